@@ -15,8 +15,9 @@ from sgr_cli.classifiers.label_repair import Evidence, Repair
 from sgr_cli.classifiers.label_repair.calibration import calibrate_clean
 from sgr_cli.classifiers.label_repair.codes import LINEAR, LOCAL
 from sgr_cli.classifiers.label_repair.votes import Codes
-from sgr_cli.features import Features, unit_rows
+from sgr_cli.features import Features
 from sgr_cli.noise import flip_chances, flip_codes
+from sgr_cli.rows import unit_rows
 from sgr_cli.seeds import random_stream
 from sgr_cli.splits import random_split
 from sgr_cli.study.evaluation import Problem, evaluate_coding

@@ -16,8 +16,9 @@ from peers import ELASTIC_NET, GROUP_LASSO, LAMBDAS, LASSO, PEERS, Peer, Solve, 
 from threadpoolctl import threadpool_limits
 
 from sgr_cli import load_dataset
-from sgr_cli.features import Features, unit_rows
+from sgr_cli.features import Features
 from sgr_cli.penalties import ElasticNet, GroupLasso, Lasso
+from sgr_cli.rows import unit_rows
 from sgr_cli.solvers.coder import Coder
 from sgr_cli.splits import random_split, training_sizes
 

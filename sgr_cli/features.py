@@ -8,17 +8,10 @@ from sgr_cli import limits
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.images import resample
 from sgr_cli.errors import InputError
+from sgr_cli.rows import unit_rows
 
 _HOG_CELL = 8
 _WHITENING_DAMPING = 0.3
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    """Each row at unit norm. A zero row stays zero."""
-    largest = np.abs(rows).max(axis=1, keepdims=True)
-    rows = rows / np.where(largest > 0, largest, 1.0)  # so that the squares cannot overflow
-    norms = np.linalg.norm(rows, axis=1, keepdims=True)
-    return np.ascontiguousarray(rows / np.where(norms > 0, norms, 1.0))
 
 
 @dataclass(frozen=True)

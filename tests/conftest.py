@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from sgr_cli import load_dataset
 from sgr_cli.cli import main
-from sgr_cli.features import Features, unit_rows
+from sgr_cli.features import Features
+from sgr_cli.rows import unit_rows
 from sgr_cli.splits import read_splits
 
 settings.register_profile(

@@ -7,7 +7,7 @@ import pytest
 
 from sgr_cli import SGRC, SRC, GroupLassoClassifier, PenalizedClassifier
 from sgr_cli.errors import InputError
-from sgr_cli.features import unit_rows
+from sgr_cli.rows import unit_rows
 from sgr_cli.theory.certificate import certified_flips, decide
 
 

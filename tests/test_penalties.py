@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sgr_cli import PenalizedClassifier
 from sgr_cli.errors import InputError
-from sgr_cli.features import unit_rows
 from sgr_cli.penalties import (
     L0,
     PENALTIES,
@@ -26,6 +25,7 @@ from sgr_cli.penalties import (
     OverlappingGroupLasso,
     SeparablePenalty,
 )
+from sgr_cli.rows import unit_rows
 from sgr_cli.solvers import majorise
 from sgr_cli.solvers.coder import SOLVERS, Coder
 

@@ -5,7 +5,8 @@ import pytest
 from sklearn.neighbors import NearestCentroid
 
 from sgr_cli import SGRC, SRC, GroupLassoClassifier, load_dataset
-from sgr_cli.features import Features, unit_rows
+from sgr_cli.features import Features
+from sgr_cli.rows import unit_rows
 
 # Wrong predictions out of 225 on splits 1 to 5, from a separate implementation on Clarabel.
 ERRORS = {0.01: (42, 38, 32), 0.05: (46, 36, 35), 0.2: (49, 42, 41)}

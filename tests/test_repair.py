@@ -20,7 +20,7 @@ from sgr_cli.classifiers.label_repair.agreement import kappa, significance
 from sgr_cli.classifiers.label_repair.beliefs import expected_sizes, flip_chances, propagate
 from sgr_cli.classifiers.label_repair.calibration import calibrate_noisy
 from sgr_cli.classifiers.label_repair.codes import LINEAR, LOCAL
-from sgr_cli.features import unit_rows
+from sgr_cli.rows import unit_rows
 
 
 @pytest.fixture

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from sgr_cli import theory
 from sgr_cli.errors import InputError
-from sgr_cli.features import unit_rows
 from sgr_cli.penalties import (
     L0,
     PENALTIES,
@@ -29,6 +28,7 @@ from sgr_cli.penalties import (
     SeparablePenalty,
     SquaredRidge,
 )
+from sgr_cli.rows import unit_rows
 from sgr_cli.theory import (
     convert_lambda,
     fit_kernels,

@@ -1,7 +1,6 @@
 """What the project's classifiers share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sgr_cli.features import unit_rows
-
-_NUMBERS_PER_BATCH = 2**21
-
-
-def batches(n_queries: int, numbers_per_query: int) -> Iterator[slice]:
-    """Slices of the queries that keep memory flat, however many queries there are."""
-    size = max(_NUMBERS_PER_BATCH // numbers_per_query, 16)
-    return (slice(start, start + size) for start in range(0, n_queries, size))
+from sgr_cli.rows import unit_rows
 
 
 class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):

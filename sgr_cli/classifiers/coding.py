@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from sgr_cli.classifiers.base import ScoringClassifier, batches
+from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.errors import InputError, check_choice
 from sgr_cli.penalties import Clipped, GroupLasso, Lasso, Penalty, as_penalty
+from sgr_cli.rows import batches
 from sgr_cli.solvers.coder import SOLVERS, Coder
 from sgr_cli.solvers.solution import Solution
 from sgr_cli.theory.certificate import certified_flips, decide

@@ -1,14 +1,17 @@
 """A classifier that first repairs its training labels."""
 
 import warnings
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from sgr_cli.classifiers.base import ScoringClassifier, batches
+from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.label_repair import Evidence
+from sgr_cli.rows import batches
 
 
 class RepairedSGRC(ScoringClassifier):
@@ -51,6 +54,14 @@ class RepairedSGRC(ScoringClassifier):
             _warn_unless(coded.certified)
             parts.append(self._repair.probabilities(coded))
         return np.vstack(parts)
+
+    def across_labellings(
+        self, X: ArrayLike, labellings: Sequence[ArrayLike], queries: ArrayLike
+    ) -> Iterator[tuple[Self, np.ndarray]]:
+        """For each labelling, a fitted copy and its `predict_proba` of the queries. Internal."""
+        for y in labellings:
+            model = clone(self).fit(X, y)
+            yield model, model.predict_proba(queries)
 
     def _scores(self, X: ArrayLike) -> np.ndarray:
         return self.predict_proba(X)

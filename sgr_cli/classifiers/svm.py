@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.svm import _libsvm
 
-from sgr_cli.classifiers.base import ScoringClassifier, batches
+from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.errors import check_choice, check_number
+from sgr_cli.rows import batches
 
 
 class SVM(ScoringClassifier):

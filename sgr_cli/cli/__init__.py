@@ -12,14 +12,18 @@ from typing import Any, NoReturn
 import click
 
 from sgr_cli import __version__
-from sgr_cli.cli import own_data, studies, verify
+from sgr_cli.cli import audit, own_data, plots, studies, verify
 from sgr_cli.errors import InputError
 
 
 @click.group(
     commands=[
-        *(studies.run, studies.plot, studies.init),
-        *(own_data.inspect, own_data.audit, own_data.predict),
+        studies.run,
+        plots.plot,
+        studies.init,
+        own_data.inspect,
+        own_data.predict,
+        audit.audit,
         verify.verify,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

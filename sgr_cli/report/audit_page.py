@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from sgr_cli.audit.auditing import Audit
 from sgr_cli.datasets.images import read_grey
 from sgr_cli.report.html import png_address, render
-from sgr_cli.study.auditing import Audit
 
 _MOST_SUSPECTS = 200
 _N_OUTVOTERS = 4

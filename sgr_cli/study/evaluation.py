@@ -13,12 +13,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from sgr_cli.classifiers.base import batches
 from sgr_cli.classifiers.coding import CodingClassifier
 from sgr_cli.classifiers.label_repair import Evidence
 from sgr_cli.classifiers.svm import SVM
-from sgr_cli.features import unit_rows
 from sgr_cli.penalties import SeparablePenalty
+from sgr_cli.rows import batches, unit_rows
 from sgr_cli.theory.certificate import decide
 
 OK = "ok"

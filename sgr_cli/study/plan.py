@@ -7,10 +7,10 @@ import numpy as np
 
 from sgr_cli import limits
 from sgr_cli.config.schema import Config, FeaturesSection
+from sgr_cli.inputs import LabelledData, read_labelled
 from sgr_cli.noise import flip_chances
 from sgr_cli.seeds import random_stream
 from sgr_cli.splits import Split, random_split, read_splits, training_sizes
-from sgr_cli.study.inputs import LabelledData, read_labelled
 from sgr_cli.study.methods import Method, read_methods
 from sgr_cli.study.tasks import Protocol
 

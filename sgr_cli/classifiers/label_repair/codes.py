@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
-from sgr_cli.classifiers.base import batches
+from sgr_cli.rows import batches
 from sgr_cli.solvers.elastic_net import solve_elastic_net
 
 _LAMBDA = 0.01

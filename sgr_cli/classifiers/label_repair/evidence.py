@@ -9,7 +9,8 @@ from threadpoolctl import ThreadpoolController
 from sgr_cli.classifiers.label_repair.codes import LINEAR, LOCAL
 from sgr_cli.classifiers.label_repair.verdict import Repair
 from sgr_cli.classifiers.label_repair.votes import Codes
-from sgr_cli.features import Whitening, unit_rows
+from sgr_cli.features import Whitening
+from sgr_cli.rows import unit_rows
 
 
 class Evidence:

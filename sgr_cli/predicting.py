@@ -11,7 +11,7 @@ from sgr_cli import limits
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.coding import CodingClassifier
 from sgr_cli.errors import InputError, first_line
-from sgr_cli.study.inputs import LabelledData
+from sgr_cli.inputs import LabelledData
 from sgr_cli.study.method_types import method_type
 from sgr_cli.study.methods import build_classifier
 

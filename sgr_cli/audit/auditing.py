@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.classifiers.label_repair import Repair
-from sgr_cli.study.inputs import LabelledData
-from sgr_cli.study.predicting import fit_on_all
+from sgr_cli.inputs import LabelledData
+from sgr_cli.predicting import fit_on_all
 
 
 @dataclass(frozen=True)

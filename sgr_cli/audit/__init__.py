@@ -1,0 +1,1 @@
+"""Auditing the labels of a data set."""

@@ -1,0 +1,21 @@
+"""Small tools for matrices that hold a sample in each row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+_NUMBERS_PER_BATCH = 2**21
+
+
+def batches(n_queries: int, numbers_per_query: int) -> Iterator[slice]:
+    """Slices of the queries that keep memory flat, however many queries there are."""
+    size = max(_NUMBERS_PER_BATCH // numbers_per_query, 16)
+    return (slice(start, start + size) for start in range(0, n_queries, size))
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Each row at unit norm. A zero row stays zero."""
+    largest = np.abs(rows).max(axis=1, keepdims=True)
+    rows = rows / np.where(largest > 0, largest, 1.0)  # so that the squares cannot overflow
+    norms = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.ascontiguousarray(rows / np.where(norms > 0, norms, 1.0))
