@@ -1,0 +1,123 @@
+"""The data sets on which audits are measured. docs/audit.md says how each was prepared."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_iris
+from sklearn.preprocessing import scale
+
+from sgr_cli import flip_labels, load_dataset
+from sgr_cli.rows import unit_rows
+from sgr_cli.seeds import random_stream
+
+SEED = 2027
+# Constants were chosen on these sources alone. The others show how well the choices carry over.
+TUNING_SOURCES = {"cifar", "trec", "income", "adult", "iris", "yale", "yaleb"}
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    """Labels are numbered from 0. `truth` is for scoring, and no method is given it."""
+
+    source: str
+    labelling: str
+    X: np.ndarray | pd.DataFrame
+    given: np.ndarray
+    truth: np.ndarray
+
+    @property
+    def name(self) -> str:
+        return f"{self.source} {self.labelling}".strip()
+
+    @property
+    def is_for_tuning(self) -> bool:
+        return self.source in TUNING_SOURCES
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.X, pd.DataFrame)
+
+    @property
+    def wrong(self) -> np.ndarray:
+        return self.given != self.truth
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """For peers: a table is standardised, with medians in its blanks, and one-hot encoded."""
+        if not isinstance(self.X, pd.DataFrame):
+            return self.X
+        numbers = self.X.select_dtypes("number")
+        others = self.X.drop(columns=numbers.columns)
+        levels = [pd.get_dummies(others, columns=others.columns)] if others.shape[1] else []
+        return np.hstack([scale(numbers.fillna(numbers.median())), *levels]).astype(float)
+
+    def with_true_labels(self) -> "LabelledSet":
+        return replace(self, labelling="", given=self.truth)
+
+
+def data_file(name: str) -> Path:
+    path = Path(os.environ.get("SGR_DATA_DIR", "data"), name)
+    if not path.exists():
+        sys.exit(f"{path} is missing. docs/audit.md says how to prepare it.")
+    return path
+
+
+def real_sets() -> Iterator[LabelledSet]:
+    """The nine sets whose labels people, or rules that people wrote, really got wrong."""
+
+    def table(name: str) -> pd.DataFrame:
+        return pd.read_csv(data_file(f"real-noise/{name}.csv"))
+
+    def embedding(name: str) -> np.ndarray:
+        return np.load(data_file(f"real-noise/{name}.npy")).astype(float)
+
+    def labelled(
+        source: str, X: np.ndarray | pd.DataFrame, labels: pd.DataFrame, columns: list[str]
+    ) -> Iterator[LabelledSet]:
+        classes, truth = np.unique(labels["truth"], return_inverse=True)
+        for column in columns:
+            given = np.searchsorted(classes, labels[column])
+            yield LabelledSet(source, column if len(columns) > 1 else "", X, given, truth)
+
+    crowd = ["majority", "single"]
+    yield from labelled("cifar", embedding("cifar_dinov2"), table("cifar"), [*crowd, "worst"])
+    news = pd.read_csv(data_file("samples10000valMed.csv")).rename(columns={"gt": "truth"})
+    yield from labelled("agnews", embedding("agnews_minilm"), news, ["label"])
+    yield from labelled("trec", embedding("trec_minilm"), table("trec"), ["rules"])
+    for source in ("music", "income"):
+        rows = table(source)
+        yield from labelled(source, rows.drop(columns=[*crowd, "truth"]), rows, crowd)
+
+
+def flipped_tables(draw: int = 0) -> Iterator[LabelledSet]:
+    """Ordinary tables with 15% of their labels flipped at random."""
+    tables = {
+        name: pd.read_csv(data_file(f"tables/{name}.csv"))
+        for name in ("adult", "titanic", "penguins")
+    }
+    tables["iris"] = load_iris(as_frame=True).frame.rename(columns={"target": "label"})
+    for source, rows in tables.items():
+        yield _flipped(source, rows.drop(columns="label"), rows["label"], 0.15, draw)
+
+
+def flipped_faces(draw: int = 0) -> Iterator[LabelledSet]:
+    """Faces as 32×32 pixels, centred and at unit norm, with 20% of their labels flipped."""
+    files = {"yale": "Yale_32x32.mat", "orl": "ORL.mat", "yaleb": "YaleB_32x32.mat"}
+    for source, name in files.items():
+        faces = load_dataset(data_file(name))
+        rows = unit_rows(faces.data - faces.data.mean(axis=1, keepdims=True))
+        yield _flipped(source, rows, faces.target, 0.2, draw)
+
+
+def _flipped(
+    source: str, X: np.ndarray | pd.DataFrame, labels: np.ndarray, level: float, draw: int
+) -> LabelledSet:
+    truth = np.unique(labels, return_inverse=True)[1]
+    given = flip_labels(truth, level, random_state=random_stream(SEED, source, draw))
+    return LabelledSet(source, "", X, given, truth)
