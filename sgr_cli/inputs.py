@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.config.schema import DataSection, FeaturesSection
+from sgr_cli.config.sources import DataSection, FeaturesSection
 from sgr_cli.datasets import read_source
 from sgr_cli.datasets.arrays import as_images
 from sgr_cli.datasets.builtin import BUILT_IN

@@ -1,37 +1,23 @@
 """The keys of a config, with their types and defaults."""
 
 import re
-from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    StrictBool,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from sgr_cli import limits
-from sgr_cli.errors import check_choice
+from sgr_cli.config.sources import (
+    Count,
+    DataSection,
+    FeaturesSection,
+    Number,
+    Section,
+    Text,
+    Whole,
+    as_list,
+    one_of,
+)
 from sgr_cli.noise import NOISE_KINDS
 from sgr_cli.penalties.base import LOSSES
-
-FILTERS = ("box", "nearest", "bilinear", "hamming", "bicubic", "lanczos")
-
-
-def as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _number(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("needs a number, not yes or no")
-    if isinstance(value, str) and re.search("[,%]", value):
-        raise ValueError(f"cannot be {value!r}. Write a number as 0.2, and a list as [0.1, 0.2]")
-    return value
 
 
 def _share(value: float) -> float:
@@ -46,41 +32,12 @@ def _distinct(values: list[float]) -> list[float]:
     return values
 
 
-def _shape(value: Any) -> Any:
-    sides = re.split("[x×,]", value.lower()) if isinstance(value, str) else as_list(value)
-    if len(sides) not in (1, 2):
-        raise ValueError("needs a height and a width, such as [7, 7]")
-    return sides[0], sides[-1]
-
-
-def _printable(text: str) -> str:
-    if not text.strip() or re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", text):
-        raise ValueError(f"needs printable text, not {text!r}")
-    return text
-
-
 def _folder_name(name: str) -> str:
     if re.search(r"[/\\:]|^\.", name) or len(name.encode()) > 200:
         raise ValueError("names a folder: keep it short, with no / \\ or : and no leading dot")
     return name
 
 
-def _one_of(choices: Iterable[str]) -> BeforeValidator:
-    def check(value: Any) -> Any:
-        check_choice("it", value, choices)
-        return value
-
-    return BeforeValidator(check)
-
-
-Number = Annotated[float, BeforeValidator(_number)]
-Whole = Annotated[int, BeforeValidator(_number)]
-Count = Annotated[Whole, Field(ge=1)]
-Shape = Annotated[
-    tuple[Annotated[Count, Field(le=limits.FEATURES)], Annotated[Count, Field(le=limits.FEATURES)]],
-    BeforeValidator(_shape),
-]
-Text = Annotated[str, AfterValidator(_printable)]
 Levels = Annotated[
     list[Annotated[Number, AfterValidator(_share)]],
     BeforeValidator(as_list),
@@ -92,36 +49,6 @@ Lambdas = Annotated[
 Parameters = Annotated[
     dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)
 ]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_means_default(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        return {k: v for k, v in values.items() if v is not None or k not in cls.model_fields}
-
-
-class DataSection(Section):
-    source: Text
-    image_shape: Shape | None = None
-    label: Text | None = None
-    variable: Text | None = None
-
-
-class FeaturesSection(Section):
-    """None stands for the default of the source's kind, which is known once it is read."""
-
-    size: Shape | None = None
-    filter: Annotated[str, _one_of(FILTERS)] = "box"
-    kind: Annotated[str, _one_of(["pixels", "hog"])] = "pixels"
-    center: StrictBool | None = None
-    standardize: StrictBool | None = None
-    whiten: StrictBool = False
-    normalize: StrictBool | None = None
 
 
 class SplitsSection(Section):
@@ -144,8 +71,8 @@ class SplitsSection(Section):
 
 
 class NoiseSection(Section):
-    kind: Annotated[str, _one_of(NOISE_KINDS)] = "uniform"
-    levels: Levels = [0.1, 0.2, 0.3, 0.4, 0.5]
+    kind: Annotated[str, one_of(NOISE_KINDS)] = "uniform"
+    levels: Levels = Field(default=[0.1, 0.2, 0.3, 0.4, 0.5])
     matrix: list[list[Number]] | None = None
 
 
@@ -158,10 +85,10 @@ class Config(Section):
     features: FeaturesSection = Field(default_factory=FeaturesSection)
     splits: SplitsSection
     noise: NoiseSection = Field(default_factory=NoiseSection)
-    lambdas: Lambdas = [0.001, 0.005, 0.01, 0.05, 0.1, 0.2]
-    loss: Annotated[str, _one_of(LOSSES)] = "squared"
-    solver: Annotated[str, _one_of(["fast", "cvxpy"])] = "fast"
-    selection: Annotated[str, _one_of(["validation", "test"])] = "validation"
+    lambdas: Lambdas = Field(default=[0.001, 0.005, 0.01, 0.05, 0.1, 0.2])
+    loss: Annotated[str, one_of(LOSSES)] = "squared"
+    solver: Annotated[str, one_of(["fast", "cvxpy"])] = "fast"
+    selection: Annotated[str, one_of(["validation", "test"])] = "validation"
     methods: Annotated[dict[Text, Parameters], Field(min_length=1)]
 
 

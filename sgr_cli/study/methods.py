@@ -9,7 +9,8 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
-from sgr_cli.config.schema import Config, as_list
+from sgr_cli.config.schema import Config
+from sgr_cli.config.sources import as_list
 from sgr_cli.errors import InputError, first_line
 from sgr_cli.study.evaluation import Outcome, Outcomes, Problem
 from sgr_cli.study.method_types import METHOD_TYPES, MethodType, method_type

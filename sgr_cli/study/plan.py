@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from sgr_cli import limits
-from sgr_cli.config.schema import Config, FeaturesSection
+from sgr_cli.config.schema import Config
+from sgr_cli.config.sources import FeaturesSection
 from sgr_cli.inputs import LabelledData, read_labelled
 from sgr_cli.noise import flip_chances
 from sgr_cli.seeds import random_stream
