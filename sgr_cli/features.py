@@ -6,7 +6,7 @@ import numpy as np
 
 from sgr_cli import limits
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.images import resample
+from sgr_cli.datasets.pictures import resample
 from sgr_cli.errors import InputError
 from sgr_cli.rows import unit_rows
 

@@ -1,23 +1,120 @@
-"""Writing files so that a failure harms nothing that was there."""
+"""Writing so that nothing that was there comes to harm: no input, no file, no terminal."""
 
+import errno
+import mimetypes
 import os
-from collections.abc import Mapping
+import re
+import shutil
+import stat
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+
+from sgr_cli.errors import InputError
+
+# Control characters but for tab and newline, and the marks that reverse the direction of text.
+_ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    r"""The text with whatever a terminal would act on spelt out.
+
+    >>> print(printable("\x1b[2Jcat"))
+    \x1b[2Jcat
+    """
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
+    """Refuse outputs that cannot be written, or that would replace an input or each other.
+
+    Inputs are files, or folders of images. A file is known under any name or link.
+    """
+    sources = [Path(os.path.expanduser(path)) for path in inputs]  # noqa: PTH111 (never raises)
+    taken = {_identity(path): f"the input {path}" for path in sources}
+    for path in outputs:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if _is_stream(path):
+            continue
+        if other := taken.get(_identity(path)):
+            raise InputError(f"Writing {path} would replace {other}. Name another file.")
+        if _is_read_only(path):
+            raise InputError(f"{path} is read-only. Name another file, or allow writing to it.")
+        if _is_among_images(path, sources):
+            raise InputError(f"{path} would lie among the samples. Name a file outside of them.")
+        taken[_identity(path)] = "another output"
 
 
 def write_atomically(contents: Mapping[Path, str | bytes], staging: Path | None = None) -> None:
-    """Write every file in full under another name, in `staging` or beside it, then rename all."""
-    drafts = {
-        path: (staging or path.parent) / f".{path.name}.{os.getpid()}.part" for path in contents
-    }
+    """Write every file in full under another name, in `staging` or beside it, then rename all.
+
+    A symbolic link keeps pointing to its file, and a file keeps its mode. Pipes and devices are
+    written to directly.
+    """
+    drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
             data = content.encode(errors="replace") if isinstance(content, str) else content
+            descriptor = _own_descriptor(path)
+            if descriptor or _is_stream(path):
+                with open(descriptor or path, "wb", closefd=not descriptor) as stream:
+                    stream.write(data)
+                continue
+            if _is_read_only(path):
+                raise PermissionError(errno.EACCES, "The file is read-only")
+            target = _real(path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            folder = staging if staging and not path.is_symlink() else target.parent
+            drafts[path] = folder / f".{target.name[:50]}.{os.getpid()}.{len(drafts)}.part"
+            drafts[path].touch()
+            if target.exists():
+                shutil.copymode(target, drafts[path])
             drafts[path].write_bytes(data)
         for path, draft in drafts.items():
-            draft.replace(path)
+            draft.replace(_real(path))
     except OSError as error:
         for draft in filter(Path.exists, drafts.values()):
             draft.unlink()
         raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises for a loop of links
+
+
+def _identity(path: Path) -> tuple[int, int] | Path:
+    """What all names of one file have in common."""
+    try:
+        status = path.stat() if path.exists() else _real(path).stat()  # as in missing/../a.csv
+    except OSError:
+        return _real(path)
+    return status.st_dev, status.st_ino
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def _own_descriptor(path: Path) -> int | None:
+    """1 or 2 for a name of standard output or error, which the shell may have sent to a file."""
+    return {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}.get(str(path))
+
+
+def _is_read_only(path: Path) -> bool:
+    if not path.exists():
+        return False
+    writable = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH  # os.access allows root anything
+    return not (path.stat().st_mode & writable and os.access(path, os.W_OK))
+
+
+def _is_among_images(path: Path, sources: list[Path]) -> bool:
+    """In a class's folder, or named like an image. A CSV at the top of the folder does no harm."""
+    target = _real(path)
+    looks_like_image = (mimetypes.guess_type(target.name)[0] or "").startswith("image/")
+    for root in filter(Path.is_dir, sources):
+        below = {source.parent for source in sources if root in source.parents} - {root}
+        if target.parent in map(_real, below):
+            return True
+        if looks_like_image and target.is_relative_to(_real(root)):
+            return True
+    return False

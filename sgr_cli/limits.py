@@ -2,7 +2,7 @@
 
 from sgr_cli.errors import InputError
 
-SAMPLES = 200_000
+SAMPLES = 1_000_000
 FEATURES = 1_000_000
 VALUES = 500_000_000  # samples × features
 IMAGE_PIXELS = 50_000_000

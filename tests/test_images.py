@@ -128,7 +128,7 @@ def test_a_photo_is_turned_upright_before_it_is_resized(tmp_path):
 
 def test_mixed_sizes_need_a_size(tmp_path):
     write(tmp_path, {"a.png": encoded(), "b.png": encoded(PICTURE.repeat(2, axis=0))})
-    with pytest.raises(InputError, match=r"a\.png is 4x6, and b\.png is 8x6.*--size"):
+    with pytest.raises(InputError, match=r"a\.png is 4x6, and .*b\.png is 8x6.*--size"):
         load_dataset(tmp_path)
     np.testing.assert_allclose(load_dataset(tmp_path, size=(4, 6)).images, [PICTURE / 255] * 2)
 

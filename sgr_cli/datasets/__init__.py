@@ -41,7 +41,9 @@ def load_dataset(
     >>> digits.data.shape, digits.images.shape
     ((1797, 64), (1797, 8, 8))
     """
-    return read_source(source, ReadOptions(label, variable, image_shape, size))
+    dataset = read_source(source, ReadOptions(label, variable, image_shape, size))
+    _ = dataset.images  # so that a damaged image is an error here, and not at some later use
+    return dataset
 
 
 def read_source(source: str | os.PathLike[str], options: ReadOptions) -> Dataset:
@@ -49,13 +51,16 @@ def read_source(source: str | os.PathLike[str], options: ReadOptions) -> Dataset
         from sklearn.datasets import load_digits
 
         digits = load_digits()
-        return Dataset(digits.data, digits.target, digits.images)
+        return Dataset(np.ascontiguousarray(digits.images), digits.target)
     try:
         path = _find(source)
         reader = read_images if path.is_dir() else READERS.get(path.suffix.lower(), read_images)
         dataset = reader(path, options)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or source}: {error.strerror}.") from error
+    if dataset.files:
+        return dataset
+    dataset.files_read.append(path)
     if dataset.images is None and options.image_shape:
         dataset.images = as_images(dataset.data, options.image_shape)
     largest = np.maximum(dataset.data.max(axis=1), -dataset.data.min(axis=1))

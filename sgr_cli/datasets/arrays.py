@@ -67,10 +67,7 @@ def _read(path: Path, options: ReadOptions, column_major: bool) -> Dataset:
         labels = _clean_labels(fitting[label_name].ravel())
     samples = np.moveaxis(samples, _sample_axis(name, samples, labels, options, column_major), 0)
     limits.check_data_size(len(samples), samples[0].size)
-    samples = np.ascontiguousarray(samples, dtype=float)
-    return Dataset(
-        samples.reshape(len(samples), -1), labels, samples if samples.ndim == 3 else None
-    )
+    return Dataset(np.ascontiguousarray(samples, dtype=float), labels)
 
 
 def _pick(

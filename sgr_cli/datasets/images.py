@@ -3,33 +3,21 @@
 import os
 import re
 import unicodedata
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from natsort import natsorted
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import UnidentifiedImageError
 
 from sgr_cli import limits
 from sgr_cli.datasets.dataset import Dataset, ReadOptions
-from sgr_cli.errors import InputError, first_line, listing
+from sgr_cli.datasets.pictures import ImageFiles, opened
+from sgr_cli.errors import InputError, listing
 
-# Pillow knows more formats, but some of them claim any file, or start another program.
-_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "PPM", "WEBP")
 _IMAGE_ENDING = re.compile(r"\.(png|jpe?g|gif|bmp|tiff?|p[bgpn]m|webp|heic|avif|jp2)$", re.I)
 _SIGNATURES = (b"GIF87a", b"GIF89a", b"\x89PNG", b"\xff\xd8\xff")  # no text starts like these
 # Extended Yale B ships unlit and spoilt shots under these names.
 _NOT_A_SAMPLE = re.compile(r"(_ambient\.pgm|\.bad|\.info)$", re.I)
-
-
-def resample(image: np.ndarray, size: tuple[int, int], name: str) -> np.ndarray:
-    """Shrink or stretch to (height, width) with the named Pillow filter."""
-    if image.shape == tuple(size):
-        return image
-    picture = Image.fromarray(np.ascontiguousarray(image, dtype=np.float32))
-    return np.asarray(picture.resize((size[1], size[0]), Image.Resampling[name.upper()]), float)
 
 
 def read_images(source: Path, options: ReadOptions) -> Dataset:
@@ -48,54 +36,12 @@ def read_images(source: Path, options: ReadOptions) -> Dataset:
             f"{source} holds no images. Give a folder of them, or a .csv, .tsv, .mat or .npz file."
         )
     labels = _labels(paths) if options.labelled else []
-
-    shape = options.size or read_grey(root / paths[0]).shape
-    limits.check_data_size(len(paths), shape[0] * shape[1])
-    images = np.empty((len(paths), *shape))
-    for index, path in enumerate(paths):
-        image = read_grey(root / path)
-        if options.size:
-            image = resample(image, options.size, options.filter)
-        if image.shape != shape:
-            raise InputError(
-                f"Images differ in size: {paths[0]} is {shape[0]}x{shape[1]}, and {path} is "
-                f"{image.shape[0]}x{image.shape[1]}. Give one size, as --size 32x32 or "
-                "features.size."
-            )
-        images[index] = image
-    names, files = [_text(path) for path in paths], [root / path for path in paths]
-    rows = images.reshape(len(paths), -1)
-    return Dataset(rows, np.array(labels), images, names, skipped=skipped, files=files)
-
-
-def read_grey(path: Path) -> np.ndarray:
-    """One image, upright, with black at 0 and white at 1. Transparency is ignored."""
-    with _opened(path) as file:
-        if file.format == "TIFF" and getattr(file, "is_animated", False):
-            raise InputError(f"{path} holds several images. Save each as a file of its own.")
-        image = ImageOps.exif_transpose(file)
-        if image.mode == "F":
-            return np.asarray(image, float)
-        if image.mode.startswith("I"):
-            return np.asarray(image, float) / 65535
-        return np.asarray(image.convert("RGBA").convert("L"), float) / 255
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of odd metadata, and of a size that is refused below
-            with Image.open(path, formats=_FORMATS) as image:
-                pixels = image.width * image.height
-                limits.check_limit(f"pixels in {path}", pixels, limits.IMAGE_PIXELS, "Shrink it.")
-                yield image
-    except InputError:
-        raise
-    except Exception as error:  # each decoder has errors of its own
-        raise InputError(
-            f"Cannot read the image {path}: {first_line(error)}. Replace it or remove it."
-        ) from error
+    limits.check_limit("samples", len(paths), limits.SAMPLES, "Use a subset.")
+    files = ImageFiles([root / path for path in paths], options.size, options.filter)
+    names = [_text(path) for path in paths]
+    return Dataset(
+        files, np.array(labels), names, skipped=skipped, files_read=[source, *files.paths]
+    )
 
 
 def _is_sample(path: Path, relative: Path) -> bool:
@@ -103,7 +49,7 @@ def _is_sample(path: Path, relative: Path) -> bool:
     if hidden or _NOT_A_SAMPLE.search(path.name) or (path.exists() and not path.is_file()):
         return False
     try:
-        with _opened(path):
+        with opened(path):
             return True
     except InputError as error:
         unknown = isinstance(error.__cause__, UnidentifiedImageError | ValueError)

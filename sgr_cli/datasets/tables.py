@@ -76,8 +76,12 @@ def read_table(path: Path, options: ReadOptions) -> Dataset:
             raise InputError(f"{where} has {found} in the column {column!r}. Mend it or remove it.")
     limits.check_data_size(len(data), len(features))
     _warn_of_near_twins(labels)
-    columns = [keys[i] for i in features]
-    return Dataset(np.array(data), np.array(labels), None, names, columns, skipped)
+    import pandas as pd
+
+    roles = {name: {label: "label", "id": "id"}.get(_key(name), "dropped") for name in table.header}
+    samples = pd.DataFrame(np.array(data), columns=[table.header[i] for i in features])
+    roles |= dict.fromkeys(samples, "number")
+    return Dataset(samples, np.array(labels), names, roles, skipped=skipped)
 
 
 def _open_table(path: Path, label: str, options: ReadOptions) -> _Table:

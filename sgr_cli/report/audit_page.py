@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from sgr_cli.audit.auditing import Audit
-from sgr_cli.datasets.images import read_grey
+from sgr_cli.datasets.pictures import read_grey
 from sgr_cli.report.html import png_address, render
 
 _MOST_SUSPECTS = 200

@@ -6,6 +6,7 @@ import pandas as pd
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _HARMLESS = re.compile(r"[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[-+]")
+_LINE_END = re.compile(r'("[^"]*")|\r\n')  # a quoted stretch is passed over
 
 
 def escape_cell(text: str) -> str:
@@ -19,4 +20,6 @@ def csv_text(table: pd.DataFrame) -> str:
         if not pd.api.types.is_numeric_dtype(column):
             table[name] = column.map(escape_cell, na_action="ignore")
     # Twelve digits leave out the last bits, which can differ from one processor to the next.
-    return table.to_csv(index=False, lineterminator="\n", float_format="%.12g")
+    text = table.to_csv(index=False, lineterminator="\r\n", float_format="%.12g")
+    # The writer quotes a cell with a carriage return only if lines end in one. Take those out.
+    return _LINE_END.sub(lambda found: found[1] or "\n", text)
