@@ -1,0 +1,165 @@
+import csv
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sgr_cli.audit.verdicts import Verdict, VerdictFile, read_verdicts
+from sgr_cli.errors import InputError
+
+
+def dataset(labels):
+    target = list(labels.values())
+    return SimpleNamespace(names=list(labels), target=target, labelled=list(map(bool, target)))
+
+
+PETS = dataset(
+    {"007": "cat", "b.png": "dog", "=1+1": "cat", "c": "dog", "d": "cat", "12": "dog", "e": ""}
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, data=PETS):
+        path = tmp_path / "v.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_verdicts(path, data)
+
+    return read
+
+
+def test_a_stored_file_opens_whole():
+    assert read_verdicts(Path(__file__).parent / "formats/1/verdicts.csv", PETS) == [
+        Verdict(0, "cat", "dog", picked="suspect"),
+        Verdict(1, "dog", drop=True, picked="suspect"),
+        Verdict(2, "cat", "@home", picked="suspect"),
+        Verdict(3, "dog", "dog", picked="random"),
+        Verdict(4, "cat", picked="suspect"),
+        Verdict(5, "dog", picked="random"),
+        Verdict(6, None, "cat", picked="unlabelled"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "sample,label,drop\n007,dog,\nb.png,,True\n'=1+1,cat,False\n",
+        "\ufeffSample;Label;Drop\r\n7;Dog;FALSE\r\nb.png;;TRUE\r\n=1+1;cat;\r\n;;\r\n",
+        "sample\tlabel\tdrop\n7.0\tdog\nb.png\t\tyes\n=1+1\tcat\n".encode("utf-16"),
+        "My review\n\nnote, sample, label , drop\n, 007, dog \n, b.png, , x\n, =1+1, cat\n,Total\n",
+        "sample,label,drop\n007,dog,\n007,dog,\nb.png,,1\nc,#N/A,\n=1+1,,\n=1+1,cat,\n",
+        "sample,given,suggested,label,drop\n7,cat,dog,dog,\nb.png,dog,dog,,y\n'=1+1,cat,cat,cat,\n"
+        "c,dog,dog,,\ne,,cat,,\n",
+    ],
+)
+def test_files_as_people_save_them_read_alike(read, content):
+    assert read(content) == [
+        Verdict(0, "cat", "dog"),
+        Verdict(1, "dog", drop=True),
+        Verdict(2, "cat", "cat"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("sample,label\nc,dog\nzebra,cat\n", "Row 3 .* 'zebra', which is not in the data"),
+        ("sample,label\nc,dog\n,cat\n", "Row 3 .* no sample"),
+        ("sample,label\nc,dog\nd,dog\nc,cat\n", "Rows 2 and 4 .* 'c': 'dog' and 'cat'"),
+        ("sample,label,drop\nc,dog\nc,,True\n", "Rows 2 and 3 .* 'dog' and drop"),
+        ("sample,label,drop\nc,dog,maybe\n", "Row 2 .* 'maybe' under `drop`"),
+        ("sample,given,label\nc,dog,cat\nd,dog,\n", "Row 3 .* other data"),
+        ("sample,label\nc,setosa\nd,virginica\n", "Row 2 .* no label in the file is a class"),
+        ("sample,label\nc,dog,big\n", "Row 2 .* more cells"),
+        ('sample,label\nc,"dog\nd,cat\n', "Row 2 .* quotes"),
+        ("sample,label,label\nc,dog,cat\n", "two columns named 'label'"),
+        ("sample,given,suggested\nc,dog,cat\n", "needs the columns `sample` and `label`"),
+        ("sample,label\nc,café\n".encode("cp1252"), "Row 2 .* UTF-8"),
+    ],
+)
+def test_a_fault_is_named_with_its_row(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_a_number_that_two_names_share_is_never_guessed(read):
+    data = dataset({"7": "1.1", "007": "1.10", "8": "2"})
+    with pytest.raises(InputError, match=r"Row 2 .* '7' or '007'"):
+        read("sample,label\n7,2\n", data)
+    with pytest.raises(InputError, match=r"Row 2 .* '1\.1' or '1\.10'"):
+        read("sample,label\n8,1.1\n", data)
+    assert [each.row for each in read("sample,label\n7,2\n007,2\n", data)] == [0, 1]
+    assert read("sample,label\n'7,'1.10\n", data) == [Verdict(0, "1.1", "1.10")]
+
+
+def test_a_new_class_is_pointed_out(read, caplog):
+    assert [each.label for each in read("sample,label\nc,fox\nd,Fox\n")] == ["fox", "fox"]
+    assert "'fox' (row 2)" in caplog.text
+
+
+def test_verdicts_still_fit_the_data_that_they_have_fixed(read):
+    fixed = dataset({"a": "dog", "b": "cat"})
+    assert read("sample,given,label\na,cat,dog\n", fixed)[0].corrects
+
+
+def test_continuing_a_file_keeps_its_rows_columns_and_form(tmp_path):
+    path = tmp_path / "v.csv"
+    path.write_bytes('\ufeffTitle\r\nsample;note;label\r\nc;"a;\nb";\r\n7;é;dog\r\n'.encode())
+    file = VerdictFile(path, PETS)
+    file.record(Verdict(3, "dog", "cat", picked="suspect"))
+    file.record(Verdict(2, "cat", drop=True, picked="random"))
+    assert path.read_bytes().decode() == (
+        "\ufeffTitle\r\nsample;note;label;drop;picked;given;review_step\r\n"
+        'c;"a;\nb";cat;;suspect;dog;2\r\n7;é;dog;;;;1\r\n\'=1+1;;;True;random;cat;3\r\n'
+    )
+    file.erase(3)
+    assert [each.row for each in read_verdicts(path, PETS)] == [0, 2]
+    assert '"a;\nb"' in path.read_bytes().decode()
+
+
+def test_the_order_of_verdicts_survives_sorting_and_a_late_answer_to_a_draw(tmp_path):
+    path = tmp_path / "v.csv"
+    file = VerdictFile(path, PETS)
+    file.record(Verdict(4, "cat", picked="random"))
+    file.record(Verdict(3, "dog", "dog", picked="suspect"))
+    file.record(Verdict(4, "cat", "dog", picked="suspect"))
+    header, *rows = path.read_text().splitlines(keepends=True)
+    path.write_text("".join([header, "12,cat\n", *sorted(rows)]))
+    found = [(each.row, each.picked) for each in read_verdicts(path, PETS)]
+    assert found == [(4, "random"), (3, "suspect"), (5, "")]
+
+
+def test_what_another_program_saved_meanwhile_is_kept(tmp_path):
+    path = tmp_path / "v.csv"
+    file = VerdictFile(path, PETS)
+    file.record(Verdict(3, "dog", "dog"))
+    path.write_text(path.read_text() + "d,dog\n")
+    file.record(Verdict(0, "cat", "cat"))
+    assert [each.row for each in read_verdicts(path, PETS)] == [3, 4, 0]
+
+
+def test_a_verdict_that_could_not_be_written_is_not_remembered(tmp_path, monkeypatch):
+    file = VerdictFile(tmp_path / "v.csv", PETS)
+    with monkeypatch.context() as patch:
+        patch.setattr("sgr_cli.audit.verdicts.write_atomically", lambda *_, **__: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            file.record(Verdict(3, "dog", "dog"))
+    file.record(Verdict(0, "cat", "cat"))
+    assert [each.row for each in read_verdicts(file.path, PETS)] == [0]
+
+
+NAMES = st.text("07.,;\"'=-\r\n aAé", min_size=1, max_size=4).filter(lambda x: x == x.strip())
+
+
+@given(st.dictionaries(NAMES, NAMES, min_size=1, max_size=6))
+def test_any_names_come_back_as_written_and_none_is_a_formula(tmp_path_factory, labels):
+    path, data = tmp_path_factory.mktemp("verdicts") / "v.csv", dataset(labels)
+    verdicts = [Verdict(row, x, data.target[row - 1]) for row, x in enumerate(data.target)]
+    file = VerdictFile(path, data)
+    for verdict in verdicts:
+        file.record(verdict)
+    assert read_verdicts(path, data) == verdicts
+    with path.open(newline="", encoding="utf-8") as text:
+        assert not any(cell.startswith("=") for cells in csv.reader(text) for cell in cells)
