@@ -9,7 +9,8 @@ from pages import ROOT, fill, markdown, sgr
 
 from sgr_cli import load_dataset
 from sgr_cli.config.loading import load_config
-from sgr_cli.report.tables import error_table, percent
+from sgr_cli.report.tables import error_table
+from sgr_cli.report.words import percent
 from sgr_cli.results.run import Run, read_run
 from sgr_cli.seeds import random_stream
 

@@ -7,9 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from test_run import KNN, RUN, table
 
-from sgr_cli.report.figure import draw
+from sgr_cli.report.drawing import Look
+from sgr_cli.report.figure import draw, draw_differences
+from sgr_cli.report.words import method_names
 from sgr_cli.results.folder import REPORT_FILES
 from sgr_cli.results.run import read_run
 
@@ -21,9 +24,13 @@ def text(name, folder=RUN):
     return (folder / name).read_text("utf-8")
 
 
+def legend(figure):
+    return [each.get_text() for each in figure.legends[0].get_texts()]
+
+
 def test_the_figure_draws_the_numbers_of_the_csvs(sgr, study):
     sgr("run", study, "--set", "noise.levels=[0.4, 0, 0.25]")
-    against_noise, against_lambda = draw(read_run(RUN)).axes
+    against_noise, against_lambda = draw(read_run(RUN), Look()).axes
     for bars, (_, rows) in zip(
         against_noise.containers, table("summary").groupby("method", sort=False), strict=True
     ):
@@ -39,7 +46,7 @@ def test_the_figure_draws_the_numbers_of_the_csvs(sgr, study):
 def test_the_figure_names_whitened_and_hog_features(sgr, study):
     features = "features={size: 32x32, kind: hog, whiten: true}"
     sgr("run", study, "--set", features, "--set", "methods={svm: {}}")
-    assert "whitened HOG features" in draw(read_run(RUN)).get_suptitle()
+    assert "whitened HOG features" in draw(read_run(RUN), Look()).get_suptitle()
 
 
 @pytest.mark.parametrize(
@@ -47,8 +54,8 @@ def test_the_figure_names_whitened_and_hog_features(sgr, study):
     [
         (["methods={svm: {}}", "noise.levels=0.3"], "nothing to compare"),
         (["splits.count=1"], "one split gives no interval"),
-        ([f"methods={{{TWELVE}}}"], "m10 and m11 are not distinguishable"),
-        ([KNN, "methods.guess={type: sklearn.dummy.DummyClassifier}"], "svm is better than guess"),
+        ([f"methods={{{TWELVE}}}"], "m10 − m11"),
+        ([KNN, "methods.guess={type: sklearn.dummy.DummyClassifier}"], '"strong">better'),
     ],
 )
 def test_any_run_gets_a_whole_page_that_opens_offline(sgr, study, changes, phrase):
@@ -56,11 +63,70 @@ def test_any_run_gets_a_whole_page_that_opens_offline(sgr, study, changes, phras
     sgr("plot", "results")
     page = text("report.html")
     assert phrase in page
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"]
+    assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
     assert (RUN / "figure1.pdf").read_bytes().startswith(b"%PDF")
     for name in ("report.html", "table.md", "table.tex"):
         assert all(f"{100 * mean:.1f}" in text(name) for mean in table("summary")["error_mean"])
         assert not re.search(r"\bnan\b", re.sub(r'"data:.*?"', "", text(name)))
+
+
+def test_methods_have_the_same_names_everywhere(sgr, study):
+    names = ["SVM", "SRC", "Group lasso", "SGRC", "knn"]
+    terminal = sgr("run", study, "--set", KNN).out
+    sgr("plot", RUN)
+    assert legend(draw(read_run(RUN), Look())) == names
+    for name in names:
+        assert f"\n{name}  " in terminal
+        assert f"\n| {name} |" in text("table.md")
+        assert f"\n{name} &" in text("table.tex")
+        assert f'"row">{name}<' in text("report.html")
+    assert "group_lasso" in set(table("summary")["method"])
+    assert method_names(["src", "SRC"]) == {"src": "src", "SRC": "SRC"}
+
+
+def test_latex_has_a_label_and_the_least_errors_in_bold(sgr, study):
+    sgr("run", study, "--set", "methods.twin={type: src}")
+    sgr("plot", RUN)
+    assert r"\label{tab:small}" in text("table.tex")
+    body = text("table.tex").split("\\midrule\n")[1].splitlines()[:5]
+    bold = [["textbf" in cell for cell in line.split("&")[1:]] for line in body]
+    errors = table("summary")["error_mean"].to_numpy().reshape(5, 2).round(3)
+    assert bold == (errors == errors.min(axis=0)).tolist()
+
+
+def test_the_plot_of_differences_draws_the_comparisons(sgr, study):
+    sgr("run", study, "--set", "methods.guess={type: sklearn.dummy.DummyClassifier}")
+    tests = table("comparisons")
+    (panel,) = draw_differences(read_run(RUN), Look()).axes
+    intervals, dots = panel.collections
+    ends = [[left[0], right[0]] for left, right in intervals.get_segments()]
+    assert ends == pytest.approx(100 * tests[["ci_low", "ci_high"]].to_numpy())
+    differences, places = dots.get_offsets().T
+    assert list(differences) == pytest.approx(list(100 * tests["mean_difference"]))
+    names, rows = method_names(tests["method_a"]), panel.get_yticklabels()
+    for place, first in zip(places, tests["method_a"], strict=True):
+        assert rows[round(place)].get_text().startswith(f"{names[first]} − ")
+    filled = (dots.get_facecolors() < 1).any(axis=1)
+    assert 0 < filled.sum() < len(filled)
+    assert list(filled) == list(tests["verdict"] != "not distinguishable")
+
+
+def test_a_figure_can_be_cut_to_fit_a_paper(sgr, study):
+    sgr("run", study)
+    sgr("plot", RUN, "--width", "8.89cm", "--svg")
+    assert Image.open(RUN / "figure1.png").width == 700
+    assert 'width="252pt"' in text("figure1.svg")
+    assert "Data: digits" in text("figure1.svg")
+    page = text("report.html")
+    sgr("plot", RUN, "--panel", "b", "--no-title", "--svg")
+    assert "<!-- λ -->" in text("figure1b.svg")
+    assert not re.search("Data:|Against|Wrong training", text("figure1b.svg"))
+    assert text("report.html") == page
+    assert "3.3in" in sgr("plot", RUN, "--width", "240", status=2).err
+
+    sgr("run", study, "--set", "methods={svm: {}}")
+    assert not any((RUN / name).exists() for name in REPORT_FILES)
+    assert "has a λ" in sgr("plot", RUN, "--panel", "b", status=2).err
 
 
 def test_labels_stay_text_everywhere(sgr, study):
@@ -68,7 +134,7 @@ def test_labels_stay_text_everywhere(sgr, study):
     methods = json.dumps({label: {"type": "src"} for label in labels})
     sgr("run", study, "--set", f"methods={methods}")
     sgr("plot", RUN)
-    assert [each.get_text() for each in draw(read_run(RUN)).legends[0].get_texts()] == labels
+    assert legend(draw(read_run(RUN), Look())) == labels
     assert "\n'=1+1," in text("summary.csv")
     for shown in ("007", "NA", "=1+1", "&lt;b&gt;"):
         assert f'<th scope="row">{shown}</th>' in text("report.html")
@@ -79,11 +145,13 @@ def test_labels_stay_text_everywhere(sgr, study):
 @pytest.mark.parametrize("saved", FORMATS, ids=lambda path: path.name)
 def test_folders_of_every_released_format_open_whole(sgr, saved):
     folder = Path(shutil.copytree(saved, "old"))
-    sgr("plot", folder)
+    written = sgr("plot", folder).out.splitlines()
     run = read_run(folder)
     assert len(run.trials) == len(table("trials", saved))
     assert run.summary["error_mean"].equals(table("summary", saved)["error_mean"])
-    assert all((folder / name).exists() for name in REPORT_FILES)
+    assert {Path(line).name for line in written} == {
+        *("figure1.png", "figure1.pdf", "report.html", "table.tex", "table.md")
+    }
     sgr("run", folder / "config.yaml", "--out", folder)
     for name in ("trials", "summary", "comparisons"):
         assert set(table(name, saved)) <= set(table(name, folder))

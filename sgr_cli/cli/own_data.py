@@ -45,7 +45,7 @@ def predict(train: str, query: str, out: Path, method: str, **options: Any) -> N
     from sgr_cli.cli import console
     from sgr_cli.files import write_atomically
     from sgr_cli.inputs import read_labelled, read_queries
-    from sgr_cli.report.tables import counted
+    from sgr_cli.report.words import counted
     from sgr_cli.results.csv_text import csv_text
 
     data = read_labelled(config.data, config.features)

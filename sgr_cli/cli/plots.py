@@ -2,29 +2,61 @@
 
 import logging
 import os
+import re
 import warnings
 from pathlib import Path
 
 import click
 
+from sgr_cli.cli.studies import importing
 from sgr_cli.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
+_PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # the point is TeX's
+
+
+def _inches(length: str) -> float:
+    found = re.fullmatch(r"(\d*\.?\d+) *(in|cm|mm|pt)?", length.strip().lower())
+    inches = float(found[1]) / _PER_INCH[found[2] or "in"] if found else 0
+    if not 2.5 <= inches <= 20:
+        raise InputError(
+            f"--width cannot be {length!r}. Give a length from 2.5 to 20 inches, such as 3.3in, "
+            "8.4cm or 240pt."
+        )
+    return inches
 
 
 @click.command()
 @click.argument("folder", type=Path, metavar="DIR")
-def plot(folder: Path) -> None:
-    """Write the figure, report and tables of each run in or below DIR."""
+@click.option(
+    "--width",
+    metavar="LENGTH",
+    default="7.2in",
+    show_default=True,
+    help="The figure's width in in, cm, mm or pt, such as 3.3in for one column of a paper.",
+)
+@click.option("--no-title", is_flag=True, help="Leave out the figure's title.")
+@click.option(
+    "--panel",
+    type=click.Choice(["a", "b", "differences", "detection"]),
+    help="Draw one panel, in files of its own. a is error against noise, and b against λ.",
+)
+@click.option("--svg", is_flag=True, help="Write the figure as SVG too, besides PNG and PDF.")
+def plot(folder: Path, width: str, no_title: bool, panel: str | None, svg: bool) -> None:
+    """Write the figure, report and tables of each run and sweep in or below DIR."""
+    inches = _inches(width)
     os.environ.pop("MPLBACKEND", None)  # files need no backend, and a wrong one stops the import
-    from sgr_cli.report.run_page import write_report
-    from sgr_cli.results.run import find_runs
+    with importing():
+        from sgr_cli.report.drawing import Look
+        from sgr_cli.report.run_page import write_report
+        from sgr_cli.results.run import find_runs
 
+    look, formats = Look(inches, not no_title), ["png", "pdf", *["svg"] * svg]
     refusals = []
     for run_folder in find_runs(folder):
         try:
             with warnings.catch_warnings(record=True) as caught:
-                click.echo("\n".join(map(str, write_report(run_folder))))
+                click.echo("\n".join(map(str, write_report(run_folder, look, formats, panel))))
         except InputError as error:
             refusals.append(error)
         for warning in caught[:1]:  # such as a letter that the font lacks

@@ -43,7 +43,7 @@ def run(
     """Run the study in CONFIG, or go on with it."""
     if jobs and scheduler:
         raise InputError("--jobs is for this machine, and --scheduler for a cluster. Give one.")
-    with _importing():
+    with importing():
         from sgr_cli.config.loading import load_config
 
         settings = load_config(config, overrides)  # first, so that a mistake is told quickly
@@ -86,7 +86,7 @@ def run(
 
 
 @contextmanager
-def _importing() -> Iterator[None]:
+def importing() -> Iterator[None]:
     """Modules last. Searching them for garbage would take a tenth of a small study's time."""
     gc.disable()
     try:

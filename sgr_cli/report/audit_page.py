@@ -9,7 +9,7 @@ from PIL import Image
 
 from sgr_cli.audit.auditing import Audit
 from sgr_cli.datasets.pictures import read_grey
-from sgr_cli.report.html import png_address, render
+from sgr_cli.report.html import data_address, render
 
 _MOST_SUSPECTS = 200
 _N_OUTVOTERS = 4
@@ -48,4 +48,4 @@ def _thumbnail(image: np.ndarray) -> str:
     picture.thumbnail(_THUMBNAIL)
     buffer = io.BytesIO()
     picture.save(buffer, "PNG")
-    return png_address(buffer.getvalue())
+    return data_address("image/png", buffer.getvalue())

@@ -1,112 +1,97 @@
-"""The paper's Figure 1: error against noise, and error against λ."""
+"""A run's figures: the paper's Figure 1, the differences between methods, and detection."""
 
-import io
 import textwrap
 from typing import Any
 
-import matplotlib.style
 import numpy as np
+import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from sgr_cli.report.tables import description, percent
+from sgr_cli.report.drawing import (
+    MOST_TICKS,
+    Look,
+    curves,
+    framed,
+    from_zero,
+    legend_of,
+    method_styles,
+)
+from sgr_cli.report.words import description, method_names, percent
+from sgr_cli.results.comparisons import NOT_DISTINGUISHABLE
 from sgr_cli.results.run import Run
-from sgr_cli.study.evaluation import OK
 
-# Okabe and Ito's colours. Marker and dash tell the methods apart in grey too.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#000000", "#D55E00", "#CC79A7", "#56B4E9")
-_MARKERS = "s^Dov*PX<>ph"
-_DASHES = ((0, (5, 2)), (0, (1, 1.3)), (0, (5, 1.5, 1, 1.5)), "-", (0, (9, 1.5)))
-_PAPER_NAMES = {
-    "svm": "SVM",
-    "src": "SRC",
-    "group_lasso": "Group lasso",
-    "sgrc": "SGRC",
-    "sgrc_repair": "SGRC with label repair",
-}
-_STYLE = {
-    "text.parse_math": False,  # a label such as $5$ is text
-    "pdf.fonttype": 42,
-    "font.size": 9,
-    "axes.titlesize": 9,
-    "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.grid.axis": "y",
-    "grid.color": "0.9",
-    "lines.linewidth": 1.3,
-    "lines.markersize": 5,
-}
+Styles = dict[str, dict[str, Any]]
+
 _LEVEL_OF_PANEL_B = 0.2
-_MOST_TICKS = 8
+_MOST_DIFFERENCES = 100
+_NOISE_AXIS = "Wrong training labels (%)"
 
 
-def figure_files(run: Run) -> dict[str, bytes]:
-    files = {}
-    with matplotlib.style.context(["default", _STYLE]):
-        figure = draw(run)
-        for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format=kind, dpi=200, metadata=metadata)
-            files[f"figure1.{kind}"] = buffer.getvalue()
-    return files
+def has_lambda(run: Run) -> bool:
+    return bool(run.trials["lambda"].notna().any())
 
 
-def draw(run: Run) -> Figure:
-    """Panel (b) is left out where no method has a λ."""
-    methods = run.manifest["methods"]
-    styles = {method: _style(position) for position, method in enumerate(methods)}
-    names = [textwrap.fill(_PAPER_NAMES.get(method, method), 40) for method in methods]
-    n_columns = max(min(len(names), 95 // (min(max(map(len, names)), 40) + 9)), 1)
-    legend_lines = -(-len(names) // n_columns) * max(name.count("\n") + 1 for name in names)
-    has_lambda = run.trials["lambda"].notna().any()
-
-    figure = Figure(figsize=(7.2, 3.3 + 0.2 * legend_lines), layout="constrained")
-    panels = figure.subplots(1, 1 + has_lambda, squeeze=False)[0]
-    _against_noise(panels[0], run, styles)
-    if has_lambda:
-        _against_lambda(panels[1], run, styles)
-    for panel in panels:
-        panel.set_ylabel("Test error (%)")
-        panel.set_ylim(0, max(min(panel.get_ylim()[1], 102), 1))
-    figure.suptitle(textwrap.fill(f"Data: {description(run)}", 100), fontsize=9)
-    handles = [Line2D([], [], **style) for style in styles.values()]
-    figure.legend(
-        handles, names, loc="outside lower center", ncols=n_columns, frameon=False, handlelength=3.5
-    )
+def draw(run: Run, look: Look, letters: str = "ab") -> Figure:
+    """Figure 1, or one of its panels. Panel (b) is left out where no method has a λ."""
+    letters = letters if has_lambda(run) else "a"
+    styles = method_styles(run.manifest["methods"])
+    n_columns = len(letters) if look.width >= 5 else 1
+    n_rows = len(letters) // n_columns
+    height = min(0.45 * look.width / n_columns + 1.4, 3.6)
+    by_name = len(run.levels) == 1 and "a" in letters
+    if by_name:
+        height = max(height if "b" in letters else 0, 0.8 + 0.25 * len(styles))
+    legend = {} if by_name and letters == "a" else legend_of(styles)
+    figure = framed(look, n_rows * height, f"Data: {description(run)}", legend)
+    panels = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
+    for panel, letter in zip(panels, letters, strict=True):
+        plot = _against_lambda if letter == "b" else _by_name if by_name else _against_noise
+        title = plot(panel, run, styles)
+        if len(letters) > 1 or look.title:
+            title = f"({letter}) {title}" if len(letters) > 1 else title
+            room = look.characters(look.width / n_columns - (1.3 if plot is _by_name else 0.5))
+            panel.set_title(textwrap.fill(title, max(room, 12)))
     return figure
 
 
-def _style(position: int) -> dict[str, Any]:
-    return {
-        "color": _COLOURS[position % len(_COLOURS)],
-        "marker": _MARKERS[position % len(_MARKERS)],
-        "linestyle": _DASHES[position % len(_DASHES)],
-    }
+def _against_noise(panel: Axes, run: Run, styles: Styles) -> str:
+    errors = run.summary.rename(columns={"error_mean": "mean", "error_std": "std"})
+    _noise_curves(panel, errors, styles)
+    panel.set(xlabel=_NOISE_AXIS, ylabel="Test error (%)")
+    from_zero(panel)
+    return "Against noise" + _bars(run)
 
 
-def _against_noise(panel: Axes, run: Run, styles: dict[str, dict[str, Any]]) -> None:
-    levels = 100 * np.array(run.levels)
-    spacing = np.diff(levels).min() if len(levels) > 1 else 10.0
-    # Side by side, so that the bars do not hide each other.
-    shifts = (np.arange(len(styles)) - (len(styles) - 1) / 2) * min(0.05, 0.45 / len(styles))
-    for (method, style), shift in zip(styles.items(), shifts * spacing, strict=True):
-        rows = run.summary[run.summary["method"] == method].sort_values("noise")
-        errors, bars = 100 * rows["error_mean"], 100 * rows["error_std"].fillna(0)
-        panel.errorbar(levels + shift, errors, bars, elinewidth=0.7, capsize=1.5, **style)
-    if len(levels) <= _MOST_TICKS:
-        panel.set_xticks(levels, [f"{level:g}" for level in levels])
-    panel.set_xlim(levels[0] - 0.35 * spacing, levels[-1] + 0.35 * spacing)
-    panel.set_xlabel("Wrong training labels (%)")
-    panel.set_title("(a) Against noise" + (", ± 1 standard deviation" if run.n_splits > 1 else ""))
+def _noise_curves(panel: Axes, points: pd.DataFrame, styles: Styles) -> None:
+    curves(panel, points.assign(x=100 * points["noise"]), styles)
+    levels = 100 * np.unique(points["noise"])
+    if len(levels) <= MOST_TICKS:
+        panel.set_xticks(levels, [f"{level:.4g}" for level in levels])
 
 
-def _against_lambda(panel: Axes, run: Run, styles: dict[str, dict[str, Any]]) -> None:
+def _bars(run: Run) -> str:
+    return ", ± 1 standard deviation" if run.n_splits > 1 else ""
+
+
+def _by_name(panel: Axes, run: Run, styles: Styles) -> str:
+    """One level makes no curve, so each method gets a row."""
+    errors = run.summary.set_index("method")[["error_mean", "error_std"]] * 100
+    for place, (method, style) in enumerate(styles.items()):
+        mean, spread = errors.loc[method]
+        marks = style | {"linestyle": "", "elinewidth": 0.9, "capsize": 2}
+        panel.errorbar(mean, place, xerr=np.nan_to_num(spread), **marks)
+    panel.set_yticks(range(len(styles)), [textwrap.fill(s["label"], 14) for s in styles.values()])
+    panel.set(xlabel="Test error (%)", xlim=(0, None), ylim=(len(styles) - 0.5, -0.5))
+    panel.grid(axis="x")
+    return f"With {percent(run.levels[0])} wrong labels{_bars(run)}"
+
+
+def _against_lambda(panel: Axes, run: Run, styles: Styles) -> str:
     """Other parameters are at their chosen values. A method with no λ is a level line."""
     level = min(run.levels, key=lambda level: round(abs(level - _LEVEL_OF_PANEL_B), 12))
-    trials = run.trials[(run.trials["noise"] == level) & (run.trials["status"] == OK)]
+    trials = run.trials.drop(run.failed.index).query("noise == @level")
     lams = np.unique(run.trials["lambda"].dropna())
     ends = lams[0] / 1.3, lams[-1] * 1.3
     for row in run.summary[run.summary["noise"] == level].dropna(subset="error_mean").itertuples():
@@ -120,10 +105,56 @@ def _against_lambda(panel: Axes, run: Run, styles: dict[str, dict[str, Any]]) ->
             errors.index, 100 * errors["mean"].where(errors["size"] >= row.n_splits), **style
         )
     panel.set_xscale("log")
-    ticks = lams[:: -(-len(lams) // _MOST_TICKS)]
+    ticks = lams[:: -(-len(lams) // MOST_TICKS)]
     panel.set_xticks(ticks, [f"{lam:.3g}" for lam in ticks], rotation=45)
     panel.minorticks_off()
-    panel.set_xlim(ends[0] / 1.15, ends[1] * 1.15)
-    panel.set_xlabel("λ")
-    panel.set_title(f"(b) Against λ, with {percent(level)} wrong labels")
+    panel.set(xlabel="λ", ylabel="Test error (%)", xlim=(ends[0] / 1.15, ends[1] * 1.15))
     panel.margins(y=0.3)
+    from_zero(panel)
+    return f"Against λ, with {percent(level)} wrong labels"
+
+
+def draw_differences(run: Run, look: Look) -> Figure:
+    """A row for each pair of methods, with a difference and its interval for each level."""
+    names, tests = method_names(run.manifest["methods"]), run.comparisons
+    axis = "Difference in test error (points)" + (", with 95% interval" if run.n_splits > 1 else "")
+    if len(tests) > _MOST_DIFFERENCES:
+        best = run.summary.groupby("method")["error_mean"].mean().fillna(1).idxmin()
+        tests = tests[(tests["method_a"] == best) | (tests["method_b"] == best)]
+        axis += f". Only pairs with {names[best]}, which has the least mean error"
+    pairs = tests.groupby(["method_a", "method_b"], sort=False)
+    n_levels = len(run.levels)
+    colours = colormaps["viridis"](np.linspace(0, 0.8, n_levels))
+    legend = {
+        f"{percent(level)} wrong": {"color": colour, "linewidth": 2}
+        for level, colour in zip(run.levels, colours, strict=True)
+    }
+    dot = {"color": "0.2", "marker": "o", "linestyle": ""}
+    legend |= {"Told apart": dot, "Not told apart": dot | {"markerfacecolor": "white"}}
+
+    height = 0.6 + min(len(pairs) * max(0.085 * (n_levels + 1), 0.36), 30)
+    figure = framed(look, height, f"Data: {description(run)}", legend)
+    panel = figure.subplots()
+    level = np.searchsorted(run.levels, tests["noise"])
+    places = pairs.ngroup() + (level + 1) / (n_levels + 1) - 0.5
+    differs = (tests["verdict"] != NOT_DISTINGUISHABLE).to_numpy()[:, None]
+    panel.axvline(0, color="0.2", linewidth=0.8)
+    panel.hlines(places, 100 * tests["ci_low"], 100 * tests["ci_high"], colours[level])
+    fills = np.where(differs, colours[level], 1.0)
+    panel.scatter(100 * tests["mean_difference"], places, c=fills, ec=colours[level], zorder=3)
+    for place in range(0, len(pairs), 2):
+        panel.axhspan(place - 0.5, place + 0.5, color="0.95", linewidth=0, zorder=0)
+    room = max(look.characters(look.width / 3), 12)
+    labels = [_pair(names[a], names[b], room) for (a, b), _ in pairs]
+    panel.set_yticks(range(len(pairs)), labels)
+    panel.set(xlabel=textwrap.fill(axis, 2 * room), ylim=(len(pairs) - 0.5, -0.5))
+    panel.tick_params(axis="y", length=0)
+    panel.spines["left"].set_visible(False)
+    panel.grid(False)
+    return figure
+
+
+def _pair(first: str, second: str, room: int) -> str:
+    if len(first) + len(second) + 3 <= room:
+        return f"{first} − {second}"
+    return f"{textwrap.fill(first, room)}\n{textwrap.fill(f'− {second}', room)}"

@@ -1,46 +1,80 @@
 """Everything that `sgr plot` writes for a run."""
 
-import math
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
+from matplotlib.figure import Figure
+
+from sgr_cli.errors import InputError
 from sgr_cli.files import write_atomically
-from sgr_cli.report import tables
-from sgr_cli.report.figure import figure_files
-from sgr_cli.report.html import png_address, render
-from sgr_cli.results.comparisons import BETTER, NOT_DISTINGUISHABLE
+from sgr_cli.report import figure, tables, words
+from sgr_cli.report.drawing import Look, figure_files
+from sgr_cli.report.html import data_address, render
+from sgr_cli.results.comparisons import NOT_DISTINGUISHABLE
 from sgr_cli.results.run import Run, read_run
 
 _MOST_FAILURES_SHOWN = 200
+_PAGE_LOOK = Look(width=6, title=False)
+_LACKING = {
+    "figure1b": "none of its methods has a λ",
+    "differences": "it has one method",
+    "detection": "none of its methods scores labels",
+}
 
 
-def write_report(folder: Path) -> list[Path]:
+def write_report(folder: Path, look: Look, formats: Sequence[str], panel: str | None) -> list[Path]:
+    """The page and the tables, with Figure 1 or else the one panel that is asked for."""
     run = read_run(folder)
-    figures = figure_files(run)
+    drawings = _drawings(run)
+    stem = {None: "figure1", "a": "figure1a", "b": "figure1b"}.get(panel, str(panel))
+    if stem not in drawings:
+        raise InputError(f"{folder} has no panel {panel}, since {_LACKING[stem]}. Choose another.")
+    files = figure_files(drawings[stem], look, formats)
+    whole = files if (stem, look) == ("figure1", Look()) else None
+    png = (whole or figure_files(drawings["figure1"], Look(), ["png"]))["png"]
+    figures = {"figure1": data_address("image/png", png)}
+    for name in drawings.keys() & {"differences", "detection"}:
+        svg = figure_files(drawings[name], _PAGE_LOOK, ["svg"])["svg"]
+        figures[name] = data_address("image/svg+xml", svg)
+
+    errors, caption = tables.error_table(run), tables.caption(run)
     contents: dict[str, str | bytes] = {
-        **figures,
-        "report.html": _page(run, figures["figure1.png"]),
-        "table.tex": tables.latex_table(run),
-        "table.md": tables.markdown_table(run),
+        **{f"{stem}.{kind}": content for kind, content in files.items()},
+        "report.html": _page(run, figures),
+        "table.tex": tables.latex_table(errors, caption, run.manifest["name"]),
+        "table.md": tables.markdown_table(errors, caption),
     }
     write_atomically({folder / name: content for name, content in contents.items()})
     return [folder / name for name in contents]
 
 
-def _page(run: Run, figure: bytes) -> str:
-    comparisons = {
-        tables.percent(level): [_comparison(row) for row in rows.itertuples()]
-        for level, rows in run.comparisons.groupby("noise")
+def _drawings(run: Run) -> dict[str, Callable[[Look], Figure]]:
+    """The figures that this run has, by the names of their files."""
+    drawings: dict[str, Callable[[Look], Figure]] = {
+        "figure1": partial(figure.draw, run),
+        "figure1a": partial(figure.draw, run, letters="a"),
     }
-    chosen = {(row["method"], row["noise"]): _setting(row) for _, row in run.summary.iterrows()}
+    if figure.has_lambda(run):
+        drawings["figure1b"] = partial(figure.draw, run, letters="b")
+    if len(run.comparisons):
+        drawings["differences"] = partial(figure.draw_differences, run)
+    return drawings
+
+
+def _page(run: Run, figures: dict[str, str]) -> str:
+    names = words.method_names(run.manifest["methods"])
+    chosen = {
+        (row["method"], row["noise"]): words.setting(row) for _, row in run.summary.iterrows()
+    }
     header, *_ = errors = tables.error_table(run)
-    settings = [[m, *(chosen[m, level] for level in run.levels)] for m in run.manifest["methods"]]
+    settings = [[name, *(chosen[m, level] for level in run.levels)] for m, name in names.items()]
     failures = [
         [
-            row["method"],
-            _setting(row),
+            names[row["method"]],
+            words.setting(row),
             f"{row['split']:g}",
-            tables.percent(row["noise"]),
+            words.percent(row["noise"]),
             row["status"],
         ]
         for _, row in run.failed.head(_MOST_FAILURES_SHOWN).iterrows()
@@ -48,38 +82,20 @@ def _page(run: Run, figure: bytes) -> str:
     return render(
         "report.html",
         run=run,
-        description=tables.description(run),
+        description=words.description(run),
         caption=tables.caption(run),
-        figure=png_address(figure),
+        figures=figures,
         errors=errors,
         settings=[header, *settings],
-        comparisons=comparisons,
+        verdict=_verdict(run),
+        comparisons=tables.comparison_table(run),
         failures=[["Method", "Setting", "Split", "Noise", "Status"], *failures],
     )
 
 
-def _setting(row: Any) -> str:
-    lam = [] if math.isnan(row["lambda"]) else [f"λ = {row['lambda']:g}"]
-    params = row["params"][1:-1].replace('"', "") if isinstance(row["params"], str) else ""
-    return ", ".join(filter(None, [*lam, params])) or "–"
-
-
-def _comparison(row: Any) -> dict[str, Any]:
-    a, b, differs = row.method_a, row.method_b, row.verdict != NOT_DISTINGUISHABLE
-    if differs:
-        sentence = f"{a} is {'better' if row.verdict == BETTER else 'worse'} than {b}."
-    else:
-        sentence = f"{a} and {b} are not distinguishable."
-    if not row.n_splits:
-        numbers = "They have no split with a result for both."
-    elif row.n_splits == 1:
-        numbers = (
-            f"Difference {100 * row.mean_difference:+.1f} points; one split gives no interval."
-        )
-    else:
-        numbers = (
-            f"Difference {100 * row.mean_difference:+.1f} points, 95% interval "
-            f"{100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f}, "
-            f"adjusted p = {row.p_adjusted:.2g}."
-        )
-    return {"sentence": sentence, "numbers": numbers, "differs": differs}
+def _verdict(run: Run) -> str:
+    if run.n_splits == 1:
+        return "No two methods can be told apart, since one split gives no interval."
+    n_differ = (run.comparisons["verdict"] != NOT_DISTINGUISHABLE).sum()
+    of_all = words.counted(len(run.comparisons), "comparison")
+    return f"The test tells two methods apart in {n_differ or 'none'} of {of_all}."

@@ -1,14 +1,16 @@
-"""The table of errors, and the words that say what it shows."""
+"""Tables as rows of text, and those rows as Markdown and LaTeX."""
 
 import math
 import re
+from typing import Any
 
+import pandas as pd
+
+from sgr_cli.report.words import description, method_names, percent
 from sgr_cli.results.run import Run
 
-_SELECTIONS = {
-    "test": "settings chosen by test error",
-    "validation": "settings chosen by cross-validation",
-}
+Rows = list[list[str]]  # the first is the header
+
 _TEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{mark: f"{{{mark}}}" for mark in "[*"},  # after \\, these would be read as its options
@@ -20,55 +22,80 @@ _TEX = {
     "|": r"\textbar{}",
     "±": r"$\pm$",
     "λ": r"$\lambda$",
+    "×": r"$\times$",
+    "–": "--",
 }
 
 
-def percent(level: float) -> str:
-    return f"{100 * level:g}%"
+class Bold(str):
+    """A cell that pages and LaTeX set in bold."""
 
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def description(run: Run) -> str:
-    manifest, data = run.manifest, run.manifest["data"]
-    noun = "HOG feature" if data.get("feature_kind") == "hog" else "feature"
-    noun = f"whitened {noun}" if data.get("whitened") else noun
-    return (
-        f"{data['source']}, {counted(data['n_features'], noun)}, {manifest['noise_kind']} "
-        f"noise, {counted(run.n_splits, 'split')}, {_SELECTIONS[manifest['selection']]}"
-    )
+    stands_out = True
 
 
 def caption(run: Run) -> str:
     spread = ", mean ± standard deviation," if run.n_splits > 1 else ""
-    return f"Test error in %{spread} by share of wrong training labels: {description(run)}."
+    levels = "by share of wrong training labels"
+    if run.manifest["noise_kind"] == "given":
+        levels = f"against the true labels, where {percent(run.levels[0])} of the given are wrong"
+    return f"Test error in %{spread} {levels}: {description(run)}."
 
 
-def error_table(run: Run) -> list[list[str]]:
-    """A header, then a row for each method."""
-    cells = {
-        (row.method, row.noise): _cell(row.error_mean, row.error_std, row.n_splits, run.n_splits)
-        for row in run.summary.itertuples()
-    }
-    rows = [[m, *(cells[m, level] for level in run.levels)] for m in run.manifest["methods"]]
+def error_table(run: Run) -> Rows:
+    """A row for each method, and a column for each level."""
+    columns = [
+        _error_cells(run.summary[run.summary["noise"] == level], run.n_splits)
+        for level in run.levels
+    ]
+    names = method_names(run.manifest["methods"])
+    rows = [[name, *(cells[label] for cells in columns)] for label, name in names.items()]
     return [["Method", *map(percent, run.levels)], *rows]
 
 
-def _cell(mean: float, deviation: float, n_splits: float, of_splits: int) -> str:
-    if not n_splits:
-        return "failed"
-    spread = "" if math.isnan(deviation) else f" ± {100 * deviation:.1f}"
-    partial = f" ({n_splits:g} of {of_splits} splits)" if n_splits < of_splits else ""
-    return f"{100 * mean:.1f}{spread}{partial}"
+def _error_cells(summary: pd.DataFrame, of_splits: int) -> dict[str, str]:
+    """A cell for each method. The least as printed is bold, unless it owes that to lost splits."""
+    whole = summary[summary["n_splits"] == of_splits]
+    least = f"{100 * whole['error_mean'].min():.1f}"
+
+    def cell(row: Any) -> str:
+        if not row.n_splits:
+            return "failed"
+        text = _spread(100 * row.error_mean, 100 * row.error_std)
+        if row.n_splits < of_splits:
+            return f"{text} ({row.n_splits:g} of {of_splits} splits)"
+        return Bold(text) if len(whole) > 1 and text.split()[0] == least else text
+
+    return {row.method: cell(row) for row in summary.itertuples()}
 
 
-def markdown_table(run: Run) -> str:
-    header, *rows = ([_markdown(cell) for cell in row] for row in error_table(run))
+def _spread(mean: float, deviation: float, digits: int = 1) -> str:
+    if math.isnan(mean):
+        return "–"
+    return f"{mean:.{digits}f}" + ("" if math.isnan(deviation) else f" ± {deviation:.{digits}f}")
+
+
+def comparison_table(run: Run) -> Rows:
+    names = method_names(run.manifest["methods"])
+    rows = [
+        [
+            f"{names[row.method_a]} − {names[row.method_b]}",
+            percent(row.noise),
+            f"{100 * row.mean_difference:+.1f}" if row.n_splits else "–",
+            f"{100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f}" if row.n_splits > 1 else "–",
+            f"{row.p_adjusted:.2g}" if row.n_splits > 1 else "–",
+            Bold(row.verdict) if row.verdict in ("better", "worse") else "–",
+        ]
+        for row in run.comparisons.itertuples()
+    ]
+    header = ["Pair", "Wrong labels", "Difference", "95% interval", "Adjusted p", "The first is"]
+    return [header, *rows]
+
+
+def markdown_table(rows: Rows, caption: str) -> str:
+    header, *body = ([_markdown(cell) for cell in row] for row in rows)
     rule = [":--", *["--:"] * (len(header) - 1)]
-    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-    return "\n".join([_markdown(caption(run)), "", *lines, ""])
+    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *body)]
+    return "\n".join([_markdown(caption), "", *lines, ""])
 
 
 def _markdown(text: str) -> str:
@@ -76,15 +103,18 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
-def latex_table(run: Run) -> str:
-    header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in error_table(run))
+def latex_table(rows: Rows, caption: str, name: str) -> str:
+    header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in rows)
+    if any(isinstance(cell, Bold) for row in rows for cell in row):
+        caption += " Bold marks the method with the least mean error."
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}",
         r"\centering\small",
-        rf"\caption{{{_latex(caption(run))}}}",
-        rf"\begin{{tabular}}{{l{'r' * len(run.levels)}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        rf"\caption{{{_latex(caption)}}}",
+        rf"\label{{tab:{re.sub(r'[^A-Za-z0-9.]+', '-', name)}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}",
+        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",
         r"\end{table}",
     ]
@@ -92,4 +122,5 @@ def latex_table(run: Run) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(_TEX.get(mark, mark) for mark in text)
+    escaped = "".join(_TEX.get(mark, mark) for mark in text)
+    return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped

@@ -13,7 +13,11 @@ from sgr_cli.results.manifest import FORMAT_VERSION
 from sgr_cli.study.store import UnitStore
 
 RESULT_FILES = ("trials.csv", "summary.csv", "comparisons.csv", "config.yaml", "manifest.json")
-REPORT_FILES = ("figure1.png", "figure1.pdf", "report.html", "table.tex", "table.md")
+_FIGURES = ("figure1", "figure1a", "figure1b", "differences", "detection", "sweep")
+REPORT_FILES = (
+    *(f"{figure}.{kind}" for figure in _FIGURES for kind in ("png", "pdf", "svg")),
+    *("report.html", "table.tex", "table.md"),
+)
 _STATE = ".resume"
 _MEND = "Choose another folder with --out."
 
