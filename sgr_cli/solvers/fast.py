@@ -9,6 +9,7 @@ import numpy as np
 from sgr_cli.penalties.terms import GroupNorm, Term
 from sgr_cli.solvers.elastic_net import solve_elastic_net
 from sgr_cli.solvers.group_lasso import solve_group_lasso
+from sgr_cli.solvers.l1_loss import solve_l1_loss
 from sgr_cli.solvers.lasso import solve_lasso
 from sgr_cli.solvers.ranges import row_basis
 from sgr_cli.solvers.solution import Solution
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Fast:
-    """The interface of `Reference`, for the squared and l2 losses."""
+    """The interface of `Reference`, for the squared, l2 and l1 losses."""
 
     def __init__(self, atoms: np.ndarray, loss: str) -> None:
         self.atoms = np.ascontiguousarray(atoms)
@@ -44,7 +45,7 @@ class Fast:
 
     def scaled(self, queries: np.ndarray, term: Term, lams: np.ndarray) -> Solution:
         """Penalties λ·term(w), one for each λ in rising order."""
-        if not isinstance(term, GroupNorm):
+        if self.loss == "l1" or not isinstance(term, GroupNorm):
             return self._reference.scaled(queries, term, lams)
         # Overlapping groups become disjoint once each has its own copy of its samples.
         members = np.concatenate(term.groups)
@@ -65,6 +66,8 @@ class Fast:
         self, atoms: np.ndarray, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray
     ) -> Solution | None:
         """All steps in one kernel call, or None where no kernel fits them."""
+        if self.loss == "l1":
+            return Solution.of(*solve_l1_loss(atoms, queries, l1, l2))
         if not np.isfinite(l1).all():
             return None
         if l2.all() and (l2 == l2[:, :1]).all():

@@ -1,0 +1,259 @@
+"""The l1 loss, by an interior-point method on a working set of samples.
+
+The problem is min ‖y − Aw‖₁ + Σ l1_j|w_j| + l2_j w_j². Stack the residual and the code as
+z = (y − Aw, w), with a cost c = (1, l1) on each absolute value. Write z = p − q with p, q ≥ 0. The
+dual has a variable d = (u, v) for each entry of z, whose distances from ±c are s = c − d and
+t = c + d. At the optimum Aᵀu = v + 2·l2·w, and every product p·s and q·t is 0.
+
+Newton steps shrink those products together. This is the Frisch–Newton method of Portnoy and Koenker
+("The Gaussian hare and the Laplacian tortoise", 1997), with the predictor and corrector of Mehrotra
+("On the implementation of a primal-dual interior point method", 1992). A step's cost grows with the
+square of the samples, so it is taken on those whose |a_jᵀu| is near or above l1_j.
+"""
+
+import math
+
+import numpy as np
+
+from sgr_cli.solvers.cholesky import cholesky, cholesky_solve
+from sgr_cli.solvers.compiling import kernel
+from sgr_cli.solvers.lanes import padded
+from sgr_cli.solvers.linalg import add_combination, add_outer_products, copy, correlate, dot
+from sgr_cli.solvers.ranges import row_basis
+from sgr_cli.solvers.solution import OBJECTIVE_FLOOR, TOLERANCE
+
+_TARGET_GAP = 1e-7
+_LOOSEST_GAP = 3e-2  # enough to tell which samples the working set lacks
+_ALL_AT_ONCE = 200  # up to this many samples, a working set saves nothing
+_LEAST_ADDED = 40
+_GROWTH = 0.5
+_KEPT = 0.7  # a sample stays in the working set while |a_jᵀu| is above this share of l1_j
+_MOST_ROUNDS = 40
+_MOST_STEPS = 50
+_TO_BOUNDARY = 0.995
+# These two keep the Newton system finite where a sample has no penalty.
+_LEAST_COST = 1e-13
+_LEAST_CURVATURE = 1e-9
+_ROWS_AT_ONCE = 256
+
+
+def solve_l1_loss(
+    atoms: np.ndarray, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Codes and gaps for l1 and l2 of shape (n_steps, n_samples). An infinite l1_j pins w_j."""
+    codes = np.zeros((len(l1), len(queries), len(atoms)))
+    gaps = np.zeros((len(l1), len(queries)))
+    for step, usable in enumerate(np.isfinite(l1)):
+        rows = atoms if usable.all() else atoms[usable]
+        problem = _Problem(rows, l1[step, usable], l2[step, usable])
+        for index in np.flatnonzero(queries.any(axis=1) & usable.any()):
+            codes[step, index, usable], gaps[step, index] = problem.solve(queries[index])
+    return codes, gaps
+
+
+class _Problem:
+    """One dictionary and penalty, for any query."""
+
+    def __init__(self, atoms: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> None:
+        self.atoms, self.l1, self.l2 = atoms, l1, l2
+        self.costs = np.maximum(l1, _LEAST_COST)
+        self.curved = l2 > 0
+        self.bounded = ~self.curved & (l1 > _LEAST_COST)
+        self.free_span = row_basis(atoms[~self.curved & ~self.bounded])[0]
+
+    def solve(self, query: np.ndarray) -> tuple[np.ndarray, float]:
+        """The code and its gap. `point` has the rows p, q, s, t and (u, w)."""
+        (n, m), size = self.atoms.shape, np.abs(query).mean()
+        chosen, target = np.arange(n), _TARGET_GAP
+        if n > _ALL_AT_ONCE:
+            pulls = np.abs(self.atoms @ np.sign(query)) / self.costs
+            chosen, target = np.argsort(-pulls)[:_LEAST_ADDED], _LOOSEST_GAP
+        point = _centre(np.concatenate([np.ones(m), self.costs[chosen]]), size)
+        best, entries = (np.zeros(n), np.inf), np.bincount(chosen, minlength=n)
+        for _ in range(_MOST_ROUNDS):
+            rows = self.atoms[chosen]
+            _advance(rows, query, self.l2[chosen], point, target / 3)
+            bound, pulls = self._lower_bound(query, point[4, :m])
+            # The method never reaches 0 exactly, so try rounding what is far from its bound.
+            w, room = point[4, m:], point[2:4, m:].min(axis=0) / self.costs[chosen]
+            for values in np.where((np.abs(w) < 1e-4 * room) & (self.l1[chosen] > 0), 0.0, w), w:
+                code = np.zeros(n)
+                code[chosen] = values
+                value = np.abs(query - values @ rows).sum() + self._penalty(code)
+                gap = abs(value - bound) / max(value, OBJECTIVE_FLOOR)
+                if gap <= TOLERANCE / 2:
+                    return code, gap
+            if not np.isfinite(gap):
+                break
+            best = min(best, (code, gap), key=lambda pair: pair[1])
+            chosen, point = self._exchange(chosen, point, pulls, entries, size)
+            target = min(gap / 30, _LOOSEST_GAP)
+        return best
+
+    def _penalty(self, code: np.ndarray) -> float:
+        return self.l1 @ np.abs(code) + self.l2 @ code**2
+
+    def _lower_bound(self, query: np.ndarray, u: np.ndarray) -> tuple[float, np.ndarray]:
+        """The dual objective at a feasible point made from u, and |a_jᵀu| as a share of l1_j."""
+        u = u - u @ self.free_span.T @ self.free_span
+        correlations = np.abs(self.atoms @ u)
+        pulls = correlations / self.costs
+        scale = max(np.abs(u).max(), pulls[self.bounded].max(initial=1.0))
+        excess = np.maximum(correlations / scale - self.l1, 0.0)[self.curved]
+        bound = query @ u / scale - (excess**2 / (4 * self.l2[self.curved])).sum()
+        pulls[~self.curved & ~self.bounded] = np.inf
+        return max(bound, 0.0), pulls
+
+    def _exchange(
+        self,
+        chosen: np.ndarray,
+        point: np.ndarray,
+        pulls: np.ndarray,
+        entries: np.ndarray,
+        size: float,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Swap idle samples for those that pull hardest, and go on from near the same point."""
+        m = self.atoms.shape[1]
+        kept = (pulls[chosen] > _KEPT) | (entries[chosen] > 1)  # or the search could cycle
+        pulls[chosen] = 0.0
+        violation = min(pulls.max() - 1, 1.0)
+        if violation <= 0:
+            return chosen, point
+        added = np.argsort(-pulls)[: max(_LEAST_ADDED, int(_GROWTH * kept.sum()))]
+        added = added[pulls[added] > 0.9]
+        entries[added] += 1
+        product = np.mean(point[:2] * point[2:4])
+        parts = point[:, :m], point[:, m:][:, kept], _centre(self.costs[added], product)
+        chosen, point = np.concatenate([chosen[kept], added]), np.hstack(parts)
+        # Steps would be short so near the boundary, so retreat as far as the bounds were broken.
+        costs, retreat = (point[2] + point[3]) / 2, violation / 2
+        point[:2] += retreat * size / (10 * costs)
+        point[2:4] += retreat * (costs - point[2:4])
+        point[4, :m] *= 1 - retreat
+        return chosen, np.ascontiguousarray(point)
+
+
+def _centre(costs: np.ndarray, product: float) -> np.ndarray:
+    """The point with d = 0 and w = 0 at which every p·s and q·t equals `product`."""
+    return np.array([product / costs, product / costs, costs, costs, np.zeros_like(costs)])
+
+
+def _advance(
+    atoms: np.ndarray, query: np.ndarray, l2: np.ndarray, point: np.ndarray, target: float
+) -> None:
+    """Move the point until its own estimate of the gap is below the target."""
+    tall = atoms if len(atoms) > len(query) else np.ascontiguousarray(atoms.T)
+    side, work = tall.shape[1], np.zeros((9, point.shape[1]))
+    scaled = np.empty((_ROWS_AT_ONCE, side))
+    _follow_path(atoms, tall, query, l2, point, target, work, scaled, padded(side, side))
+
+
+@kernel
+def _factor(
+    tall: np.ndarray, long: np.ndarray, short: np.ndarray, scaled: np.ndarray, factor: np.ndarray
+) -> bool:
+    """Factor diag(short) + tallᵀ diag(long)⁻¹ tall, with more on its diagonal if that fails."""
+    for ridge in (1e-15, 1e-12, 1e-9):
+        factor.fill(0.0)
+        for start in range(0, len(tall), len(scaled)):
+            count = min(len(scaled), len(tall) - start)
+            for i in range(count):
+                scale, row = 1.0 / math.sqrt(long[start + i]), tall[start + i]
+                for j in range(len(short)):
+                    scaled[i, j] = scale * row[j]
+            add_outer_products(scaled[:count], 1.0, factor)
+        for j in range(len(short)):
+            factor[j, j] = (factor[j, j] + short[j]) * (1.0 + ridge)
+        if cholesky(factor, len(short)):
+            return True
+    return False
+
+
+@kernel
+def _follow_path(
+    atoms: np.ndarray,
+    tall: np.ndarray,
+    query: np.ndarray,
+    l2: np.ndarray,
+    point: np.ndarray,
+    target: float,
+    work: np.ndarray,
+    scaled: np.ndarray,
+    factor: np.ndarray,
+) -> None:
+    """Each step solves [[D_u, A], [−Aᵀ, D_w]]·(du, dw) = step, by eliminating its longer part."""
+    k, m = atoms.shape
+    p, q, s, t, x = point[0], point[1], point[2], point[3], point[4]
+    z, ratios, diagonal, step, imbalance = work[0], work[1], work[2], work[3], work[4]
+    dp, dq, dd, spare = work[5], work[6], work[7], work[8]
+    long, short, sign = slice(0, m), slice(m, m + k), 1.0
+    if k > m:
+        long, short, sign = short, long, -1.0
+    u, w, divisors, long_step = x[:m], x[m:], diagonal[long], step[long]
+    for done in range(_MOST_STEPS):
+        copy(query, z)
+        add_combination(-1.0, w, atoms, z[:m])
+        copy(w, z[m:])
+        correlate(atoms, u, imbalance)
+        objective = error = 0.0
+        for i in range(m + k):
+            objective += abs(z[i]) * (s[i] + t[i]) / 2
+            error += abs(z[i] - p[i] + q[i]) * (s[i] + t[i]) / 2
+            ratios[i] = diagonal[i] = p[i] / s[i] + q[i] / t[i]
+        for j in range(k):
+            imbalance[j] -= (t[m + j] - s[m + j]) / 2 + 2 * l2[j] * w[j]
+            objective += l2[j] * w[j] ** 2
+            error += abs(imbalance[j] * w[j])
+            diagonal[m + j] = max(1.0 / ratios[m + j] + 2 * l2[j], _LEAST_CURVATURE)
+        products = dot(p, s) + dot(q, t)
+        if done and not products + error > target * max(objective, OBJECTIVE_FLOOR):
+            return
+        if not _factor(tall, divisors, diagonal[short], scaled, factor):
+            return
+
+        # The predictor aims at products of 0. How far it gets sets the corrector's aim.
+        dd.fill(0.0)
+        aim = primal = dual = 0.0
+        for _ in range(2):
+            for i in range(m + k):
+                dp[i] = (aim + dp[i] * dd[i]) / s[i]
+                dq[i] = (aim - dq[i] * dd[i]) / t[i]
+                step[i] = dd[i] = z[i] - dp[i] + dq[i]
+            for j in range(k):
+                step[m + j] = imbalance[j] - dd[m + j] / ratios[m + j]
+            for i in range(len(tall)):
+                long_step[i] /= divisors[i]
+            add_combination(sign, long_step, tall, step[short])
+            cholesky_solve(factor, step[short])
+            correlate(tall, step[short], spare)
+            for i in range(len(tall)):
+                long_step[i] -= sign * spare[i] / divisors[i]
+            copy(step[:m], dd)
+            for i in range(m, m + k):
+                dd[i] = (dd[i] + step[i]) / ratios[i]
+            for i in range(m + k):
+                dp[i] += p[i] * (dd[i] / s[i] - 1.0)
+                dq[i] -= q[i] * (dd[i] / t[i] + 1.0)
+            primal, dual = _step_length(p, dp, 1.0, q, dq), _step_length(s, dd, -1.0, t, dd)
+            if dot(l2, l2) > 0.0:  # the squares tie w to the dual
+                primal = dual = min(primal, dual)
+            reached = 0.0
+            for i in range(m + k):
+                reached += (p[i] + primal * dp[i]) * (s[i] - dual * dd[i])
+                reached += (q[i] + primal * dq[i]) * (t[i] + dual * dd[i])
+            aim = (reached / products) ** 3 * products / (2 * (m + k))
+        for i in range(m + k):
+            p[i], q[i] = p[i] + primal * dp[i], q[i] + primal * dq[i]
+            s[i], t[i] = s[i] - dual * dd[i], t[i] + dual * dd[i]
+            x[i] += (dual if i < m else primal) * step[i]
+
+
+@kernel
+def _step_length(
+    a: np.ndarray, da: np.ndarray, sign: float, b: np.ndarray, db: np.ndarray
+) -> float:
+    """The longest step, up to 1, that keeps a + sign·da and b + db safely above 0."""
+    fastest = _TO_BOUNDARY
+    for i in range(len(a)):
+        fastest = max(fastest, max(-sign * da[i] / a[i], -db[i] / b[i]))
+    return _TO_BOUNDARY / fastest
