@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sgr_cli.classifiers.coding import SGRC, SRC, GroupLassoClassifier, PenalizedClassifier
     from sgr_cli.classifiers.repair import RepairedSGRC
+    from sgr_cli.classifiers.robust import RobustSRC
     from sgr_cli.datasets import load_dataset
     from sgr_cli.noise import flip_labels
 
@@ -20,6 +21,7 @@ __all__ = [
     "GroupLassoClassifier",
     "PenalizedClassifier",
     "RepairedSGRC",
+    "RobustSRC",
     "flip_labels",
     "load_dataset",
 ]
@@ -31,6 +33,7 @@ _HOMES = {
     "GroupLassoClassifier": "classifiers.coding",
     "PenalizedClassifier": "classifiers.coding",
     "RepairedSGRC": "classifiers.repair",
+    "RobustSRC": "classifiers.robust",
     "flip_labels": "noise",
     "load_dataset": "datasets",
 }
