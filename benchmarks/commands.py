@@ -22,7 +22,7 @@ from pages import ROOT, markdown
 from sklearn.datasets import make_blobs
 
 from sgr_cli import flip_labels
-from sgr_cli.study.method_types import METHOD_TYPES
+from sgr_cli.classifiers.registry import METHOD_TYPES
 
 SGR = Path(sys.executable).with_name("sgr")
 YALE = ROOT / "configs" / "yale.yaml"

@@ -8,12 +8,11 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from sgr_cli import limits
-from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.coding import CodingClassifier
+from sgr_cli.classifiers.estimators import class_scores
+from sgr_cli.classifiers.registry import method_type
 from sgr_cli.errors import InputError, first_line
 from sgr_cli.inputs import LabelledData
-from sgr_cli.study.method_types import method_type
-from sgr_cli.study.methods import build_classifier
 
 
 def fit_on_all(
@@ -23,7 +22,8 @@ def fit_on_all(
     try:
         kind = method_type(method)
         names = {"lam": "lambda"} if kind.is_coding else {}
-        model = build_classifier(kind, {names.get(k, k): v for k, v in params.items()}, seed=0)
+        setting = {names.get(name, name): value for name, value in params.items()}
+        kind.check(setting)
     except InputError as error:
         raise InputError(f"The method {method}: {error}") from error
     n_samples, n_features = data.rows.shape
@@ -31,7 +31,7 @@ def fit_on_all(
     with threadpool_limits(1):
         train, queries = data.features.adapt(data.rows, queries)
         try:
-            return model.fit(train, data.labels), queries
+            return kind.build(setting).fit(train, data.labels), queries
         except ValueError as error:
             raise InputError(f"{method} cannot fit this data: {first_line(error)}") from error
 
@@ -44,7 +44,7 @@ def predict(
     table = pd.DataFrame({"sample": list(names)})
     with threadpool_limits(1):
         try:
-            winners, scores = _decide(model, queries, len(labels))
+            winners, scores = class_scores(model, queries)
         except ValueError as error:
             raise InputError(f"{method} cannot label this data: {first_line(error)}") from error
         table = table.assign(predicted=labels[winners], runner_up=None, margin=np.nan)
@@ -53,25 +53,7 @@ def predict(
             rivals = np.where(is_winner, -np.inf, scores)
             table["runner_up"] = labels[rivals.argmax(axis=1)]
             table["margin"] = scores[is_winner] - rivals.max(axis=1)
-        certifiable = isinstance(model, CodingClassifier) and not model._penalty().uses_labels
+        certifiable = isinstance(model, CodingClassifier) and model.is_certifiable
         return table.assign(
             certified_flips=model.certified_flips(queries) if certifiable else np.nan
         )
-
-
-def _decide(
-    model: Any, queries: np.ndarray, n_classes: int
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """The winning classes, and a score for each query and class where the model has them."""
-    if isinstance(model, ScoringClassifier):
-        scores = model._scores(queries)
-        return scores.argmax(axis=1), scores
-    winners = np.ravel(model.predict(queries))
-    if hasattr(model, "predict_proba"):
-        return winners, model.predict_proba(queries)
-    if not hasattr(model, "decision_function"):
-        return winners, None
-    scores = model.decision_function(queries)
-    if scores.ndim == 1:
-        scores = np.column_stack([np.zeros(len(scores)), scores])
-    return winners, scores if scores.shape[1] == n_classes else None

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from sgr_cli import SGRC, SRC, GroupLassoClassifier, PenalizedClassifier
+from sgr_cli.classifiers.decision import certified_flips, decide
 from sgr_cli.errors import InputError
 from sgr_cli.rows import unit_rows
-from sgr_cli.theory.certificate import certified_flips, decide
 
 
 def distances(samples, labels, query, code, n_classes):

@@ -12,9 +12,9 @@ EVERYONES = {"errors", "files", "limits", "rows", "seeds"}
 # Each part may import those before it in its line.
 LINES = [
     ["datasets", "splits", "noise", "features", "classifiers"],
-    ["penalties", "solvers", "theory", "detection", "classifiers"],
+    ["penalties", "solvers", "detection", "classifiers", "theory"],
 ]
-TAIL = ["config", "inputs", "study", "predicting", "results", "audit", "review", "report", "cli"]
+TAIL = ["config", "inputs", "predicting", "study", "results", "audit", "review", "report", "cli"]
 
 
 def imported_parts(path):

@@ -21,6 +21,13 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _scores(self, X: ArrayLike) -> np.ndarray:
         """A score for each query and class."""
 
+    def check_params(self) -> None:
+        """Refuse a bad parameter, without any data. Internal."""
+
+    def class_scores(self, X: ArrayLike) -> np.ndarray:
+        """A score for each query and class, however few classes there are. Internal."""
+        return self._scores(X)
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         winners = self._scores(X).argmax(axis=1)
         return self.classes_[winners]

@@ -7,15 +7,17 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from sgr_cli.classifiers.base import ScoringClassifier
+from sgr_cli.classifiers.decision import certified_flips, decide
+from sgr_cli.classifiers.outcomes import OK, UNCERTIFIED, Outcome, Outcomes, Problem
 from sgr_cli.errors import InputError, check_choice
-from sgr_cli.penalties import Clipped, GroupLasso, Lasso, Penalty, as_penalty
+from sgr_cli.penalties import Clipped, GroupLasso, Lasso, Penalty, SeparablePenalty, as_penalty
 from sgr_cli.rows import batches
 from sgr_cli.solvers.coder import SOLVERS, Coder
 from sgr_cli.solvers.solution import Solution
-from sgr_cli.theory.certificate import certified_flips, decide
 
 
 class CodingClassifier(ScoringClassifier):
@@ -28,13 +30,13 @@ class CodingClassifier(ScoringClassifier):
     @abstractmethod
     def _penalty(self) -> Penalty: ...
 
-    def _check_params(self) -> None:
+    def check_params(self) -> None:
         self._penalty().check(self.lam, self.loss)
         check_choice("solver", self.solver, SOLVERS)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep the samples (n_samples, n_features) at unit norm, with their labels."""
-        self._check_params()
+        self.check_params()
         self._samples, self._labels = self._training_set(X, y)
         return self
 
@@ -42,18 +44,75 @@ class CodingClassifier(ScoringClassifier):
         """Codes (n_queries, n_train), with columns in the order of the training rows."""
         return np.vstack([codes for _, codes in self._coded(X)])
 
+    @property
+    def is_certifiable(self) -> bool:
+        """Whether the code ignores the labels, as `certified_flips` needs. Internal."""
+        return not self._penalty().uses_labels
+
     def certified_flips(self, X: ArrayLike) -> np.ndarray:
         """For each query, how many changed training labels its prediction provably survives."""
-        if self._penalty().uses_labels:
+        if not self.is_certifiable:
             raise InputError("This code depends on the labels, so it has no certificate.")
         return np.concatenate(
-            [certified_flips(self._samples, self._labels, *batch) for batch in self._coded(X)]
+            [
+                certified_flips(self._samples, self._labels, self._targets(queries, codes), codes)
+                for queries, codes in self._coded(X)
+            ]
         )
 
+    def along_grid(self, problem: Problem, lams: Sequence[float]) -> Outcomes:
+        """What `fit` and `predict` give at each λ and labelling, from one pass. Internal."""
+        model = clone(self).fit(problem.train, problem.labellings[0])
+        certify = model.is_certifiable
+        assert certify or len(problem.labellings) == 1
+        encoded = [np.unique(labels, return_inverse=True) for labels in problem.labellings]
+        by_query = len(lams), len(problem.queries)
+        gaps, certified, handed_over = np.zeros(by_query), *np.zeros((2, *by_query), bool)
+        clipped = np.full(by_query, np.nan)
+        winners, survives = np.zeros((2, len(encoded), *by_query), np.int64)
+        done = 0
+        for queries, solution in model._solutions(problem.queries, lams):
+            rows = slice(done, done := done + len(queries))
+            gaps[:, rows], certified[:, rows] = solution.gaps, solution.certified
+            handed_over[:, rows] = solution.handed_over
+            clipped[:, rows] = model._reaches_clip(solution.codes)
+            for step, codes in enumerate(np.ascontiguousarray(solution.codes)):
+                for level, (_, labels) in enumerate(encoded):
+                    norms, safe = model._decide(labels, queries, codes, certify)
+                    winners[level, step, rows] = norms.argmin(axis=1)
+                    survives[level, step, rows] = safe
+        return [
+            [
+                Outcome(
+                    classes[winners[level, step]],
+                    OK if certified[step].all() else UNCERTIFIED,
+                    float(gaps[step].max()),
+                    int(handed_over[step].sum()),
+                    None if np.isnan(clipped).any() else float(clipped[step].mean()),
+                    float(survives[level, step].mean()) if certify else None,
+                )
+                for level, (classes, _) in enumerate(encoded)
+            ]
+            for step in range(len(lams))
+        ]
+
     def _scores(self, X: ArrayLike) -> np.ndarray:
-        return -np.vstack(
-            [decide(self._samples, self._labels, *batch, False)[0] for batch in self._coded(X)]
-        )
+        return -np.vstack([self._decide(self._labels, *batch)[0] for batch in self._coded(X)])
+
+    def _decide(
+        self, labels: np.ndarray, queries: np.ndarray, codes: np.ndarray, certify: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return decide(self._samples, labels, self._targets(queries, codes), codes, certify)
+
+    def _targets(self, queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """What each class's part of a code is asked to rebuild."""
+        return queries
+
+    def _reaches_clip(self, codes: np.ndarray) -> np.ndarray | float:
+        """Whether each code has a weight at the clip, or NaN for a penalty that has no clip."""
+        penalty = self._penalty()
+        at_clip = penalty.clipped(np.abs(codes)) if isinstance(penalty, SeparablePenalty) else None
+        return np.nan if at_clip is None else at_clip.any(axis=-1)
 
     def _solutions(
         self, X: ArrayLike, lams: Sequence[float]

@@ -5,9 +5,11 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.svm import _libsvm
 
 from sgr_cli.classifiers.base import ScoringClassifier
+from sgr_cli.classifiers.outcomes import Outcome, Outcomes, Problem
 from sgr_cli.errors import check_choice, check_number
 from sgr_cli.rows import batches
 
@@ -24,7 +26,7 @@ class SVM(ScoringClassifier):
     def _scaled(rows: np.ndarray) -> np.ndarray:
         return rows
 
-    def _check_params(self) -> None:
+    def check_params(self) -> None:
         check_number("C", self.C)
         check_choice("kernel", self.kernel, ["rbf", "linear"])
         if isinstance(self.gamma, str):
@@ -35,11 +37,18 @@ class SVM(ScoringClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         return self._fit_grid(X, y, [self.C])
 
+    def along_grid(self, problem: Problem, costs: Sequence[float]) -> Outcomes:
+        """What `fit` and `predict` give at each C."""
+        (labels,) = problem.labellings
+        model = clone(self)._fit_grid(problem.train, labels, costs)
+        winners = model._grid_scores(problem.queries).argmax(axis=2)
+        return [[Outcome(model.classes_[row])] for row in winners]
+
     def _scores(self, X: ArrayLike) -> np.ndarray:
         return self._grid_scores(X)[0]
 
     def _fit_grid(self, X: ArrayLike, y: ArrayLike, costs: Sequence[float]) -> Self:
-        self._check_params()
+        self.check_params()
         rows, labels = self._training_set(X, y)
         named = {"scale": 1 / (rows.shape[1] * rows.var() or 1.0), "auto": 1 / rows.shape[1]}
         self._gamma = named[self.gamma] if isinstance(self.gamma, str) else self.gamma

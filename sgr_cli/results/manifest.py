@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sgr_cli
-from sgr_cli.study.evaluation import OK
+from sgr_cli.classifiers.outcomes import OK
 from sgr_cli.study.fingerprints import library_versions, source_digest
 from sgr_cli.study.plan import Study
 from sgr_cli.study.running import Computed

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from sgr_cli.classifiers.outcomes import OK
 from sgr_cli.config.loading import config_text
 from sgr_cli.errors import InputError, first_line
 from sgr_cli.results.comparisons import compare
@@ -14,7 +15,6 @@ from sgr_cli.results.csv_text import csv_text, escape_cell
 from sgr_cli.results.folder import publish
 from sgr_cli.results.manifest import FORMAT_VERSION, build_manifest
 from sgr_cli.results.summary import TRIAL_COLUMNS, summarise, with_selection
-from sgr_cli.study.evaluation import OK
 from sgr_cli.study.plan import Study
 from sgr_cli.study.running import Computed
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from sgr_cli.study.evaluation import OK
+from sgr_cli.classifiers.outcomes import OK
 
 TRIAL_COLUMNS = [
     *("method", "params", "lambda", "split", "noise", "n_train", "n_test", "n_flipped"),

@@ -13,9 +13,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sgr_cli import limits
+from sgr_cli.classifiers.outcomes import Problem
+from sgr_cli.classifiers.registry import METHOD_TYPES
 from sgr_cli.errors import InputError
-from sgr_cli.study.evaluation import Problem
-from sgr_cli.study.method_types import METHOD_TYPES
 from sgr_cli.study.plan import Study
 from sgr_cli.study.tasks import Task, Unit, run_task
 from sgr_cli.study.worker import start_worker

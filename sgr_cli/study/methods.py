@@ -5,15 +5,14 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any
 
-from sklearn.base import is_classifier
-
+from sgr_cli.classifiers.outcomes import Outcome, Outcomes, Problem
+from sgr_cli.classifiers.registry import METHOD_TYPES, MethodType, method_type, own_folder
 from sgr_cli.config.schema import Config
 from sgr_cli.config.sources import as_list
 from sgr_cli.errors import InputError, first_line
-from sgr_cli.study.evaluation import Outcome, Outcomes, Problem
-from sgr_cli.study.method_types import METHOD_TYPES, MethodType, method_type
 
 Setting = dict[str, Any]
 
@@ -22,12 +21,10 @@ Setting = dict[str, Any]
 class Method:
     label: str
     type: str
+    kind: MethodType
     params: dict[str, Any]  # the method's own, with defaults; a list is a grid
     inherited: dict[str, Any]  # the study's lambdas, loss and solver, where they apply
-
-    @property
-    def kind(self) -> MethodType:
-        return method_type(self.type)
+    home: Path | None  # the folder of the user's own module
 
     @property
     def grid(self) -> dict[str, list[Any]]:
@@ -54,7 +51,7 @@ class Method:
                 if not values or len(set(map(repr, values))) < len(values):
                     raise InputError(f"{name} needs at least one value, and none twice.")
             for setting in self.settings():
-                build_classifier(self.kind, setting, seed=0)
+                self.kind.check(setting)
         except InputError as error:
             raise InputError(f"methods.{self.label}: {error}") from error
 
@@ -63,13 +60,13 @@ class Method:
         kind, settings = self.kind, self.settings()
         families = defaultdict(list)
         for position, setting in enumerate(settings):
-            unswept = {name: value for name, value in setting.items() if name != kind.swept}
-            families[repr(unswept)].append(position)
+            rest = {name: value for name, value in setting.items() if name != kind.along}
+            families[repr(rest)].append(position)
         outcomes: Outcomes = [[] for _ in settings]
         for positions in families.values():
             try:
-                models = [build_classifier(kind, settings[i], seed) for i in positions]
-                found = kind.evaluate(models, problem)
+                values = [settings[i][kind.along] for i in positions] if kind.along else []
+                found = kind.evaluate(kind.build(settings[positions[0]], seed), problem, values)
             except Exception as error:  # any estimator can fail in any way, and the run goes on
                 failure = Outcome(None, f"failed: {first_line(error)}")
                 found = [[failure] * len(problem.labellings)] * len(positions)
@@ -78,31 +75,18 @@ class Method:
         return outcomes
 
 
-def read_methods(config: Config) -> list[Method]:
+def read_methods(config: Config, folder: Path = Path()) -> list[Method]:
     methods = []
     for label, entry in config.methods.items():
         params = dict(entry)
         name = params.pop("type", label)
         try:
-            kind = method_type(name)
+            kind = method_type(name, folder)
         except InputError as error:
             raise InputError(f"methods.{label}: {error}") from error
         if name in METHOD_TYPES:
             params = kind.defaults() | kind.grid | params
         study_wide = {"lambda": config.lambdas, "loss": config.loss, "solver": config.solver}
-        methods.append(Method(label, name, params, study_wide if kind.is_coding else {}))
+        inherited = {key: study_wide[key] for key in kind.inherits}
+        methods.append(Method(label, name, kind, params, inherited, own_folder(name, folder)))
     return methods
-
-
-def build_classifier(kind: MethodType, setting: Setting, seed: int) -> Any:
-    """The classifier for one setting. Where it is random and has no seed, it gets `seed`."""
-    model = kind.build(setting)
-    try:
-        classifies = is_classifier(model)
-    except (AttributeError, TypeError):  # a meta-estimator that was given no estimator
-        classifies = False
-    if not classifies:
-        raise InputError(f"{type(model).__name__} is not a classifier.")
-    if getattr(model, "random_state", seed) is None:
-        model.set_params(random_state=seed)
-    return model

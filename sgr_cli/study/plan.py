@@ -55,7 +55,7 @@ class Study:
 
 def plan_study(config: Config, folder: Path) -> Study:
     """Everything that can be refused is refused here, before any work."""
-    methods, splits = read_methods(config), config.splits
+    methods, splits = read_methods(config, folder), config.splits
     _check_trials(config, methods, splits.count or 1)
     for method in methods:
         method.check()

@@ -4,8 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+from sgr_cli.classifiers.outcomes import OK
 from sgr_cli.files import write_atomically
-from sgr_cli.study.evaluation import OK
 from sgr_cli.study.fingerprints import digest
 from sgr_cli.study.tasks import Unit
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from sgr_cli.classifiers.outcomes import OK, Outcome, Outcomes, Problem
 from sgr_cli.features import Features
 from sgr_cli.noise import flip_codes
 from sgr_cli.seeds import random_stream
 from sgr_cli.splits import Split, folds
-from sgr_cli.study.evaluation import OK, Outcome, Outcomes, Problem
 from sgr_cli.study.methods import Method
 
 N_FOLDS = 5

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
+from sgr_cli.classifiers.decision import certified_flips
 from sgr_cli.penalties import ElasticNet
-from sgr_cli.theory.certificate import certified_flips
 from sgr_cli.theory.statements.examples import Example, clusters
 from sgr_cli.theory.statements.finding import Finding, judge
 

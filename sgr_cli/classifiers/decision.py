@@ -1,8 +1,10 @@
-"""How many changed training labels a decision provably survives.
+"""From a code to a class, and how many changed training labels that decision provably survives.
 
-This holds where the code w ignores labels. Relabelling sample j then only moves w_j·x_j from one
-class's reconstruction to another's. A tie counts as a changed decision. A label may change to any
-class of the training set, and a class that loses all its samples can no longer be predicted.
+The class with the least residual ‖y − A w|c‖ wins.
+
+The certificate holds where the code w ignores labels. Relabelling sample j then only moves w_j·x_j
+from one class's reconstruction to another's. A tie counts as a changed decision. A label may change
+to any class of the training set, and a class that loses all its samples can no longer be predicted.
 """
 
 import math
