@@ -21,6 +21,7 @@ from sgr_cli.classifiers.coding import (
 from sgr_cli.classifiers.label_repair import memory_needed
 from sgr_cli.classifiers.outcomes import Outcomes, Problem
 from sgr_cli.classifiers.repair import RepairedSGRC
+from sgr_cli.classifiers.robust import RobustSRC
 from sgr_cli.classifiers.svm import SVM
 from sgr_cli.errors import InputError, first_line, suggest
 from sgr_cli.penalties import PENALTIES, Penalty
@@ -113,6 +114,7 @@ METHOD_TYPES = {
     "src": _coding(SRC),
     "group_lasso": _coding(GroupLassoClassifier, uses_labels=True),
     "sgrc": _coding(SGRC),
+    "robust_src": _coding(RobustSRC, inherits=("solver",), grid={"lambda": [1]}),
     "sgrc_repair": MethodType(
         RepairedSGRC, estimators.across_labellings, shares_levels=True, memory=memory_needed
     ),

@@ -75,5 +75,5 @@ class RobustSRC(CodingClassifier):
             solution = coder.solve(queries[rows], lams)
             yield queries[rows], replace(solution, codes=solution.codes[..., : len(self._samples)])
 
-    def _coded(self, X: ArrayLike) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        return ((codes @ self._samples, codes) for _, codes in super()._coded(X))
+    def _targets(self, queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        return codes @ self._samples  # y − e
