@@ -11,6 +11,7 @@ CONFIG_BYTES = 1_000_000
 CONFIG_VALUES = 100_000  # after aliases are expanded
 CONFIG_DEPTH = 20
 TRIALS = 2_000_000
+SWEEP_POINTS = 10_000
 
 
 def check_limit(what: str, count: float, limit: int, mend: str) -> None:

@@ -177,7 +177,7 @@ def test_a_refused_run_harms_no_earlier_result(sgr, study):
         "holds the study 'small'"
         in sgr("run", study, "--set", "name=b", "--out", RUN, status=2).err
     )
-    with claim(RUN, "small"):
+    with claim(RUN, "small", study):
         assert "is running" in sgr("run", study, "--fresh", status=2).err
     Path("digits.npz").write_bytes(Path("digits.npz").read_bytes()[:300])
     assert "digits.npz" in sgr("run", study, "--fresh", status=2).err

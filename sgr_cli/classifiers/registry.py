@@ -1,10 +1,8 @@
 """What a method's `type` can be, and how its classifier is built."""
 
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,7 @@ from sgr_cli.classifiers.coding import (
 )
 from sgr_cli.classifiers.label_repair import memory_needed
 from sgr_cli.classifiers.outcomes import Outcomes, Problem
+from sgr_cli.classifiers.own_modules import import_class
 from sgr_cli.classifiers.repair import RepairedSGRC
 from sgr_cli.classifiers.robust import RobustSRC
 from sgr_cli.classifiers.svm import SVM
@@ -129,11 +128,7 @@ METHOD_TYPES = {
 
 
 def method_type(name: Any, folder: Path = Path()) -> MethodType:
-    """A registered type, or a scikit-learn classifier by its dotted name.
-
-    Its module is an installed one, or else a file in `folder`. A path in front of the name, as in
-    `../mine.Method`, leads from there to another folder.
-    """
+    """A registered type, or a scikit-learn classifier by its dotted name."""
     if isinstance(name, str) and name in METHOD_TYPES:
         return METHOD_TYPES[name]
     parts = str(name).rpartition("/")[2].split(".")
@@ -142,26 +137,11 @@ def method_type(name: Any, folder: Path = Path()) -> MethodType:
             f"unknown type {name!r}. {suggest(str(name), METHOD_TYPES)} "
             "A scikit-learn classifier goes by its full name, such as sklearn.svm.LinearSVC."
         )
-    home = own_folder(name, folder)
-    if home and str(home) not in sys.path:
-        sys.path.append(str(home))  # last, so that no file there hides an installed module
-        invalidate_caches()
     try:
-        loaded = getattr(import_module(parts[0]), "__file__", None) or ""
-        if home and (home / f"{parts[0]}.py").exists() and Path(loaded).resolve().parent != home:
-            raise ImportError(f"another module is called {parts[0]}, so rename {parts[0]}.py")
-        found = getattr(import_module(".".join(parts[:-1])), parts[-1])
+        found = import_class(name, folder)
     except Exception as error:  # importing runs the module's own code
         raise InputError(f"cannot import the type {name}: {first_line(error)}.") from error
     is_estimator = inspect.isclass(found) and issubclass(found, BaseEstimator)
     if not (is_estimator and hasattr(found, "predict")):
         raise InputError(f"the type {name} is not a scikit-learn estimator class that predicts.")
     return MethodType(found)
-
-
-def own_folder(name: str, folder: Path) -> Path | None:
-    """The folder with the user's module that a type names, or None if it names no such module."""
-    module, dot, _ = Path(name).name.partition(".")
-    home = (folder / Path(name).parent).resolve()
-    is_there = dot and ((home / f"{module}.py").is_file() or (home / module).is_dir())
-    return home if is_there else None

@@ -3,13 +3,15 @@
 import glob
 import os
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
 from sgr_cli import limits
-from sgr_cli.config.schema import Config, SourceConfig
+from sgr_cli.classifiers.own_modules import own_folder
+from sgr_cli.config.schema import Config, SourceConfig, SweepConfig, flatten
 from sgr_cli.config.sources import Section
 from sgr_cli.config.yaml_text import Keys, YamlReader, write_yaml
 from sgr_cli.datasets.builtin import BUILT_IN
@@ -32,8 +34,11 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     if values.get("name") is None:
         values["name"] = path.stem
     overridden = [_override(values, override) for override in overrides]
+    swept: list[Keys] = []
 
     def place(keys: Keys) -> str:
+        for changed in (changed for changed in swept if keys[: len(changed)] == changed):
+            return place(("sweep", ".".join(changed))) + "in the sweep, "
         if any(keys[: len(changed)] == changed for changed in overridden):
             return "--set: "
         lines = [
@@ -41,30 +46,91 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
         ]
         return f"{path}, line {lines[0]}: " if lines else f"{path}: "
 
-    return _validate(Config, values, place)
+    sweep = validate(SweepConfig, {"sweep": values.get("sweep")}, place).sweep
+    for key, choices in sweep.items():
+        swept.append(keys := tuple(key.split(".")))
+        if keys in overridden:
+            raise InputError(f"--set {key}: the sweep sets this key. Use --set sweep.{key}=[...].")
+        set_key(values, keys, deepcopy(choices[0]), f"sweep.{key}")
+    return validate(Config, values, place)
 
 
 def source_config(values: dict[str, Any], overrides: Sequence[str]) -> SourceConfig:
     for override in overrides:
         _override(values, override)
-    return _validate(SourceConfig, values, lambda _: "")
+    return validate(SourceConfig, values, "")
 
 
 def config_text(config: Config, folder: Path, new_folder: Path) -> str:
     """The config as YAML, with its paths moved from being relative to `folder` to `new_folder`."""
-    values = config.model_dump(mode="json", exclude_none=True)
+    values = config.model_dump(mode="json", exclude_none=True, exclude={"sweep"})
     values["methods"] = config.methods  # where null is a value, and must stay
     way_back = os.path.relpath(folder.resolve(), new_folder.resolve())
-    if config.data.source not in BUILT_IN:
-        source = _join(way_back, config.data.source)
-        values["data"]["source"] = f"./{source}" if source in BUILT_IN else source
-    if config.splits.files:
-        values["splits"]["files"] = _join(glob.escape(way_back), config.splits.files)
+
+    def moved(keys: Keys, value: Any) -> Any:
+        is_method = len(keys) == 2 and keys[0] == "methods"
+        if is_method and own_folder(keys[1], folder) and isinstance(value, dict | None):
+            value = {"type": keys[1], **(value or {})}
+        if isinstance(value, dict):
+            return {key: moved((*keys, key), below) for key, below in value.items()}
+        if not isinstance(value, str) or value.startswith("~") or not _is_path(keys, value, folder):
+            return value
+        start = glob.escape(way_back) if keys == ("splits", "files") else way_back
+        path = Path(start, value).as_posix()
+        return f"./{path}" if path in BUILT_IN else path
+
+    values = moved((), values)
+    for key, choices in config.sweep.items():
+        keys = tuple(key.split("."))
+        values.setdefault("sweep", {})[key] = [moved(keys, choice) for choice in choices]
     return write_yaml(values)
 
 
-def _join(folder: str, path: str) -> str:
-    return path if path.startswith("~") else Path(folder, path).as_posix()
+def differences(earlier: Path, text: str) -> list[str]:
+    """The keys in which the config `text` differs from the file `earlier`, with both values."""
+    reader = YamlReader(str(earlier))
+    old, new = (flatten(dict(reader.read(each))) for each in (earlier.read_bytes(), text))
+
+    def shown(values: dict[str, Any], key: str) -> str:
+        return f"{values.get(key, 'not set')!s:.40}"
+
+    changed = [key for key in old | new if old.get(key) != new.get(key)]
+    return [f"{key} (was {shown(old, key)}, now {shown(new, key)})" for key in changed]
+
+
+def set_key(values: dict[str, Any], keys: Keys, value: Any, origin: str) -> None:
+    for key in keys[:-1]:
+        if values.get(key) is None:
+            values[key] = {}
+        if not isinstance(values[key], dict):
+            raise InputError(f"{origin}: {key} holds a value, and has no keys below it.")
+        values = values[key]
+    values[keys[-1]] = value
+
+
+def validate(
+    schema: type[Schema], values: dict[str, Any], place: str | Callable[[Keys], str]
+) -> Schema:
+    """`place` opens the message for a bad key, and says where that key was given."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as errors:
+        # A mistyped key also makes its right spelling missing, so it is the one to tell of.
+        error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        keys = tuple(key for key in error["loc"] if isinstance(key, str) and key != "[key]")
+        opening = place if isinstance(place, str) else place(keys)
+        raise InputError(opening + _describe(schema, keys, error)) from errors
+
+
+def _is_path(keys: Keys, value: str, folder: Path) -> bool:
+    match keys:
+        case ("data", "source"):
+            return value not in BUILT_IN
+        case ("features", "encoder"):
+            return (folder / value).is_dir()
+        case ("methods", _, "type"):
+            return own_folder(value, folder) is not None
+    return keys in (("data", "labels"), ("splits", "files"))
 
 
 def _override(values: dict[str, Any], override: str) -> Keys:
@@ -72,31 +138,20 @@ def _override(values: dict[str, Any], override: str) -> Keys:
     keys = tuple(path.strip().split("."))
     if not equals or not all(keys):
         raise InputError(f"--set needs key.path=value, such as splits.count=10, not {override!r}.")
-    for key in keys[:-1]:
-        if values.get(key) is None:
-            values[key] = {}
-        if not isinstance(values[key], dict):
-            raise InputError(f"--set {path}: {key} holds a value, and has no keys below it.")
-        values = values[key]
-    values[keys[-1]] = YamlReader(f"--set {path}").read(text, keys)
+    if keys[0] == "sweep" and len(keys) > 1:  # below it, a dotted key is one key
+        keys = ("sweep", ".".join(keys[1:]))
+        if isinstance(values.get("sweep"), dict):
+            values["sweep"] = flatten(values["sweep"])
+    set_key(values, keys, YamlReader(f"--set {path}").read(text, keys), f"--set {path}")
     return keys
-
-
-def _validate(schema: type[Schema], values: dict[str, Any], place: Callable[[Keys], str]) -> Schema:
-    try:
-        return schema.model_validate(values)
-    except ValidationError as errors:
-        # A mistyped key also makes its right spelling missing, so it is the one to tell of.
-        error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        keys = tuple(key for key in error["loc"] if isinstance(key, str) and key != "[key]")
-        raise InputError(place(keys) + _describe(schema, keys, error)) from errors
 
 
 def _describe(schema: Any, keys: Keys, error: Any) -> str:
     name, kind, given = ".".join(keys), error["type"], f"{error['input']!r:.60}"
     if kind == "extra_forbidden":
         for key in keys[:-1]:
-            schema = schema.model_fields[key].annotation
+            section = schema.model_fields[key].annotation
+            schema = (*get_args(section), section)[0]  # it may be `Section | None`
         return f"unknown key {name!r}. {suggest(keys[-1], schema.model_fields)}"
     if kind == "missing":
         return f"{name} is missing. Add it."

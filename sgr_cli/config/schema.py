@@ -38,6 +38,34 @@ def _folder_name(name: str) -> str:
     return name
 
 
+def flatten(values: dict[str, Any], above: str = "") -> dict[str, Any]:
+    """Nested keys as dotted ones.
+
+    >>> flatten({"noise": {"kind": "pair"}, "seed": 1})
+    {'noise.kind': 'pair', 'seed': 1}
+    """
+    flat = {}
+    for key, value in values.items():
+        path = above + key
+        flat |= flatten(value, f"{path}.") if isinstance(value, dict) else {path: value}
+    return flat
+
+
+def _swept_values(sweep: Any) -> dict[str, list[Any]]:
+    """A config's `sweep`, as a list of values for each dotted key."""
+    if not isinstance(sweep, dict):
+        raise ValueError("needs keys with lists of values, such as {seed: [0, 1]}")
+    swept = {key: as_list(values) for key, values in flatten(sweep).items() if values is not None}
+    for key, values in swept.items():
+        if not all(key.split(".")) or key.split(".")[0] in ("name", "sweep"):
+            raise ValueError(f"cannot vary {key!r}. Name a key such as features.size")
+        if not values or len(set(map(repr, values))) < len(values):
+            raise ValueError(f"needs at least one value for {key}, and none twice")
+        if any(other.startswith(f"{key}.") for other in swept):
+            raise ValueError(f"cannot vary both {key} and a key below it. Keep one")
+    return swept
+
+
 Levels = Annotated[
     list[Annotated[Number, AfterValidator(_share)]],
     BeforeValidator(as_list),
@@ -46,6 +74,7 @@ Levels = Annotated[
 Lambdas = Annotated[
     list[Annotated[Number, Field(gt=0)]], BeforeValidator(as_list), AfterValidator(_distinct)
 ]
+Swept = Annotated[dict[Text, list[Any]], BeforeValidator(_swept_values)]
 Parameters = Annotated[
     dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)
 ]
@@ -77,7 +106,7 @@ class NoiseSection(Section):
 
 
 class Config(Section):
-    """A study."""
+    """A study. Where it is a sweep, the swept keys have their first values."""
 
     name: Annotated[Text, AfterValidator(_folder_name)]
     seed: Whole = 0
@@ -90,6 +119,13 @@ class Config(Section):
     solver: Annotated[str, one_of(["fast", "cvxpy"])] = "fast"
     selection: Annotated[str, one_of(["validation", "test"])] = "validation"
     methods: Annotated[dict[Text, Parameters], Field(min_length=1)]
+    sweep: Swept = Field(default_factory=dict)
+
+
+class SweepConfig(Section):
+    """The sweep alone, which must be sound before the rest can be checked."""
+
+    sweep: Swept = Field(default_factory=dict)
 
 
 class SourceConfig(Section):

@@ -10,13 +10,11 @@ from sgr_cli.errors import InputError, first_line
 
 Keys = tuple[str, ...]
 
-_TEXT_KEYS = {
-    ("name",),
-    ("data", "source"),
-    ("data", "label"),
-    ("data", "variable"),
-    ("splits", "files"),
-}
+# Their values are names, such as `label: no` or `name: 007`, in the config and in a sweep.
+_TEXT_KEYS = re.compile(
+    r"(sweep\.)?(name|data\.(source|labels?|variable|id|drop|truth)|features\.encoder|splits\.files)"
+    r"(\.[0-9]+)*"
+)
 _WORDS = {
     **dict.fromkeys(["true", "yes", "on"], True),
     **dict.fromkeys(["false", "no", "off"], False),
@@ -59,7 +57,8 @@ class YamlReader:
         if isinstance(node, yaml.SequenceNode):
             return [self._value(item, (*keys, str(i))) for i, item in enumerate(node.value)]
         assert isinstance(node, yaml.ScalarNode)
-        return node.value if node.style else _plain_value(node.value, keys in _TEXT_KEYS)
+        is_text = bool(_TEXT_KEYS.fullmatch(".".join(keys)))
+        return node.value if node.style else _plain_value(node.value, is_text)
 
     def _mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, Any]:
         own: dict[str, Any] = {}

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
 ALPHA = 0.05
 BETTER, WORSE, NOT_DISTINGUISHABLE = "better", "worse", "not distinguishable"
@@ -24,8 +23,13 @@ class PairedTest(NamedTuple):
     p_value: float = math.nan
 
 
+COMPARISON_COLUMNS = ["method_a", "method_b", "noise", *PairedTest._fields, "p_adjusted", "verdict"]
+
+
 def corrected_t_test(differences: np.ndarray, n_train: float, n_test: float) -> PairedTest:
     """The mean of the splits' differences in error rate, with a 95% interval and its p-value."""
+    from scipy.special import stdtr, stdtrit  # here, since `sgr plot` can do without SciPy
+
     k = len(differences)
     if k < 2:
         return PairedTest(k, *differences)
@@ -69,9 +73,8 @@ def compare(trials: pd.DataFrame) -> pd.DataFrame:
         for a, b in combinations(methods, 2):
             differences = (errors[a] - errors[b]).dropna().to_numpy()
             rows.append((a, b, noise, *corrected_t_test(differences, n_train, n_test)))
-    columns = ["method_a", "method_b", "noise", *PairedTest._fields]
     # Fewer digits than elsewhere, since the last ones of the t distribution vary between libraries.
-    tests = with_verdicts(pd.DataFrame(rows, columns=columns))
+    tests = with_verdicts(pd.DataFrame(rows, columns=COMPARISON_COLUMNS[:-2]))
     for name in ("ci_low", "ci_high", "p_value", "p_adjusted"):
         tests[name] = [float(f"{value:.8g}") for value in tests[name]]
     return tests

@@ -11,6 +11,15 @@ TRIAL_COLUMNS = [
     *("validation_error", "clipped_share", "certified_share"),
 ]
 SUMMARY_COLUMNS = ["method", "noise", "params", "lambda", "error_mean", "error_std", "n_splits"]
+DETECTION_COLUMNS = [
+    "method",
+    "split",
+    "noise",
+    "auroc",
+    "average_precision",
+    "precision",
+    "recall",
+]
 
 
 def with_selection(trials: pd.DataFrame, selection: str) -> pd.DataFrame:
@@ -46,3 +55,13 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
             (method, noise, params, lam, errors.mean(), round(errors.std(), 14), len(errors))
         )
     return pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
+
+
+def detection_table(trials: pd.DataFrame) -> pd.DataFrame:
+    """A row for each chosen trial of a method that scores labels."""
+    judged = trials[trials["selected"] & trials["detection"].notna()]
+    rows = [
+        {"method": row.method, "split": row.split, "noise": row.noise, **row.detection}
+        for row in judged.sort_values(["method", "split", "noise"]).itertuples()
+    ]
+    return pd.DataFrame(rows, columns=DETECTION_COLUMNS)

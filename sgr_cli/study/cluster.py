@@ -1,12 +1,14 @@
 """Computing tasks on a Dask cluster."""
 
 import logging
+import pickle
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from sgr_cli.classifiers.own_modules import own_modules
 from sgr_cli.errors import InputError, first_line
 from sgr_cli.study.fingerprints import library_versions, source_digest
 from sgr_cli.study.tasks import Task, Unit, run_task
@@ -70,7 +72,12 @@ class _Parcel:
     """A task as a plain callable, since Dask would take a dataclass apart."""
 
     def __init__(self, task: Task, environment: dict[str, str]) -> None:
-        self._task, self._environment = task, environment
+        import cloudpickle
+
+        # A worker has no copy of the user's own modules, so their code travels with the task.
+        for module in own_modules(task.method.home) if task.method.home else ():
+            cloudpickle.register_pickle_by_value(module)
+        self._task, self._environment = cloudpickle.dumps(task), environment
 
     def __call__(self) -> dict[str, Unit]:
         for name, found in _environment().items():
@@ -81,4 +88,4 @@ class _Parcel:
                 )
         # For good, since a task that ends would otherwise lift the cap from the other threads.
         threadpool_limits(1)
-        return run_task(self._task)
+        return run_task(pickle.loads(self._task))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sgr_cli.classifiers.own_modules import own_files
 from sgr_cli.study.methods import Method
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel")
@@ -36,6 +37,8 @@ def source_digest() -> str:
 
 
 def method_digest(method: Method) -> str:
-    """Covers the file of an estimator from outside, which its author may be editing."""
-    home = getattr(inspect.getmodule(method.kind.construct), "__file__", None)
-    return digest(method.type, method.grid, home and Path(home).read_bytes())
+    """Covers the files of an estimator from outside, which its author may be editing."""
+    module = getattr(inspect.getmodule(method.kind.construct), "__file__", None)
+    files = [Path(module)] if module else []
+    files += own_files(method.home) if method.home else []
+    return digest(method.type.rpartition("/")[2], method.grid, *map(Path.read_bytes, files))

@@ -1,6 +1,7 @@
 """Computing what a study still lacks, and laying out its trials."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,7 @@ Keys = dict[tuple[str, int], dict[str, float]]  # (label, split) → the key of 
 class Computed:
     trials: pd.DataFrame
     units_reused: int
+    seconds: float
 
 
 def compute(
@@ -34,7 +36,7 @@ def compute(
     client: Any = None,
     on_progress: Callable[[int], None] = lambda n_units: None,
 ) -> Computed:
-    keys = _unit_keys(study)
+    started, keys = time.perf_counter(), _unit_keys(study)
     units = {key: unit for levels in keys.values() for key in levels if (unit := store.load(key))}
     reused = sum(key in units for levels in keys.values() for key in levels)
     if reused:
@@ -51,7 +53,9 @@ def compute(
             store.save(key, unit)
         units |= finished
         on_progress(len(finished))
-    return Computed(pd.DataFrame(_trials(study, keys, units)), reused)
+    return Computed(
+        pd.DataFrame(_trials(study, keys, units)), reused, time.perf_counter() - started
+    )
 
 
 def _unit_keys(study: Study) -> Keys:

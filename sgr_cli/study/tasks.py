@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import ThreadpoolController
 
 from sgr_cli.classifiers.outcomes import OK, Outcome, Outcomes, Problem
@@ -87,6 +88,7 @@ def _run(task: Task) -> dict[str, Unit]:
             "validation_error": validation_error,
             "clipped_share": test.clipped_share,
             "certified_share": test.certified_share,
+            "detection": _detection(test, noisy != clean),
             "gap": max(each.gap for each in every),
             "handed_over": sum(each.handed_over for each in every),
         }
@@ -112,3 +114,18 @@ def _stream(task: Task, purpose: str, *names: float) -> np.random.Generator:
 
 def _errors(outcome: Outcome, labels: np.ndarray) -> int:
     return int(np.count_nonzero(outcome.predicted != labels))
+
+
+def _detection(outcome: Outcome, is_wrong: np.ndarray) -> dict[str, float] | None:
+    """How well a method's scores and flags find the wrong labels, as far as that is defined."""
+    if outcome.label_scores is None:
+        return None
+    found = {}
+    if is_wrong.any() and not is_wrong.all():
+        found["auroc"] = roc_auc_score(is_wrong, outcome.label_scores)
+        found["average_precision"] = average_precision_score(is_wrong, outcome.label_scores)
+    if outcome.flagged is not None:
+        for name, among in (("precision", outcome.flagged), ("recall", is_wrong)):
+            if among.any():
+                found[name] = (outcome.flagged & is_wrong).sum() / among.sum()
+    return {name: float(value) for name, value in found.items()}
