@@ -1,20 +1,26 @@
 """A config's data and features sections, read and applied."""
 
+import hashlib
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from sgr_cli.config.sources import DataSection, FeaturesSection
 from sgr_cli.datasets import read_source
 from sgr_cli.datasets.arrays import as_images
 from sgr_cli.datasets.builtin import BUILT_IN
 from sgr_cli.datasets.dataset import Dataset, ReadOptions, encode_labels
+from sgr_cli.datasets.giveaways import giveaways
+from sgr_cli.datasets.pictures import ImageFiles
 from sgr_cli.errors import InputError, listing
-from sgr_cli.features import Features
+from sgr_cli.features import Features, Rows, choose_features, take
 
+__all__ = ["LabelledData", "describe", "read_labelled", "read_queries", "rows_digest", "take"]
 log = logging.getLogger(__name__)
 
 
@@ -22,15 +28,147 @@ log = logging.getLogger(__name__)
 class LabelledData:
     dataset: Dataset
     features: Features
-    rows: np.ndarray  # after the steps that take each sample alone
+    rows: Rows  # after the steps that take each sample alone
     classes: np.ndarray
-    labels: np.ndarray  # positions in `classes`
+    labels: np.ndarray  # positions in `classes`, and −1 for a sample without a label
+    truth: np.ndarray | None = None  # the right labels, likewise
+
+    @property
+    def kind(self) -> str:
+        return self.features.kind_of(self.dataset)
+
+    @property
+    def advice(self) -> str | None:
+        """A line for whoever audits these features, where others would serve better."""
+        if self.kind != "images":
+            return None
+        return (
+            "The images were compared by their grey pixels. For photos, --features embedding "
+            "uses a pretrained model, and finds far more of the wrong labels."
+        )
+
+    def only_labelled(self) -> "LabelledData":
+        known = self.labels >= 0 if self.truth is None else (self.labels >= 0) & (self.truth >= 0)
+        if known.all():
+            return self
+        kept = np.flatnonzero(known)
+        dataset = _subset(self.dataset, kept)
+        return LabelledData(dataset, self.features, take(self.rows, kept), *_encoded(dataset))
 
 
-def read_dataset(data: DataSection, section: FeaturesSection, folder: Path = Path()) -> Dataset:
-    dataset = read_source(_locate(data.source, folder), _options(data, section))
-    if dataset.images is None and (section.size or section.kind == "hog"):
-        dataset.images = as_images(dataset.data, None)
+def read_labelled(
+    data: DataSection, section: FeaturesSection, folder: Path = Path()
+) -> LabelledData:
+    dataset = _read(data, section, folder)
+    classes, labels, truth = _encoded(dataset)
+    _check_classes(classes, labels[labels >= 0], data.source)
+    _warn_of_skipped(dataset, data.source)
+    for warning in giveaways(dataset).values():
+        log.warning("%s", warning)
+    features = _choose(section, dataset, folder)
+    rows = features.extract(dataset)
+    _check_rows(rows, dataset, features)
+    _tell_of_duplicates(dataset, data.source)
+    return LabelledData(dataset, features, rows, classes, labels, truth)
+
+
+def describe(data: DataSection, section: FeaturesSection) -> dict[str, Any]:
+    """What `sgr inspect` says."""
+    dataset = _read(data, section, Path())
+    classes, labels, _ = _encoded(dataset)
+    sizes = np.bincount(labels[labels >= 0], minlength=len(classes))
+    suspects = giveaways(dataset)
+    for warning in suspects.values():
+        log.warning("%s", warning)
+    features = _choose(section, dataset, Path())
+    rows = features.extract(dataset)
+    _check_rows(rows, dataset, features)
+    images = None if features.kind == "embedding" else dataset.images
+    steps = ("center", "standardize", "reduce", "whiten", "normalize")
+    return {
+        "kind": "images" if dataset.has_images else "table",
+        "n_samples": len(dataset),
+        "n_features": features.width(rows),
+        "n_classes": len(classes),
+        "class_sizes": dict(zip(map(str, classes), sizes.tolist(), strict=True)),
+        "image_shape": None if images is None else list(images.shape[1:]),
+        "feature_steps": [step for step in steps if getattr(features, step)],
+        "duplicates": dataset.duplicates(),
+        "skipped": dataset.skipped,
+        "n_unlabelled": int(np.sum(labels < 0)),
+        "columns": dataset.roles,
+        "blanks": dataset.samples.isna().sum().to_dict() if dataset.is_table else {},
+        "giveaways": list(suspects),
+        "encoder": features.encoder,
+    }
+
+
+def read_queries(
+    source: str, data: DataSection, section: FeaturesSection, training: LabelledData
+) -> tuple[LabelledData, Dataset, Rows]:
+    """The training set as far as the new samples can match it, those samples, and their rows."""
+    train, features = training.dataset, training.features
+    # Files of images that are embedded are never held as a matrix.
+    has_width = not (train.files and features.kind == "embedding")
+    options = replace(
+        _options(data, section, Path()),
+        labelled=False,
+        labels=None,
+        truth=None,
+        like=train,
+        n_features=train.data.shape[1] if has_width else None,
+    )
+    queries = read_source(_locate(source, Path()), options)
+    _warn_of_skipped(queries, source)
+    if train.is_table and queries.is_table:
+        training = _keeping(training, list(queries.samples), section, source)
+    elif train.is_table and not train.has_images:
+        training = _keeping(training, list(train.samples.select_dtypes(float)), section, source)
+    _match_shape(queries, training, source)
+    rows = training.features.extract(queries)
+    if isinstance(training.rows, pd.DataFrame):
+        rows = pd.DataFrame(rows, columns=training.rows.columns)
+    elif isinstance(rows, pd.DataFrame):  # only the new samples have blanks
+        training = replace(training, rows=pd.DataFrame(training.rows, columns=rows.columns))
+    elif sparse.issparse(training.rows) or sparse.issparse(rows):
+        training, rows = (
+            replace(training, rows=sparse.csr_array(training.rows)),
+            sparse.csr_array(rows),
+        )
+    return training, queries, rows
+
+
+def rows_digest(rows: Rows) -> str:
+    """Differs wherever the rows do."""
+    parts: list[Any] = [rows]
+    if sparse.issparse(rows):
+        parts = [rows.indptr, rows.indices, rows.data]
+    elif isinstance(rows, pd.DataFrame):
+        parts = [
+            cells.tolist()
+            if cells.dtype == object
+            else pd.util.hash_pandas_object(cells, index=False)
+            for _, cells in rows.items()
+        ]
+        parts.append(np.array([str(dtype) for dtype in rows.dtypes]))
+    digest = hashlib.sha256(str(rows.shape).encode())
+    for part in parts:
+        digest.update(np.ascontiguousarray(part).data)
+    return digest.hexdigest()
+
+
+def _read(data: DataSection, section: FeaturesSection, folder: Path) -> Dataset:
+    dataset = read_source(_locate(data.source, folder), _options(data, section, folder))
+    if dataset.has_images:
+        return dataset
+    if section.kind == "embedding":
+        if "text" not in dataset.roles.values():
+            raise InputError(
+                f"An embedding needs images or a column of text, and {data.source} has neither. "
+                "Remove --features embedding or, for flat images, give data.image_shape."
+            )
+    elif section.size or section.kind == "hog":
+        dataset.images = None if sparse.issparse(dataset.data) else as_images(dataset.data, None)
         if dataset.images is None:
             raise InputError(
                 f"features.size and HOG need images, and the {dataset.data.shape[1]} values of a "
@@ -39,107 +177,161 @@ def read_dataset(data: DataSection, section: FeaturesSection, folder: Path = Pat
     return dataset
 
 
-def choose_features(section: FeaturesSection, dataset: Dataset) -> Features:
-    """The section, with the defaults for images or for a table filled in."""
-    is_image = dataset.images is not None
-    defaults = Features(center=is_image, standardize=not is_image, normalize=is_image)
-    return replace(defaults, **section.model_dump(exclude_none=True))
+def _locate(source: str, folder: Path) -> str | Path:
+    return source if source in BUILT_IN else _path(source, folder)
 
 
-def read_labelled(
-    data: DataSection, section: FeaturesSection, folder: Path = Path()
-) -> LabelledData:
-    dataset = read_dataset(data, section, folder)
-    classes, labels = encode_labels(dataset.target)
-    if len(classes) < 2:
+def _path(name: str, folder: Path) -> Path:
+    return Path(name).expanduser() if name.startswith("~/") else folder / name
+
+
+def _options(data: DataSection, section: FeaturesSection, folder: Path) -> ReadOptions:
+    return ReadOptions(
+        data.label,
+        data.variable,
+        data.image_shape,
+        section.size,
+        section.filter,
+        labels=data.labels and _path(data.labels, folder),
+        id=data.id,
+        drop=data.drop or (),
+        truth=data.truth,
+    )
+
+
+def _choose(section: FeaturesSection, dataset: Dataset, folder: Path) -> Features:
+    chosen = section.model_dump(exclude_none=True)
+    if section.encoder and (model := _path(section.encoder, folder)).is_dir():
+        chosen["encoder"] = str(model.resolve())
+        dataset.files_read.extend(filter(Path.is_file, model.iterdir()))
+    return choose_features(dataset, **chosen)
+
+
+def _encoded(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The classes, and the positions among them of the given and the right labels."""
+    both = np.concatenate([dataset.target, *([] if dataset.truth is None else [dataset.truth])])
+    known = both != "" if both.dtype.kind == "U" else np.ones(len(both), bool)
+    positions = np.full(len(both), -1)
+    classes, positions[known] = encode_labels(both[known])
+    labels, truth = np.split(positions, [len(dataset)])
+    return classes, labels, None if dataset.truth is None else truth
+
+
+def _subset(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    if isinstance(dataset.content, ImageFiles):
+        content = replace(dataset.content, paths=[dataset.files[row] for row in rows])
+    else:
+        content = take(dataset.content, rows)
+    subset = replace(
+        dataset,
+        content=content,
+        target=dataset.target[rows],
+        names=[dataset.names[row] for row in rows],
+        truth=None if dataset.truth is None else dataset.truth[rows],
+    )
+    if not dataset.files and dataset.images is not None:
+        subset.images = dataset.images[rows]
+    return subset
+
+
+def _check_classes(classes: np.ndarray, labels: np.ndarray, source: str) -> None:
+    given = classes[np.unique(labels)]
+    if len(given) < 2:
+        has = f"one class only, {str(given[0])!r}" if len(given) else "no labels"
+        raise InputError(f"{source} has {has}. At least two classes are needed.")
+    if len(given) == len(labels) > 20:
         raise InputError(
-            f"{data.source} has one class only, {str(classes[0])!r}. At least two are needed."
-        )
-    if len(classes) == len(labels) > 20:
-        raise InputError(
-            f"Every sample of {data.source} has a label of its own ({listing(classes, 3)}). "
+            f"Every sample of {source} has a label of its own ({listing(given, 3)}). "
             "Labels must name classes."
         )
-    features = choose_features(section, dataset)
-    rows = features.extract(dataset)
-    _warn_of_skipped(dataset, data.source)
-    if twins := dataset.duplicates():
-        log.warning(
-            "Some samples are identical, which flatters any test error measured on them. "
-            "Duplicates: %s.",
-            listing((" = ".join(names[:3]) for names in twins), 3),
-        )
-    return LabelledData(dataset, features, rows, classes, labels)
 
 
-def describe(data: DataSection, section: FeaturesSection) -> dict[str, Any]:
-    dataset = read_dataset(data, section)
-    features = choose_features(section, dataset)
-    classes, labels = encode_labels(dataset.target)
-    is_image = dataset.images is not None
-    steps = ("center", "standardize", "whiten", "normalize")
-    return {
-        "kind": "images" if is_image else "table",
-        "n_samples": len(labels),
-        "n_features": features.extract(dataset).shape[1],
-        "n_classes": len(classes),
-        "class_sizes": dict(zip(map(str, classes), np.bincount(labels).tolist(), strict=True)),
-        "image_shape": None if dataset.images is None else list(dataset.images.shape[1:]),
-        "feature_steps": [step for step in steps if getattr(features, step)],
-        "duplicates": dataset.duplicates(),
-        "skipped": dataset.skipped,
-    }
-
-
-def read_queries(
-    source: str, data: DataSection, section: FeaturesSection, training: LabelledData
-) -> tuple[Dataset, np.ndarray]:
-    """New samples, and their rows after the same steps as the training set's."""
-    train = training.dataset
-    options = replace(_options(data, section), labelled=False, n_features=train.data.shape[1])
-    queries = read_source(_locate(source, Path()), options)
-    _warn_of_skipped(queries, source)
-    if train.columns and queries.columns:
-        _align_columns(queries, train.columns, source)
-    same_length = queries.data.shape[1] == train.data.shape[1]
-    if train.images is None:
-        queries.images = None
-    elif queries.images is None:
-        queries.images = as_images(queries.data, train.images.shape[1:] if same_length else None)
-    if _shape(queries) != _shape(train) and not (section.size and queries.images is not None):
-        mend = "Give both one size with --size." if train.images is not None else "Use the same."
+def _check_rows(rows: Rows, dataset: Dataset, features: Features) -> None:
+    is_matrix = not isinstance(rows, pd.DataFrame)
+    if is_matrix and features.dimensions and features.dimensions > rows.shape[1]:
         raise InputError(
-            f"The training samples have {_shape(train)}, and those of {source} have "
-            f"{_shape(queries)}. {mend}"
+            f"features.dimensions is {features.dimensions}, but there are only {rows.shape[1]} "
+            "features to reduce. Ask for fewer."
         )
-    return queries, training.features.extract(queries)
-
-
-def _locate(source: str, folder: Path) -> str | Path:
-    if source in BUILT_IN:
-        return source
-    return Path(source) if source.startswith("~/") else folder / source
-
-
-def _options(data: DataSection, section: FeaturesSection) -> ReadOptions:
-    return ReadOptions(data.label, data.variable, data.image_shape, section.size, section.filter)
-
-
-def _shape(dataset: Dataset) -> str:
-    if dataset.images is None:
-        return f"{dataset.data.shape[1]} features"
-    return "{}x{} pixels".format(*dataset.images.shape[1:])
-
-
-def _align_columns(queries: Dataset, columns: list[str], source: str) -> None:
-    positions = {name: index for index, name in enumerate(queries.columns or [])}
-    if missing := [name for name in columns if name not in positions]:
-        raise InputError(f"{source} lacks columns of the training table: {listing(missing)}.")
-    if unused := sorted(set(positions) - set(columns)):
-        log.warning("Not in the training table, so unused: %s.", listing(unused))
-    queries.data, queries.images = queries.data[:, [positions[name] for name in columns]], None
+    if features.standardize and not sparse.issparse(rows) and not dataset.has_images:
+        numbers = pd.DataFrame(rows if features.kind == "embedding" else dataset.samples)
+        numbers = numbers.select_dtypes(float)
+        spans = numbers.max() - numbers.min()
+        # Fewer than about 50 values can be told apart in such a column.
+        if faint := list(numbers.columns[(spans > 0) & (spans < 1e-14 * numbers.max().abs())]):
+            log.warning(
+                "These columns vary only in their last digits, where rounding has blurred them: "
+                "%s. Subtract their common part before saving them.",
+                listing(faint),
+            )
 
 
 def _warn_of_skipped(dataset: Dataset, source: str) -> None:
     if dataset.skipped:
         log.warning("Skipped in %s: %s.", source, listing(dataset.skipped, 5))
+
+
+def _tell_of_duplicates(dataset: Dataset, source: str) -> None:
+    if not (sets := dataset.duplicates()):
+        return
+    by_position = list(dataset.names) == list(map(str, range(len(dataset))))
+    subject = "rows (counted from 0)" if by_position else "samples"
+    named = [f"{', '.join(names[:-1][:3])} and {_last(names)}" for names in sets[:3]]
+    named += [f"{len(sets) - 3:,} more such sets"] * (len(sets) > 3)
+    found = f"These {subject} are identical: {'; '.join(named)}."
+    if source == "yale" or Path(source).name == "Yale_64x64.mat":
+        log.info("%s That is expected: the published Yale file holds these copies.", found)
+    else:
+        log.warning(
+            "%s All are kept. In a study, a test sample with a copy in the training set makes "
+            "the error look lower.",
+            found,
+        )
+
+
+def _last(names: list[str]) -> str:
+    return names[-1] if len(names) <= 4 else f"{len(names) - 3:,} more"
+
+
+def _keeping(
+    training: LabelledData, columns: list[str], section: FeaturesSection, source: str
+) -> LabelledData:
+    """The training table with only the columns that the new samples have too."""
+    table = training.dataset.samples
+    if not (missing := [name for name in table if name not in columns]):
+        return training
+    if not columns or (
+        section.kind == "embedding" and not len(table[columns].select_dtypes("string").columns)
+    ):
+        raise InputError(f"{source} lacks columns of the training table: {listing(missing)}.")
+    log.warning("%s lacks these columns, so they are left out: %s.", source, listing(missing))
+    roles = training.dataset.roles | dict.fromkeys(missing, "dropped")
+    dataset = replace(training.dataset, content=table[columns], roles=roles)
+    dataset.images = training.dataset.images
+    features = _choose(section, dataset, Path())
+    return replace(training, dataset=dataset, features=features, rows=features.extract(dataset))
+
+
+def _match_shape(queries: Dataset, training: LabelledData, source: str) -> None:
+    """Take the new samples for images just if the training samples are, and check their size."""
+    train, features = training.dataset, training.features
+    if features.kind == "embedding" and train.has_images and queries.has_images:
+        return
+    if train.has_images and not queries.has_images and not sparse.issparse(queries.data):
+        same_length = queries.data.shape[1] == train.data.shape[1]
+        shape = train.images.shape[1:] if same_length and train.images is not None else None
+        queries.images = as_images(queries.data, shape)
+    elif queries.has_images and not train.has_images:
+        queries.content, queries.images = queries.samples, None
+    if _shape(queries) != _shape(train) and not (features.size and queries.has_images):
+        mend = "Give both one size with --size." if queries.has_images else "Use the same."
+        raise InputError(
+            f"The training samples have {_shape(train)}, and those of {source} have "
+            f"{_shape(queries)}. {mend}"
+        )
+
+
+def _shape(dataset: Dataset) -> str:
+    if dataset.images is None:
+        return f"{dataset.samples.shape[1]} features"
+    return "{}x{} pixels".format(*dataset.images.shape[1:])

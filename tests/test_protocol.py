@@ -121,7 +121,7 @@ def test_whitening_inverts_the_damped_covariance():
     rows = np.random.default_rng(0).normal(size=(40, 4)) * [1, 2, 5, 20]
     centred, covariance = rows - rows.mean(axis=0), np.cov(rows.T, bias=True)
     damped = covariance + 0.3 * np.trace(covariance) / 4 * np.eye(4)
-    white = Whitening.fit(rows)(rows)
+    white = Whitening().fit_transform(rows)
     assert white @ white.T == pytest.approx(centred @ np.linalg.solve(damped, centred.T))
 
 

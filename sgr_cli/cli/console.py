@@ -11,10 +11,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
-from sklearn.exceptions import ConvergenceWarning
 
 from sgr_cli.errors import first_line
-from sgr_cli.solvers.compiling import on_first_compile
+from sgr_cli.files import printable
 
 log = logging.getLogger(__name__)
 
@@ -23,10 +22,14 @@ def print_table(rows: Sequence[Sequence[str]], n_text_columns: int = 1) -> None:
     """A header, then rows. No cell is cut short, and none is read as markup."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, name in enumerate(rows[0]):
-        table.add_column(Text(name), justify="left" if position < n_text_columns else "right")
+        table.add_column(_text(name), justify="left" if position < n_text_columns else "right")
     for row in rows[1:]:
-        table.add_row(*map(Text, row))
+        table.add_row(*map(_text, row))
     Console(width=10_000).print(table)
+
+
+def _text(cell: str) -> Text:
+    return Text(printable(cell).replace("\n", r"\n"))
 
 
 @contextmanager
@@ -38,12 +41,16 @@ def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
 
 
 def announce_compiling() -> None:
+    from sgr_cli.solvers.compiling import on_first_compile
+
     on_first_compile(lambda: log.info("Compiling the solvers. This takes a while, once."))
 
 
 @contextmanager
 def failing_unless_converged() -> Iterator[None]:
     """Let the work finish, then exit with status 1 if a solver did not converge."""
+    from sklearn.exceptions import ConvergenceWarning
+
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         yield

@@ -6,8 +6,11 @@ from typing import Any
 
 import click
 
-from sgr_cli.cli.sources import check_outputs, configure, out_option, source_options
+from sgr_cli.cli.sources import configure, named_inputs, out_option, source_options
 from sgr_cli.errors import listing
+from sgr_cli.files import check_outputs, printable, write_atomically
+
+_COLUMNS_SHOWN = 50
 
 
 @click.command()
@@ -22,13 +25,26 @@ def inspect(source: str, as_json: bool, **options: Any) -> None:
     facts = describe(config.data, config.features)
     if as_json:
         return click.echo(json.dumps(facts, indent=2))
+    roles, blanks = facts.pop("columns"), facts.pop("blanks")
     for name, value in facts.items():
+        if name in ("giveaways", "encoder") and not value:
+            continue
         if name == "duplicates":
             value = [" = ".join(names) for names in value]
         elif isinstance(value, dict):
             value = [f"{key} ({entry})" for key, entry in value.items()]
         text = listing(value, 50) if isinstance(value, list) else value
-        click.echo(f"{name}: {text or 'none'}")
+        click.echo(printable(f"{name}: {'none' if text in (None, '') else text}"))
+    if roles:
+        from sgr_cli.cli.console import print_table
+
+        rows = [[name, role, str(blanks.get(name, ""))] for name, role in roles.items()]
+        # A long table keeps every column that is more than plain numbers.
+        shown = [x for i, x in enumerate(rows) if i < _COLUMNS_SHOWN or x[1:] != ["number", "0"]]
+        click.echo()
+        print_table([["column", "role", "blanks"], *shown], n_text_columns=2)
+        if len(shown) < len(rows):
+            click.echo(f"{len(rows) - len(shown):,} more columns hold numbers, with no blanks.")
 
 
 @click.command()
@@ -40,16 +56,16 @@ def inspect(source: str, as_json: bool, **options: Any) -> None:
 def predict(train: str, query: str, out: Path, method: str, **options: Any) -> None:
     """Label the samples of QUERY, after training on TRAIN."""
     config = configure(train, **options)
-    check_outputs([out], [train, query])
+    check_outputs([out], [*named_inputs(config), query])
     from sgr_cli import predicting
     from sgr_cli.cli import console
-    from sgr_cli.files import write_atomically
     from sgr_cli.inputs import read_labelled, read_queries
     from sgr_cli.report.words import counted
     from sgr_cli.results.csv_text import csv_text
 
     data = read_labelled(config.data, config.features)
-    queries, rows = read_queries(query, config.data, config.features, data)
+    data, queries, rows = read_queries(query, config.data, config.features, data.only_labelled())
+    check_outputs([out], [train, query, *data.dataset.files_read, *queries.files_read])
     console.announce_compiling()
     with console.failing_unless_converged():
         table = predicting.predict(method, config.method, data, rows, queries.names)

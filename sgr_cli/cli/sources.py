@@ -6,15 +6,26 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sgr_cli.errors import InputError
+from sgr_cli.files import check_outputs
 
 if TYPE_CHECKING:
     from sgr_cli.config.schema import SourceConfig
 
+__all__ = ["check_outputs", "configure", "named_inputs", "out_option", "source_options"]
+
 _SOURCE_OPTIONS = [
+    click.option("--label", metavar="COLUMN", help="The column of labels. [default: label]"),
+    click.option("--labels", metavar="FILE", help="Labels kept apart from the samples."),
+    click.option("--id", "id_column", metavar="COLUMN", help="The column that names the samples."),
+    click.option("--drop", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable."),
     click.option("--size", metavar="HxW", help="Resize images."),
-    click.option("--features", "kind", type=click.Choice(["pixels", "hog"]), help="For images."),
-    click.option("--label", metavar="COLUMN", help="A table's label column. [default: label]"),
+    click.option(
+        "--features",
+        "kind",
+        type=click.Choice(["pixels", "hog", "embedding"]),
+        help="How to compare images. An embedding, by a pretrained model, serves text too.",
+    ),
+    click.option("--encoder", metavar="NAME", help="That model: its hub name, or its folder."),
     click.option(
         "--set",
         "overrides",
@@ -33,19 +44,24 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def configure(
-    source: str, size: str | None, kind: str | None, label: str | None, overrides: tuple[str, ...]
+    source: str,
+    *,
+    label: str | None,
+    labels: str | None,
+    id_column: str | None,
+    drop: tuple[str, ...],
+    size: str | None,
+    kind: str | None,
+    encoder: str | None,
+    overrides: tuple[str, ...],
 ) -> "SourceConfig":
     from sgr_cli.config.loading import source_config
 
-    values = {"data": {"source": source, "label": label}, "features": {"size": size, "kind": kind}}
-    return source_config(values, overrides)
+    data = {"source": source, "label": label, "labels": labels, "id": id_column, "drop": drop}
+    features = {"size": size, "kind": kind, "encoder": encoder}
+    return source_config({"data": data, "features": features}, overrides)
 
 
-def check_outputs(outputs: list[Path], sources: list[str]) -> None:
-    taken = {Path(source).resolve() for source in sources}
-    for path in outputs:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file to write.")
-        if path.resolve() in taken:
-            raise InputError(f"Writing {path} would replace an input or output. Name another file.")
-        taken.add(path.resolve())
+def named_inputs(config: "SourceConfig") -> list[str]:
+    """The paths to give `check_outputs` before reading. `files_read` has them all afterwards."""
+    return [config.data.source, *filter(None, [config.data.labels])]

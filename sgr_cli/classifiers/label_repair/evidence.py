@@ -22,7 +22,7 @@ class Evidence:
 
     def __init__(self, samples: np.ndarray) -> None:
         with _one_thread():
-            self._whitening = Whitening.fit(samples)
+            self._whitening = Whitening().fit(samples)
             self._plain, self._whitened = samples, self._whiten(samples)
             self.codes = self._code(self._plain, self._whitened, leave_out=True)
         self.certified, self.worst_gap = self.codes.certified, self.codes.worst_gap
@@ -39,7 +39,7 @@ class Evidence:
 
     def _whiten(self, rows: np.ndarray) -> np.ndarray:
         """A zero row stays zero, and so gets no code."""
-        return unit_rows(self._whitening(rows)) * rows.any(axis=1, keepdims=True)
+        return unit_rows(self._whitening.transform(rows)) * rows.any(axis=1, keepdims=True)
 
     def _code(self, plain: np.ndarray, whitened: np.ndarray, leave_out: bool) -> Codes:
         views, gaps = zip(

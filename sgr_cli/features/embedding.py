@@ -1,0 +1,186 @@
+"""Embeddings of photos and text, each computed once and then kept on disk.
+
+Nothing here imports PyTorch, so a run whose samples are all in the cache never waits for it.
+"""
+
+import hashlib
+import logging
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.errors import InputError, first_line
+from sgr_cli.features.steps import Step
+from sgr_cli.rows import unit_rows
+
+IMAGE_ENCODER = "facebook/dinov2-small"
+TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+# Settings, vocabularies and weights. Neither code nor pickles are ever fetched.
+_MODEL_FILES = (
+    *("*config.json", "tokenizer.json", "vocab.json", "*tokens*.json", "*.txt", "*.model"),
+    *("model*.safetensors", "model.safetensors.index.json"),
+)
+_CACHE_FILE = "embeddings-1.sqlite"  # count up when the same input would give another vector
+_BATCH_SIZE = 32
+_NEEDS_EXTRA = "--features embedding needs the extra `embed`. Run: pip install 'sgr-cli[embed]'"
+log = logging.getLogger(__name__)
+
+
+class Embedding(Step):
+    """Unit vectors from the pretrained model `encoder`, which is a hub name or a folder."""
+
+    def __init__(self, encoder: str) -> None:
+        self.encoder = encoder
+
+    def transform(self, X: Iterable[str]) -> np.ndarray:
+        """Embed texts. A blank one gives zeros."""
+        cells = [text.strip() if isinstance(text, str) else "" for text in X]
+        texts = sorted(dict.fromkeys(cells), key=len)  # a batch is padded to its longest text
+        keys = [_digest(b"text", text.encode(errors="replace")) for text in texts]
+        vectors = self._embed("texts", keys, texts.__getitem__)
+        vectors[[not text for text in texts]] = 0
+        positions = {text: position for position, text in enumerate(texts)}
+        return vectors[[positions[text] for text in cells]]
+
+    def of_pictures(self, dataset: Dataset) -> np.ndarray:
+        if dataset.files:
+            keys = [_file_digest(path) for path in dataset.files]
+        else:
+            keys = [_picture_digest(dataset.picture(row)) for row in range(len(dataset))]
+        return self._embed("images", keys, dataset.picture)
+
+    def of_arrays(self, images: Iterable[np.ndarray]) -> np.ndarray:
+        """Embed images whose values run from 0 to 255. They wait their turn in a file."""
+        with TemporaryDirectory() as folder:
+            keys = []
+            for image in images:
+                picture = Image.fromarray(image.round().clip(0, 255).astype(np.uint8))
+                keys.append(_picture_digest(picture.convert("RGB")))
+                np.save(Path(folder, keys[-1].hex()), picture)
+
+            def load(row: int) -> Image.Image:
+                pixels = np.load(Path(folder, f"{keys[row].hex()}.npy"))
+                return Image.fromarray(pixels).convert("RGB")
+
+            return self._embed("images", keys, load)
+
+    def _embed(self, what: str, keys: Sequence[bytes], load: Callable[[int], Any]) -> np.ndarray:
+        """The vector for each key. `load` gives the sample at a position, if it is needed."""
+        if not (find_spec("torch") and find_spec("transformers")):
+            raise InputError(_NEEDS_EXTRA)
+        version = _version(self.encoder)
+        keys = [_digest(version.encode(), key) for key in keys]
+        with _cache() as cache:
+            new = {key: row for row, key in enumerate(keys) if _look_up(cache, key) is None}
+            if new:
+                for batch, vectors in self._compute(what, version, new, load):
+                    with cache:  # one transaction for each batch, so Ctrl-C loses no more
+                        entries = zip(batch, map(np.ndarray.tobytes, vectors), strict=True)
+                        cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", entries)
+            return unit_rows(np.array([_look_up(cache, key) for key in keys], dtype=float))
+
+    def _compute(
+        self, what: str, version: str, rows: dict[bytes, int], load: Callable[[int], Any]
+    ) -> Iterator[tuple[list[bytes], np.ndarray]]:
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        try:
+            from sgr_cli.features.networks import NETWORKS
+        except ImportError as error:
+            raise InputError(f"{_NEEDS_EXTRA} ({first_line(error)})") from error
+
+        network = NETWORKS[what](self.encoder, _folder(self.encoder, version))
+        log.info(
+            "Embedding with %s on the %s. New %s: %s.",
+            self.encoder,
+            network.place,
+            what,
+            f"{len(rows):,}",
+        )
+        columns = *Progress.get_default_columns(), MofNCompleteColumn()
+        with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
+            task, keys = progress.add_task(what.capitalize(), total=len(rows)), iter(rows)
+            while batch := list(islice(keys, _BATCH_SIZE)):
+                yield batch, network.embed(load(rows[key]) for key in batch)
+                progress.advance(task, len(batch))
+
+
+def _version(encoder: str) -> str:
+    """What identifies the model: a folder's content, or the commit of a hub's model."""
+    if Path(encoder).is_dir():
+        files = {path for pattern in _MODEL_FILES for path in Path(encoder).glob(pattern)}
+        files |= set(Path(encoder).glob("1_Pooling/config.json"))
+        return _digest(*map(_file_digest, sorted(files))).hex()
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    with _fetching(encoder):
+        config = try_to_load_from_cache(encoder, "config.json")
+        if not isinstance(config, str):
+            config = hf_hub_download(encoder, "config.json")
+    return Path(config).parent.name
+
+
+def _folder(encoder: str, version: str) -> Path:
+    if Path(encoder).is_dir():
+        return Path(encoder)
+    from huggingface_hub import snapshot_download
+
+    with _fetching(encoder):
+        return Path(snapshot_download(encoder, revision=version, allow_patterns=[*_MODEL_FILES]))
+
+
+@contextmanager
+def _fetching(encoder: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the hub's client passes on the errors of its HTTP library
+        raise InputError(
+            f"The encoder {encoder} is no folder, and cannot be fetched from the Hugging Face hub: "
+            f"{first_line(error)}\nCheck the name and the connection, or give a model's folder."
+        ) from error
+
+
+@contextmanager
+def _cache() -> Iterator[sqlite3.Connection]:
+    """SQLite keeps the file whole when a run is killed, and lets several runs share it."""
+    from pooch import os_cache
+
+    path = Path(os_cache("sgr"), _CACHE_FILE)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=60)) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+            yield cache
+    except sqlite3.Error as error:
+        raise InputError(
+            f"Cannot use the cache of embeddings, {path}: {error}. Delete the file if it is "
+            "damaged, or set XDG_CACHE_HOME to a folder with room."
+        ) from error
+
+
+def _look_up(cache: sqlite3.Connection, key: bytes) -> np.ndarray | None:
+    found = cache.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone()
+    return found and np.frombuffer(found[0], np.float32)
+
+
+def _digest(*parts: bytes) -> bytes:
+    return hashlib.sha256(b"\0".join(parts)).digest()
+
+
+def _file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _picture_digest(picture: Any) -> bytes:
+    return _digest(b"%dx%d" % picture.size, picture.tobytes())

@@ -1,0 +1,151 @@
+"""Running a pretrained model from a folder. Only this module imports PyTorch."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+
+from sgr_cli.errors import InputError, first_line, listing
+
+_SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+_MOST_TOKENS = 512
+
+
+class Network:
+    """A model, and the way from its samples to one float32 vector each."""
+
+    what: str
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        if not any(folder.glob("model*.safetensors")):
+            raise InputError(
+                f"The encoder {name} has no model.safetensors. Weights in other formats can run "
+                "code, so they are never loaded. Choose another model."
+            )
+        has_gpu = torch.accelerator.is_available()
+        self.place = "GPU" if has_gpu else "CPU"
+        self._device = torch.accelerator.current_accelerator() if has_gpu else "cpu"
+        with self._explained():
+            self._model, report = transformers.AutoModel.from_pretrained(
+                folder,
+                use_safetensors=True,
+                dtype=torch.float32,
+                output_loading_info=True,
+                **_SAFELY,
+            )
+            # Weights that the file lacks are drawn at random. Classifiers often lack the pooler.
+            self._has_pooler = not report["missing_keys"]
+            if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+                raise ValueError(f"it lacks the weights {listing(missing, 2)}")
+            self._model.to(self._device).eval()
+            self._set_up(folder)
+
+    def embed(self, samples: Iterable[Any]) -> np.ndarray:
+        with self._explained(), torch.inference_mode():
+            inputs = {name: x.to(self._device) for name, x in self._inputs(samples).items()}
+            vectors = self._vectors(inputs).float().cpu().numpy()
+            if vectors.ndim != 2 or not np.isfinite(vectors).all():
+                raise ValueError("it gives no finite vector for each sample")
+        return vectors
+
+    def _set_up(self, folder: Path) -> None:
+        raise NotImplementedError
+
+    def _inputs(self, samples: Iterable[Any]) -> dict[str, torch.Tensor]:
+        raise NotImplementedError
+
+    def _vectors(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        raise NotImplementedError
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # each architecture has errors of its own
+            cause = first_line(error)[:200].rstrip(". ")
+            if "trust_remote_code" in str(error):
+                cause = "it needs code of its own, which is never run"
+            raise InputError(
+                f"The encoder {self.name} cannot embed {self.what}: {cause}.\n"
+                f"Give --encoder a model for {self.what} that the transformers library knows."
+            ) from error
+
+
+class ImageNetwork(Network):
+    what = "images"
+
+    def _set_up(self, folder: Path) -> None:
+        if not any(folder.glob("*processor_config.json")):
+            raise ValueError("it has no settings for preparing images")
+        # Pillow always, so that the result is the same with and without torchvision.
+        load = transformers.AutoImageProcessor.from_pretrained
+        self._processor = load(folder, backend="pil", **_SAFELY)
+
+    def _inputs(self, samples: Iterable[Image.Image]) -> dict[str, torch.Tensor]:
+        # One at a time, so that only one photo is ever held at its full size.
+        each = [self._processor(picture, return_tensors="pt") for picture in samples]
+        return {name: torch.cat([inputs[name] for inputs in each]) for name in each[0]}
+
+    def _vectors(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        outputs = getattr(self._model, "get_image_features", self._model)(**inputs)
+        if self._has_pooler and outputs.get("pooler_output") is not None:
+            return outputs.pooler_output.flatten(1)
+        states = outputs.last_hidden_state
+        return states[:, 0] if states.ndim == 3 else states.mean(dim=(2, 3))
+
+
+class TextNetwork(Network):
+    """Pools the tokens as a sentence-transformers model asks, and else takes their mean."""
+
+    what = "texts"
+
+    def _set_up(self, folder: Path) -> None:
+        if self._model.main_input_name != "input_ids":
+            raise ValueError("it is no model of text")
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+        if len(self._tokenizer) <= len(self._tokenizer.all_special_ids):
+            raise ValueError("its vocabulary is missing")
+        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+        self._tokenizer.padding_side = "right"
+        asked = _settings(folder / "sentence_bert_config.json").get("max_seq_length")
+        positions = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
+        lengths = asked, positions, self._tokenizer.model_max_length, _MOST_TOKENS
+        self._length = min(length for length in lengths if length and length > 0)
+        pooling = _settings(folder / "1_Pooling" / "config.json")
+        self._pooling = str(pooling.get("pooling_mode") or [k for k, v in pooling.items() if v])
+        if self._model.config.is_encoder_decoder:
+            self._model = self._model.get_encoder()
+
+    def _inputs(self, samples: Iterable[str]) -> dict[str, torch.Tensor]:
+        texts = [text[: 100 * self._length] or " " for text in samples]
+        return self._tokenizer(
+            texts, padding=True, truncation=True, max_length=self._length, return_tensors="pt"
+        )
+
+    def _vectors(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        if hasattr(self._model, "get_text_features"):
+            return self._model.get_text_features(**inputs).pooler_output
+        states, mask = self._model(**inputs).last_hidden_state, inputs["attention_mask"]
+        if "cls" in self._pooling:
+            return states[:, 0]
+        if "lasttoken" in self._pooling:
+            return states[torch.arange(len(states)), mask.sum(dim=1) - 1]
+        return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+NETWORKS = {network.what: network for network in (ImageNetwork, TextNetwork)}

@@ -1,0 +1,194 @@
+"""Which steps make the features of a data set, and in which order."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sgr_cli import limits
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.errors import InputError
+from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
+from sgr_cli.features.images import IMAGE_KINDS
+from sgr_cli.features.steps import (
+    MOST_SINGULAR_VECTORS,
+    REDUCTIONS,
+    ScaleSparse,
+    Standardize,
+    Step,
+    TruncatedSvd,
+    UnitRows,
+    Whitening,
+)
+from sgr_cli.features.tables import Table, columns_of
+
+Rows: TypeAlias = Any  # an ndarray, a CSR array or a DataFrame, with a sample in each row
+
+
+@dataclass(frozen=True)
+class Features:
+    """The steps, in the order in which they apply.
+
+    `extract` runs those that take each sample alone, so it may see every sample. `adapt` runs
+    those that learn from samples, and fits them on the training rows.
+    """
+
+    size: tuple[int, int] | None = None
+    filter: str = "box"
+    kind: str = "pixels"
+    encoder: str | None = None
+    center: bool = False
+    standardize: bool = False
+    reduce: str | None = None
+    dimensions: int | None = None
+    whiten: bool = False
+    normalize: bool = False
+
+    def extract(self, dataset: Dataset) -> Rows:
+        if self.kind == "embedding":
+            return self._centred(self._embedded(dataset))
+        if dataset.images is not None:
+            height, width = self.size or dataset.images.shape[1:]
+            limits.check_data_size(len(dataset), height * width)
+            rows = IMAGE_KINDS[self.kind](self.size, self.filter).transform(dataset.images)
+        else:
+            rows = _simplest(dataset.samples)
+        centred = self._centred(rows)
+        # A table's row of zeros is a fair sample once its columns are standardised.
+        if isinstance(rows, np.ndarray) and (dataset.has_images or not self.standardize):
+            _refuse_blanks(dataset, rows, centred)
+        return centred
+
+    def extract_images(self, images: Iterable[np.ndarray]) -> np.ndarray:
+        """`extract` for images of any size: grey, or for an embedding RGB from 0 to 255."""
+        if self.kind == "embedding":
+            return self._centred(Embedding(self.encoder or IMAGE_ENCODER).of_arrays(images))
+        return self._centred(IMAGE_KINDS[self.kind](self.size, self.filter).transform(images))
+
+    def adapt(self, train: Rows, queries: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Both sets as dense matrices, by steps that are fitted on `train` alone."""
+        for step in self.steps(train):
+            train, queries = step.fit_transform(train), step.transform(queries)
+        return train, queries
+
+    def matrix(self, rows: Rows) -> np.ndarray:
+        """The rows as a dense matrix, by steps that are fitted on all of them."""
+        for step in self.steps(rows):
+            rows = step.fit_transform(rows)
+        return rows
+
+    def width(self, rows: Rows) -> int:
+        """How many columns `matrix` gives, apart from what whitening drops."""
+        if isinstance(rows, np.ndarray) and not self.reduce:
+            return rows.shape[1]
+        return replace(self, whiten=False).matrix(rows).shape[1]
+
+    def steps(self, rows: Rows) -> list[Step]:
+        """The unfitted transformers for such rows."""
+        steps: list[Step] = []
+        if isinstance(rows, pd.DataFrame):
+            steps.append(Table(self.standardize))
+        elif self.standardize:
+            steps.append(ScaleSparse() if sparse.issparse(rows) else Standardize())
+        if self.reduce and self.dimensions:
+            steps.append(REDUCTIONS[self.reduce](self.dimensions))
+        elif sparse.issparse(rows):
+            steps.append(TruncatedSvd())
+        if self.whiten:
+            steps += [UnitRows(), Whitening()] if self.normalize else [Whitening()]
+        return [*steps, UnitRows()] if self.normalize else steps
+
+    def kind_of(self, dataset: Dataset) -> str:
+        """What a method may assume of the matrix: images, table, text or embedding."""
+        if dataset.has_images:
+            return "embedding" if self.kind == "embedding" else "images"
+        if dataset.is_table:
+            n_texts = len(columns_of(dataset.samples, "text"))
+            if 2 * n_texts >= dataset.samples.shape[1]:
+                return "embedding" if self.kind == "embedding" else "text"
+        return "text" if _is_wide_and_sparse(dataset.samples) else "table"
+
+    def _embedded(self, dataset: Dataset) -> Rows:
+        if dataset.has_images:
+            return Embedding(self.encoder or IMAGE_ENCODER).of_pictures(dataset)
+        table, embedding = dataset.samples, Embedding(self.encoder or TEXT_ENCODER)
+        vectors = {name: embedding.transform(table[name]) for name in columns_of(table, "text")}
+        if len(vectors) == table.shape[1]:
+            return np.hstack(list(vectors.values()))
+        return table.assign(**{name: list(rows) for name, rows in vectors.items()})
+
+    def _centred(self, rows: Rows) -> Rows:
+        if not self.center:
+            return rows
+        if sparse.issparse(rows):
+            raise InputError("features.center would make the sparse data dense. Remove it.")
+        if isinstance(rows, pd.DataFrame):
+            numbers = rows[columns_of(rows, "number")]
+            return rows.assign(**numbers.sub(numbers.mean(axis=1), axis=0))
+        return rows - rows.mean(axis=1, keepdims=True)
+
+
+def choose_features(dataset: Dataset, **chosen: Any) -> Features:
+    """The steps that suit the data set, but for those that are `chosen`."""
+    is_embedding = chosen.get("kind") == "embedding"
+    if dataset.has_images:
+        defaults = Features(encoder=IMAGE_ENCODER, center=not is_embedding, normalize=True)
+    elif dataset.is_table and len(columns_of(dataset.samples, "text")) == dataset.samples.shape[1]:
+        defaults = Features(encoder=TEXT_ENCODER, normalize=True)
+    else:
+        normalize = _is_wide_and_sparse(dataset.samples)
+        defaults = Features(encoder=TEXT_ENCODER, standardize=True, normalize=normalize)
+    return replace(defaults if is_embedding else replace(defaults, encoder=None), **chosen)
+
+
+def for_matrix(X: Any) -> tuple[np.ndarray, str]:
+    """The default features of a caller's array, sparse matrix or DataFrame, and their kind."""
+    from sklearn.utils import check_array
+
+    if isinstance(X, pd.DataFrame):
+        dataset = _dataset_of(X)
+    else:
+        X = check_array(X, accept_sparse="csr", dtype=float, order="C")
+        dataset = Dataset(sparse.csr_array(X) if sparse.issparse(X) else X, np.array([]))
+    features = choose_features(dataset)
+    return features.matrix(features.extract(dataset)), features.kind_of(dataset)
+
+
+def _dataset_of(table: pd.DataFrame) -> Dataset:
+    def typed(column: pd.Series) -> pd.Series:
+        if column.dtype.kind in "iufM":
+            return column if column.dtype.kind == "M" else column.astype(float)
+        return column.astype("category" if column.nunique() <= 50 else "string")
+
+    table = pd.DataFrame({str(name): typed(column) for name, column in table.items()})
+    return Dataset(table, np.array([]), roles=dict.fromkeys(table, "number"))
+
+
+def take(rows: Rows, positions: np.ndarray) -> Rows:
+    return rows.iloc[positions] if isinstance(rows, pd.DataFrame) else rows[positions]
+
+
+def _is_wide_and_sparse(samples: Rows) -> bool:
+    return sparse.issparse(samples) and samples.shape[1] > MOST_SINGULAR_VECTORS
+
+
+def _simplest(samples: Rows) -> Rows:
+    """A plain matrix, where that loses nothing and is no wider than an SVD would leave it."""
+    if isinstance(samples, pd.DataFrame):
+        is_plain = (samples.dtypes == "float64").all() and not samples.isna().any(axis=None)
+        return np.ascontiguousarray(samples) if is_plain else samples
+    if sparse.issparse(samples) and not _is_wide_and_sparse(samples):
+        return samples.toarray()
+    return samples
+
+
+def _refuse_blanks(dataset: Dataset, rows: np.ndarray, centred: np.ndarray) -> None:
+    largest = np.abs(rows).max(axis=1)
+    for index in np.flatnonzero(np.abs(centred).max(axis=1) <= 1e-9 * largest).tolist():
+        raise InputError(
+            f"Sample {dataset.names[index]} is blank: its features are all zero"
+            f"{' after centring' if largest[index] else ''}. Remove it."
+        )

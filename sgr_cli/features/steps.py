@@ -1,0 +1,132 @@
+"""Transformers from one matrix to another. Each is fitted on training rows."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from sgr_cli import limits
+from sgr_cli.rows import unit_rows
+
+MOST_SINGULAR_VECTORS = 256
+_WHITENING_DAMPING = 0.3
+_ROUNDING_STEPS = 4  # values this few floating-point numbers apart are the same value
+
+
+class Step(TransformerMixin, BaseEstimator):
+    """A transformer. One that learns nothing needs no `fit` of its own."""
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        return self
+
+
+class UnitRows(Step):
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return unit_rows(X)
+
+
+class Standardize(Step):
+    """Brings each column to mean 0 and deviation 1, at any scale. A constant column becomes 0."""
+
+    def fit(self, X: np.ndarray, y: None = None) -> Self:
+        low, high = X.min(axis=0), X.max(axis=0)
+        span, size = high - low, np.maximum(high, -low)
+        # Far from zero the sums lose the differences, and at a tiny scale the squares vanish.
+        # Both mends are exact, so ordinary columns come out the same to the last bit.
+        self.origin_ = np.where(size > 1e6 * span, low, 0.0)
+        self.unit_ = np.ldexp(1.0, np.frexp(span)[1])
+        X = (X - self.origin_) / self.unit_
+        varies = span > _ROUNDING_STEPS * np.spacing(size)
+        self.mean_, self.spread_ = X.mean(axis=0), np.where(varies, X.std(axis=0), np.inf)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return ((X - self.origin_) / self.unit_ - self.mean_) / self.spread_
+
+
+class ScaleSparse(Step):
+    """Divides each column by its largest size, which leaves the zeros as they are."""
+
+    def fit(self, X: sparse.csr_array, y: None = None) -> Self:
+        self.largest_ = abs(X).max(axis=0).toarray().ravel()
+        self.largest_[self.largest_ == 0] = np.inf
+        return self
+
+    def transform(self, X: sparse.csr_array) -> sparse.csr_array:
+        return sparse.csr_array((X.data / self.largest_[X.indices], X.indices, X.indptr), X.shape)
+
+
+class Whitening(Step):
+    """Subtracts the mean, rotates by the SVD, and divides by √(s² + 0.3·mean(s²))."""
+
+    def fit(self, X: np.ndarray, y: None = None) -> Self:
+        self.mean_ = X.mean(axis=0)
+        _, singular, directions = np.linalg.svd(X - self.mean_, full_matrices=False)
+        variances = singular**2 + _WHITENING_DAMPING * np.mean(singular**2)
+        self.projection_ = directions.T / np.sqrt(np.where(variances > 0, variances, 1.0) / len(X))
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return (X - self.mean_) @ self.projection_
+
+
+class TruncatedSvd(Step):
+    """Projects sparse rows on their leading singular vectors: one for ten rows, 32 to 256 in all.
+
+    With more vectors than that, the last ones describe single rows, and hide what rows share.
+    """
+
+    def fit(self, X: sparse.csr_array, y: None = None) -> Self:
+        from sklearn.utils.extmath import randomized_svd
+
+        self.used_ = np.unique(X.indices)
+        count = min(max(X.shape[0] // 10, 32), MOST_SINGULAR_VECTORS, X.shape[0], len(self.used_))
+        limits.check_memory("The SVD", 32 * count * (X.shape[0] + len(self.used_)))
+        self.directions_ = np.zeros((len(self.used_), 1))
+        if count:
+            _, values, vectors = randomized_svd(X[:, self.used_], count, n_iter=3, random_state=0)
+            # Past the rank, the vectors are rounding errors.
+            self.directions_ = np.ascontiguousarray(vectors[values >= 1e-5 * values[0]].T)
+        return self
+
+    def transform(self, X: sparse.csr_array) -> np.ndarray:
+        return np.asarray(X[:, self.used_] @ self.directions_, dtype=float)
+
+
+class Reduction(Step):
+    """Keeps `dimensions` features, by the scikit-learn transformer that `_projection` gives."""
+
+    def __init__(self, dimensions: int) -> None:
+        self.dimensions = dimensions
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        limits.check_memory("The projection", 16 * self.dimensions * sum(X.shape))
+        self.projection_ = self._projection(X).fit(X)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        return self.projection_.transform(X)
+
+    def _projection(self, X: Any) -> Any:
+        raise NotImplementedError
+
+
+class Pca(Reduction):
+    def _projection(self, X: Any) -> Any:
+        from sklearn.decomposition import PCA
+
+        # n centred rows span n − 1 directions, and ARPACK cannot find every one of d.
+        most = min(X.shape[0] - 1, X.shape[1] - sparse.issparse(X))
+        solver = "arpack" if sparse.issparse(X) else "full" if min(X.shape) <= 2000 else "auto"
+        return PCA(max(min(self.dimensions, most), 1), svd_solver=solver, random_state=0)
+
+
+class RandomProjection(Reduction):
+    def _projection(self, X: Any) -> Any:
+        from sklearn.random_projection import GaussianRandomProjection
+
+        return GaussianRandomProjection(min(self.dimensions, X.shape[1]), random_state=0)
+
+
+REDUCTIONS: dict[str, type[Reduction]] = {"pca": Pca, "random": RandomProjection}
