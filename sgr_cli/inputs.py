@@ -121,6 +121,13 @@ def read_queries(
     queries = read_source(_locate(source, Path()), options)
     _warn_of_skipped(queries, source)
     if train.is_table and queries.is_table:
+        if lost := [
+            name for name in train.samples.select_dtypes(float) if name not in queries.samples
+        ]:
+            raise InputError(f"{source} lacks columns of the training table: {listing(lost)}.")
+        queries = replace(
+            queries, content=queries.samples[[n for n in train.samples if n in queries.samples]]
+        )
         training = _keeping(training, list(queries.samples), section, source)
     elif train.is_table and not train.has_images:
         training = _keeping(training, list(train.samples.select_dtypes(float)), section, source)
