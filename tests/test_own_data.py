@@ -119,7 +119,7 @@ def test_a_blank_image_is_named(sgr, pictures):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("audit wine.csv --out wine.csv", "would replace an input"),
+        ("audit wine.csv --out wine.csv", "would replace the input"),
         ("audit wine.csv --out p.csv --label colour", "colour"),
         ("audit wine.csv --out p.csv --size 7x7", "need images"),
         ("audit one.csv --out p.csv", "one class only, '0'"),

@@ -105,7 +105,7 @@ def test_split_files_count_from_one_and_come_in_natural_order(tmp_path):
 def test_inner_products_of_shrunk_images_are_correlations_of_block_means():
     images = np.random.default_rng(0).random((5, 6, 4))
     features = Features(size=(3, 2), center=True, normalize=True)
-    rows = features.extract(Dataset(images.reshape(5, -1), np.arange(5), images))
+    rows = features.extract(Dataset(images, np.arange(5)))
     rows, _ = features.adapt(rows, rows)
     blocks = images.reshape(5, 3, 2, 2, 2).mean(axis=(2, 4)).reshape(5, -1)
     assert rows @ rows.T == pytest.approx(np.corrcoef(blocks), abs=1e-5)
@@ -130,13 +130,13 @@ def test_hog_does_not_depend_on_rounding():
     rng = np.random.default_rng(0)
     image = rng.choice([0.0, 1.0, 3.0], (24, 24))
     images = np.array([image, image * (1 + 1e-15 * rng.standard_normal(image.shape))])
-    rows = Features(kind="hog").extract(Dataset(images.reshape(2, -1), np.arange(2), images))
+    rows = Features(kind="hog").extract(Dataset(images, np.arange(2)))
     assert rows[0] == pytest.approx(rows[1])
 
 
 def test_hog_ignores_brightness_and_needs_room():
     images = np.random.default_rng(0).random((1, 24, 24)) * [[[1]], [[255]]]
-    rows = Features(kind="hog").extract(Dataset(images.reshape(2, -1), np.arange(2), images))
+    rows = Features(kind="hog").extract(Dataset(images, np.arange(2)))
     assert rows.shape == (2, 2 * 2 * 4 * 9)
     assert rows[0] == pytest.approx(rows[1])
     with pytest.raises(InputError, match="16x16"):

@@ -65,7 +65,7 @@ class Embedding(Step):
             for image in images:
                 picture = Image.fromarray(image.round().clip(0, 255).astype(np.uint8))
                 keys.append(_picture_digest(picture.convert("RGB")))
-                np.save(Path(folder, keys[-1].hex()), picture)
+                np.save(Path(folder, keys[-1].hex()), np.asarray(picture))
 
             def load(row: int) -> Image.Image:
                 pixels = np.load(Path(folder, f"{keys[row].hex()}.npy"))
