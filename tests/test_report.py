@@ -11,10 +11,13 @@ from PIL import Image
 from test_run import KNN, RUN, table
 
 from sgr_cli.report.drawing import Look
-from sgr_cli.report.figure import draw, draw_differences
+from sgr_cli.report.figure import draw, draw_detection, draw_differences
+from sgr_cli.report.run_page import write_sweep_report
+from sgr_cli.report.sweep_figure import draw_sweep
+from sgr_cli.report.tables import caption
 from sgr_cli.report.words import method_names
 from sgr_cli.results.folder import REPORT_FILES
-from sgr_cli.results.run import read_run
+from sgr_cli.results.run import read_run, read_sweep
 
 FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
 TWELVE = ", ".join(f"m{i}: {{type: src, lambda: 0.{i + 1}5}}" for i in range(12))
@@ -174,3 +177,60 @@ def test_run_and_plot_need_no_home_and_no_display(study):
     for arguments in (["run", study], ["plot", RUN]):
         subprocess.run([sys.executable, "-m", "sgr_cli", *arguments], env=bare, check=True)
     assert (RUN / "figure1.png").exists()
+
+
+def test_the_report_shows_how_well_wrong_labels_are_found(sgr, study):
+    sgr("run", study, "--set", "methods={src: {}, sgrc_repair: {}}")
+    sgr("plot", RUN, "--panel", "detection")
+    assert (RUN / "detection.pdf").exists()
+    means = 100 * table("detection").query("noise == 0.2").iloc[:, 3:7].mean()
+    section = text("report.html").split("Finding the wrong labels")[1]
+    for panel, mean in zip(draw_detection(read_run(RUN), Look()).axes, means, strict=True):
+        (bars,) = panel.containers
+        assert bars[0].get_ydata()[1] == pytest.approx(mean, nan_ok=True)
+        assert (f"{mean:.1f}" if mean >= 0 else "–") in section
+
+
+def test_a_sweep_gets_one_figure_and_one_table(sgr, study):
+    sweep = "sweep={features.whiten: [false, true], splits.train_per_class: [3, 4, 8]}"
+    terminal = sgr("run", study, "--set", sweep, "--set", "methods={svm: {}, src: {}}").out
+    written = write_sweep_report(RUN, Look(), ["png"])
+    assert RUN / "sweep.png" in written
+    points, panels = table("sweep"), draw_sweep(read_sweep(RUN), Look()).axes
+    groups = points.groupby(["features.whiten", "noise"])
+    for panel, ((whiten, noise), rows) in zip(panels, groups, strict=True):
+        assert (
+            panel.get_title().lower()
+            == f"features.whiten: {whiten}\n{noise:.0%} wrong labels".lower()
+        )
+        assert list(panel.get_xticks()) == [3, 4, 8]
+        for bars, method in zip(panel.containers, ("svm", "src"), strict=True):
+            errors = rows.loc[rows["method"] == method, "error_mean"]
+            assert list(bars[0].get_ydata()) == pytest.approx(list(100 * errors))
+    last = points.query("noise == 0.2").tail(2)
+    cells = [f"{100 * row.error_mean:.1f} ± {100 * row.error_std:.1f}" for row in last.itertuples()]
+    assert text("table.md").endswith(f"| true | 8 | 20% | {' | '.join(cells)} |\n")
+    assert all(cell in terminal for cell in cells)
+
+
+def test_a_sweep_is_drawn_only_where_its_trials_are(sgr, study):
+    changes = "sweep={features.size: [4x4, [6, 6]]}", "methods={svm: {}}", "noise.levels=0.2"
+    sgr("run", study, *(f"--set={change}" for change in changes))
+    kept = shutil.copytree(RUN, "results/kept", ignore=shutil.ignore_patterns("trials.csv"))
+    sgr("plot", "results")
+    assert (RUN / "sweep.png").exists()
+    assert not list(Path(kept).rglob("*.png"))
+    assert r"6$\times$6 & 20\%" in text("table.tex")
+
+
+def test_captions_tell_of_given_labels_and_of_corruption(sgr, study):
+    sgr("run", study, "--set", "corruption={kind: block, level: 0.25}")
+    assert "25% of each test image hidden by a block" in caption(read_run(RUN))
+    rows = [f"{i % 2 + i / 100},{i % 7},{(i + (i < 5)) % 2},{i % 2}" for i in range(40)]
+    Path("crowd.csv").write_text("\n".join(["x,z,label,truth", *rows]))
+    changes = "data={source: crowd.csv, label: label, truth: truth}", "noise={kind: given}"
+    assert "12.5% of the given" in sgr("run", study, *(f"--set={each}" for each in changes)).out
+    panel = draw(read_run(RUN), Look()).axes[0]
+    errors = [bars[0].get_xdata()[0] for bars in panel.containers]
+    assert errors == pytest.approx(list(100 * table("summary")["error_mean"]))
+    assert panel.get_yticklabels()[-1].get_text() == "SGRC"

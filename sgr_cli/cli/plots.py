@@ -4,11 +4,11 @@ import logging
 import os
 import re
 import warnings
+from functools import partial
 from pathlib import Path
 
 import click
 
-from sgr_cli.cli.studies import importing
 from sgr_cli.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
@@ -46,21 +46,24 @@ def plot(folder: Path, width: str, no_title: bool, panel: str | None, svg: bool)
     """Write the figure, report and tables of each run and sweep in or below DIR."""
     inches = _inches(width)
     os.environ.pop("MPLBACKEND", None)  # files need no backend, and a wrong one stops the import
-    with importing():
-        from sgr_cli.report.drawing import Look
-        from sgr_cli.report.run_page import write_report
-        from sgr_cli.results.run import find_runs
+    from sgr_cli.report.drawing import Look
+    from sgr_cli.report.run_page import write_report, write_sweep_report
+    from sgr_cli.results.run import find_runs, find_sweeps
 
     look, formats = Look(inches, not no_title), ["png", "pdf", *["svg"] * svg]
+    writers = {
+        **dict.fromkeys(find_runs(folder), partial(write_report, panel=panel)),
+        **dict.fromkeys(find_sweeps(folder), write_sweep_report),
+    }
     refusals = []
-    for run_folder in find_runs(folder):
+    for each, write in writers.items():
         try:
             with warnings.catch_warnings(record=True) as caught:
-                click.echo("\n".join(map(str, write_report(run_folder, look, formats, panel))))
+                click.echo("\n".join(map(str, write(each, look, formats))))
         except InputError as error:
             refusals.append(error)
         for warning in caught[:1]:  # such as a letter that the font lacks
-            log.warning("%s: %s", run_folder, first_line(Warning(warning.message)))
+            log.warning("%s: %s", each, first_line(Warning(warning.message)))
     for refusal in refusals[1:]:
         log.warning("%s", refusal)
     if refusals:

@@ -35,6 +35,7 @@ _STYLE = {
 }
 _NO_DATES = {"png": {"Software": None}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 MOST_TICKS = 8
+Styles = dict[str, dict[str, Any]]  # what matplotlib needs to draw each line of a legend
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def figure_files(
     return files
 
 
-def framed(look: Look, height: float, title: str, legend: dict[str, dict[str, Any]]) -> Figure:
+def framed(look: Look, height: float, title: str, legend: Styles) -> Figure:
     """An empty figure with `height` inches for its panels, between a title and a legend."""
     room = look.characters(look.width)
     heading = textwrap.wrap(title, room) if look.title else []
@@ -95,7 +96,7 @@ def framed(look: Look, height: float, title: str, legend: dict[str, dict[str, An
     return figure
 
 
-def method_styles(labels: Sequence[str]) -> dict[str, dict[str, Any]]:
+def method_styles(labels: Sequence[str]) -> Styles:
     """By each method's label. Its name is under "label", as matplotlib has it."""
     return {
         label: {
@@ -108,13 +109,15 @@ def method_styles(labels: Sequence[str]) -> dict[str, dict[str, Any]]:
     }
 
 
-def legend_of(styles: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+def legend_of(styles: Styles) -> Styles:
     return {style["label"]: style for style in styles.values()}
 
 
-def curves(panel: Axes, points: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> None:
-    """A curve with bars for each method, in %, from the columns method, x, mean and std."""
-    places = np.unique(points["x"])
+def curves(panel: Axes, points: pd.DataFrame, styles: Styles, places: np.ndarray) -> None:
+    """A curve with bars for each method, in %, from the columns method, x, mean and std.
+
+    `places` are the values that x can take, in order.
+    """
     spacing = np.diff(places).min() if len(places) > 1 else 10.0
     # Side by side, so that the bars do not hide each other.
     shifts = (np.arange(len(styles)) - (len(styles) - 1) / 2) * min(0.05, 0.45 / len(styles))

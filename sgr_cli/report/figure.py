@@ -1,7 +1,6 @@
 """A run's figures: the paper's Figure 1, the differences between methods, and detection."""
 
 import textwrap
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,17 +11,16 @@ from matplotlib.figure import Figure
 from sgr_cli.report.drawing import (
     MOST_TICKS,
     Look,
+    Styles,
     curves,
     framed,
     from_zero,
     legend_of,
     method_styles,
 )
-from sgr_cli.report.words import description, method_names, percent
+from sgr_cli.report.words import MEASURES, description, method_names, percent
 from sgr_cli.results.comparisons import NOT_DISTINGUISHABLE
 from sgr_cli.results.run import Run
-
-Styles = dict[str, dict[str, Any]]
 
 _LEVEL_OF_PANEL_B = 0.2
 _MOST_DIFFERENCES = 100
@@ -65,8 +63,8 @@ def _against_noise(panel: Axes, run: Run, styles: Styles) -> str:
 
 
 def _noise_curves(panel: Axes, points: pd.DataFrame, styles: Styles) -> None:
-    curves(panel, points.assign(x=100 * points["noise"]), styles)
     levels = 100 * np.unique(points["noise"])
+    curves(panel, points.assign(x=100 * points["noise"]), styles, levels)
     if len(levels) <= MOST_TICKS:
         panel.set_xticks(levels, [f"{level:.4g}" for level in levels])
 
@@ -112,6 +110,25 @@ def _against_lambda(panel: Axes, run: Run, styles: Styles) -> str:
     panel.margins(y=0.3)
     from_zero(panel)
     return f"Against λ, with {percent(level)} wrong labels"
+
+
+def draw_detection(run: Run, look: Look) -> Figure:
+    """How well each method that scores labels finds the wrong ones, by four measures."""
+    scoring = set(run.detection["method"])
+    styles = {
+        m: style for m, style in method_styles(run.manifest["methods"]).items() if m in scoring
+    }
+    n_columns = 4 if look.width >= 5 else 2
+    height = (0.9 + 0.6 * look.width / n_columns) * 4 / n_columns
+    figure = framed(look, height, f"Data: {description(run)}", legend_of(styles))
+    panels = figure.subplots(4 // n_columns, n_columns, sharey=True).ravel()
+    for panel, (column, name) in zip(panels, MEASURES.items(), strict=True):
+        points = run.detection.groupby(["method", "noise"])[column].agg(["mean", "std"])
+        _noise_curves(panel, points.reset_index(), styles)
+        panel.set(title=name, xlabel="Wrong labels (%)", ylim=(0, 104))
+    for panel in panels[::n_columns]:
+        panel.set_ylabel("%")
+    return figure
 
 
 def draw_differences(run: Run, look: Look) -> Figure:

@@ -1,8 +1,9 @@
-"""Everything that `sgr plot` writes for a run."""
+"""Everything that `sgr plot` writes for a run or a sweep."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -11,8 +12,9 @@ from sgr_cli.files import write_atomically
 from sgr_cli.report import figure, tables, words
 from sgr_cli.report.drawing import Look, figure_files
 from sgr_cli.report.html import data_address, render
+from sgr_cli.report.sweep_figure import draw_sweep
 from sgr_cli.results.comparisons import NOT_DISTINGUISHABLE
-from sgr_cli.results.run import Run, read_run
+from sgr_cli.results.run import Run, read_run, read_sweep
 
 _MOST_FAILURES_SHOWN = 200
 _PAGE_LOOK = Look(width=6, title=False)
@@ -38,13 +40,25 @@ def write_report(folder: Path, look: Look, formats: Sequence[str], panel: str | 
         svg = figure_files(drawings[name], _PAGE_LOOK, ["svg"])["svg"]
         figures[name] = data_address("image/svg+xml", svg)
 
-    errors, caption = tables.error_table(run), tables.caption(run)
-    contents: dict[str, str | bytes] = {
+    contents = {
         **{f"{stem}.{kind}": content for kind, content in files.items()},
         "report.html": _page(run, figures),
-        "table.tex": tables.latex_table(errors, caption, run.manifest["name"]),
-        "table.md": tables.markdown_table(errors, caption),
+        **tables.table_files(tables.error_table(run), tables.caption(run), run.manifest["name"]),
     }
+    return _write(folder, contents)
+
+
+def write_sweep_report(folder: Path, look: Look, formats: Sequence[str]) -> list[Path]:
+    sweep = read_sweep(folder)
+    files = figure_files(partial(draw_sweep, sweep), look, formats)
+    contents = {
+        **{f"sweep.{kind}": content for kind, content in files.items()},
+        **tables.table_files(tables.sweep_table(sweep), tables.sweep_caption(sweep), sweep.name),
+    }
+    return _write(folder, contents)
+
+
+def _write(folder: Path, contents: Mapping[str, Any]) -> list[Path]:
     write_atomically({folder / name: content for name, content in contents.items()})
     return [folder / name for name in contents]
 
@@ -59,6 +73,8 @@ def _drawings(run: Run) -> dict[str, Callable[[Look], Figure]]:
         drawings["figure1b"] = partial(figure.draw, run, letters="b")
     if len(run.comparisons):
         drawings["differences"] = partial(figure.draw_differences, run)
+    if len(run.detection):
+        drawings["detection"] = partial(figure.draw_detection, run)
     return drawings
 
 
@@ -87,6 +103,7 @@ def _page(run: Run, figures: dict[str, str]) -> str:
         figures=figures,
         errors=errors,
         settings=[header, *settings],
+        detection=tables.detection_table(run) if len(run.detection) else None,
         verdict=_verdict(run),
         comparisons=tables.comparison_table(run),
         failures=[["Method", "Setting", "Split", "Noise", "Status"], *failures],

@@ -6,8 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from sgr_cli.report.words import description, method_names, percent
-from sgr_cli.results.run import Run
+from sgr_cli.report.words import (
+    MEASURES,
+    description,
+    method_names,
+    percent,
+    sweep_description,
+    swept_value,
+)
+from sgr_cli.results.run import Run, Sweep
 
 Rows = list[list[str]]  # the first is the header
 
@@ -52,6 +59,25 @@ def error_table(run: Run) -> Rows:
     return [["Method", *map(percent, run.levels)], *rows]
 
 
+def sweep_caption(sweep: Sweep) -> str:
+    spread = ", mean ± standard deviation," if any(run.n_splits > 1 for run in sweep.runs) else ""
+    return f"Test error in %{spread} by {' and '.join(sweep.keys)}: {sweep_description(sweep)}."
+
+
+def sweep_table(sweep: Sweep) -> Rows:
+    """A row for each point and level, and a column for each method."""
+    names = method_names(sweep.summary["method"].unique())
+    rows = [[*sweep.keys, "Wrong labels", *names.values()]]
+    for (_, point), run in zip(
+        sweep.summary.groupby("folder", sort=False), sweep.runs, strict=True
+    ):
+        values = [swept_value(point[key].iloc[0]) for key in sweep.keys]
+        for level in run.levels:
+            cells = _error_cells(run.summary[run.summary["noise"] == level], run.n_splits)
+            rows.append([*values, percent(level), *(cells.get(label, "–") for label in names)])
+    return rows
+
+
 def _error_cells(summary: pd.DataFrame, of_splits: int) -> dict[str, str]:
     """A cell for each method. The least as printed is bold, unless it owes that to lost splits."""
     whole = summary[summary["n_splits"] == of_splits]
@@ -68,10 +94,20 @@ def _error_cells(summary: pd.DataFrame, of_splits: int) -> dict[str, str]:
     return {row.method: cell(row) for row in summary.itertuples()}
 
 
-def _spread(mean: float, deviation: float, digits: int = 1) -> str:
+def _spread(mean: float, deviation: float) -> str:
     if math.isnan(mean):
         return "–"
-    return f"{mean:.{digits}f}" + ("" if math.isnan(deviation) else f" ± {deviation:.{digits}f}")
+    return f"{mean:.1f}" + ("" if math.isnan(deviation) else f" ± {deviation:.1f}")
+
+
+def detection_table(run: Run) -> Rows:
+    """In %, over the splits where a measure is defined."""
+    names = method_names(run.manifest["methods"])
+    rows = [["Method", "Wrong labels", *MEASURES.values()]]
+    for (method, level), splits in run.detection.groupby(["method", "noise"], sort=False):
+        cells = [_spread(100 * splits[name].mean(), 100 * splits[name].std()) for name in MEASURES]
+        rows.append([names[method], percent(level), *cells])
+    return rows
 
 
 def comparison_table(run: Run) -> Rows:
@@ -91,7 +127,14 @@ def comparison_table(run: Run) -> Rows:
     return [header, *rows]
 
 
-def markdown_table(rows: Rows, caption: str) -> str:
+def table_files(rows: Rows, caption: str, name: str) -> dict[str, str]:
+    return {
+        "table.tex": _latex_table(rows, caption, name),
+        "table.md": _markdown_table(rows, caption),
+    }
+
+
+def _markdown_table(rows: Rows, caption: str) -> str:
     header, *body = ([_markdown(cell) for cell in row] for row in rows)
     rule = [":--", *["--:"] * (len(header) - 1)]
     lines = [f"| {' | '.join(row)} |" for row in (header, rule, *body)]
@@ -103,7 +146,7 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
-def latex_table(rows: Rows, caption: str, name: str) -> str:
+def _latex_table(rows: Rows, caption: str, name: str) -> str:
     header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in rows)
     if any(isinstance(cell, Bold) for row in rows for cell in row):
         caption += " Bold marks the method with the least mean error."

@@ -1,10 +1,11 @@
 """The names and phrases that the terminal, tables, figures and pages share."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
-from sgr_cli.results.run import Run
+from sgr_cli.results.run import Run, Sweep
 
 _METHOD_NAMES = {
     "svm": "SVM",
@@ -24,6 +25,12 @@ _METHOD_NAMES = {
     "l0": "L0",
     "scad": "SCAD",
     "clipped": "Clipped",
+}
+MEASURES = {
+    "auroc": "AUROC",
+    "average_precision": "Average precision",
+    "precision": "Precision",
+    "recall": "Recall",
 }
 _SELECTIONS = {
     "test": "settings chosen by test error",
@@ -59,8 +66,9 @@ def setting(row: Any) -> str:
     return ", ".join(filter(None, [*lam, params])) or "–"
 
 
-def facts(manifest: dict[str, Any], n_splits: int) -> list[str]:
+def _facts(run: Run) -> list[str]:
     """What a reader must know of a run to make sense of its numbers."""
+    manifest = run.manifest
     data, noise, corruption = manifest["data"], manifest["noise_kind"], manifest.get("corruption")
     noun = "HOG feature" if data.get("feature_kind") == "hog" else "feature"
     noun = f"whitened {noun}" if data.get("whitened") else noun
@@ -71,8 +79,20 @@ def facts(manifest: dict[str, Any], n_splits: int) -> list[str]:
     ]
     if corruption and corruption["level"]:
         found.append(_CORRUPTIONS[corruption["kind"]].format(percent(corruption["level"])))
-    return [*found, counted(n_splits, "split"), _SELECTIONS[manifest["selection"]]]
+    return [*found, counted(run.n_splits, "split"), _SELECTIONS[manifest["selection"]]]
 
 
 def description(run: Run) -> str:
-    return ", ".join(facts(run.manifest, run.n_splits))
+    return ", ".join(_facts(run))
+
+
+def sweep_description(sweep: Sweep) -> str:
+    """What all points have in common."""
+    first, *others = map(_facts, sweep.runs)
+    return ", ".join(fact for fact in first if all(fact in each for each in others))
+
+
+def swept_value(value: float | str) -> str:
+    if isinstance(value, str):
+        return re.sub(r"^\[?(\d+)(?:, |x)(\d+)\]?$", r"\1×\2", value)
+    return f"{value:.12g}"
