@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from sgr_cli.datasets.dataset import encode_labels
 from sgr_cli.errors import InputError, check_choice
 
-NOISE_KINDS = ("uniform", "pair", "matrix")
+CLASS_NOISE_KINDS = ("uniform", "pair", "matrix")  # a flip depends on the sample's class alone
+NOISE_KINDS = (*CLASS_NOISE_KINDS, "instance", "given")
+_EPOCHS = 20
 _ROUNDING = 1e-9  # 0.29 × 100 is 28.999… in floating point
 
 
@@ -42,7 +44,7 @@ def flip_labels(
 
 def flip_chances(kind: str, n_classes: int, matrix: ArrayLike | None = None) -> np.ndarray:
     """Row i gives the chance of each new label for a flipped sample of class i."""
-    check_choice("The noise kind", kind, NOISE_KINDS)
+    check_choice("The noise kind", kind, CLASS_NOISE_KINDS)
     if n_classes < 2:
         raise InputError("Flipping labels needs at least two classes.")
     if (kind == "matrix") != (matrix is not None):
@@ -73,7 +75,7 @@ def flip_codes(
         raise InputError(f"A noise level is a share of 1, such as 0.2, not {level!r}.")
     shares = level * np.bincount(codes, minlength=len(chances))
     counts = np.floor(shares + _ROUNDING).astype(int)
-    left_over = round(round(level * len(codes), 9)) - counts.sum()
+    left_over = _count(level, len(codes)) - counts.sum()
     remainders = np.round(shares - counts, -int(math.log10(_ROUNDING)))
     counts[np.lexsort((rng.random(len(counts)), -remainders))[:left_over]] += 1
 
@@ -82,3 +84,40 @@ def flip_codes(
         chosen = rng.permutation(np.flatnonzero(codes == code))[:count]
         noisy[chosen] = rng.choice(len(chances), size=count, p=chances[code])
     return noisy
+
+
+def confusions(rows: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How much each sample resembles each class, as a network that learns the right labels sees it.
+
+    This and `flip_most_confusable` are the instance-dependent noise of Chen, Ye, Chen, Zhao and
+    Heng, "Beyond Class-Conditional Assumption" (AAAI 2021, arXiv:2012.05458). The network's class
+    chances are averaged over the epochs of its training. Theirs is convolutional; this one has one
+    hidden layer, so that it takes any features.
+    """
+    from sklearn.neural_network import MLPClassifier
+
+    rows = rows - rows.mean(axis=0)
+    rows /= rows.std() or 1.0
+    network = MLPClassifier(
+        batch_size=min(64, len(rows)), random_state=np.random.RandomState(rng.integers(2**31))
+    )
+    classes, chances = np.unique(codes), np.zeros((len(codes), codes.max() + 1))
+    if len(classes) < 2:
+        raise InputError("Flipping labels needs at least two classes.")
+    for _ in range(_EPOCHS):
+        network.partial_fit(rows, codes, classes=classes)
+        chances[:, classes] += network.predict_proba(rows)
+    return chances / _EPOCHS
+
+
+def flip_most_confusable(codes: np.ndarray, level: float, chances: np.ndarray) -> np.ndarray:
+    """Give the round(level·n) samples with the highest chance of another class that class."""
+    others = np.where(codes[:, None] == np.arange(chances.shape[1]), -1.0, chances)
+    chosen = np.argsort(-others.max(axis=1), kind="stable")[: _count(level, len(codes))]
+    noisy = codes.copy()
+    noisy[chosen] = others[chosen].argmax(axis=1)
+    return noisy
+
+
+def _count(level: float, n_samples: int) -> int:
+    return round(round(level * n_samples, 9))

@@ -17,22 +17,26 @@ class Split:
     train: np.ndarray
     test: np.ndarray
 
+    def among(self, is_kept: np.ndarray) -> "Split":
+        """The same split, of the data set that remains when only some of its rows are kept."""
+        positions = np.cumsum(is_kept) - 1
+        return Split(*(positions[rows[is_kept[rows]]] for rows in (self.train, self.test)))
+
 
 def training_sizes(
     classes: np.ndarray, codes: np.ndarray, per_class: int | None, fraction: float | None
 ) -> list[int]:
     """How many of each class to train on. Every class keeps a sample on each side."""
-    sizes = np.bincount(codes)
+    sizes = np.bincount(codes, minlength=len(classes))  # a class may have no sample
     needed = (per_class or 1) + 1
-    small = [f"{str(name)!r} has {n}" for name, n in zip(classes, sizes, strict=True) if n < needed]
+    small = [f"{str(c)!r} has {n}" for c, n in zip(classes, sizes, strict=True) if 0 < n < needed]
     if small:
         raise InputError(
             f"The split needs {needed} samples in each class, one of them to test on, but class "
             f"{listing(small, 5)}. Train on fewer, or remove the class."
         )
-    if fraction is None:
-        return [needed - 1] * len(sizes)
-    return [min(max(math.floor(fraction * size + 0.5 + 1e-9), 1), size - 1) for size in sizes]
+    wanted = [per_class or math.floor((fraction or 0) * size + 0.5 + 1e-9) for size in sizes]
+    return np.minimum(np.maximum(wanted, 1), np.maximum(sizes - 1, 0)).tolist()
 
 
 def random_split(codes: np.ndarray, sizes: list[int], rng: np.random.Generator) -> Split:

@@ -11,7 +11,7 @@ PACKAGE = Path(sgr_cli.__file__).parent
 EVERYONES = {"errors", "files", "limits", "rows", "seeds"}
 # Each part may import those before it in its line.
 LINES = [
-    ["datasets", "splits", "noise", "features", "classifiers"],
+    ["datasets", "splits", "noise", "corruption", "features", "classifiers"],
     ["penalties", "solvers", "detection", "classifiers", "theory"],
 ]
 TAIL = ["config", "inputs", "predicting", "study", "results", "audit", "review", "report", "cli"]

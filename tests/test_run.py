@@ -14,6 +14,7 @@ from sklearn.preprocessing import normalize
 from sgr_cli import SGRC, SRC, GroupLassoClassifier, RepairedSGRC, flip_labels, limits
 from sgr_cli.config.loading import load_config
 from sgr_cli.results.folder import claim
+from sgr_cli.results.run import read_run
 from sgr_cli.seeds import random_stream
 from sgr_cli.solvers import solution
 from sgr_cli.splits import folds
@@ -207,3 +208,62 @@ def test_a_report_of_other_numbers_does_not_outlive_them(sgr, study):
 def test_a_study_too_big_for_memory_is_refused(sgr, study, monkeypatch):
     monkeypatch.setattr(limits, "available_memory", lambda: 100_000)
     assert "The study would need" in sgr("run", study, status=2).err
+
+
+def test_a_users_config_in_the_runs_folder_is_kept(sgr, study):
+    mine = "# why I run this\n" + study.read_text().replace("digits.npz", "../digits.npz")
+    Path("E").mkdir()
+    Path("E/config.yaml").write_text(mine)
+    for source in ("E/config.yaml", study):
+        sgr("run", source, "--out", "E", "--set", "seed=3")
+        assert Path("E/config.yaml").read_text() == mine
+        assert "seed: 3" in read_run(Path("E")).config
+    sgr("run", "E/config.resolved.yaml", "--out", "again")
+    assert csv_bytes("again") == csv_bytes("E")
+
+
+def test_replacing_other_results_is_told_first(sgr, study):
+    sgr("run", study)
+    assert "replaces" not in sgr("run", study).err
+    said = sgr("run", study, "--set", "noise.kind=pair", "--dry-run").err
+    assert "noise.kind (was uniform, now pair)" in said
+    assert "--out" in said
+
+
+def drop_last_line(path):
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("comparisons.csv", drop_last_line),
+        ("comparisons.csv", lambda path: path.write_text(path.read_text()[:-9])),
+        ("trials.csv", drop_last_line),
+        ("summary.csv", drop_last_line),
+        ("manifest.json", lambda path: path.write_text(path.read_text().replace('"data"', '"x"'))),
+        ("manifest.json", lambda path: path.write_text("[]")),
+        ("manifest.json", Path.unlink),
+    ],
+)
+def test_a_damaged_run_is_told_with_a_mend_that_works(sgr, study, name, damage):
+    sgr("run", study, "--set", "splits.count=2")
+    whole = csv_bytes()
+    shutil.rmtree(RUN / ".resume")
+    damage(RUN / name)
+    said = sgr("plot", RUN, status=2).err
+    assert "damaged" in said
+    sgr(*said.split("Mend it with: sgr ")[1].split())
+    assert read_run(RUN).n_splits == 2
+    assert csv_bytes() == whole
+
+
+def test_checked_out_results_that_are_reproduced_stay_untouched(sgr, study):
+    sgr("run", study)
+    shutil.rmtree(RUN / ".resume")
+    manifest = (RUN / "manifest.json").read_bytes()
+    for _ in range(2):
+        assert "byte for byte" in sgr("run", study).err
+    assert (RUN / "manifest.json").read_bytes() == manifest
+    sgr("run", study, "--set", "seed=1")
+    assert (RUN / "manifest.json").read_bytes() != manifest

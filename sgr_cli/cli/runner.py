@@ -85,8 +85,8 @@ class Runner:
 
 
 def _describe(study: Study) -> str:
-    (n_samples, n_features), split = study.data.rows.shape, study.split(1)
-    levels = ", ".join(f"{level:g}" for level in study.config.noise.levels)
+    n_samples, n_features, split = len(study.truth), study.n_features, study.split(1)
+    levels = ", ".join(f"{level:g}" for level in study.levels)
     return (
         f"Data: {n_samples} samples, {n_features} features, {len(study.data.classes)} classes\n"
         f"Splits: {len(study.split_numbers)}, training on {len(split.train)} and testing on "

@@ -65,6 +65,8 @@ def config_text(config: Config, folder: Path, new_folder: Path) -> str:
     """The config as YAML, with its paths moved from being relative to `folder` to `new_folder`."""
     values = config.model_dump(mode="json", exclude_none=True, exclude={"sweep"})
     values["methods"] = config.methods  # where null is a value, and must stay
+    if config.noise.kind == "given" and not config.sweep:
+        del values["noise"]["levels"]  # the data sets the level
     way_back = os.path.relpath(folder.resolve(), new_folder.resolve())
 
     def moved(keys: Keys, value: Any) -> Any:
@@ -95,6 +97,7 @@ def differences(earlier: Path, text: str) -> list[str]:
         return f"{values.get(key, 'not set')!s:.40}"
 
     changed = [key for key in old | new if old.get(key) != new.get(key)]
+    changed.sort(key=lambda key: not key.startswith("sweep."))
     return [f"{key} (was {shown(old, key)}, now {shown(new, key)})" for key in changed]
 
 

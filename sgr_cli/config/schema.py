@@ -16,6 +16,7 @@ from sgr_cli.config.sources import (
     as_list,
     one_of,
 )
+from sgr_cli.corruption import CORRUPTION_KINDS
 from sgr_cli.noise import NOISE_KINDS
 from sgr_cli.penalties.base import LOSSES
 
@@ -105,6 +106,11 @@ class NoiseSection(Section):
     matrix: list[list[Number]] | None = None
 
 
+class CorruptionSection(Section):
+    kind: Annotated[str, one_of(CORRUPTION_KINDS)] = "pixels"
+    level: Annotated[Number, AfterValidator(_share)]
+
+
 class Config(Section):
     """A study. Where it is a sweep, the swept keys have their first values."""
 
@@ -114,6 +120,7 @@ class Config(Section):
     features: FeaturesSection = Field(default_factory=FeaturesSection)
     splits: SplitsSection
     noise: NoiseSection = Field(default_factory=NoiseSection)
+    corruption: CorruptionSection | None = None
     lambdas: Lambdas = Field(default=[0.001, 0.005, 0.01, 0.05, 0.1, 0.2])
     loss: Annotated[str, one_of(LOSSES)] = "squared"
     solver: Annotated[str, one_of(["fast", "cvxpy"])] = "fast"

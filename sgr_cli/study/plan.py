@@ -1,8 +1,10 @@
 """A study that is read, checked and ready to compute."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
@@ -12,23 +14,43 @@ from sgr_cli import limits
 from sgr_cli.config.schema import Config
 from sgr_cli.config.sources import FeaturesSection
 from sgr_cli.config.sweeps import Point
+from sgr_cli.corruption import CorruptedImages
+from sgr_cli.datasets.builtin import BUILT_IN
 from sgr_cli.errors import InputError
-from sgr_cli.inputs import LabelledData, read_labelled
-from sgr_cli.noise import flip_chances
+from sgr_cli.features import take
+from sgr_cli.inputs import LabelledData, read_labelled, rows_digest
+from sgr_cli.noise import CLASS_NOISE_KINDS, flip_chances
 from sgr_cli.seeds import random_stream
 from sgr_cli.splits import Split, random_split, read_splits, training_sizes
+from sgr_cli.study.fingerprints import digest
 from sgr_cli.study.methods import Method, read_methods
-from sgr_cli.study.tasks import Protocol
+from sgr_cli.study.tasks import N_FOLDS, Protocol, Setup
+
+_NEEDS_TRUTH = (
+    "noise.kind: given trains on the labels as they are, and needs the right ones to test "
+    "against. Name their column with data.truth."
+)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Study:
     config: Config  # with every default filled in
-    data: LabelledData
+    data: LabelledData  # without the rows that have no label
     methods: list[Method]
-    protocol: Protocol
+    flip_chances: np.ndarray | None
     split_files: list[Split]
     training_sizes: list[int]
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        return self.data.labels if self.data.truth is None else self.data.truth
+
+    @cached_property
+    def levels(self) -> list[float]:
+        if self.config.noise.kind == "given":
+            return [float(np.mean(self.data.labels != self.truth))]
+        return self.config.noise.levels
 
     @property
     def split_numbers(self) -> range:
@@ -38,11 +60,51 @@ class Study:
         if self.split_files:
             return self.split_files[number - 1]
         stream = random_stream(self.config.seed, "split", number)
-        return random_split(self.data.labels, self.training_sizes, stream)
+        return random_split(_starting_labels(self.config, self.data), self.training_sizes, stream)
+
+    def setup(self, number: int) -> Setup:
+        split = self.split(number)
+        key = digest(self._protocol_digest, number, split.train, split.test)
+        return Setup(key, self.protocol, number, split)
+
+    @cached_property
+    def corrupted(self) -> CorruptedImages | None:
+        damage, in_colour = self.config.corruption, self.data.features.kind == "embedding"
+        if not (damage and damage.level):
+            return None
+        dataset = self.data.dataset
+        return CorruptedImages(dataset, damage.kind, damage.level, self.config.seed, in_colour)
+
+    @cached_property
+    def protocol(self) -> Protocol:
+        config, data, corrupted_rows = self.config, self.data, None
+        if self.corrupted:
+            images = map(self.corrupted.image, range(len(data.labels)))
+            corrupted_rows = data.features.extract_images(images)
+        return Protocol(
+            np.ascontiguousarray(data.rows) if isinstance(data.rows, np.ndarray) else data.rows,
+            corrupted_rows,
+            self.truth,
+            data.labels if config.noise.kind == "given" else None,
+            self.flip_chances,
+            data.features,
+            config.seed,
+            config.selection == "validation",
+        )
+
+    @cached_property
+    def _protocol_digest(self) -> str:
+        parts = vars(self.protocol) | {"rows": rows_digest(self.protocol.rows)}
+        return digest(*parts.values())
+
+    @cached_property
+    def n_features(self) -> int:
+        """As the methods get them on the first split."""
+        return self.data.features.width(take(self.data.rows, self.split(1).train))
 
     @property
     def n_units(self) -> int:
-        return len(self.methods) * len(self.split_numbers) * len(self.config.noise.levels)
+        return len(self.methods) * len(self.split_numbers) * len(self.levels)
 
     @property
     def n_trials(self) -> int:
@@ -52,39 +114,91 @@ class Study:
     def task_memory(self) -> float:
         """About the most bytes that one task needs."""
         n_train = max([sum(self.training_sizes), *(len(each.train) for each in self.split_files)])
-        shape = n_train, self.data.rows.shape[1], len(self.data.classes)
+        shape = n_train, self.n_features, len(self.data.classes)
         largest = max(method.kind.memory_for(*shape) for method in self.methods)
-        return 4 * self.data.rows.nbytes + largest
+        n_rows = 4 * len(self.truth) + N_FOLDS * n_train * (self.config.selection == "validation")
+        as_read = self.data.rows.nbytes if isinstance(self.data.rows, np.ndarray) else 0
+        return 8 * n_rows * self.n_features + as_read + largest
 
 
 def plan_study(config: Config, folder: Path, data: LabelledData | None = None) -> Study:
     """Everything that can be refused is refused here, before any work."""
-    methods, splits = read_methods(config, folder), config.splits
+    methods, splits, noise = read_methods(config, folder), config.splits, config.noise
     _check_trials(_count_trials(config, methods, splits.count or 1))
     for method in methods:
         method.check()
+    if noise.kind == "given" and not config.data.truth and config.data.source not in BUILT_IN:
+        raise InputError(_NEEDS_TRUTH)
 
-    data = data or read_labelled(config.data, config.features, folder)
-    chances = flip_chances(config.noise.kind, len(data.classes), config.noise.matrix)
-    files, sizes = [], []
+    whole = data or read_labelled(config.data, config.features, folder)
+    data = whole.only_labelled()
+    _check_fit(config, whole, data)
+    chances, files, sizes = None, [], []
+    if noise.kind in CLASS_NOISE_KINDS:
+        chances = flip_chances(noise.kind, len(data.classes), noise.matrix)
     if splits.files:
-        files = read_splits(folder, splits.files, len(data.labels))
+        files = _read_split_files(folder, splits.files, whole)
         _check_trials(_count_trials(config, methods, len(files)))
     else:
-        sizes = training_sizes(
-            data.classes, data.labels, splits.train_per_class, splits.train_fraction
-        )
+        labels = _starting_labels(config, data)
+        sizes = training_sizes(data.classes, labels, splits.train_per_class, splits.train_fraction)
 
+    chosen = asdict(data.features) | config.features.model_dump(exclude_none=True)
     filled = {
-        "features": FeaturesSection(**asdict(data.features)),
+        "features": FeaturesSection(**chosen),
         "methods": {method.label: {"type": method.type, **method.params} for method in methods},
     }
-    validate = config.selection == "validation"
-    rows = np.ascontiguousarray(data.rows)
-    protocol = Protocol(rows, data.labels, data.features, chances, config.seed, validate)
-    study = Study(config.model_copy(update=filled), data, methods, protocol, files, sizes)
+    study = Study(config.model_copy(update=filled), data, methods, chances, files, sizes)
+    if (config.features.dimensions or 0) > study.n_features:
+        raise InputError(
+            f"features.dimensions is {config.features.dimensions}, but the training set has room "
+            f"for {study.n_features}. Ask for fewer, or train on more samples."
+        )
     limits.check_memory("The study", study.task_memory)
     return study
+
+
+def _starting_labels(config: Config, data: LabelledData) -> np.ndarray:
+    """Splits are drawn within these classes. With real noise, the truth has no say in them."""
+    return data.labels if data.truth is None or config.noise.kind == "given" else data.truth
+
+
+def _check_fit(config: Config, whole: LabelledData, data: LabelledData) -> None:
+    """Refuse noise or corruption that does not suit the data, and tell of what goes unused."""
+    noise, source = config.noise, config.data.source
+    if config.corruption and not data.dataset.has_images:
+        raise InputError(
+            f"corruption damages images, and {source} holds none. Remove it or, if each row is a "
+            "flat image, give data.image_shape."
+        )
+    if noise.kind == "given" and data.truth is None:
+        raise InputError(_NEEDS_TRUTH)
+    if noise.matrix is not None and noise.kind != "matrix":
+        raise InputError("The noise kind 'matrix' and a matrix go together: give both or neither.")
+    if len(np.unique(_starting_labels(config, data))) < 2:
+        raise InputError(f"The rows of {source} that have both labels need at least two classes.")
+    if n_left_out := len(whole.labels) - len(data.labels):
+        lack = "a label" if data.truth is None else "a label or a true label"
+        log.warning("Left out, since they lack %s: %s rows.", lack, f"{n_left_out:,}")
+    if noise.kind == "given" and "levels" in noise.model_fields_set:
+        log.warning("noise.levels is unused where noise.kind is given: the data sets the level.")
+    if noise.kind != "given" and data.truth is not None:
+        log.warning(
+            "With noise.kind: %s, the true labels are flipped, and the given ones are unused. To "
+            "train on those, set noise.kind: given.",
+            noise.kind,
+        )
+
+
+def _read_split_files(folder: Path, pattern: str, whole: LabelledData) -> list[Split]:
+    """The files count every row of the source, also those that a study leaves out."""
+    is_kept = (
+        whole.labels >= 0 if whole.truth is None else np.minimum(whole.labels, whole.truth) >= 0
+    )
+    files = [split.among(is_kept) for split in read_splits(folder, pattern, len(is_kept))]
+    if not all(len(split.train) and len(split.test) for split in files):
+        raise InputError(f"A split of {pattern} has no labelled sample on one of its sides.")
+    return files
 
 
 def check_sweep(points: list[Point], folder: Path) -> tuple[int, int]:
@@ -107,8 +221,8 @@ def plan_sweep(points: list[Point], folder: Path) -> Iterator[Study]:
         data = None
         for point in alike:
             with _at(point):
+                data = data or read_labelled(point.config.data, point.config.features, folder)
                 study = plan_study(point.config, folder, data)
-            data = study.data
             yield study
 
 
@@ -121,7 +235,8 @@ def _at(point: Point) -> Iterator[None]:
 
 
 def _count_trials(config: Config, methods: list[Method], n_splits: int) -> int:
-    return sum(method.n_settings for method in methods) * n_splits * len(config.noise.levels)
+    n_levels = 1 if config.noise.kind == "given" else len(config.noise.levels)
+    return sum(method.n_settings for method in methods) * n_splits * n_levels
 
 
 def _check_trials(count: int) -> None:

@@ -44,7 +44,7 @@ def compute(
     on_progress(reused)
 
     missing = list(_missing(study, keys, units))
-    tasks = (Task(study.protocol, m, n, study.split(n), levels) for m, n, levels in missing)
+    tasks = (Task(study.setup(n), m, levels) for m, n, levels in missing)
     runs = (
         run_on_cluster(client, tasks) if client else run_locally(study, tasks, len(missing), jobs)
     )
@@ -60,19 +60,13 @@ def compute(
 
 def _unit_keys(study: Study) -> Keys:
     """A key covers the code, the data and the settings, and not the rest of the study."""
-    shared = digest(
-        fingerprints.source_digest(),
-        fingerprints.library_versions(),
-        *vars(study.protocol).values(),
-    )
+    code = digest(fingerprints.source_digest(), fingerprints.library_versions())
     methods = {method.label: fingerprints.method_digest(method) for method in study.methods}
     keys: Keys = {}
     for number in study.split_numbers:
-        split = study.split(number)
-        on_split = digest(shared, number, split.train, split.test)
+        on_split = digest(code, study.setup(number).key)
         for label, method in methods.items():
-            levels = study.config.noise.levels
-            keys[label, number] = {digest(on_split, method, p)[:32]: p for p in levels}
+            keys[label, number] = {digest(on_split, method, p)[:32]: p for p in study.levels}
     return keys
 
 

@@ -1,16 +1,19 @@
-"""One piece of work: a method on one split, at one or more noise levels."""
+"""One piece of work: a method on one split, at one or more noise levels.
 
-from dataclasses import dataclass
-from functools import cache
+Only this file sees true labels. A method is handed a `Problem`, which holds none.
+"""
+
+from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import ThreadpoolController
 
-from sgr_cli.classifiers.outcomes import OK, Outcome, Outcomes, Problem
-from sgr_cli.features import Features
-from sgr_cli.noise import flip_codes
+from sgr_cli.classifiers.outcomes import OK, Outcome, Problem
+from sgr_cli.features import Features, Rows, take
+from sgr_cli.noise import confusions, flip_codes, flip_most_confusable
 from sgr_cli.seeds import random_stream
 from sgr_cli.splits import Split, folds
 from sgr_cli.study.methods import Method
@@ -23,27 +26,72 @@ Unit = list[dict[str, Any]]  # for one method, split and level: a record for eac
 class Protocol:
     """All that a task needs besides its method and split. Workers need no file."""
 
-    rows: np.ndarray
-    labels: np.ndarray
+    rows: Rows
+    corrupted_rows: Rows | None  # what a sample is replaced by when it is tested
+    truth: np.ndarray
+    given: np.ndarray | None  # the labels to train on, where none are flipped
+    flip_chances: np.ndarray | None  # where flips depend on the class, and not on the features
     features: Features
-    flip_chances: np.ndarray
     seed: int
     validate: bool
 
 
 @dataclass(frozen=True)
+class Setup:
+    """One split of a study: what every method on it is given."""
+
+    key: str  # a digest of the rest
+    protocol: Protocol = field(compare=False)
+    number: int = field(compare=False)
+    split: Split = field(compare=False)
+
+    @property
+    def estimator_seed(self) -> int:
+        return int(self._stream("estimator").integers(2**31))
+
+    def noisy_labels(self, level: float) -> np.ndarray:
+        protocol, train = self.protocol, self.split.train
+        if protocol.given is not None:
+            return protocol.given[train]
+        if protocol.flip_chances is None:
+            return flip_most_confusable(protocol.truth[train], level, self._confusions)
+        stream = self._stream("noise", level)
+        return flip_codes(protocol.truth[train], level, protocol.flip_chances, stream)
+
+    @cached_property
+    def matrices(self) -> tuple[np.ndarray, np.ndarray]:
+        """The features of the training samples and of the test samples."""
+        rows, corrupted = self.protocol.rows, self.protocol.corrupted_rows
+        queries = take(rows if corrupted is None else corrupted, self.split.test)
+        return self.protocol.features.adapt(take(rows, self.split.train), queries)
+
+    @cached_property
+    def folds(self) -> list[tuple[Split, np.ndarray, np.ndarray]]:
+        """Parts of the training set, each with the features of its two sides."""
+        rows, adapt = take(self.protocol.rows, self.split.train), self.protocol.features.adapt
+        parts = folds(len(self.split.train), N_FOLDS, self._stream("folds"))
+        return [(part, *adapt(take(rows, part.train), take(rows, part.test))) for part in parts]
+
+    @cached_property
+    def _confusions(self) -> np.ndarray:
+        clean = self.protocol.truth[self.split.train]
+        return confusions(self.matrices[0], clean, self._stream("noise"))
+
+    def _stream(self, purpose: str, *names: float) -> np.random.Generator:
+        return random_stream(self.protocol.seed, purpose, self.number, *names)
+
+
+@dataclass(frozen=True)
 class Task:
-    protocol: Protocol
+    setup: Setup
     method: Method
-    split_number: int
-    split: Split
     levels: dict[str, float]  # by the key under which each unit is saved
 
 
 def run_task(task: Task) -> dict[str, Unit]:
     # One thread everywhere, since sums in another order would give other bytes.
     with _thread_pools().limit(limits=1):
-        return _run(task)
+        return _run(_latest(task.setup), task.method, task.levels)
 
 
 @cache
@@ -51,25 +99,24 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _run(task: Task) -> dict[str, Unit]:
-    protocol, split = task.protocol, task.split
-    clean, truth = protocol.labels[split.train], protocol.labels[split.test]
-    labellings = [
-        flip_codes(clean, level, protocol.flip_chances, _stream(task, "noise", level))
-        for level in task.levels.values()
-    ]
-    tested = _evaluate(task, split.train, labellings, split.test)
-    parts = []
-    if protocol.validate and task.method.n_settings > 1:
-        parts = folds(len(clean), N_FOLDS, _stream(task, "folds"))
+@lru_cache(maxsize=1)
+def _latest(setup: Setup) -> Setup:
+    """The equal setup of the task before, whose features are made already, or else this one."""
+    return setup
+
+
+def _run(setup: Setup, method: Method, levels: dict[str, float]) -> dict[str, Unit]:
+    clean, truth = setup.protocol.truth[setup.split.train], setup.protocol.truth[setup.split.test]
+    labellings, seed = (
+        [setup.noisy_labels(level) for level in levels.values()],
+        setup.estimator_seed,
+    )
+    train, queries = setup.matrices
+    tested = method.evaluate(Problem(train, labellings, queries), seed)
+    parts = setup.folds if setup.protocol.validate and method.n_settings > 1 else []
     validated = [
-        _evaluate(
-            task,
-            split.train[part.train],
-            [y[part.train] for y in labellings],
-            split.train[part.test],
-        )
-        for part in parts
+        method.evaluate(Problem(kept, [y[part.train] for y in labellings], held_out), seed)
+        for part, kept, held_out in parts
     ]
 
     def record(setting: int, level: int) -> dict[str, Any]:
@@ -79,8 +126,8 @@ def _run(task: Task) -> dict[str, Unit]:
         status = next((each.status for each in every if each.status != OK), OK)
         validation_error = None
         if parts and status == OK:
-            pairs = zip(on_folds, parts, strict=True)
-            validation_error = sum(_errors(o, noisy[part.test]) for o, part in pairs) / len(noisy)
+            answers = (noisy[part.test] for part, _, _ in parts)
+            validation_error = sum(map(_errors, on_folds, answers)) / len(noisy)
         return {
             "n_flipped": int((noisy != clean).sum()),
             "errors": None if test.predicted is None else _errors(test, truth),
@@ -95,21 +142,8 @@ def _run(task: Task) -> dict[str, Unit]:
 
     return {
         key: [record(setting, level) for setting in range(len(tested))]
-        for level, key in enumerate(task.levels)
+        for level, key in enumerate(levels)
     }
-
-
-def _evaluate(
-    task: Task, train: np.ndarray, labellings: list[np.ndarray], queries: np.ndarray
-) -> Outcomes:
-    rows = task.protocol.rows
-    train_rows, query_rows = task.protocol.features.adapt(rows[train], rows[queries])
-    seed = int(_stream(task, "estimator").integers(2**31))
-    return task.method.evaluate(Problem(train_rows, labellings, query_rows), seed)
-
-
-def _stream(task: Task, purpose: str, *names: float) -> np.random.Generator:
-    return random_stream(task.protocol.seed, purpose, task.split_number, *names)
 
 
 def _errors(outcome: Outcome, labels: np.ndarray) -> int:

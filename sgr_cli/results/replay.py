@@ -1,0 +1,103 @@
+"""One trial of a finished run, computed again so that it can be looked into."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from threadpoolctl import threadpool_limits
+
+from sgr_cli.config.loading import load_config
+from sgr_cli.errors import InputError, check_choice, listing
+from sgr_cli.results.run import Run, config_file, read_run
+from sgr_cli.splits import Split
+from sgr_cli.study.plan import Study, plan_study
+
+_USUAL_LEVEL = 0.2
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Labels are positions in `study.data.classes`, and `split` holds rows of its data set."""
+
+    run: Run
+    method: str
+    trial: pd.Series  # its row of trials.csv
+    study: Study
+    split_number: int
+    level: float
+    split: Split
+    train: np.ndarray  # the features, as the method saw them
+    queries: np.ndarray
+    labels: np.ndarray  # that it was trained on
+    clean: np.ndarray  # the true labels of the training samples
+    truth: np.ndarray  # and of the queries
+    model: Any  # fitted
+    predicted: np.ndarray
+
+    def query_picture(self, row: int) -> Image.Image | None:
+        """A row of the data set as it was tested, with any corruption."""
+        return (self.study.corrupted or self.study.data.dataset).picture(row)
+
+
+def replay(
+    folder: Path, method: str, split: int | None = None, noise: float | None = None
+) -> Replay:
+    """The selected trial. By default it is of the first split, at the level nearest 0.2."""
+    run = _read(folder)
+    check_choice("--method", method, run.manifest["methods"])
+    number, level = 1 if split is None else split, _level(run, noise)
+    if not 1 <= number <= run.n_splits:
+        raise InputError(f"--split cannot be {number}. This run has splits 1 to {run.n_splits}.")
+    chosen = run.trials.query("method == @method and split == @number and noise == @level")
+    if not chosen["selected"].any():
+        raise InputError(f"{method} has no result on this split: {chosen['status'].iloc[0]}")
+    position = int(chosen["selected"].to_numpy().argmax())  # the rows are in the order of the grid
+    trial = chosen.iloc[position]
+
+    study = plan_study(load_config(config_file(folder)), folder)
+    mend = f"Run the study again: sgr run {config_file(folder)} --out {folder}"
+    if study.data.dataset.checksum() != run.manifest["data"]["checksum"]:
+        raise InputError(f"The data has changed since this run. {mend}")
+    same = next((each for each in study.methods if each.label == method), None)
+    if not same or same.n_settings != len(chosen) or number not in study.split_numbers:
+        raise InputError(f"The config has changed since this run. {mend}")
+    setup, truth = study.setup(number), study.truth
+    with threadpool_limits(1):
+        labels = setup.noisy_labels(min(study.levels, key=lambda exact: abs(exact - level)))
+        train, queries = setup.matrices
+        model = same.kind.build(same.settings()[position], setup.estimator_seed)
+        model.fit(train.copy(), labels.copy())
+        predicted = np.ravel(model.predict(queries.copy()))
+    clean, truth = truth[setup.split.train], truth[setup.split.test]
+    if (errors := np.count_nonzero(predicted != truth)) != trial["errors"]:
+        raise InputError(
+            f"{method} now makes {errors} errors on this split, and the run recorded "
+            f"{trial['errors']:.0f}: the method or the config has changed. {mend}"
+        )
+    return Replay(
+        *(run, method, trial, study, number, level, setup.split),
+        *(train, queries, labels, clean, truth, model, predicted),
+    )
+
+
+def _read(folder: Path) -> Run:
+    if (folder / "sweep.csv").exists():
+        points = sorted(path.parent for path in folder.glob("*/trials.csv"))
+        raise InputError(f"{folder} is a sweep. Name one of its points: {listing(points, 2)}.")
+    if not (folder / "trials.csv").exists():
+        raise InputError(f"There is no trials.csv in {folder}. Name a folder that `sgr run` wrote.")
+    return read_run(folder)
+
+
+def _level(run: Run, noise: float | None) -> float:
+    wanted = _USUAL_LEVEL if noise is None else noise
+    level = min(run.levels, key=lambda level: round(abs(level - wanted), 12))
+    # The share of wrong labels in real data has more digits than anyone types.
+    slack = 0.005 if run.manifest["noise_kind"] == "given" else 1e-9
+    if noise is not None and not abs(level - noise) <= slack:
+        levels = listing(f"{level:g}" for level in run.levels)
+        raise InputError(f"--noise cannot be {noise:g}. This run has the levels {levels}.")
+    return level
