@@ -7,12 +7,24 @@ import re
 import shutil
 import stat
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from sgr_cli.errors import InputError
 
 # Control characters but for tab and newline, and the marks that reverse the direction of text.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_HARMLESS = re.compile(r"[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[-+]")
+
+
+def escape_cell(text: str) -> str:
+    """An apostrophe in front of text that would run as a formula. Numbers such as -1 stay."""
+    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
+
+
+def unescape_cell(text: str) -> str:
+    return text[1:] if text[:1] == "'" and escape_cell(text[1:]) == text else text
 
 
 def printable(text: str) -> str:
@@ -45,11 +57,13 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None
         taken[_identity(path)] = "another output"
 
 
-def write_atomically(contents: Mapping[Path, str | bytes], staging: Path | None = None) -> None:
+def write_atomically(
+    contents: Mapping[Path, str | bytes], staging: Path | None = None, durable: bool = False
+) -> None:
     """Write every file in full under another name, in `staging` or beside it, then rename all.
 
     A symbolic link keeps pointing to its file, and a file keeps its mode. Pipes and devices are
-    written to directly.
+    written to directly. With `durable`, it returns once the files would survive a power cut.
     """
     drafts: dict[Path, Path] = {}
     try:
@@ -70,12 +84,25 @@ def write_atomically(contents: Mapping[Path, str | bytes], staging: Path | None 
             if target.exists():
                 shutil.copymode(target, drafts[path])
             drafts[path].write_bytes(data)
+            if durable:
+                _sync(drafts[path], os.O_WRONLY)
         for path, draft in drafts.items():
             draft.replace(_real(path))
+            if durable:
+                with suppress(OSError):  # Windows and some file systems cannot sync a folder
+                    _sync(_real(path).parent, os.O_RDONLY)
     except OSError as error:
         for draft in filter(Path.exists, drafts.values()):
             draft.unlink()
         raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def _sync(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _real(path: Path) -> Path:

@@ -1,17 +1,31 @@
 """Limits on input. They are far above real use, and turn a hang into a quick refusal."""
 
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
 from sgr_cli.errors import InputError
 
 SAMPLES = 1_000_000
 FEATURES = 1_000_000
 VALUES = 500_000_000  # samples × features
 IMAGE_PIXELS = 50_000_000
-TABLE_BYTES = 500_000_000
+TABLE_BYTES = 500_000_000  # of a file, and of a workbook once it is unpacked
+PARQUET_BYTES = 4_000_000_000  # unpacked
+SHEET_CELLS = 50_000_000  # from A1 to the last filled row and column
+SPARSE_SIDE = 20_000_000
 CONFIG_BYTES = 1_000_000
 CONFIG_VALUES = 100_000  # after aliases are expanded
 CONFIG_DEPTH = 20
 TRIALS = 2_000_000
 SWEEP_POINTS = 10_000
+
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_GROUP_FILES = {  # of versions 2 and 1
+    "": ("memory.max", "memory.current", "{}_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_{}_file"),
+}
 
 
 def check_limit(what: str, count: float, limit: int, mend: str) -> None:
@@ -27,9 +41,40 @@ def check_data_size(n_samples: int, n_features: int) -> None:
 
 
 def available_memory() -> int:
+    """The bytes that are free, within any limit that a container or a SLURM job sets."""
     import psutil
 
-    return psutil.virtual_memory().available
+    free = [psutil.virtual_memory().available, *_left_in_control_groups()]
+    if allowed := _slurm_memory():  # which some clusters enforce by polling, with no control group
+        free.append(allowed - psutil.Process().memory_info().rss)
+    return max(0, min(free))
+
+
+def _slurm_memory() -> int:
+    def number(name: str) -> int:
+        value = os.environ.get(f"SLURM_{name}", "")
+        return int(value) if value.isdecimal() else 0
+
+    megabytes = number("MEM_PER_NODE") or number("MEM_PER_CPU") * (number("CPUS_ON_NODE") or 1)
+    return megabytes * 2**20
+
+
+def _left_in_control_groups() -> Iterator[int]:
+    """What Linux's limits leave, on this process's group and on each group above it."""
+    with suppress(OSError, ValueError):
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controllers not in _GROUP_FILES:
+                continue
+            limit_file, usage_file, cache_key = _GROUP_FILES[controllers]
+            group = Path(name.lstrip("/"))
+            for folder in (_GROUPS / controllers / x for x in (group, *group.parents)):
+                with suppress(OSError, ValueError):  # no such group in here, or the limit "max"
+                    limit, used = (int((folder / x).read_text()) for x in (limit_file, usage_file))
+                    stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                    # Cached files count as used, but give way.
+                    cached = (stats.get(cache_key.format(x), 0) for x in ("active", "inactive"))
+                    yield limit - used + sum(map(int, cached))
 
 
 def check_memory(what: str, n_bytes: float) -> None:

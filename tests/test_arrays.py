@@ -94,10 +94,9 @@ def test_ambiguous_variables_are_listed_and_can_be_named(tmp_path, save):
         ({"X": X, "y": Y[:3], "weights": Y}, "one label for each sample"),
         ({"X": X, "y": Y[:3], "wavelengths": np.arange(6)}, "one label for each sample"),
         ({"X": X * 1j, "mask": X, "y": Y}, "no matrix of real numbers"),
-        ({"X": np.ones((4, 2, 2, 3)), "boxes": X, "y": Y}, "no matrix of real numbers"),
+        ({"X": np.ones((4, 2, 2, 5)), "boxes": X, "y": Y}, "no matrix of real numbers"),
         ({"X": np.where(X == 14, np.nan, X), "y": Y}, "Sample 2 .* NaN"),
         ({"X": np.where(X == 7, -np.inf, X), "y": Y}, "Sample 1 .* infinity"),
-        ({"X": X, "y": [1, 2, 2, np.nan]}, "Sample 3 has no label"),
         ({}, "no arrays"),
     ],
 )
@@ -155,9 +154,69 @@ def test_text_labels_stay_those_texts(tmp_path, save, labels):
     assert load_dataset(save(tmp_path, X=X, y=labels)).target.tolist() == NAMES
 
 
-def test_a_sparse_matrix(tmp_path):
-    dataset = load_dataset(v5(tmp_path, fea=sparse.csc_matrix(X), gnd=Y))
-    np.testing.assert_array_equal(dataset.data, X)
+def sparse_v73(folder, X, y):
+    path, matrix = v73(folder, y=y), sparse.csc_array(X)
+    with h5py.File(path, "r+") as file:
+        group = file.create_group("X")
+        group.attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_sparse=np.uint64(X.shape[0]))
+        group["data"] = matrix.data
+        group["ir"], group["jc"] = matrix.indices.astype("u8"), matrix.indptr.astype("u8")
+    return load_dataset(path)
+
+
+def sparse_v5(folder, X, y):
+    return load_dataset(v5(folder, X=sparse.csc_matrix(X), y=y))
+
+
+def sparse_npz(folder, X, y):
+    sparse.save_npz(folder / "X.npz", sparse.coo_array(X))
+    np.save(folder / "y.npy", y)
+    return load_dataset(folder / "X.npz", labels=folder / "y.npy")
+
+
+@pytest.mark.parametrize("load", [sparse_v5, sparse_v73, sparse_npz])
+def test_a_sparse_matrix_stays_sparse(tmp_path, load):
+    np.testing.assert_array_equal(load(tmp_path, X * (X % 3), Y).samples.toarray(), X * (X % 3))
+    wide = sparse.eye_array(30_000, 10**6, format="csr")  # 240 GB if dense, and of square width
+    dataset = load(tmp_path, wide, np.arange(30_000) % 2)
+    assert (dataset.samples != wide).nnz == 0 and sparse.issparse(dataset.data)
+    assert not dataset.has_images and not dataset.duplicates()
+    with pytest.raises(InputError, match=r"Sample 2 .* NaN"):
+        load(tmp_path, np.where(X == 13, np.nan, X), Y)
+
+
+def test_a_small_sparse_mat_still_gives_dense_data_and_images(tmp_path):
+    dataset = sparse_v5(tmp_path, X[:, :4], Y)
+    np.testing.assert_array_equal(dataset.data, X[:, :4], strict=True)
+    assert dataset.images.shape == (4, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("save", "axes"), [(npz, (0, 1, 2, 3)), (npz, (0, 3, 1, 2)), (v5, (1, 2, 3, 0))]
+)
+def test_colour_images_keep_their_colour_and_turn_grey_as_files_do(tmp_path, save, axes):
+    photos = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 3), dtype=np.uint8)
+    dataset = load_dataset(save(tmp_path, X=photos.transpose(axes), y=Y))
+    np.testing.assert_array_equal(dataset.picture(2), photos[2])
+    np.testing.assert_allclose(dataset.images[2], dataset.picture(2).convert("L"), atol=0.51)
+    assert dataset.data.shape == (4, 30)
+
+
+def test_a_npy_matrix_asks_for_its_labels(tmp_path):
+    np.save(tmp_path / "X.npy", X.astype(np.float16))
+    with pytest.raises(InputError, match="--labels"):
+        load_dataset(tmp_path / "X.npy")
+    np.save(tmp_path / "y.npy", Y)
+    dataset = load_dataset(tmp_path / "X.npy", labels=tmp_path / "y.npy")
+    assert dataset.checksum() == load_dataset(npz(tmp_path, X=X, y=Y)).checksum()
+
+
+@every_format
+def test_missing_labels_and_right_labels(tmp_path, save):
+    dataset = load_dataset(save(tmp_path, X=X, given=[1, 2, 2, np.nan], right=Y), truth="right")
+    assert dataset.labelled.tolist() == [True, True, True, False]
+    assert dataset.target.tolist() == ["1", "2", "2", ""]
+    assert dataset.truth.tolist() == ["1", "1", "2", "3"]
 
 
 def test_pickles_are_never_loaded(tmp_path):
@@ -183,7 +242,7 @@ def test_a_huge_array_is_refused_from_its_header(tmp_path):
     for path in (tmp_path / "huge.npz", tmp_path / "huge.mat"):
         with pytest.raises(InputError, match="Too many values"):
             load_dataset(path)
-    with pytest.raises(InputError, match="Too many values"):
+    with pytest.raises(InputError, match="Too many rows"):
         load_dataset(v5(tmp_path, X=sparse.csc_matrix((10**9, 10)), y=Y))
 
 

@@ -21,11 +21,14 @@ CONTENT = _buffer.getvalue()
 
 
 class Mirror(BaseHTTPRequestHandler):
-    """Behaves as the path says: /good, /wrong, /missing, /cut, /silent or /stalled."""
+    """Behaves as the path says: /good, /wrong, /missing, /cut, /busy, /down and so on."""
 
     def do_GET(self):
         behaviour = self.path.strip("/")
         self.server.requests.append(behaviour)
+        if behaviour == "down" or self.server.requests == ["busy"]:
+            return self.send_error(503)
+        behaviour = behaviour.replace("busy", "good")
         if behaviour != "silent":
             self.send_response(404 if behaviour == "missing" else 200)
             self.send_header("Content-Length", str(len(CONTENT)))
@@ -54,6 +57,7 @@ def world(tmp_path, monkeypatch):
         return remote
 
     offer("good")
+    monkeypatch.setattr(builtin, "PAUSES_SECONDS", (0, 0))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SGR_DATA_DIR", str(folders[0]))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -103,9 +107,16 @@ def test_mirrors_are_tried_in_order_until_one_is_good(world):
     assert world.requests == ["missing", "wrong", "cut", "good"]
 
 
+def test_a_busy_server_is_asked_again(world):
+    world.offer("busy")
+    np.testing.assert_array_equal(load_dataset("yale").data, SAMPLES)
+    assert world.requests == ["busy", "busy"]
+
+
 @pytest.mark.parametrize(
     ("behaviour", "cause"),
     [
+        ("down", "HTTP 503"),
         ("wrong", "wrong checksum"),
         ("missing", "HTTP 404"),
         ("cut", "no connection, or a broken one"),

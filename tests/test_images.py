@@ -111,6 +111,51 @@ def test_all_depths_and_modes_share_one_grey_scale(tmp_path):
     )
 
 
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+def test_strokes_on_a_transparent_ground_are_laid_on_white(tmp_path, mode):
+    strokes = np.zeros((4, 6, 4), np.uint8)
+    strokes[..., 3] = 255 - PICTURE
+    dataset = load_dataset(write(tmp_path, {"a.png": encoded(strokes, mode=mode)}))
+    np.testing.assert_array_equal(dataset.images[0], PICTURE / 255)
+    np.testing.assert_array_equal(dataset.picture(0).convert("L"), PICTURE)
+
+
+def test_deep_tiffs_are_the_same_picture_as_at_eight_bits(tmp_path):
+    negative = encoded(65535 - PICTURE.astype(np.uint16) * 257, "TIFF")
+    tag = struct.pack("<HHI", 262, 3, 1)  # which says whether 0 is black (1) or white (0)
+    files = {f"a.{n}": encoded(PICTURE / np.float32(255 / n), "TIFF") for n in (1, 255, 65535)}
+    files["a.negative"] = negative.replace(tag + b"\1", tag + b"\0")
+    dataset = load_dataset(write(tmp_path, files))
+    np.testing.assert_allclose(dataset.images, [PICTURE / 255] * 4, atol=1e-6)
+    assert all(np.array_equal(dataset.picture(row).convert("L"), PICTURE) for row in range(4))
+
+
+@pytest.mark.parametrize("lights", [["+000E-20", "+000E-35"], ["+000E+00", "-005E-10", "+005E+10"]])
+def test_a_flat_folder_of_yale_b_has_a_class_for_each_person(tmp_path, lights):
+    people = [f"yaleB{n:02}" for n in range(1, 11)]
+    pictures(tmp_path, *(f"{person}_P00A{light}.pgm" for person in people for light in lights))
+    assert sorted(set(load_dataset(tmp_path).target)) == people
+
+
+def test_names_that_split_in_two_plausible_ways_are_shown(tmp_path):
+    pictures(tmp_path, *(f"s{n}_{x}_{k}.png" for n in "123" for x in ("l", "r") for k in "12"))
+    with pytest.raises(InputError, match=r"3 classes \(s1, s2, s3\) or 6 \(s1_l, .*--labels"):
+        load_dataset(tmp_path)
+
+
+def test_photos_of_any_size_stay_on_disk_until_asked_for(tmp_path):
+    colour = np.dstack([GRAIN, GRAIN.T, GRAIN[::-1]])
+    write(tmp_path, {"a/1.png": encoded(colour), "a/2.png": encoded(), "b/1.png": encoded()})
+    dataset = read_source(tmp_path, ReadOptions())
+    assert dataset.has_images and dataset.duplicates() == [["a/2.png", "b/1.png"]]
+    np.testing.assert_array_equal(dataset.picture(0), colour)
+
+
+def test_an_unknown_format_is_named_as_such(tmp_path):
+    with pytest.raises(InputError, match=r"format \.sav.*\.parquet"):
+        load_dataset(write(tmp_path, {"survey.sav": b"$FL2"}) / "survey.sav")
+
+
 def test_a_stack_of_pages_is_refused(tmp_path):
     stack = encoded(kind="TIFF", save_all=True, append_images=[Image.fromarray(PICTURE[::-1])])
     with pytest.raises(InputError, match=r"a\.tif holds several"):

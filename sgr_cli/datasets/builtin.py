@@ -3,12 +3,15 @@
 import hashlib
 import logging
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from sgr_cli.errors import InputError
 
 TIMEOUT_SECONDS = 10
+PAUSES_SECONDS = (1, 3)  # before a busy server is asked again
+_BUSY = {f"HTTP {status}" for status in (429, 500, 502, 503, 504)}
 _GITHUB = "https://raw.githubusercontent.com"
 _CNN_SPARSE = f"{_GITHUB}/tansyab1/CNN-Sparse/c52b9c2c783bf6e350b11962781b7c2d701ce2c4/data"
 log = logging.getLogger(__name__)
@@ -19,6 +22,7 @@ class RemoteFile:
     filename: str
     sha256: str
     addresses: tuple[str, ...]
+    no_features: tuple[str, ...] = ()  # columns that give the answer away
 
 
 REMOTE_FILES = {
@@ -44,6 +48,15 @@ REMOTE_FILES = {
         "YaleB_32x32.mat",
         "3fbbda4eb781b9bb28025189677b6727706e114eb0215bbfd718f1f4fcb54b99",
         (f"{_CNN_SPARSE}/YaleB_32x32_ori.mat",),
+    ),
+    "agnews": RemoteFile(
+        "samples10000valMed.csv",
+        "b8d073074344b16bcf53357ba236bc832abe125fe4ce9dea4e5a72371f6265f7",
+        (
+            f"{_GITHUB}/hhf-hd/NoisyAG-News/94f5e5b24d49a64c0128caf90247869f991bd7c0/"
+            "dataset/samples10000valMed.csv",
+        ),
+        no_features=("label", "gt", "group"),
     ),
 }
 BUILT_IN = (*REMOTE_FILES, "digits")
@@ -77,12 +90,16 @@ def _download(remote: RemoteFile, cache: Path, folder_to_suggest: Path) -> Path:
     causes = []
     for address in remote.addresses:
         log.info("Downloading %s", address)
-        try:
-            checksum = f"sha256:{remote.sha256}"
-            pooch.retrieve(address, checksum, remote.filename, cache, downloader=downloader)
-            return cache / remote.filename
-        except (OSError, ValueError) as error:
-            causes.append(_cause(error, cache))
+        for pause in (0, *PAUSES_SECONDS):
+            time.sleep(pause)
+            try:
+                checksum = f"sha256:{remote.sha256}"
+                pooch.retrieve(address, checksum, remote.filename, cache, downloader=downloader)
+                return cache / remote.filename
+            except (OSError, ValueError) as error:
+                causes.append(_cause(error, cache))
+            if causes[-1] not in _BUSY:
+                break
     raise InputError(
         f"Could not download {remote.filename} ({'; '.join(dict.fromkeys(causes))}). Get it from "
         f"{remote.addresses[0]} and save it as {folder_to_suggest.absolute() / remote.filename}\n"

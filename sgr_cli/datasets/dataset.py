@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,9 @@ from natsort import natsort_key
 from PIL import Image
 from scipy import sparse
 
+from sgr_cli import limits
 from sgr_cli.datasets.pictures import ImageFiles, as_picture, grey_of
+from sgr_cli.errors import InputError
 
 FEATURE_ROLES = ("number", "category", "date", "text")
 
@@ -34,6 +37,11 @@ class ReadOptions:
     drop: Sequence[str] = ()
     truth: str | None = None  # the column or variable of right labels
     like: Dataset | None = None  # the training set, whose columns and roles queries take on
+
+    @property
+    def reads_labels(self) -> bool:
+        """Whether the labels are in the source itself."""
+        return self.labelled and self.labels is None
 
 
 @dataclass(eq=False)
@@ -68,9 +76,12 @@ class Dataset:
     truth: np.ndarray | None = None
     skipped: list[str] = field(default_factory=list)
     files_read: list[Path] = field(default_factory=list)
+    day_first: dict[str, bool] = field(default_factory=dict)  # of dates such as 01/02/2024
+    dropped: dict[int, str] = field(default_factory=dict)  # by a labels file: position and name
 
     def __post_init__(self) -> None:
         count = self.content.shape[0] if sparse.issparse(self.content) else len(self.content)
+        self.is_named = bool(self.names)
         self.names = self.names or list(map(str, range(count)))
 
     def __len__(self) -> int:
@@ -82,7 +93,7 @@ class Dataset:
 
     @property
     def samples(self) -> Any:
-        return self.content if self.is_table else self.data
+        return self.data if self._holds_pictures else self.content
 
     @cached_property
     def data(self) -> Any:
@@ -90,6 +101,11 @@ class Dataset:
             return np.ascontiguousarray(self.content.select_dtypes(float), dtype=float)
         if self._holds_pictures and self.images is not None:
             return self.images.reshape(len(self), -1)
+        if sparse.issparse(self.content) and any(x.suffix == ".mat" for x in self.files_read):
+            # Programs count on a dense matrix from MATLAB's sparse one, where it fits.
+            with suppress(InputError):
+                limits.check_data_size(*self.content.shape)
+                return self.content.toarray()
         return self.content
 
     @cached_property
@@ -107,10 +123,6 @@ class Dataset:
     def files(self) -> list[Path]:
         """Each sample's file, where it has one."""
         return self.content.paths if isinstance(self.content, ImageFiles) else []
-
-    @property
-    def columns(self) -> list[str] | None:
-        return [name.casefold() for name in self.content] if self.is_table else None
 
     @property
     def labelled(self) -> np.ndarray:
@@ -132,6 +144,26 @@ class Dataset:
         cells = self.content.iloc[row]
         blanks = cells.isna()
         return {name: "" if blanks[name] else _as_written(x) for name, x in cells.items()}
+
+    def subset(self, kept: np.ndarray) -> Dataset:
+        """The samples at these positions, under the names that they had."""
+        if isinstance(self.content, ImageFiles):
+            content: Any = replace(self.content, paths=[self.files[row] for row in kept])
+        elif self.is_table:
+            content = self.content.iloc[kept].reset_index(drop=True)
+        else:
+            content = self.content[kept]
+        rest = replace(
+            self,
+            content=content,
+            target=self.target[kept],
+            names=[self.names[row] for row in kept],
+            truth=None if self.truth is None else self.truth[kept],
+        )
+        for name in ("data", "images"):  # which a reader may have set
+            if vars(self).get(name) is not None:
+                setattr(rest, name, vars(self)[name][kept])
+        return rest
 
     def duplicates(self) -> list[list[str]]:
         """The names in each set of identical samples."""
@@ -163,7 +195,7 @@ class Dataset:
 
     @cached_property
     def _value_range(self) -> tuple[float, float]:
-        values = self.content if self._holds_pictures else self.data
+        values = self.content if self._holds_pictures else np.asarray(self.images)
         return float(values.min()), float(values.max())
 
     def _row_digests(self) -> Iterator[bytes]:

@@ -14,7 +14,8 @@ from sgr_cli.datasets.dataset import Dataset, ReadOptions
 from sgr_cli.datasets.pictures import ImageFiles, opened
 from sgr_cli.errors import InputError, listing
 
-_IMAGE_ENDING = re.compile(r"\.(png|jpe?g|gif|bmp|tiff?|p[bgpn]m|webp|heic|avif|jp2)$", re.I)
+FORMATS = "a .csv, .tsv, .xlsx, .parquet, .jsonl, .npy, .npz or .mat file"
+IMAGE_ENDING = re.compile(r"\.(png|jpe?g|gif|bmp|tiff?|p[bgpn]m|webp|heic|avif|jp2)$", re.I)
 _SIGNATURES = (b"GIF87a", b"GIF89a", b"\x89PNG", b"\xff\xd8\xff")  # no text starts like these
 # Extended Yale B ships unlit and spoilt shots under these names.
 _NOT_A_SAMPLE = re.compile(r"(_ambient\.pgm|\.bad|\.info)$", re.I)
@@ -31,17 +32,22 @@ def read_images(source: Path, options: ReadOptions) -> Dataset:
             paths.append(relative)
         else:
             skipped.append(_text(relative))
+    if not paths and source.is_dir():
+        raise InputError(f"{source} holds no images. Give a folder of them, or {FORMATS}.")
     if not paths:
+        kind = f"the format {source.suffix}" if source.suffix else "a format"
         raise InputError(
-            f"{source} holds no images. Give a folder of them, or a .csv, .tsv, .mat or .npz file."
+            f"{source} is in {kind} that sgr does not read. Give images, or {FORMATS}."
         )
-    labels = _labels(paths) if options.labelled else []
+    if options.labelled and (
+        options.drop or (options.reads_labels and (options.id or options.truth))
+    ):
+        raise InputError(f"--id, --drop and data.truth name columns, and {source} holds images.")
+    labels = _labels(paths) if options.reads_labels else []
     limits.check_limit("samples", len(paths), limits.SAMPLES, "Use a subset.")
     files = ImageFiles([root / path for path in paths], options.size, options.filter)
     names = [_text(path) for path in paths]
-    return Dataset(
-        files, np.array(labels), names, skipped=skipped, files_read=[source, *files.paths]
-    )
+    return Dataset(files, np.array(labels), names, skipped=skipped, files_read=[*files.paths])
 
 
 def _is_sample(path: Path, relative: Path) -> bool:
@@ -60,7 +66,7 @@ def _is_sample(path: Path, relative: Path) -> bool:
 
 def _claims_to_be_an_image(path: Path) -> bool:
     with path.open("rb") as file:
-        return bool(_IMAGE_ENDING.search(path.name)) or file.read(8).startswith(_SIGNATURES)
+        return bool(IMAGE_ENDING.search(path.name)) or file.read(8).startswith(_SIGNATURES)
 
 
 def _files_below(root: Path) -> list[Path]:
@@ -85,7 +91,7 @@ def _labels(paths: list[Path]) -> list[str]:
     shared = len(Path(os.path.commonpath([path.parent for path in paths])).parts)
     loose = [path for path in paths if len(path.parts) == shared + 1]
     if len(loose) == len(paths):
-        prefixes = [_prefix(_text(Path(path.name))) for path in paths]
+        prefixes = _prefixes([_text(Path(path.name)) for path in paths])
         is_one_class_folder = shared and len(set(prefixes)) == len(paths)
         return (
             [_text(Path(path.parent.name)) for path in paths] if is_one_class_folder else prefixes
@@ -105,12 +111,26 @@ def _labels(paths: list[Path]) -> list[str]:
     return [_text(Path(path.parts[shared])) for path in paths]
 
 
-def _prefix(name: str) -> str:
-    """What comes before the first dot or, in a name with no such dot, the last _ or -."""
-    stem = _IMAGE_ENDING.sub("", name)
-    if "." in stem:
-        return stem.split(".")[0]
-    return re.sub(r"(?<=.)[_\- ]+[^_\- ]*$", "", stem)
+def _prefixes(names: list[str]) -> list[str]:
+    """What comes before the first dot or, in a name with no such dot, the last _, - or space."""
+    stems = [IMAGE_ENDING.sub("", name) for name in names]
+    # In yaleB01_P00A+000E-20 the - is a sign. Only _ separates where + or - follow a capital.
+    has_signs = all(re.search(r"_[^_]*[A-Z][-+]\d+[A-Z][-+]\d+$", stem) for stem in stems)
+    last_part = r"_+[^_]*$" if has_signs else r"(?<=.)[_\- ]+[^_\- ]*$"
+    prefixes = [x.split(".")[0] if "." in x else re.sub(last_part, "", x) for x in stems]
+
+    parts = [[*re.split(r"(?<=.)[_\- ]+", prefix, maxsplit=1), ""] for prefix in set(prefixes)]
+    heads, tails = {x[0] for x in parts}, {x[1] for x in parts}
+    # Where most heads come with most tails, as in s1_left and s2_left, a tail may be a pose.
+    is_crossed = len(tails) > 1 and len(parts) >= 0.75 * len(heads) * len(tails)
+    is_too_fine = len(parts) > len(names) / 2 >= 2 * len(heads)
+    if 1 < len(heads) < len(parts) and (is_crossed or is_too_fine):
+        raise InputError(
+            f"The images' names could mean {len(heads)} classes ({listing(natsorted(heads), 3)}) "
+            f"or {len(parts)} ({listing(natsorted(set(prefixes)), 3)}). Put each class in a "
+            "folder of its own, or give the labels with --labels."
+        )
+    return prefixes
 
 
 def _text(path: Path) -> str:

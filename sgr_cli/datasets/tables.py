@@ -1,213 +1,208 @@
-"""Data sets in CSV and TSV files."""
+"""A table as a data set: the role of each column, and the names of the rows."""
 
-import csv
-import io
 import logging
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sgr_cli import limits
-from sgr_cli.datasets.dataset import Dataset, ReadOptions
-from sgr_cli.datasets.numbers import NumberStyle, looks_like_number
+from sgr_cli.datasets.cells import Table, cells_of, key, read_cells
+from sgr_cli.datasets.columns import Column, read_dates, read_numbers
+from sgr_cli.datasets.dataset import FEATURE_ROLES, Dataset, ReadOptions
 from sgr_cli.errors import InputError, listing
 
-_LINES_TO_SNIFF = 30
-_INDEX_HEADER = re.compile(r"(unnamed: \d+)?")  # what pandas and R leave above row numbers
-_PLAIN_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?")
+NAME_THE_LABEL = "Name the label column with --label or data.label."
+_NO_HEADER = re.compile(r"(unnamed: \d+)?")  # what pandas and R leave above row numbers
 log = logging.getLogger(__name__)
-Row = tuple[int, list[str]]  # the line's number, and its cells
 
 
-@dataclass(frozen=True)
-class _Table:
-    """A table's text. Its rows are parsed anew for each pass, as cells take ten times the room."""
-
-    path: Path
-    text: str
-    delimiter: str
-    header: list[str]
-    first_row: int
-
-    def rows(self) -> Iterator[Row]:
-        """The rows under the header, each as long as the header."""
-        width = len(self.header)
-        rows = islice(_filled_rows(self.path, self.text, self.delimiter), self.first_row, None)
-        for count, (line, cells) in enumerate(rows, 1):
-            limits.check_limit("samples", count, limits.SAMPLES, "Use a subset.")
-            if any(cells[width:]):
-                raise InputError(
-                    f"Line {line} of {self.path} has {len(cells)} cells under {width} headers. "
-                    f"Quote any cell that holds a {self.delimiter!r}."
-                )
-            yield line, cells + [""] * (width - len(cells))
+def open_table(path: Path, options: ReadOptions) -> Table:
+    if options.like is not None and options.like.is_table:
+        expected = list(options.like.samples)
+    else:
+        expected = [options.label or "label"]
+    return read_cells(path, expected, options.variable)
 
 
 def read_table(path: Path, options: ReadOptions) -> Dataset:
-    """A header, then a row for each sample. Columns of numbers are features, but for `id`."""
-    label = _key(options.label or "label")
-    table = _open_table(path, label, options)
-    keys = [_key(name) for name in table.header]
-    name_column = keys.index("id") if "id" in keys else None
-    label_column = keys.index(label) if options.labelled else None
-    features, skipped = _feature_columns(table, keys, label)
-    cells_in_use = ((line, cells[i]) for line, cells in table.rows() for i in features)
-    style = NumberStyle.of(path, cells_in_use, table.delimiter)
+    return _as_dataset(open_table(path, options), options)
 
-    data, labels = [], []
+
+def dataset_of(frame: pd.DataFrame) -> Dataset:
+    """A caller's DataFrame as unlabelled samples, typed as a file would be."""
+    categorical = np.flatnonzero([dtype == "category" for dtype in frame.dtypes]).tolist()
+    return _as_dataset(cells_of(frame), ReadOptions(labelled=False), categorical)
+
+
+def _as_dataset(table: Table, options: ReadOptions, categorical: Iterable[int] = ()) -> Dataset:
+    path = table.path
     names: list[str] = []
-    for line, cells in table.rows():
-        names.append(("" if name_column is None else cells[name_column]) or str(len(names)))
-        where = f"Sample {names[-1][:80]} (line {line}) of {path}"
-        if label_column is not None:
-            labels.append(unicodedata.normalize("NFC", cells[label_column]))
-            if not labels[-1]:
-                raise InputError(f"{where} has no label. Label it or remove it.")
-        data.append(np.array([style.read(cells[i]) for i in features]))
-        for position in np.flatnonzero(~np.isfinite(data[-1])):
-            cell, column = cells[features[position]], table.header[features[position]]
-            found = f"{cell[:40]!r}, which is no plain number," if cell else "an empty cell"
-            raise InputError(f"{where} has {found} in the column {column!r}. Mend it or remove it.")
-    limits.check_data_size(len(data), len(features))
-    _warn_of_near_twins(labels)
-    import pandas as pd
 
-    roles = {name: {label: "label", "id": "id"}.get(_key(name), "dropped") for name in table.header}
-    samples = pd.DataFrame(np.array(data), columns=[table.header[i] for i in features])
-    roles |= dict.fromkeys(samples, "number")
-    return Dataset(samples, np.array(labels), names, roles, skipped=skipped)
+    def locate(row: int) -> str:
+        return f"Sample {names[row][:80] if names else row} ({table.place(row)}) of {path}"
 
+    columns = [Column(table, position, locate) for position in range(len(table.header))]
+    like = options.like if options.like and options.like.is_table else None
+    roles = dict.fromkeys(categorical, "category") | _given_roles(table, options)
+    skipped = _settle_unnamed(columns, roles, path)
+    stated = set(roles)
+    if like:
+        _take_roles(columns, roles, like, path)
+    else:
+        skipped += _guess_roles(columns, roles, options, path)
+    ids = [column for column in columns if roles[column.position] == "id"]
+    id_column = _naming_column(table, ids, options)
+    if id_column is not None:
+        names += [name or str(row) for row, name in enumerate(table.strings(id_column))]
 
-def _open_table(path: Path, label: str, options: ReadOptions) -> _Table:
-    text = _read_text(path)
-    delimiter = _delimiter(text)
-    top = list(islice(_filled_rows(path, text, delimiter), _LINES_TO_SNIFF))
-    position = _header_position(path, top, label, options)
-    header = top[position][1]
-    _check_header(path, header)
-    table = _Table(path, text, delimiter, header, position + 1)
-    if next(table.rows(), None) is None:
-        raise InputError(f"{path} has a header and no rows.")
-    return table
-
-
-def _feature_columns(table: _Table, keys: list[str], label: str) -> tuple[list[int], list[str]]:
-    """The positions of the features, and a note on each filled column that is left out."""
-    others = [i for i, key in enumerate(keys) if key not in (label, "id")]
-    without_numbers, filled = set(others), set()
-    for _, cells in table.rows():
-        filled |= {i for i in without_numbers if cells[i]}
-        without_numbers = {i for i in without_numbers if not looks_like_number(cells[i])}
-        if not without_numbers:
-            break
-    features, skipped = [], []
-    for i in others:
-        if _INDEX_HEADER.fullmatch(keys[i]):
-            if i not in without_numbers and not all(map(_INDEX_HEADER.fullmatch, keys[:i])):
-                raise InputError(f"Column {i + 1} of {table.path} has no name. Give it one.")
-            if i in filled:
-                skipped.append(f"column {i + 1}, which has no name")
-        elif i in without_numbers:
-            skipped.append(f"column {table.header[i]!r}, which holds no numbers")
-        else:
-            features.append(i)
+    features = [column for column in columns if roles[column.position] in FEATURE_ROLES]
     if not features:
-        raise InputError(f"{table.path} has no feature columns, only: {listing(table.header)}.")
-    if skipped:
-        log.warning("Left out of %s: %s.", table.path, listing(skipped))
-    return features, skipped
+        raise InputError(f"{path} has no feature columns, only: {listing(table.header)}.")
+    limits.check_data_size(len(table.rows), len(features))
+    values, day_first = _values(features, roles, like.day_first if like else {})
+    if like:
+        found = {key(column.name): values[column.position] for column in features}
+        samples = {name: found[key(name)] for name in like.samples if key(name) in found}
+    else:
+        samples = {column.name: values[column.position] for column in features}
+
+    label = table.find(options.label or "label") if options.reads_labels else None
+    truth = table.find(options.truth) if options.labelled else None
+    dataset = Dataset(
+        pd.DataFrame(samples),
+        np.array([] if label is None else table.strings(label)),
+        names,
+        {
+            column.name or f"column {column.position + 1}": roles[column.position]
+            for column in columns
+        },
+        truth=None if truth is None else np.array(table.strings(truth)),
+        skipped=skipped,
+        day_first=day_first,
+    )
+    # `data` has always held every column of numbers, and programs count on their positions.
+    guessed = [x for x in ids if x.position not in stated and x.plain_numbers is not None]
+    if guessed and not like:
+        numbers = {i: x for i, x in values.items() if roles[i] == "number"}
+        numbers |= {column.position: column.plain_numbers for column in guessed}
+        dataset.data = np.column_stack([numbers[position] for position in sorted(numbers)])
+    return dataset
 
 
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def _read_text(path: Path) -> str:
-    import webencodings
-
-    limits.check_limit(f"bytes in {path}", path.stat().st_size, limits.TABLE_BYTES, "Use .npz.")
-    try:
-        return webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"Line {line} of {path} is not in the UTF-8 encoding. Save the file as CSV UTF-8."
-        ) from error
-
-
-def _delimiter(text: str) -> str:
-    import clevercsv
-
-    lines = islice(filter(str.strip, io.StringIO(text, newline=None)), _LINES_TO_SNIFF)
-    sample = "\n".join(line.rstrip("\n")[:2000] for line in lines).replace("\0", "")
-    try:
-        dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|") if sample else None
-    except clevercsv.Error:
-        dialect = None
-    return dialect.delimiter if dialect and dialect.delimiter else ","
-
-
-def _filled_rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    line = 1
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if reader.line_num > line and any(_swallowed_rows(x, delimiter, row) for x in row):
-                raise InputError(f"Line {line} of {path} opens a quote and does not close it.")
-            if any(cells):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"Line {reader.line_num} of {path} is not valid CSV: {error}.") from error
-
-
-def _swallowed_rows(cell: str, delimiter: str, row: list[str]) -> bool:
-    """Whether a quoted cell runs on into a line that is split like a row of its own."""
-    return any(x.count(delimiter) >= max(len(row) - 1, 1) for x in cell.split("\n")[1:])
-
-
-def _header_position(path: Path, top: list[Row], label: str, options: ReadOptions) -> int:
-    """The first row that is about as full as the table's rows. Any above it are titles."""
-    if not top:
-        raise InputError(f"{path} is empty.")
-    widths = [sum(map(bool, cells)) for _, cells in top]
-    usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
-    full = [i for i, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2))]
-    for position in [*full, *range(len(top))]:
-        if label in map(_key, top[position][1]) and widths[position] > 1:
-            return position
-    position = full[0]
+def _given_roles(table: Table, options: ReadOptions) -> dict[int, str]:
+    """The roles that the options state, by position. Queries may lack any of these columns."""
+    label = options.label or "label"
+    if options.reads_labels:
+        table.require(label, NAME_THE_LABEL)
     if options.labelled:
-        raise InputError(
-            f"{path} has no column {options.label or 'label'!r}. Its header has: "
-            f"{listing(top[position][1], 15)}. Name the label column with --label or data.label."
+        may_be_apart = [] if options.labels else [options.id, options.truth]
+        for name in filter(None, [*options.drop, *may_be_apart]):
+            table.require(name)
+        named = [key(name) for name in (*options.drop, options.id) if name]
+        if options.reads_labels and key(label) in named:
+            raise InputError(f"The column {label!r} holds the labels, so it can be no id or drop.")
+    stated = [
+        ("id", "id"),
+        *((name, "dropped") for name in (*options.drop, options.truth)),
+        ("label" if options.labels else None, "dropped"),
+        (options.id, "id"),
+        (label, "label" if options.reads_labels else "dropped"),
+    ]
+    return {at: role for name, role in stated if (at := table.find(name)) is not None}
+
+
+def _settle_unnamed(columns: list[Column], roles: dict[int, str], path: Path) -> list[str]:
+    """In front, a column without a name is an index. Returns a note on each that is left out."""
+    skipped, is_in_front = [], True
+    for column in columns:
+        is_unnamed = bool(_NO_HEADER.fullmatch(key(column.name)))
+        is_in_front &= is_unnamed
+        if not is_unnamed or column.position in roles:
+            continue
+        role, number = column.guess_role(), column.position + 1
+        if role == "number" and not is_in_front:
+            raise InputError(f"Column {number} of {path} has no name. Give it one.")
+        roles[column.position] = "id" if is_in_front and column.is_unique() else "dropped"
+        if roles[column.position] == "id":
+            log.warning("Column %d of %s is an index, so it is no feature.", number, path)
+        elif role != "dropped":
+            skipped.append(f"column {number}, which has no name")
+    return skipped
+
+
+def _guess_roles(
+    columns: list[Column], roles: dict[int, str], options: ReadOptions, path: Path
+) -> list[str]:
+    """Give the other columns their roles. Returns a note on each that is left out."""
+    columns = [column for column in columns if column.position not in roles]
+    roles |= {column.position: column.guess_role() for column in columns}
+    filled = [column for column in columns if roles[column.position] != "dropped"]
+    ids = [column for column in filled if column.is_id_by_header()]
+    if not options.id:
+        ids += [x for x in filled if x not in ids and x.is_id_by_content(roles[x.position])]
+    if len(ids) == len(filled):  # the features must be among them, as in a list of web addresses
+        ids = [column for column in ids if column.is_id_by_header() and len(ids) > 1]
+    for column in ids:
+        roles[column.position] = "id"
+        log.warning(
+            "The column %r of %s only numbers or names the rows, so it is no feature.",
+            *(column.name, path),
         )
-    return position
+    for column in filled:
+        role = roles[column.position]
+        if role == "number" and column.counts_rows():
+            log.warning(
+                "The column %r counts up by one, and is used as a feature. If it only numbers "
+                "the rows, name it with --id.",
+                column.name,
+            )
+        elif role in ("category", "text") and (cell := column.number_among_codes()):
+            log.warning(
+                "The column %r holds numbers and also cells such as %r, so it is read as %s.",
+                *(column.name, cell[:40], "text" if role == "text" else "categories"),
+            )
+    return [f"column {x.name!r}, which is empty" for x in columns if roles[x.position] == "dropped"]
 
 
-def _check_header(path: Path, header: list[str]) -> None:
-    limits.check_limit("columns", len(header), limits.FEATURES, "Use fewer.")
-    named = [_key(name) for name in header if name]
-    counts_columns = named == [str(i) for i in range(len(named))]  # as pandas writes an array
-    if not counts_columns and all(map(_PLAIN_NUMBER.fullmatch, named)):
-        raise InputError(
-            f"{path} starts with a row of numbers. Add a header that names the columns."
-        )
-    repeated = [key for key, count in Counter(named).items() if count > 1]
-    if repeated:
-        raise InputError(f"{path} has two columns named {repeated[0]!r}. Rename one.")
+def _take_roles(columns: list[Column], roles: dict[int, str], like: Dataset, path: Path) -> None:
+    known = {key(name): role for name, role in like.roles.items()}
+    present = {key(column.name) for column in columns}
+    needed = [name for name, role in like.roles.items() if role == "number"]
+    if missing := [name for name in needed if key(name) not in present]:
+        raise InputError(f"{path} lacks columns of the training table: {listing(missing)}.")
+    others = [column for column in columns if column.position not in roles]
+    for column in others:
+        role = known.get(key(column.name)) or ("id" if column.is_id_by_header() else "dropped")
+        roles[column.position] = "dropped" if role == "label" else role
+    unknown = [x for x in others if key(x.name) not in known and roles[x.position] == "dropped"]
+    if unknown:
+        log.warning("Not in the training table, so unused: %s.", listing(x.name for x in unknown))
 
 
-def _warn_of_near_twins(labels: list[str]) -> None:
-    first: dict[str, str] = {}
-    for label in dict.fromkeys(labels):
-        twin = first.setdefault(re.sub(r"(?<=\d)\.0+$", "", _key(label)), label)
-        if twin != label:
-            log.warning("The labels %r and %r look alike, and count as two classes.", twin, label)
+def _naming_column(table: Table, ids: list[Column], options: ReadOptions) -> int | None:
+    """The stated id column, or else the first that tells all rows apart, with a header if any."""
+    stated = (table.find(options.id), table.find("id"))
+    usable = [column for column in ids if column.position in stated or column.is_unique()]
+    usable.sort(key=lambda x: (*(x.position != at for at in stated), not x.is_id_by_header()))
+    return usable[0].position if usable else None
+
+
+def _values(
+    features: list[Column], roles: dict[int, str], day_first: dict[str, bool]
+) -> tuple[dict[int, Any], dict[str, bool]]:
+    def of_role(role: str) -> list[Column]:
+        return [column for column in features if roles[column.position] == role]
+
+    dates, day_first = read_dates(of_role("date"), day_first)
+    values = [
+        *read_numbers(of_role("number")),
+        *map(Column.categories, of_role("category")),
+        *dates,
+        *map(Column.prose, of_role("text")),
+    ]
+    positions = [column.position for role in FEATURE_ROLES for column in of_role(role)]
+    return dict(zip(positions, values, strict=True)), day_first

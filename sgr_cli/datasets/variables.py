@@ -3,9 +3,10 @@
 import math
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from scipy import sparse
 
 from sgr_cli import limits
 from sgr_cli.datasets.mat_layout import check_layout
@@ -14,10 +15,11 @@ from sgr_cli.errors import InputError, first_line
 _HDF5_MARK = b"\x89HDF"
 
 
-def read_variables(path: Path) -> dict[str, np.ndarray]:
-    """Arrays of numbers or of text, by name. Any other variable is an empty array."""
+def read_variables(path: Path) -> dict[str, Any]:
+    """Arrays of numbers or text, and sparse matrices, by name. Others are empty arrays."""
+    readers = {".npy": _read_npy, ".npz": _read_npz}
     try:
-        found = _read_npz(path) if path.suffix.lower() == ".npz" else _read_mat(path)
+        found = readers.get(path.suffix.lower(), _read_mat)(path)
     except InputError:
         raise
     except Exception as error:  # a damaged file can fail anywhere in these parsers
@@ -25,54 +27,78 @@ def read_variables(path: Path) -> dict[str, np.ndarray]:
             f"Cannot read {path}: {first_line(error)}. Is it whole, and a {path.suffix} file?"
         ) from error
     return {
-        name: array if array.dtype.kind in "biufU" else np.empty(0)
+        name: _dense_if_vector(array) if array.dtype.kind in "biufU" else np.empty(0)
         for name, array in found.items()
         if not name.startswith(("__", "#"))  # MATLAB's own records
     }
 
 
-def _check_size(name: str, shape: tuple[int, ...]) -> None:
+def _dense_if_vector(array: Any) -> Any:
+    return array.toarray() if sparse.issparse(array) and array.shape[-1] == 1 else array
+
+
+def _check_size(name: str, shape: tuple[int, ...], item_bytes: int = 8) -> None:
     limits.check_limit(f"values in {name}", math.prod(shape), limits.VALUES, "Use a subset.")
-    limits.check_memory(f"The variable {name}", 8 * math.prod(shape))
+    limits.check_memory(f"The variable {name}", item_bytes * math.prod(shape))
 
 
-def _read_npz(path: Path) -> dict[str, np.ndarray]:
+def _read_array(file: IO[bytes], name: str, path: Path) -> np.ndarray:
+    npy = np.lib.format
+    is_first_version = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    _check_size(name, shape, dtype.itemsize)
+    if dtype.hasobject:
+        raise InputError(
+            f"{name} in {path} holds pickled objects, which are never loaded. "
+            f"Save it as numbers or as text: {name}.astype(str)."
+        )
+    file.seek(0)
+    array = npy.read_array(file, allow_pickle=False)
+    return np.char.decode(array) if array.dtype.kind == "S" else array
+
+
+def _read_npy(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        return {"X": _read_array(file, "X", path)}
+
+
+def _read_npz(path: Path) -> dict[str, Any]:
     arrays = {}
     with zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
             name = member.removesuffix(".npy")
             with archive.open(member) as file:
-                np.lib.format.read_magic(file)
-                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-                _check_size(name, shape)
-                if dtype.hasobject:
-                    raise InputError(
-                        f"{name} in {path} holds pickled objects, which are never loaded. "
-                        f"Save it as numbers or as text: {name}.astype(str)."
-                    )
-                file.seek(0)
-                array = np.lib.format.read_array(file, allow_pickle=False)
-            arrays[name] = np.char.decode(array) if array.dtype.kind == "S" else array
+                arrays[name] = _read_array(file, name, path)
+    if {"format", "shape", "data"} <= set(arrays):  # as scipy.sparse.save_npz writes
+        return {"X": _checked(sparse.load_npz(path))}
     return arrays
 
 
-def _read_mat(path: Path) -> dict[str, np.ndarray]:
-    from scipy import io, sparse
+def _checked(matrix: Any) -> Any:
+    """SciPy trusts a sparse matrix's indices, and wrong ones can crash Python."""
+    limits.check_limit("rows or columns", max(matrix.shape), limits.SPARSE_SIDE, "Use fewer.")
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)
+    return sparse.csr_array(matrix)
+
+
+def _read_mat(path: Path) -> dict[str, Any]:
+    from scipy import io
 
     with path.open("rb") as file:
         start = file.read(516)
     if _HDF5_MARK in (start[:4], start[512:]):
         return _read_hdf5(path)
-    for name, shape, _ in io.whosmat(path):
-        _check_size(name, shape)
+    for name, shape, kind in io.whosmat(path):
+        if kind not in ("sparse", "logical"):  # a logical matrix may be sparse too
+            _check_size(name, shape)
     if io.matlab.matfile_version(path)[0] == 1:
         check_layout(path.read_bytes())
     arrays = {}
     for name, value in io.loadmat(path).items():
         if sparse.issparse(value):
-            value = value.tocsc()
-            value.check_format(full_check=True)
-            arrays[name] = value.toarray()
+            arrays[name] = _checked(value)
         elif isinstance(value, np.ndarray):
             arrays[name] = _cells_as_text(value) if value.dtype == object else value
     return arrays
@@ -84,11 +110,15 @@ def _cells_as_text(cells: np.ndarray) -> np.ndarray:
     return cells
 
 
-def _read_hdf5(path: Path) -> dict[str, np.ndarray]:
+def _read_hdf5(path: Path) -> dict[str, Any]:
     """MATLAB v7.3, which stores each array transposed, and text as 16-bit numbers."""
     import h5py
 
-    def convert(node: Any) -> np.ndarray:
+    def convert(node: Any) -> Any:
+        if "MATLAB_sparse" in node.attrs and "data" in node:
+            parts = tuple(convert(node[name]).ravel() for name in ("data", "ir", "jc"))
+            shape = int(node.attrs["MATLAB_sparse"]), len(parts[2]) - 1
+            return _checked(sparse.csc_array(parts, shape=shape))
         if not isinstance(node, h5py.Dataset):
             return np.empty(0)
         _check_size(node.name, node.shape)

@@ -4,14 +4,9 @@ import re
 
 import pandas as pd
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_HARMLESS = re.compile(r"[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[-+]")
+from sgr_cli.files import escape_cell
+
 _LINE_END = re.compile(r'("[^"]*")|\r\n')  # a quoted stretch is passed over
-
-
-def escape_cell(text: str) -> str:
-    """An apostrophe in front of text that would run as a formula. Numbers such as -1 stay."""
-    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def csv_text(table: pd.DataFrame) -> str:

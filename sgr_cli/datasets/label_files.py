@@ -1,0 +1,215 @@
+"""Labels that are kept apart from the samples, and how they are matched to them."""
+
+import logging
+import os
+import re
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from sgr_cli import limits
+from sgr_cli.datasets.cells import Table, key, lines, read_cells, read_text, records
+from sgr_cli.datasets.columns import is_id_header
+from sgr_cli.datasets.dataset import Dataset, ReadOptions
+from sgr_cli.datasets.images import IMAGE_ENDING
+from sgr_cli.datasets.labels import clean_labels
+from sgr_cli.datasets.tables import NAME_THE_LABEL
+from sgr_cli.datasets.variables import read_variables
+from sgr_cli.errors import InputError, listing
+from sgr_cli.files import unescape_cell
+
+_YES, _NO = {"true", "yes", "y", "x", "1", "1.0"}, {"false", "no", "n", "0", "0.0", ""}
+_BINARY_TABLES = (".xlsx", ".xlsm", ".parquet", ".pq", ".jsonl", ".ndjson")
+log = logging.getLogger(__name__)
+
+
+def count_labels(options: ReadOptions) -> int:
+    """How many labels the file has, which tells whether an array's samples are its columns."""
+    found = _read(_path(options), options, None)
+    return len(found.rows if isinstance(found, Table) else found)
+
+
+def attach_labels(dataset: Dataset, options: ReadOptions) -> Dataset:
+    """The data set with the file's labels, and without the samples that the file drops."""
+    path = _path(options)
+    found = _read(path, options, len(dataset))
+    dataset.files_read.append(path)
+    if not isinstance(found, Table):
+        _check_count(len(found), dataset, path)
+        if options.truth and dataset.truth is None:
+            raise InputError(f"Neither the data nor {path} has a column {options.truth!r}.")
+        dataset.target = found
+        return dataset
+    label = found.require(options.label or "label", NAME_THE_LABEL)
+    rows = _match(found, label, dataset, options)
+
+    def cells(position: int) -> np.ndarray:
+        return np.array([*map(unescape_cell, found.strings(position)), ""])[rows]
+
+    dataset.target = cells(label)
+    if options.truth and dataset.truth is None:
+        dataset.truth = cells(found.require(options.truth))
+    if (drop := found.find("drop")) in (None, label):
+        return dataset
+    marks = np.char.lower(cells(drop))
+    for row in np.flatnonzero(~np.isin(marks, [*_YES, *_NO])):
+        raise InputError(
+            f"{found.place(rows[row]).capitalize()} of {path} has {str(marks[row])!r} under drop. "
+            "Write True or False."
+        )
+    dropped = np.isin(marks, list(_YES))
+    if dropped.all():
+        raise InputError(f"{path} drops every sample.")
+    if not dropped.any():
+        return dataset
+    log.info("Leaving out the samples that %s drops: %d.", path, dropped.sum())
+    dataset.dropped = {row: dataset.names[row] for row in np.flatnonzero(dropped).tolist()}
+    return dataset.subset(np.flatnonzero(~dropped))
+
+
+def _path(options: ReadOptions) -> Path:
+    path = Path(os.path.expanduser(options.labels or ""))  # noqa: PTH111 (never raises)
+    if not path.exists():
+        raise InputError(f"No such file of labels: {path}. To name a column, use --label.")
+    return path
+
+
+def _read(path: Path, options: ReadOptions, count: int | None) -> Table | np.ndarray:
+    ending, label = path.suffix.lower(), options.label or "label"
+    if ending == ".npy":
+        (vector,) = read_variables(path).values()
+        if not vector.size or vector.size not in vector.shape:
+            raise InputError(f"{path} holds no vector with one label for each sample.")
+        return vector.ravel()
+    if ending in _BINARY_TABLES:
+        return read_cells(path, [label])
+    if ending in (".npz", ".mat", ".json", ".xls", ".ods") or path.is_dir():
+        raise InputError(
+            f"Labels cannot be read from {path}. Give a table, a .npy vector, or a text file "
+            "with one label a line."
+        )
+    limits.check_limit(f"bytes in {path}", path.stat().st_size, limits.TABLE_BYTES, "Use fewer.")
+    texts = [line.strip() for line in lines(read_text(path))]
+    split = [re.split("[,;\t|]", re.sub('"', "", line)) for line in texts[:30]]
+    has_header = any(len(cells) > 1 and key(label) in map(key, cells) for cells in split)
+    is_wide = [bool(re.search("[,;\t|]", re.sub('"[^"]*"', "", x))) for x in texts[:30] if x]
+    if has_header or (ending in (".csv", ".tsv") and 2 * sum(is_wide) > len(is_wide)):
+        return read_cells(path, [label])
+    return _one_a_line(texts, label, count)
+
+
+def _one_a_line(texts: list[str], label: str, count: int | None) -> np.ndarray:
+    """An empty line is a sample without a label, unless it trails the last sample's."""
+    texts = ["".join(next(records(x, "\x1f")).cells) if x[:1] == '"' else x for x in texts]
+    if texts and key(texts[0]) in (key(label), "label", "labels"):
+        texts = texts[1:]
+    while texts and not texts[-1] and len(texts) > (count or 0):
+        texts.pop()
+    if texts and all(re.fullmatch(r"-?\d\.\d{18}e[-+]\d+|nan", text) for text in texts):
+        return clean_labels(np.array(texts, float))  # as numpy.savetxt writes numbers
+    return np.array(texts, str)
+
+
+def _check_count(count: int, dataset: Dataset, path: Path) -> None:
+    if count != len(dataset):
+        raise InputError(
+            f"{path} has {count:,} labels for {len(dataset):,} samples. Give one for each, in "
+            "their order, or a table with the columns sample and label."
+        )
+    if dataset.files:
+        log.warning(
+            "%s names no samples, so it is matched in the order: %s.",
+            path,
+            listing(dataset.names, 3),
+        )
+
+
+def _match(table: Table, label: int, dataset: Dataset, options: ReadOptions) -> np.ndarray:
+    """For each sample its row of the table, or -1 if it has none."""
+    in_order = np.arange(len(dataset))
+    by_position = not dataset.is_named
+    position = _key_column(table, label, dataset, options)
+    if position is None:
+        _check_count(len(table.rows), dataset, table.path)
+        return in_order
+    keys = [unescape_cell(cell) for cell in table.strings(position)]
+    if keys == list(dataset.names):
+        return in_order
+    for name, count in Counter(keys).most_common(1):
+        if count > 1:
+            row = keys.index(name, keys.index(name) + 1)
+            raise InputError(
+                f"{table.place(row).capitalize()} of {table.path} names the sample {name!r} a "
+                "second time. Keep one row for each sample."
+            )
+    samples = _find_samples(keys, dataset)
+    unknown = [name for name, sample in zip(keys, samples, strict=True) if sample < 0]
+    if unknown and by_position and len(keys) == len(dataset):
+        log.warning(
+            "The samples have no names of their own, so they take those of %s, in its order.",
+            table.path,
+        )
+        dataset.names, dataset.is_named = keys, True
+        return in_order
+    if unknown and (by_position or len(unknown) == len(keys)):
+        raise InputError(
+            f"{table.path} names samples that the data does not have: {listing(unknown, 3)}. "
+            f"Its samples are named {listing(dataset.names, 3)}."
+        )
+    if unknown:
+        log.warning("Unused rows of %s, with no such sample: %s.", table.path, listing(unknown, 3))
+    rows = np.full(len(dataset), -1)
+    rows[samples[samples >= 0]] = np.flatnonzero(samples >= 0)
+    if (rows >= 0).sum() < (samples >= 0).sum():
+        twice = dataset.names[np.bincount(samples[samples >= 0]).argmax()]
+        raise InputError(f"{table.path} names the sample {twice!r} twice. Keep one row for it.")
+    return rows
+
+
+def _key_column(table: Table, label: int, dataset: Dataset, options: ReadOptions) -> int | None:
+    """The column that names the samples: a stated one, or the one that matches most names."""
+    if options.id and table.find(options.id) is None and not dataset.is_named:
+        table.require(options.id)
+    if (stated := table.find(options.id)) is not None:
+        return stated
+    usual = [at for name in ("sample", "id") if (at := table.find(name)) not in (None, label)]
+    if not dataset.is_named:
+        return usual[0] if usual else None
+    own = {key(name) for name, role in dataset.roles.items() if role == "id"}
+    named = [i for i, x in enumerate(table.header) if is_id_header(x) or key(x) in own]
+    if "column 1" in own and not table.header[0]:
+        named.append(0)
+    # Any column may hold the names of image files. Among a table's ids, numbers match by chance.
+    others = [i for i, x in enumerate(table.header) if x and dataset.files and _is_varied(table, i)]
+    likely = [at for at in dict.fromkeys([*usual, *named, *others]) if at != label]
+    hits = {at: (_find_samples(table.strings(at), dataset) >= 0).sum() for at in likely}
+    return max((x for x in likely if hits[x] or x in named), key=hits.__getitem__, default=None)
+
+
+def _is_varied(table: Table, position: int) -> bool:
+    column = table.columns[position]
+    return "string" in str(column.type) and len(column.unique()) > 0.9 * len(column)
+
+
+def _find_samples(keys: list[str], dataset: Dataset) -> np.ndarray:
+    """The sample that each key names, or -1. An image may lack its folder or its ending."""
+    known: dict[str, int] = {}
+    spellings = [list(dataset.names)]
+    if dataset.files:
+        spellings.append([PurePosixPath(name).name for name in dataset.names])
+        spellings += [[IMAGE_ENDING.sub("", name) for name in names] for names in spellings]
+        keys = [name.replace("\\", "/") for name in keys]
+    for names in reversed(spellings):
+        counts = Counter(names)
+        known |= {name: row for row, name in enumerate(names) if counts[name] == 1}
+    whole = {name: row for name, row in known.items() if dataset.names[row] == name}
+
+    def find(name: str) -> int:
+        row = known.get(name, -1)
+        while row < 0 and dataset.files and "/" in name:  # a path from further up
+            name = name.partition("/")[2]
+            row = whole.get(name, -1)
+        return row
+
+    return np.array(list(map(find, keys)), int)

@@ -1,0 +1,290 @@
+"""Typed columns, ids, and the formats that must all give one result."""
+
+import json
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pyarrow import parquet
+from sklearn.datasets import load_wine
+
+from sgr_cli import limits, load_dataset
+from sgr_cli.datasets import ReadOptions, read_source
+from sgr_cli.datasets.tables import dataset_of
+from sgr_cli.errors import InputError
+
+N = 60
+RNG = np.random.default_rng(0)
+WORDS = ["the", "bird", "was", "seen,", "at", "dusk;", '"far"', "from\nland"]
+MIXED = pd.DataFrame(
+    {
+        "ring_id": [f"R{n:03}" for n in RNG.permutation(N)],
+        "mass": np.where(np.arange(N) % 7, RNG.normal(4000, 500, N).round(2), np.nan),
+        "island": RNG.choice(["Biscoe", "Dream", None], N),
+        "tagged": RNG.random(N) < 0.5,
+        "seen": pd.Timestamp("2024-01-01") + pd.to_timedelta(RNG.integers(0, 300, N), "D"),
+        "notes": [" ".join(RNG.choice(WORDS, 8)) for _ in range(N)],
+        "label": RNG.choice(["Adelie", "Gentoo", None], N),
+    }
+)
+ROLES = ["id", "number", "category", "category", "date", "text", "label"]
+SAVERS = {
+    "t.csv": lambda frame, path: frame.to_csv(path, index=False),
+    "de.csv": lambda x, path: x.to_csv(
+        path, index=False, sep=";", decimal=",", date_format="%d.%m.%Y", na_rep="#N/A"
+    ),
+    "t.xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
+    "t.parquet": lambda frame, path: frame.to_parquet(path),
+    "t.jsonl": lambda x, path: x.to_json(path, orient="records", lines=True, date_format="iso"),
+}
+
+
+def saved(folder, frame, name="t.csv"):
+    SAVERS[name](frame, folder / name)
+    return folder / name
+
+
+def with_column(folder, values, name="x", **options):
+    rest = {"other": np.linspace(0.5, 9, len(values)), "label": "a"}
+    return load_dataset(saved(folder, pd.DataFrame({name: values, **rest})), **options)
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_every_format_gives_the_values_that_were_saved(tmp_path, name):
+    dataset = load_dataset(saved(tmp_path, MIXED, name))
+    assert [dataset.roles[column] for column in MIXED] == ROLES
+    expected = MIXED.iloc[:, 1:-1].astype({"tagged": str})
+    for column, values in expected.items():
+        assert dataset.samples[column].dropna().tolist() == values.dropna().tolist()
+        assert dataset.samples[column].isna().tolist() == values.isna().tolist()
+    assert dataset.names == MIXED.ring_id.tolist()
+    assert dataset.target.tolist() == MIXED.label.fillna("").tolist()
+    np.testing.assert_array_equal(dataset.data, MIXED[["mass"]])
+    assert dataset.checksum() == load_dataset(saved(tmp_path, MIXED)).checksum()
+    assert dataset.cells(0)["mass"] == "" and dataset.cells(0)["seen"] == str(MIXED.seen[0].date())
+
+
+def test_a_frame_in_memory_is_typed_as_its_file_is(tmp_path):
+    from_file = load_dataset(saved(tmp_path, MIXED)).samples
+    pd.testing.assert_frame_equal(dataset_of(MIXED.drop(columns="label")).samples, from_file)
+    assert dataset_of(pd.DataFrame({7: pd.Categorical([1, 2, 1])})).roles == {"7": "category"}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "role"),
+    [
+        ("sample_id", np.arange(N) * 7 + 1000, "id"),
+        ("PassengerId", RNG.permutation(N) + 1, "id"),
+        ("x", np.arange(N) + 1, "id"),
+        ("x", RNG.permutation(N), "id"),
+        ("record", np.arange(N) + 1001, "id"),
+        ("x", [f"wine-{n}" for n in range(N)], "id"),
+        ("x", [f"Patient {n}" for n in range(N)], "id"),
+        ("income", np.sort(RNG.choice(10**6, N, replace=False)), "number"),
+        ("wavelength", np.arange(N) * 5 + 400, "number"),
+        ("year", np.arange(N) + 1950, "number"),
+        ("age", np.arange(N) + 1, "number"),
+        ("acid", RNG.permutation(N) + 200, "number"),
+        ("price_index", RNG.choice(10**4, N, replace=False), "number"),
+        ("index", np.sort(RNG.random(N)), "number"),
+        ("shop_id", np.arange(N) % 5, "number"),
+        ("x", ["1.5", "?", "NA", "NULL"] * 15, "number"),
+        ("x", ["0", "1", "2", "3+"] * 15, "category"),
+        ("x", ["1st", "2nd", "3rd"] * 20, "category"),
+        ("x", ["18-25", "26-35"] * 30, "category"),
+        ("x", ["1.2.10", "1.3.1"] * 30, "category"),
+        ("x", ["Jan 5, 2020", "Feb 6, 2020", "never"] * 20, "category"),
+        ("x", [f"今天的天气很好我们去公园{chr(0x4E00 + n)}" for n in range(N)], "text"),
+        ("x", [f"{n} people came to the talk" for n in range(N)], "text"),
+        ("x", pd.date_range("2020-01-01", periods=N), "date"),
+    ],
+)
+def test_roles(tmp_path, caplog, name, values, role):
+    dataset = with_column(tmp_path, values, name)
+    assert dataset.roles[name] == role
+    assert (name in dataset.samples) == (role != "id") == ("is no feature" not in caplog.text)
+
+
+def test_a_running_number_is_no_feature_and_data_keeps_its_columns(tmp_path):
+    wine = load_wine(as_frame=True)
+    frame = wine.data.assign(label=wine.target).rename_axis("sample_id").reset_index()
+    dataset = load_dataset(saved(tmp_path, frame))
+    np.testing.assert_array_equal(dataset.samples, wine.data)
+    np.testing.assert_array_equal(dataset.data, frame.iloc[:, :-1])
+    np.testing.assert_array_equal(load_dataset(tmp_path / "t.csv", id="sample_id").data, wine.data)
+
+
+@pytest.mark.parametrize("save", ["to_csv", "to_excel", "to_parquet"])
+def test_a_saved_index_names_the_samples_with_one_notice(tmp_path, caplog, save):
+    frame = MIXED[["mass", "island"]].assign(label="a").sample(frac=1, random_state=0)
+    path = tmp_path / f"t.{save[3:].replace('excel', 'xlsx')}"
+    getattr(frame, save)(path)
+    dataset = load_dataset(path)
+    assert dataset.names == list(map(str, frame.index))
+    assert len(caplog.records) + len(dataset.skipped) == 1
+
+
+def test_options_overrule_guesses(tmp_path):
+    path = saved(tmp_path, MIXED.assign(x=np.arange(N), right="Adelie"))
+    dataset = load_dataset(path, id="Notes", drop=["seen", "ring_id"], truth="right")
+    assert list(dataset.samples) == ["mass", "island", "tagged", "x"]
+    assert dataset.names == MIXED.notes.tolist() and set(dataset.truth) == {"Adelie"}
+    for options in ({"id": "nope"}, {"drop": "nope"}, {"truth": "nope"}):
+        with pytest.raises(InputError, match="no column 'nope'"):
+            load_dataset(path, **options)
+    with pytest.raises(InputError, match="no right label"):
+        load_dataset(path, truth="island")
+
+
+@pytest.mark.parametrize("usual", [np.arange(N) * 1.5, np.arange(N) % 3])
+@pytest.mark.parametrize("stray", ["12 kg", "twelve", "1O", "<5"])
+def test_a_stray_among_numbers_is_an_error_that_names_its_place(tmp_path, usual, stray):
+    with pytest.raises(InputError, match=rf"line 7\).*'{stray}'.*column 'x'.*--drop"):
+        with_column(tmp_path, [*usual[:5], stray, *usual[5:]])
+
+
+@pytest.mark.parametrize(
+    ("name", "place"), [("t.xlsx", "row 5"), ("t.jsonl", "line 2"), ("t.parquet", "row 2")]
+)
+def test_every_format_names_a_faulty_place(tmp_path, name, place):
+    frame = pd.DataFrame({"x": ["1", "12 kg", "3"], "label": "a"})
+    with pytest.raises(InputError, match=rf"{place}\).*12 kg"):
+        load_dataset(saved(tmp_path, frame, name))
+
+
+def test_numbers_among_codes_get_a_notice(tmp_path, caplog):
+    tickets = [f"A/{n} 21171" if n % 4 == 0 else str(n // 2) for n in range(2 * N)]
+    assert with_column(tmp_path, tickets).roles["x"] != "number"
+    assert "holds numbers and also cells such as 'A/0 21171'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y", "%m/%d/%y"),
+        *("%d.%m.%Y %H:%M:%S", "%m/%d/%Y %I:%M %p", "%d %b %Y", "%d-%b-%y", "%B %d, %Y"),
+    ],
+)
+def test_dates_as_people_write_them(tmp_path, form):
+    dates = pd.to_datetime(["2024-02-01", "1999-12-31", "2003-05-04", None])
+    read = with_column(tmp_path, dates.strftime(form)).samples["x"]
+    assert read[:3].tolist() == dates[:3].tolist() and pd.isna(read[3])
+
+
+@pytest.mark.parametrize(
+    ("dates", "message"),
+    [
+        (["01/01/2024", "01/02/2024"], r"line 3.*'01/02/2024'.*day or month first"),
+        (["13/01/2024", "14/01/2024", "01/13/2024"], "line 4.*another order"),
+        (["2024-01-01", "2024-02-30"], "line 3.*no date"),
+        (["2024-01-01", "2024-01-02", "soon"], "line 4.*no date"),
+    ],
+)
+def test_an_unclear_date_is_never_guessed(tmp_path, dates, message):
+    with pytest.raises(InputError, match=message):
+        with_column(tmp_path, dates)
+
+
+def test_queries_take_the_training_tables_roles_and_order_of_dates(tmp_path):
+    train = load_dataset(saved(tmp_path, MIXED, "de.csv"))
+
+    def query(text):
+        (tmp_path / "q.csv").write_text(text)
+        return read_source(tmp_path / "q.csv", ReadOptions(labelled=False, like=train))
+
+    queries = query("Seen,island,mass,tagged,ring_id\n01.02.2024,7,,TRUE,R9\n")
+    cells = {"mass": "", "island": "7", "tagged": "True", "seen": "2024-02-01"}
+    assert list(queries.cells(0).items()) == list(cells.items()) and queries.names == ["R9"]
+    with pytest.raises(InputError, match=r"lacks columns.*mass"):
+        query("island,tagged\nDream,True\n")
+    with pytest.raises(InputError, match="'heavy'"):
+        query("mass,tagged\nheavy,True\n")
+
+
+def test_queries_of_one_text_column_are_never_split(tmp_path):
+    train = load_dataset(saved(tmp_path, MIXED[["notes", "label"]]))
+    (tmp_path / "q.csv").write_text('notes\nYes, a; b\n"No, c; d"\n')
+    queries = read_source(tmp_path / "q.csv", ReadOptions(labelled=False, like=train))
+    assert queries.samples.notes.tolist() == ["Yes, a; b", "No, c; d"]
+
+
+@given(texts=st.lists(st.text('ab ,;"\n|\t'), min_size=2, max_size=6), sep=st.sampled_from(",;\t"))
+def test_any_prose_that_pandas_writes_comes_back(tmp_path_factory, texts, sep):
+    texts = [f"some words that are plainly prose {text}." for text in texts]
+    path = tmp_path_factory.getbasetemp() / "prose.csv"
+    pd.DataFrame({"text": texts, "label": "x"}).to_csv(path, index=False, sep=sep)
+    assert load_dataset(path).samples.text.tolist() == texts
+
+
+def test_the_sheet_with_the_labels_is_read(tmp_path, caplog):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"About": ["Birds"]}).to_excel(book, sheet_name="Notes", index=False)
+        MIXED[:30].to_excel(book, sheet_name="Train", index=False)
+        MIXED[:20].to_excel(book, sheet_name="Test", index=False)
+    assert len(load_dataset(tmp_path / "t.xlsx")) == 30 and "sheet 'Train'" in caplog.text
+    assert len(load_dataset(tmp_path / "t.xlsx", variable="Test")) == 20
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.jsonl"])
+def test_a_column_of_lists_is_refused_unless_it_is_dropped(tmp_path, name):
+    path = saved(tmp_path, MIXED.assign(tags=[[1, 2]] * N), name)
+    with pytest.raises(InputError, match=r"'tags'.*lists"):
+        load_dataset(path)
+    assert load_dataset(path, drop="tags").roles["tags"] == "dropped"
+
+
+def test_json_keeps_long_ids_and_names_a_bad_line(tmp_path):
+    rows = [{"id": 2**60 + 1, "x": 1, "label": 1}, {"x": 2}]
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    dataset = load_dataset(tmp_path / "t.jsonl")
+    assert (dataset.names[0], dataset.target.tolist()) == (str(2**60 + 1), ["1", ""])
+    (tmp_path / "t.jsonl").write_text('{"x": 1}\n\n[2]\n')
+    with pytest.raises(InputError, match="Line 3"):
+        load_dataset(tmp_path / "t.jsonl")
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
+def test_a_cut_file_is_named(tmp_path, name):
+    path = saved(tmp_path, MIXED, name)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match=f"Cannot read .*{name}"):
+        load_dataset(path)
+
+
+def test_small_files_that_would_expand_hugely_are_refused(tmp_path, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "label", 1
+    book.save(tmp_path / "far.xlsx")
+    with zipfile.ZipFile(tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", " " * 2_000_000)
+    text = pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int32), ["x" * 100_000])
+    parquet.write_table(pa.table({"label": text}), tmp_path / "text.parquet", store_schema=False)
+    parquet.write_table(pa.table({"label": np.zeros(2_000_000)}), tmp_path / "long.parquet")
+    monkeypatch.setattr(limits, "TABLE_BYTES", 1_000_000)
+    messages = {"far.xlsx": "XFD1048576", "long.parquet": "Too many samples"}
+    for name in ("far.xlsx", "packed.xlsx", "text.parquet", "long.parquet"):
+        with pytest.raises(InputError, match=messages.get(name, "unpacked")):
+            load_dataset(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["adult", "penguins", "titanic"])
+def test_ordinary_tables_are_typed_as_pandas_types_them(real_data, name):
+    path = real_data(f"tables/{name}.csv")
+    frame, dataset = pd.read_csv(path, na_values="?").drop(columns="label"), load_dataset(path)
+    np.testing.assert_allclose(dataset.data, frame.select_dtypes("number"))
+    assert set(dataset.roles.values()) == {"number", "category", "label"}
+    assert dataset.samples.isna().equals(frame.isna())
+
+
+@pytest.mark.parametrize("options", [{}, {"truth": "gt"}, {"label": "gt"}])
+def test_the_news_offer_their_text_alone(real_data, options):
+    real_data("samples10000valMed.csv")
+    dataset = load_dataset("agnews", **options)
+    assert dataset.samples.shape == (10_000, 1) and dataset.roles["text"] == "text"
+    if "truth" in options:
+        assert (dataset.target != dataset.truth).mean() == pytest.approx(0.198, abs=0.001)

@@ -1,0 +1,117 @@
+"""Writing files safely, and the guard on memory."""
+
+import csv
+import io
+import os
+import stat
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from sgr_cli import limits, load_dataset
+from sgr_cli.errors import InputError
+from sgr_cli.files import check_outputs, printable, unescape_cell, write_atomically
+from sgr_cli.results.csv_text import csv_text
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("t.csv").write_text("precious")
+
+
+@pytest.mark.parametrize("name", ["t.csv", "soft.csv", "hard.csv", "missing/../t.csv"])
+def test_no_name_of_an_input_can_be_an_output(name):
+    Path("soft.csv").symlink_to("t.csv")
+    Path("hard.csv").hardlink_to("t.csv")
+    with pytest.raises(InputError, match="would replace the input"):
+        check_outputs([Path(name)], ["~/t.csv"])
+
+
+def test_outputs_may_not_replace_each_other():
+    with pytest.raises(InputError, match="another output"):
+        check_outputs([Path("a.csv"), Path("a.csv").absolute()], [])
+
+
+@pytest.mark.parametrize("name", ["im/a/0.png", "im/a/audit.csv", "im/new.png"])
+def test_no_output_lands_among_the_images(name):
+    Path("im/a").mkdir(parents=True)
+    Image.new("L", (2, 2)).save("im/a/0.png")
+    read = load_dataset("im").files_read
+    check_outputs([Path("im/audit.csv"), Path("new.png")], read)
+    with pytest.raises(InputError, match=name):
+        check_outputs([Path(name)], read)
+
+
+def test_a_link_is_written_through_and_the_mode_is_kept():
+    Path("t.csv").chmod(0o640)
+    Path("link.csv").symlink_to("t.csv")
+    write_atomically({Path("link.csv"): "new"}, durable=True)
+    assert Path("link.csv").is_symlink() and Path("t.csv").read_text() == "new"
+    assert stat.S_IMODE(Path("t.csv").stat().st_mode) == 0o640
+
+
+def test_a_pipe_is_written_through():
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    write_atomically({Path("pipe"): "new"})
+    assert os.read(reader, 9) == b"new" and Path("pipe").is_fifo()
+    os.close(reader)
+
+
+def test_a_read_only_file_is_refused_and_nothing_is_written():
+    Path("t.csv").chmod(0o444)
+    with pytest.raises(InputError, match="read-only"):
+        check_outputs([Path("t.csv")], [])
+    with pytest.raises(OSError, match="read-only"):
+        write_atomically({Path("other.csv"): "new", Path("t.csv"): "new"})
+    assert list(Path().iterdir()) == [Path("t.csv")] and Path("t.csv").read_text() == "precious"
+
+
+@given(st.lists(st.text('x=1+\r\n", '), max_size=4))
+def test_any_label_is_one_cell_and_no_formula(labels):
+    labels = ["x\r=1+1", *labels]
+    text = csv_text(pd.DataFrame({"n": 1, "label": labels}))
+    cells = [row[1] for row in csv.reader(io.StringIO(text, newline=""))][1:]
+    assert list(map(unescape_cell, cells)) == labels
+    assert text.startswith("n,label\n") and not any(cell.startswith("=") for cell in cells)
+
+
+def test_escape_codes_are_shown_as_text():
+    assert printable("Zoë\x1b]0;x\x07\r\x9b\n") == "Zoë\\x1b]0;x\\x07\\r\\x9b\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "group", "files"),
+    [
+        ("0::/job/step", "job", {"max": 900, "current": 500, "stat": "inactive_file 100"}),
+        ("0::/host/path", "", {"max": 900, "current": 400, "stat": "anon 400"}),
+        (
+            "4:memory:/job",
+            "memory/job",
+            {"limit_in_bytes": 900, "usage_in_bytes": 500, "stat": "total_inactive_file 100"},
+        ),
+    ],
+)
+def test_a_containers_memory_limit_is_respected(monkeypatch, line, group, files):
+    Path("groups", group).mkdir(parents=True)
+    for name, content in files.items():
+        Path("groups", group, f"memory.{name}").write_text(f"{content}\n")
+    Path("own").write_text(f"1:cpu:/\n{line}\n")
+    monkeypatch.setattr(limits, "_OWN_GROUPS", Path("own"))
+    monkeypatch.setattr(limits, "_GROUPS", Path("groups"))
+    assert limits.available_memory() == 500
+
+
+@pytest.mark.parametrize("limit", [{"MEM_PER_NODE": 2}, {"MEM_PER_CPU": 1, "CPUS_ON_NODE": 2}])
+def test_a_slurm_jobs_memory_limit_is_respected(monkeypatch, limit):
+    limits.check_memory("The data", 3e6)
+    for name, value in limit.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    with pytest.raises(InputError, match="GB of memory"):
+        limits.check_memory("The data", 3e6)

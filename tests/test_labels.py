@@ -1,0 +1,145 @@
+"""Missing labels, mistyped labels, and labels kept apart from the samples."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from scipy.io import savemat
+
+from sgr_cli import load_dataset
+from sgr_cli.datasets.labels import likely_typos
+from sgr_cli.errors import InputError
+
+X = np.arange(8.0).reshape(4, 2)
+LABELS = ["cat", "dog", "", "cat"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("X.npy", X)
+    Path("photos").mkdir()
+    for name in ("1.png", "2.jpg", "3.png", "10.png"):
+        Image.new("L", (2, 2), len(name)).save(f"photos/{name}")
+
+
+def written(text, name="labels.csv"):
+    Path(name).write_text(text)
+    return name
+
+
+@pytest.mark.parametrize("mark", ["", "NaN", "nan", "NULL", "#N/A", "?", "NA", "None"])
+def test_a_missing_label_is_no_class(caplog, mark):
+    dataset = load_dataset(written(f"x,label\n1,0\n2,{mark}\n3,1\n"))
+    assert dataset.labelled.tolist() == [True, False, True]
+    assert "1 of the 3 samples" in caplog.text
+
+
+@pytest.mark.parametrize("word", ["NA", "None"])
+def test_among_words_na_and_none_stay_classes_with_a_notice(caplog, word):
+    assert load_dataset(written(f"x,label\n1,EU\n2,{word}\n")).target.tolist() == ["EU", word]
+    assert f"{word!r} counts as a class" in caplog.text
+
+
+def test_right_labels_match_those_that_pandas_wrote_with_decimals():
+    dataset = load_dataset(written("x,label,right\n1,1.0,1\n2,,2\n3,2.0,1\n"), truth="right")
+    assert (dataset.target == dataset.truth).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("rare", "usual"),
+    [("Gentooo", "Gentoo"), ("cat.", "cat"), ("ｃａｔ", "cat"), ("Cat", "cat"), ("brid", "bird")],
+)
+def test_a_typing_error_is_named_with_its_class(caplog, rare, usual):
+    labels = [usual, "other"] * 10 + [rare]
+    dataset = load_dataset(written("x,label\n" + "".join(f"1,{label}\n" for label in labels)))
+    assert dataset.target.tolist() == labels and likely_typos(dataset.target) == {rare: usual}
+    assert f"{rare!r} (1) for {usual!r} (10)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        *[("subject01", "subject02"), ("class_a", "class_b"), ("<=50K", ">50K"), ("C", "C++")],
+        *[("A+", "A-"), ("male", "female"), ("1", "-1"), ("a", "A"), ("dog", "god")],
+    ],
+)
+def test_a_rare_class_is_no_typing_error(pair):
+    assert likely_typos(np.array([pair[0]] * 100 + [pair[1]])) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labels.txt", "cat\ndog\n\ncat\n\n"),
+        ("labels.csv", 'label\r\ncat\r\ndog\r\n""\r\ncat'),
+        ("labels.csv", "cat\ndog\n?\ncat"),
+        ("labels.csv", "who;Label\nAl;cat\nAl;dog\nBo;\nBo;cat"),
+    ],
+)
+@pytest.mark.parametrize("source", ["X.npy", "photos"])
+def test_labels_by_order(source, name, text):
+    dataset = load_dataset(source, labels=written(text, name))
+    assert dataset.target.tolist() == LABELS and Path(name) in dataset.files_read
+
+
+def test_labels_from_other_formats():
+    frame = pd.DataFrame({"kind": ["cat", "dog", None, "cat"], "right": "cat"})
+    frame.to_parquet("labels.parquet")
+    dataset = load_dataset("X.npy", labels="labels.parquet", label="kind", truth="right")
+    assert (dataset.target.tolist(), dataset.truth.tolist()) == (LABELS, ["cat"] * 4)
+    np.savetxt("labels.txt", [1, 2, 2, 1])
+    savemat("columns.mat", {"X": X.T})
+    dataset = load_dataset("columns.mat", labels="labels.txt")
+    assert (dataset.target.tolist(), dataset.data.tolist()) == ([1, 2, 2, 1], X.tolist())
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("X.npy", "sample,label\n3,cat\n1,dog\n0,cat"),
+        ("photos", "sample,label\n10.png,cat\n2.jpg,dog\n1.png,cat"),
+        ("photos", "id,label\n10,cat\n2,dog\n1,cat\n99,dog"),
+        ("photos", "photo,label\nphotos/10.png,cat\nphotos\\2.jpg,dog\nphotos/1.png,cat"),
+        ("t.csv", "label,bird_id\ncat,d\ndog,b\ncat,a"),
+    ],
+)
+def test_labels_by_name(source, text):
+    written("bird_id,x,label\na,1,old\nb,2,old\nc,3,old\nd,5,old", "t.csv")
+    dataset = load_dataset(source, labels=written(text))
+    assert dataset.target.tolist() == LABELS
+    assert not dataset.is_table or list(dataset.samples) == ["x"]
+
+
+def test_ids_that_count_from_one_never_shift_an_arrays_labels():
+    dataset = load_dataset("X.npy", labels=written("id,label\n1,cat\n2,dog\n3,\n4,cat"))
+    assert (dataset.target.tolist(), dataset.names) == (LABELS, ["1", "2", "3", "4"])
+
+
+@pytest.mark.parametrize(("source", "name"), [("X.npy", "1"), ("photos", "2.jpg"), ("t.csv", "1")])
+def test_dropped_samples_are_gone_and_the_rest_keep_their_names(source, name):
+    written("x\n1\n2\n3\n5", "t.csv")
+    whole = load_dataset(source, labels=written("a\nb\nc\nd"))
+    dataset = load_dataset(source, labels=written("label,drop\na,\nb,TRUE\nc,False\nd,"))
+    assert dataset.names == [other for other in whole.names if other != name]
+    assert dataset.target.tolist() == ["a", "c", "d"]
+    np.testing.assert_array_equal(dataset.data, whole.data[[0, 2, 3]])
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "message"),
+    [
+        ("X.npy", "a\nb\nc", "3 labels for 4 samples"),
+        ("X.npy", "id,breed\n0,a\n1,b\n2,c", "no column 'label'"),
+        ("X.npy", "sample,label\n0,a\n7,b", "does not have: 7"),
+        ("X.npy", "sample,label\n0,a\n0,b", "Line 3.*second time"),
+        ("X.npy", "sample,label,drop\n0,a,maybe", "Line 2.*'maybe'"),
+        ("photos", "sample,label\n1,a\n1.png,b", r"'1\.png' twice"),
+        ("photos", "file,label\nw,a\nx,b\ny,a\nz,b", "does not have: w"),
+    ],
+)
+def test_labels_that_do_not_fit_are_refused(source, text, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(source, labels=written(text))
