@@ -281,7 +281,7 @@ def _read_workbook(path: Path, expected: set[str], sheet: str | None) -> Table:
             raise InputError(f"{path} has no sheet {sheet!r}. {suggest(sheet, names)}")
 
         def read(name: str, rows: int | None = None) -> pd.DataFrame:
-            return book.parse(name, header=None, dtype=object, na_filter=False, nrows=rows)
+            return pd.read_excel(book, name, header=None, dtype=object, na_filter=False, nrows=rows)
 
         if not sheet and len(names) > 1:
             tops = {name: read(name, _TOP_ROWS).to_numpy(str).ravel() for name in names}
