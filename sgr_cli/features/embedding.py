@@ -24,6 +24,7 @@ from sgr_cli.rows import unit_rows
 
 IMAGE_ENCODER = "facebook/dinov2-small"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+_MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Settings, vocabularies and weights. Neither code nor pickles are ever fetched.
 _MODEL_FILES = (
     *("*config.json", "tokenizer.json", "vocab.json", "*tokens*.json", "*.txt", "*.model"),
@@ -45,6 +46,11 @@ class Embedding(Step):
         """Embed texts. A blank one gives zeros."""
         cells = [text.strip() if isinstance(text, str) else "" for text in X]
         texts = sorted(dict.fromkeys(cells), key=len)  # a batch is padded to its longest text
+        if self.encoder == TEXT_ENCODER and _is_hardly_english(texts):
+            log.warning(
+                "The default encoder knows only English. For other languages, use --encoder %s.",
+                _MULTILINGUAL_ENCODER,
+            )
         keys = [_digest(b"text", text.encode(errors="replace")) for text in texts]
         vectors = self._embed("texts", keys, texts.__getitem__)
         vectors[[not text for text in texts]] = 0
@@ -113,6 +119,12 @@ class Embedding(Step):
             while batch := list(islice(keys, _BATCH_SIZE)):
                 yield batch, network.embed(load(rows[key]) for key in batch)
                 progress.advance(task, len(batch))
+
+
+def _is_hardly_english(texts: list[str]) -> bool:
+    sample = "".join(text[:500] for text in texts[:: len(texts) // 500 + 1])
+    letters = list(filter(str.isalpha, sample))
+    return sum(not letter.isascii() for letter in letters) > 0.01 * len(letters)
 
 
 def _version(encoder: str) -> str:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from sgr_cli import limits
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.errors import InputError
+from sgr_cli.errors import InputError, first_line
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
 from sgr_cli.features.images import IMAGE_KINDS
 from sgr_cli.features.steps import (
@@ -151,7 +151,13 @@ def for_matrix(X: Any) -> tuple[np.ndarray, str]:
     if isinstance(X, pd.DataFrame):
         dataset = _dataset_of(X)
     else:
-        X = check_array(X, accept_sparse="csr", dtype=float, order="C")
+        try:
+            X = check_array(X, accept_sparse="csr", dtype=float, order="C")
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "X must be a matrix of finite numbers with a sample in each row, or a DataFrame, "
+                f"which may hold text and blanks: {first_line(error).rstrip('.:')}."
+            ) from error
         dataset = Dataset(sparse.csr_array(X) if sparse.issparse(X) else X, np.array([]))
     features = choose_features(dataset)
     return features.matrix(features.extract(dataset)), features.kind_of(dataset)
