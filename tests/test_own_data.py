@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from sklearn.datasets import load_digits, load_wine
+from scipy import sparse
+from sklearn.datasets import load_digits, load_iris, load_wine
 
 from sgr_cli import SGRC, flip_labels
 
 NAMES = np.array(["007", "NA", "Zoë", "=1+1", "<b>"])
+LINEAR = "sklearn.linear_model.RidgeClassifier"
 
 
 def read(path):
@@ -135,3 +137,143 @@ def test_bad_input_is_refused_and_nothing_is_written(sgr, wine, command, message
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in sgr(*command.split(), status=2).err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.fixture
+def orders(sgr):
+    """Only the category tells `kind`, only the text tells `mood`, and only the date `season`."""
+    rng = np.random.default_rng(0)
+    n = 160
+    kind, mood = rng.integers(2, size=(2, n))
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1400, size=n), "D")
+    words = np.array([["awful", "broken", "late"], ["lovely", "perfect", "quick"]])
+    filler = [f"word{i}" for i in range(30)]
+    table = pd.DataFrame(
+        {
+            "order": [f"o{i}" for i in range(n)],
+            "price": np.where(np.arange(n) % 8, rng.normal(size=n), np.nan),
+            "shop": np.array([["north", "east"], ["web", "app"]])[kind, rng.integers(2, size=n)],
+            "day": days,
+            "note": [" ".join([*rng.choice(words[m], 2), *rng.choice(filler, 4)]) for m in mood],
+        }
+    )
+    return table, {"shop": kind, "note": mood, "day": (days.year > 2021) * 1}
+
+
+@pytest.mark.parametrize("column", ["shop", "note", "day"])
+def test_each_role_of_a_column_is_used(sgr, orders, column):
+    table, labels = orders[0], orders[1][column]
+    table.assign(label=labels)[:120].to_csv("train.csv", index=False)
+    table[120:].to_csv("query.csv", index=False)
+    sgr("predict", "train.csv", "query.csv", "--out", "p.csv", "--method", LINEAR)
+    found = pd.read_csv("p.csv")
+    assert found["sample"].tolist() == table["order"][120:].tolist()
+    assert (found["predicted"] == labels[120:]).mean() > 0.85
+
+
+def test_inspect_shows_roles_blanks_and_unlabelled_rows(sgr, orders):
+    table = orders[0].assign(label=["\x1b[2J", "b", "", "b"] * 40, extra=1.5)
+    table.to_csv("t.csv", index=False)
+    facts = json.loads(sgr("inspect", "t.csv", "--drop", "extra", "--json").out)
+    roles = ["id", "number", "category", "date", "text", "label", "dropped"]
+    assert facts["columns"] == dict(zip(table, roles, strict=True))
+    assert facts["blanks"] == {"price": 20, "shop": 0, "day": 0, "note": 0}
+    assert (facts["n_samples"], facts["n_unlabelled"], facts["n_classes"]) == (160, 40, 2)
+    assert facts["giveaways"] == []
+    shown = sgr("inspect", "t.csv").out
+    assert ["price", "number", "20"] in map(str.split, shown.splitlines())
+    assert r"\x1b[2J (40)" in shown
+    assert "\x1b" not in shown
+
+
+def test_columns_that_give_the_label_away_are_named_and_good_ones_are_not(sgr):
+    table, rng = load_iris(as_frame=True).frame, np.random.default_rng(0)
+    truth, names = table.pop("target"), np.array(["setosa", "versicolor", "virginica"])
+    leaks = {
+        "code": 10 - truth,
+        "shelf": [f"{'xyz'[label]}{rng.integers(3)}" for label in truth],
+        "score": truth + 0.9 * rng.random(150),
+        "second": names[flip_labels(truth, 0.4, random_state=0)],
+    }
+    honest = {"stars": rng.integers(3, size=150), "stock": rng.choice(["yes", "no"], 150)}
+    table.assign(label=names[truth], **leaks, **honest).to_csv("t.csv", index=False)
+    said = sgr("inspect", "t.csv", "--json")
+    assert json.loads(said.out)["giveaways"] == list(leaks)
+    assert "'code' gives the label away" in said.err
+    assert "label away" not in sgr("inspect", "t.csv", *(f"--drop={x}" for x in leaks)).err
+
+
+def test_columns_without_numbers_that_the_query_lacks_are_left_out(sgr, wine, orders):
+    def predicted(train, *options):
+        said = sgr("predict", train, "query.csv", "--out", "p.csv", "--method", LINEAR, *options)
+        return said.err, Path("p.csv").read_bytes()
+
+    others = orders[0][["shop", "day", "note"]][:89]
+    pd.read_csv("train.csv").join(others).to_csv("wider.csv", index=False)
+    notice, found = predicted("wider.csv")
+    assert "lacks these columns, so they are left out: shop, day, note" in notice
+    assert found == predicted("train.csv")[1]
+    assert found == predicted("wider.csv", *(f"--drop={name}" for name in others))[1]
+
+
+def test_predict_passes_over_unlabelled_rows_and_takes_blanks_that_training_lacked(sgr, wine):
+    train = pd.read_csv("train.csv")
+    pd.concat([train.drop(columns="Label") * 50, train.astype(object)]).to_csv(
+        "more.csv", index=False
+    )
+    sgr("predict", "train.csv", "query.csv", "--out", "a.csv", "--method", LINEAR)
+    query = pd.read_csv("query.csv")
+    query.loc[0, "hue"] = np.nan
+    query.to_csv("query.csv", index=False)
+    sgr("predict", "more.csv", "query.csv", "--out", "b.csv", "--method", LINEAR)
+    pd.testing.assert_frame_equal(pd.read_csv("a.csv")[1:], pd.read_csv("b.csv")[1:])
+
+
+@pytest.mark.parametrize("change", [lambda x: x * 1e-170, lambda x: x + 1e13])
+def test_tiny_and_far_columns_give_the_same_predictions(sgr, wine, change):
+    for name, samples in ("a", wine), ("b", change(wine).assign(Label=wine["Label"])):
+        samples[::2].to_csv("train.csv", index=False)
+        samples[1::2].to_csv("query.csv", index=False)
+        sgr("predict", "train.csv", "query.csv", "--out", f"{name}.csv", "--method", LINEAR)
+    assert read("a.csv")["predicted"].equals(read("b.csv")["predicted"])
+
+
+def test_columns_lost_in_rounding_are_named(sgr, wine):
+    wine.assign(hue=wine["hue"] + 2e15).to_csv("far.csv", index=False)
+    assert "rounding has blurred them: hue." in sgr("inspect", "far.csv").err
+
+
+@pytest.mark.parametrize("query", ["sparse.npz", "dense.npy"])
+def test_predict_takes_a_sparse_matrix_and_its_labels_from_two_files(sgr, query):
+    rng, labels = np.random.default_rng(0), np.arange(90) % 3
+    X = rng.random((90, 600)) < np.where(np.arange(600) % 3 == labels[:, None], 0.3, 0.01)
+    sparse.save_npz("train.npz", sparse.csr_array(X[:60] * 1.0))
+    sparse.save_npz("sparse.npz", sparse.csr_array(X[60:] * 1.0))
+    np.save("dense.npy", X[60:] * 1.0)
+    np.save("y.npy", labels[:60])
+    sgr("predict", "train.npz", query, "--labels", "y.npy", "--out", "p.csv", "--method", LINEAR)
+    assert pd.read_csv("p.csv")["predicted"].tolist() == labels[60:].tolist()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "~/train.csv query.csv --out train.csv",
+        "wine.csv query.csv --set data.source=train.csv --out train.csv",
+        "train.csv ~/query.csv --out query.csv",
+        "query.csv query.csv --labels train.csv --out train.csv",
+        "pictures pictures/NA/1.png --out pictures/007/10.png",
+    ],
+)
+def test_predict_overwrites_nothing_that_it_read(sgr, wine, pictures, monkeypatch, command):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    out = Path(command.split()[-1])
+    before = out.read_bytes()
+    assert "Name a" in sgr("predict", *command.split(), status=2).err
+    assert out.read_bytes() == before
+
+
+def test_the_notice_of_duplicates_says_what_its_numbers_are(sgr, wine):
+    wine.iloc[[*range(178), 3, 3, 70]].to_csv("twice.csv", index=False)
+    said = sgr("predict", "twice.csv", "query.csv", "--out", "p.csv", "--method", LINEAR)
+    assert "rows (counted from 0) are identical: 3, 178 and 179; 70 and 180." in said.err
