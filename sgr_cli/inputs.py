@@ -174,7 +174,7 @@ def _read(data: DataSection, section: FeaturesSection, folder: Path) -> Dataset:
                 f"An embedding needs images or a column of text, and {data.source} has neither. "
                 "Remove --features embedding or, for flat images, give data.image_shape."
             )
-    elif section.size or section.kind == "hog":
+    elif section.size or section.kind != "pixels":
         dataset.images = None if sparse.issparse(dataset.data) else as_images(dataset.data, None)
         if dataset.images is None:
             raise InputError(

@@ -22,8 +22,8 @@ _SOURCE_OPTIONS = [
     click.option(
         "--features",
         "kind",
-        type=click.Choice(["pixels", "hog", "embedding"]),
-        help="How to compare images. An embedding, by a pretrained model, serves text too.",
+        metavar="KIND",
+        help="For images: pixels, hog, or embedding by a pretrained model, which serves text too.",
     ),
     click.option("--encoder", metavar="NAME", help="That model: its hub name, or its folder."),
     click.option(

@@ -16,10 +16,9 @@ from pydantic import (
 
 from sgr_cli import limits
 from sgr_cli.errors import check_choice
+from sgr_cli.features import KINDS, REDUCTIONS
 
 FILTERS = ("box", "nearest", "bilinear", "hamming", "bicubic", "lanczos")
-KINDS = ("pixels", "hog", "embedding")
-REDUCTIONS = ("pca", "random")
 
 
 def as_list(value: Any) -> list[Any]:

@@ -25,6 +25,7 @@ from sgr_cli.features.steps import (
 )
 from sgr_cli.features.tables import Table, columns_of
 
+KINDS = (*IMAGE_KINDS, "embedding")
 Rows: TypeAlias = Any  # an ndarray, a CSR array or a DataFrame, with a sample in each row
 
 
