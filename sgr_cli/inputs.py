@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sgr_cli import limits
 from sgr_cli.config.sources import DataSection, FeaturesSection
 from sgr_cli.datasets import read_source
 from sgr_cli.datasets.arrays import as_images
 from sgr_cli.datasets.builtin import BUILT_IN
 from sgr_cli.datasets.dataset import Dataset, ReadOptions, encode_labels
 from sgr_cli.datasets.giveaways import giveaways
-from sgr_cli.datasets.pictures import ImageFiles
 from sgr_cli.errors import InputError, listing
 from sgr_cli.features import Features, Rows, choose_features, take
 
@@ -48,11 +48,10 @@ class LabelledData:
         )
 
     def only_labelled(self) -> "LabelledData":
-        known = self.labels >= 0 if self.truth is None else (self.labels >= 0) & (self.truth >= 0)
-        if known.all():
+        kept = np.flatnonzero(self.labels >= 0)
+        if len(kept) == len(self.labels):
             return self
-        kept = np.flatnonzero(known)
-        dataset = _subset(self.dataset, kept)
+        dataset = self.dataset.subset(kept)
         return LabelledData(dataset, self.features, take(self.rows, kept), *_encoded(dataset))
 
 
@@ -107,41 +106,32 @@ def read_queries(
     source: str, data: DataSection, section: FeaturesSection, training: LabelledData
 ) -> tuple[LabelledData, Dataset, Rows]:
     """The training set as far as the new samples can match it, those samples, and their rows."""
-    train, features = training.dataset, training.features
-    # Files of images that are embedded are never held as a matrix.
-    has_width = not (train.files and features.kind == "embedding")
+    train = training.dataset
+    # Embedded photos have no common size, and their pixels are never held together.
+    is_streamed = train.files and section.kind == "embedding"
+    width = None if is_streamed else _numbers(train).shape[1]
+    options = _options(data, section, Path())
     options = replace(
-        _options(data, section, Path()),
-        labelled=False,
-        labels=None,
-        truth=None,
-        like=train,
-        n_features=train.data.shape[1] if has_width else None,
+        options, labelled=False, labels=None, truth=None, like=train, n_features=width
     )
     queries = read_source(_locate(source, Path()), options)
     _warn_of_skipped(queries, source)
-    if train.is_table and queries.is_table:
-        if lost := [
-            name for name in train.samples.select_dtypes(float) if name not in queries.samples
-        ]:
-            raise InputError(f"{source} lacks columns of the training table: {listing(lost)}.")
-        queries = replace(
-            queries, content=queries.samples[[n for n in train.samples if n in queries.samples]]
-        )
-        training = _keeping(training, list(queries.samples), section, source)
-    elif train.is_table and not train.has_images:
-        training = _keeping(training, list(train.samples.select_dtypes(float)), section, source)
+    if train.is_table and not train.has_images:
+        shared = queries.samples if queries.is_table else train.samples.select_dtypes(float)
+        training = _keeping(training, list(shared), section, source)
+    elif queries.is_table:
+        queries.content = queries.samples.select_dtypes(float)
     _match_shape(queries, training, source)
     rows = training.features.extract(queries)
     if isinstance(training.rows, pd.DataFrame):
-        rows = pd.DataFrame(rows, columns=training.rows.columns)
-    elif isinstance(rows, pd.DataFrame):  # only the new samples have blanks
+        return training, queries, pd.DataFrame(rows, columns=training.rows.columns)
+    if sparse.issparse(training.rows):
+        return training, queries, sparse.csr_array(rows)
+    if isinstance(rows, pd.DataFrame):  # only the new samples have blanks
         training = replace(training, rows=pd.DataFrame(training.rows, columns=rows.columns))
-    elif sparse.issparse(training.rows) or sparse.issparse(rows):
-        training, rows = (
-            replace(training, rows=sparse.csr_array(training.rows)),
-            sparse.csr_array(rows),
-        )
+    elif sparse.issparse(rows):
+        limits.check_data_size(*rows.shape)
+        rows = rows.toarray()
     return training, queries, rows
 
 
@@ -175,13 +165,26 @@ def _read(data: DataSection, section: FeaturesSection, folder: Path) -> Dataset:
                 "Remove --features embedding or, for flat images, give data.image_shape."
             )
     elif section.size or section.kind != "pixels":
-        dataset.images = None if sparse.issparse(dataset.data) else as_images(dataset.data, None)
+        dataset.images = _as_images(dataset, None, data.source)
         if dataset.images is None:
             raise InputError(
-                f"features.size and HOG need images, and the {dataset.data.shape[1]} values of a "
-                "sample make no square. Remove them, or give data.image_shape."
+                f"features.size and HOG need images, and the {_numbers(dataset).shape[1]} numbers "
+                "of a sample make no square. Remove them, or give data.image_shape."
             )
     return dataset
+
+
+def _numbers(dataset: Dataset) -> Rows:
+    samples = dataset.samples
+    return samples.select_dtypes(float).to_numpy() if dataset.is_table else samples
+
+
+def _as_images(dataset: Dataset, shape: Any, source: str) -> np.ndarray | None:
+    numbers = _numbers(dataset)
+    images = as_images(numbers, shape) if numbers.shape[1] else None
+    if images is not None and np.isnan(images).any():
+        raise InputError(f"{source} has empty cells, so its rows are no images. Fill them.")
+    return images
 
 
 def _locate(source: str, folder: Path) -> str | Path:
@@ -224,23 +227,6 @@ def _encoded(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray | Non
     return classes, labels, None if dataset.truth is None else truth
 
 
-def _subset(dataset: Dataset, rows: np.ndarray) -> Dataset:
-    if isinstance(dataset.content, ImageFiles):
-        content = replace(dataset.content, paths=[dataset.files[row] for row in rows])
-    else:
-        content = take(dataset.content, rows)
-    subset = replace(
-        dataset,
-        content=content,
-        target=dataset.target[rows],
-        names=[dataset.names[row] for row in rows],
-        truth=None if dataset.truth is None else dataset.truth[rows],
-    )
-    if not dataset.files and dataset.images is not None:
-        subset.images = dataset.images[rows]
-    return subset
-
-
 def _check_classes(classes: np.ndarray, labels: np.ndarray, source: str) -> None:
     given = classes[np.unique(labels)]
     if len(given) < 2:
@@ -281,8 +267,7 @@ def _warn_of_skipped(dataset: Dataset, source: str) -> None:
 def _tell_of_duplicates(dataset: Dataset, source: str) -> None:
     if not (sets := dataset.duplicates()):
         return
-    by_position = list(dataset.names) == list(map(str, range(len(dataset))))
-    subject = "rows (counted from 0)" if by_position else "samples"
+    subject = "samples" if dataset.is_named else "rows (counted from 0)"
     named = [f"{', '.join(names[:-1][:3])} and {_last(names)}" for names in sets[:3]]
     named += [f"{len(sets) - 3:,} more such sets"] * (len(sets) > 3)
     found = f"These {subject} are identical: {'; '.join(named)}."
@@ -307,14 +292,12 @@ def _keeping(
     table = training.dataset.samples
     if not (missing := [name for name in table if name not in columns]):
         return training
-    if not columns or (
-        section.kind == "embedding" and not len(table[columns].select_dtypes("string").columns)
-    ):
+    needs_text = section.kind == "embedding"
+    if not any(training.dataset.roles[name] == "text" or not needs_text for name in columns):
         raise InputError(f"{source} lacks columns of the training table: {listing(missing)}.")
     log.warning("%s lacks these columns, so they are left out: %s.", source, listing(missing))
     roles = training.dataset.roles | dict.fromkeys(missing, "dropped")
     dataset = replace(training.dataset, content=table[columns], roles=roles)
-    dataset.images = training.dataset.images
     features = _choose(section, dataset, Path())
     return replace(training, dataset=dataset, features=features, rows=features.extract(dataset))
 
@@ -322,15 +305,16 @@ def _keeping(
 def _match_shape(queries: Dataset, training: LabelledData, source: str) -> None:
     """Take the new samples for images just if the training samples are, and check their size."""
     train, features = training.dataset, training.features
-    if features.kind == "embedding" and train.has_images and queries.has_images:
-        return
-    if train.has_images and not queries.has_images and not sparse.issparse(queries.data):
-        same_length = queries.data.shape[1] == train.data.shape[1]
-        shape = train.images.shape[1:] if same_length and train.images is not None else None
-        queries.images = as_images(queries.data, shape)
+    if train.has_images and not queries.has_images:
+        is_stack = not (train.files and features.kind == "embedding")
+        fits = is_stack and _numbers(queries).shape[1] == _numbers(train).shape[1]
+        queries.images = _as_images(queries, np.shape(train.images)[1:] if fits else None, source)
     elif queries.has_images and not train.has_images:
         queries.content, queries.images = queries.samples, None
-    if _shape(queries) != _shape(train) and not (features.size and queries.has_images):
+    if features.kind == "embedding" and train.has_images:
+        if not queries.has_images:
+            raise InputError(f"The training samples are images, and {source} holds none.")
+    elif _shape(queries) != _shape(train) and not (features.size and queries.has_images):
         mend = "Give both one size with --size." if queries.has_images else "Use the same."
         raise InputError(
             f"The training samples have {_shape(train)}, and those of {source} have "

@@ -150,7 +150,9 @@ def for_matrix(X: Any) -> tuple[np.ndarray, str]:
     from sklearn.utils import check_array
 
     if isinstance(X, pd.DataFrame):
-        dataset = _dataset_of(X)
+        from sgr_cli.datasets.tables import dataset_of
+
+        dataset = dataset_of(X)
     else:
         try:
             X = check_array(X, accept_sparse="csr", dtype=float, order="C")
@@ -162,16 +164,6 @@ def for_matrix(X: Any) -> tuple[np.ndarray, str]:
         dataset = Dataset(sparse.csr_array(X) if sparse.issparse(X) else X, np.array([]))
     features = choose_features(dataset)
     return features.matrix(features.extract(dataset)), features.kind_of(dataset)
-
-
-def _dataset_of(table: pd.DataFrame) -> Dataset:
-    def typed(column: pd.Series) -> pd.Series:
-        if column.dtype.kind in "iufM":
-            return column if column.dtype.kind == "M" else column.astype(float)
-        return column.astype("category" if column.nunique() <= 50 else "string")
-
-    table = pd.DataFrame({str(name): typed(column) for name, column in table.items()})
-    return Dataset(table, np.array([]), roles=dict.fromkeys(table, "number"))
 
 
 def take(rows: Rows, positions: np.ndarray) -> Rows:
