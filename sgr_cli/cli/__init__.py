@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from sgr_cli import __version__
-from sgr_cli.cli import audit, own_data, plots, studies, verify
+from sgr_cli.cli import audit, explain, own_data, plots, studies, verify
 from sgr_cli.errors import InputError
 
 
@@ -20,6 +20,7 @@ from sgr_cli.errors import InputError
     commands=[
         studies.run,
         plots.plot,
+        explain.explain,
         studies.init,
         own_data.inspect,
         own_data.predict,

@@ -118,16 +118,13 @@ def draw_detection(run: Run, look: Look) -> Figure:
     styles = {
         m: style for m, style in method_styles(run.manifest["methods"]).items() if m in scoring
     }
-    n_columns = 4 if look.width >= 5 else 2
-    height = (0.9 + 0.6 * look.width / n_columns) * 4 / n_columns
-    figure = framed(look, height, f"Data: {description(run)}", legend_of(styles))
-    panels = figure.subplots(4 // n_columns, n_columns, sharey=True).ravel()
+    figure = framed(look, 3.4, f"Data: {description(run)}", legend_of(styles))
+    panels = figure.subplots(2, 2, sharex=True, sharey=True).ravel()
     for panel, (column, name) in zip(panels, MEASURES.items(), strict=True):
         points = run.detection.groupby(["method", "noise"])[column].agg(["mean", "std"])
         _noise_curves(panel, points.reset_index(), styles)
-        panel.set(title=name, xlabel="Wrong labels (%)", ylim=(0, 104))
-    for panel in panels[::n_columns]:
-        panel.set_ylabel("%")
+        panel.set(title=name, xlabel="Wrong labels (%)", ylabel="%", ylim=(0, 105))
+        panel.label_outer()
     return figure
 
 

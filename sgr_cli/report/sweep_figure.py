@@ -42,8 +42,9 @@ def draw_sweep(sweep: Sweep, look: Look) -> Figure:
     if not ordered:  # a line would suggest values in between
         styles = {method: style | {"linestyle": ""} for method, style in styles.items()}
     title = f"Data: {words.sweep_description(sweep)}"
-    height = min(0.45 * look.width / n_columns + 0.9, 3.0) + 0.15 * len(across)
-    figure = framed(look, n_rows * height + 0.2, title, legend_of(styles))
+    if points["std"].notna().any():
+        title += ". Bars are ± 1 standard deviation"
+    figure = framed(look, n_rows * (2.6 + 0.15 * len(across)), title, legend_of(styles))
     room = look.characters(look.width / n_columns - 0.5)
 
     first = None

@@ -61,7 +61,7 @@ def error_table(run: Run) -> Rows:
 
 def sweep_caption(sweep: Sweep) -> str:
     spread = ", mean ± standard deviation," if any(run.n_splits > 1 for run in sweep.runs) else ""
-    return f"Test error in %{spread} by {' and '.join(sweep.keys)}: {sweep_description(sweep)}."
+    return f"Test error in %{spread} by {', '.join(sweep.keys)}: {sweep_description(sweep)}."
 
 
 def sweep_table(sweep: Sweep) -> Rows:

@@ -1,0 +1,162 @@
+"""The page of one method's test errors in one split."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import euclidean_distances
+
+from sgr_cli.classifiers.coding import CodingClassifier
+from sgr_cli.classifiers.estimators import class_scores
+from sgr_cli.report import words
+from sgr_cli.report.html import render
+from sgr_cli.report.samples import Sample, show, thumbnail
+from sgr_cli.report.tables import Rows
+from sgr_cli.results.replay import Replay
+from sgr_cli.results.run import read_run
+
+_MOST_IN_FULL = 300
+_N_SAMPLES = 5
+_N_CLASSES = 5
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """What a model has to say of some queries, with a row for each."""
+
+    samples: np.ndarray  # positions in the training set, the most telling first
+    sample_values: np.ndarray
+    sample_measure: str
+    class_values: np.ndarray | None  # in the order of the model's classes
+    class_measure: str
+
+
+def method_label(folder: Path, name: str) -> str:
+    """A method can be asked for by the name that tables show for it."""
+    labels = read_run(folder).manifest["methods"] if (folder / "trials.csv").exists() else []
+    return {shown: label for label, shown in words.method_names(labels).items()}.get(name, name)
+
+
+def reasons(replay: Replay, positions: np.ndarray) -> Reasons:
+    """The largest weights of the codes. A model without a code gets the nearest samples."""
+    model, queries = replay.model, replay.queries[positions]
+    _, scores = class_scores(model, queries)
+    if isinstance(model, CodingClassifier) and scores is not None:
+        codes = model.encode(queries)
+        order = np.argsort(-np.abs(codes), axis=1, kind="stable")[:, :_N_SAMPLES]
+        return Reasons(order, np.take_along_axis(codes, order, 1), "weight", -scores, "residual")
+    distances = euclidean_distances(queries, replay.train)
+    order = np.argsort(distances, axis=1, kind="stable")[:, :_N_SAMPLES]
+    measure = "chance" if hasattr(model, "predict_proba") else "score"
+    return Reasons(order, np.take_along_axis(distances, order, 1), "distance", scores, measure)
+
+
+def error_positions(replay: Replay) -> np.ndarray:
+    """Among the test samples, with the commonest confusions first."""
+    wrong = np.flatnonzero(replay.predicted != replay.truth)
+    pairs = list(zip(replay.truth[wrong], replay.predicted[wrong], strict=True))
+    counts = Counter(pairs)
+    return wrong[sorted(range(len(wrong)), key=lambda i: (-counts[pairs[i]], pairs[i]))]
+
+
+def headline(replay: Replay) -> str:
+    name = words.method_names(replay.run.manifest["methods"])[replay.method]
+    errors = words.counted(len(error_positions(replay)), "error")
+    return (
+        f"{name} makes {errors} on the {len(replay.truth):,} test samples of split "
+        f"{replay.split_number}, where {(replay.labels != replay.clean).sum():,} of "
+        f"{len(replay.labels):,} training labels are wrong."
+    )
+
+
+def confusions(replay: Replay) -> Rows:
+    classes, wrong = replay.study.data.classes, error_positions(replay)
+    counts = Counter(zip(replay.truth[wrong], replay.predicted[wrong], strict=True))
+    sizes = np.bincount(replay.truth)
+    rows = [
+        [str(classes[true]), str(classes[taken]), f"{count:,} of {sizes[true]:,}"]
+        for (true, taken), count in counts.items()
+    ]
+    return [["True class", "Taken for", "Test samples"], *rows]
+
+
+def explain_page(replay: Replay) -> str:
+    data, wrong = replay.study.data, error_positions(replay)
+    in_full, rest = wrong[:_MOST_IN_FULL], wrong[_MOST_IN_FULL:]
+    found = reasons(replay, in_full) if len(wrong) else None
+
+    @cache
+    def training_sample(position: int) -> dict[str, Any]:
+        label, clean = replay.labels[position], replay.clean[position]
+        return {
+            "sample": show(data.dataset, replay.split.train[position]),
+            "label": data.classes[label],
+            "truly": None if label == clean else data.classes[clean],
+        }
+
+    def error(index: int, position: int, found: Reasons) -> dict[str, Any]:
+        pairs = zip(found.samples[index], found.sample_values[index], strict=True)
+        return {
+            "query": _query(replay, position),
+            "truth": data.classes[replay.truth[position]],
+            "predicted": data.classes[replay.predicted[position]],
+            "samples": [
+                {**training_sample(sample), "value": value}
+                for sample, value in pairs
+                if value or found.sample_measure == "distance"
+            ],
+            "classes": _class_bars(replay, position, found, index),
+        }
+
+    others = [
+        [
+            data.dataset.names[replay.split.test[p]],
+            *data.classes[[replay.truth[p], replay.predicted[p]]],
+        ]
+        for p in rest
+    ]
+    return render(
+        "explain.html",
+        name=replay.run.manifest["name"],
+        method=words.method_names(replay.run.manifest["methods"])[replay.method],
+        headline=headline(replay),
+        description=words.description(replay.run),
+        setting=words.setting(replay.trial),
+        confusions=confusions(replay),
+        reasons=found,
+        errors=[error(*each, found) for each in enumerate(in_full)] if found else [],
+        others=[["Sample", "True class", "Taken for"], *others],
+    )
+
+
+def _query(replay: Replay, position: int) -> Sample:
+    row = replay.split.test[position]
+    sample, tested = show(replay.study.data.dataset, row), replay.query_picture(row)
+    return replace(sample, picture=thumbnail(tested)) if tested else sample
+
+
+def _class_bars(replay: Replay, position: int, found: Reasons, index: int) -> list[dict[str, Any]]:
+    """The leading classes, and the true one wherever it ranks."""
+    if found.class_values is None:
+        return []
+    values = found.class_values[index]
+    ranking = np.argsort(values if found.class_measure == "residual" else -values, kind="stable")
+    finite = values[np.isfinite(values)]
+    low, high = finite.min(initial=0), finite.max(initial=0)
+    roles = {replay.predicted[position]: "predicted", replay.truth[position]: "true"}
+    return [
+        {
+            "name": replay.study.data.classes[label],
+            "rank": rank,
+            "role": roles.get(label, ""),
+            "value": value,
+            "length": np.clip((value - low) / (high - low or 1), 0, 1),
+        }
+        for rank, (label, value) in enumerate(
+            zip(replay.model.classes_[ranking], values[ranking], strict=True), start=1
+        )
+        if rank <= _N_CLASSES or label in roles
+    ]
