@@ -104,6 +104,7 @@ def _page(run: Run, figures: dict[str, str]) -> str:
         errors=errors,
         settings=[header, *settings],
         detection=tables.detection_table(run) if len(run.detection) else None,
+        flattered=run.manifest["selection"] == "test" and words.has_choices(run),
         verdict=_verdict(run),
         comparisons=tables.comparison_table(run),
         failures=[["Method", "Setting", "Split", "Noise", "Status"], *failures],

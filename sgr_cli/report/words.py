@@ -66,6 +66,11 @@ def setting(row: Any) -> str:
     return ", ".join(filter(None, [*lam, params])) or "–"
 
 
+def has_choices(run: Run) -> bool:
+    """Whether any method had more than one setting."""
+    return len(run.trials) > len(run.summary) * run.n_splits
+
+
 def _facts(run: Run) -> list[str]:
     """What a reader must know of a run to make sense of its numbers."""
     manifest = run.manifest
@@ -79,7 +84,8 @@ def _facts(run: Run) -> list[str]:
     ]
     if corruption and corruption["level"]:
         found.append(_CORRUPTIONS[corruption["kind"]].format(percent(corruption["level"])))
-    return [*found, counted(run.n_splits, "split"), _SELECTIONS[manifest["selection"]]]
+    found.append(counted(run.n_splits, "split"))
+    return [*found, _SELECTIONS[manifest["selection"]]] if has_choices(run) else found
 
 
 def description(run: Run) -> str:
