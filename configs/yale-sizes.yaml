@@ -1,0 +1,18 @@
+# The paper's study at other image sizes, over 50 splits. docs/studies.md has the finding.
+name: yale-sizes
+seed: 0
+data:
+  source: yale
+sweep:
+  features.size: [4x4, 5x5, 7x7, 10x10, 16x16, 32x32]
+splits:
+  count: 50
+  train_per_class: 8
+noise:
+  levels: [0.1, 0.2, 0.3, 0.4, 0.5]
+selection: test  # as in the paper
+methods:
+  svm: {C: [0.1, 1, 10, 100]}
+  src: {}
+  group_lasso: {}
+  sgrc: {clip: 0.2}
