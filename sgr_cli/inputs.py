@@ -20,7 +20,15 @@ from sgr_cli.datasets.giveaways import giveaways
 from sgr_cli.errors import InputError, listing
 from sgr_cli.features import Features, Rows, choose_features, take
 
-__all__ = ["LabelledData", "describe", "read_labelled", "read_queries", "rows_digest", "take"]
+__all__ = [
+    "LabelledData",
+    "describe",
+    "read_labelled",
+    "read_queries",
+    "rows_digest",
+    "sets_in_words",
+    "take",
+]
 log = logging.getLogger(__name__)
 
 
@@ -133,6 +141,18 @@ def read_queries(
         limits.check_data_size(*rows.shape)
         rows = rows.toarray()
     return training, queries, rows
+
+
+def sets_in_words(sets: list[list[str]], most: int) -> str:
+    """
+    >>> sets_in_words([["1", "2", "3"], ["4", "5"], ["6", "7"]], most=2)
+    '1, 2 and 3; 4 and 5; and 1 more like these'
+    """
+    named = [
+        listing(names, 3) if len(names) > 4 else f"{', '.join(names[:-1])} and {names[-1]}"
+        for names in sets[:most]
+    ]
+    return "; ".join(named + [f"and {len(sets) - most:,} more like these"] * (len(sets) > most))
 
 
 def rows_digest(rows: Rows) -> str:
@@ -268,9 +288,7 @@ def _tell_of_duplicates(dataset: Dataset, source: str) -> None:
     if not (sets := dataset.duplicates()):
         return
     subject = "samples" if dataset.is_named else "rows (counted from 0)"
-    named = [f"{', '.join(names[:-1][:3])} and {_last(names)}" for names in sets[:3]]
-    named += [f"{len(sets) - 3:,} more such sets"] * (len(sets) > 3)
-    found = f"These {subject} are identical: {'; '.join(named)}."
+    found = f"These {subject} are identical: {sets_in_words(sets, 3)}."
     if source == "yale" or Path(source).name == "Yale_64x64.mat":
         log.info("%s That is expected: the published Yale file holds these copies.", found)
     else:
@@ -279,10 +297,6 @@ def _tell_of_duplicates(dataset: Dataset, source: str) -> None:
             "the error look lower.",
             found,
         )
-
-
-def _last(names: list[str]) -> str:
-    return names[-1] if len(names) <= 4 else f"{len(names) - 3:,} more"
 
 
 def _keeping(

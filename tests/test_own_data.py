@@ -193,6 +193,7 @@ def test_columns_that_give_the_label_away_are_named_and_good_ones_are_not(sgr):
         "code": 10 - truth,
         "shelf": [f"{'xyz'[label]}{rng.integers(3)}" for label in truth],
         "score": truth + 0.9 * rng.random(150),
+        "folder": np.array(["P", "Q", "R"])[flip_labels(truth, 0.1, random_state=1)],
         "second": names[flip_labels(truth, 0.4, random_state=0)],
     }
     honest = {"stars": rng.integers(3, size=150), "stock": rng.choice(["yes", "no"], 150)}

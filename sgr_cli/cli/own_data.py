@@ -20,7 +20,7 @@ _COLUMNS_SHOWN = 50
 def inspect(source: str, as_json: bool, **options: Any) -> None:
     """Say what is read from SOURCE, a built-in name or a path."""
     config = configure(source, **options)
-    from sgr_cli.inputs import describe
+    from sgr_cli.inputs import describe, sets_in_words
 
     facts = describe(config.data, config.features)
     if as_json:
@@ -30,7 +30,7 @@ def inspect(source: str, as_json: bool, **options: Any) -> None:
         if name in ("giveaways", "encoder") and not value:
             continue
         if name == "duplicates":
-            value = [" = ".join(names) for names in value]
+            value = value and f"these samples are identical: {sets_in_words(value, 10)}"
         elif isinstance(value, dict):
             value = [f"{key} ({entry})" for key, entry in value.items()]
         text = listing(value, 50) if isinstance(value, list) else value

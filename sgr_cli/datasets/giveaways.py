@@ -24,7 +24,7 @@ def giveaways(dataset: Dataset) -> dict[str, str]:
         if _determines(cells, labels):
             finding = "gives the label away: it alone tells the label of nearly every row"
         elif (share := _share_repeated(cells, labels, classes)) is not None:
-            finding = f"may give the label away: it repeats the label in {share:.0%} of the rows"
+            finding = f"may give the label away: it matches the label in {share:.0%} of the rows"
         else:
             continue
         warnings[name] = (
@@ -51,18 +51,23 @@ def _determines(cells: pd.Series, labels: np.ndarray) -> bool:
 
 
 def _share_repeated(cells: pd.Series, labels: np.ndarray, classes: pd.Index) -> float | None:
-    """How often the column equals the label, if it names classes and agrees beyond chance."""
-    if cells.nunique() > 2 * len(classes):
+    """How often the column stands for the label, if that is far more often than by chance."""
+    if cells.nunique() > 2 * len(classes) or cells.count() < _FEWEST_ROWS:
         return None
+    cells, labels = cells.dropna(), labels[cells.notna()]
     named = classes.get_indexer(_as_words(cells))
+    if np.mean(named >= 0) < 0.9:  # it may spell the classes in its own way
+        values = pd.factorize(cells)[0]
+        named, needed = pd.crosstab(values, labels).idxmax(axis=1).to_numpy()[values], 0.8
+        if cells.nunique() != len(classes):
+            return None
+    elif set(classes) <= _COMMON_LABELS or cells.dtype.kind == "f":
+        needed = 0.7 if len(classes) == 2 else 0.4  # many an honest column holds such values
+    else:
+        needed = 0.1
     named, labels = named[named >= 0], labels[named >= 0]
-    if len(named) < max(0.9 * cells.count(), _FEWEST_ROWS):
-        return None
     shares = [np.bincount(each, minlength=len(classes)) / len(each) for each in (named, labels)]
     share, chance = np.mean(named == labels), shares[0] @ shares[1]
-    # Many an honest column holds yes and no, or small numbers.
-    is_common = set(classes) <= _COMMON_LABELS or cells.dtype.kind == "f"
-    needed = (0.7 if len(classes) == 2 else 0.4) if is_common else 0.1
     return float(share) if share - chance > needed * (1 - chance) else None
 
 

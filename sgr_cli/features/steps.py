@@ -10,6 +10,7 @@ from sgr_cli import limits
 from sgr_cli.rows import unit_rows
 
 MOST_SINGULAR_VECTORS = 256
+_MOST_ROWS_FOR_SVD = 25_000  # a hundred for each vector
 _WHITENING_DAMPING = 0.3
 _ROUNDING_STEPS = 4  # values this few floating-point numbers apart are the same value
 
@@ -80,6 +81,8 @@ class TruncatedSvd(Step):
     def fit(self, X: sparse.csr_array, y: None = None) -> Self:
         from sklearn.utils.extmath import randomized_svd
 
+        if X.shape[0] > _MOST_ROWS_FOR_SVD:
+            X = X[np.random.default_rng(0).permutation(X.shape[0])[:_MOST_ROWS_FOR_SVD]]
         self.used_ = np.unique(X.indices)
         count = min(max(X.shape[0] // 10, 32), MOST_SINGULAR_VECTORS, X.shape[0], len(self.used_))
         limits.check_memory("The SVD", 32 * count * (X.shape[0] + len(self.used_)))
@@ -91,6 +94,7 @@ class TruncatedSvd(Step):
         return self
 
     def transform(self, X: sparse.csr_array) -> np.ndarray:
+        limits.check_memory("The features", 32 * X.shape[0] * self.directions_.shape[1])
         return np.asarray(X[:, self.used_] @ self.directions_, dtype=float)
 
 

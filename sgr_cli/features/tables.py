@@ -92,12 +92,12 @@ class Texts(Step):
 
     def fit_transform(self, X: pd.DataFrame, y: None = None) -> np.ndarray:
         self.encoders_ = {name: _Embedded() if X[name].dtype == object else Tfidf() for name in X}
-        return self._joined([e.fit_transform(X[n]) for n, e in self.encoders_.items()])
+        return self._weighed([e.fit_transform(X[n]) for n, e in self.encoders_.items()])
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
-        return self._joined([e.transform(X[n]) for n, e in self.encoders_.items()])
+        return self._weighed([e.transform(X[n]) for n, e in self.encoders_.items()])
 
-    def _joined(self, blocks: list[np.ndarray]) -> np.ndarray:
+    def _weighed(self, blocks: list[np.ndarray]) -> np.ndarray:
         return np.hstack(blocks) * np.sqrt(_TEXT_VARIANCE / len(blocks))
 
 
@@ -136,10 +136,15 @@ class Table(Step):
             for role, encoder in ENCODERS.items()
             if (names := columns_of(X, role))
         ]
-        return np.hstack([encoder.fit_transform(X[names]) for encoder, names in self.parts_])
+        return _joined([encoder.fit_transform(X[names]) for encoder, names in self.parts_])
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
-        return np.hstack([encoder.transform(X[names]) for encoder, names in self.parts_])
+        return _joined([encoder.transform(X[names]) for encoder, names in self.parts_])
+
+
+def _joined(blocks: list[np.ndarray]) -> np.ndarray:
+    limits.check_memory("The features", sum(block.nbytes for block in blocks))
+    return np.hstack(blocks)
 
 
 def columns_of(table: pd.DataFrame, role: str) -> list[Any]:
