@@ -1,18 +1,21 @@
 import csv
 from pathlib import Path
-from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sgr_cli.audit.verdicts import Verdict, VerdictFile, read_verdicts
+from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.errors import InputError
 
 
-def dataset(labels):
+def dataset(labels, dropped=None):
     target = list(labels.values())
-    return SimpleNamespace(names=list(labels), target=target, labelled=list(map(bool, target)))
+    return Dataset(
+        np.zeros((len(labels), 1)), np.array(target), list(labels), dropped=dropped or {}
+    )
 
 
 PETS = dataset(
@@ -76,7 +79,7 @@ def test_files_as_people_save_them_read_alike(read, content):
         ('sample,label\nc,"dog\nd,cat\n', "Row 2 .* quotes"),
         ("sample,label,label\nc,dog,cat\n", "two columns named 'label'"),
         ("sample,given,suggested\nc,dog,cat\n", "needs the columns `sample` and `label`"),
-        ("sample,label\nc,café\n".encode("cp1252"), "Row 2 .* UTF-8"),
+        ("sample,label\nc,café\n".encode("cp1252"), "Line 2 .* UTF-8"),
     ],
 )
 def test_a_fault_is_named_with_its_row(read, content, message):
@@ -100,8 +103,9 @@ def test_a_new_class_is_pointed_out(read, caplog):
 
 
 def test_verdicts_still_fit_the_data_that_they_have_fixed(read):
-    fixed = dataset({"a": "dog", "b": "cat"})
-    assert read("sample,given,label\na,cat,dog\n", fixed)[0].corrects
+    fixed = dataset({"a": "dog", "b": "cat"}, dropped={2: "c"})
+    found = read("sample,given,label,drop\na,cat,dog\nc,cat,,True\n", fixed)
+    assert found == [Verdict(0, "cat", "dog")]
 
 
 def test_continuing_a_file_keeps_its_rows_columns_and_form(tmp_path):

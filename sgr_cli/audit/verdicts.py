@@ -18,17 +18,22 @@ from functools import cached_property
 from pathlib import Path
 
 from sgr_cli import limits
+from sgr_cli.datasets.cells import read_text
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.labels import BLANKS
 from sgr_cli.errors import InputError, listing
-from sgr_cli.files import write_atomically
-from sgr_cli.results.csv_text import escape_cell
+from sgr_cli.files import escape_cell, unescape_cell, write_atomically
 
 log = logging.getLogger(__name__)
 RANDOM = "random"
 _COLUMNS = ["sample", "label", "drop", "picked", "given", "review_step"]
 _YES = {"true", "yes", "y", "1", "x"}
 _NO = {"false", "no", "n", "0", ""}
-_NO_LABEL = {"nan", "null", "#n/a", "n/a", "na", "?"}  # unless a class has that name
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?")
 
 
@@ -72,6 +77,7 @@ class VerdictFile:
         self.given = given_labels(dataset)
         self._sample_names = dataset.names
         self._samples = _Names(dataset.names)
+        self._removed = set(map(_loose, dataset.dropped.values()))  # by an earlier `sgr fix`
         self._classes = _Names(dict.fromkeys(x for x in self.given if x is not None))
         self._read()
 
@@ -81,6 +87,19 @@ class VerdictFile:
         if changed:
             self._read()
         return changed
+
+    def class_named(self, text: str) -> str:
+        """The class that `text` would be read as, be it an old one or a new one."""
+        classes = _NameReader(self._classes, intact=True)
+        for label in dict.fromkeys(each.label or "" for each in self.verdicts.values()):
+            classes.label(label)
+        try:
+            name = classes.label(text)
+        except InputError as error:
+            raise InputError(f"The verdict {error}") from None
+        if name is None:
+            raise InputError(f"{text!r} would be read as no label. Give the class another name.")
+        return name
 
     def record(self, verdict: Verdict) -> None:
         """Add a verdict, or replace the sample's earlier one."""
@@ -109,7 +128,7 @@ class VerdictFile:
             for position in self._positions[row]:
                 self._sheet.set(position, {"review_step": str(self._steps[row])})
         self._unnumbered = []
-        write_atomically({self.path: self._sheet.to_bytes()})
+        write_atomically({self.path: self._sheet.to_bytes()}, durable=True)
         self._stamp = _stamp(self.path)
 
     def _write(self, verdict: Verdict, verdicts: dict[int, Verdict], steps: dict[int, int]) -> None:
@@ -173,6 +192,8 @@ class VerdictFile:
         label = classes.label(cells["label"])
         row = samples.position(cells["sample"])
         if row is None:
+            if _loose(cells["sample"]) in self._removed:
+                return None
             if label is None and drop in _NO and not cells.get("given", "").strip():
                 return None  # a note or a total
             if not cells["sample"].strip():
@@ -302,10 +323,10 @@ class _NameReader:
             position, text = self.position(cell), unicodedata.normalize("NFC", cell.strip())
             if position is not None:
                 self._labels[cell] = self._known.names[position]
-            elif not text or _plain(text) in _NO_LABEL:
+            elif text in BLANKS:
                 self._labels[cell] = None
             else:
-                name = text[1:] if escape_cell(text[1:]) == text else text
+                name = unescape_cell(text)
                 self._labels[cell] = self._new_classes.setdefault(_loose(name), name)
         return self._labels[cell]
 
@@ -377,22 +398,12 @@ class _Sheet:
         return line.getvalue().removesuffix("\r\n") + self._line_end
 
     def _read_text(self) -> str:
-        import webencodings
-
         path = self._path
         limits.check_limit(f"bytes in {path}", path.stat().st_size, limits.TABLE_BYTES, "")
-        content = path.read_bytes()
-        try:
-            text, encoding = webencodings.decode(content, "utf-8", errors="strict")
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise InputError(
-                f"Row {line} of {path} is not text in UTF-8. Save the file as CSV UTF-8."
-            ) from error
-        self._encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
-        if encoding.name != "utf-8":
-            self._encoding = "utf-16"
-        return text
+        with path.open("rb") as file:
+            start = file.read(3)
+        self._encoding = next((_MARKS[mark] for mark in _MARKS if start.startswith(mark)), "utf-8")
+        return read_text(path)
 
     def _find_header(self, text: str) -> tuple[str, int]:
         for delimiter in ",;\t|":
