@@ -25,8 +25,10 @@ def interval(test: pd.Series, sign: int = 1) -> str:
 
 
 def agnews(folder: Path) -> None:
+    """Each method against SGRC, with one correction for those comparisons."""
     run = read_run(folder)
-    tests = run.comparisons.set_index(["method_a", "method_b"])
+    tests = run.comparisons.query("method_a == 'sgrc' or method_b == 'sgrc'")
+    tests = with_verdicts(tests).set_index(["method_a", "method_b"])
     against = {b: interval(test, -1) for (a, b), test in tests.iterrows() if a == "sgrc"}
     against |= {a: interval(test) for (a, b), test in tests.iterrows() if b == "sgrc"}
     pairs = zip(tables.error_table(run)[1:], run.manifest["methods"], strict=True)
