@@ -229,8 +229,12 @@ def test_captions_tell_of_given_labels_and_of_corruption(sgr, study):
     rows = [f"{i % 2 + i / 100},{i % 7},{(i + (i < 5)) % 2},{i % 2}" for i in range(40)]
     Path("crowd.csv").write_text("\n".join(["x,z,label,truth", *rows]))
     changes = "data={source: crowd.csv, label: label, truth: truth}", "noise={kind: given}"
+    changes += ("methods={sgrc_repair: {}, svm: {}, sgrc: {}}",)
     assert "12.5% of the given" in sgr("run", study, *(f"--set={each}" for each in changes)).out
     panel = draw(read_run(RUN), Look()).axes[0]
     errors = [bars[0].get_xdata()[0] for bars in panel.containers]
     assert errors == pytest.approx(list(100 * table("summary")["error_mean"]))
     assert panel.get_yticklabels()[-1].get_text() == "SGRC"
+    ((dots, *_),) = draw_detection(read_run(RUN), Look()).axes[0].containers
+    means = 100 * table("detection").iloc[:, 3:7].mean()
+    assert list(dots.get_ydata()) == pytest.approx(list(means), nan_ok=True)

@@ -40,7 +40,7 @@ def draw(run: Run, look: Look, letters: str = "ab") -> Figure:
     height = min(0.45 * look.width / n_columns + 1.4, 3.6)
     by_name = len(run.levels) == 1 and "a" in letters
     if by_name:
-        height = max(height if "b" in letters else 0, 0.8 + 0.25 * len(styles))
+        height = max(height if "b" in letters else 0, 1.0 + 0.33 * len(styles))
     legend = {} if by_name and letters == "a" else legend_of(styles)
     figure = framed(look, n_rows * height, f"Data: {description(run)}", legend)
     panels = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
@@ -59,7 +59,7 @@ def _against_noise(panel: Axes, run: Run, styles: Styles) -> str:
     _noise_curves(panel, errors, styles)
     panel.set(xlabel=_NOISE_AXIS, ylabel="Test error (%)")
     from_zero(panel)
-    return "Against noise" + _bars(run)
+    return "Against noise" + (", ± 1 standard deviation" if run.n_splits > 1 else "")
 
 
 def _noise_curves(panel: Axes, points: pd.DataFrame, styles: Styles) -> None:
@@ -67,10 +67,6 @@ def _noise_curves(panel: Axes, points: pd.DataFrame, styles: Styles) -> None:
     curves(panel, points.assign(x=100 * points["noise"]), styles, levels)
     if len(levels) <= MOST_TICKS:
         panel.set_xticks(levels, [f"{level:.4g}" for level in levels])
-
-
-def _bars(run: Run) -> str:
-    return ", ± 1 standard deviation" if run.n_splits > 1 else ""
 
 
 def _by_name(panel: Axes, run: Run, styles: Styles) -> str:
@@ -81,9 +77,10 @@ def _by_name(panel: Axes, run: Run, styles: Styles) -> str:
         marks = style | {"linestyle": "", "elinewidth": 0.9, "capsize": 2}
         panel.errorbar(mean, place, xerr=np.nan_to_num(spread), **marks)
     panel.set_yticks(range(len(styles)), [textwrap.fill(s["label"], 14) for s in styles.values()])
-    panel.set(xlabel="Test error (%)", xlim=(0, None), ylim=(len(styles) - 0.5, -0.5))
+    panel.set(xlim=(0, 1.05 * panel.get_xlim()[1] + 1), ylim=(len(styles) - 0.5, -0.5))
+    panel.set_xlabel("Test error (%)" + (", ± 1 SD" if run.n_splits > 1 else ""))
     panel.grid(axis="x")
-    return f"With {percent(run.levels[0])} wrong labels{_bars(run)}"
+    return f"With {percent(run.levels[0])} wrong labels"
 
 
 def _against_lambda(panel: Axes, run: Run, styles: Styles) -> str:
@@ -118,7 +115,11 @@ def draw_detection(run: Run, look: Look) -> Figure:
     styles = {
         m: style for m, style in method_styles(run.manifest["methods"]).items() if m in scoring
     }
-    figure = framed(look, 3.4, f"Data: {description(run)}", legend_of(styles))
+    one_level = len(run.levels) == 1
+    figure = framed(look, 2.2 if one_level else 3.4, f"Data: {description(run)}", legend_of(styles))
+    if one_level:
+        _side_by_side(figure.subplots(), run, styles)
+        return figure
     panels = figure.subplots(2, 2, sharex=True, sharey=True).ravel()
     for panel, (column, name) in zip(panels, MEASURES.items(), strict=True):
         points = run.detection.groupby(["method", "noise"])[column].agg(["mean", "std"])
@@ -126,6 +127,16 @@ def draw_detection(run: Run, look: Look) -> Figure:
         panel.set(title=name, xlabel="Wrong labels (%)", ylabel="%", ylim=(0, 105))
         panel.label_outer()
     return figure
+
+
+def _side_by_side(panel: Axes, run: Run, styles: Styles) -> None:
+    places = np.arange(len(MEASURES))
+    values = run.detection.rename(columns=dict(zip(MEASURES, places, strict=True)))
+    points = values.melt("method", list(places), "x").groupby(["method", "x"])["value"]
+    dots = {method: style | {"linestyle": ""} for method, style in styles.items()}
+    curves(panel, points.agg(["mean", "std"]).reset_index(), dots, places)
+    panel.set_xticks(places, [textwrap.fill(name, 10) for name in MEASURES.values()])
+    panel.set(ylabel="%", ylim=(0, 105))
 
 
 def draw_differences(run: Run, look: Look) -> Figure:
