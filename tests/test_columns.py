@@ -82,6 +82,7 @@ def test_a_frame_in_memory_is_typed_as_its_file_is(tmp_path):
         ("PassengerId", RNG.permutation(N) + 1, "id"),
         ("x", np.arange(N) + 1, "id"),
         ("x", RNG.permutation(N), "id"),
+        ("x", np.delete(np.arange(N), [0, 1, 30]), "id"),
         ("record", np.arange(N) + 1001, "id"),
         ("x", [f"wine-{n}" for n in range(N)], "id"),
         ("x", [f"Patient {n}" for n in range(N)], "id"),

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from sgr_cli import __version__
-from sgr_cli.cli import audit, explain, own_data, plots, studies, verify
+from sgr_cli.cli import audit, explain, fix, own_data, plots, studies, verify
 from sgr_cli.errors import InputError
 
 
@@ -25,6 +25,7 @@ from sgr_cli.errors import InputError
         own_data.inspect,
         own_data.predict,
         audit.audit,
+        fix.fix,
         verify.verify,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

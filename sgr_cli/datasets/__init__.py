@@ -147,7 +147,7 @@ def _pixels(dataset: Dataset, source: str | os.PathLike[str]) -> np.ndarray:
     if not dataset.is_table:
         return dataset.samples
     pixels = dataset.samples.select_dtypes(float).to_numpy()
-    for row in np.flatnonzero(np.isnan(pixels).any(axis=1)):
+    for row in np.flatnonzero(np.isnan(pixels).any(axis=1)).tolist():
         raise InputError(f"Sample {dataset.names[row]} of {source} has an empty pixel. Fill it.")
     return pixels
 
@@ -157,7 +157,7 @@ def _settle_labels(dataset: Dataset, source: str) -> None:
         dataset.truth = clean_labels(dataset.truth)
         if "U" in (dataset.target.dtype.kind, dataset.truth.dtype.kind):
             dataset.target, dataset.truth = dataset.target.astype(str), dataset.truth.astype(str)
-            for row in np.flatnonzero(dataset.truth == ""):
+            for row in np.flatnonzero(dataset.truth == "").tolist():
                 raise InputError(
                     f"Sample {dataset.names[row]} of {source} has no right label in data.truth. "
                     "Give it one, or remove the sample."

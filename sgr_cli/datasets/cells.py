@@ -252,7 +252,7 @@ def _refuse_swallowed_rows(table: Table, delimiter: str, expected: set[str]) -> 
     """Two stray quotes make one cell of the rows between them. Prose may span lines as well, so
     each line must have a row's width and, where it could by chance, a label that others have."""
     spanning = [pc.match_substring(column, "\n") for column in table.columns]
-    rows = np.flatnonzero(np.any(spanning, axis=0))
+    rows = np.flatnonzero(np.any(spanning, axis=0)).tolist()
     width = len(table.header)
     label = table.find(next(iter(expected))) if len(expected) == 1 else None
     if not len(rows) or (label is None and width < 4):

@@ -133,21 +133,24 @@ class Column:
         header = _words(self.name)
         if role == "number":
             if _COUNTER_HEADER.fullmatch(header):
-                return self.counts_rows(gaps=True)
-            starts_low = self.plain_numbers is not None and self.plain_numbers.min() in (0, 1)
-            return starts_low and self.counts_rows() and not _MEASURE_HEADER.fullmatch(header)
+                return self.counts_rows(gaps=0.5)
+            numbers = self.plain_numbers  # some rows may have been removed since they were numbered
+            starts_low = numbers is not None and 0 <= numbers.min() <= 1 + len(numbers) / 20
+            return (
+                starts_low and self.counts_rows(gaps=0.2) and not _MEASURE_HEADER.fullmatch(header)
+            )
         if role == "date" or not self.is_unique() or len(self.cells) < _ENOUGH_ROWS:
             return False
         is_code = matches(self.cells, r"[!-~]+|\pL+ #?\d+").all()  # a17, or Patient 17
         is_name = matches(self.cells, r"\S+( \S+){0,2}").mean() > 0.9
         return bool(is_code or (is_name and header in ("name", "full_name")))
 
-    def counts_rows(self, gaps: bool = False) -> bool:
-        """Whether the values are successive whole numbers, in any order."""
+    def counts_rows(self, gaps: float = 0) -> bool:
+        """Whether the values are successive whole numbers in any order, but for some gaps."""
         numbers = self.plain_numbers
         if numbers is None or len(numbers) < _ENOUGH_ROWS:
             return False
-        is_dense = np.ptp(numbers) < len(numbers) * (2 if gaps else 1)
+        is_dense = np.ptp(numbers) * (1 - gaps) < len(numbers)
         return bool(is_dense and not (numbers % 1).any() and self.is_unique())
 
     def is_unique(self) -> bool:
@@ -354,8 +357,10 @@ def _to_dates(column: Column, day_first: bool | None) -> np.ndarray:
         warnings.simplefilter("ignore")  # of formats that pandas could not infer
         for form in ("ISO8601", None, "mixed"):  # from the quickest to the most lenient
             left = np.flatnonzero(np.isnat(dates[:-1]))
-            form = form or (len(left) and guess_datetime_format(texts[left[0]]))
-            if len(left) and form and not re.search("%d.%m", form):
+            if not len(left):
+                break
+            form = form or guess_datetime_format(texts[left[0]])
+            if form and not re.search("%d.%m", form):
                 read = pd.to_datetime(texts[left], format=form, errors="coerce", utc=True)
                 dates[left] = read.dt.tz_localize(None).to_numpy("datetime64[us]")
     refuse_any(np.isnat(dates[:-1]), "is no date")

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -19,6 +20,7 @@ from sgr_cli.datasets.variables import read_variables
 from sgr_cli.errors import InputError, listing
 from sgr_cli.files import unescape_cell
 
+OWN_COLUMNS = ["sample", "label", "drop"]  # of the file that `sgr fix` writes
 _YES, _NO = {"true", "yes", "y", "x", "1", "1.0"}, {"false", "no", "n", "0", "0.0", ""}
 _BINARY_TABLES = (".xlsx", ".xlsm", ".parquet", ".pq", ".jsonl", ".ndjson")
 log = logging.getLogger(__name__)
@@ -41,6 +43,8 @@ def attach_labels(dataset: Dataset, options: ReadOptions) -> Dataset:
             raise InputError(f"Neither the data nor {path} has a column {options.truth!r}.")
         dataset.target = found
         return dataset
+    if found.header == OWN_COLUMNS:  # --label and --id then speak of the source's columns
+        options = replace(options, label=None, id=None)
     label = found.require(options.label or "label", NAME_THE_LABEL)
     rows = _match(found, label, dataset, options)
 
@@ -162,7 +166,7 @@ def _match(table: Table, label: int, dataset: Dataset, options: ReadOptions) -> 
     rows = np.full(len(dataset), -1)
     rows[samples[samples >= 0]] = np.flatnonzero(samples >= 0)
     if (rows >= 0).sum() < (samples >= 0).sum():
-        twice = dataset.names[np.bincount(samples[samples >= 0]).argmax()]
+        twice = dataset.names[int(np.bincount(samples[samples >= 0]).argmax())]
         raise InputError(f"{table.path} names the sample {twice!r} twice. Keep one row for it.")
     return rows
 
@@ -195,7 +199,7 @@ def _is_varied(table: Table, position: int) -> bool:
 def _find_samples(keys: list[str], dataset: Dataset) -> np.ndarray:
     """The sample that each key names, or -1. An image may lack its folder or its ending."""
     known: dict[str, int] = {}
-    spellings = [list(dataset.names)]
+    spellings = [[name.strip() for name in dataset.names]]  # as cells are
     if dataset.files:
         spellings.append([PurePosixPath(name).name for name in dataset.names])
         spellings += [[IMAGE_ENDING.sub("", name) for name in names] for names in spellings]

@@ -41,7 +41,7 @@ class ImageFiles:
                 raise InputError(
                     f"Images differ in size: {self.paths[0]} is {shape[0]}x{shape[1]}, and {path} "
                     f"is {image.shape[0]}x{image.shape[1]}. Give one size, as --size 32x32 or "
-                    "features.size."
+                    "features.size, or use --features embedding."
                 )
             images[index] = image
         return images
