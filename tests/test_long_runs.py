@@ -16,7 +16,7 @@ import psutil
 import pytest
 from test_run import KNN, RUN, csv_bytes
 
-from sgr_cli.study import fingerprints
+from sgr_cli.study import resuming
 
 LONG = "--set", "splits.count=40", "--set", "selection=validation"
 N_UNITS = 4 * 40 * 2
@@ -140,7 +140,7 @@ def test_changed_data_or_code_is_computed_again(sgr, study, monkeypatch):
     np.savez("digits.npz", **data)
     sgr("run", study)
     assert units_reused() == 0
-    monkeypatch.setattr(fingerprints, "source_digest", lambda: "edited")
+    monkeypatch.setattr(resuming, "source_digest", lambda: "edited")
     sgr("run", study)
     assert units_reused() == 0
 

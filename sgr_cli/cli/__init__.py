@@ -1,7 +1,5 @@
 """The `sgr` command. Each command imports what it needs when it runs, so that --help is quick."""
 
-import atexit
-import gc
 import logging
 import os
 import signal
@@ -38,7 +36,6 @@ def sgr() -> None:
 def main() -> NoReturn:
     signal.signal(signal.SIGINT, _stop)
     _set_up_messages()
-    atexit.register(gc.freeze)  # spares a last search for cycles, which takes half a second
     try:
         sys.exit(sgr.main(prog_name="sgr", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,22 +15,21 @@ from sgr_cli.report import tables
 from sgr_cli.results.folder import check_free, claim
 from sgr_cli.results.run import Run
 from sgr_cli.results.writing import warn_of_replacing, write_run, write_sweep
-from sgr_cli.study.cluster import connect
 from sgr_cli.study.plan import Study, check_sweep, plan_study, plan_sweep
-from sgr_cli.study.running import compute
-from sgr_cli.study.store import UnitStore
+from sgr_cli.study.resuming import UnitStore
+from sgr_cli.study.running import Workers, compute
 
 
 @dataclass(frozen=True)
 class Runner:
     source: Path  # the config's file
     out: Path
-    jobs: int | None
-    scheduler: str | None
+    workers: Workers
     dry_run: bool
     fresh: bool
 
     def study(self, config: Config) -> list[Run]:
+        check_free(self.out, config.name, self.source)
         study = plan_study(config, self.source.parent)
         warn_of_replacing(self.out, study.config, self.source, study.data.dataset.checksum())
         if self.dry_run:
@@ -47,6 +46,7 @@ class Runner:
     def sweep(self, config: Config) -> list[Run]:
         _say_each_warning_once()
         points, folder = sweep_points(config), self.source.parent
+        check_free(self.out, config.name, self.source)
         for point in points:
             check_free(self.out / point.folder, point.config.name, self.source)
         n_units, n_trials = check_sweep(points, folder)
@@ -74,13 +74,11 @@ class Runner:
                 store = UnitStore(place)
                 if self.fresh:
                     store.clear()
-                computed = compute(study, store, jobs=self.jobs, client=client, on_progress=advance)
+                computed = compute(study, store, self.workers, advance)
                 return write_run(folder, self.source, study, computed)
 
         console.announce_compiling()
-        with ExitStack() as stack:
-            client = self.scheduler and stack.enter_context(connect(self.scheduler))
-            advance = stack.enter_context(console.progress_bar(n_units))
+        with console.progress_bar(n_units) as advance:
             yield carry_out
 
 

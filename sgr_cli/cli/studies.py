@@ -1,10 +1,9 @@
 """`sgr run` and `sgr init`."""
 
-import gc
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -21,7 +20,7 @@ log = logging.getLogger(__name__)
     "--jobs",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Processes. [default: all cores, where the study is big enough]",
+    help="Processes. [default: one for each core]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Compute on this Dask cluster.")
 @click.option("--dry-run", is_flag=True, help="Check everything and show the plan.")
@@ -38,20 +37,15 @@ def run(
     """Run the study or sweep in CONFIG, or go on with it."""
     if jobs and scheduler:
         raise InputError("--jobs is for this machine, and --scheduler for a cluster. Give one.")
-    with importing():
-        from sgr_cli.config.loading import load_config
+    from sgr_cli.config.loading import load_config
 
-        settings = load_config(config, overrides)  # first, so that a mistake is told quickly
-
-        from sgr_cli.results.folder import check_free
-
-        out = out or Path("results", settings.name)
-        check_free(out, settings.name, config)
-
+    settings = load_config(config, overrides)  # first, so that a mistake is told quickly
+    out = out or Path("results", settings.name)
+    with closing(_workers(1, None) if dry_run else _workers(jobs, scheduler)) as workers:
         from sgr_cli.cli.runner import Runner
 
-    runner = Runner(config, out, jobs, scheduler, dry_run, fresh)
-    runs = runner.sweep(settings) if settings.sweep else runner.study(settings)
+        runner = Runner(config, out, workers, dry_run, fresh)
+        runs = runner.sweep(settings) if settings.sweep else runner.study(settings)
     if runs:
         log.info("Wrote %s. For the figure and the report: sgr plot %s", out, out)
     if failures := [run.failed for run in runs if len(run.failed)]:
@@ -63,15 +57,14 @@ def run(
         raise click.exceptions.Exit(1)
 
 
-@contextmanager
-def importing() -> Iterator[None]:
-    """Modules last. Searching them for garbage would take a tenth of a small study's time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+def _workers(jobs: int | None, scheduler: str | None) -> Any:
+    if scheduler:
+        from sgr_cli.study.cluster import ClusterWorkers
+
+        return ClusterWorkers(scheduler)
+    from sgr_cli.study.local import LocalWorkers
+
+    return LocalWorkers(jobs)
 
 
 @click.command()

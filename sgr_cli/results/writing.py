@@ -34,8 +34,8 @@ from sgr_cli.results.summary import (
     summarise,
     with_selection,
 )
-from sgr_cli.study.fingerprints import library_versions, source_digest
 from sgr_cli.study.plan import Study
+from sgr_cli.study.resuming import library_versions, source_digest
 from sgr_cli.study.running import Computed
 
 log = logging.getLogger(__name__)

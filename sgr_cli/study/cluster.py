@@ -4,64 +4,68 @@ import logging
 import pickle
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
+import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from sgr_cli.classifiers.own_modules import own_modules
 from sgr_cli.errors import InputError, first_line
-from sgr_cli.study.fingerprints import library_versions, source_digest
-from sgr_cli.study.tasks import Task, Unit, run_task
+from sgr_cli.study.plan import Study
+from sgr_cli.study.resuming import library_versions, source_digest
+from sgr_cli.study.tasks import Task, Units, run_task
 
 _CONNECT_SECONDS = 5
 _TASKS_PER_THREAD = 3  # in flight: enough to keep workers busy, and few enough to bound memory
 log = logging.getLogger(__name__)
 
 
-def connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError(
-            '--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"'
-        ) from error
-    for name in ("distributed", "distributed.client"):  # they log tracebacks of what we report
-        logging.getLogger(name).setLevel(logging.CRITICAL)
-    try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except Exception as error:  # a bad address fails in the parser, the resolver or the socket
-        raise InputError(
-            f"Cannot reach the Dask scheduler at {address} ({first_line(error)}). "
-            "Start one with `dask scheduler`, and give its address, such as tcp://host:8786."
-        ) from error
+class ClusterWorkers:
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise InputError(
+                '--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"'
+            ) from error
+        for name in ("distributed", "distributed.client"):  # they log tracebacks of what we report
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        try:
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except Exception as error:  # a bad address fails in the parser, the resolver or the socket
+            raise InputError(
+                f"Cannot reach the Dask scheduler at {address} ({first_line(error)}). "
+                "Start one with `dask scheduler`, and give its address, such as tcp://host:8786."
+            ) from error
 
+    def close(self) -> None:
+        self._client.close()
 
-def run_on_cluster(client: Any, tasks: Iterator[Task]) -> Iterator[dict[str, Unit]]:
-    from distributed import as_completed
+    def run(self, study: Study, tasks: Iterator[Task], n_tasks: int) -> Iterator[Units]:
+        from distributed import as_completed
 
-    environment = _environment()
-    running = as_completed(loop=client.loop)
+        client, environment = self._client, _environment()
+        running = as_completed(loop=client.loop)
 
-    def top_up() -> None:
-        wanted = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()
-        for task in islice(tasks, max(wanted, 0)):
-            running.add(client.submit(_Parcel(task, environment), pure=False))
+        def top_up() -> None:
+            wanted = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()
+            for task in islice(tasks, max(wanted, 0)):
+                running.add(client.submit(_Parcel(task, environment), pure=False))
 
-    try:
-        if not client.nthreads():
-            log.warning("The cluster has no workers yet. Waiting for one.")
-        top_up()
-        for future in running:
-            yield future.result()
+        try:
+            if not client.nthreads():
+                log.warning("The cluster has no workers yet. Waiting for one.")
             top_up()
-    except InputError:
-        raise
-    except Exception as error:  # a lost scheduler, workers that keep dying, or a missing module
-        cause = getattr(error, "reason", None) or first_line(error)
-        raise InputError(
-            f"The cluster failed ({cause}). Finished work is saved: check that the scheduler and "
-            "the workers run, with this version of sgr, then run the command again."
-        ) from error
+            for future in running:
+                yield future.result()
+                top_up()
+        except InputError:
+            raise
+        except Exception as error:  # a lost scheduler, workers that keep dying, or a missing module
+            cause = getattr(error, "reason", None) or first_line(error)
+            raise InputError(
+                f"The cluster failed ({cause}). Finished work is saved: check that the scheduler "
+                "and the workers run, with this version of sgr, then run the command again."
+            ) from error
 
 
 def _environment() -> dict[str, str]:
@@ -72,14 +76,12 @@ class _Parcel:
     """A task as a plain callable, since Dask would take a dataclass apart."""
 
     def __init__(self, task: Task, environment: dict[str, str]) -> None:
-        import cloudpickle
-
         # A worker has no copy of the user's own modules, so their code travels with the task.
         for module in own_modules(task.method.home) if task.method.home else ():
             cloudpickle.register_pickle_by_value(module)
         self._task, self._environment = cloudpickle.dumps(task), environment
 
-    def __call__(self) -> dict[str, Unit]:
+    def __call__(self) -> Units:
         for name, found in _environment().items():
             if found != self._environment[name]:
                 raise InputError(

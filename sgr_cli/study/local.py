@@ -1,97 +1,120 @@
-"""Computing tasks on this machine."""
+"""Computing tasks on this machine: in this process, and in helper processes once they are ready.
+
+A helper needs as long to start as a small study needs to finish. So this process never waits for
+one, and starts more than one only if work is left when the first is ready.
+
+The file imports little, so that the first helper starts while this process loads its libraries.
+"""
 
 import logging
+import multiprocessing
 import os
-import time
-import warnings
+import pickle
+import signal
+import threading
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
-from dataclasses import replace
-
-import joblib
-import numpy as np
-from threadpoolctl import threadpool_limits
+from concurrent import futures
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from sgr_cli import limits
-from sgr_cli.classifiers.outcomes import Problem
-from sgr_cli.classifiers.registry import METHOD_TYPES
 from sgr_cli.errors import InputError
-from sgr_cli.study.plan import Study
-from sgr_cli.study.tasks import Task, Unit, run_task
-from sgr_cli.study.worker import start_worker
 
-_SECONDS_TO_JUDGE = 2.0
-_SECONDS_WORTH_WORKERS = 10.0  # starting them takes a few
-_MOST_THREADS = 3  # more would only wait for the interpreter
-_WORKER_BYTES = 400_000_000
+if TYPE_CHECKING:
+    from sgr_cli.study.plan import Study
+    from sgr_cli.study.tasks import Task, Units
+
+_HELPER_BYTES = 400_000_000
 log = logging.getLogger(__name__)
 
 
-def run_locally(
-    study: Study, tasks: Iterator[Task], n_tasks: int, jobs: int | None
-) -> Iterator[dict[str, Unit]]:
-    """With `jobs` None, start in this process, and start others if much turns out to be left."""
-    room = int(limits.available_memory() // (study.task_memory + _WORKER_BYTES))
-    workers = max(min(jobs or joblib.cpu_count(), n_tasks, room), 1)
-    if jobs and room < min(jobs, n_tasks):
-        log.warning("Memory has room for %d of the %d jobs.", workers, jobs)
-    if n_tasks:
-        _load_kernels(study)
-    if workers == 1:
-        yield from map(run_task, tasks)
-        return
-    if not jobs:
-        # An estimator from outside may keep state that threads would share.
-        all_ours = all(method.type in METHOD_TYPES for method in study.methods)
-        threads = min(workers, _MOST_THREADS) if all_ours else 1
-        for finished in _in_threads(_until_much_is_left(tasks, n_tasks), threads):
-            n_tasks -= 1
-            yield finished
-    if n_tasks:
-        yield from _in_processes(tasks, min(workers, n_tasks))
+class LocalWorkers:
+    """Up to `jobs` processes, this one among them. None means one for each core."""
 
+    def __init__(self, jobs: int | None) -> None:
+        from joblib import cpu_count  # it knows the limits of containers
 
-def _until_much_is_left(tasks: Iterator[Task], n_tasks: int) -> Iterator[Task]:
-    started = time.perf_counter()
-    for taken, task in enumerate(tasks, 1):
-        yield task
-        spent = time.perf_counter() - started
-        if spent > _SECONDS_TO_JUDGE and spent / taken * (n_tasks - taken) > _SECONDS_WORTH_WORKERS:
+        self._jobs, self._most = jobs, jobs or cpu_count()
+        if self._most == 1:
             return
+        # After an abrupt end, the tracker cleans up well, but warns at length that it had to.
+        os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
+        watched, self._lifeline = multiprocessing.Pipe(duplex=False)
+        n_helpers = min(self._most - 1, 61) if os.name == "nt" else self._most - 1  # its limit
+        spawn = multiprocessing.get_context("spawn")
+        self._helpers = futures.ProcessPoolExecutor(n_helpers, spawn, _start_helper, (watched,))
+        self._ready = self._helpers.submit(_load_libraries)
 
+    def close(self) -> None:
+        if self._most > 1:
+            self._lifeline.close()
+            self._helpers.shutdown(cancel_futures=True)
 
-def _in_threads(tasks: Iterator[Task], threads: int) -> Iterator[dict[str, Unit]]:
-    """Threads start at once, and the kernels and LibSVM release the interpreter's lock."""
-    with threadpool_limits(1):  # or a task that ends would lift the cap from the others
-        yield from _pool(threads, "threading")(map(joblib.delayed(run_task), tasks))
-
-
-def _load_kernels(study: Study) -> None:
-    """Compile here and once, not in every worker, and not on the clock."""
-    toy = Problem(np.eye(4) + 1, [np.arange(4) % 2], np.eye(4)[:1])
-    for method in study.methods:
-        if method.type in METHOD_TYPES:
-            first = {name: values[:1] for name, values in method.grid.items()}
-            replace(method, params=first).evaluate(toy, seed=0)
-
-
-def _in_processes(tasks: Iterator[Task], workers: int) -> Iterator[dict[str, Unit]]:
-    # After an abrupt end, joblib's tracker cleans up well, but warns at length that it had to.
-    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
-    with joblib.parallel_config(
-        "loky", inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)
-    ):
+    def run(self, study: "Study", tasks: Iterator["Task"], n_tasks: int) -> Iterator["Units"]:
+        """The results, in any order."""
+        study.load_kernels()  # here and once, or every helper would compile them
+        room = max(int(limits.available_memory() // (study.task_memory + _HELPER_BYTES)), 1)
+        if self._jobs and room < min(self._jobs, n_tasks):
+            log.warning("Memory has room for %d of the %d jobs.", room, self._jobs)
         try:
-            yield from _pool(workers)(map(joblib.delayed(run_task), tasks))
-        except BrokenExecutor as error:
+            yield from (
+                map(_run, tasks) if 1 in (self._most, room) else self._share(tasks, n_tasks, room)
+            )
+        except futures.BrokenExecutor as error:
             raise InputError(
                 "A worker process died, perhaps for lack of memory. Finished work is saved: "
                 "run the command again, with fewer --jobs."
             ) from error
 
+    def _share(self, tasks: Iterator["Task"], left: int, room: int) -> Iterator["Units"]:
+        import cloudpickle
 
-def _pool(workers: int, backend: str | None = None) -> joblib.Parallel:
-    warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")  # those dropped after an error
-    return joblib.Parallel(
-        workers, backend, return_as="generator_unordered", batch_size="auto", max_nbytes=None
-    )
+        mine: set[futures.Future] = set()
+        theirs: set[futures.Future] = set()
+        with futures.ThreadPoolExecutor(1) as here:  # so that this thread is free to hand out work
+            while left or mine or theirs:
+                if left and not mine:
+                    mine.add(here.submit(_run, next(tasks)))
+                    left -= 1
+                # A task in the queue keeps a helper busy, but near the end it would be held up.
+                may_queue = room >= self._most and left > 4 * self._most
+                is_ready, places = self._ready.done(), (min(self._most, room) - 1) * (1 + may_queue)
+                while left and is_ready and len(theirs) < places:
+                    parcel = cloudpickle.dumps(next(tasks))
+                    theirs.add(self._helpers.submit(_unpack_and_run, parcel))
+                    left -= 1
+                awaited = mine | theirs | (set() if is_ready else {self._ready})
+                done = futures.wait(awaited, None, futures.FIRST_COMPLETED).done - {self._ready}
+                mine, theirs = mine - done, theirs - done
+                yield from (future.result() for future in done)
+
+
+def _start_helper(watched: Any) -> None:
+    """Leave Ctrl-C to the parent, and end when its end of a pipe closes, even by `kill -9`.
+
+    The parent's process id would not do, since Windows does not change it when the parent dies.
+    """
+
+    def follow() -> None:
+        with suppress(EOFError, OSError):
+            watched.recv()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
+    threading.Thread(target=follow, daemon=True).start()
+
+
+def _load_libraries() -> None:
+    import_module("sgr_cli.study.tasks")
+
+
+def _run(task: "Task") -> "Units":
+    from sgr_cli.study.tasks import run_task
+
+    return run_task(task)
+
+
+def _unpack_and_run(task: bytes) -> "Units":
+    return _run(pickle.loads(task))

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from sgr_cli import limits
+from sgr_cli.classifiers.outcomes import Problem
+from sgr_cli.classifiers.registry import METHOD_TYPES
 from sgr_cli.config.schema import Config
 from sgr_cli.config.sources import FeaturesSection
 from sgr_cli.config.sweeps import Point
@@ -22,8 +24,8 @@ from sgr_cli.inputs import LabelledData, read_labelled, rows_digest
 from sgr_cli.noise import CLASS_NOISE_KINDS, flip_chances
 from sgr_cli.seeds import random_stream
 from sgr_cli.splits import Split, random_split, read_splits, training_sizes
-from sgr_cli.study.fingerprints import digest
 from sgr_cli.study.methods import Method, read_methods
+from sgr_cli.study.resuming import digest
 from sgr_cli.study.tasks import N_FOLDS, Protocol, Setup
 
 _NEEDS_TRUTH = (
@@ -101,6 +103,14 @@ class Study:
     def n_features(self) -> int:
         """As the methods get them on the first split."""
         return self.data.features.width(take(self.data.rows, self.split(1).train))
+
+    def load_kernels(self) -> None:
+        """Have the compiled code of each built-in method loaded, by solving a toy problem."""
+        toy = Problem(np.eye(4) + 1, [np.arange(4) % 2], np.eye(4)[:1])
+        for method in self.methods:
+            if method.type in METHOD_TYPES:
+                first = {name: values[:1] for name, values in method.grid.items()}
+                replace(method, params=first).evaluate(toy, seed=0)
 
     @property
     def n_units(self) -> int:

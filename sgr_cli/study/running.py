@@ -8,16 +8,16 @@ from typing import Any
 
 import pandas as pd
 
-from sgr_cli.study import fingerprints
-from sgr_cli.study.cluster import run_on_cluster
-from sgr_cli.study.fingerprints import digest
-from sgr_cli.study.local import run_locally
+from sgr_cli.study import resuming
+from sgr_cli.study.cluster import ClusterWorkers
+from sgr_cli.study.local import LocalWorkers
 from sgr_cli.study.methods import Method
 from sgr_cli.study.plan import Study
-from sgr_cli.study.store import UnitStore
+from sgr_cli.study.resuming import UnitStore, digest
 from sgr_cli.study.tasks import Task, Unit
 
 log = logging.getLogger(__name__)
+Workers = LocalWorkers | ClusterWorkers
 Keys = dict[tuple[str, int], dict[str, float]]  # (label, split) → the key of each level's unit
 
 
@@ -31,10 +31,8 @@ class Computed:
 def compute(
     study: Study,
     store: UnitStore,
-    *,
-    jobs: int | None = None,
-    client: Any = None,
-    on_progress: Callable[[int], None] = lambda n_units: None,
+    workers: Workers,
+    on_progress: Callable[[int], None],
 ) -> Computed:
     started, keys = time.perf_counter(), _unit_keys(study)
     units = {key: unit for levels in keys.values() for key in levels if (unit := store.load(key))}
@@ -45,10 +43,7 @@ def compute(
 
     missing = list(_missing(study, keys, units))
     tasks = (Task(study.setup(n), m, levels) for m, n, levels in missing)
-    runs = (
-        run_on_cluster(client, tasks) if client else run_locally(study, tasks, len(missing), jobs)
-    )
-    for finished in runs:
+    for finished in workers.run(study, tasks, len(missing)) if missing else ():
         for key, unit in finished.items():
             store.save(key, unit)
         units |= finished
@@ -60,8 +55,8 @@ def compute(
 
 def _unit_keys(study: Study) -> Keys:
     """A key covers the code, the data and the settings, and not the rest of the study."""
-    code = digest(fingerprints.source_digest(), fingerprints.library_versions())
-    methods = {method.label: fingerprints.method_digest(method) for method in study.methods}
+    code = digest(resuming.source_digest(), resuming.library_versions())
+    methods = {method.label: resuming.method_digest(method) for method in study.methods}
     keys: Keys = {}
     for number in study.split_numbers:
         on_split = digest(code, study.setup(number).key)

@@ -20,6 +20,7 @@ from sgr_cli.study.methods import Method
 
 N_FOLDS = 5
 Unit = list[dict[str, Any]]  # for one method, split and level: a record for each setting
+Units = dict[str, Unit]  # by the key under which each is saved
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Task:
     levels: dict[str, float]  # by the key under which each unit is saved
 
 
-def run_task(task: Task) -> dict[str, Unit]:
+def run_task(task: Task) -> Units:
     # One thread everywhere, since sums in another order would give other bytes.
     with _thread_pools().limit(limits=1):
         return _run(_latest(task.setup), task.method, task.levels)
@@ -105,7 +106,7 @@ def _latest(setup: Setup) -> Setup:
     return setup
 
 
-def _run(setup: Setup, method: Method, levels: dict[str, float]) -> dict[str, Unit]:
+def _run(setup: Setup, method: Method, levels: dict[str, float]) -> Units:
     clean, truth = setup.protocol.truth[setup.split.train], setup.protocol.truth[setup.split.test]
     labellings, seed = (
         [setup.noisy_labels(level) for level in levels.values()],
