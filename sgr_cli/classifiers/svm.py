@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.svm import _libsvm
+from sklearn.svm import SVC
 
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.outcomes import Outcome, Outcomes, Problem
@@ -59,11 +60,14 @@ class SVM(ScoringClassifier):
         n_classes = len(self.classes_)
         self._weights = np.zeros((len(costs), len(rows), n_classes))
         self._offsets = np.zeros((len(costs), 1, n_classes))
-        for label in range(n_classes if n_classes > 1 else 0):
+        # SVC's checks outlast a small fit. It makes the fewest when a function gives the kernel.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
             for step, cost in enumerate(costs):
-                support, weights, offset = _one_against_rest(kernel, labels == label, cost)
-                self._weights[step, support, label] = weights
-                self._offsets[step, 0, label] = offset
+                machine = SVC(C=cost, kernel=lambda *_: kernel)
+                for label in range(n_classes if n_classes > 1 else 0):
+                    machine.fit(rows, labels == label)
+                    self._weights[step, machine.support_, label] = machine.dual_coef_[0]
+                    self._offsets[step, 0, label] = machine.intercept_[0]
         return self
 
     def _grid_scores(self, X: ArrayLike) -> np.ndarray:
@@ -81,17 +85,3 @@ class SVM(ScoringClassifier):
         products -= np.square(self._samples).sum(axis=1) / 2
         products *= 2 * self._gamma
         return np.exp(products, out=products)
-
-
-def _one_against_rest(
-    kernel: np.ndarray, is_member: np.ndarray, cost: float
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The support, its weights and the offset, as SVC(C=cost, kernel="precomputed") finds them.
-
-    SVC's own checks take ten times as long as a small fit, so this calls what SVC calls.
-    """
-    _libsvm.set_verbosity_wrap(0)
-    support, _, _, weights, offsets, *_ = _libsvm.fit(
-        kernel, is_member.astype(float), kernel="precomputed", C=cost, class_weight=np.ones(2)
-    )
-    return support, -weights[0], -offsets[0]  # LibSVM scores the class 0
