@@ -144,7 +144,8 @@ def read_queries(
 
 
 def sets_in_words(sets: list[list[str]], most: int) -> str:
-    """
+    """The first few sets of names.
+
     >>> sets_in_words([["1", "2", "3"], ["4", "5"], ["6", "7"]], most=2)
     '1, 2 and 3; 4 and 5; and 1 more like these'
     """
@@ -266,17 +267,17 @@ def _check_rows(rows: Rows, dataset: Dataset, features: Features) -> None:
             f"features.dimensions is {features.dimensions}, but there are only {rows.shape[1]} "
             "features to reduce. Ask for fewer."
         )
-    if features.standardize and not sparse.issparse(rows) and not dataset.has_images:
-        numbers = pd.DataFrame(rows if features.kind == "embedding" else dataset.samples)
-        numbers = numbers.select_dtypes(float)
-        spans = numbers.max() - numbers.min()
-        # Fewer than about 50 values can be told apart in such a column.
-        if faint := list(numbers.columns[(spans > 0) & (spans < 1e-14 * numbers.max().abs())]):
-            log.warning(
-                "These columns vary only in their last digits, where rounding has blurred them: "
-                "%s. Subtract their common part before saving them.",
-                listing(faint),
-            )
+    if dataset.has_images or sparse.issparse(dataset.samples):
+        return
+    numbers = pd.DataFrame(dataset.samples, copy=False).select_dtypes(float)
+    highest, spans = numbers.max(), numbers.max() - numbers.min()
+    # Fewer than about 50 values can be told apart in such a column.
+    if faint := list(numbers.columns[(spans > 0) & (spans < 1e-14 * highest.abs())]):
+        log.warning(
+            "These columns vary only in their last digits, where rounding has blurred them: %s. "
+            "Subtract their common part before saving them.",
+            listing(faint),
+        )
 
 
 def _warn_of_skipped(dataset: Dataset, source: str) -> None:

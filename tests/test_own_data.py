@@ -278,3 +278,17 @@ def test_the_notice_of_duplicates_says_what_its_numbers_are(sgr, wine):
     wine.iloc[[*range(178), 3, 3, 70]].to_csv("twice.csv", index=False)
     said = sgr("predict", "twice.csv", "query.csv", "--out", "p.csv", "--method", LINEAR)
     assert "rows (counted from 0) are identical: 3, 178 and 179; 70 and 180." in said.err
+
+
+def test_a_study_runs_on_a_mixed_table_and_leaves_out_unlabelled_rows(sgr, orders):
+    table = orders[0].assign(label=np.where(np.arange(160) < 10, "", orders[1]["note"].astype(str)))
+    table.to_csv("t.csv", index=False)
+    Path("t.yaml").write_text(
+        "data: {source: t.csv, drop: day}\nfeatures: {reduce: pca, dimensions: 6}\n"
+        "splits: {count: 2, train_fraction: 0.6}\nnoise: {levels: [0]}\nmethods: {svm: {C: 1}}"
+    )
+    sgr("run", "t.yaml", "--jobs", 1)
+    facts = json.loads(Path("results/t/manifest.json").read_text())["data"]
+    assert (facts["n_samples"], facts["n_features"]) == (150, 6)
+    trials = pd.read_csv("results/t/trials.csv")
+    assert trials["errors"].max() < 0.2 * trials["n_test"].min()

@@ -79,23 +79,26 @@ class Embedding(Step):
 
             return self._embed("images", keys, load)
 
-    def _embed(self, what: str, keys: Sequence[bytes], load: Callable[[int], Any]) -> np.ndarray:
-        """The vector for each key. `load` gives the sample at a position, if it is needed."""
+    def _embed(self, what: str, digests: Sequence[bytes], load: Callable[[int], Any]) -> np.ndarray:
+        """The vector of each sample. `load` gives the sample at a position, if it is needed."""
         if not (find_spec("torch") and find_spec("transformers")):
             raise InputError(_NEEDS_EXTRA)
-        version = _version(self.encoder)
-        keys = [_digest(version.encode(), key) for key in keys]
+        model = _Model(self.encoder)
         with _cache() as cache:
-            new = {key: row for row, key in enumerate(keys) if _look_up(cache, key) is None}
+            keys = model.keys(digests)
+            new = _missing(cache, keys)
+            if new and model.download():
+                keys = model.keys(digests)
+                new = _missing(cache, keys)
             if new:
-                for batch, vectors in self._compute(what, version, new, load):
+                for batch, vectors in self._compute(what, model.folder, new, load):
                     with cache:  # one transaction for each batch, so Ctrl-C loses no more
                         entries = zip(batch, map(np.ndarray.tobytes, vectors), strict=True)
                         cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", entries)
             return unit_rows(np.array([_look_up(cache, key) for key in keys], dtype=float))
 
     def _compute(
-        self, what: str, version: str, rows: dict[bytes, int], load: Callable[[int], Any]
+        self, what: str, folder: Path, rows: dict[bytes, int], load: Callable[[int], Any]
     ) -> Iterator[tuple[list[bytes], np.ndarray]]:
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
@@ -105,7 +108,7 @@ class Embedding(Step):
         except ImportError as error:
             raise InputError(f"{_NEEDS_EXTRA} ({first_line(error)})") from error
 
-        network = NETWORKS[what](self.encoder, _folder(self.encoder, version))
+        network = NETWORKS[what](self.encoder, folder)
         log.info(
             "Embedding with %s on the %s. New %s: %s.",
             self.encoder,
@@ -127,28 +130,41 @@ def _is_hardly_english(texts: list[str]) -> bool:
     return sum(not letter.isascii() for letter in letters) > 0.01 * len(letters)
 
 
-def _version(encoder: str) -> str:
-    """What identifies the model: a folder's content, or the commit of a hub's model."""
-    if Path(encoder).is_dir():
-        files = {path for pattern in _MODEL_FILES for path in Path(encoder).glob(pattern)}
-        files |= set(Path(encoder).glob("1_Pooling/config.json"))
-        return _digest(*map(_file_digest, sorted(files))).hex()
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+class _Model:
+    """A model's files: a folder of the user's, or one commit's in the hub's local cache."""
 
-    with _fetching(encoder):
-        config = try_to_load_from_cache(encoder, "config.json")
-        if not isinstance(config, str):
-            config = hf_hub_download(encoder, "config.json")
-    return Path(config).parent.name
+    def __init__(self, encoder: str) -> None:
+        self._hub_name = None if Path(encoder).is_dir() else encoder
+        self.folder = Path(encoder)
+        if self._hub_name:
+            from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+            with _fetching(encoder):
+                config = try_to_load_from_cache(encoder, "config.json")
+                if not isinstance(config, str):
+                    config = hf_hub_download(encoder, "config.json")
+            self.folder = Path(config).parent
 
-def _folder(encoder: str, version: str) -> Path:
-    if Path(encoder).is_dir():
-        return Path(encoder)
-    from huggingface_hub import snapshot_download
+    def keys(self, digests: Sequence[bytes]) -> list[bytes]:
+        """Where the cache keeps this model's vectors of those samples."""
+        patterns = *_MODEL_FILES, "1_Pooling/config.json"
+        files = sorted({path for pattern in patterns for path in self.folder.glob(pattern)})
+        if self._hub_name:  # offline, a commit may lack a file of settings
+            version = _digest(*(path.name.encode() for path in [self.folder, *files]))
+        else:
+            version = _digest(*map(_file_digest, files))
+        return [_digest(version, digest) for digest in digests]
 
-    with _fetching(encoder):
-        return Path(snapshot_download(encoder, revision=version, allow_patterns=[*_MODEL_FILES]))
+    def download(self) -> bool:
+        """Fetch what is missing. Returns whether the files may have changed."""
+        if not self._hub_name:
+            return False
+        from huggingface_hub import snapshot_download
+
+        with _fetching(self._hub_name):
+            commit = self.folder.name
+            snapshot_download(self._hub_name, revision=commit, allow_patterns=[*_MODEL_FILES])
+        return True
 
 
 @contextmanager
@@ -178,6 +194,10 @@ def _cache() -> Iterator[sqlite3.Connection]:
             f"Cannot use the cache of embeddings, {path}: {error}. Delete the file if it is "
             "damaged, or set XDG_CACHE_HOME to a folder with room."
         ) from error
+
+
+def _missing(cache: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, int]:
+    return {key: row for row, key in enumerate(keys) if _look_up(cache, key) is None}
 
 
 def _look_up(cache: sqlite3.Connection, key: bytes) -> np.ndarray | None:
