@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import warnings
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def plot(folder: Path, width: str, no_title: bool, panel: str | None, svg: bool)
     from sgr_cli.results.run import find_runs, find_sweeps
 
     look, formats = Look(inches, not no_title), ["png", "pdf", *["svg"] * svg]
-    writers = {
+    writers: dict[Path, Callable[..., list[Path]]] = {
         **dict.fromkeys(find_runs(folder), partial(write_report, panel=panel)),
         **dict.fromkeys(find_sweeps(folder), write_sweep_report),
     }

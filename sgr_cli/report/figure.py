@@ -74,8 +74,8 @@ def _by_name(panel: Axes, run: Run, styles: Styles) -> str:
     errors = run.summary.set_index("method")[["error_mean", "error_std"]] * 100
     for place, (method, style) in enumerate(styles.items()):
         mean, spread = errors.loc[method]
-        marks = style | {"linestyle": "", "elinewidth": 0.9, "capsize": 2}
-        panel.errorbar(mean, place, xerr=np.nan_to_num(spread), **marks)
+        dot = style | {"linestyle": ""}
+        panel.errorbar(mean, place, xerr=np.nan_to_num(spread), elinewidth=0.9, capsize=2, **dot)
     panel.set_yticks(range(len(styles)), [textwrap.fill(s["label"], 14) for s in styles.values()])
     panel.set(xlim=(0, 1.05 * panel.get_xlim()[1] + 1), ylim=(len(styles) - 0.5, -0.5))
     panel.set_xlabel("Test error (%)" + (", ± 1 SD" if run.n_splits > 1 else ""))
@@ -173,6 +173,7 @@ def draw_differences(run: Run, look: Look) -> Figure:
     labels = [_pair(names[a], names[b], room) for (a, b), _ in pairs]
     panel.set_yticks(range(len(pairs)), labels)
     panel.set(xlabel=textwrap.fill(axis, 2 * room), ylim=(len(pairs) - 0.5, -0.5))
+    panel.set_xlim(*np.clip(panel.get_xlim(), -100, 100))  # few splits give intervals past that
     panel.tick_params(axis="y", length=0)
     panel.spines["left"].set_visible(False)
     panel.grid(False)

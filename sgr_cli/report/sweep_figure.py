@@ -4,6 +4,7 @@ import textwrap
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -84,9 +85,9 @@ def _label(panel: Axes, ticks: dict[float, str], room: int) -> None:
     step = -(-len(places) // (2 * MOST_TICKS))
     low, high = panel.get_xlim()
     gap = np.diff(places[::step]).min(initial=high - low) / (high - low) * room
-    crowded = max(map(len, labels)) + 1 > gap
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    panel.set_xticks(places[::step], labels[::step], **slant)
+    panel.set_xticks(places[::step], labels[::step])
+    if max(map(len, labels)) + 1 > gap:
+        setp(panel.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
 
 
 def _choice(key: str, value: float | str) -> str:
