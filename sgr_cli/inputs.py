@@ -323,7 +323,8 @@ def _match_shape(queries: Dataset, training: LabelledData, source: str) -> None:
     if train.has_images and not queries.has_images:
         is_stack = not (train.files and features.kind == "embedding")
         fits = is_stack and _numbers(queries).shape[1] == _numbers(train).shape[1]
-        queries.images = _as_images(queries, np.shape(train.images)[1:] if fits else None, source)
+        shape = np.asarray(train.images).shape[1:] if fits else None
+        queries.images = _as_images(queries, shape, source)
     elif queries.has_images and not train.has_images:
         queries.content, queries.images = queries.samples, None
     if features.kind == "embedding" and train.has_images:

@@ -125,6 +125,20 @@ def test_text_gets_the_published_similarities():
     assert np.linalg.norm(rows, axis=1) == pytest.approx([1, 1, 1, 0, 0, 1])
 
 
+def test_a_text_model_is_pooled_as_its_settings_ask():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(TEXT_ENCODER)
+    config = transformers.BertConfig(hidden_size=12, num_hidden_layers=1)
+    model = transformers.BertModel(config).eval()
+    model.save_pretrained("bert")
+    tokenizer.save_pretrained("bert")
+    states = [model(**tokenizer(text, return_tensors="pt"))[0][0] for text in FOOD]
+    Path("bert/1_Pooling").mkdir()
+    for mode, pool in {"cls_token": 0, "lasttoken": -1, "mean_tokens": slice(None)}.items():
+        Path("bert/1_Pooling/config.json").write_text(json.dumps({f"pooling_mode_{mode}": True}))
+        expected = torch.stack([each[pool].reshape(-1, 12).mean(dim=0) for each in states])
+        assert Embedding("bert").transform(FOOD) == pytest.approx(unit(expected), abs=1e-5)
+
+
 def test_text_that_the_default_model_cannot_read_gets_a_warning(caplog):
     Embedding(TEXT_ENCODER).transform(FOOD)
     assert "only English" not in caplog.text
@@ -236,6 +250,10 @@ def test_neither_a_models_code_nor_its_pickles_are_run(sgr, photos):
     Path("pickled/pytorch_model.bin").write_bytes(pickle.dumps(Mark()))
     assert "no model.safetensors" in sgr(*options, "pickled", status=2).err
     assert not Path("ran").exists()
+    tiny_vit("kernel")
+    config = json.loads(Path("kernel/config.json").read_text()) | {"attn_implementation": "own"}
+    Path("kernel/config.json").write_text(json.dumps(config))
+    assert "n_features: 16" in sgr(*options, "kernel").out
 
 
 def test_what_cannot_be_embedded_is_refused(sgr, photos, texts, cache, monkeypatch):

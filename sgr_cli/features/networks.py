@@ -38,6 +38,9 @@ class Network:
                 use_safetensors=True,
                 dtype=torch.float32,
                 output_loading_info=True,
+                # A model's settings can name kernels to download and run. None overrules them.
+                attn_implementation=None,
+                experts_implementation=None,
                 **_SAFELY,
             )
             # Weights that the file lacks are drawn at random. Classifiers often lack the pooler.
