@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sgr_cli import limits, load_dataset
-from sgr_cli.datasets import ReadOptions, read_source
+from sgr_cli.datasets import ReadOptions, cells, read_source
 from sgr_cli.datasets.dataset import encode_labels
 from sgr_cli.errors import InputError
 
@@ -49,7 +49,9 @@ SAME_AS_CLEAN = {
     "remarks": CLEAN.replace("label", "label,remarks").replace("007", '007,"seen 2x,\nat dusk"'),
     "one unit throughout": "id,width,mass,label\na1,$1.5,20 g,Zoë\na2,-$0.25,1200 g,007\n"
     "a3,$3,0.001 g,NA",
-    "full-width digits": CLEAN.replace("1200", "１２００"),
+    "full-width digits": CLEAN.replace("1200", "１２００．０"),
+    "dashes under the header": CLEAN.replace("label\n", "label\n,-,-,\n"),
+    "totals": CLEAN + "Total,4.25,1220.001,",
     "other spellings": CLEAN.replace("1200", "1.2E+03").replace("-0.25", "−.25"),
 }
 
@@ -92,6 +94,16 @@ REFUSED = {
 def test_a_faulty_or_ambiguous_table_is_refused_with_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         load_dataset(table(tmp_path, content))
+
+
+@pytest.mark.parametrize("n_blank", [97, 98, 99, 100, 300])
+def test_nothing_is_lost_between_the_blocks_that_are_parsed(tmp_path, monkeypatch, n_blank):
+    monkeypatch.setattr(cells, "_BLOCK_CELLS", 1)
+    start = "x,y,label\n" + "1,2,a\n" * 100 + "\n" * n_blank
+    dataset = load_dataset(table(tmp_path, start + "3\n4,5,b,,,,\n"))
+    np.testing.assert_array_equal(dataset.data[99:], [[1, 2], [3, np.nan], [4, 5]])
+    with pytest.raises(InputError, match=f"Line {102 + n_blank} .* 6 cells"):
+        load_dataset(table(tmp_path, start + "4,5,b,6,7,8\n"))
 
 
 def test_labels_stay_their_texts(tmp_path):

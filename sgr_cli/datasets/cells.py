@@ -23,6 +23,7 @@ from sgr_cli import limits
 from sgr_cli.errors import InputError, first_line, listing, suggest
 
 _TOP_ROWS = 30  # in which the header is looked for
+_BLOCK_CELLS = 500_000  # as Python's strings, cells take five times the room
 _DELIMITERS = "\t;|,"
 _NO_DELIMITER = "\x1f"  # for a table of one column
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -213,17 +214,25 @@ def _parse(body: str, delimiter: str, width: int) -> list[pa.Array]:
     limits.check_memory("The table", 2 * len(body) + 24 * width * body.count("\n"))
     # A first row of full width keeps pandas from taking the cells of a longer one for an index.
     content = f"{delimiter * (width - 1)}\n{body}".encode()
-    grid = pd.read_csv(
+    blocks = pd.read_csv(
         io.BytesIO(content),
         sep=delimiter,
         header=None,
         names=range(width),
-        dtype="string[pyarrow]",
+        dtype=object,
         na_filter=False,
         skipinitialspace=True,
         skip_blank_lines=False,
+        low_memory=False,
+        chunksize=max(_BLOCK_CELLS // width, 100),
     )
-    return [_trimmed(column)[1:] for _, column in grid.items()]
+    parts, count = [], 0
+    for block in blocks:
+        cells = pc.utf8_trim_whitespace(pa.array(block.to_numpy().ravel("F"), pa.large_string()))
+        parts.append([cells.slice(i * len(block), len(block)) for i in range(width)])
+        count += int(np.asarray(pc.binary_length(cells)).reshape(width, -1).any(axis=0).sum())
+        limits.check_limit("samples", count, limits.SAMPLES, "There may be more. Use a subset.")
+    return [pa.concat_arrays(column)[1:] for column in zip(*parts, strict=True)]
 
 
 def _top_records(text: str, delimiter: str) -> list[tuple[int, Record]]:
@@ -409,9 +418,27 @@ def _without_empty_rows(
     path: Path, header: list[str], columns: list[pa.Array], start: int, **form: str
 ) -> Table:
     rows, columns = np.flatnonzero(_filled(columns)), columns[: len(header)]
+    ends = dict.fromkeys([*rows[:1].tolist(), *rows[1:][-1:].tolist()])
+    if len(rows) > 2 and (remarks := [row for row in ends if _is_remark(columns, row, rows)]):
+        rows = np.setdiff1d(rows, remarks)
+        for row in remarks:
+            start_of_row = listing(filter(None, (x[row].as_py() for x in columns[:4])))
+            log.warning("The row %r of %s is no sample, and is left out.", start_of_row, path)
     if len(rows) < len(columns[0]):
         columns = [column.take(rows) for column in columns]
     return Table(path, header, columns, start + rows, **form)
+
+
+def _is_remark(columns: list[pa.Array], row: int, rows: np.ndarray) -> bool:
+    """A rule of dashes under the header, or a row of totals at the end."""
+    cells = [column[row].as_py() for column in columns]
+    if len(cells) > 2 and not "".join(cells).strip("-–—=`"):
+        return True
+    first = next(position for position, cell in enumerate(cells) if cell)
+    others = columns[first].take(rows[:-1])
+    is_total = re.fullmatch(r"(grand )?(totals?|sum):?", key(cells[first]))
+    stands_out = "" in cells or others[0].as_py().isdigit()
+    return bool(is_total and stands_out and others.index(cells[first]).as_py() < 0)
 
 
 def _header_position(path: Path, top: list[list[str]], expected: set[str]) -> int:

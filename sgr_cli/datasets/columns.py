@@ -19,15 +19,16 @@ from sgr_cli.datasets.cells import Table, key
 from sgr_cli.datasets.labels import BLANKS, BLANKS_AMONG_NUMBERS
 from sgr_cli.errors import InputError
 
+_BLANKS = pa.array(BLANKS, pa.large_string())
+_ALL_BLANKS = pa.array(BLANKS | BLANKS_AMONG_NUMBERS, pa.large_string())
 _FEW_KINDS = 12  # so few distinct values may be categories, though they look like numbers
 _MANY_KINDS = 40
 _ENOUGH_ROWS = 20  # for distinct values to be no accident
 
 _SPACE = r"[\s\p{Zs}]"
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_NUMBER = (
-    rf"[-+−]?(\p{{Nd}}+([.,]\p{{Nd}}*)?|[.,]\d+|\d{{1,3}}(([.,'’]|{_SPACE})\d{{3}})+([.,]\d*)?)"
-)
+_GROUPS = rf"\d{{1,3}}(([.,'’]|{_SPACE})\d{{3}})+([.,]\d*)?"
+_NUMBER = rf"[-+−－]?(\p{{Nd}}+([.,．]\p{{Nd}}*)?|[.,]\d+|{_GROUPS})"
 _NUMBER = rf"{_NUMBER}([eE][-+−]?\d+)?|[-+]?(?i:inf|infinity)"
 _BEFORE = rf"\p{{Sc}}{_SPACE}?"
 _AFTER = rf"{_SPACE}?([%\p{{Sc}}]|°[CF]?|[a-zµ]{{2,}})|{_SPACE}[\pL/²³]+"
@@ -72,12 +73,12 @@ class Column:
 
     @cached_property
     def cells(self) -> pa.Array:
-        return _blanked(self.table.text(self.position), BLANKS)
+        return _blanked(self.table.text(self.position), _BLANKS)
 
     @cached_property
     def filled(self) -> pa.Array:
         """As `cells`, but NA and None are blanks too, as they are among numbers and dates."""
-        return _blanked(self.cells, BLANKS_AMONG_NUMBERS)
+        return _blanked(self.table.text(self.position), _ALL_BLANKS)
 
     @cached_property
     def plain_numbers(self) -> np.ndarray | None:
@@ -85,9 +86,10 @@ class Column:
         stored = self.table.columns[self.position]
         if pa.types.is_integer(stored.type) or pa.types.is_floating(stored.type):
             return _floats(stored)
+        cells = self.filled
         with suppress(pa.ArrowInvalid):
-            _floats(self.filled[:100])  # failing is slow, so fail early
-            return _floats(self.filled)
+            _floats(cells[:100])  # failing is slow, so fail early
+            return _floats(cells)
         return None
 
     def guess_role(self) -> str:
@@ -113,10 +115,10 @@ class Column:
         return "text" if is_prose else "category"
 
     def number_among_codes(self) -> str | None:
-        """A cell that kept a column with mostly numbers from being read as numbers."""
+        """A cell that kept a column with many numbers from being read as numbers."""
         values, counts = self._kinds
         is_number = matches(values, _NUMBER)
-        is_mixed = counts[is_number].sum() >= counts.sum() / 2 and not is_number.all()
+        is_mixed = counts[is_number].sum() >= counts.sum() / 5 and not is_number.all()
         return values[int(is_number.argmin())].as_py() if is_mixed else None
 
     def is_id_by_header(self) -> bool:
@@ -158,7 +160,8 @@ class Column:
 
     def categories(self) -> pd.Categorical:
         coded = self.cells.dictionary_encode()
-        names = [unicodedata.normalize("NFC", name) for name in coded.dictionary.to_pylist()]
+        spaced = pc.replace_substring_regex(coded.dictionary, f"{_SPACE}+", " ")
+        names = [unicodedata.normalize("NFC", name) for name in spaced.to_pylist()]
         if {name.lower() for name in names} <= {"true", "false"}:
             names = [name.capitalize() for name in names]
         kinds = pd.Categorical([*names, None])
@@ -235,8 +238,8 @@ def _is_text(cells: pa.Array) -> bool:
     return pa.types.is_large_string(cells.type) or pa.types.is_decimal(cells.type)
 
 
-def _blanked(cells: pa.Array, blanks: frozenset[str]) -> pa.Array:
-    is_blank = pc.is_in(cells, pa.array(list(blanks), cells.type))
+def _blanked(cells: pa.Array, blanks: pa.Array) -> pa.Array:
+    is_blank = pc.is_in(cells, blanks)
     return (
         pc.if_else(is_blank, pa.scalar(None, cells.type), cells) if is_blank.true_count else cells
     )
@@ -263,8 +266,9 @@ def _bare(cells: pa.Array) -> pa.Array:
         cells = pc.utf8_trim_whitespace(pc.replace_substring(cells, unit, ""))
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         for letter in set("".join(cells.drop_null().to_pylist())):
-            if not letter.isascii() and (letter == "−" or letter.isdecimal()):
-                cells = pc.replace_substring(cells, letter, str(unicodedata.decimal(letter, "-")))
+            plain = {"−": "-", "－": "-", "．": "."}.get(letter, letter)
+            if (plain := str(unicodedata.decimal(letter, plain))) != letter:
+                cells = pc.replace_substring(cells, letter, plain)
     return cells
 
 
