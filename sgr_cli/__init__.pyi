@@ -10,3 +10,4 @@ from .datasets import load_dataset as load_dataset
 from .noise import flip_labels as flip_labels
 
 __version__: str
+from .audit.auditing import audit_labels as audit_labels

@@ -59,8 +59,16 @@ def test_inspect_says_what_was_read(sgr, pictures):
 def test_audit_puts_the_misfiled_image_first_and_shows_who_outvoted_it(sgr, pictures):
     said = sgr("audit", pictures, "--out", "audit.csv", "--html", "audit.html")
     ranking, page = read("audit.csv"), Path("audit.html").read_text("utf-8")
-    assert list(ranking) == ["sample", "given", "suggested", "score", "flagged"]
-    assert ranking.drop(columns="score").iloc[0].tolist() == ["<b>/0.png", "<b>", "007", True]
+    assert list(ranking)[:7] == [
+        "sample",
+        "given",
+        "suggested",
+        "score",
+        "flagged",
+        "doubtful",
+        "alternative",
+    ]
+    assert ranking.drop(columns="score").iloc[0, :4].tolist() == ["<b>/0.png", "<b>", "007", True]
     assert ranking["score"].is_monotonic_decreasing
     assert set(ranking["given"]) == {"007", "NA", "Zoë", "'=1+1", "<b>"}
     assert "<b>/0.png" in said.out

@@ -14,7 +14,6 @@ from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.outcomes import (
     NOT_CONVERGED,
     OK,
-    UNCERTIFIED,
     Outcome,
     Outcomes,
     Problem,
@@ -61,19 +60,6 @@ def fit_and_predict(model: Any, problem: Problem, _: list[Any]) -> Outcomes:
         fitted = clone(model).fit(problem.train.copy(), labels.copy())
         predicted = np.reshape(fitted.predict(problem.queries.copy()), len(problem.queries))
     return [[_outcome(fitted, labels, predicted, NOT_CONVERGED if unconverged else OK)]]
-
-
-def across_labellings(model: Any, problem: Problem, _: list[Any]) -> Outcomes:
-    """For a model that does the work that needs no labels once, for all labellings."""
-    with _convergence_warnings() as unconverged:
-        fits = list(model.across_labellings(problem.train, problem.labellings, problem.queries))
-    status = UNCERTIFIED if unconverged else OK
-    return [
-        [
-            _outcome(fitted, labels, fitted.classes_[chances.argmax(axis=1)], status)
-            for labels, (fitted, chances) in zip(problem.labellings, fits, strict=True)
-        ]
-    ]
 
 
 def _outcome(fitted: Any, labels: np.ndarray, predicted: np.ndarray, status: str) -> Outcome:

@@ -16,12 +16,12 @@ from sgr_cli.classifiers.coding import (
     GroupLassoClassifier,
     PenalizedClassifier,
 )
-from sgr_cli.classifiers.label_repair import memory_needed
 from sgr_cli.classifiers.outcomes import Outcomes, Problem
 from sgr_cli.classifiers.own_modules import import_class
 from sgr_cli.classifiers.repair import RepairedSGRC
 from sgr_cli.classifiers.robust import RobustSRC
 from sgr_cli.classifiers.svm import SVM
+from sgr_cli.detection import memory_needed
 from sgr_cli.errors import InputError, first_line, suggest
 from sgr_cli.penalties import PENALTIES, Penalty
 
@@ -114,9 +114,7 @@ METHOD_TYPES = {
     "group_lasso": _coding(GroupLassoClassifier, uses_labels=True),
     "sgrc": _coding(SGRC),
     "robust_src": _coding(RobustSRC, inherits=("solver",), grid={"lambda": [1]}),
-    "sgrc_repair": MethodType(
-        RepairedSGRC, estimators.across_labellings, shares_levels=True, memory=memory_needed
-    ),
+    "sgrc_repair": MethodType(RepairedSGRC, memory=memory_needed),
     "svm": MethodType(
         SVM,
         SVM.along_grid,

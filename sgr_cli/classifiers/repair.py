@@ -1,30 +1,36 @@
 """A classifier that first repairs its training labels."""
 
-import warnings
-from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 
 from sgr_cli.classifiers.base import ScoringClassifier
-from sgr_cli.classifiers.label_repair import Evidence
-from sgr_cli.rows import batches
+from sgr_cli.detection import judge
 
 
 class RepairedSGRC(ScoringClassifier):
     """Codes each training sample by the others, and lets the codes judge its label.
 
-    It has no parameters, and needs neither clean labels nor the noise rate. After `fit`:
+    It runs the detector of `audit_labels`. It has no parameters, and needs neither clean labels
+    nor the noise rate. Samples keep their length, so bring a table's columns to one scale first.
 
-    - `label_scores_` (n_samples,): how suspect each given label is, from 0 to 1;
-    - `suggested_labels_` (n_samples,): the likeliest true label of each sample;
-    - `noise_rate_`: the estimated share of wrong labels;
-    - `informative_`: False where the codes cannot judge the labels. Then no label is changed, the
-      scores only measure disagreement, and `noise_rate_` is their mean, not an estimate of noise.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in `fit`, sorted.
+    label_scores_ : ndarray of shape (n_samples,)
+        How suspect each given label is, from 0 to 1.
+    suggested_labels_ : ndarray of shape (n_samples,)
+        The given labels, with those that are likely wrong replaced by the likeliest class.
+    noise_rate_ : float
+        The mean score, which is a lower estimate of the share of wrong labels.
+    informative_ : bool
+        False where the labels cannot be judged. Then no label is changed, the scores only measure
+        disagreement, and `noise_rate_` is no estimate of noise.
 
+    Examples
+    --------
     >>> from sklearn.datasets import load_digits
     >>> X, y = load_digits(n_class=3, return_X_y=True)
     >>> y[0] = 2  # it shows a 0
@@ -33,40 +39,24 @@ class RepairedSGRC(ScoringClassifier):
     0
     """
 
+    @staticmethod
+    def _scaled(rows: np.ndarray) -> np.ndarray:
+        return rows
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Judge the labels of the samples (n_samples, n_features), taken at unit norm."""
-        samples, labels = self._training_set(X, y)
-        self._evidence = Evidence(samples)
-        _warn_unless(self._evidence.certified)
-        self._repair = self._evidence.repair(labels)
-        self.label_scores_ = self._repair.scores
-        self.suggested_labels_ = self.classes_[self._repair.suggested]
-        self.noise_rate_ = self._repair.noise_rate
-        self.informative_ = self._repair.informative
+        """Judge the labels of the samples (n_samples, n_features)."""
+        judgement = judge(*self._training_set(X, y))
+        self._predictor = judgement.predictor
+        self.label_scores_ = judgement.scores
+        self.suggested_labels_ = self.classes_[judgement.suggested]
+        self.noise_rate_ = judgement.noise_rate
+        self.informative_ = judgement.obstacle is None
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The chance of each true class (n_queries, n_classes), in the order of `classes_`."""
         queries = self._queries(X)
-        parts = []
-        for rows in batches(len(queries), len(self.label_scores_)):
-            coded = self._evidence.encode(queries[rows])
-            _warn_unless(coded.certified)
-            parts.append(self._repair.probabilities(coded))
-        return np.vstack(parts)
-
-    def across_labellings(
-        self, X: ArrayLike, labellings: Sequence[ArrayLike], queries: ArrayLike
-    ) -> Iterator[tuple[Self, np.ndarray]]:
-        """For each labelling, a fitted copy and its `predict_proba` of the queries. Internal."""
-        for y in labellings:
-            model = clone(self).fit(X, y)
-            yield model, model.predict_proba(queries)
+        return self._predictor.chances(queries)
 
     def _scores(self, X: ArrayLike) -> np.ndarray:
         return self.predict_proba(X)
-
-
-def _warn_unless(certified: bool) -> None:
-    if not certified:
-        warnings.warn("Some codes could not be certified.", ConvergenceWarning, stacklevel=3)

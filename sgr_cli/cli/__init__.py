@@ -12,6 +12,7 @@ import click
 from sgr_cli import __version__
 from sgr_cli.cli import audit, explain, fix, own_data, plots, studies, verify
 from sgr_cli.errors import InputError
+from sgr_cli.files import printable
 
 
 @click.group(
@@ -53,7 +54,7 @@ def main() -> NoReturn:
 
 
 def _refuse(message: str) -> NoReturn:
-    click.echo(f"Error: {message}", err=True)
+    click.echo(f"Error: {printable(message)}", err=True)
     sys.exit(2)
 
 
@@ -68,7 +69,7 @@ def _stop(*_: Any) -> NoReturn:
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        print(prefix + printable(record.getMessage()), file=sys.stderr)
 
 
 def _set_up_messages() -> None:

@@ -1,16 +1,23 @@
 """`sgr audit`."""
 
 import logging
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from sgr_cli.cli.sources import check_outputs, configure, out_option, source_options
+from sgr_cli.cli.sources import configure, named_inputs, out_option, source_options
 from sgr_cli.errors import listing
+from sgr_cli.files import check_outputs, printable, write_atomically
+
+if TYPE_CHECKING:
+    from sgr_cli.audit.auditing import Audit
+    from sgr_cli.inputs import LabelledData
 
 log = logging.getLogger(__name__)
-_N_SUSPECTS_SHOWN = 10
+_N_ROWS_SHOWN = 10
+_MOST_SAMPLES_WITHOUT_PROGRESS = 3_000
 
 
 @click.command()
@@ -20,24 +27,47 @@ _N_SUSPECTS_SHOWN = 10
 @source_options
 def audit(source: str, out: Path, html: Path | None, **options: Any) -> None:
     """Rank the labels of SOURCE by how likely they are wrong."""
-    config = configure(source, **options)
-    check_outputs([out, html] if html else [out], [source])
-    from sgr_cli.audit import auditing
-    from sgr_cli.cli import console
-    from sgr_cli.files import write_atomically
+    config, outputs = configure(source, **options), [out, html] if html else [out]
+    check_outputs(outputs, named_inputs(config))
     from sgr_cli.inputs import read_labelled
     from sgr_cli.report.audit_page import audit_page
     from sgr_cli.results.csv_text import csv_text
 
     data = read_labelled(config.data, config.features)
-    console.announce_compiling()
-    with console.failing_unless_converged():
-        found = auditing.audit(data, config.method)
-        page = {html: audit_page(found, Path(source).resolve().name)} if html else {}
-        write_atomically({out: csv_text(found.ranking), **page})
-        click.echo(found.summary())
-        top = found.suspects.head(_N_SUSPECTS_SHOWN)
-        rows = [[*row[:3], f"{row.score:.3f}"] for row in top.itertuples(index=False)]
-        if rows:
-            console.print_table([list(top.columns[:4]), *rows], n_text_columns=3)
-        log.info("Wrote %s.", listing([out, *page]))
+    check_outputs(outputs, [*named_inputs(config), *data.dataset.files_read])
+    found = audit_with_progress(data, config.method)
+    title = Path(config.data.source).resolve().name
+    page = {html: audit_page(found, data.dataset, title)} if html else {}
+    write_atomically({out: csv_text(found.to_frame()), **page})
+    _print(found)
+    if data.advice:
+        log.info("%s", data.advice)
+    log.info("Wrote %s.", listing(outputs))
+
+
+def audit_with_progress(data: "LabelledData", params: dict[str, Any]) -> "Audit":
+    from sgr_cli.audit.auditing import audit_data
+    from sgr_cli.detection import STEPS
+
+    numbers = count(1)
+
+    def begin(step: str) -> None:
+        if len(data.labels) > _MOST_SAMPLES_WITHOUT_PROGRESS:
+            log.info("Step %d of %d: %s.", next(numbers), STEPS + 1, step.lower())
+
+    return audit_data(data, params, begin)
+
+
+def _print(found: "Audit") -> None:
+    from sgr_cli.cli import console
+    from sgr_cli.report import audit_tables
+
+    click.echo(found.summary())
+    if copies := audit_tables.copies_sentence(found):
+        click.echo(printable(copies))
+    if found.doubtful.any():
+        classes = audit_tables.class_table(found)
+        click.echo()
+        console.print_table(classes[: 2 * _N_ROWS_SHOWN + 1], n_text_columns=2)
+        click.echo()
+        console.print_table(audit_tables.suspect_table(found, _N_ROWS_SHOWN), n_text_columns=4)

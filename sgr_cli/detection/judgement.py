@@ -1,0 +1,214 @@
+"""From the panel's votes to a verdict on each label."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logsumexp, softmax
+
+from sgr_cli.detection.blocks import one_blas_thread, stacked
+from sgr_cli.detection.copies import FEWEST_TO_JUDGE, find_copies, is_mixed, voices
+from sgr_cli.detection.panel import Panel
+from sgr_cli.detection.witnesses import LocalCode, OwnModel, call_witnesses, is_table
+
+STEPS = 5  # how often `judge` calls `begin`
+TOO_FEW = (
+    f"most classes have fewer than {FEWEST_TO_JUDGE} distinct samples, which is too few to judge "
+    "their labels. Add samples, or merge classes"
+)
+NO_AGREEMENT = (
+    "similar samples agree on their labels hardly more often than by chance. Try other features, "
+    "or more samples for each class"
+)
+_LARGE_CLASS_DISCOUNT = 0.8
+_SHARPNESS_GRID = np.geomspace(0.1, 12, 36)
+_RATE_GRID = np.linspace(0.002, 0.9, 46)
+_USUAL_SHARPNESS = 3.0
+_FLAG_ODDS = 10.0
+_FLAG_LEAD = 0.35
+_SMALL_CLASS_CAUTION = 3.0
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Class chances for new samples, from the same witnesses."""
+
+    panel: Panel
+    origin: np.ndarray
+    unit: float
+    sharpness: float
+
+    def votes(self, queries: np.ndarray) -> np.ndarray:
+        with one_blas_thread():
+            return self.panel.hear_on(_single(queries, self.origin, self.unit))
+
+    def chances(self, queries: np.ndarray) -> np.ndarray:
+        return softmax(self.sharpness * self.votes(queries).astype(float), axis=1)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The verdict on each sample. Classes and labels are positions, and −1 is no label."""
+
+    labels: np.ndarray
+    chances: np.ndarray  # of each class, by the other samples alone (n_samples, n_classes)
+    alternative: np.ndarray  # the likeliest class but the given one
+    scores: np.ndarray  # from 0 to 1, and above ½ just where flagged
+    doubtful: np.ndarray
+    flag_margin: float  # the log odds against a label from which it is flagged
+    obstacle: str | None  # why the labels cannot be judged. Then nothing is doubtful
+    copies: np.ndarray  # a number that a sample shares with its near copies
+    places: np.ndarray  # each sample's row among the witnesses' samples, or −1
+    predictor: Predictor
+
+    @property
+    def flagged(self) -> np.ndarray:
+        return self.doubtful & (self.scores > 0.5)
+
+    @property
+    def suggested(self) -> np.ndarray:
+        return np.where(self.flagged | (self.labels < 0), self.alternative, self.labels)
+
+    @property
+    def noise_rate(self) -> float:
+        return float(self.scores[self.labels >= 0].mean())
+
+    def copy_sets(self) -> list[tuple[np.ndarray, bool]]:
+        """The rows in each set of near copies and whether their labels differ, such sets first."""
+        rows = np.flatnonzero(
+            (self.copies >= 0) & (np.bincount(self.copies + 1)[self.copies + 1] > 1)
+        )
+        if not len(rows):
+            return []
+        groups = np.unique(self.copies[rows], return_inverse=True)[1]
+        members = np.split(rows[groups.argsort(kind="stable")], np.bincount(groups).cumsum()[:-1])
+        sets = zip(members, is_mixed(groups, self.labels[rows]).tolist(), strict=True)
+        return sorted(sets, key=lambda entry: not entry[1])
+
+    def supporters(self, row: int, label: int, count: int) -> np.ndarray:
+        """The nearest samples that have this label, those whose label is in no doubt first."""
+        seen, place = self.predictor.panel.witnesses["neighbours"], self.places[row]
+        assert isinstance(seen, LocalCode)
+        rows = np.flatnonzero((self.labels == label) & (self.places != place))
+        rows = rows[np.unique(self.places[rows], return_index=True)[1]]
+        if place < 0:  # an unlabelled sample: those that the panel sees in the same way
+            gaps = self.chances[rows] - self.chances[row]
+        else:
+            gaps = seen.samples[self.places[rows]] - seen.samples[place]
+        return rows[np.lexsort((np.einsum("ij,ij->i", gaps, gaps), self.doubtful[rows]))[:count]]
+
+
+def judge(
+    rows: np.ndarray,
+    labels: np.ndarray,
+    probabilities: np.ndarray | None = None,
+    begin: Callable[[str], None] = lambda step: None,
+) -> Judgement:
+    """Judge labels that are numbered from 0. `probabilities` come from the user's own model."""
+    known, n_classes = labels >= 0, labels.max() + 1
+    with one_blas_thread():
+        begin("Looking for near copies")
+        origin = rows.mean(axis=0)
+        unit = float(np.maximum(rows.max(axis=0) - origin, origin - rows.min(axis=0)).max()) or 1.0
+        samples = _single(rows if known.all() else rows[known], origin, unit)
+        copies, places = np.full((2, len(labels)), -1)
+        copies[known] = find_copies(samples, n_classes)
+        places[known] = voices(copies[known], labels[known])
+        _, firsts, sizes = np.unique(places[known], return_index=True, return_counts=True)
+        given = np.zeros((len(firsts), n_classes), np.float32)
+        np.add.at(given, (places[known], labels[known]), 1 / sizes[places[known]])
+
+        samples = samples if len(firsts) == len(samples) else samples[firsts]
+        witnesses = call_witnesses(samples, given, is_table(rows), begin)
+        if probabilities is not None:
+            own = probabilities.astype(np.float32)
+            witnesses["own model"] = OwnModel(own[known][firsts], own[~known])
+
+        begin("Weighing the votes")
+        panel, counts = Panel(witnesses, given), given.sum(axis=0)
+        is_rare = counts[labels] < FEWEST_TO_JUDGE
+        obstacle = None if panel.agrees_with_labels else NO_AGREEMENT
+        obstacle = TOO_FEW if panel.has_too_few else obstacle
+        if not panel.has_too_few:
+            panel.deliberate()
+        votes = panel.hear()
+        sharpness = _sharpness(votes / panel.spread, given) / panel.spread
+        predictor = Predictor(panel, origin, unit, sharpness)
+        votes = votes[places]
+        if not known.all():
+            votes[~known] = predictor.votes(rows[~known])
+
+    votes *= sharpness * _discounts(counts)
+    alternative, margins = margins_of(votes, labels)
+    flag_margin = _flag_margin(margins[known], np.median(counts[labels[known]]))
+    scores = expit(margins - flag_margin) * known
+    if obstacle:
+        scores = (1 - softmax(votes, axis=1)[np.arange(len(labels)), labels]) * known
+    else:  # a rare class may be real, so its samples are never changed unseen
+        scores = np.where(is_rare, scores / 2, scores)
+    doubtful = (margins > 0) & known & (not obstacle)
+    chances = softmax(votes, axis=1)
+    return Judgement(
+        labels,
+        chances,
+        alternative,
+        scores,
+        doubtful,
+        flag_margin,
+        obstacle,
+        copies,
+        places,
+        predictor,
+    )
+
+
+def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
+    """About the most bytes that `judge` holds at a time."""
+    return 4 * n_samples * (6 * n_features + 400 + 9 * n_classes) + 2**27
+
+
+def _single(rows: np.ndarray, origin: np.ndarray, unit: float) -> np.ndarray:
+    """In single precision, which halves time and memory, after removing offset and scale."""
+    return stacked(lambda b: ((rows[b] - origin) / unit).astype(np.float32), len(rows), len(origin))
+
+
+def _discounts(counts: np.ndarray) -> np.ndarray:
+    """Labellers send their unsure cases to the large classes, so votes for those count less."""
+    usual = counts[counts >= min(FEWEST_TO_JUDGE, counts.max())].mean()
+    return np.maximum(counts / usual, 1) ** -_LARGE_CLASS_DISCOUNT
+
+
+def _sharpness(votes: np.ndarray, given: np.ndarray) -> float:
+    """The s for which softmax(s·votes), with flips at some rate, explains the labels best.
+
+    Weak votes and wrong labels can explain the same disagreement, so a prior settles a tie.
+    """
+    step = max(votes.size // 200_000, 1)
+    votes, given, n_classes = votes[::step], given[::step], given.shape[1]
+    own = np.einsum("ij,ij->i", votes, given)
+    rates = _RATE_GRID[:, None] * (1 - 1 / n_classes)
+
+    def fit(sharpness: float) -> float:
+        chances = np.exp(sharpness * own - logsumexp(sharpness * votes, axis=1))
+        mixed = (1 - rates) * chances + rates * (1 - chances) / max(n_classes - 1, 1)
+        return np.log(mixed).sum(axis=1).max() - np.log(sharpness / _USUAL_SHARPNESS) ** 2
+
+    return float(max(_SHARPNESS_GRID, key=fit))
+
+
+def margins_of(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The best class other than the given one, and its log odds against the given one."""
+    rows, rivals = np.arange(len(labels)), logits.copy()
+    rivals[rows[labels >= 0], labels[labels >= 0]] = -np.inf
+    alternative = rivals.argmax(axis=1)
+    return alternative, (rivals[rows, alternative] - logits[rows, labels]).astype(float)
+
+
+def _flag_margin(margins: np.ndarray, class_size: float) -> float:
+    """A flag needs long odds, and a fair part of the lead that a right label usually has.
+
+    In a small class an unusual sample often has no like, so the part is larger there.
+    """
+    leads = -margins[(margins < 0) & np.isfinite(margins)]
+    part = min(_FLAG_LEAD + _SMALL_CLASS_CAUTION / class_size, 0.75)
+    return max(np.log(_FLAG_ODDS), part * np.median(leads) if len(leads) else 0.0)

@@ -1,0 +1,309 @@
+"""The detector, against refits by scikit-learn and on data whose wrong labels are known."""
+
+import io
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from scipy import sparse
+from sklearn import datasets
+from sklearn.linear_model import Ridge
+from sklearn.metrics import average_precision_score
+from sklearn.neighbors import NearestNeighbors
+
+from sgr_cli import audit_labels, flip_labels
+from sgr_cli.detection import blocks, judge, memory_needed, neighbours
+from sgr_cli.detection.panel import expected_sizes
+from sgr_cli.detection.witnesses import RidgeCode, View, call_witnesses
+from sgr_cli.rows import unit_rows
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def digits():
+    X, y = datasets.load_digits(return_X_y=True)
+    return X[:300], y[:300]
+
+
+def centred(X):
+    return unit_rows(X - X.mean(axis=1, keepdims=True))
+
+
+def as_jpeg(image, quality):
+    file = io.BytesIO()
+    Image.fromarray((15 * image).astype(np.uint8).reshape(8, 8)).save(file, "JPEG", quality=quality)
+    return np.asarray(Image.open(file), float).ravel() / 15
+
+
+@pytest.mark.parametrize("shape", [(40, 6), (15, 30)])
+def test_ridge_votes_are_those_of_a_refit_without_the_sample(rng, shape):
+    X, ballots = rng.normal(size=shape), rng.normal(size=(shape[0], 3))
+    ballots -= ballots.mean(axis=0)
+    witness = RidgeCode(View(X), 0.5, whiten=False)
+    ridge = Ridge(0.5 * np.square(X - X.mean(axis=0)).sum() / min(shape))
+    for row in range(len(X)):
+        ridge.fit(np.delete(X, row, 0), np.delete(ballots, row, 0))
+        np.testing.assert_allclose(witness.votes(ballots)[row], ridge.predict(X[[row]])[0], 1e-6)
+    queries = rng.normal(size=(4, shape[1]))
+    expected = ridge.fit(X, ballots).predict(queries)
+    np.testing.assert_allclose(witness.votes_on(queries, ballots), expected, 1e-6)
+
+
+def test_no_witness_sees_the_label_that_it_judges(rng):
+    X, labels = rng.normal(size=(120, 5)).astype(np.float32), np.arange(120) % 3
+    changed = np.r_[1, labels[1:]]
+    votes = []
+    for each in (labels, changed):
+        shares = np.eye(3, dtype=np.float32)[each]
+        mean = shares.mean(axis=0)
+        witnesses = call_witnesses(X, shares, True, lambda step: None)
+        votes.append({name: w.votes(shares - mean) + mean for name, w in witnesses.items()})
+    assert len(votes[0]) == 4
+    for name in votes[0]:
+        np.testing.assert_allclose(votes[0][name][0], votes[1][name][0], atol=1e-5, err_msg=name)
+        assert not np.allclose(votes[0][name][1:], votes[1][name][1:], atol=1e-5)
+
+
+@pytest.mark.parametrize(("most_exact", "least_found"), [(10_000, 0.999), (100, 0.85)])
+def test_neighbours_are_the_nearest_others(rng, monkeypatch, most_exact, least_found):
+    monkeypatch.setattr(neighbours, "_MOST_SEARCHED_EXACTLY", most_exact)
+    X = rng.normal(size=(2000, 4)).astype(np.float32)
+    expected = NearestNeighbors(n_neighbors=10).fit(X).kneighbors(return_distance=False)
+    found = neighbours.nearest(X, None, 10)
+    assert (found[:, :, None] == expected[:, None]).any(axis=2).mean() >= least_found
+    assert not (found == np.arange(2000)[:, None]).any()
+
+
+def test_expected_sizes_undo_the_noise_and_ignore_chance():
+    sizes = np.array([6000, 3000, 1000])
+    labels = flip_labels(np.repeat(np.arange(3), sizes), 0.3, random_state=0)
+    np.testing.assert_allclose(expected_sizes(np.bincount(labels), 0.3), sizes, atol=100)
+    np.testing.assert_allclose(expected_sizes(np.array([7, 8, 9, 8]), 0.3), 8)
+
+
+def test_the_flips_in_thirty_easy_samples_are_flagged():
+    X, truth = datasets.make_blobs(30, 8, centers=2, random_state=12)
+    labels = flip_labels(truth, 0.1, random_state=12)
+    np.testing.assert_array_equal(audit_labels(X, labels).suggested, truth)
+
+
+@settings(max_examples=30)
+@given(
+    st.integers(0, 10_000),
+    st.integers(2, 6),
+    st.integers(15, 80),
+    st.sampled_from([8, 20, 200]),
+    st.sampled_from([0.05, 0.1, 0.2]),
+)
+def test_easy_data_with_flips_is_never_called_clean(seed, n_classes, size, n_features, level):
+    X, truth = datasets.make_blobs(
+        size * n_classes, n_features, centers=n_classes, random_state=seed
+    )
+    labels = flip_labels(truth, level, random_state=seed)
+    audit, wrong = audit_labels(X, labels), labels != truth
+    assert audit.flagged[wrong].mean() >= 0.6
+    assert audit.doubtful[wrong].mean() >= 0.9
+    assert audit.flagged[~wrong].sum() <= 1
+    assert audit.noise_rate >= wrong.mean() / 2
+    assert audit.doubtful[audit.flagged].all()
+    np.testing.assert_array_equal(audit.suggested != labels, audit.flagged)
+    assert (audit.alternative != labels).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_flips_lead_the_ranking_of_a_one_hot_table(seed):
+    rng = np.random.default_rng(seed)
+    levels = rng.integers(4, size=(300, 3 + seed))
+    truth = [levels[:, 0] < 2, (levels[:, 0] < 2) & (levels[:, 1] < 3)][seed % 2]
+    labels = flip_labels(truth, 0.1, random_state=rng)
+    audit = audit_labels(np.eye(4)[levels].reshape(300, -1), labels)
+    assert average_precision_score(labels != truth, audit.scores) > 0.85
+    assert audit.doubtful[labels != truth].mean() > 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_most_flips_in_iris_are_flagged(seed):
+    X, truth = datasets.load_iris(return_X_y=True)
+    labels = flip_labels(truth, 0.15, random_state=seed)
+    assert audit_labels(X, labels).flagged[labels != truth].mean() > 0.6
+
+
+@pytest.mark.parametrize("name", ["wine", "breast_cancer", "iris"])
+def test_clean_tables_get_few_flags(name):
+    audit = audit_labels(*getattr(datasets, f"load_{name}")(return_X_y=True))
+    assert audit.noise_rate < 0.04
+    assert audit.flagged.mean() <= 0.02
+
+
+def test_three_clean_classes_on_a_line_get_no_flag_and_have_no_copies(rng):
+    y = np.arange(150) % 3
+    audit = audit_labels((10 * y + rng.normal(size=150))[:, None], y)
+    assert not audit.doubtful.any()
+    assert not audit.judgement.copy_sets()
+
+
+def test_overlap_is_seldom_taken_for_noise(rng):
+    y = np.arange(400) % 2
+    audit = audit_labels(rng.normal(size=(400, 5)) + 0.67 * y[:, None], y)  # the least error is 23%
+    assert audit.flagged.mean() <= 0.03
+
+
+@pytest.mark.parametrize("qualities", [[None], [75], [None] * 5, [95, 90, 85, 80, 75]])
+def test_near_copies_do_not_vouch_for_each_other(digits, qualities):
+    X, truth = digits
+    labels = flip_labels(truth, 0.1, random_state=0)
+    copies = [X if q is None else np.array([as_jpeg(x, q) for x in X]) for q in qualities]
+    count = len(copies) + 1
+    found = judge(centred(np.vstack([X, *copies])), np.tile(labels, count))
+    wrong = np.tile(labels != truth, count)
+    assert found.flagged[wrong].mean() >= 0.85
+    assert found.flagged[~wrong].mean() <= 0.01
+    sets = [rows for rows, _ in found.copy_sets()]
+    assert sum(len(rows) == count and len(set(rows % 300)) == 1 for rows in sets) >= 280
+
+
+def test_copies_with_different_labels_come_first(digits):
+    X, y = digits
+    found = judge(centred(np.vstack([X, X[:3] + 0.01 * X[3:6]])), np.r_[y, y[0], y[1], 7])
+    sets = [(rows.tolist(), differ) for rows, differ in found.copy_sets()]
+    assert sets == [([2, 302], True), ([0, 300], False), ([1, 301], False)]
+    assert found.flagged[302]
+    assert not found.doubtful[2]
+
+
+@pytest.mark.parametrize("level", [0, 0.1])
+def test_common_values_of_discrete_features_do_vouch(rng, level):
+    X = rng.choice([-1.0, 1.0], size=(400, 3))
+    truth = X.prod(axis=1) > 0
+    audit = audit_labels(X, flip_labels(truth, level, random_state=rng))
+    np.testing.assert_array_equal(audit.suggested, truth)
+    assert not np.isnan(audit.noise_rate)
+
+
+def test_tight_clusters_with_their_own_flips_are_not_taken_for_copies(rng):
+    X, cluster = datasets.make_blobs(400, 20, centers=40, random_state=0)
+    labels = flip_labels(cluster % 4, 0.1, random_state=rng)
+    assert audit_labels(X, labels).doubtful[labels != cluster % 4].mean() > 0.9
+
+
+def test_two_samples_a_class_are_too_few(rng):
+    truth = np.arange(1000) % 500
+    X = rng.normal(size=(500, 384))[truth] + 0.5 * rng.normal(size=(1000, 384))
+    audit = audit_labels(X, flip_labels(truth, 0.2, random_state=rng))
+    assert "too few to judge" in audit.summary()
+    assert np.isnan(audit.noise_rate)
+    assert not audit.doubtful.any()
+    assert len(audit.to_frame()) == 1000
+
+
+@pytest.mark.parametrize(("n_features", "n_classes"), [(3, 2), (20, 3), (300, 10)])
+def test_meaningless_labels_are_hardly_ever_judged(rng, n_features, n_classes):
+    X = unit_rows(rng.normal(size=(120, n_features)))
+    found = [judge(X, rng.permutation(120) % n_classes) for _ in range(30)]
+    assert sum(each.obstacle is None for each in found) <= 1  # a test of significance can err
+    assert not any(each.flagged.any() for each in found if each.obstacle)
+
+
+def test_a_mistyped_label_is_doubtful_and_misleads_no_other(digits):
+    X, y = digits
+    labels = np.array(list("abcdefghij"), object)[y]
+    labels[0] = "aa"
+    audit = audit_labels(X, labels)
+    assert (audit.doubtful[0], audit.flagged[0], audit.alternative[0]) == (True, False, "a")
+    assert "aa" not in audit.alternative[audit.doubtful]
+
+
+def test_the_users_probabilities_find_what_the_features_cannot(rng):
+    truth = np.arange(300) % 3
+    labels, X = flip_labels(truth, 0.15, random_state=rng), rng.normal(size=(300, 200))
+    assert not audit_labels(X, labels).flagged.any()
+    found = audit_labels(X, labels, probabilities=0.1 + 0.7 * np.eye(3)[truth])
+    np.testing.assert_array_equal(found.suggested, truth)
+
+
+def test_useless_probabilities_do_no_harm(digits, rng):
+    X, labels = digits[0], flip_labels(digits[1], 0.1, random_state=rng)
+    found = audit_labels(X, labels, probabilities=rng.dirichlet(np.ones(10), 300))
+    np.testing.assert_array_equal(found.scores, audit_labels(X, labels).scores)
+
+
+def test_a_mixed_frame_with_blanks_and_unlabelled_rows(rng):
+    truth = np.array(["red", "green", "blue"], object)[np.arange(240) % 3]
+    frame = pd.DataFrame(
+        {
+            "size": np.where(rng.random(240) < 0.1, np.nan, np.arange(240) % 3 + rng.random(240)),
+            "shade": [f"{name}ish" if rng.random() < 0.9 else None for name in truth],
+            "other": rng.random(240) < 0.5,
+        },
+        index=[f"s{i}" for i in range(240)],
+    )
+    labels = flip_labels(truth, 0.1, random_state=rng)
+    labels[:6] = None, np.nan, "", None, None, None
+    audit = audit_labels(frame, pd.Series(labels))
+    assert np.mean(audit.suggested == truth) > 0.97
+    assert (audit.suggested[:6] == truth[:6]).all()
+    assert "Without a label: 6" in audit.summary()
+    table = audit.to_frame()
+    assert table["sample"].tail(6).tolist() == [f"s{i}" for i in range(6)]
+    assert table["given"].tail(6).isna().all()
+
+
+def test_a_sparse_matrix_is_never_dense_at_full_width(rng):
+    truth = np.arange(300) % 3
+    columns = 300_000 * truth[:, None] + rng.integers(40, size=(300, 8))
+    X = sparse.csr_array((np.ones(2400), columns.ravel(), 8 * np.arange(301)), (300, 900_000))
+    audit = audit_labels(X, flip_labels(truth, 0.1, random_state=rng))
+    assert audit.rows.shape[1] < 1000
+    assert np.mean(audit.suggested == truth) > 0.98
+
+
+@pytest.mark.parametrize(
+    ("y", "probabilities", "message"),
+    [
+        ([0, 1, 0], None, "4 samples, and y has 3"),
+        ([1, 1, 1, 1], None, "two classes"),
+        ([[0, 1]] * 4, None, "one label for each sample"),
+        ([0, "a", 0, "a"], None, "mixes numbers and text"),
+        ([0, 1, 0, 1], np.ones((4, 3)) / 3, r"shape \(4, 2\)"),
+        ([0, 1, 0, 1], np.full((4, 2), 2.0), "add up to 1"),
+    ],
+)
+def test_bad_arguments_are_named(y, probabilities, message):
+    with pytest.raises(ValueError, match=message):
+        audit_labels(np.eye(4), y, probabilities=probabilities)
+
+
+def test_supporters_belong_to_the_true_class():
+    X, truth = datasets.make_blobs(90, 6, centers=3, shuffle=False, random_state=0)
+    labels = truth.copy()
+    labels[[0, 40, 80]] = [2, 0, 1]
+    found = judge(X, labels)
+    for row in (0, 40, 80):
+        voters = found.supporters(row, found.alternative[row], 4)
+        assert row not in voters
+        assert truth[voters].tolist() == [truth[row]] * 4
+
+
+def test_a_large_set_gives_one_result_on_any_number_of_cores_in_bounded_memory(monkeypatch):
+    X, truth = datasets.make_blobs(9000, 160, centers=5, cluster_std=15, random_state=0)
+    labels = flip_labels(truth, 0.2, random_state=0)
+    monkeypatch.setattr(blocks, "cpu_count", lambda: 3)
+    threaded = judge(X, labels)
+    monkeypatch.setattr(blocks, "cpu_count", lambda: 1)
+    tracemalloc.start()
+    try:
+        alone = judge(X, labels)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    np.testing.assert_array_equal(alone.scores, threaded.scores)
+    assert average_precision_score(labels != truth, alone.scores) > 0.98
+    assert peak < min(memory_needed(*X.shape, 5), 4 * len(X) ** 2)
