@@ -130,6 +130,12 @@ def test_a_saved_index_names_the_samples_with_one_notice(tmp_path, caplog, save)
     assert len(caplog.records) + len(dataset.skipped) == 1
 
 
+def test_the_only_column_is_a_feature_though_it_names_the_rows(tmp_path, caplog):
+    frame = pd.DataFrame({"id": range(N), "site": MIXED.ring_id + ".example", "label": "a"})
+    assert load_dataset(saved(tmp_path, frame)).roles["site"] == "text"
+    assert "no other feature" in caplog.text
+
+
 def test_options_overrule_guesses(tmp_path):
     path = saved(tmp_path, MIXED.assign(x=np.arange(N), right="Adelie"))
     dataset = load_dataset(path, id="Notes", drop=["seen", "ring_id"], truth="right")

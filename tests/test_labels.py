@@ -43,6 +43,11 @@ def test_among_words_na_and_none_stay_classes_with_a_notice(caplog, word):
     assert f"{word!r} counts as a class" in caplog.text
 
 
+def test_a_document_among_the_labels_does_not_fill_the_memory():
+    with pytest.raises(InputError, match="200,000 characters"):
+        load_dataset(written("x,label\n" + "1,a\n" * 1000 + "2," + "b" * 200_000))
+
+
 def test_right_labels_match_those_that_pandas_wrote_with_decimals():
     dataset = load_dataset(written("x,label,right\n1,1.0,1\n2,,2\n3,2.0,1\n"), truth="right")
     assert (dataset.target == dataset.truth).tolist() == [True, False, False]

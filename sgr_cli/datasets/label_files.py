@@ -14,7 +14,7 @@ from sgr_cli.datasets.cells import Table, key, lines, read_cells, read_text, rec
 from sgr_cli.datasets.columns import is_id_header
 from sgr_cli.datasets.dataset import Dataset, ReadOptions
 from sgr_cli.datasets.images import IMAGE_ENDING
-from sgr_cli.datasets.labels import clean_labels
+from sgr_cli.datasets.labels import clean_labels, label_array
 from sgr_cli.datasets.tables import NAME_THE_LABEL
 from sgr_cli.datasets.variables import read_variables
 from sgr_cli.errors import InputError, listing
@@ -49,7 +49,7 @@ def attach_labels(dataset: Dataset, options: ReadOptions) -> Dataset:
     rows = _match(found, label, dataset, options)
 
     def cells(position: int) -> np.ndarray:
-        return np.array([*map(unescape_cell, found.strings(position)), ""])[rows]
+        return label_array([*map(unescape_cell, found.strings(position)), ""])[rows]
 
     dataset.target = cells(label)
     if options.truth and dataset.truth is None:
@@ -112,7 +112,7 @@ def _one_a_line(texts: list[str], label: str, count: int | None) -> np.ndarray:
         texts.pop()
     if texts and all(re.fullmatch(r"-?\d\.\d{18}e[-+]\d+|nan", text) for text in texts):
         return clean_labels(np.array(texts, float))  # as numpy.savetxt writes numbers
-    return np.array(texts, str)
+    return label_array(texts)
 
 
 def _check_count(count: int, dataset: Dataset, path: Path) -> None:

@@ -8,13 +8,26 @@ from collections import Counter
 
 import numpy as np
 
-from sgr_cli.errors import listing
+from sgr_cli import limits
+from sgr_cli.errors import InputError, listing
 
 BLANKS = frozenset({"", "NaN", "nan", "NAN", "NULL", "null", "#N/A", "<NA>", "NaT", "?"})
 # These may be real words, such as North America, or no treatment.
 BLANKS_AMONG_NUMBERS = frozenset({"NA", "na", "N/A", "n/a", "None", "none", "-", "–", "—", "."})
+_LONGEST_LABEL = 200
 _MOST_COMPARISONS = 200_000
 log = logging.getLogger(__name__)
+
+
+def label_array(texts: list[str]) -> np.ndarray:
+    """NumPy gives every label the room of the longest, which prose in one cell makes huge."""
+    longest = max(texts, key=len, default="")
+    if len(longest) > _LONGEST_LABEL and 4 * len(longest) * len(texts) > limits.TABLE_BYTES:
+        raise InputError(
+            f"The label {longest[:40]!r}... has {len(longest):,} characters. Labels must name "
+            "classes: mend it, or name another column with --label."
+        )
+    return np.array(texts, str)
 
 
 def clean_labels(labels: np.ndarray) -> np.ndarray:

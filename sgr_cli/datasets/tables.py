@@ -13,6 +13,7 @@ from sgr_cli import limits
 from sgr_cli.datasets.cells import Table, cells_of, key, read_cells
 from sgr_cli.datasets.columns import Column, read_dates, read_numbers
 from sgr_cli.datasets.dataset import FEATURE_ROLES, Dataset, ReadOptions
+from sgr_cli.datasets.labels import label_array
 from sgr_cli.errors import InputError, listing
 
 NAME_THE_LABEL = "Name the label column with --label or data.label."
@@ -74,13 +75,13 @@ def _as_dataset(table: Table, options: ReadOptions, categorical: Iterable[int] =
     truth = table.find(options.truth) if options.labelled else None
     dataset = Dataset(
         pd.DataFrame(samples),
-        np.array([] if label is None else table.strings(label)),
+        np.array([]) if label is None else label_array(table.strings(label)),
         names,
         {
             column.name or f"column {column.position + 1}": roles[column.position]
             for column in columns
         },
-        truth=None if truth is None else np.array(table.strings(truth)),
+        truth=None if truth is None else label_array(table.strings(truth)),
         skipped=skipped,
         day_first=day_first,
     )
@@ -144,8 +145,10 @@ def _guess_roles(
     ids = [column for column in filled if column.is_id_by_header()]
     if not options.id:
         ids += [x for x in filled if x not in ids and x.is_id_by_content(roles[x.position])]
-    if len(ids) == len(filled):  # the features must be among them, as in a list of web addresses
-        ids = [column for column in ids if column.is_id_by_header() and len(ids) > 1]
+    if ids and len(ids) == len(filled):  # as in a list of web addresses
+        kept = min(ids, key=Column.is_id_by_header)
+        ids.remove(kept)
+        log.warning("The column %r looks like an id, but %s has no other feature.", kept.name, path)
     for column in ids:
         roles[column.position] = "id"
         log.warning(
