@@ -3,6 +3,7 @@
 import tracemalloc
 
 import cvxpy as cp
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -13,18 +14,23 @@ from sgr_cli.features import Features
 from sgr_cli.penalties import Clipped, ElasticNet, GroupLasso, Lasso
 from sgr_cli.rows import unit_rows
 from sgr_cli.solvers import elastic_net, fast, group_lasso, lasso, reference
-from sgr_cli.solvers.cholesky import cholesky, cholesky_solve, inverse_form
+from sgr_cli.solvers.cholesky import cholesky, cholesky_solve, inverse_form, padded
 from sgr_cli.solvers.coder import Coder
-from sgr_cli.solvers.gaps import norm_gap
-from sgr_cli.solvers.guesses import guess_signs
-from sgr_cli.solvers.lanes import padded
+from sgr_cli.solvers.elastic_net import guess_signs
 from sgr_cli.solvers.ranges import reduce_to_span
+from sgr_cli.solvers.solution import norm_gap
 
 GRID = [0.001, 0.005, 0.01, 0.05, 0.1, 0.2]
 PENALTIES = {"lasso": Lasso(), "elastic_net": ElasticNet(), "group_lasso": GroupLasso()}
 each_penalty = pytest.mark.parametrize("name", PENALTIES)
 each_loss = pytest.mark.parametrize("loss", ["squared", "l2"])
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
+
+@numba.njit
+def compiled(helper, *arguments):
+    """Only compiled code may call a helper."""
+    return helper(*arguments)
 
 
 class Tight:
@@ -253,7 +259,7 @@ def test_a_gap_is_never_below_the_true_excess(loss):
         code = best + size * np.random.default_rng(0).normal(size=12)
         residual = query - code @ samples
         penalty, dual_norm = lam * np.abs(code).sum(), np.abs(samples @ residual).max() / lam
-        gap = norm_gap(query, residual, penalty, residual, dual_norm, loss == "squared")
+        gap = compiled(norm_gap, query, residual, penalty, residual, dual_norm, loss == "squared")
         assert gap >= 1 - 1 / (1 + tight.excess(query, lam, code)) > 1e-6
 
 
@@ -314,9 +320,9 @@ def test_the_tiled_factor_solves_as_numpy_does_and_ignores_its_padding(size):
     factor, room, form = padded(size, size), padded(size, count), padded(count, count)
     factor[:] = room[:] = form[:] = np.nan
     factor[np.triu_indices(size)], room[:size, :count] = matrix[np.triu_indices(size)], columns
-    assert cholesky(factor, size)
-    cholesky_solve(factor, x)
-    inverse_form(factor, size, room, count, form)
+    assert compiled(cholesky, factor, size)
+    compiled(cholesky_solve, factor, x)
+    compiled(inverse_form, factor, size, room, count, form)
     solved = np.linalg.solve(matrix, columns)
     assert x == pytest.approx(solved[:, 0], rel=1e-7)
     assert form[:count, :count] == pytest.approx(columns.T @ solved, rel=1e-7)
@@ -329,4 +335,4 @@ def test_a_matrix_that_is_not_positive_definite_is_refused(size, pivot, row):
     matrix = padded(size, size)
     np.fill_diagonal(matrix, 1.0)
     matrix[row, row] = pivot
-    assert not cholesky(matrix, size)
+    assert not compiled(cholesky, matrix, size)

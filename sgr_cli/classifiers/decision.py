@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from sgr_cli.solvers.compiling import kernel
+from sgr_cli.solvers.compiling import helper, kernel
 from sgr_cli.solvers.linalg import add_scaled, copy, dot
 
 _TIE = 1e-12
@@ -29,14 +29,14 @@ def _class_residuals(
             add_scaled(-code[j], samples[j], out[labels[j]])
 
 
-@kernel
+@helper
 def _norm_after(residual: np.ndarray, norm: float, sample: np.ndarray, weight: float) -> float:
     """‖residual + weight·sample‖, given ‖residual‖."""
     square = norm**2 + 2.0 * weight * dot(residual, sample) + weight**2 * dot(sample, sample)
     return math.sqrt(max(square, 0.0))
 
 
-@kernel
+@helper
 def _survives_one_flip(
     samples: np.ndarray,
     labels: np.ndarray,
@@ -102,6 +102,7 @@ def decide(
 
     Samples have at most unit norm, and labels use every number from 0 to n_classes − 1.
     """
+    samples, queries, codes = (np.ascontiguousarray(x, float) for x in (samples, queries, codes))
     sizes = np.bincount(labels)
     residuals = np.empty((len(sizes), samples.shape[1]))
     norms, survives = np.empty((len(queries), len(sizes))), np.zeros(len(queries), bool)
@@ -113,6 +114,7 @@ def certified_flips(
     samples: np.ndarray, labels: np.ndarray, queries: np.ndarray, codes: np.ndarray
 ) -> np.ndarray:
     """For each query, a number of flips that its decision survives: exact up to 1, then a bound."""
+    samples, queries, codes = (np.ascontiguousarray(x, float) for x in (samples, queries, codes))
     norms, survives = decide(samples, labels, queries, codes, True)
     flips = survives.astype(np.int64)
     residuals = np.empty((norms.shape[1], samples.shape[1]))

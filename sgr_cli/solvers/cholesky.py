@@ -1,7 +1,25 @@
-"""Cholesky factors and their solves, in tiles of 4 rows by 8 lanes.
+"""Cholesky factors of small matrices, computed in tiles.
 
-At the sizes that Newton steps have here, LAPACK spends most of its time outside the arithmetic.
-Matrices come from `padded`. A factor holds Lᵀ above its diagonal and 1/L_ii on it. Whatever lies
+The factor of a symmetric matrix M is the upper triangular U with UᵀU = M. Newton steps here need
+one of about 50×50, where LAPACK spends most of its time outside the arithmetic.
+
+Row i of U is row i of M, less U[k, i]·U[k, :] for each earlier row k, divided by a pivot. Nearly
+all the work is in those subtractions, and taken one row at a time they would wait on memory. So
+they are done for a tile of 4 rows by 8 columns at once:
+
+          i    j
+        ┌─────────────┐
+    k   │ llll rrrrrrrr   for each earlier row k, the tile loses the outer product
+        │ llll rrrrrrrr   of that row's 4 numbers l and its 8 numbers r
+    i   │ BBBB TTTTTTTT
+        │  BBB TTTTTTTT   the tile T stays in the processor's registers meanwhile,
+        │   BB TTTTTTTT   so 12 numbers are read for every 32 multiplications
+        │    B TTTTTTTT
+
+The 4×4 block B on the diagonal is factored by formula, and each tile to its right is then solved
+with it. This is the left-looking blocked algorithm of Golub and Van Loan (Matrix Computations).
+
+Matrices come from `padded`, so a tile never crosses an edge and no index is checked. Whatever lies
 below the diagonal or in the padding is scratch, and never reaches a result.
 """
 
@@ -9,60 +27,143 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
 
-from sgr_cli.solvers.compiling import kernel
-from sgr_cli.solvers.lanes import LANES, item, load, minus, store, times
-from sgr_cli.solvers.linalg import lapack_cholesky
+from sgr_cli.solvers.compiling import helper
+from sgr_cli.solvers.linalg import PLAIN, TRANSPOSED, clear, lapack_cholesky, solve_triangle
 
+_LANES = 8
 _LARGEST_TILED = 256  # past this, LAPACK's use of the cache wins
 
 
-@kernel
+def padded(n_rows: int, n_columns: int) -> np.ndarray:
+    """A matrix of zeros with both sides rounded up to whole tiles, aligned with cache lines."""
+    shape = -(-n_rows // _LANES) * _LANES, -(-n_columns // _LANES) * _LANES
+    room = np.zeros(shape[0] * shape[1] + _LANES)
+    start = -room.ctypes.data // room.itemsize % _LANES
+    return room[start : start - _LANES].reshape(shape)
+
+
+# A row of a tile is a value of its own type, since numba keeps no array in registers from one round
+# of a loop to the next. LLVM maps its 8 lanes onto whatever vector registers the processor has.
+_VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_lanes = _LanesType()
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
+    first = cgutils.get_item_pointer(context, builder, signature.args[0], matrix, arguments[1:3])
+    return builder.bitcast(first, _VECTOR.as_pointer())
+
+
+def _repeated(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_VECTOR(None), number, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, _LANES)(None))
+
+
+@intrinsic
+def _load(_: Any, matrix: Any, i: Any, j: Any) -> Any:
+    """matrix[i, j : j + 8]."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, arguments), align=8)
+
+    return _lanes(matrix, types.intp, types.intp), generate
+
+
+@intrinsic
+def _store(_: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
+    """matrix[i, j : j + 8] = lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[3], _pointer(context, builder, signature, arguments), align=8)
+
+    return types.void(matrix, types.intp, types.intp, _lanes), generate
+
+
+@intrinsic
+def _times(_: Any, lanes: Any, scale: Any) -> Any:
+    """lanes · scale."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fmul(arguments[0], _repeated(builder, arguments[1]))
+
+    return _lanes(_lanes, types.float64), generate
+
+
+@intrinsic
+def _minus(_: Any, total: Any, scale: Any, lanes: Any) -> Any:
+    """total − scale · lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        product = builder.fmul(_repeated(builder, arguments[1]), arguments[2], flags=["contract"])
+        return builder.fsub(arguments[0], product, flags=["contract"])
+
+    return _lanes(_lanes, types.float64, _lanes), generate
+
+
+@helper
 def _less_products(
     target: np.ndarray, left: np.ndarray, right: np.ndarray, count: int, i: int, j: int
 ) -> Any:
     """The tile at (i, j) of target − left[:count]ᵀ right[:count]."""
-    a, b = load(target, i, j), load(target, i + 1, j)
-    c, d = load(target, i + 2, j), load(target, i + 3, j)
+    a, b = _load(target, i, j), _load(target, i + 1, j)
+    c, d = _load(target, i + 2, j), _load(target, i + 3, j)
     for k in range(count):
-        row = load(right, k, j)
-        a, b = minus(a, item(left, k, i), row), minus(b, item(left, k, i + 1), row)
-        c, d = minus(c, item(left, k, i + 2), row), minus(d, item(left, k, i + 3), row)
+        row = _load(right, k, j)
+        a, b = _minus(a, left[k, i], row), _minus(b, left[k, i + 1], row)
+        c, d = _minus(c, left[k, i + 2], row), _minus(d, left[k, i + 3], row)
     return a, b, c, d
 
 
-@kernel
+@helper
 def _store_tile(tile: Any, target: np.ndarray, i: int, j: int) -> None:
-    store(target, i, j, tile[0])
-    store(target, i + 1, j, tile[1])
-    store(target, i + 2, j, tile[2])
-    store(target, i + 3, j, tile[3])
+    _store(target, i, j, tile[0])
+    _store(target, i + 1, j, tile[1])
+    _store(target, i + 2, j, tile[2])
+    _store(target, i + 3, j, tile[3])
 
 
-@kernel
+@helper
 def subtract_products(
     left: np.ndarray, right: np.ndarray, count: int, target: np.ndarray, size: int
 ) -> None:
     """target −= left[:count]ᵀ right[:count], on and above the diagonal of its leading block."""
     for i in range(0, size, 4):
-        for j in range(i - i % LANES, size, LANES):
+        for j in range(i - i % _LANES, size, _LANES):
             _store_tile(_less_products(target, left, right, count, i, j), target, i, j)
 
 
-@kernel
+@helper
 def _store_solved(block: Any, tile: Any, target: np.ndarray, i: int, j: int) -> None:
-    """Store block⁻¹·tile, for a 4×4 block of L given row by row."""
+    """Store B⁻ᵀ·tile, for a block B as `_factor_block` gives it."""
     r0, l10, r1, l20, l21, r2, l30, l31, l32, r3 = block
-    a = times(tile[0], r0)
-    b = times(minus(tile[1], l10, a), r1)
-    c = times(minus(minus(tile[2], l20, a), l21, b), r2)
-    d = times(minus(minus(minus(tile[3], l30, a), l31, b), l32, c), r3)
+    a = _times(tile[0], r0)
+    b = _times(_minus(tile[1], l10, a), r1)
+    c = _times(_minus(_minus(tile[2], l20, a), l21, b), r2)
+    d = _times(_minus(_minus(_minus(tile[3], l30, a), l31, b), l32, c), r3)
     _store_tile((a, b, c, d), target, i, j)
 
 
-@kernel
+@helper
 def _factor_block(m: np.ndarray) -> Any:
-    """L of the leading 4×4 block, row by row. A pivot that is not positive gives NaN or ∞."""
+    """The leading 4×4 block's factor, by columns, with 1/pivot. A bad pivot gives NaN or ∞."""
     r0 = 1.0 / math.sqrt(m[0, 0])
     l10, l20, l30 = m[0, 1] * r0, m[0, 2] * r0, m[0, 3] * r0
     r1 = 1.0 / math.sqrt(m[1, 1] - l10 * l10)
@@ -73,81 +174,54 @@ def _factor_block(m: np.ndarray) -> Any:
     return r0, l10, r1, l20, l21, r2, l30, l31, l32, r3
 
 
-@kernel
+@helper
 def cholesky(matrix: np.ndarray, size: int) -> bool:
     """Replace the leading block by its factor. False where it is not positive definite."""
     if size > _LARGEST_TILED:
-        positive = lapack_cholesky(matrix, size)
-        for i in range(size):
-            matrix[i, i] = 1.0 / matrix[i, i]
-        return positive
+        return lapack_cholesky(matrix, size)
     for i in range(0, size, 4):
-        first = i - i % LANES
+        first = i - i % _LANES  # the tile that holds the block
         tile = _less_products(matrix, matrix, matrix, i, i, first)
         _store_tile(tile, matrix, i, first)
         block = _factor_block(matrix[i:, i:])
         _store_solved(block, tile, matrix, i, first)
-        for j in range(first + LANES, size, LANES):
+        for j in range(first + _LANES, size, _LANES):
             _store_solved(block, _less_products(matrix, matrix, matrix, i, i, j), matrix, i, j)
-        matrix[i, i], matrix[i + 1, i + 1] = block[0], block[2]
-        matrix[i + 2, i + 2], matrix[i + 3, i + 3] = block[5], block[9]
     return size == 0 or 0.0 < matrix[size - 1, size - 1] < np.inf  # a bad pivot spoils the rest
 
 
-@kernel
+@helper
 def inverse_form(
     factor: np.ndarray, size: int, columns: np.ndarray, count: int, out: np.ndarray
 ) -> None:
-    """out = Vᵀ(LLᵀ)⁻¹V, for the first `count` columns V of `columns`, which are overwritten."""
+    """out = VᵀM⁻¹V, for the first `count` columns V of `columns`, which are overwritten."""
     for i in range(0, size, 4):
         u = factor[i:, i:]
-        first_rows = u[0, 0], u[0, 1], u[1, 1], u[0, 2], u[1, 2], u[2, 2]
-        block = (*first_rows, u[0, 3], u[1, 3], u[2, 3], u[3, 3])
-        for j in range(0, count, LANES):
+        first_rows = 1 / u[0, 0], u[0, 1], 1 / u[1, 1], u[0, 2], u[1, 2], 1 / u[2, 2]
+        block = (*first_rows, u[0, 3], u[1, 3], u[2, 3], 1 / u[3, 3])
+        for j in range(0, count, _LANES):
             _store_solved(block, _less_products(columns, factor, columns, i, i, j), columns, i, j)
-    out[: count + 3].fill(0.0)
+    clear(out[: count + 3])
     subtract_products(columns, columns, size, out, count)
     for a in range(count):
         for b in range(a, count):
             out[a, b] = out[b, a] = -out[a, b]
 
 
-@kernel
-def forward_solve(factor: np.ndarray, x: np.ndarray) -> None:
-    """Replace x by L⁻¹x."""
-    whole = len(x) - len(x) % 4
-    for i in range(0, whole, 4):
-        u, z = factor[i:, i:], x[i:]
-        a = z[0] * u[0, 0]
-        b = (z[1] - a * u[0, 1]) * u[1, 1]
-        c = (z[2] - a * u[0, 2] - b * u[1, 2]) * u[2, 2]
-        d = (z[3] - a * u[0, 3] - b * u[1, 3] - c * u[2, 3]) * u[3, 3]
-        z[0], z[1], z[2], z[3] = a, b, c, d
-        for j in range(4, len(z)):
-            z[j] -= a * u[0, j] + b * u[1, j] + c * u[2, j] + d * u[3, j]
-    for i in range(whole, len(x)):
-        x[i] *= factor[i, i]
-        for j in range(i + 1, len(x)):
-            x[j] -= x[i] * factor[i, j]
+@helper
+def factor_shifted(
+    matrix: np.ndarray, size: int, scale: float, shift: float, out: np.ndarray
+) -> bool:
+    """Factor scale·matrix + shift·I into `out`."""
+    for i in range(size):
+        for j in range(i - i % _LANES, size, _LANES):
+            _store(out, i, j, _times(_load(matrix, i, j), scale))
+        out[i, i] += shift
+    return cholesky(out, size)
 
 
-@kernel
+@helper
 def cholesky_solve(factor: np.ndarray, x: np.ndarray) -> None:
-    """Replace x by (LLᵀ)⁻¹x."""
-    forward_solve(factor, x)
-    whole = len(x) - len(x) % 4
-    for i in range(len(x) - 1, whole - 1, -1):
-        for j in range(i + 1, len(x)):
-            x[i] -= x[j] * factor[i, j]
-        x[i] *= factor[i, i]
-    for i in range(whole - 4, -1, -4):
-        u, z = factor[i:, i:], x[i:]
-        a, b, c, d = z[0], z[1], z[2], z[3]
-        for j in range(4, len(z)):
-            a, b = a - z[j] * u[0, j], b - z[j] * u[1, j]
-            c, d = c - z[j] * u[2, j], d - z[j] * u[3, j]
-        d *= u[3, 3]
-        c = (c - d * u[2, 3]) * u[2, 2]
-        b = (b - d * u[1, 3] - c * u[1, 2]) * u[1, 1]
-        a = (a - d * u[0, 3] - c * u[0, 2] - b * u[0, 1]) * u[0, 0]
-        z[0], z[1], z[2], z[3] = a, b, c, d
+    """Replace x by M⁻¹x."""
+    solve_triangle(factor, TRANSPOSED, x)
+    solve_triangle(factor, PLAIN, x)

@@ -1,5 +1,6 @@
 """One interface to all solvers."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,7 +15,6 @@ from sgr_cli.solvers.greedy import solve_l0
 from sgr_cli.solvers.majorise import solve_separable
 from sgr_cli.solvers.ranges import reduce_to_span
 from sgr_cli.solvers.solution import Solution
-from sgr_cli.solvers.twins import find_twins, share_equally
 
 if TYPE_CHECKING:
     from sgr_cli.solvers.reference import Reference
@@ -62,7 +62,7 @@ class Coder:
             self.penalty.check(lam, self.loss)
         rising, positions = np.unique(np.asarray(lams, dtype=float), return_inverse=True)
         reduced = queries if self._span is None else self._span.reduce(queries)
-        reduced = np.ascontiguousarray(reduced)
+        reduced = np.ascontiguousarray(reduced, float)
         if self.penalty.uses_query:
             solution = Solution.zeros(len(rising), len(queries), len(self.samples))
             for index, query in enumerate(queries):
@@ -74,13 +74,23 @@ class Coder:
 
     @cached_property
     def _twins(self) -> list[list[int]]:
-        return find_twins(self.samples)
+        """The row numbers of each set of two or more identical samples."""
+        _, peak, counts = np.unique(
+            self.samples.max(axis=1), return_inverse=True, return_counts=True
+        )
+        rows = defaultdict(list)
+        for number in np.flatnonzero(counts[peak] > 1):  # twins share their largest entry
+            rows[(self.samples[number] + 0.0).tobytes()].append(int(number))  # −0 becomes 0
+        return [twins for twins in rows.values() if len(twins) > 1]
 
     def _solve(self, term: Term | None, queries: np.ndarray, lams: np.ndarray) -> Solution:
         if isinstance(term, WeightedL1):
             l1 = np.outer(lams, term.weights)
             solution = self._solver.weighted(queries, l1, np.zeros_like(l1))
-            share_equally(solution.codes, self._twins)
+            # A lasso may divide a weight among identical samples in any way, and rounding would
+            # choose whose label counts. Their mean keeps the objective from rising.
+            for rows in self._twins:
+                solution.codes[..., rows] = solution.codes[..., rows].mean(axis=-1, keepdims=True)
             return solution
         if term is not None:
             return self._solver.scaled(queries, term, lams)

@@ -22,7 +22,7 @@ class Fast:
     """The interface of `Reference`, for the squared, l2 and l1 losses."""
 
     def __init__(self, atoms: np.ndarray, loss: str) -> None:
-        self.atoms = np.ascontiguousarray(atoms)
+        self.atoms = np.ascontiguousarray(atoms, float)  # BLAS reads it through a bare pointer
         self.loss = loss
         self._squared = loss == "squared"
 

@@ -1,4 +1,8 @@
-"""The l0 penalty, by greedy search. The result is not always the best subset."""
+"""The l0 penalty, by greedy search. The result is not always the best subset.
+
+Samples enter by the forward selection of Natarajan ("Sparse approximate solutions to linear
+systems", 1995), which is also called orthogonal least squares.
+"""
 
 import numpy as np
 

@@ -3,30 +3,27 @@
 With K_g = A_g A_gᵀ, M = t₀I + Σ t_g K_g and u = M⁻¹y, the code is w_g = t_g A_gᵀu at the minimum of
 the convex φ(t) = yᵀu + Σ c_g² t_g over t ≥ 0. The squared loss has t₀ = 1 and c_g = λd_g/2. The l2
 loss has c_g = λd_g, and t₀ is one more weight, with K₀ = I and c₀ = 1. It is stored last.
+
+The group lasso takes this form as multiple kernel learning: see Bach ("Consistency of the group
+lasso and multiple kernel learning", 2008). Each Newton step is a small quadratic programme with
+bounds, solved as in Nocedal and Wright (Numerical Optimization, chapter 16).
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgr_cli.solvers.bounded_qp import Programme, empty_programme, solve_bounded_qp
-from sgr_cli.solvers.cholesky import cholesky, cholesky_solve, inverse_form
-from sgr_cli.solvers.compiling import kernel
-from sgr_cli.solvers.gaps import norm_gap
-from sgr_cli.solvers.lanes import padded
-from sgr_cli.solvers.linalg import (
-    add_combination,
-    add_outer_products,
-    copy,
-    correlate,
-    dot,
-    residual_of,
-)
+from sgr_cli.solvers import linalg
+from sgr_cli.solvers.cholesky import cholesky, cholesky_solve, inverse_form, padded
+from sgr_cli.solvers.compiling import helper, inlined, kernel
+from sgr_cli.solvers.linalg import add_combination, clear, copy, correlate, dot, vectors
+from sgr_cli.solvers.solution import norm_gap
 
 _TARGET_GAP = 5e-7
 _LEAST_T0 = 1e-10
 _MOST_STORED_NUMBERS = 2**23
+_RIDGE = 1e-10
 
 
 class _Groups(NamedTuple):
@@ -48,7 +45,16 @@ class _Work(NamedTuple):
     factor: np.ndarray
     push: np.ndarray
     pushes: np.ndarray  # K_g u, a column for each moving group
-    model: Programme  # its x is the Newton step
+
+    # The Newton step x minimises ½xᵀHx − linearᵀx over x ≥ lower, where lower ≤ 0.
+    hessian: np.ndarray
+    linear: np.ndarray
+    lower: np.ndarray
+    x: np.ndarray
+    pull: np.ndarray  # the negative gradient
+    step: np.ndarray
+    free: np.ndarray  # the variables that are off their bounds
+    free_factor: np.ndarray
 
 
 def solve_group_lasso(
@@ -66,19 +72,15 @@ def solve_group_lasso(
         upper = ~np.tri(m, k=-1, dtype=bool)
         kernels = np.array([(block.T @ block)[upper] for block in np.split(atoms, starts[1:-1])])
     work = _Work(
-        t=np.zeros(count),
-        trial=np.zeros(count),
-        costs=np.zeros(count),
-        strengths=np.zeros(count),
-        moving=np.zeros(count, np.int64),
-        u=np.zeros(m),
-        residual=np.zeros(m),
         correlations=np.zeros(n),
         packed=np.zeros(n_packed),
         factor=padded(m, m),
-        push=np.zeros(m),
         pushes=padded(m, count),
-        model=empty_programme(count),
+        **vectors(m, "u", "residual", "push"),
+        **vectors(count, "t", "trial", "costs", "strengths"),
+        **vectors(count, "linear", "lower", "x", "pull", "step"),
+        **{name: np.zeros(count, np.int64) for name in ("moving", "free")},
+        **{name: padded(count, count) for name in ("hessian", "free_factor")},
     )
     codes = np.zeros((len(weights), len(queries), n))
     gaps = np.full((len(weights), len(queries)), np.inf)
@@ -86,23 +88,23 @@ def solve_group_lasso(
     return codes, gaps
 
 
-@kernel
+@helper
 def _solve_for_u(groups: _Groups, query: np.ndarray, t: np.ndarray, work: _Work) -> bool:
-    """Factor M(t) = LLᵀ and set u = M⁻¹y."""
+    """Factor M(t) and set u = M⁻¹y."""
     factor, m = work.factor, len(query)
     if len(groups.kernels):
-        work.packed.fill(0.0)
+        clear(work.packed)
         add_combination(1.0, t[:-1], groups.kernels, work.packed)
         start = 0
         for i in range(m):
             copy(work.packed[start : start + m - i], factor[i, i:])
             start += m - i
     else:
-        factor.fill(0.0)
+        clear(factor)
         for g in range(len(t) - 1):
             if t[g] > 0.0:
                 block = groups.atoms[groups.starts[g] : groups.starts[g + 1]]
-                add_outer_products(block, t[g], factor)
+                linalg.add_outer_products(block, t[g], factor)
     for i in range(m):
         factor[i, i] += t[-1]
     if not cholesky(factor, m):
@@ -112,7 +114,7 @@ def _solve_for_u(groups: _Groups, query: np.ndarray, t: np.ndarray, work: _Work)
     return True
 
 
-@kernel
+@helper
 def _decode(
     groups: _Groups,
     query: np.ndarray,
@@ -139,14 +141,16 @@ def _decode(
     estimate = norm_gap(query, work.residual, penalty, work.u, dual_norm, squared)
     if estimate > 100.0 * _TARGET_GAP:
         return estimate
-    residual_of(groups.atoms, query, code, work.residual)
+    copy(query, work.residual)
+    add_combination(-1.0, code, groups.atoms, work.residual)
     return norm_gap(query, work.residual, penalty, work.u, dual_norm, squared)
 
 
-@kernel
+@helper
 def _build_model(groups: _Groups, squared: bool, work: _Work) -> int:
-    """Choose the moving groups, and fill in their bounds and half the Hessian, VᵀV."""
-    count, last, push, lower = 0, len(work.t) - 1, work.push, work.model.lower
+    """Choose the moving groups, and fill in their bounds and (K_g u)ᵀM⁻¹(K_h u) as the Hessian."""
+    count: Any = np.int64(0)
+    last, push, lower = len(work.t) - 1, work.push, work.lower
     for g in range(last + (not squared)):
         if g == last:
             # M loses its conditioning with t₀, so t₀ may not reach its floor in one step.
@@ -155,7 +159,7 @@ def _build_model(groups: _Groups, squared: bool, work: _Work) -> int:
         elif work.t[g] > 0.0 or work.strengths[g] > work.costs[g]:
             lower[count] = -work.t[g]
             start, stop = groups.starts[g], groups.starts[g + 1]
-            push.fill(0.0)
+            clear(push)
             add_combination(1.0, work.correlations[start:stop], groups.atoms[start:stop], push)
         else:
             continue
@@ -163,11 +167,62 @@ def _build_model(groups: _Groups, squared: bool, work: _Work) -> int:
             work.pushes[i, count] = push[i]
         work.moving[count] = g
         count += 1
-    inverse_form(work.factor, len(push), work.pushes, count, work.model.hessian)
+    inverse_form(work.factor, len(push), work.pushes, count, work.hessian)
     return count
 
 
-@kernel
+@helper
+def _solve_programme(work: _Work, size: int) -> None:
+    """Fill in x for the first `size` variables, by a primal active-set method.
+
+    Every step descends from x = 0, so an early stop still gives a direction of descent.
+    """
+    hessian, linear, lower, x, pull, step, free, factor = work[-8:]
+    copy(linear[:size], pull)
+    n_free: Any = np.int64(0)  # numba would compile each callee again for a literal 0
+    for i in range(size):
+        x[i] = 0.0
+        if lower[i] < 0.0:
+            free[n_free] = i
+            n_free += 1
+    for _ in range(4 * size + 10):
+        for a in range(n_free):
+            for b in range(a, n_free):
+                factor[a, b] = hessian[free[a], free[b]]
+            factor[a, a] *= 1.0 + _RIDGE
+            step[a] = pull[free[a]]
+        if not cholesky(factor, n_free):
+            return
+        cholesky_solve(factor, step[:n_free])
+        length, blocking = 1.0, -1
+        for a in range(n_free):
+            room = lower[free[a]] - x[free[a]]
+            if step[a] * length < room:
+                length, blocking = room / step[a], a
+        for a in range(n_free):
+            x[free[a]] = max(x[free[a]] + length * step[a], lower[free[a]])
+        if blocking >= 0:
+            x[free[blocking]] = lower[free[blocking]]
+            n_free -= 1
+            free[blocking] = free[n_free]
+        strongest, released = 0.0, -1
+        for i in range(size):
+            pull[i] = linear[i] - dot(x[:size], hessian[i])
+            gain = pull[i] ** 2 / hessian[i, i]
+            if x[i] == lower[i] and pull[i] > 0.0 and gain > strongest:
+                strongest, released = gain, i
+        if blocking >= 0:
+            continue
+        for a in range(n_free):
+            if free[a] == released:
+                return
+        if released < 0:
+            return
+        free[n_free] = released
+        n_free += 1
+
+
+@inlined
 def _find_step(count: int, work: _Work) -> float:
     """Fill in a step and return φ's slope along it.
 
@@ -178,18 +233,18 @@ def _find_step(count: int, work: _Work) -> float:
     for plain in (False, True):
         for a in range(count):
             s, c = work.strengths[work.moving[a]], work.costs[work.moving[a]]
-            work.model.linear[a] = (s * s - c * c) / 2.0 if plain else s * s * (s / c - 1.0)
-        solve_bounded_qp(work.model, count)
+            work.linear[a] = (s * s - c * c) / 2.0 if plain else s * s * (s / c - 1.0)
+        _solve_programme(work, count)
         slope = 0.0
         for a in range(count):
             g = work.moving[a]
-            slope += (work.costs[g] ** 2 - work.strengths[g] ** 2) * work.model.x[a]
+            slope += (work.costs[g] ** 2 - work.strengths[g] ** 2) * work.x[a]
         if slope < 0.0:
             break
     return slope
 
 
-@kernel
+@inlined
 def _descend(groups: _Groups, query: np.ndarray, squared: bool, work: _Work) -> bool:
     """One Newton step with Armijo backtracking. Where it fails, u no longer belongs to t."""
     count = _build_model(groups, squared, work)
@@ -200,8 +255,8 @@ def _descend(groups: _Groups, query: np.ndarray, squared: bool, work: _Work) -> 
         added_cost = 0.0
         for a in range(count):
             g = work.moving[a]
-            work.trial[g] = max(work.t[g] + length * work.model.x[a], 0.0)
-            added_cost += work.costs[g] ** 2 * length * work.model.x[a]
+            work.trial[g] = max(work.t[g] + length * work.x[a], 0.0)
+            added_cost += work.costs[g] ** 2 * length * work.x[a]
         if _solve_for_u(groups, query, work.trial, work):
             change = dot(query, work.u) - before + added_cost
             if change <= 1e-4 * length * slope + 1e-11 * before:
@@ -225,7 +280,7 @@ def _solve_all(
         query, usable = queries[q], False
         for k in range(len(weights)):
             if not usable:  # otherwise the factor of the last λ carries over
-                work.t.fill(0.0)
+                clear(work.t)
                 work.t[-1] = 1.0
                 usable = _solve_for_u(groups, query, work.t, work)
             for g in range(weights.shape[1]):

@@ -15,10 +15,9 @@ import math
 
 import numpy as np
 
-from sgr_cli.solvers.cholesky import cholesky, cholesky_solve
-from sgr_cli.solvers.compiling import kernel
-from sgr_cli.solvers.lanes import padded
-from sgr_cli.solvers.linalg import add_combination, add_outer_products, copy, correlate, dot
+from sgr_cli.solvers.cholesky import cholesky, cholesky_solve, padded
+from sgr_cli.solvers.compiling import helper, kernel
+from sgr_cli.solvers.linalg import add_combination, add_outer_products, clear, copy, correlate, dot
 from sgr_cli.solvers.ranges import row_basis
 from sgr_cli.solvers.solution import OBJECTIVE_FLOOR, TOLERANCE
 
@@ -148,13 +147,13 @@ def _advance(
     _follow_path(atoms, tall, query, l2, point, target, work, scaled, padded(side, side))
 
 
-@kernel
+@helper
 def _factor(
     tall: np.ndarray, long: np.ndarray, short: np.ndarray, scaled: np.ndarray, factor: np.ndarray
 ) -> bool:
     """Factor diag(short) + tallᵀ diag(long)⁻¹ tall, with more on its diagonal if that fails."""
     for ridge in (1e-15, 1e-12, 1e-9):
-        factor.fill(0.0)
+        clear(factor)
         for start in range(0, len(tall), len(scaled)):
             count = min(len(scaled), len(tall) - start)
             for i in range(count):
@@ -212,7 +211,7 @@ def _follow_path(
             return
 
         # The predictor aims at products of 0. How far it gets sets the corrector's aim.
-        dd.fill(0.0)
+        clear(dd)
         aim = primal = dual = 0.0
         for _ in range(2):
             for i in range(m + k):
@@ -248,7 +247,7 @@ def _follow_path(
             x[i] += (dual if i < m else primal) * step[i]
 
 
-@kernel
+@helper
 def _step_length(
     a: np.ndarray, da: np.ndarray, sign: float, b: np.ndarray, db: np.ndarray
 ) -> float:

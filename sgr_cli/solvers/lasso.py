@@ -2,6 +2,9 @@
 
 On the active set S with signs s, every correlation a_jᵀr equals s_j·τ. As τ falls by t, the code
 moves by t·d with d = G_SS⁻¹s, until a sample enters or leaves. One path passes every λ.
+
+The method is that of Osborne, Presnell and Turlach ("A new approach to variable selection in least
+squares problems", 2000), which Efron, Hastie, Johnstone and Tibshirani (2004) call LARS-lasso.
 """
 
 import math
@@ -9,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgr_cli.solvers.compiling import kernel
-from sgr_cli.solvers.gaps import norm_gap
-from sgr_cli.solvers.linalg import add_combination, add_scaled, copy, correlate, dot, residual_of
+from sgr_cli.solvers.compiling import helper, kernel
+from sgr_cli.solvers.linalg import add_combination, add_scaled, clear, copy, correlate, dot, vectors
+from sgr_cli.solvers.solution import norm_gap
 
 _DEPENDENT_PIVOT = 1e-11
 _PARALLEL_RATE = 1e-9
@@ -23,21 +26,23 @@ class _Path(NamedTuple):
     """Arrays of one homotopy. The first group has a slot for each active sample."""
 
     active: np.ndarray
+    places: np.ndarray  # which of `gram_rows` is the sample's, so that those need not shift
+    factor: np.ndarray  # L, row by row, with LLᵀ = G_SS
+    gram_rows: np.ndarray
+    row_weights: np.ndarray
     signs: np.ndarray
     values: np.ndarray
     direction: np.ndarray
     half_solved: np.ndarray  # L⁻¹s
-    factor: np.ndarray  # L, row by row, with LLᵀ = G_SS
-    gram_rows: np.ndarray
 
     correlations: np.ndarray
     rates: np.ndarray  # how fast each correlation falls with τ
     entry_times: np.ndarray
     barred: np.ndarray  # ∞ for samples that are active, or depend on the active ones; else 0
+    checked: np.ndarray  # correlations computed afresh, for the gap
 
     line: np.ndarray  # r(τ) = line[0] + τ·line[1]
     residual: np.ndarray
-    checked: np.ndarray  # correlations computed afresh, for the gap
 
 
 def solve_lasso(
@@ -50,19 +55,13 @@ def solve_lasso(
     gram = atoms @ atoms.T if shared else np.empty((0, 0))
     path = _Path(
         active=np.zeros(most, np.int64),
-        signs=np.zeros(most),
-        values=np.zeros(most),
-        direction=np.zeros(most),
-        half_solved=np.zeros(most),
+        places=np.zeros(most, np.int64),
         factor=np.zeros((most, most)),
         gram_rows=np.zeros((most, n)),
-        correlations=np.zeros(n),
-        rates=np.zeros(n),
-        entry_times=np.zeros(n),
-        barred=np.zeros(n),
         line=np.zeros((2, m)),
         residual=np.zeros(m),
-        checked=np.zeros(n),
+        **vectors(most, "row_weights", "signs", "values", "direction", "half_solved"),
+        **vectors(n, "correlations", "rates", "entry_times", "barred", "checked"),
     )
     codes = np.zeros((len(lams), len(queries), n))
     gaps = np.full((len(lams), len(queries)), np.inf)
@@ -70,66 +69,73 @@ def solve_lasso(
     return codes, gaps
 
 
-@kernel
+@helper
 def _enter(atoms: np.ndarray, gram: np.ndarray, path: _Path, size: int, j: int) -> int:
     """Add sample j and a row of L, unless j depends on the active samples. Returns the size."""
     path.barred[j] = np.inf
     if size == len(path.active) - 1:
         return size
+    factor, row, products = path.factor, path.factor[size], path.gram_rows[size]
     if len(gram):
-        copy(gram[j], path.gram_rows[size])
+        copy(gram[j], products)
     else:
-        correlate(atoms, atoms[j], path.gram_rows[size])
-    factor, products = path.factor, path.gram_rows[size]
-    row = factor[size]
+        correlate(atoms, atoms[j], products)
     for i in range(size):
-        row[i] = (products[path.active[i]] - dot(row[:i], factor[i])) / factor[i, i]
+        total = products[path.active[i]]
+        for k in range(i):
+            total -= row[k] * factor[i, k]
+        row[i] = total * (1.0 / factor[i, i])  # the division need not wait for the sum
     pivot = products[j] - dot(row[:size], row)
     if pivot <= _DEPENDENT_PIVOT * products[j]:
         return size
     row[size] = math.sqrt(pivot)
     sign = math.copysign(1.0, path.correlations[j])
-    path.active[size], path.signs[size], path.values[size] = j, sign, 0.0
+    path.active[size], path.places[size], path.signs[size], path.values[size] = j, size, sign, 0.0
     path.half_solved[size] = (sign - dot(row[:size], path.half_solved)) / row[size]
     return size + 1
 
 
-@kernel
+@helper
 def _leave(path: _Path, size: int, slot: int) -> int:
-    """Drop one active sample, and make L triangular again by Givens rotations."""
-    factor = path.factor
-    size -= 1
+    """Drop one active sample, and make L triangular again by Givens rotations, of L⁻¹s too."""
+    factor, solved = path.factor, path.half_solved
+    size, vacated = size - 1, path.places[slot]
+    copy(path.gram_rows[size], path.gram_rows[vacated])
     for i in range(slot, size):
         path.active[i], path.signs[i] = path.active[i + 1], path.signs[i + 1]
-        path.values[i] = path.values[i + 1]
+        path.values[i], path.places[i] = path.values[i + 1], path.places[i + 1]
         copy(factor[i + 1, : i + 2], factor[i])
-        copy(path.gram_rows[i + 1], path.gram_rows[i])
     for i in range(slot, size):
         length = math.sqrt(factor[i, i] ** 2 + factor[i, i + 1] ** 2)
         cos, sin = factor[i, i] / length, factor[i, i + 1] / length
         for k in range(i, size):
             left, right = factor[k, i], factor[k, i + 1]
             factor[k, i], factor[k, i + 1] = cos * left + sin * right, cos * right - sin * left
-        path.half_solved[i] = (path.signs[i] - dot(factor[i, :i], path.half_solved)) / factor[i, i]
-    path.barred.fill(0.0)
+        left, right = solved[i], solved[i + 1]
+        solved[i], solved[i + 1] = cos * left + sin * right, cos * right - sin * left
+    clear(path.barred)
     for i in range(size):
         path.barred[path.active[i]] = np.inf
+        if path.places[i] == size:
+            path.places[i] = vacated
     return size
 
 
-@kernel
+@helper
 def _aim(path: _Path, size: int) -> None:
     """d = L⁻ᵀ(L⁻¹s), and rates = G[:, S] d."""
     direction, factor = path.direction, path.factor
     copy(path.half_solved[:size], direction)
     for i in range(size - 1, -1, -1):
-        direction[i] /= factor[i, i]
-        add_scaled(-direction[i], factor[i, :i], direction)
-    path.rates.fill(0.0)
-    add_combination(1.0, direction[:size], path.gram_rows, path.rates)
+        value = direction[i] * (1.0 / factor[i, i])
+        direction[i] = path.row_weights[path.places[i]] = value
+        for k in range(i):
+            direction[k] -= value * factor[i, k]
+    clear(path.rates)
+    add_combination(1.0, path.row_weights[:size], path.gram_rows, path.rates)
 
 
-@kernel
+@helper
 def _next_event(path: _Path, size: int, tau: float) -> tuple[float, int, int]:
     """How far τ can fall, with the sample that then enters or the slot that leaves (else −1)."""
     times, rates, correlations = path.entry_times, path.rates, path.correlations
@@ -151,32 +157,35 @@ def _next_event(path: _Path, size: int, tau: float) -> tuple[float, int, int]:
     return step, entering, leaving
 
 
-@kernel
+@helper
 def _segment(atoms: np.ndarray, query: np.ndarray, path: _Path, size: int, tau: float) -> None:
     """Fill in the line that the residual follows. Its two vectors are orthogonal."""
     line = path.line
     copy(query, line[0])
-    line[1].fill(0.0)
+    clear(line[1])
     for i in range(size):
-        atom = atoms[path.active[i]]
-        add_scaled(-path.values[i] - tau * path.direction[i], atom, line[0])
-        add_scaled(path.direction[i], atom, line[1])
+        j, slope = path.active[i], path.direction[i]
+        value = path.values[i] + tau * slope
+        for k in range(len(query)):
+            line[0, k] -= value * atoms[j, k]
+            line[1, k] += slope * atoms[j, k]
 
 
-@kernel
+@helper
 def _l2_target(line: np.ndarray, lam: float) -> float:
     """The τ with τ = λ‖r(τ)‖, where ‖r‖² = a + bτ²."""
     room = 1.0 - lam**2 * dot(line[1], line[1])
     return lam * math.sqrt(dot(line[0], line[0]) / room) if room > 0.0 else np.inf
 
 
-@kernel
+@helper
 def _gap(
     atoms: np.ndarray, query: np.ndarray, code: np.ndarray, lam: float, squared: bool, path: _Path
 ) -> float:
     """The gap from the residual as the dual point. Where that is 0, its direction serves."""
     residual, correlations = path.residual, path.checked
-    residual_of(atoms, query, code, residual)
+    copy(query, residual)
+    add_combination(-1.0, code, atoms, residual)
     size = 0.0
     for j in range(len(code)):
         size += abs(code[j])
@@ -205,7 +214,7 @@ def _solve_all(
     for q in range(len(queries)):
         query = queries[q]
         correlate(atoms, query, path.correlations)
-        path.barred.fill(0.0)
+        clear(path.barred)
         tau, k = 0.0, 0
         size: Any = np.int64(0)  # numba would compile each callee again for a literal 0
         for j in range(len(atoms)):

@@ -1,32 +1,38 @@
-"""BLAS and LAPACK for kernels, in place and without allocation.
+"""BLAS, LAPACK and memory routines for kernels, in place and without allocation.
 
-Arrays are C-ordered, so Fortran sees each transposed: rows of `atoms` are its columns, and its
-lower triangle is the part `matrix[i, i:]`. Symmetric matrices fill only that part.
+Even a dot product is a call: numba would compile a loop again inside every kernel that used it.
+Arrays are C-ordered and contiguous, so Fortran sees each transposed: rows of `atoms` are its
+columns, and its lower triangle is the part `matrix[i, i:]`. Symmetric matrices fill only that part.
 """
 
 from typing import Any
 
 import numpy as np
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from sgr_cli.solvers.compiling import kernel
+from sgr_cli.solvers.compiling import helper
 
 
-def _routine(library: str, name: str, n_arguments: int) -> Any:
+def _routine(library: str, name: str, n_arguments: int, result: Any = types.void) -> Any:
     # Linking by name, not by address, is what lets numba cache the callers.
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     binding.add_symbol(f"sgr_{name}", address)
-    return types.ExternalFunction(f"sgr_{name}", types.void(*[types.voidptr] * n_arguments))
+    return types.ExternalFunction(f"sgr_{name}", result(*[types.voidptr] * n_arguments))
 
 
+_ddot = _routine("blas", "ddot", 5, types.float64)
+_daxpy = _routine("blas", "daxpy", 6)
 _dgemv = _routine("blas", "dgemv", 11)
+_dtrsv = _routine("blas", "dtrsv", 8)
 _sgemm = _routine("blas", "sgemm", 13)
 _dsyrk = _routine("blas", "dsyrk", 10)
 _dpotrf = _routine("lapack", "dpotrf", 5)
+_memset = types.ExternalFunction("memset", types.voidptr(types.voidptr, types.int32, types.intp))
+_memmove = types.ExternalFunction("memmove", types.voidptr(*[types.voidptr] * 2, types.intp))
 _L, _N, _T = (np.uint8(ord(letter)) for letter in "LNT")
+PLAIN, TRANSPOSED = _T, _N  # as Fortran sees it
 
 
 @intrinsic
@@ -36,22 +42,46 @@ def _ref(_: Any, scalar: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         value = arguments[0]
         if scalar == types.int64:
-            value = builder.trunc(value, cgutils.int32_t)
-        return builder.bitcast(cgutils.alloca_once_value(builder, value), cgutils.voidptr_t)
+            value = builder.trunc(value, ir.IntType(32))
+        with builder.goto_entry_block():
+            slot = builder.alloca(value.type)
+        builder.store(value, slot)
+        return builder.bitcast(slot, ir.IntType(8).as_pointer())
 
     return types.voidptr(scalar), generate
 
 
-@intrinsic
-def _int_at(_: Any, pointer: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(builder.bitcast(arguments[0], cgutils.int32_t.as_pointer()))
+def vectors(length: int, *names: str) -> dict[str, Any]:
+    """Room for a kernel to work in, by name."""
+    return {name: np.zeros(length) for name in names}
 
-    return types.int32(pointer), generate
+
+@helper
+def copy(source: np.ndarray, target: np.ndarray) -> None:
+    """target[: len(source)] = source."""
+    _memmove(target.ctypes, source.ctypes, source.nbytes)
+
+
+@helper
+def clear(array: np.ndarray) -> None:
+    """array[:] = 0."""
+    _memset(array.ctypes, 0, array.nbytes)
 
 
 # fmt: off
-@kernel
+@helper
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """a @ b[: len(a)]."""
+    return _ddot(_ref(len(a)), a.ctypes, _ref(1), b.ctypes, _ref(1))
+
+
+@helper
+def add_scaled(scale: float, source: np.ndarray, target: np.ndarray) -> None:
+    """target[: len(source)] += scale · source."""
+    _daxpy(_ref(len(source)), _ref(scale), source.ctypes, _ref(1), target.ctypes, _ref(1))
+
+
+@helper
 def correlate(rows: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
     """out = rows @ vector."""
     count, width = rows.shape
@@ -59,7 +89,14 @@ def correlate(rows: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
            vector.ctypes, _ref(1), _ref(0.0), out.ctypes, _ref(1))
 
 
-@kernel
+@helper
+def solve_triangle(matrix: np.ndarray, how: np.uint8, x: np.ndarray) -> None:
+    """Replace x by U⁻¹x or U⁻ᵀx, for the upper triangle U of the leading block."""
+    _dtrsv(_ref(_L), _ref(how), _ref(_N), _ref(len(x)), matrix.ctypes, _ref(len(matrix)),
+           x.ctypes, _ref(1))
+
+
+@helper
 def multiply_singles(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     """out = left @ right, in single precision."""
     inner, width = right.shape
@@ -68,7 +105,7 @@ def multiply_singles(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> No
            _ref(width))
 
 
-@kernel
+@helper
 def add_outer_products(rows: np.ndarray, scale: float, matrix: np.ndarray) -> None:
     """matrix += scale · rowsᵀ rows."""
     count, width = rows.shape
@@ -77,56 +114,32 @@ def add_outer_products(rows: np.ndarray, scale: float, matrix: np.ndarray) -> No
 # fmt: on
 
 
-@kernel
+@intrinsic
+def _int_at(_: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.bitcast(arguments[0], ir.IntType(32).as_pointer()))
+
+    return types.int32(pointer), generate
+
+
+@helper
 def lapack_cholesky(matrix: np.ndarray, size: int) -> bool:
-    """Replace the leading block by its factor L. False where it is not positive definite."""
+    """Replace the leading block by its factor. False where it is not positive definite."""
     info = _ref(0)
     _dpotrf(_ref(_L), _ref(size), matrix.ctypes, _ref(len(matrix)), info)
     return _int_at(info) == 0
 
 
-@kernel
-def dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@kernel
-def add_scaled(scale: float, source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(len(source)):
-        target[i] += scale * source[i]
-
-
-@kernel
-def copy(source: np.ndarray, target: np.ndarray) -> None:
-    """target[:] = source, which numba compiles slowly and runs slowly."""
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
-@kernel
+@helper
 def add_combination(scale: float, weights: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """out += scale · weights @ rows. It skips zero weights, and takes four rows in each pass."""
+    """out += scale · weights @ rows. Unlike BLAS, it skips zero weights, four rows in each pass."""
     waiting = p = q = r = 0
+    a = b = c = 0.0
     for s in range(len(weights)):
-        if weights[s] == 0.0:
-            continue
-        if waiting < 3:
-            waiting, p, q, r = waiting + 1, s, p, q
-            continue
-        waiting = 0
-        a, b, c, d = scale * weights[p], scale * weights[q], scale * weights[r], scale * weights[s]
-        for j in range(len(out)):
-            out[j] += a * rows[p, j] + b * rows[q, j] + c * rows[r, j] + d * rows[s, j]
-    for _ in range(waiting):
-        add_scaled(scale * weights[p], rows[p, : len(out)], out)
-        p, q = q, r
-
-
-@kernel
-def residual_of(atoms: np.ndarray, query: np.ndarray, code: np.ndarray, out: np.ndarray) -> None:
-    """out = y − Aw."""
-    copy(query, out)
-    add_combination(-1.0, code, atoms, out)
+        d, is_last = scale * weights[s], s == len(weights) - 1
+        if is_last or (d != 0.0 and waiting == 3):
+            for j in range(len(out)):
+                out[j] += a * rows[p, j] + b * rows[q, j] + c * rows[r, j] + d * rows[s, j]
+            waiting, a, b, c = 0, 0.0, 0.0, 0.0
+        elif d != 0.0:
+            waiting, p, q, r, a, b, c = waiting + 1, s, p, q, d, a, b

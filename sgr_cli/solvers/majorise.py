@@ -2,6 +2,8 @@
 
 Each round replaces the penalty by a convex one that touches it from above at the present code,
 and solves that. The objective never rises. The end is stationary, not a global optimum.
+For concave penalties this is the local linear approximation of Zou and Li ("One-step sparse
+estimates in nonconcave penalized likelihood models", 2008), repeated until it settles.
 """
 
 from typing import Protocol

@@ -53,7 +53,7 @@ class LocalWorkers:
 
     def run(self, study: "Study", tasks: Iterator["Task"], n_tasks: int) -> Iterator["Units"]:
         """The results, in any order."""
-        study.load_kernels()  # here and once, or every helper would compile them
+        study.load_kernels(self._most)  # here and once, or every helper would compile them
         room = max(int(limits.available_memory() // (study.task_memory + _HELPER_BYTES)), 1)
         if self._jobs and room < min(self._jobs, n_tasks):
             log.warning("Memory has room for %d of the %d jobs.", room, self._jobs)

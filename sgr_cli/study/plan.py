@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from itertools import groupby
+from functools import cached_property, partial
+from itertools import groupby, product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from sgr_cli.features import take
 from sgr_cli.inputs import LabelledData, read_labelled, rows_digest
 from sgr_cli.noise import CLASS_NOISE_KINDS, flip_chances
 from sgr_cli.seeds import random_stream
+from sgr_cli.solvers.compiling import compile_side_by_side
 from sgr_cli.splits import Split, random_split, read_splits, training_sizes
 from sgr_cli.study.methods import Method, read_methods
 from sgr_cli.study.resuming import digest
@@ -104,13 +105,15 @@ class Study:
         """As the methods get them on the first split."""
         return self.data.features.width(take(self.data.rows, self.split(1).train))
 
-    def load_kernels(self) -> None:
+    def load_kernels(self, processes: int) -> None:
         """Have the compiled code of each built-in method loaded, by solving a toy problem."""
-        toy = Problem(np.eye(4) + 1, [np.arange(4) % 2], np.eye(4)[:1])
-        for method in self.methods:
+        calls = []
+        for n_queries, method in product((1, 16), self.methods):  # a batch has a kernel of its own
             if method.type in METHOD_TYPES:
+                toy = Problem(np.eye(4) + 1, [np.arange(4) % 2], np.eye(4)[[0] * n_queries])
                 first = {name: values[:1] for name, values in method.grid.items()}
-                replace(method, params=first).evaluate(toy, seed=0)
+                calls.append(partial(replace(method, params=first).evaluate, toy, seed=0))
+        compile_side_by_side(calls, processes)
 
     @property
     def n_units(self) -> int:
