@@ -109,6 +109,11 @@ def method_styles(labels: Sequence[str]) -> Styles:
     }
 
 
+def without_lines(styles: Styles) -> Styles:
+    """For values with no order, where a line would suggest others in between."""
+    return {label: style | {"linestyle": ""} for label, style in styles.items()}
+
+
 def legend_of(styles: Styles) -> Styles:
     return {style["label"]: style for style in styles.values()}
 

@@ -17,6 +17,7 @@ from sgr_cli.report.drawing import (
     from_zero,
     legend_of,
     method_styles,
+    without_lines,
 )
 from sgr_cli.report.words import MEASURES, description, method_names, percent
 from sgr_cli.results.comparisons import NOT_DISTINGUISHABLE
@@ -74,8 +75,7 @@ def _by_name(panel: Axes, run: Run, styles: Styles) -> str:
     errors = run.summary.set_index("method")[["error_mean", "error_std"]] * 100
     for place, (method, style) in enumerate(styles.items()):
         mean, spread = errors.loc[method]
-        dot = style | {"linestyle": ""}
-        panel.errorbar(mean, place, xerr=np.nan_to_num(spread), elinewidth=0.9, capsize=2, **dot)
+        panel.errorbar(mean, place, xerr=np.nan_to_num(spread), elinewidth=0.9, capsize=2, **style)
     panel.set_yticks(range(len(styles)), [textwrap.fill(s["label"], 14) for s in styles.values()])
     panel.set(xlim=(0, 1.05 * panel.get_xlim()[1] + 1), ylim=(len(styles) - 0.5, -0.5))
     panel.set_xlabel("Test error (%)" + (", ± 1 SD" if run.n_splits > 1 else ""))
@@ -133,8 +133,7 @@ def _side_by_side(panel: Axes, run: Run, styles: Styles) -> None:
     places = np.arange(len(MEASURES))
     values = run.detection.rename(columns=dict(zip(MEASURES, places, strict=True)))
     points = values.melt("method", list(places), "x").groupby(["method", "x"])["value"]
-    dots = {method: style | {"linestyle": ""} for method, style in styles.items()}
-    curves(panel, points.agg(["mean", "std"]).reset_index(), dots, places)
+    curves(panel, points.agg(["mean", "std"]).reset_index(), without_lines(styles), places)
     panel.set_xticks(places, [textwrap.fill(name, 10) for name in MEASURES.values()])
     panel.set(ylabel="%", ylim=(0, 105))
 

@@ -4,7 +4,6 @@ import textwrap
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -17,6 +16,7 @@ from sgr_cli.report.drawing import (
     from_zero,
     legend_of,
     method_styles,
+    without_lines,
 )
 from sgr_cli.results.run import Sweep
 
@@ -40,8 +40,7 @@ def draw_sweep(sweep: Sweep, look: Look) -> Figure:
     n_rows = -(-len(shown) // n_columns)
     styles = method_styles(list(points["method"].unique()))
     ordered = all(label[:1].isdigit() for label in ticks.values()) or points[along].dtype == float
-    if not ordered:  # a line would suggest values in between
-        styles = {method: style | {"linestyle": ""} for method, style in styles.items()}
+    styles = styles if ordered else without_lines(styles)
     title = f"Data: {words.sweep_description(sweep)}"
     if points["std"].notna().any():
         title += ". Bars are ± 1 standard deviation"
@@ -87,7 +86,8 @@ def _label(panel: Axes, ticks: dict[float, str], room: int) -> None:
     gap = np.diff(places[::step]).min(initial=high - low) / (high - low) * room
     panel.set_xticks(places[::step], labels[::step])
     if max(map(len, labels)) + 1 > gap:
-        setp(panel.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
+        for label in panel.get_xticklabels():
+            label.set(rotation=45, ha="right", rotation_mode="anchor")
 
 
 def _choice(key: str, value: float | str) -> str:
