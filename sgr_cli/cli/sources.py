@@ -6,12 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sgr_cli.files import check_outputs
-
 if TYPE_CHECKING:
     from sgr_cli.config.schema import SourceConfig
-
-__all__ = ["check_outputs", "configure", "named_inputs", "out_option", "source_options"]
 
 _SOURCE_OPTIONS = [
     click.option("--label", metavar="COLUMN", help="The column of labels. [default: label]"),
