@@ -6,16 +6,20 @@ from scipy.sparse.csgraph import connected_components
 
 from sgr_cli.detection.blocks import product, stacked
 from sgr_cli.detection.neighbours import nearest, offsets
+from sgr_cli.detection.witnesses import count_values
 
 FEWEST_TO_JUDGE = 3  # distinct samples in a class
-_SKETCH_WIDTH = 32
+_SKETCH_WIDTH = 64
 _N_COMPARED = 24
-_GAP = 0.4
+_GAP = 0.45
 _MOST_MIXED = 0.1
 
 
-def find_copies(rows: np.ndarray, n_classes: int) -> np.ndarray:
-    """A number for each sample, which it shares with its near copies."""
+def find_copies(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A number for each sample, which it shares with its near copies.
+
+    A tight group that makes up much of its class is that class, and no set of copies.
+    """
     rng = np.random.default_rng(0)
     keys = np.einsum("ij,j->i", rows, rng.normal(size=rows.shape[1]))
     _, distinct, same = np.unique(keys, return_index=True, return_inverse=True)
@@ -23,11 +27,11 @@ def find_copies(rows: np.ndarray, n_classes: int) -> np.ndarray:
         sketch = product(rows, rng.normal(size=(rows.shape[1], _SKETCH_WIDTH)).astype(rows.dtype))
     else:
         sketch = rows
-    groups = _tight_groups(sketch[distinct])[same]
+    groups = _tight_groups(sketch[distinct], _gap(rows))[same]
     groups = _dissolve(groups, _recur_by_chance(rows, np.bincount(same)[same] > 1))
-    if groups.max() + 1 < FEWEST_TO_JUDGE * n_classes:  # such groups are the classes themselves
-        groups = _dissolve(groups, np.bincount(groups)[groups] > 2)
-    return groups
+    sizes = np.bincount(groups)[groups]
+    is_a_class = (sizes > 2) & (FEWEST_TO_JUDGE * sizes > np.bincount(labels)[labels])
+    return _dissolve(groups, np.bincount(groups, is_a_class)[groups] > sizes / 2)
 
 
 def voices(copies: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -48,7 +52,7 @@ def is_mixed(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.bincount(groups, labels != labels[first][groups]) > 0
 
 
-def _tight_groups(points: np.ndarray) -> np.ndarray:
+def _tight_groups(points: np.ndarray, gap: float) -> np.ndarray:
     """Join the points that are far nearer to each other than either is to any other."""
     n_points = len(points)
     if n_points < 5:
@@ -62,22 +66,20 @@ def _tight_groups(points: np.ndarray) -> np.ndarray:
     distances[near < 0] = np.nan
     order = distances.argsort(axis=1)
     near, distances = (np.take_along_axis(each, order, 1) for each in (near, distances))
-    is_before_gap = distances[:, :-1] < _gap(distances) * distances[:, 1:]
+    is_before_gap = distances[:, :-1] < gap * distances[:, 1:]
     point, rank = np.nonzero(np.logical_or.accumulate(is_before_gap[:, ::-1], axis=1)[:, ::-1])
     links = sparse.csr_array((np.ones(len(point)), (point, near[point, rank])), (n_points,) * 2)
     return connected_components(links.multiply(links.T), directed=False)[1]
 
 
-def _gap(distances: np.ndarray) -> float:
+def _gap(rows: np.ndarray) -> float:
     """The ratio of two distances that chance would hardly give anywhere in the data.
 
-    In m dimensions a ratio under r has the chance rᵐ, and the count of neighbours grows as their
-    distance to the power m. So on a line, where close pairs are common, only very close ones count.
+    With m columns of many values, a ratio under r has a chance of about rᵐ. So on a line, where
+    close pairs are common, only very close ones count.
     """
-    count = distances.shape[1]
-    inner, outer = distances[:, 3 * count // 4 - 1], distances[:, -1]
-    growth = np.median(np.nan_to_num(np.log((outer + 1e-30) / (inner + 1e-30))))
-    return min(_GAP, (0.1 / len(distances)) ** (growth / np.log(count / (3 * count // 4))))
+    n_dimensions = np.sum(count_values(rows) > 10)
+    return min(_GAP, (0.1 / len(rows)) ** (1 / max(n_dimensions, 1)))
 
 
 def _recur_by_chance(rows: np.ndarray, is_repeated: np.ndarray) -> np.ndarray:

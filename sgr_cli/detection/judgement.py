@@ -112,7 +112,7 @@ def judge(
         unit = float(np.maximum(rows.max(axis=0) - origin, origin - rows.min(axis=0)).max()) or 1.0
         samples = _single(rows if known.all() else rows[known], origin, unit)
         copies, places = np.full((2, len(labels)), -1)
-        copies[known] = find_copies(samples, n_classes)
+        copies[known] = find_copies(samples, labels[known])
         places[known] = voices(copies[known], labels[known])
         _, firsts, sizes = np.unique(places[known], return_index=True, return_counts=True)
         given = np.zeros((len(firsts), n_classes), np.float32)

@@ -6,7 +6,7 @@ from sgr_cli.detection.copies import FEWEST_TO_JUDGE
 from sgr_cli.detection.witnesses import Witness
 
 _LEAST_RELATIVE_SKILL = 0.8
-_LEAST_SIGNIFICANCE = 3.0
+_LEAST_SIGNIFICANCE = 2.5
 _LEAST_SKILL = 0.1
 _N_ROUNDS = 10
 _SHARPNESS = 2.0

@@ -40,12 +40,18 @@ class Witness(Protocol):
 
 def is_table(rows: np.ndarray) -> bool:
     """Whether rows look like a table's, and not like images, text or an embedding."""
-    some = rows[:: max(len(rows) // 1000, 1)]
-    lengths = np.linalg.norm(some, axis=1)
-    if np.mean(np.abs(lengths - 1) < 1e-3) > 0.9:
+    if np.mean(np.abs(np.linalg.norm(_some(rows), axis=1) - 1) < 1e-3) > 0.9:
         return False
-    steps = np.count_nonzero(np.diff(np.sort(some, axis=0), axis=0), axis=0)
-    return rows.shape[1] <= _MOST_TABLE_COLUMNS or bool(np.mean(steps == 1) > 0.05)
+    return rows.shape[1] <= _MOST_TABLE_COLUMNS or bool(np.mean(count_values(rows) == 2) > 0.05)
+
+
+def count_values(rows: np.ndarray) -> np.ndarray:
+    """How many distinct values each column has in about a thousand of the rows."""
+    return 1 + np.count_nonzero(np.diff(np.sort(_some(rows), axis=0), axis=0), axis=0)
+
+
+def _some(rows: np.ndarray) -> np.ndarray:
+    return rows[:: max(len(rows) // 1000, 1)]
 
 
 class View:
