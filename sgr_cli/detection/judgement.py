@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, softmax
 
 from sgr_cli.detection.blocks import one_blas_thread, stacked
 from sgr_cli.detection.copies import FEWEST_TO_JUDGE, find_copies, is_mixed, voices
@@ -53,8 +53,9 @@ class Judgement:
     labels: np.ndarray
     chances: np.ndarray  # of each class, by the other samples alone (n_samples, n_classes)
     alternative: np.ndarray  # the likeliest class but the given one
-    scores: np.ndarray  # from 0 to 1, and above ½ just where flagged
+    scores: np.ndarray  # from 0 to 1, and ½ at the flag's margin
     doubtful: np.ndarray
+    withheld: np.ndarray  # not to be changed unseen, whatever the score
     flag_margin: float  # the log odds against a label from which it is flagged
     obstacle: str | None  # why the labels cannot be judged. Then nothing is doubtful
     copies: np.ndarray  # a number that a sample shares with its near copies
@@ -63,7 +64,7 @@ class Judgement:
 
     @property
     def flagged(self) -> np.ndarray:
-        return self.doubtful & (self.scores > 0.5)
+        return self.doubtful & (self.scores > 0.5) & ~self.withheld
 
     @property
     def suggested(self) -> np.ndarray:
@@ -105,7 +106,7 @@ def judge(
     begin: Callable[[str], None] = lambda step: None,
 ) -> Judgement:
     """Judge labels that are numbered from 0. `probabilities` come from the user's own model."""
-    known, n_classes = labels >= 0, labels.max() + 1
+    known = labels >= 0
     with one_blas_thread():
         begin("Looking for near copies")
         origin = rows.mean(axis=0)
@@ -114,9 +115,7 @@ def judge(
         copies, places = np.full((2, len(labels)), -1)
         copies[known] = find_copies(samples, labels[known])
         places[known] = voices(copies[known], labels[known])
-        _, firsts, sizes = np.unique(places[known], return_index=True, return_counts=True)
-        given = np.zeros((len(firsts), n_classes), np.float32)
-        np.add.at(given, (places[known], labels[known]), 1 / sizes[places[known]])
+        firsts, given = _merged(places[known], labels[known])
 
         samples = samples if len(firsts) == len(samples) else samples[firsts]
         witnesses = call_witnesses(samples, given, is_table(rows), begin)
@@ -125,40 +124,41 @@ def judge(
             witnesses["own model"] = OwnModel(own[known][firsts], own[~known])
 
         begin("Weighing the votes")
-        panel, counts = Panel(witnesses, given), given.sum(axis=0)
-        is_rare = counts[labels] < FEWEST_TO_JUDGE
-        obstacle = None if panel.agrees_with_labels else NO_AGREEMENT
-        obstacle = TOO_FEW if panel.has_too_few else obstacle
-        if not panel.has_too_few:
+        panel = Panel(witnesses, given)
+        obstacle = TOO_FEW if panel.has_too_few else None
+        if not obstacle:
+            obstacle = None if panel.agrees_with_labels else NO_AGREEMENT
             panel.deliberate()
-        votes = panel.hear()
-        sharpness = _sharpness(votes / panel.spread, given) / panel.spread
-        predictor = Predictor(panel, origin, unit, sharpness)
+        votes, is_unanimous = panel.hear(), panel.is_unanimous()
+        sharpness, flip_rate = _calibration(votes / panel.spread, given)
+        predictor = Predictor(panel, origin, unit, sharpness / panel.spread)
         votes = votes[places]
         if not known.all():
             votes[~known] = predictor.votes(rows[~known])
 
-    votes *= sharpness * _discounts(counts)
-    alternative, margins = margins_of(votes, labels)
-    flag_margin = _flag_margin(margins[known], np.median(counts[labels[known]]))
-    scores = expit(margins - flag_margin) * known
-    if obstacle:
-        scores = (1 - softmax(votes, axis=1)[np.arange(len(labels)), labels]) * known
-    else:  # a rare class may be real, so its samples are never changed unseen
-        scores = np.where(is_rare, scores / 2, scores)
-    doubtful = (margins > 0) & known & (not obstacle)
-    chances = softmax(votes, axis=1)
+    counts = given.sum(axis=0)
+    votes *= predictor.sharpness * _discounts(counts)
+    chances, (alternative, margins) = softmax(votes, axis=1), margins_of(votes, labels)
+    # Past this margin, Bayes' rule prefers the alternative even if all flips are random.
+    beyond_doubt = np.log(max(len(counts) - 1, 1) * (1 - flip_rate) / flip_rate)
+    cautious = _flag_margin(margins[known], np.median(counts[labels[known]]))
+    flag_margin = min(cautious, max(beyond_doubt, 1.0))
+    scores = (
+        1 - chances[np.arange(len(labels)), labels] if obstacle else expit(margins - flag_margin)
+    )
+    is_contested = ~is_unanimous[places] & (margins < beyond_doubt)
     return Judgement(
-        labels,
-        chances,
-        alternative,
-        scores,
-        doubtful,
-        flag_margin,
-        obstacle,
-        copies,
-        places,
-        predictor,
+        labels=labels,
+        chances=chances,
+        alternative=alternative,
+        scores=np.where(known, scores, 0.0).astype(float),
+        doubtful=(margins > 0) & known & (not obstacle),
+        withheld=is_contested | (counts[labels] < FEWEST_TO_JUDGE),  # a rare class may be real
+        flag_margin=flag_margin,
+        obstacle=obstacle,
+        copies=copies,
+        places=places,
+        predictor=predictor,
     )
 
 
@@ -172,33 +172,46 @@ def _single(rows: np.ndarray, origin: np.ndarray, unit: float) -> np.ndarray:
     return stacked(lambda b: ((rows[b] - origin) / unit).astype(np.float32), len(rows), len(origin))
 
 
+def _merged(places: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each place, its first sample, and the share of each label among its samples."""
+    _, firsts, sizes = np.unique(places, return_index=True, return_counts=True)
+    given = np.zeros((len(firsts), labels.max() + 1), np.float32)
+    np.add.at(given, (places, labels), 1 / sizes[places])
+    return firsts, given
+
+
 def _discounts(counts: np.ndarray) -> np.ndarray:
     """Labellers send their unsure cases to the large classes, so votes for those count less."""
     usual = counts[counts >= min(FEWEST_TO_JUDGE, counts.max())].mean()
     return np.maximum(counts / usual, 1) ** -_LARGE_CLASS_DISCOUNT
 
 
-def _sharpness(votes: np.ndarray, given: np.ndarray) -> float:
-    """The s for which softmax(s·votes), with flips at some rate, explains the labels best.
+def _calibration(votes: np.ndarray, given: np.ndarray) -> tuple[float, float]:
+    """The s and ρ for which softmax(s·votes), with flips at a rate ρ, best fits the labels.
 
-    Weak votes and wrong labels can explain the same disagreement, so a prior settles a tie.
+    Weak votes and wrong labels can explain the same disagreement, so a prior on s settles a tie.
     """
     step = max(votes.size // 200_000, 1)
-    votes, given, n_classes = votes[::step], given[::step], given.shape[1]
-    own = np.einsum("ij,ij->i", votes, given)
-    rates = _RATE_GRID[:, None] * (1 - 1 / n_classes)
-
-    def fit(sharpness: float) -> float:
-        chances = np.exp(sharpness * own - logsumexp(sharpness * votes, axis=1))
-        mixed = (1 - rates) * chances + rates * (1 - chances) / max(n_classes - 1, 1)
-        return np.log(mixed).sum(axis=1).max() - np.log(sharpness / _USUAL_SHARPNESS) ** 2
-
-    return float(max(_SHARPNESS_GRID, key=fit))
+    votes, given, n_others = votes[::step], given[::step], max(given.shape[1] - 1, 1)
+    rates = _RATE_GRID * n_others / (n_others + 1)
+    fits = []
+    for sharpness in _SHARPNESS_GRID:
+        own = np.einsum("ij,ij->i", softmax(float(sharpness) * votes, axis=1), given)
+        mixed = np.outer(1 - rates, own) + np.outer(rates, 1 - own) / n_others
+        fits.append(np.log(mixed).sum(axis=1) - np.log(sharpness / _USUAL_SHARPNESS) ** 2)
+    best, rate = np.unravel_index(np.argmax(fits), np.shape(fits))
+    return float(_SHARPNESS_GRID[best]), float(rates[rate])
 
 
 def margins_of(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The best class other than the given one, and its log odds against the given one."""
+    """The best class other than the given one, and its log odds against the given one.
+
+    A class of one or two samples may be a typing error, so it is passed over where that can be.
+    """
     rows, rivals = np.arange(len(labels)), logits.copy()
+    is_rare = np.bincount(labels[labels >= 0], minlength=logits.shape[1]) < FEWEST_TO_JUDGE
+    if np.sum(~is_rare) >= 2 and is_rare[labels].mean() < 0.5:
+        rivals[:, is_rare] = -np.inf
     rivals[rows[labels >= 0], labels[labels >= 0]] = -np.inf
     alternative = rivals.argmax(axis=1)
     return alternative, (rivals[rows, alternative] - logits[rows, labels]).astype(float)
@@ -210,5 +223,5 @@ def _flag_margin(margins: np.ndarray, class_size: float) -> float:
     In a small class an unusual sample often has no like, so the part is larger there.
     """
     leads = -margins[(margins < 0) & np.isfinite(margins)]
-    part = min(_FLAG_LEAD + _SMALL_CLASS_CAUTION / class_size, 0.75)
-    return max(np.log(_FLAG_ODDS), part * np.median(leads) if len(leads) else 0.0)
+    part = _FLAG_LEAD + _SMALL_CLASS_CAUTION / class_size
+    return float(max(np.log(_FLAG_ODDS), part * np.median(leads) if len(leads) else 0.0))

@@ -77,6 +77,15 @@ class Panel:
         self.spread = max(float(votes.std(axis=1).mean()), 1e-6)
         return votes
 
+    def is_unanimous(self) -> np.ndarray:
+        """For each sample, whether all witnesses that have a say favour the same class."""
+        favourites = []
+        for name in self.says:
+            votes = self.witnesses[name].votes(self._ballots)
+            slope = max(_dot(votes, self._ballots), 0.0) / (_dot(votes, votes) + 1e-20)
+            favourites.append((slope * votes + self._shares).argmax(axis=1))
+        return np.ptp(favourites, axis=0) == 0
+
     def hear_on(self, queries: np.ndarray) -> np.ndarray:
         """The same estimate for new samples, on the scale that `hear` last found."""
         votes = np.zeros((len(queries), len(self._shares)), queries.dtype)
