@@ -24,18 +24,22 @@ _MOST_SAMPLES_WITHOUT_PROGRESS = 3_000
 @click.argument("source")
 @out_option
 @click.option("--html", type=Path, metavar="FILE", help="Also write a page of the suspects.")
+@click.option("--reviewed", type=Path, metavar="FILE.csv", help="Verdicts to learn from.")
 @source_options
-def audit(source: str, out: Path, html: Path | None, **options: Any) -> None:
+def audit(source: str, out: Path, html: Path | None, reviewed: Path | None, **options: Any) -> None:
     """Rank the labels of SOURCE by how likely they are wrong."""
     config, outputs = configure(source, **options), [out, html] if html else [out]
-    check_outputs(outputs, named_inputs(config))
+    check_outputs(outputs, [*named_inputs(config), *filter(None, [reviewed])])
+    from sgr_cli.audit.auditing import with_verdicts
+    from sgr_cli.audit.verdicts import read_verdicts
     from sgr_cli.inputs import read_labelled
     from sgr_cli.report.audit_page import audit_page
     from sgr_cli.results.csv_text import csv_text
 
     data = read_labelled(config.data, config.features)
     check_outputs(outputs, [*named_inputs(config), *data.dataset.files_read])
-    found = audit_with_progress(data, config.method)
+    verdicts = read_verdicts(reviewed, data.dataset) if reviewed else []
+    found = with_verdicts(audit_with_progress(data, config.method), verdicts)
     title = Path(config.data.source).resolve().name
     page = {html: audit_page(found, data.dataset, title)} if html else {}
     write_atomically({out: csv_text(found.to_frame()), **page})
@@ -65,7 +69,7 @@ def _print(found: "Audit") -> None:
     click.echo(found.summary())
     if copies := audit_tables.copies_sentence(found):
         click.echo(printable(copies))
-    if found.doubtful.any():
+    if (found.doubtful & ~found.reviewed).any():
         classes = audit_tables.class_table(found)
         click.echo()
         console.print_table(classes[: 2 * _N_ROWS_SHOWN + 1], n_text_columns=2)

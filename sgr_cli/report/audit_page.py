@@ -35,7 +35,10 @@ def audit_page(audit: Audit, dataset: Dataset, source: str) -> str:
             "tier": audit_tables.tier(entry["flagged"]),
             "samples": [sample(int(i)) for i in (row, *outvoters(row))],
         }
-        for row, entry in audit.to_frame().query("doubtful").head(_MOST_SUSPECTS).iterrows()
+        for row, entry in audit.to_frame()
+        .query("doubtful and not reviewed")
+        .head(_MOST_SUSPECTS)
+        .iterrows()
     ]
     copies = judgement.copy_sets()[:_MOST_COPY_SETS]
     return render(
@@ -43,7 +46,7 @@ def audit_page(audit: Audit, dataset: Dataset, source: str) -> str:
         source=source,
         summary=audit.summary().splitlines(),
         is_judged=not judgement.obstacle,
-        n_doubtful=audit.doubtful.sum(),
+        n_doubtful=(audit.doubtful & ~audit.reviewed).sum(),
         suspects=suspects,
         classes=audit_tables.class_table(audit)[: _MOST_CLASSES_LISTED + 1],
         n_classes=len(audit.classes),

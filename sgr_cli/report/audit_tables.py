@@ -35,7 +35,7 @@ def class_table(audit: Audit) -> list[list[str]]:
 
 
 def suspect_table(audit: Audit, most: int) -> list[list[str]]:
-    top = audit.to_frame().query("doubtful").head(most)
+    top = audit.to_frame().query("doubtful and not reviewed").head(most)
     rows = [
         [*map(str, (x.sample, x.given, x.alternative)), tier(x.flagged), f"{x.score:.3f}"]
         for x in top.itertuples()

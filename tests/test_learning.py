@@ -1,0 +1,111 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import check_grad
+from sklearn.datasets import make_blobs
+
+from sgr_cli import audit_labels
+from sgr_cli.audit import learning
+from sgr_cli.errors import InputError
+
+X, CLUSTERS = make_blobs(300, 8, centers=5, random_state=0)
+GIVEN = np.array(["a", "b", "c", "d", "a"])[CLUSTERS]  # the last cluster is all mislabelled
+HIDDEN = np.flatnonzero(CLUSTERS == 4)
+
+
+@pytest.mark.parametrize("truth", ["b", "a new class"])
+def test_a_few_corrections_find_the_rest_of_a_systematic_error(truth):
+    assert not audit_labels(X, GIVEN).doubtful[HIDDEN].any()
+    audit = audit_labels(X, GIVEN, reviewed=dict.fromkeys(HIDDEN[:5], truth))
+    assert set(audit.to_frame().index[: len(HIDDEN)]) == set(HIDDEN)
+    assert np.mean(audit.suggested[HIDDEN] == truth) > 0.9
+    assert not audit.flagged[CLUSTERS != 4].any()
+
+
+def test_one_mistaken_verdict_changes_no_other_label():
+    audit = audit_labels(X, GIVEN, reviewed={int(np.argmax(CLUSTERS == 1)): "c"})
+    assert audit.flagged.sum() == 1
+
+
+def test_verdicts_raise_the_estimate_of_the_noise_to_the_truth():
+    truth = np.where(CLUSTERS == 4, "b", GIVEN)
+    assert audit_labels(X, GIVEN).noise_rate < 0.02
+    audit = audit_labels(X, GIVEN, reviewed=dict(enumerate(truth[:150])))
+    assert audit.noise_rate == pytest.approx(0.2, abs=0.04)
+
+
+@settings(max_examples=15)
+@given(st.dictionaries(st.integers(0, 59), st.integers(0, 6), max_size=60))
+def test_reviewed_labels_are_final_and_the_tiers_keep_their_meaning(reviewed):
+    labels = np.where(np.arange(60) < 3, np.nan, CLUSTERS[:60])
+    audit, known = audit_labels(X[:60], labels, reviewed=reviewed), ~np.isnan(labels)
+    assert set(np.flatnonzero(audit.reviewed)) == set(reviewed)
+    assert audit.suggested[list(reviewed)].tolist() == list(reviewed.values())
+    assert np.array_equal(audit.flagged, (audit.suggested != labels) & known)
+    assert np.array_equal(audit.scores[audit.reviewed], audit.flagged[audit.reviewed])
+    assert (audit.doubtful >= audit.flagged).all()
+    assert (audit.alternative != labels).all()
+    backwards = audit_labels(X[:60], labels, reviewed=dict(reversed(reviewed.items())))
+    assert backwards.scores == pytest.approx(audit.scores, abs=1e-3)
+
+
+def test_more_verdicts_than_are_learnt_from_are_all_final(monkeypatch):
+    monkeypatch.setattr(learning, "_MOST_LESSONS", 40)
+    audit = audit_labels(X, GIVEN, reviewed=dict(enumerate(CLUSTERS[:200].astype(str))))
+    assert np.mean(audit.suggested == CLUSTERS.astype(str)) > 0.98
+    assert (audit.scores[:200] == 1).all()
+
+
+def test_the_gradient_of_the_logit_agrees_with_differences(monkeypatch):
+    rng, minimize, errors = np.random.default_rng(0), learning.minimize, []
+
+    def checking(loss, start, **options):
+        point = rng.normal(size=len(start))
+        errors.append(check_grad(lambda x: loss(x)[0], lambda x: loss(x)[1], point))
+        return minimize(loss, start, **options)
+
+    monkeypatch.setattr(learning, "minimize", checking)
+    audit_labels(X, GIVEN, reviewed=dict(enumerate(rng.choice(list("abcde"), 30))))
+    assert errors == [pytest.approx(0, abs=1e-4)]
+
+
+@pytest.mark.parametrize(
+    ("reviewed", "message"),
+    [
+        ({300: "a"}, "from 0 to 299"),
+        ({-1: "a"}, "from 0 to 299"),
+        ({"7": "a"}, "names '7'"),
+        ({7: 1}, "numbers and text"),
+        (["a"], "must map"),
+    ],
+)
+def test_bad_verdicts_are_refused(reviewed, message):
+    with pytest.raises(InputError, match=message):
+        audit_labels(X, GIVEN, reviewed=reviewed)
+
+
+def test_an_audit_with_labels_typed_into_it_teaches_the_next(sgr):
+    pd.DataFrame(X).add_prefix("x").assign(label=GIVEN).to_csv("data.csv", index=False)
+    sgr("audit", "data.csv", "--out", "first.csv")
+    typed = pd.read_csv("first.csv", index_col="sample").assign(label="", drop="")
+    assert not typed["reviewed"].any()
+    typed.loc[HIDDEN[:5], "label"], typed.loc[HIDDEN[5], "drop"] = "e", "TRUE"
+    typed.to_csv("typed.csv", sep=";", decimal=",", encoding="utf-8-sig")
+
+    command = "audit", "data.csv", "--reviewed", "typed.csv"
+    said = sgr(*command, "--out", "second.csv", "--html", "second.html").out
+    second = pd.read_csv("second.csv", index_col="sample")
+    assert set(second.index[second["reviewed"]]) == set(HIDDEN[:6])
+    assert set(second.index[second["doubtful"]]) == set(HIDDEN) - {HIDDEN[5]}
+    assert "Reviewed: 6, of which 5 corrected and 1 dropped" in said
+    assert "interval" not in said
+    assert Path("second.html").read_text("utf-8").count("and looks like e") == len(HIDDEN) - 6
+    assert "would replace" in sgr(*command, "--out", "typed.csv", status=2).err
+
+    draws = pd.DataFrame({"label": np.where(CLUSTERS == 4, "b", GIVEN)[:80], "picked": "random"})
+    draws.to_csv("typed.csv", index_label="sample")
+    assert "(95% interval" in sgr(*command, "--out", "third.csv").out
