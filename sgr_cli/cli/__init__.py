@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from sgr_cli import __version__
-from sgr_cli.cli import audit, explain, fix, own_data, plots, studies, verify
+from sgr_cli.cli import audit, explain, fix, own_data, plots, review, studies, verify
 from sgr_cli.errors import InputError
 from sgr_cli.files import printable
 
@@ -24,6 +24,7 @@ from sgr_cli.files import printable
         own_data.inspect,
         own_data.predict,
         audit.audit,
+        review.review,
         fix.fix,
         verify.verify,
     ],

@@ -1,0 +1,95 @@
+"""`sgr review`."""
+
+import getpass
+import hashlib
+import logging
+import os
+import shlex
+import signal
+import tempfile
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from sgr_cli.cli.audit import audit_with_progress
+from sgr_cli.cli.sources import configure, named_inputs, source_options
+from sgr_cli.errors import InputError
+from sgr_cli.files import check_outputs, printable
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--reviewed",
+    type=Path,
+    required=True,
+    metavar="FILE.csv",
+    help="The file of verdicts, to create or continue.",
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]"
+)
+@click.option("--no-browser", is_flag=True, help="Only print the page's address.")
+@source_options
+def review(source: str, reviewed: Path, port: int, no_browser: bool, **options: Any) -> None:
+    """Settle the labels of SOURCE on a page in the browser."""
+    config = configure(source, **options)
+    check_outputs([reviewed], named_inputs(config))
+    from sgr_cli.audit.fixing import holds_labels
+    from sgr_cli.audit.verdicts import VerdictFile
+    from sgr_cli.inputs import read_labelled
+    from sgr_cli.review.server import Server, listen
+    from sgr_cli.review.session import Session
+
+    with listen(port) as listener, _claim(reviewed):
+        data = read_labelled(config.data, config.features)
+        check_outputs([reviewed], [source, *data.dataset.files_read])
+        file = VerdictFile(reviewed, data.dataset)
+        if not reviewed.exists():
+            file.save()
+        audit = audit_with_progress(data, config.method)
+        if data.advice:
+            log.info("%s", data.advice)
+        command = _fix_command(source, reviewed, holds_labels(data.dataset), options)
+        server = Server(Session(data, audit, file, Path(source).resolve().name, command), listener)
+        click.echo(server.address)
+        log.info("Open that address to review. Each verdict is saved at once; Ctrl-C stops.")
+        signal.signal(signal.SIGINT, lambda *_: _stop(command))
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
+        server.serve_forever()
+
+
+def _stop(fix_command: str) -> NoReturn:
+    """Exit at once: every verdict is on disk, and a ranking under way is of no more use."""
+    log.info("\nYour verdicts are saved. To write the corrected data: %s", printable(fix_command))
+    os._exit(130)
+
+
+def _claim(reviewed: Path) -> Any:
+    """A lock that ends with the process, since two reviews would overwrite each other's file."""
+    from filelock import FileLock, Timeout
+
+    name = hashlib.sha256(bytes(reviewed.resolve()) + getpass.getuser().encode()).hexdigest()[:32]
+    try:
+        return FileLock(Path(tempfile.gettempdir(), f"sgr-review-{name}.lock")).acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"Another `sgr review` is writing to {reviewed}. Use its page, or stop it first."
+        ) from None
+
+
+def _fix_command(source: str, reviewed: Path, has_labels: bool, options: dict[str, Any]) -> str:
+    words = ["sgr", "fix", source]
+    for option in review.params:
+        value = options.get(option.name or "")
+        for each in value if isinstance(value, tuple) else [] if value is None else [value]:
+            words += [option.opts[0], str(each)]
+    path = Path(source).resolve()
+    out = f"{path.stem}-fixed{path.suffix}" if has_labels else f"{path.stem}-labels.csv"
+    return shlex.join([*words, "--reviewed", str(reviewed), "--out", out])

@@ -1,0 +1,146 @@
+"""The review's web server, which answers only this computer, and only who knows its address."""
+
+import io
+import re
+import secrets
+import socket
+from typing import Any, Literal
+
+from flask import Flask, Response, abort, jsonify, request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from werkzeug.exceptions import HTTPException
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from sgr_cli.errors import InputError
+from sgr_cli.review.session import QUEUES, Session
+
+_LOOPBACK = "127.0.0.1"
+# Any port will do, since an SSH tunnel may end at another.
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
+_PICTURE_SIDES = {"large": 900, "small": 256}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class _VerdictRequest(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+    row: int
+    picked: Literal["suspect", "random", "unlabelled"]
+    label: str | None = Field(None, min_length=1)
+    drop: bool = False
+
+
+class _UndoRequest(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+    row: int | None = None
+
+
+def listen(port: int) -> socket.socket:
+    """Take the port, or any free one for 0."""
+    try:
+        return socket.create_server((_LOOPBACK, port))
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on port {port}: it is in use, or not allowed. Give another --port."
+        ) from error
+
+
+class Server:
+    def __init__(self, session: Session, listener: socket.socket) -> None:
+        token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
+        self.address = f"http://{_LOOPBACK}:{port}/{token}/"
+        app = make_app(session, token)
+        self._server = make_server(
+            _LOOPBACK, port, app, threaded=True, request_handler=_Handler, fd=listener.fileno()
+        )
+
+    def serve_forever(self) -> None:
+        self._server.serve_forever()
+
+
+class _Handler(WSGIRequestHandler):
+    disable_nagle_algorithm = True
+
+    def log(self, *_: Any) -> None:
+        """A line for each request would bury the address."""
+
+
+def make_app(session: Session, token: str) -> Flask:
+    """Every path starts with the token, so the page's relative links carry it."""
+    root = f"/{token}"
+    app = Flask(__name__, static_folder="page", static_url_path=f"{root}/page")
+    app.config["MAX_CONTENT_LENGTH"] = 100_000
+
+    @app.before_request
+    def refuse_strangers() -> None:
+        host = request.headers.get("Host", "")
+        is_own_page = request.headers.get("Origin") in (None, f"http://{host}")
+        has_token = secrets.compare_digest(request.path[: len(root)].encode(), root.encode())
+        if not (_OWN_HOST.fullmatch(host) and is_own_page and has_token):
+            abort(403, "Open the whole address that `sgr review` printed.")
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.errorhandler(HTTPException)
+    def explain_refusal(error: HTTPException) -> tuple[Response, int]:
+        return jsonify(error=error.description), error.code or 500
+
+    @app.errorhandler(ValidationError)
+    def explain_bad_request(_: ValidationError) -> tuple[Response, int]:
+        return jsonify(error="The request is not valid."), 400
+
+    @app.errorhandler(InputError)
+    @app.errorhandler(OSError)
+    def explain_failure(error: Exception) -> tuple[Response, int]:
+        cause = f"{error.strerror}: {error.filename}." if isinstance(error, OSError) else error
+        return jsonify(error=f"Not saved. {cause}" if request.data else str(cause)), 409
+
+    def queue() -> str:
+        name = request.args.get("queue", QUEUES[0])
+        return name if name in QUEUES else abort(404)
+
+    def known(row: int) -> int:
+        return row if 0 <= row < len(session.dataset) else abort(404)
+
+    @app.get(f"{root}/")
+    def page() -> Response:
+        return app.send_static_file("index.html")
+
+    @app.get(f"{root}/state")
+    def state() -> dict[str, Any]:
+        return session.state(queue())
+
+    @app.get(f"{root}/progress")
+    def progress() -> dict[str, Any]:
+        return session.progress()
+
+    @app.get(f"{root}/upcoming")
+    def upcoming() -> dict[str, Any]:
+        return {"card": session.upcoming(queue())}
+
+    @app.post(f"{root}/verdict")
+    def verdict() -> dict[str, Any]:
+        said = _VerdictRequest.model_validate(request.json)
+        return session.judge(queue(), known(said.row), said.picked, said.label, said.drop)
+
+    @app.post(f"{root}/undo")
+    def undo() -> dict[str, Any]:
+        return session.undo(queue(), _UndoRequest.model_validate(request.json).row)
+
+    @app.get(f"{root}/picture/<any(large, small):size>/<int:row>")
+    def picture(size: str, row: int) -> Response:
+        image = session.dataset.picture(known(row)) or abort(404)
+        kind = "jpeg" if max(image.size) > _PICTURE_SIDES["small"] else "png"
+        image.thumbnail((_PICTURE_SIDES[size],) * 2)
+        image.save(content := io.BytesIO(), kind, quality=90)
+        cache = {"Cache-Control": "private, max-age=3600"}
+        return Response(content.getvalue(), mimetype=f"image/{kind}", headers=cache)
+
+    return app
