@@ -11,6 +11,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent import futures
@@ -82,7 +83,7 @@ class LocalWorkers:
                 is_ready, places = self._ready.done(), (min(self._most, room) - 1) * (1 + may_queue)
                 while left and is_ready and len(theirs) < places:
                     parcel = cloudpickle.dumps(next(tasks))
-                    theirs.add(self._helpers.submit(_unpack_and_run, parcel))
+                    theirs.add(self._helpers.submit(_unpack_and_run, parcel, sys.path))
                     left -= 1
                 awaited = mine | theirs | (set() if is_ready else {self._ready})
                 done = futures.wait(awaited, None, futures.FIRST_COMPLETED).done - {self._ready}
@@ -116,5 +117,6 @@ def _run(task: "Task") -> "Units":
     return run_task(task)
 
 
-def _unpack_and_run(task: bytes) -> "Units":
+def _unpack_and_run(task: bytes, path: list[str]) -> "Units":
+    sys.path[:] = path  # it has gained the folder of the user's own methods since the start
     return _run(pickle.loads(task))
