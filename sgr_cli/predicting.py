@@ -26,10 +26,9 @@ def fit_on_all(
         kind.check(setting)
     except InputError as error:
         raise InputError(f"The method {method}: {error}") from error
-    n_samples, n_features = data.rows.shape
-    limits.check_memory("The method", kind.memory_for(n_samples, n_features, len(data.classes)))
     with threadpool_limits(1):
         train, queries = data.features.adapt(data.rows, queries)
+        limits.check_memory("The method", kind.memory_for(*train.shape, len(data.classes)))
         try:
             return kind.build(setting).fit(train, data.labels), queries
         except ValueError as error:
@@ -49,9 +48,10 @@ def predict(
             raise InputError(f"{method} cannot label this data: {first_line(error)}") from error
         table = table.assign(predicted=labels[winners], runner_up=None, margin=np.nan)
         if scores is not None:
-            is_winner = np.arange(len(labels)) == winners[:, None]
+            scored = np.unique(data.labels)  # a class that only data.truth names has no score
+            is_winner = scored == winners[:, None]
             rivals = np.where(is_winner, -np.inf, scores)
-            table["runner_up"] = labels[rivals.argmax(axis=1)]
+            table["runner_up"] = labels[scored[rivals.argmax(axis=1)]]
             table["margin"] = scores[is_winner] - rivals.max(axis=1)
         certifiable = isinstance(model, CodingClassifier) and model.is_certifiable
         return table.assign(
