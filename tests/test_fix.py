@@ -16,8 +16,9 @@ from hypothesis import strategies as st
 from openpyxl.styles import Font
 from PIL import Image
 from pyarrow import parquet
+from sklearn.datasets import make_blobs
 
-from sgr_cli import load_dataset
+from sgr_cli import flip_labels, load_dataset
 from sgr_cli.datasets.cells import read_cells
 from sgr_cli.datasets.rewriting import rewritten
 
@@ -188,6 +189,29 @@ def test_images_get_a_labels_file(fix):
     assert fixed.names == ["-cat/1.png", "-cat/2.png", "dog/2.png"]
     assert fixed.target.tolist() == ["-cat", "dog", "dog"]
     assert "must end in .csv" in fix("im", "fixed", status=2).err
+
+
+def test_flagged_labels_change_only_on_request_and_never_against_a_verdict(fix, sgr):
+    X, truth = make_blobs(300, 4, centers=3, random_state=0)
+    given = flip_labels(truth, level=0.1, random_state=0)
+    kept, corrected, unseen = np.split(np.flatnonzero(given != truth), [1, 15])
+    pd.DataFrame(X).add_prefix("x").assign(label=given).to_csv("t.csv", index=False)
+    said = {"sample": [*kept, *corrected], "label": [*given[kept], *truth[corrected]]}
+    verdicts = pd.DataFrame(said).to_csv(index=False)
+    fix("t.csv", "reviewed.csv", verdicts=verdicts)
+    assert np.flatnonzero(pd.read_csv("reviewed.csv").label != given).tolist() == list(corrected)
+
+    assert "not reviewed" in fix("t.csv", "all.csv", "--accept-flagged", verdicts=verdicts).out
+    labels = pd.read_csv("all.csv").label.to_numpy()
+    assert labels[kept] == given[kept] and (labels[unseen] == truth[unseen]).mean() > 0.8
+    sgr("audit", "t.csv", "--reviewed", "verdicts.csv", "--out", "audit.csv")
+    assert labels.tolist() == pd.read_csv("audit.csv").sort_values("sample").suggested.tolist()
+
+
+def test_an_audit_that_cannot_judge_says_so(fix):
+    FRAME.to_csv("t.csv", index=False)
+    said = fix("t.csv", "fixed.csv", "--accept-flagged")
+    assert "too few" in said.err and pd.read_csv("fixed.csv").label.tolist() == FIXED
 
 
 @pytest.mark.parametrize(
