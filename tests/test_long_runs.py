@@ -14,12 +14,42 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from test_run import KNN, RUN, csv_bytes
+from test_run import KNN, RUN, csv_bytes, table
 
 from sgr_cli.study import resuming
 
 LONG = "--set", "splits.count=40", "--set", "selection=validation"
 N_UNITS = 4 * 40 * 2
+OWN_METHOD = """
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+import own_tools
+
+
+class Nearest(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        own_tools.on_fit()
+        self.rows_, self.labels_ = X, y
+        return self
+
+    def predict(self, X):
+        return self.labels_[np.argmax(own_tools.SIGN * X @ self.rows_.T, axis=1)]
+"""
+OWN_TOOLS = """
+import os, time
+from pathlib import Path
+
+SIGN = 1
+
+
+def on_fit():  # where asked, it waits until a second process has come this far
+    if meeting := os.environ.get("MEETING"):
+        Path(meeting, str(os.getpid())).touch()
+        deadline = Path(meeting).stat().st_mtime + 60
+        while len(os.listdir(meeting)) < 2 and time.time() < deadline:
+            time.sleep(0.05)
+"""
 
 
 @pytest.fixture
@@ -37,6 +67,20 @@ def start():
         yield start
 
 
+@pytest.fixture
+def own_method(study, monkeypatch):
+    """Moves the study into a folder, with a method in two files beside it. Gives its config."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("mine").mkdir()
+    Path("mine/own_method.py").write_text(OWN_METHOD)
+    Path("mine/own_tools.py").write_text(OWN_TOOLS)
+    text = study.read_text().replace("digits.npz", "../digits.npz")
+    Path("mine/small.yaml").write_text(text.replace("svm: {C: [1, 10]}", "own_method.Nearest:"))
+    yield Path("mine/small.yaml")
+    for name in ("own_method", "own_tools"):
+        sys.modules.pop(name, None)
+
+
 def end_group(process):
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
@@ -50,7 +94,7 @@ def wait_until(condition):
 
 
 def saved_units():
-    return sorted(RUN.glob(".resume/units/*.json"))
+    return sorted(RUN.glob("**/.resume/units/*.json"))
 
 
 def units_reused():
@@ -155,17 +199,51 @@ def test_damaged_units_are_computed_again(sgr, study):
     assert (units_reused(), csv_bytes()) == (21, expected)
 
 
-def test_two_jobs_give_the_same_bytes_with_many_threads_asked_for(sgr, study, start):
+def test_two_jobs_give_the_same_bytes_with_many_threads_asked_for(sgr, own_method, start):
     options = "--set", "methods.sgrc_repair={}", "--set", "features.whiten=true", "--set", KNN
-    expected = plain_bytes(sgr, study, *options)
-    threads = os.environ | {"OPENBLAS_NUM_THREADS": "16", "OMP_NUM_THREADS": "16"}
-    assert start("sgr_cli", "run", study, *options, "--jobs", 2, env=threads).wait() == 0
+    expected = plain_bytes(sgr, own_method, *options)
+    Path("meeting").mkdir()
+    asked = os.environ | {
+        "OPENBLAS_NUM_THREADS": "16",
+        "OMP_NUM_THREADS": "16",
+        "MEETING": "meeting",
+    }
+    run = start("sgr_cli", "run", "plain/config.yaml", "--jobs", 2, env=asked)
+    assert run.wait(240) == 0
+    assert len(list(Path("meeting").iterdir())) == 2
     assert csv_bytes() == expected
 
 
-def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(sgr, study, start, tmp_path):
+def test_an_edit_to_a_users_method_is_computed_again(sgr, own_method):
+    sgr("run", own_method)
+    assert table("summary")["error_mean"][0] < 0.5
+    Path("mine/own_tools.py").write_text(OWN_TOOLS.replace("SIGN = 1", "SIGN = -1"))
+    del sys.modules["own_method"], sys.modules["own_tools"]  # as in a new process
+    sgr("run", own_method)
+    assert units_reused() == 18
+    assert table("summary")["error_mean"][0] > 0.5
+
+
+def test_a_users_file_with_the_name_of_an_installed_module_is_told(sgr, own_method):
+    Path("mine/json.py").write_text(OWN_METHOD)
+    said = sgr("run", own_method, "--set", "methods={x: {type: json.Nearest}}", status=2)
+    assert "rename json.py" in said.err
+
+
+def test_a_helper_that_dies_is_a_clear_error(sgr, own_method):
+    Path("mine/own_tools.py").write_text(
+        f"{OWN_TOOLS}    if os.getpid() != {os.getpid()}:\n        os._exit(1)\n"
+    )
+    Path("meeting").mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MEETING", "meeting")
+        assert "A worker process died" in sgr("run", own_method, "--jobs", 2, status=2).err
+
+
+def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(sgr, own_method, start, tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
-    expected = plain_bytes(sgr, study, *LONG)
+    sweep = "--set", "splits.count=20", "--set", "sweep.selection=[validation, test]"
+    expected = plain_bytes(sgr, own_method, *sweep)
     elsewhere = tmp_path / "no data here"
     elsewhere.mkdir()
     on_loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -175,7 +253,7 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(sgr, study, st
     workers = [start(*worker, cwd=elsewhere) for _ in range(2)]
     with distributed.Client(scheduler_file=card, timeout=120) as client:
         client.wait_for_workers(2, timeout=120)
-        run = start("sgr_cli", "run", study, *LONG, "--scheduler", client.scheduler.address)
+        run = start("sgr_cli", "run", own_method, *sweep, "--scheduler", client.scheduler.address)
         wait_until(lambda: len(saved_units()) >= 20)
         workers[0].kill()
         assert len(saved_units()) < N_UNITS

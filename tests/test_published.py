@@ -8,7 +8,15 @@ from sgr_cli import SGRC, SRC, GroupLassoClassifier, load_dataset
 from sgr_cli.features import Features
 from sgr_cli.rows import unit_rows
 
-# Wrong predictions out of 225 on splits 1 to 5, from a separate implementation on Clarabel.
+# Wrong predictions out of 225, of SRC, the group lasso and SGRC without its clip. They come from a
+# separate implementation, and can be derived with Pillow and cvxpy alone:
+# 1. Shrink each face of Yale_64x64.mat to 7×7 with Pillow's BOX filter, in floating point. Subtract
+#    its mean, and scale it to unit norm.
+# 2. Take 8Train/1.mat to 5.mat. The training faces of a split are the columns of A.
+# 3. For each test face y, have Clarabel minimise ‖y − Aw‖² plus λ‖w‖₁ (SRC), λ Σ‖w_c‖₂ over the
+#    people c (group lasso), or λ‖w‖₁ + (1 − λ)‖w‖² (SGRC).
+# 4. Predict the person c with the least ‖y − A_c w_c‖₂, and add up the mistakes of the five splits.
+# A near tie can fall either way within a solver's tolerance, so a count may be off by one.
 ERRORS = {0.01: (42, 38, 32), 0.05: (46, 36, 35), 0.2: (49, 42, 41)}
 
 

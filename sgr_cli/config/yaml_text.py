@@ -1,4 +1,9 @@
-"""YAML as people mean it: 1e-3 is a number, `name: no` is text, and no key may repeat."""
+"""YAML as people mean it: 1e-3 is a number, `name: no` is text, and no key may repeat.
+
+A YAML 1.2 loader would give the first and the last. But it reads `whiten: yes` as text, `name: 007`
+as 7 and `2020-01-01` as a date, which would change what stored configs mean. So PyYAML only parses
+here, and this file gives the values their types.
+"""
 
 import re
 from typing import Any
