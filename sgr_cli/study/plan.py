@@ -189,10 +189,9 @@ def _check_fit(config: Config, whole: LabelledData, data: LabelledData) -> None:
     if noise.matrix is not None and noise.kind != "matrix":
         raise InputError("The noise kind 'matrix' and a matrix go together: give both or neither.")
     if len(np.unique(_starting_labels(config, data))) < 2:
-        raise InputError(f"The rows of {source} that have both labels need at least two classes.")
+        raise InputError(f"The true labels of {source} have one class only. Two are needed.")
     if n_left_out := len(whole.labels) - len(data.labels):
-        lack = "a label" if data.truth is None else "a label or a true label"
-        log.warning("Left out, since they lack %s: %s rows.", lack, f"{n_left_out:,}")
+        log.warning("Rows without a label are left out: %s of them.", f"{n_left_out:,}")
     if noise.kind == "given" and "levels" in noise.model_fields_set:
         log.warning("noise.levels is unused where noise.kind is given: the data sets the level.")
     if noise.kind != "given" and data.truth is not None:
@@ -205,9 +204,7 @@ def _check_fit(config: Config, whole: LabelledData, data: LabelledData) -> None:
 
 def _read_split_files(folder: Path, pattern: str, whole: LabelledData) -> list[Split]:
     """The files count every row of the source, also those that a study leaves out."""
-    is_kept = (
-        whole.labels >= 0 if whole.truth is None else np.minimum(whole.labels, whole.truth) >= 0
-    )
+    is_kept = whole.labels >= 0
     files = [split.among(is_kept) for split in read_splits(folder, pattern, len(is_kept))]
     if not all(len(split.train) and len(split.test) for split in files):
         raise InputError(f"A split of {pattern} has no labelled sample on one of its sides.")
