@@ -136,7 +136,7 @@ def test_the_command_refuses_what_it_cannot_keep_safe(review, sgr):
 
 def test_the_fix_command_reads_the_data_as_the_review_did():
     options = {"label": "tree kind", "drop": ("a", "b"), "id_column": None}
-    assert _fix_command("my trees.xlsx", Path("v.csv"), True, options) == (
+    assert _fix_command("my trees.xlsx", Path("v.csv"), Path("my trees.xlsx"), options) == (
         "sgr fix 'my trees.xlsx' --label 'tree kind' --drop a --drop b --reviewed v.csv "
         "--out 'my trees-fixed.xlsx'"
     )

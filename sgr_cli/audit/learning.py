@@ -16,7 +16,7 @@ from scipy.special import expit, softmax
 
 from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.detection.copies import FEWEST_TO_JUDGE
-from sgr_cli.detection.judgement import Judgement, margins_of
+from sgr_cli.detection.judgement import Judgement
 
 # The prior standard deviations of the logit's weights
 _CLUE_SPREADS = np.array([0.5, 1.0, 3.0, 3.0])  # in the order of the clues below
@@ -45,31 +45,44 @@ def learn(
         with one_blas_thread():
             chances = _revise(rows, labels, np.pad(judgement.chances, [(0, 0), (0, n_new)]), truths)
         trust = len(truths) / (len(truths) + _VERDICTS_FOR_HALF_TRUST)
-        flag_margin = trust * np.log(_FLAG_ODDS) + (1 - trust) * judgement.flag_margin
-        revised = _judged_by(chances, flag_margin, judgement)
+        revised = _judged_by(chances, trust, list(truths.values()), judgement)
         risks += trust * (1 - chances[np.arange(len(labels)), labels] - risks)
 
     seen, classes = np.array(list(truths), int), np.array(list(truths.values()), int)
     differs = classes != labels[seen]
     alternative, scores = revised.alternative.copy(), revised.scores.copy()
-    doubtful = revised.doubtful.copy()
+    doubtful, withheld = revised.doubtful.copy(), revised.withheld.copy()
+    withheld[seen] = False
     alternative[seen[differs]] = classes[differs]
     scores[seen] = risks[seen] = doubtful[seen] = differs & known[seen]
     scores[dropped], doubtful[dropped], risks[dropped] = 0, False, 1
-    final = replace(revised, alternative=alternative, scores=scores, doubtful=doubtful)
+    final = replace(
+        revised, alternative=alternative, scores=scores, doubtful=doubtful, withheld=withheld
+    )
     return final, float(risks[known].mean())
 
 
-def _judged_by(chances: np.ndarray, flag_margin: float, judgement: Judgement) -> Judgement:
-    labels, known = judgement.labels, judgement.labels >= 0
-    alternative, margins = margins_of(np.log(chances + np.finfo(chances.dtype).tiny), labels)
-    is_rare = np.bincount(labels[known])[labels] < FEWEST_TO_JUDGE  # and so never changed unseen
+def _judged_by(
+    chances: np.ndarray, trust: float, named: list[int], judgement: Judgement
+) -> Judgement:
+    """The audit's caution gives way as `trust` in the revised chances grows from 0 to 1."""
+    labels, known, rows = judgement.labels, judgement.labels >= 0, np.arange(len(chances))
+    is_rare = np.bincount(labels[known], minlength=chances.shape[1]) < FEWEST_TO_JUDGE
+    # A rare class may be a typing error, unless a verdict or the audit itself has proposed it.
+    is_offered = ~is_rare
+    is_offered[named] = is_offered[judgement.alternative] = True
+    rivals = np.where(is_offered, chances, -1)
+    rivals[rows[known], labels[known]] = -1
+    alternative = rivals.argmax(axis=1)
+    odds = chances[rows, alternative].astype(float).clip(1e-30) / chances[rows, labels].clip(1e-30)
+    flag_margin = trust * np.log(_FLAG_ODDS) + (1 - trust) * judgement.flag_margin
     return replace(
         judgement,
         chances=chances,
         alternative=alternative,
-        scores=expit(margins - flag_margin) * known / (1 + is_rare),
-        doubtful=(margins > 0) & known & (not judgement.obstacle),
+        scores=expit(np.log(odds) - flag_margin) * known,
+        doubtful=(odds > 1) & known & (not judgement.obstacle),
+        withheld=judgement.withheld if trust < 0.5 else is_rare[labels],
         flag_margin=flag_margin,
     )
 

@@ -55,7 +55,8 @@ def review(source: str, reviewed: Path, port: int, no_browser: bool, **options: 
         audit = audit_with_progress(data, config.method)
         if data.advice:
             log.info("%s", data.advice)
-        command = _fix_command(source, reviewed, holds_labels(data.dataset), options)
+        table = data.dataset.files_read[0] if holds_labels(data.dataset) else None
+        command = _fix_command(source, reviewed, table, options)
         server = Server(Session(data, audit, file, Path(source).resolve().name, command), listener)
         click.echo(server.address)
         log.info("Open that address to review. Each verdict is saved at once; Ctrl-C stops.")
@@ -84,12 +85,14 @@ def _claim(reviewed: Path) -> Any:
         ) from None
 
 
-def _fix_command(source: str, reviewed: Path, has_labels: bool, options: dict[str, Any]) -> str:
+def _fix_command(source: str, reviewed: Path, table: Path | None, options: dict[str, Any]) -> str:
     words = ["sgr", "fix", source]
     for option in review.params:
         value = options.get(option.name or "")
         for each in value if isinstance(value, tuple) else [] if value is None else [value]:
             words += [option.opts[0], str(each)]
-    path = Path(source).resolve()
-    out = f"{path.stem}-fixed{path.suffix}" if has_labels else f"{path.stem}-labels.csv"
+    name = Path(source).resolve().stem
+    out = f"{name}-fixed{table.suffix}" if table else f"{name}-labels.csv"
+    if options.get("labels"):  # which an earlier `sgr fix` may have written
+        out = f"{Path(options['labels']).stem}-fixed.csv"
     return shlex.join([*words, "--reviewed", str(reviewed), "--out", out])

@@ -27,7 +27,10 @@ class Cards:
     def card(self, pick: Verdict, audit: Audit, verdicts: Mapping[int, Verdict]) -> dict[str, Any]:
         row, given = pick.row, audit.labels[pick.row]
         chances = audit.judgement.chances[row]
-        others = [each for each in np.argsort(-chances, kind="stable")[:3] if each != given]
+        # The alternative of a sample whose verdict was just undone is still that verdict.
+        first = [] if audit.reviewed[row] else [audit.judgement.alternative[row]]
+        likeliest = dict.fromkeys([*first, *np.argsort(-chances, kind="stable")[:3]])
+        others = [each for each in likeliest if each != given]
         roles = {"given": given} if given >= 0 else {}
         roles |= dict(zip(("suggested", "further"), others, strict=False))
         choices = []
