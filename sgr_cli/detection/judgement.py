@@ -40,7 +40,7 @@ class Predictor:
 
     def votes(self, queries: np.ndarray) -> np.ndarray:
         with one_blas_thread():
-            return self.panel.hear_on(_single(queries, self.origin, self.unit))
+            return self.panel.votes_on(_single(queries, self.origin, self.unit))
 
     def chances(self, queries: np.ndarray) -> np.ndarray:
         return softmax(self.sharpness * self.votes(queries).astype(float), axis=1)
@@ -125,17 +125,13 @@ def judge(
 
         begin("Weighing the votes")
         panel = Panel(witnesses, given)
-        obstacle = TOO_FEW if panel.has_too_few else None
-        if not obstacle:
-            obstacle = None if panel.agrees_with_labels else NO_AGREEMENT
-            panel.deliberate()
-        votes, is_unanimous = panel.hear(), panel.is_unanimous()
-        sharpness, flip_rate = _calibration(votes / panel.spread, given)
+        sharpness, flip_rate = _calibration(panel.votes / panel.spread, given)
         predictor = Predictor(panel, origin, unit, sharpness / panel.spread)
-        votes = votes[places]
+        votes = panel.votes[places]
         if not known.all():
             votes[~known] = predictor.votes(rows[~known])
 
+    obstacle = TOO_FEW if panel.has_too_few else None if panel.agrees_with_labels else NO_AGREEMENT
     counts = given.sum(axis=0)
     votes *= predictor.sharpness * _discounts(counts)
     chances, (alternative, margins) = softmax(votes, axis=1), margins_of(votes, labels)
@@ -146,7 +142,7 @@ def judge(
     scores = (
         1 - chances[np.arange(len(labels)), labels] if obstacle else expit(margins - flag_margin)
     )
-    is_contested = ~is_unanimous[places] & (margins < beyond_doubt)
+    is_contested = ~panel.is_unanimous[places] & (margins < beyond_doubt)
     return Judgement(
         labels=labels,
         chances=chances,
@@ -164,7 +160,7 @@ def judge(
 
 def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
     """About the most bytes that `judge` holds at a time."""
-    return 4 * n_samples * (6 * n_features + 400 + 9 * n_classes) + 2**27
+    return 4 * n_samples * (6 * n_features + 400 + 12 * n_classes) + 2**27
 
 
 def _single(rows: np.ndarray, origin: np.ndarray, unit: float) -> np.ndarray:
@@ -191,7 +187,7 @@ def _calibration(votes: np.ndarray, given: np.ndarray) -> tuple[float, float]:
 
     Weak votes and wrong labels can explain the same disagreement, so a prior on s settles a tie.
     """
-    step = max(votes.size // 200_000, 1)
+    step = max(len(votes) // 2_500, 1)
     votes, given, n_others = votes[::step], given[::step], max(given.shape[1] - 1, 1)
     rates = _RATE_GRID * n_others / (n_others + 1)
     fits = []
