@@ -28,7 +28,8 @@ def fit_on_all(
         raise InputError(f"The method {method}: {error}") from error
     with threadpool_limits(1):
         train, queries = data.features.adapt(data.rows, queries)
-        limits.check_memory("The method", kind.memory_for(*train.shape, len(data.classes)))
+        n_samples, n_features = train.shape
+        limits.check_memory("The method", kind.memory_for(n_samples, n_features, len(data.classes)))
         try:
             return kind.build(setting).fit(train, data.labels), queries
         except ValueError as error:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from test_run import RUN, csv_bytes, table
 
+from sgr_cli.errors import InputError
 from sgr_cli.results.run import read_sweep
 
 QUICK = "--set=methods={src: {}, sgrc: {}}", "--set=splits.count=2"
@@ -39,6 +40,13 @@ def test_a_longer_sweep_computes_only_its_new_points(sgr, study):
     assert [run.manifest["data"]["n_features"] for run in read_sweep(RUN).runs] == [2, 3, 5]
     sgr("run", RUN / "config.yaml", "--out", "again")
     assert csv_bytes("again") == csv_bytes()
+
+
+def test_a_sweep_whose_points_have_since_changed_is_not_drawn(sgr, study):
+    sgr("run", study, *QUICK, "--set=sweep.loss=[squared, l2]")
+    sgr("run", RUN / "loss=l2/config.yaml", "--out", RUN / "loss=l2", "--set=seed=1")
+    with pytest.raises(InputError, match="does not agree with the points"):
+        read_sweep(RUN)
 
 
 def test_swept_paths_work_from_the_sweeps_folder(sgr, study):

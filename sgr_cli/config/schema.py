@@ -45,7 +45,7 @@ def flatten(values: dict[str, Any], above: str = "") -> dict[str, Any]:
     >>> flatten({"noise": {"kind": "pair"}, "seed": 1})
     {'noise.kind': 'pair', 'seed': 1}
     """
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         path = above + key
         flat |= flatten(value, f"{path}.") if isinstance(value, dict) else {path: value}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sgr_cli.classifiers.outcomes import OK
@@ -120,7 +121,9 @@ def read_sweep(folder: Path) -> Sweep:
         manifest = _read_manifest(folder, {"name": str, "points": list})
         runs = [read_run(folder / point["folder"]) for point in manifest["points"]]
         sweep = join_runs(manifest["name"], manifest["points"], runs)
-        if len(pd.read_csv(folder / "sweep.csv")) != len(sweep.summary):
+        # A later sweep that was stopped halfway leaves some points with other numbers.
+        stored, found = pd.read_csv(folder / "sweep.csv")["error_mean"], sweep.summary["error_mean"]
+        if len(stored) != len(found) or not np.allclose(stored, found, 0, 1e-9, equal_nan=True):
             raise ValueError("sweep.csv does not agree with the points")
         return sweep
 

@@ -45,7 +45,7 @@ class LocalWorkers:
         n_helpers = min(self._most - 1, 61) if os.name == "nt" else self._most - 1  # its limit
         spawn = multiprocessing.get_context("spawn")
         self._helpers = futures.ProcessPoolExecutor(n_helpers, spawn, _start_helper, (watched,))
-        self._ready = self._helpers.submit(_load_libraries)
+        self._ready: futures.Future = self._helpers.submit(_load_libraries)
 
     def close(self) -> None:
         if self._most > 1:
