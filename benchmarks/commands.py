@@ -1,6 +1,7 @@
-"""Time and memory of whole commands, each against its target. Run it on an idle machine.
+"""Time and memory of whole commands. Run it on an idle machine.
 
-Name parts to run only those: python benchmarks/commands.py study help
+Writes the tables of docs/benchmarks.md. Name parts to run only those:
+python benchmarks/commands.py first help
 """
 
 import itertools
@@ -10,23 +11,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from contextlib import chdir, suppress
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import psutil
-from pages import ROOT, markdown
+from pages import ROOT, chosen, fill, markdown
 from sklearn.datasets import make_blobs
 
-from sgr_cli import flip_labels
 from sgr_cli.classifiers.registry import METHOD_TYPES
 
 SGR = Path(sys.executable).with_name("sgr")
 YALE = ROOT / "configs" / "yale.yaml"
-Rows = Iterator[list[str]]
 
 
 class Cost(NamedTuple):
@@ -45,7 +44,7 @@ def cost(*arguments: str | Path) -> Cost:
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             if next(ticks) % 25 == 0:  # seldom, since looking takes time from the command
                 with suppress(psutil.Error):
-                    family = process, *process.children()
+                    family = process, *process.children(recursive=True)
                     peak = max(peak, sum(each.memory_info().rss for each in family))
             time.sleep(0.01)
         seconds, (_, status, usage) = time.perf_counter() - started, ended
@@ -62,87 +61,82 @@ def run(*overrides: str, jobs: int | None = None, out: str = "run") -> Cost:
     return cost("run", YALE, "--fresh", "--out", out, *options)
 
 
-def row(what: str, measured: object, target: str, met: bool) -> list[str]:
-    return [what, str(measured), target, "met" if met else "**missed**"]
+def write(name: str, header: str, rows: list[list[str]]) -> None:
+    fill("benchmarks.md", name, markdown([[header, "Measured"], *rows], 2))
 
 
-def blobs(n_samples: int, n_features: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    return make_blobs(n_samples, n_features, centers=n_classes, cluster_std=12, random_state=0)
-
-
-def study() -> Rows:
-    for jobs, how in ((None, "as typed"), (1, "both with `--jobs 1`")):
-        before = [run(jobs=jobs) for _ in range(4)]
+def study() -> None:
+    rows = []
+    for jobs, how in ((None, "As typed"), (1, "Both with `--jobs 1`")):
+        before = [run(jobs=jobs) for _ in range(2)]
         slow = run("solver=cvxpy", jobs=jobs, out="slow")
-        fast = statistics.median_low(before + [run(jobs=jobs) for _ in range(5)])
+        fast = statistics.median_low(before + [run(jobs=jobs) for _ in range(3)])
         ours, theirs = (pd.read_csv(f"{out}/trials.csv")["errors"] for out in ("run", "slow"))
-        ratio = slow.seconds / fast.seconds
         measured = (
-            f"{ratio:.1f}× ({fast}; cvxpy {slow.seconds:.0f} s). "
+            f"{slow.seconds / fast.seconds:.1f}× as fast ({fast}; cvxpy {slow.seconds:.0f} s). "
             f"{(ours != theirs).sum()} of {len(ours)} error counts differ"
         )
-        met = ratio >= 15 and fast.megabytes < 500
-        yield row(f"The Yale study against `solver=cvxpy`, {how}", measured, "≥ 15×, < 500 MB", met)
+        rows.append([how, measured])
+    write("study", "The Yale study against `solver=cvxpy`", rows)
 
 
-def jobs() -> Rows:
+def first() -> None:
+    """An empty cache is what a new installation has."""
+    pairs = []
+    for _ in range(3):
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=Path.cwd())):
+            pairs.append((run(), statistics.median_low([run() for _ in range(3)])))
+    cold, warm = sorted(pairs, key=lambda pair: pair[0].seconds / pair[1].seconds)[1]
+    rows = [
+        ["With nothing compiled", f"{cold}: {cold.seconds / warm.seconds:.1f}× a later run"],
+        ["Later", str(warm)],
+    ]
+    write("first", "`sgr run configs/yale.yaml`", rows)
+
+
+def jobs() -> None:
     one, two = (run("splits.count=400", jobs=n, out=f"jobs{n}") for n in (1, 2))
-    same = Path("jobs1/trials.csv").read_bytes() == Path("jobs2/trials.csv").read_bytes()
-    ratio = one.seconds / two.seconds
-    measured = f"{ratio:.2f}× ({one.seconds:.0f} s to {two.seconds:.0f} s)"
-    yield row(
-        "`--jobs 2` against 1, on 400 splits", measured, "≥ 1.6×, same bytes", same and ratio >= 1.6
-    )
+    if Path("jobs1/trials.csv").read_bytes() != Path("jobs2/trials.csv").read_bytes():
+        sys.exit("One job and two give different trials.")
+    measured = f"{one.seconds / two.seconds:.2f}× as fast ({two}; one job {one})"
+    write("jobs", "The Yale study on 400 splits", [["`--jobs 2` against `--jobs 1`", measured]])
 
 
-def scaling() -> Rows:
+def scaling() -> None:
     def with_queries(count: int) -> Cost:
-        rows, labels = blobs(120 + count, 49, 15)
+        rows, labels = make_blobs(120 + count, 49, centers=15, cluster_std=12, random_state=0)
         np.savez("blobs.npz", X=rows, y=labels)
         source = f"data.source={Path('blobs.npz').resolve()}"
         return run(source, "features=null", "splits.count=1", jobs=1)
 
+    rows = []
     for what, small, large in (
         ("200 splits against 20", *(run(f"splits.count={n}", jobs=1) for n in (20, 200))),
         ("15,000 queries against 1,500", with_queries(1500), with_queries(15000)),
     ):
         slower, larger = np.divide(large, small)
-        measured = f"{slower:.1f}× the time, {larger:.2f}× the memory"
-        yield row(what, measured, "≤ 11×, < 2×", slower <= 11 and larger < 2)
+        rows.append([what, f"{slower:.1f}× the time, {larger:.2f}× the memory"])
+    write("scaling", "Ten times the work", rows)
 
 
-def large() -> Rows:
-    found = run(
-        "data.source=yaleb", "features.size=12x10", "splits={count: 1, train_fraction: 0.5}"
-    )
-    met = found.seconds < 180 and found.megabytes < 2000
-    yield row("Extended Yale B at 12×10, half to train, one split", found, "< 180 s, < 2 GB", met)
-    found = run("features.size=null", "methods.sgrc_repair={}")
-    yield row("The Yale study at 64×64, with repair", found, "< 1 GB", found.megabytes < 1000)
-    every = ", ".join(f"{name}: {{}}" for name in METHOD_TYPES)
-    found = run("features.size=null", f"methods={{{every}}}", "splits.count=1", "noise.levels=0.2")
-    what = "Yale at 64×64, every method type, one split and level"
-    yield row(what, found, "< 1 GB", found.megabytes < 1000)
-    found = cost("run", ROOT / "configs" / "penalties.yaml", "--fresh")
-    yield row("`configs/penalties.yaml`", found, "< 300 s", found.seconds < 300)
-    found = cost("verify")
-    yield row("`sgr verify`", found, "< 60 s", found.seconds < 60)
+def large() -> None:
+    half = "splits={count: 1, train_fraction: 0.5}"
+    every = "methods={" + ", ".join(f"{name}: {{}}" for name in METHOD_TYPES) + "}"
+    costs = {
+        "Extended Yale B at 12×10, half to train, one split": run(
+            "data.source=yaleb", "features.size=12x10", half
+        ),
+        "The Yale study at 64×64, with repair": run("features.size=null", "methods.sgrc_repair={}"),
+        "Yale at 64×64, every method type, one split and level": run(
+            "features.size=null", every, "splits.count=1", "noise.levels=0.2"
+        ),
+        "`configs/penalties.yaml`": cost("run", ROOT / "configs" / "penalties.yaml", "--fresh"),
+        "`sgr verify`": cost("verify"),
+    }
+    write("large", "Larger commands", [[what, str(found)] for what, found in costs.items()])
 
 
-def audit() -> Rows:
-    for count in (1000, 10_000):
-        rows, labels = blobs(count, 128, 20)
-        noisy = flip_labels(labels, 0.2, random_state=0)
-        np.savez("audited.npz", X=rows, y=noisy)
-        found = cost("audit", "audited.npz", "--out", "audit.csv")
-        flagged = pd.read_csv("audit.csv").sort_values("sample")["flagged"].to_numpy()
-        right = (flagged == (noisy != labels)).mean()
-        what = f"`sgr audit`, {count:,} samples of 128 features"
-        met = found.seconds < 180 and found.megabytes < 2000
-        yield row(what, f"{found}; {right:.1%} judged right", "< 180 s, < 2 GB", met)
-
-
-def start_up() -> Rows:
+def start_up() -> None:
     def seconds(*command: str | Path) -> float:
         started = time.perf_counter()
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
@@ -151,32 +145,25 @@ def start_up() -> Rows:
     ratio = statistics.median(
         seconds(SGR, "--help") / seconds(sys.executable, "-c", "import click") for _ in range(30)
     )
-    yield row(
-        '`sgr --help` against `python -c "import click"`', f"{ratio:.2f}×", "≤ 3×", ratio <= 3
-    )
+    what = '`sgr --help` against `python -c "import click"`'
+    write("help", "Start-up", [[what, f"{ratio:.2f}× the time"]])
 
 
 PARTS = {
     "study": study,
+    "first": first,
     "jobs": jobs,
     "scaling": scaling,
     "large": large,
-    "audit": audit,
     "help": start_up,
 }
 
-
-def main() -> None:
+if __name__ == "__main__":
+    parts = chosen(PARTS)
     # The commands run in a scratch folder, where ./data and relative paths mean something else.
     os.environ["SGR_DATA_DIR"] = str(Path(os.environ.get("SGR_DATA_DIR", ROOT / "data")).resolve())
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        run("methods.sgrc_repair={}", "splits.count=1")  # fills the compiled cache
-        print(markdown([["Command", "Measured", "Target", ""]], 4))
-        for name in sys.argv[1:] or PARTS:
-            for cells in PARTS[name]():
-                print(f"| {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        run("methods.sgrc_repair={}", "methods.robust_src={}", "splits.count=1")  # fills the cache
+        for part in parts:
+            part()

@@ -3,7 +3,7 @@
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -14,6 +14,13 @@ def sgr(*arguments: str | Path) -> None:
     done = subprocess.run([sys.executable, "-m", "sgr_cli", *arguments], cwd=ROOT, check=False)
     if done.returncode:
         sys.exit(done.returncode)
+
+
+def chosen(parts: dict[str, Callable]) -> list[Callable]:
+    """The parts that the command line names, or all of them."""
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit(f"Choose from: {', '.join(parts)}.")
+    return [parts[name] for name in sys.argv[1:] or parts]
 
 
 def markdown(rows: Sequence[Sequence[str]], n_text_columns: int = 1) -> str:

@@ -1,21 +1,25 @@
-"""The fast solvers against their peers: one thread, the squared loss, equal accuracy.
+"""The fast solvers against their peers, in CPU time on one thread at equal accuracy.
 
-Every peer first runs on a few queries, at the loosest tolerance that is accurate there. The
-fastest then race the fast solver on a larger batch. Times are CPU time. Prints Markdown.
+Writes the tables of docs/benchmarks.md. Name parts to run only those:
+python benchmarks/solvers.py l1 robust
 """
 
 import math
 import sys
 import time
+import tracemalloc
 import warnings
 from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
+from l1_peers import FORMS, L1_PEERS, SolveOne
+from pages import chosen, fill, markdown
 from peers import ELASTIC_NET, GROUP_LASSO, LAMBDAS, LASSO, PEERS, Peer, Solve, Task
 from threadpoolctl import threadpool_limits
 
-from sgr_cli import load_dataset
+from sgr_cli import SRC, RobustSRC, load_dataset
+from sgr_cli.corruption import corrupt
 from sgr_cli.features import Features
 from sgr_cli.penalties import ElasticNet, GroupLasso, Lasso
 from sgr_cli.rows import unit_rows
@@ -23,11 +27,11 @@ from sgr_cli.solvers.coder import Coder
 from sgr_cli.splits import random_split, training_sizes
 
 ACCURACY = 1e-6
-TARGETS = {LASSO: 1.5, ELASTIC_NET: 15, GROUP_LASSO: 80}
 PENALTIES = {LASSO: Lasso(), ELASTIC_NET: ElasticNet(), GROUP_LASSO: GroupLasso()}
 REPEATS = 3
 LEAST_SECONDS = 0.3  # a quick solver runs again until it has taken this long
 CLOSE, HOPELESS = 1.5, 3  # multiples of the best peer's time
+MOST_L1_SECONDS = 12.0  # for one peer, on all of a problem's queries
 
 
 @dataclass(frozen=True)
@@ -155,7 +159,7 @@ def digits(number: float) -> str:
     return np.format_float_positional(number, precision=3, fractional=False, trim="-")
 
 
-def race_cells(problem: str, ours: list[float], best: Run, theirs: list[float]) -> list[str]:
+def race_cells(ours: list[float], best: Run, theirs: list[float]) -> list[str]:
     ratios = np.divide(theirs, ours)
     setting = "" if best.tolerance is None else f" at {best.tolerance:.0e}"
     return [
@@ -163,7 +167,6 @@ def race_cells(problem: str, ours: list[float], best: Run, theirs: list[float]) 
         best.peer.name + setting,
         digits(median(theirs)),
         f"{digits(median(ratios))}× ({digits(min(ratios))} to {digits(max(ratios))})",
-        f"{TARGETS[problem]}×, {'met' if median(ratios) >= TARGETS[problem] else 'missed'}",
     ]
 
 
@@ -174,33 +177,115 @@ def heat_cell(peer: Peer, runs: list[Run]) -> str:
     return ""
 
 
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
-        print(f"| {' | '.join(row)} |")
-
-
-def main() -> None:
-    threadpool_limits(1)
-    warnings.simplefilter("ignore")  # peers warn at loose tolerances, and accuracy is checked here
-    rows, all_heats = [], {}
+def squared() -> None:
+    """Every peer runs on a few queries. The fastest then race the fast solver on more."""
+    rows = [["Problem", "Queries", "Fast", "Best peer", "Its time", "Ratio (range)"]]
+    all_heats = {}
     for size in SIZES:
         samples, labels, queries = load(size)
-        for problem in TARGETS:
+        for problem in PENALTIES:
             name = f"{problem}, {samples.shape[1]}×{len(samples)}"
             print(f"Timing the {name}", file=sys.stderr)
             task, batch = Task(problem, samples, labels), queries[: size.n_race[problem]]
             runs = all_heats[name] = heats(task, queries[: size.n_heat])
-            rows.append([name, str(len(batch)), *race_cells(problem, *race(task, batch, runs))])
+            rows.append([name, str(len(batch)), *race_cells(*race(task, batch, runs))])
+    fill("benchmarks.md", "squared", markdown(rows))
+    cells = [[peer.name, *(heat_cell(peer, runs) for runs in all_heats.values())] for peer in PEERS]
+    fill("benchmarks.md", "heats", markdown([["Peer", *all_heats], *cells]))
 
-    print(f"Milliseconds per problem over {len(LAMBDAS)} values of λ, median of {REPEATS} runs.\n")
-    header = ["Problem", "Queries", "Fast", "Best peer", "Its time", "Ratio (range)", "Target"]
-    print_table(header, rows)
-    print("\nEvery peer, once on fewer queries. With a +, it stopped short of the accuracy.\n")
-    print_table(
-        ["Peer", *all_heats],
-        [[peer.name, *(heat_cell(peer, runs) for runs in all_heats.values())] for peer in PEERS],
-    )
 
+def corrupted_faces(
+    source: str, size: tuple[int, int], n_train: int, level: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Samples and their labels, then queries and theirs. A share of each query is replaced."""
+    faces, rng = load_dataset(source), np.random.default_rng(0)
+    train, test = np.split(rng.permutation(len(faces.target)), [n_train])
+    span, features = (faces.images.min(), faces.images.max()), Features(size=size)
+    damaged = [corrupt(image, "pixels", level, span, rng) for image in faces.images[test]]
+    samples, queries = features.extract(faces)[train], features.extract_images(damaged)
+    return unit_rows(samples), faces.target[train], unit_rows(queries), faces.target[test]
+
+
+def l1_cells(samples: np.ndarray, queries: np.ndarray, l1: float, l2: float) -> list[str]:
+    """The fast solver against the best peer. A peer is stopped once it cannot be the best."""
+
+    def objective(query: np.ndarray, code: np.ndarray) -> float:
+        return np.abs(query - code @ samples).sum() + l1 * np.abs(code).sum() + l2 * code @ code
+
+    def ours() -> tuple[float, list[float]]:
+        start = time.process_time()
+        solution = Coder(samples, ElasticNet(l2) if l2 else Lasso(), "l1").solve(queries, [l1])
+        seconds = time.process_time() - start
+        if solution.handed_over.any():
+            sys.exit("The kernel did not certify its own code.")
+        return seconds, list(map(objective, queries, solution.codes[0]))
+
+    def theirs(solve: SolveOne, limit: float) -> tuple[float, bool]:
+        start = time.process_time()
+        for query, optimum in zip(queries, optima, strict=True):
+            reached, seconds = objective(query, solve(query)), time.process_time() - start
+            if reached < (1 - ACCURACY) * optimum:
+                sys.exit(f"The fast solver is not accurate to {ACCURACY:g}.")
+            if not reached <= (1 + ACCURACY) * optimum or seconds > limit:
+                return seconds, False
+        return seconds, True
+
+    optima = ours()[1]
+    tracemalloc.start()
+    ours()
+    megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    times, best, name, stopped = [], MOST_L1_SECONDS, "", []
+    for form, write in FORMS.items():
+        programme = write(samples, l1, l2)
+        for peer in (each for each in L1_PEERS if (ELASTIC_NET if l2 else LASSO) in each.problems):
+            times.append(ours()[0])  # in turns, to share noise
+            for tolerance in peer.tolerances:
+                limit, start = best, time.perf_counter()
+                seconds, accurate = theirs(peer.prepare(programme, tolerance, limit), limit)
+                if accurate:
+                    best, name = seconds, f"{peer.name}, on the {form}"
+                if out_of_time := time.perf_counter() - start > limit:
+                    stopped.append(seconds)
+                if accurate or out_of_time:
+                    break
+    best, plus = (best, "") if name else (min(stopped), "+")
+    fast, peers = (digits(1000 * each / len(queries)) for each in (median(times), best))
+    ratio = f"{digits(best / median(times))}×{plus}"
+    return [fast, name or "none finished", peers + plus, ratio, f"{megabytes:.0f} MB"]
+
+
+def l1() -> None:
+    rows = [["Problem", "Queries", "Fast", "Best peer", "Its time", "Ratio", "Fast's memory"]]
+    for faces, n_queries, weights in (
+        (("yale", (7, 7), 120, 0.0), 45, [(0.01, 0), (1, 0), (0.01, 0.99)]),
+        (("yaleb", (32, 32), 1207, 0.5), 3, [(1, 0), (1, 10)]),
+    ):
+        samples, _, queries, _ = corrupted_faces(*faces)
+        for lam, mu2 in weights:
+            problem = f"{ELASTIC_NET}, μ₂ = {mu2}" if mu2 else LASSO
+            name = f"{problem}, λ = {lam}, {samples.shape[1]}×{len(samples)}"
+            print(f"Timing the {name}", file=sys.stderr)
+            rows.append([name, str(n_queries), *l1_cells(samples, queries[:n_queries], lam, mu2)])
+    fill("benchmarks.md", "l1", markdown(rows))
+
+
+def robust() -> None:
+    samples, labels, queries, truth = corrupted_faces("yaleb", (32, 32), 1207, 0.5)
+    rows = [["Classifier", f"Right, of {len(truth):,} faces", "Milliseconds a face"]]
+    for model in RobustSRC(), SRC(0.2):
+        model.fit(samples, labels).predict(queries[:1])  # loads the kernels
+        start = time.process_time()
+        right = model.score(queries, truth)
+        milliseconds = 1000 * (time.process_time() - start) / len(truth)
+        rows.append([f"`{model}`", f"{right:.1%}", digits(milliseconds)])
+    fill("benchmarks.md", "robust", markdown(rows))
+
+
+PARTS = {"squared": squared, "l1": l1, "robust": robust}
 
 if __name__ == "__main__":
-    main()
+    threadpool_limits(1)
+    warnings.simplefilter("ignore")  # peers warn at loose tolerances, and accuracy is checked here
+    for part in chosen(PARTS):
+        part()
