@@ -138,7 +138,7 @@ def judge(
     # Past this margin, Bayes' rule prefers the alternative even if all flips are random.
     beyond_doubt = np.log(max(len(counts) - 1, 1) * (1 - flip_rate) / flip_rate)
     cautious = _flag_margin(margins[known], np.median(counts[labels[known]]))
-    flag_margin = min(cautious, max(beyond_doubt, 1.0))
+    flag_margin = min(cautious, max(beyond_doubt, np.log(_FLAG_ODDS)))
     scores = (
         1 - chances[np.arange(len(labels)), labels] if obstacle else expit(margins - flag_margin)
     )

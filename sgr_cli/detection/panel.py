@@ -28,7 +28,7 @@ class Panel:
         self._is_common = self._counts >= min(FEWEST_TO_JUDGE, self._counts.max())
         self.has_too_few = bool(self._counts @ (self._counts < FEWEST_TO_JUDGE) > len(given) / 2)
         self._ballots, self._shares = _centred(given)
-        skill = self._weigh()
+        skill = self._weigh(rate=0.5)
         self._significance = _significance(skill, self._counts)
         self.agrees_with_labels = (
             skill >= _LEAST_SKILL and self._significance >= _LEAST_SIGNIFICANCE
@@ -49,15 +49,19 @@ class Panel:
         trust = 1.0 if self.has_too_few else clarity / (clarity + _HALF_TRUSTED**2)
         return trust * votes + self._shares
 
-    def _weigh(self) -> float:
+    def _weigh(self, rate: float) -> float:
         """Give a say to the witnesses whose skill is near the best, hear them, and return the best.
 
-        A witness's skill is the correlation of its votes with the given labels.
+        A witness's skill is the correlation of its votes with the given labels. Distrust of a
+        witness grows with the `rate` of wrong labels.
         """
         heard = {name: each.votes(self._ballots) for name, each in self.witnesses.items()}
         labels = _centred(self._given)[0]
         skills = {name: _dot(x, labels) / (_norm(x) * _norm(labels)) for name, x in heard.items()}
-        worths = {name: max(x, 1e-9) * self.witnesses[name].trust for name, x in skills.items()}
+        trusts = {
+            name: each.trust ** (1 + 2 * float(rate)) for name, each in self.witnesses.items()
+        }
+        worths = {name: max(skill, 1e-9) * trusts[name] for name, skill in skills.items()}
         bar = _LEAST_RELATIVE_SKILL * max(worths.values())
         self.says = {name: x / bar - 1 for name, x in worths.items() if x > bar}
         if self.has_too_few:  # no skill can be measured
@@ -104,7 +108,7 @@ class Panel:
             beliefs /= 2
             rate = np.clip(1 - _dot(beliefs, given) / len(given), 0.02, 0.75 * chance)
         self._cast(beliefs, rate)
-        self._weigh()
+        self._weigh(rate)
 
     def _cast(self, beliefs: np.ndarray, rate: float) -> None:
         """Ballots that give each class its expected size, so that none swallows another."""
