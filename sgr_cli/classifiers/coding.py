@@ -112,7 +112,7 @@ class CodingClassifier(ScoringClassifier):
         """Whether each code has a weight at the clip, or NaN for a penalty that has no clip."""
         penalty = self._penalty()
         at_clip = penalty.clipped(np.abs(codes)) if isinstance(penalty, SeparablePenalty) else None
-        return np.nan if at_clip is None else at_clip.any(axis=-1)
+        return np.nan if at_clip is None else np.asarray(at_clip.any(axis=-1))
 
     def _solutions(
         self, X: ArrayLike, lams: Sequence[float]
