@@ -252,7 +252,7 @@ def l1_cells(samples: np.ndarray, queries: np.ndarray, l1: float, l2: float) -> 
     best, plus = (best, "") if name else (min(stopped), "+")
     fast, peers = (digits(1000 * each / len(queries)) for each in (median(times), best))
     ratio = f"{digits(best / median(times))}×{plus}"
-    return [fast, name or "none finished", peers + plus, ratio, f"{megabytes:.0f} MB"]
+    return [fast, name or "none finished", peers + plus, ratio, f"{megabytes:.1f} MB"]
 
 
 def l1() -> None:

@@ -17,19 +17,27 @@ import numpy as np
 
 from sgr_cli.solvers.cholesky import cholesky, cholesky_solve, padded
 from sgr_cli.solvers.compiling import helper, kernel
-from sgr_cli.solvers.linalg import add_combination, add_outer_products, clear, copy, correlate, dot
+from sgr_cli.solvers.linalg import (
+    add_combination,
+    add_outer_products,
+    add_scaled,
+    clear,
+    copy,
+    correlate,
+    dot,
+)
 from sgr_cli.solvers.ranges import row_basis
 from sgr_cli.solvers.solution import OBJECTIVE_FLOOR, TOLERANCE
 
-_TARGET_GAP = 1e-7
-_LOOSEST_GAP = 3e-2  # enough to tell which samples the working set lacks
+_TARGET_GAP = TOLERANCE / 2
+_LOOSEST_GAP = 1e-2  # enough to tell which samples the working set lacks
 _ALL_AT_ONCE = 200  # up to this many samples, a working set saves nothing
 _LEAST_ADDED = 40
 _GROWTH = 0.5
 _KEPT = 0.7  # a sample stays in the working set while |a_jᵀu| is above this share of l1_j
 _MOST_ROUNDS = 40
 _MOST_STEPS = 50
-_TO_BOUNDARY = 0.995
+_TO_BOUNDARY = 0.9995
 # These two keep the Newton system finite where a sample has no penalty.
 _LEAST_COST = 1e-13
 _LEAST_CURVATURE = 1e-9
@@ -56,52 +64,52 @@ class _Problem:
     def __init__(self, atoms: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> None:
         self.atoms, self.l1, self.l2 = atoms, l1, l2
         self.costs = np.maximum(l1, _LEAST_COST)
-        self.curved = l2 > 0
-        self.bounded = ~self.curved & (l1 > _LEAST_COST)
-        self.free_span = row_basis(atoms[~self.curved & ~self.bounded])[0]
+        is_free = (l2 == 0) & (l1 <= _LEAST_COST)
+        self.free, self.free_span = np.flatnonzero(is_free), row_basis(atoms[is_free])[0]
+        # The dual must keep |a_jᵀu| ≤ l1_j, unless w_j has a square: then it pays for the excess.
+        self.is_bounded = (l2 == 0) & ~is_free
+        self.excess_costs = np.divide(0.25, l2, out=np.zeros(len(l2)), where=l2 > 0)
+        self.centre = _centre(np.concatenate([np.ones(atoms.shape[1]), self.costs]), 1.0)
 
     def solve(self, query: np.ndarray) -> tuple[np.ndarray, float]:
         """The code and its gap. `point` has the rows p, q, s, t and (u, w)."""
-        (n, m), size = self.atoms.shape, np.abs(query).mean()
-        chosen, target = np.arange(n), _TARGET_GAP
+        (n, m), size = self.atoms.shape, np.abs(query).sum() / len(query)
+        chosen, rows, point, target = np.arange(n), self.atoms, self.centre.copy(), _TARGET_GAP / 2
         if n > _ALL_AT_ONCE:
             pulls = np.abs(self.atoms @ np.sign(query)) / self.costs
             chosen, target = np.argsort(-pulls)[:_LEAST_ADDED], _LOOSEST_GAP
-        point = _centre(np.concatenate([np.ones(m), self.costs[chosen]]), size)
+            rows, point = self.atoms[chosen], point.take(np.r_[:m, m + chosen], axis=1)
+        point[:2] *= size / 3
         best, entries = (np.zeros(n), np.inf), np.bincount(chosen, minlength=n)
         for _ in range(_MOST_ROUNDS):
-            rows = self.atoms[chosen]
-            _advance(rows, query, self.l2[chosen], point, target / 3)
+            _advance(rows, query, self.l2[chosen], point, target)
             bound, pulls = self._lower_bound(query, point[4, :m])
             # The method never reaches 0 exactly, so try rounding what is far from its bound.
-            w, room = point[4, m:], point[2:4, m:].min(axis=0) / self.costs[chosen]
-            for values in np.where((np.abs(w) < 1e-4 * room) & (self.l1[chosen] > 0), 0.0, w), w:
-                code = np.zeros(n)
-                code[chosen] = values
-                value = np.abs(query - values @ rows).sum() + self._penalty(code)
+            w = point[4, m:]
+            for values in w * (np.abs(w) > 0.01 * (1 - pulls[chosen])), w:
+                code = np.bincount(chosen, values, n)
+                penalty = (self.l1 + self.l2 * np.abs(code)) @ np.abs(code)
+                value = np.abs(query - values @ rows).sum() + penalty
                 gap = abs(value - bound) / max(value, OBJECTIVE_FLOOR)
-                if gap <= TOLERANCE / 2:
+                if gap <= _TARGET_GAP:
                     return code, gap
             if not np.isfinite(gap):
                 break
             best = min(best, (code, gap), key=lambda pair: pair[1])
             chosen, point = self._exchange(chosen, point, pulls, entries, size)
-            target = min(gap / 30, _LOOSEST_GAP)
+            rows, target = self.atoms[chosen], min(gap / 90, _LOOSEST_GAP)
         return best
-
-    def _penalty(self, code: np.ndarray) -> float:
-        return self.l1 @ np.abs(code) + self.l2 @ code**2
 
     def _lower_bound(self, query: np.ndarray, u: np.ndarray) -> tuple[float, np.ndarray]:
         """The dual objective at a feasible point made from u, and |a_jᵀu| as a share of l1_j."""
-        u = u - u @ self.free_span.T @ self.free_span
+        if len(self.free):
+            u = u - u @ self.free_span.T @ self.free_span
         correlations = np.abs(self.atoms @ u)
         pulls = correlations / self.costs
-        scale = max(np.abs(u).max(), pulls[self.bounded].max(initial=1.0))
-        excess = np.maximum(correlations / scale - self.l1, 0.0)[self.curved]
-        bound = query @ u / scale - (excess**2 / (4 * self.l2[self.curved])).sum()
-        pulls[~self.curved & ~self.bounded] = np.inf
-        return max(bound, 0.0), pulls
+        scale = max(np.abs(u).max(), (pulls * self.is_bounded).max(), 1.0)
+        excess = np.maximum(correlations / scale - self.l1, 0.0)
+        pulls[self.free] = np.inf
+        return max(query @ u / scale - self.excess_costs @ (excess * excess), 0.0), pulls
 
     def _exchange(
         self,
@@ -142,7 +150,7 @@ def _advance(
 ) -> None:
     """Move the point until its own estimate of the gap is below the target."""
     tall = atoms if len(atoms) > len(query) else np.ascontiguousarray(atoms.T)
-    side, work = tall.shape[1], np.zeros((9, point.shape[1]))
+    side, work = tall.shape[1], np.zeros((11, point.shape[1]))
     scaled = np.empty((_ROWS_AT_ONCE, side))
     _follow_path(atoms, tall, query, l2, point, target, work, scaled, padded(side, side))
 
@@ -155,12 +163,12 @@ def _factor(
     for ridge in (1e-15, 1e-12, 1e-9):
         clear(factor)
         for start in range(0, len(tall), len(scaled)):
-            count = min(len(scaled), len(tall) - start)
-            for i in range(count):
-                scale, row = 1.0 / math.sqrt(long[start + i]), tall[start + i]
+            rows, divisors = tall[start : start + len(scaled)], long[start:]
+            for i in range(len(rows)):
+                scale = 1.0 / math.sqrt(divisors[i])
                 for j in range(len(short)):
-                    scaled[i, j] = scale * row[j]
-            add_outer_products(scaled[:count], 1.0, factor)
+                    scaled[i, j] = scale * rows[i, j]
+            add_outer_products(scaled[: len(rows)], 1.0, factor)
         for j in range(len(short)):
             factor[j, j] = (factor[j, j] + short[j]) * (1.0 + ridge)
         if cholesky(factor, len(short)):
@@ -183,12 +191,13 @@ def _follow_path(
     """Each step solves [[D_u, A], [−Aᵀ, D_w]]·(du, dw) = step, by eliminating its longer part."""
     k, m = atoms.shape
     p, q, s, t, x = point[0], point[1], point[2], point[3], point[4]
-    z, ratios, diagonal, step, imbalance = work[0], work[1], work[2], work[3], work[4]
-    dp, dq, dd, spare = work[5], work[6], work[7], work[8]
+    z, stiffness, diagonal, step, imbalance = work[0], work[1], work[2], work[3], work[4]
+    dp, dq, dd, spare, per_s, per_t = work[5], work[6], work[7], work[8], work[9], work[10]
     long, short, sign = slice(0, m), slice(m, m + k), 1.0
     if k > m:
         long, short, sign = short, long, -1.0
     u, w, divisors, long_step = x[:m], x[m:], diagonal[long], step[long]
+    w_s, w_t, w_diagonal, dw, dv = s[m:], t[m:], diagonal[m:], step[m:], dd[m:]
     for done in range(_MOST_STEPS):
         copy(query, z)
         add_combination(-1.0, w, atoms, z[:m])
@@ -198,12 +207,14 @@ def _follow_path(
         for i in range(m + k):
             objective += abs(z[i]) * (s[i] + t[i]) / 2
             error += abs(z[i] - p[i] + q[i]) * (s[i] + t[i]) / 2
-            ratios[i] = diagonal[i] = p[i] / s[i] + q[i] / t[i]
+            per_s[i], per_t[i] = 1.0 / s[i], 1.0 / t[i]
+            diagonal[i] = p[i] * per_s[i] + q[i] * per_t[i]
         for j in range(k):
-            imbalance[j] -= (t[m + j] - s[m + j]) / 2 + 2 * l2[j] * w[j]
+            imbalance[j] -= (w_t[j] - w_s[j]) / 2 + 2 * l2[j] * w[j]
             objective += l2[j] * w[j] ** 2
             error += abs(imbalance[j] * w[j])
-            diagonal[m + j] = max(1.0 / ratios[m + j] + 2 * l2[j], _LEAST_CURVATURE)
+            stiffness[j] = 1.0 / w_diagonal[j]
+            w_diagonal[j] = max(stiffness[j] + 2 * l2[j], _LEAST_CURVATURE)
         products = dot(p, s) + dot(q, t)
         if done and not products + error > target * max(objective, OBJECTIVE_FLOOR):
             return
@@ -215,11 +226,11 @@ def _follow_path(
         aim = primal = dual = 0.0
         for _ in range(2):
             for i in range(m + k):
-                dp[i] = (aim + dp[i] * dd[i]) / s[i]
-                dq[i] = (aim - dq[i] * dd[i]) / t[i]
+                dp[i] = (aim + dp[i] * dd[i]) * per_s[i]
+                dq[i] = (aim - dq[i] * dd[i]) * per_t[i]
                 step[i] = dd[i] = z[i] - dp[i] + dq[i]
             for j in range(k):
-                step[m + j] = imbalance[j] - dd[m + j] / ratios[m + j]
+                dw[j] = imbalance[j] - dv[j] * stiffness[j]
             for i in range(len(tall)):
                 long_step[i] /= divisors[i]
             add_combination(sign, long_step, tall, step[short])
@@ -228,11 +239,11 @@ def _follow_path(
             for i in range(len(tall)):
                 long_step[i] -= sign * spare[i] / divisors[i]
             copy(step[:m], dd)
-            for i in range(m, m + k):
-                dd[i] = (dd[i] + step[i]) / ratios[i]
+            for j in range(k):
+                dv[j] = (dv[j] + dw[j]) * stiffness[j]
             for i in range(m + k):
-                dp[i] += p[i] * (dd[i] / s[i] - 1.0)
-                dq[i] -= q[i] * (dd[i] / t[i] + 1.0)
+                dp[i] += p[i] * (dd[i] * per_s[i] - 1.0)
+                dq[i] -= q[i] * (dd[i] * per_t[i] + 1.0)
             primal, dual = _step_length(p, dp, 1.0, q, dq), _step_length(s, dd, -1.0, t, dd)
             if dot(l2, l2) > 0.0:  # the squares tie w to the dual
                 primal = dual = min(primal, dual)
@@ -241,10 +252,12 @@ def _follow_path(
                 reached += (p[i] + primal * dp[i]) * (s[i] - dual * dd[i])
                 reached += (q[i] + primal * dq[i]) * (t[i] + dual * dd[i])
             aim = (reached / products) ** 3 * products / (2 * (m + k))
-        for i in range(m + k):
-            p[i], q[i] = p[i] + primal * dp[i], q[i] + primal * dq[i]
-            s[i], t[i] = s[i] - dual * dd[i], t[i] + dual * dd[i]
-            x[i] += (dual if i < m else primal) * step[i]
+        add_scaled(primal, dp, p)
+        add_scaled(primal, dq, q)
+        add_scaled(primal, dw, w)
+        add_scaled(-dual, dd, s)
+        add_scaled(dual, dd, t)
+        add_scaled(dual, dd[:m], u)
 
 
 @helper
@@ -254,5 +267,6 @@ def _step_length(
     """The longest step, up to 1, that keeps a + sign·da and b + db safely above 0."""
     fastest = _TO_BOUNDARY
     for i in range(len(a)):
-        fastest = max(fastest, max(-sign * da[i] / a[i], -db[i] / b[i]))
+        if -sign * da[i] > fastest * a[i] or -db[i] > fastest * b[i]:  # spares most divisions
+            fastest = max(-sign * da[i] / a[i], -db[i] / b[i])
     return _TO_BOUNDARY / fastest
