@@ -80,7 +80,8 @@ class _Problem:
             chosen, target = np.argsort(-pulls)[:_LEAST_ADDED], _LOOSEST_GAP
             rows, point = self.atoms[chosen], point.take(np.r_[:m, m + chosen], axis=1)
         point[:2] *= size / 3
-        best, entries = (np.zeros(n), np.inf), np.bincount(chosen, minlength=n)
+        best: tuple[np.ndarray, float] = np.zeros(n), np.inf
+        entries = np.bincount(chosen, minlength=n)  # how often each sample was chosen
         for _ in range(_MOST_ROUNDS):
             _advance(rows, query, self.l2[chosen], point, target)
             bound, pulls = self._lower_bound(query, point[4, :m])
