@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.optimize import check_grad
 from sklearn.datasets import make_blobs
 
-from sgr_cli import audit_labels
+from sgr_cli import audit_labels, flip_labels
 from sgr_cli.audit import learning
 from sgr_cli.errors import InputError
 
@@ -29,6 +29,13 @@ def test_a_few_corrections_find_the_rest_of_a_systematic_error(truth):
 def test_one_mistaken_verdict_changes_no_other_label():
     audit = audit_labels(X, GIVEN, reviewed={int(np.argmax(CLUSTERS == 1)): "c"})
     assert audit.flagged.sum() == 1
+
+
+def test_keeping_one_wrong_label_by_mistake_leaves_the_other_flags():
+    flipped = flip_labels(CLUSTERS, 0.1, random_state=0)
+    wrong = np.flatnonzero(flipped != CLUSTERS)
+    for row in wrong[:5]:
+        assert audit_labels(X, flipped, reviewed={row: flipped[row]}).flagged[wrong].mean() > 0.85
 
 
 def test_verdicts_raise_the_estimate_of_the_noise_to_the_truth():
@@ -70,7 +77,7 @@ def test_the_gradient_of_the_logit_agrees_with_differences(monkeypatch):
 
     monkeypatch.setattr(learning, "minimize", checking)
     audit_labels(X, GIVEN, reviewed=dict(enumerate(rng.choice(list("abcde"), 30))))
-    assert errors == [pytest.approx(0, abs=1e-4)]
+    assert errors == pytest.approx([0, 0], abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ samples. Which samples were reviewed depends only on what the model sees, so pic
 not bias it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -18,15 +18,20 @@ from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.detection.copies import FEWEST_TO_JUDGE
 from sgr_cli.detection.judgement import Judgement
 
-# The prior standard deviations of the logit's weights
-_CLUE_SPREADS = np.array([0.5, 1.0, 3.0, 3.0])  # in the order of the clues below
+# The priors of the logit's weights, in the order of the clues in `_revise`. Their means move from
+# the audit's own answer to the usual one as verdicts come in.
+_AUDITS_WEIGHTS = np.array([1.0, 0.0, 0.0, 0.0, 0.0])
+_USUAL_WEIGHTS = np.array([0.7, 0.0, 2.0, 0.0, 0.8])
+_CLUE_SPREADS = np.array([0.3, 0.7, 2.0, 3.0, 0.4])
+# The other weights act on every sample, so that a single verdict must not move them far.
+_IS_LOCAL = np.array([False, False, True, True, False])
 _CLASS_SPREAD = 0.5
-_PAIR_SPREAD = 0.7
-_SLIPS = 0.05  # the share of verdicts that are taken to be mistaken
+_KERNEL_RIDGE = 0.3
+_SLIPS = 0.05  # the share of verdicts that name any class by mistake, and that keep a wrong label
 _FLOOR = 0.02  # spread over all classes, so that a verdict can overturn any chance
 _MOST_LESSONS = 3000  # the cost grows with their cube
 _FLAG_ODDS = 2.0  # lower than the audit's, since verdicts calibrate the chances
-_VERDICTS_FOR_HALF_TRUST = 50
+_VERDICTS_FOR_HALF_TRUST = 20
 _BLOCK = 2000
 
 
@@ -44,7 +49,7 @@ def learn(
         n_new = max(max(truths.values()) + 1 - judgement.chances.shape[1], 0)
         with one_blas_thread():
             chances = _revise(rows, labels, np.pad(judgement.chances, [(0, 0), (0, n_new)]), truths)
-        trust = len(truths) / (len(truths) + _VERDICTS_FOR_HALF_TRUST)
+        trust = _trust(len(truths))
         revised = _judged_by(chances, trust, list(truths.values()), judgement)
         risks += trust * (1 - chances[np.arange(len(labels)), labels] - risks)
 
@@ -60,6 +65,10 @@ def learn(
         revised, alternative=alternative, scores=scores, doubtful=doubtful, withheld=withheld
     )
     return final, float(risks[known].mean())
+
+
+def _trust(n_verdicts: int) -> float:
+    return n_verdicts / (n_verdicts + _VERDICTS_FOR_HALF_TRUST)
 
 
 def _judged_by(
@@ -88,100 +97,85 @@ def _judged_by(
 
 
 def _revise(
-    rows: np.ndarray, labels: np.ndarray, beliefs: np.ndarray, truths: dict[int, int]
+    rows: np.ndarray, labels: np.ndarray, chances: np.ndarray, truths: dict[int, int]
 ) -> np.ndarray:
     """Each sample's class chances, given its label and the verdicts on the other samples."""
-    seen = np.array(sorted(truths))
+    seen, classes = np.array(sorted(truths)), np.arange(chances.shape[1])
     lessons = seen[np.linspace(0, len(seen) - 1, min(len(seen), _MOST_LESSONS)).astype(int)]
-    classes = np.arange(beliefs.shape[1])
-    floor = _FLOOR / len(classes)
     truth = np.array([truths[row] for row in lessons])[:, None] == classes
+    clues = [
+        np.log(chances + _FLOOR / len(classes)),
+        labels[:, None] == classes,
+        *_from_similar(rows, labels, lessons, truth - 1 / len(classes), truth - chances[lessons]),
+    ]
+    # The verdicts alone are too few to tell which classes are mistaken for which. So a first fit
+    # guesses the class of every sample, and a second uses the confusions that these guesses imply.
+    guesses = _logit(clues, lessons, truth)
+    guesses[lessons] = truth
+    return _logit([*clues, _confusions(guesses, labels)], lessons, truth)
 
-    similarity = _Similarity.of(rows, lessons)
-    near = similarity(rows[lessons]).astype(float)
-    same_label = labels[lessons, None] == labels[lessons]
-    by_near, near_classes = _kernel_ridge(near, truth - 1 / len(classes))
-    by_fellows, fellows_errors = _kernel_ridge(near * same_label, truth - beliefs[lessons])
-    clues = np.stack(
-        [
-            np.log(beliefs[lessons] + floor),
-            labels[lessons, None] == classes,
-            near_classes,  # the true classes of similar samples
-            fellows_errors,  # the audit's errors on similar samples with the same given label
-        ]
-    )
-    weights, offsets = _fit_logit(clues, labels[lessons], truth)
 
-    by_near = (weights[2] * by_near).astype(np.float32)
-    by_fellows = (weights[3] * by_fellows).astype(np.float32)
-    revised = np.empty(beliefs.shape, np.float32)
+def _from_similar(
+    rows: np.ndarray, labels: np.ndarray, lessons: np.ndarray, truth: np.ndarray, errors: np.ndarray
+) -> np.ndarray:
+    """Two kernel ridge fits over the lessons, each of which is left out of its own value.
+
+    One is of the true classes. The other is of the audit's errors, among samples with one label.
+    """
+    some = rows[:: len(rows) // _BLOCK + 1]
+    centre, spread = some.mean(axis=0), np.sqrt(some.var(axis=0).sum()) or 1.0
+    anchors = ((rows[lessons] - centre) / spread).astype(np.float32)
+
+    def kernels(which: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        points = ((rows[which] - centre) / spread).astype(np.float32)
+        lengths = (points**2).sum(axis=1)[:, None] + (anchors**2).sum(axis=1)
+        near = np.exp(np.minimum(2 * points @ anchors.T - lengths, 0))
+        return near, near * (labels[which, None] == labels[lessons])
+
+    coefficients, left_out = [], []
+    for kernel, targets in zip(kernels(lessons), (truth, errors), strict=True):
+        inverse = np.linalg.inv(kernel + _KERNEL_RIDGE * np.eye(len(lessons)))
+        coefficients.append((inverse @ targets).astype(np.float32))
+        left_out.append(targets - coefficients[-1] / np.diag(inverse)[:, None])
+    fits = np.empty((2, len(rows), truth.shape[1]), np.float32)
     for start in range(0, len(rows), _BLOCK):
         block = slice(start, start + _BLOCK)
-        near, given = similarity(rows[block]), labels[block, None]
-        logits = weights[0] * np.log(beliefs[block] + floor) + weights[1] * (given == classes)
-        logits += near @ by_near + (near * (given == labels[lessons])) @ by_fellows
-        revised[block] = softmax(logits + offsets[labels[block]], axis=1)
-    revised[lessons] = softmax(np.tensordot(weights, clues, 1) + offsets[labels[lessons]], axis=1)
-    return revised
+        fits[:, block] = list(map(np.matmul, kernels(block), coefficients))
+    fits[:, lessons] = left_out
+    return fits
 
 
-@dataclass(frozen=True)
-class _Similarity:
-    """A Gaussian kernel to the reviewed samples, as wide as the data's spread."""
-
-    centre: np.ndarray
-    spread: float
-    anchors: np.ndarray
-
-    @classmethod
-    def of(cls, rows: np.ndarray, lessons: np.ndarray) -> "_Similarity":
-        some = rows[:: len(rows) // _BLOCK + 1]
-        centre, spread = some.mean(axis=0), float(np.sqrt(some.var(axis=0).sum())) or 1.0
-        return cls(centre, spread, ((rows[lessons] - centre) / spread).astype(np.float32))
-
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        points = ((rows - self.centre) / self.spread).astype(np.float32)
-        lengths = (points**2).sum(axis=1)[:, None] + (self.anchors**2).sum(axis=1)
-        return np.exp(np.minimum(2 * points @ self.anchors.T - lengths, 0))
+def _confusions(guesses: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each sample and class, the log chance that other samples of the class get its label."""
+    n_samples, n_classes = guesses.shape
+    known = labels >= 0
+    members = sparse.csr_array(
+        (known.astype(np.float32), (labels.clip(0), np.arange(n_samples))), (n_classes, n_samples)
+    )
+    counts = members @ guesses + 0.5
+    others = (counts[labels] - guesses).clip(0.5)
+    return np.log(others / counts.sum(axis=0)) * known[:, None]
 
 
-def _kernel_ridge(kernel: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients, and each sample's fitted value had it been left out."""
-    inverse = np.linalg.inv(kernel + np.eye(len(kernel)))
-    coefficients = inverse @ targets
-    return coefficients, targets - coefficients / np.diag(inverse)[:, None]
-
-
-def _fit_logit(
-    clues: np.ndarray, labels: np.ndarray, truth: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A weight for each clue, and an offset for each given label (-1 last) and true class."""
-    n_clues, n_lessons, n_classes = clues.shape
-    start = np.eye(n_clues)[0]  # the audit's own chances
-    given, groups = np.unique(labels, return_inverse=True)
-    members = sparse.csr_array((np.ones(n_lessons), (groups, np.arange(n_lessons))))
-
-    def unpack(standard: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        weights, of_class, of_pair = np.split(standard, [n_clues, n_clues + n_classes])
-        pairs = _PAIR_SPREAD * of_pair.reshape(len(given), n_classes)
-        return start + _CLUE_SPREADS * weights, _CLASS_SPREAD * of_class, pairs
+def _logit(clues: list[np.ndarray], lessons: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Fit a weight for each clue and an offset for each class, and give all samples' chances."""
+    taught, (n_lessons, n_classes) = np.array([x[lessons] for x in clues], float), truth.shape
+    trust = _trust(n_lessons)
+    usual = _AUDITS_WEIGHTS + trust * (_USUAL_WEIGHTS - _AUDITS_WEIGHTS)
+    leeway = _CLUE_SPREADS * np.where(_IS_LOCAL, 1, np.sqrt(trust))
+    means = np.append(usual[: len(clues)], np.zeros(n_classes))
+    spreads = np.append(leeway[: len(clues)], np.full(n_classes, _CLASS_SPREAD))
+    by_mistake = _SLIPS * (1 / n_classes + taught[1][truth])  # the second clue is the given label
 
     def loss(standard: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, of_class, of_pair = unpack(standard)
-        chances = softmax(np.tensordot(weights, clues, 1) + of_class + of_pair[groups], axis=1)
-        meant = (1 - _SLIPS) * chances[truth]
-        likelihood = meant + _SLIPS / n_classes
-        pull = (chances - truth) * (meant / likelihood)[:, None]
-        slopes = [
-            _CLUE_SPREADS * np.tensordot(clues, pull, 2),
-            _CLASS_SPREAD * pull.sum(axis=0),
-            _PAIR_SPREAD * (members @ pull).ravel(),
-        ]
-        return standard @ standard / 2 - np.log(likelihood).sum(), standard + np.concatenate(slopes)
+        weights, offsets = np.split(means + spreads * standard, [len(clues)])
+        chances = softmax(np.tensordot(weights, taught, 1) + offsets, axis=1)
+        meant = (1 - 2 * _SLIPS) * chances[truth]
+        pull = (chances - truth) * (meant / (meant + by_mistake))[:, None]
+        slopes = np.append(np.tensordot(taught, pull, 2), pull.sum(axis=0))
+        misfit = standard @ standard / 2 - np.log(meant + by_mistake).sum()
+        return misfit, standard + spreads * slopes
 
-    size = n_clues + n_classes * (1 + len(given))
-    best = minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"ftol": 1e-7})
-    weights, of_class, of_pair = unpack(best.x)
-    offsets = np.tile(of_class, (n_classes + 1, 1))
-    offsets[given] += of_pair
-    return weights, offsets
+    best = minimize(loss, np.zeros(len(means)), jac=True, method="L-BFGS-B", options={"ftol": 1e-7})
+    weights, offsets = np.split((means + spreads * best.x).astype(np.float32), [len(clues)])
+    return softmax(sum(map(np.multiply, weights, clues)) + offsets, axis=1)

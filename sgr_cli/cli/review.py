@@ -50,8 +50,7 @@ def review(source: str, reviewed: Path, port: int, no_browser: bool, **options: 
         data = read_labelled(config.data, config.features)
         check_outputs([reviewed], [source, *data.dataset.files_read])
         file = VerdictFile(reviewed, data.dataset)
-        if not reviewed.exists():
-            file.save()
+        file.save()  # the first write is the slow one, and the one that may fail
         audit = audit_with_progress(data, config.method)
         if data.advice:
             log.info("%s", data.advice)

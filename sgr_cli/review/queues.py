@@ -24,10 +24,16 @@ class Queues:
         self._draws = stream.permutation(np.flatnonzero(self._is_labelled))
         self._suspects = self._unlabelled = np.zeros(0, int)
 
-    def rank(self, scores: np.ndarray, chances: np.ndarray) -> None:
-        """Put first the most suspect labels, and the unlabelled samples of least sure class."""
-        urgency = np.where(self._is_labelled, scores, -chances.max(axis=1))
-        order = np.argsort(-urgency, kind="stable")
+    def rank(self, labels: np.ndarray, chances: np.ndarray) -> None:
+        """Put first the samples whose label, or else whose likeliest class, has the least chance.
+
+        Unlike the audit's score, this favours wrong labels whose true class is open, and which
+        only a person can therefore mend.
+        """
+        own = np.where(
+            self._is_labelled, chances[np.arange(len(labels)), labels], chances.max(axis=1)
+        )
+        order = np.argsort(own, kind="stable")
         self._suspects = order[self._is_labelled[order]]
         self._unlabelled = order[~self._is_labelled[order]]
 

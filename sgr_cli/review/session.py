@@ -164,5 +164,5 @@ class Session:
         with self._lock:
             verdicts = list(self._file.verdicts.values())
         latest = with_verdicts(self._audit, verdicts)
-        self._queues.rank(latest.judgement.scores, latest.judgement.chances)
+        self._queues.rank(latest.labels, latest.judgement.chances)
         self._latest = latest
