@@ -68,7 +68,7 @@ def read_labelled(
 ) -> LabelledData:
     dataset = _read(data, section, folder)
     classes, labels, truth = _encoded(dataset)
-    _check_classes(classes, labels[labels >= 0], data.source)
+    _check_classes(classes, labels[labels >= 0], dataset, data.source)
     _warn_of_skipped(dataset, data.source)
     for warning in giveaways(dataset).values():
         log.warning("%s", warning)
@@ -127,6 +127,7 @@ def read_queries(
     if train.is_table and not train.has_images:
         shared = queries.samples if queries.is_table else train.samples.select_dtypes(float)
         training = _keeping(training, list(shared), section, source)
+        _warn_of_new_categories(queries, train, source)
     elif queries.is_table:
         queries.content = queries.samples.select_dtypes(float)
     _match_shape(queries, training, source)
@@ -248,7 +249,7 @@ def _encoded(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray | Non
     return classes, labels, None if dataset.truth is None else truth
 
 
-def _check_classes(classes: np.ndarray, labels: np.ndarray, source: str) -> None:
+def _check_classes(classes: np.ndarray, labels: np.ndarray, dataset: Dataset, source: str) -> None:
     given = classes[np.unique(labels)]
     if len(given) < 2:
         has = f"one class only, {str(given[0])!r}" if len(given) else "no labels"
@@ -257,6 +258,8 @@ def _check_classes(classes: np.ndarray, labels: np.ndarray, source: str) -> None
         raise InputError(
             f"Every sample of {source} has a label of its own ({listing(given, 3)}). "
             "Labels must name classes."
+            + " Put each class in a folder, or give the labels with --labels."
+            * bool(dataset.files)
         )
 
 
@@ -283,6 +286,18 @@ def _check_rows(rows: Rows, dataset: Dataset, features: Features) -> None:
 def _warn_of_skipped(dataset: Dataset, source: str) -> None:
     if dataset.skipped:
         log.warning("Skipped in %s: %s.", source, listing(dataset.skipped, 5))
+
+
+def _warn_of_new_categories(queries: Dataset, train: Dataset, source: str) -> None:
+    for name, cells in (
+        queries.samples.select_dtypes("category").items() if queries.is_table else ()
+    ):
+        if (is_new := cells.notna() & ~cells.isin(train.samples[name].unique())).any():
+            log.warning(
+                "The column %r of %s has values that no training row has, so they tell nothing: "
+                "%s (%d of the %d rows).",
+                *(name, source, listing(cells[is_new].unique(), 3), is_new.sum(), len(cells)),
+            )
 
 
 def _tell_of_duplicates(dataset: Dataset, source: str) -> None:

@@ -295,3 +295,27 @@ def test_the_news_offer_their_text_alone(real_data, options):
     assert dataset.samples.shape == (10_000, 1) and dataset.roles["text"] == "text"
     if "truth" in options:
         assert (dataset.target != dataset.truth).mean() == pytest.approx(0.198, abs=0.001)
+
+
+def test_distinct_numbers_that_are_padded_with_zeros_are_ids():
+    codes = [f"{7 * n:04}" for n in RNG.permutation(N)]
+    frame = pd.DataFrame({"code": codes, "time": codes, "zip": ["01067", "80331"] * (N // 2)})
+    assert list(dataset_of(frame).roles.values()) == ["id", "number", "number"]
+
+
+def test_columns_names_the_columns_of_data(tmp_path):
+    (tmp_path / "t.csv").write_text("Row,Mass,island,label\n1,5,Dream,a\n2,7,Biscoe,b\n")
+    dataset = load_dataset(tmp_path / "t.csv")
+    assert (dataset.columns, dataset.data.tolist()) == (["row", "mass"], [[1, 5], [2, 7]])
+    assert load_dataset("digits").columns is None
+
+
+def test_a_header_that_joined_files_repeat_is_no_sample(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("island,label\nDream,a\nisland,label\nisland,b\n")
+    assert load_dataset(tmp_path / "t.csv").target.tolist() == ["a", "b"]
+    assert "'island, label'" in caplog.text
+
+
+def test_numbers_in_lakhs_are_numbers(tmp_path):
+    (tmp_path / "t.csv").write_text('pay,label\n"1,00,000",a\n"12,50,000.5",b\n"9,000",b\n')
+    assert load_dataset(tmp_path / "t.csv").data.ravel().tolist() == [1e5, 1250000.5, 9000]

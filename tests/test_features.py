@@ -185,6 +185,11 @@ def test_a_bad_matrix_is_refused(X):
         for_matrix(X)
 
 
+def test_a_series_of_texts_is_a_table_of_one_column():
+    texts = pd.Series([f"the {word} of row {n} is long" for n in range(25) for word in "ab"])
+    assert for_matrix(texts)[1] == "text"
+
+
 def test_the_digest_of_rows_follows_every_cell():
     table, matrix = mixed().dropna(), wide_sparse()
     changed = [table.assign(**{name: np.roll(table[name], 1)}) for name in table]

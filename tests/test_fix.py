@@ -222,3 +222,13 @@ def test_a_harmful_or_misleading_output_is_refused(fix, out, message):
     FRAME.to_csv("t.csv", index=False)
     assert message in fix("t.csv", out, status=2).err
     assert pd.read_csv("t.csv").equals(FRAME) and Path("verdicts.csv").read_text() == VERDICTS
+
+
+def test_a_corpus_joined_by_tabs_keeps_its_quotes_as_text(sgr):
+    texts = ['"Great" it was', '"no end to this', "so it goes", 'the end"']
+    rows = [f"{text}\t{label}\n" for text, label in zip(texts, "abab", strict=True)]
+    Path("t.tsv").write_text("text\tlabel\n" + "".join(rows))
+    assert load_dataset("t.tsv").samples["text"].tolist() == texts
+    Path("v.csv").write_text("sample,label,drop\n1,a,\n2,,True\n")
+    sgr("fix", "t.tsv", "--reviewed", "v.csv", "--out", "f.tsv")
+    assert Path("f.tsv").read_text() == f"text\tlabel\n{rows[0]}{texts[1]}\ta\n{rows[3]}"

@@ -109,6 +109,11 @@ def test_labels_from_other_formats():
         ("photos", "id,label\n10,cat\n2,dog\n1,cat\n99,dog"),
         ("photos", "photo,label\nphotos/10.png,cat\nphotos\\2.jpg,dog\nphotos/1.png,cat"),
         ("t.csv", "label,bird_id\ncat,d\ndog,b\ncat,a"),
+        ("t.csv", "label,bird\ncat,d\ndog,b\ncat,a\n,c"),
+        ("X.npy", "sample_id,label\n3,cat\n1,dog\n0,cat\n2,"),
+        ("X.npy", "sample,label\n3.0,cat\n1.0,dog\n0.0,cat\n2.0,"),
+        ("photos", "photo,label\n010,cat\n002,dog\n001,cat\n003,"),
+        ("photos", "photo,label\n10.jpg,cat\n2.jpg,dog\n1.jpg,cat\n3.jpg,"),
     ],
 )
 def test_labels_by_name(source, text):
@@ -116,6 +121,42 @@ def test_labels_by_name(source, text):
     dataset = load_dataset(source, labels=written(text))
     assert dataset.target.tolist() == LABELS
     assert not dataset.is_table or list(dataset.samples) == ["x"]
+
+
+def test_ids_that_a_spreadsheet_took_for_numbers_still_match():
+    written("id,x\n001,1\n002,2\n003,3\n010,5", "t.csv")
+    labels = written("id,label\n10,cat\n2,dog\n1,cat")
+    assert load_dataset("t.csv", labels=labels).target.tolist() == LABELS
+
+
+def test_a_shared_column_in_another_order_is_never_matched_by_order():
+    written("ticket,x\n507,1\n93,2\n2210,3\n14,5", "t.csv")
+    same = written("ticket,label\n507,cat\n93,dog\n2210,\n14,cat", "same.csv")
+    assert load_dataset("t.csv", labels=same).target.tolist() == LABELS
+    labels = written("ticket,label\n14,cat\n93,dog\n507,cat\n2210,")
+    with pytest.raises(InputError, match=r"another order.*--id ticket"):
+        load_dataset("t.csv", labels=labels)
+    assert load_dataset("t.csv", labels=labels, id="ticket").target.tolist() == LABELS
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "notice"),
+    [
+        ("id,label\n1,a\n2,b\n3,c", ["", "a", "b", "c"], "positions, counted from 0"),
+        (",label\n3,a\n1,b\n0,c\n2,d", ["a", "b", "c", "d"], "matched in the order"),
+        (",label\n0,a\n1,b\n2,c\n3,d", ["a", "b", "c", "d"], None),
+        ("id,label\n0,a\n1,b\n2,c\n3,d", ["a", "b", "c", "d"], None),
+    ],
+)
+def test_where_numbers_and_order_disagree_the_choice_is_told(caplog, text, labels, notice):
+    assert load_dataset("X.npy", labels=written(text)).target.tolist() == labels
+    assert notice in caplog.text if notice else not caplog.text
+
+
+def test_repeated_ids_get_a_notice_whose_mend_works(caplog):
+    path = written("id,x,label\n7,1,a\n7,2,b")
+    assert load_dataset(path, drop="id").names == ["0", "1"] and not caplog.text
+    assert load_dataset(path).names == ["7", "7"] and "named '7'" in caplog.text
 
 
 def test_ids_that_count_from_one_never_shift_an_arrays_labels():
@@ -137,11 +178,12 @@ def test_dropped_samples_are_gone_and_the_rest_keep_their_names(source, name):
     ("source", "text", "message"),
     [
         ("X.npy", "a\nb\nc", "3 labels for 4 samples"),
+        ("X.npy", "species\na\nb\na\nb", "first line is a header"),
         ("X.npy", "id,breed\n0,a\n1,b\n2,c", "no column 'label'"),
         ("X.npy", "sample,label\n0,a\n7,b", "does not have: 7"),
         ("X.npy", "sample,label\n0,a\n0,b", "Line 3.*second time"),
         ("X.npy", "sample,label,drop\n0,a,maybe", "Line 2.*'maybe'"),
-        ("photos", "sample,label\n1,a\n1.png,b", r"'1\.png' twice"),
+        ("photos", "sample,label\n1,a\n1.png,b", r"Line 3.*'1\.png' a second time"),
         ("photos", "file,label\nw,a\nx,b\ny,a\nz,b", "does not have: w"),
     ],
 )

@@ -225,6 +225,20 @@ def test_columns_without_numbers_that_the_query_lacks_are_left_out(sgr, wine, or
     assert found == predicted("wider.csv", *(f"--drop={name}" for name in others))[1]
 
 
+def test_a_category_that_training_lacks_gets_a_notice(sgr):
+    Path("t.csv").write_text("paid,x,label\n" + "True,1,a\nFalse,2,b\n" * 3)
+    Path("q.csv").write_text("paid,x\n1,1\nTrue,2\n,2\n")
+    done = sgr("predict", "t.csv", "q.csv", "--out", "p.csv")
+    assert "no training row has, so they tell nothing: 1 (1 of the 3 rows)" in done.err
+
+
+def test_queries_may_be_an_index_and_one_column(sgr):
+    Path("t.csv").write_text("colour,label\n" + "red,a\nblue,b\n" * 3)
+    pd.DataFrame({"colour": ["blue", "red"]}, index=[7, 4]).to_csv("q.csv")
+    sgr("predict", "t.csv", "q.csv", "--out", "p.csv")
+    assert pd.read_csv("p.csv")[["sample", "predicted"]].values.tolist() == [[7, "b"], [4, "a"]]
+
+
 def test_predict_passes_over_unlabelled_rows_and_takes_blanks_that_training_lacked(sgr, wine):
     train = pd.read_csv("train.csv")
     pd.concat([train.drop(columns="Label") * 50, train.astype(object)]).to_csv(

@@ -42,6 +42,7 @@ class Table:
     columns: list[pa.Array]  # of text, but in their own type where Parquet gives one
     rows: np.ndarray  # where each is among the file's rows, counted from 0
     delimiter: str | None = None
+    quotes: bool = True  # whether a quote opens a cell that may hold delimiters
     sheet: str | None = None
 
     def find(self, name: str | None) -> int | None:
@@ -75,8 +76,8 @@ class Table:
         """Where a person finds the row."""
         number = int(self.rows[row])
         if self.delimiter:
-            found = next(islice(records(read_text(self.path), self.delimiter), number, None))
-            return f"line {found.line}"
+            found = records(read_text(self.path), self.delimiter, self.quotes)
+            return f"line {next(islice(found, number, None)).line}"
         return f"{'line' if _is_json(self.path) else 'row'} {number + 1}"
 
 
@@ -140,7 +141,7 @@ def lines(text: str) -> Iterator[str]:
     return (found[0] for found in _LINE.finditer(text))
 
 
-def records(text: str, delimiter: str) -> Iterator[Record]:
+def records(text: str, delimiter: str, quotes: bool = True) -> Iterator[Record]:
     """The rows as pandas counts them, with what it cannot tell: where each one stands."""
     start = end = 0
 
@@ -150,10 +151,16 @@ def records(text: str, delimiter: str) -> Iterator[Record]:
             end += len(line)
             yield line
 
-    reader, line = csv.reader(counted_lines(), delimiter=delimiter, skipinitialspace=True), 1
+    line = 1
+    reader = csv.reader(counted_lines(), **_dialect(delimiter, quotes))
     for cells in reader:
         yield Record([cell.strip() for cell in cells], line, start, end)
         line, start = reader.line_num + 1, end
+
+
+def _dialect(delimiter: str, quotes: bool) -> dict[str, Any]:
+    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    return {"delimiter": delimiter, "quoting": quoting, "skipinitialspace": True}
 
 
 def _is_json(path: Path) -> bool:
@@ -175,14 +182,16 @@ def _guarded(reader: Callable[..., Table], path: Path, *arguments: Any) -> Table
 def _read_delimited(path: Path, expected: set[str]) -> Table:
     text = read_text(path).replace("\0", "\ufffd")  # pandas would cut the cell there
     delimiter = _delimiter(text, expected)
-    top = _top_records(text, delimiter)
+    quotes = delimiter != "\t" or not _has_plain_quotes(text)
+    filled = (pair for pair in enumerate(records(text, delimiter, quotes)) if any(pair[1].cells))
+    top = list(islice(filled, _TOP_ROWS))
     number, first = top[_header_position(path, [x.cells for _, x in top], expected)]
     header, body = first.cells, text[first.end :]
     _check_header(path, header)
 
     def refuse_long_rows() -> int:
         widest = len(header)
-        for record in islice(records(text, delimiter), number, None):
+        for record in islice(records(text, delimiter, quotes), number, None):
             widest = max(widest, len(record.cells))
             if any(record.cells[len(header) :]):
                 raise InputError(
@@ -193,35 +202,36 @@ def _read_delimited(path: Path, expected: set[str]) -> Table:
 
     try:
         # A spare column catches a cell too many, which pandas may drop in silence.
-        columns = _parse(body, delimiter, max(len(x.cells) for _, x in top) + 1)
+        columns = _parse(body, delimiter, quotes, max(len(x.cells) for _, x in top) + 1)
     except pd.errors.ParserError:
         widest = refuse_long_rows()
         try:
-            columns = _parse(body, delimiter, widest + 1)
+            columns = _parse(body, delimiter, quotes, widest + 1)
         except pd.errors.ParserError as error:
             line = max(record.line for record in records(text, delimiter))
             raise InputError(_open_quote(f"line {line}", path)) from error
     if _filled(columns[len(header) :]).any():
         refuse_long_rows()
-    table = _without_empty_rows(path, header, columns, number + 1, delimiter=delimiter)
+    table = _without_empty_rows(
+        path, header, columns, number + 1, delimiter=delimiter, quotes=quotes
+    )
     if '"' in body:
         _refuse_swallowed_rows(table, delimiter, expected)
     return table
 
 
-def _parse(body: str, delimiter: str, width: int) -> list[pa.Array]:
+def _parse(body: str, delimiter: str, quotes: bool, width: int) -> list[pa.Array]:
     body = body.replace("\r\n", "\n").replace("\r", "\n")
     limits.check_memory("The table", 2 * len(body) + 24 * width * body.count("\n"))
     # A first row of full width keeps pandas from taking the cells of a longer one for an index.
     content = f"{delimiter * (width - 1)}\n{body}".encode()
     blocks = pd.read_csv(
         io.BytesIO(content),
-        sep=delimiter,
+        **_dialect(delimiter, quotes),
         header=None,
         names=range(width),
         dtype=object,
         na_filter=False,
-        skipinitialspace=True,
         skip_blank_lines=False,
         low_memory=False,
         chunksize=max(_BLOCK_CELLS // width, 100),
@@ -235,9 +245,11 @@ def _parse(body: str, delimiter: str, width: int) -> list[pa.Array]:
     return [pa.concat_arrays(column)[1:] for column in zip(*parts, strict=True)]
 
 
-def _top_records(text: str, delimiter: str) -> list[tuple[int, Record]]:
-    filled = (pair for pair in enumerate(records(text, delimiter)) if any(pair[1].cells))
-    return list(islice(filled, _TOP_ROWS))
+def _has_plain_quotes(text: str) -> bool:
+    """Corpora are often joined by tabs with no quoting: each line is a row, and a text may start
+    with a quote that does not end it."""
+    has_stray = '"' in text and re.search(r'(?:^|[\t\r\n])"(?![^\t\r\n]*" *(?:[\t\r\n]|$))', text)
+    return bool(has_stray) and len({x.count("\t") for x in lines(text) if x.strip()}) == 1
 
 
 def _delimiter(text: str, expected: set[str]) -> str:
@@ -278,7 +290,7 @@ def _refuse_swallowed_rows(table: Table, delimiter: str, expected: set[str]) -> 
 
 
 def _open_quote(place: str, path: Path) -> str:
-    return f"{place.capitalize()} of {path} opens a quote and does not close it."
+    return f"{place.capitalize()} of {path} opens a quote and does not close it. Close it."
 
 
 def _read_workbook(path: Path, expected: set[str], sheet: str | None) -> Table:
@@ -415,18 +427,29 @@ def _filled(columns: Sequence[pa.Array]) -> np.ndarray:
 
 
 def _without_empty_rows(
-    path: Path, header: list[str], columns: list[pa.Array], start: int, **form: str
+    path: Path, header: list[str], columns: list[pa.Array], start: int, **form: Any
 ) -> Table:
     rows, columns = np.flatnonzero(_filled(columns)), columns[: len(header)]
     ends = dict.fromkeys([*rows[:1].tolist(), *rows[1:][-1:].tolist()])
-    if len(rows) > 2 and (remarks := [row for row in ends if _is_remark(columns, row, rows)]):
+    remarks = [row for row in ends if len(rows) > 2 and _is_remark(columns, row, rows)]
+    if remarks := remarks + _repeated_headers(header, columns):
         rows = np.setdiff1d(rows, remarks)
-        for row in remarks:
+        for row in remarks[:3]:
             start_of_row = listing(filter(None, (x[row].as_py() for x in columns[:4])))
             log.warning("The row %r of %s is no sample, and is left out.", start_of_row, path)
     if len(rows) < len(columns[0]):
         columns = [column.take(rows) for column in columns]
     return Table(path, header, columns, start + rows, **form)
+
+
+def _repeated_headers(header: list[str], columns: list[pa.Array]) -> list[int]:
+    """Files that were joined end to end keep their headers."""
+    if len(header) < 2 or all(map(_PLAIN_NUMBER.fullmatch, filter(None, header))):
+        return []
+    rows = np.flatnonzero(pc.equal(columns[-1], header[-1]))
+    for name, column in zip(header, columns, strict=True) if len(rows) else ():
+        rows = rows[np.asarray(pc.equal(column.take(rows), name))]
+    return rows.tolist()
 
 
 def _is_remark(columns: list[pa.Array], row: int, rows: np.ndarray) -> bool:
@@ -449,7 +472,8 @@ def _header_position(path: Path, top: list[list[str]], expected: set[str]) -> in
     usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
     full = [i for i, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2))]
     for position in [*full, *range(len(top))]:
-        if widths[position] > 1 and not expected.isdisjoint(map(key, top[position])):
+        is_wide = widths[position] >= min(2, usual - 1)  # an index has no header
+        if is_wide and not expected.isdisjoint(map(key, top[position])):
             return position
     return full[0]
 

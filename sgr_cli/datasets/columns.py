@@ -27,7 +27,8 @@ _ENOUGH_ROWS = 20  # for distinct values to be no accident
 
 _SPACE = r"[\s\p{Zs}]"
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_GROUPS = rf"\d{{1,3}}(([.,'’]|{_SPACE})\d{{3}})+([.,]\d*)?"
+_LAKHS = r"[1-9]\d?(,\d\d)+,\d{3}(\.\d*)?"  # 12,34,567, as in India
+_GROUPS = rf"\d{{1,3}}(([.,'’]|{_SPACE})\d{{3}})+([.,]\d*)?|{_LAKHS}"
 _NUMBER = rf"[-+−－]?(\p{{Nd}}+([.,．]\p{{Nd}}*)?|[.,]\d+|{_GROUPS})"
 _NUMBER = rf"{_NUMBER}([eE][-+−]?\d+)?|[-+]?(?i:inf|infinity)"
 _BEFORE = rf"\p{{Sc}}{_SPACE}?"
@@ -133,14 +134,14 @@ class Column:
     def is_id_by_content(self, role: str) -> bool:
         """The numbers from 0 or 1 up in any order, or a code or a name for each row."""
         header = _words(self.name)
-        if role == "number":
+        if role == "number" and _MEASURE_HEADER.fullmatch(header):
+            return False
+        if role == "number" and not self._is_padded():
             if _COUNTER_HEADER.fullmatch(header):
                 return self.counts_rows(gaps=0.5)
             numbers = self.plain_numbers  # some rows may have been removed since they were numbered
             starts_low = numbers is not None and 0 <= numbers.min() <= 1 + len(numbers) / 20
-            return (
-                starts_low and self.counts_rows(gaps=0.2) and not _MEASURE_HEADER.fullmatch(header)
-            )
+            return starts_low and self.counts_rows(gaps=0.2)
         if role == "date" or not self.is_unique() or len(self.cells) < _ENOUGH_ROWS:
             return False
         is_code = matches(self.cells, r"[!-~]+|\pL+ #?\d+").all()  # a17, or Patient 17
@@ -183,6 +184,13 @@ class Column:
         """The distinct values, and how often each occurs."""
         found = self.filled.drop_null().value_counts()
         return found.field("values"), np.asarray(found.field("counts"))
+
+    def _is_padded(self) -> bool:
+        """Whole numbers of one length, filled up with zeros: 0007 is a code, and no amount."""
+        if not matches(self.cells[:1], r"\d+")[0]:
+            return False
+        digits = rf"\d{{{len(self.cells[0].as_py())}}}"
+        return bool(matches(self.cells, r"0\d+").any() and matches(self.cells, digits).all())
 
     def _are_codes(self, is_measure: np.ndarray) -> bool:
         """Tells 1, 2, 3+ and ticket numbers from measurements with a few strays among them."""
@@ -273,7 +281,8 @@ def _bare(cells: pa.Array) -> pa.Array:
 
 
 def _grouped(mark: str, decimal: str) -> str:
-    return rf"[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+({decimal}\d*)?"
+    lakhs = f"|{_LAKHS}" * ("," in mark)
+    return rf"[-+]?([1-9]\d{{0,2}}({mark}\d{{3}})+({decimal}\d*)?{lakhs})"
 
 
 def _decimal_mark(table: Table, columns: list[pa.Array]) -> str:

@@ -57,6 +57,8 @@ class Dataset:
         The samples as a matrix of floats. Of a table it holds the columns of numbers.
     images : ndarray of shape (n_samples, height, width), or None
         The samples as grey, upright images.
+    columns : list of str, or None
+        The names of the columns of a table's `data`, in small letters.
     target : ndarray
         The labels. If some samples have none, all labels are text and theirs are empty.
     labelled : ndarray of bool
@@ -74,6 +76,7 @@ class Dataset:
     names: Sequence[str] = ()
     roles: dict[str, str] = field(default_factory=dict)
     truth: np.ndarray | None = None
+    columns: list[str] | None = None
     skipped: list[str] = field(default_factory=list)
     files_read: list[Path] = field(default_factory=list)
     day_first: dict[str, bool] = field(default_factory=dict)  # of dates such as 01/02/2024
@@ -143,7 +146,7 @@ class Dataset:
             return {}
         cells = self.content.iloc[row]
         blanks = cells.isna()
-        return {name: "" if blanks[name] else _as_written(x) for name, x in cells.items()}
+        return {name: "" if blanks[name] else as_written(x) for name, x in cells.items()}
 
     def subset(self, kept: np.ndarray) -> Dataset:
         """The samples at these positions, under the names that they had."""
@@ -216,7 +219,7 @@ class Dataset:
         return (hashlib.sha256(row).digest() for row in rows)
 
 
-def _as_written(value: Any) -> str:
+def as_written(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.15g}"
     return str(value).removesuffix(" 00:00:00")

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shlex
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -12,7 +13,7 @@ import numpy as np
 from sgr_cli import limits
 from sgr_cli.datasets.cells import Table, key, lines, read_cells, read_text, records
 from sgr_cli.datasets.columns import is_id_header
-from sgr_cli.datasets.dataset import Dataset, ReadOptions
+from sgr_cli.datasets.dataset import Dataset, ReadOptions, as_written
 from sgr_cli.datasets.images import IMAGE_ENDING
 from sgr_cli.datasets.labels import clean_labels, label_array
 from sgr_cli.datasets.tables import NAME_THE_LABEL
@@ -38,7 +39,7 @@ def attach_labels(dataset: Dataset, options: ReadOptions) -> Dataset:
     found = _read(path, options, len(dataset))
     dataset.files_read.append(path)
     if not isinstance(found, Table):
-        _check_count(len(found), dataset, path)
+        _in_order(len(found), dataset, path)
         if options.truth and dataset.truth is None:
             raise InputError(f"Neither the data nor {path} has a column {options.truth!r}.")
         dataset.target = found
@@ -95,7 +96,7 @@ def _read(path: Path, options: ReadOptions, count: int | None) -> Table | np.nda
         )
     limits.check_limit(f"bytes in {path}", path.stat().st_size, limits.TABLE_BYTES, "Use fewer.")
     texts = [line.strip() for line in lines(read_text(path))]
-    split = [re.split("[,;\t|]", re.sub('"', "", line)) for line in texts[:30]]
+    split = [re.split("[,;\t|]", line.replace('"', "")) for line in texts[:30]]
     has_header = any(len(cells) > 1 and key(label) in map(key, cells) for cells in split)
     is_wide = [bool(re.search("[,;\t|]", re.sub('"[^"]*"', "", x))) for x in texts[:30] if x]
     if has_header or (ending in (".csv", ".tsv") and 2 * sum(is_wide) > len(is_wide)):
@@ -115,105 +116,136 @@ def _one_a_line(texts: list[str], label: str, count: int | None) -> np.ndarray:
     return label_array(texts)
 
 
-def _check_count(count: int, dataset: Dataset, path: Path) -> None:
+def _in_order(count: int, dataset: Dataset, path: Path, has_others: bool = False) -> np.ndarray:
+    """The rows of labels that name no samples. `has_others`: the file has further columns."""
     if count != len(dataset):
+        header = " If its first line is a header, give it as --label." * (count == len(dataset) + 1)
         raise InputError(
             f"{path} has {count:,} labels for {len(dataset):,} samples. Give one for each, in "
-            "their order, or a table with the columns sample and label."
+            f"their order, or a table with the columns sample and label.{header}"
         )
-    if dataset.files:
+    if dataset.files or has_others:
         log.warning(
-            "%s names no samples, so it is matched in the order: %s.",
-            path,
-            listing(dataset.names, 3),
+            "%s names no samples, so it is matched in the order: %s.%s",
+            *(path, listing(dataset.names, 3), " To match by a column, use --id." * has_others),
         )
+    return np.arange(count)
 
 
 def _match(table: Table, label: int, dataset: Dataset, options: ReadOptions) -> np.ndarray:
     """For each sample its row of the table, or -1 if it has none."""
-    in_order = np.arange(len(dataset))
-    by_position = not dataset.is_named
-    position = _key_column(table, label, dataset, options)
+    varied = [at for at in range(len(table.header)) if at != label and _is_varied(table, at)]
+    position = _key_column(table, label, varied, dataset, options)
     if position is None:
-        _check_count(len(table.rows), dataset, table.path)
-        return in_order
+        _refuse_other_order(table, varied, dataset)
+        has_others = any(table.strings(at) != list(dataset.names) for at in varied)
+        return _in_order(len(table.rows), dataset, table.path, has_others)
     keys = [unescape_cell(cell) for cell in table.strings(position)]
     if keys == list(dataset.names):
-        return in_order
-    for name, count in Counter(keys).most_common(1):
-        if count > 1:
-            row = keys.index(name, keys.index(name) + 1)
+        return np.arange(len(dataset))
+    samples = _find_samples(keys, dataset)
+    found = samples >= 0
+    unknown = [keys[row] for row in np.flatnonzero(~found)]
+    seen = set()
+    for row, (name, sample) in enumerate(zip(keys, samples.tolist(), strict=True)):
+        if (who := name if sample < 0 else dataset.names[sample]) in seen:
             raise InputError(
-                f"{table.place(row).capitalize()} of {table.path} names the sample {name!r} a "
+                f"{table.place(row).capitalize()} of {table.path} names the sample {who!r} a "
                 "second time. Keep one row for each sample."
             )
-    samples = _find_samples(keys, dataset)
-    unknown = [name for name, sample in zip(keys, samples, strict=True) if sample < 0]
-    if unknown and by_position and len(keys) == len(dataset):
+        seen.add(who)
+    if unknown and not dataset.is_named and len(keys) == len(dataset):
         log.warning(
             "The samples have no names of their own, so they take those of %s, in its order.",
             table.path,
         )
         dataset.names, dataset.is_named = keys, True
-        return in_order
-    if unknown and (by_position or len(unknown) == len(keys)):
+        return np.arange(len(dataset))
+    if unknown and not (dataset.is_named and found.any()):
         raise InputError(
             f"{table.path} names samples that the data does not have: {listing(unknown, 3)}. "
             f"Its samples are named {listing(dataset.names, 3)}."
         )
     if unknown:
         log.warning("Unused rows of %s, with no such sample: %s.", table.path, listing(unknown, 3))
+    if not dataset.is_named:
+        log.warning(
+            "The column %r of %s is taken for the samples' positions, counted from 0. If the "
+            "labels are simply in the samples' order, remove it.",
+            *(table.header[position], table.path),
+        )
     rows = np.full(len(dataset), -1)
-    rows[samples[samples >= 0]] = np.flatnonzero(samples >= 0)
-    if (rows >= 0).sum() < (samples >= 0).sum():
-        twice = dataset.names[int(np.bincount(samples[samples >= 0]).argmax())]
-        raise InputError(f"{table.path} names the sample {twice!r} twice. Keep one row for it.")
+    rows[samples[found]] = np.flatnonzero(found)
     return rows
 
 
-def _key_column(table: Table, label: int, dataset: Dataset, options: ReadOptions) -> int | None:
+def _key_column(
+    table: Table, label: int, varied: list[int], dataset: Dataset, options: ReadOptions
+) -> int | None:
     """The column that names the samples: a stated one, or the one that matches most names."""
-    if options.id and table.find(options.id) is None and not dataset.is_named:
-        table.require(options.id)
-    if (stated := table.find(options.id)) is not None:
-        return stated
-    usual = [at for name in ("sample", "id") if (at := table.find(name)) not in (None, label)]
-    if not dataset.is_named:
-        return usual[0] if usual else None
+    if options.id and (table.find(options.id) is not None or not dataset.is_named):
+        return table.require(options.id)
     own = {key(name) for name, role in dataset.roles.items() if role == "id"}
-    named = [i for i, x in enumerate(table.header) if is_id_header(x) or key(x) in own]
-    if "column 1" in own and not table.header[0]:
-        named.append(0)
+    named = [at for name in ("sample", "id") if (at := table.find(name)) not in (None, label)]
+    named += [at for at, name in enumerate(table.header) if key(name or "column 1") in own]
+    ids = [at for at, name in enumerate(table.header) if at != label and is_id_header(name)]
+    named += [at for at in ids if len(set(table.strings(at))) == len(table.rows)]
+    if not dataset.is_named:
+        return next(iter(named), None)
+    others = [at for at in [*ids, *varied] if table.header[at]]
+    hits = {at: (_find_samples(table.strings(at), dataset) >= 0).sum() for at in {*named, *others}}
     # Any column may hold the names of image files. Among a table's ids, numbers match by chance.
-    others = [i for i, x in enumerate(table.header) if x and dataset.files and _is_varied(table, i)]
-    likely = [at for at in dict.fromkeys([*usual, *named, *others]) if at != label]
-    hits = {at: (_find_samples(table.strings(at), dataset) >= 0).sum() for at in likely}
-    return max((x for x in likely if hits[x] or x in named), key=hits.__getitem__, default=None)
+    likely = [at for at in others if hits[at] >= (1 if dataset.files else len(table.rows))]
+    return max(named + likely, key=hits.__getitem__, default=None)
 
 
 def _is_varied(table: Table, position: int) -> bool:
+    """Whether the column's values differ enough to be names."""
     column = table.columns[position]
-    return "string" in str(column.type) and len(column.unique()) > 0.9 * len(column)
+    is_plain = re.fullmatch(r"(large_)?string|u?int\d+", str(column.type))
+    return bool(is_plain) and len(column.unique()) > 0.9 * len(column)
+
+
+def _refuse_other_order(table: Table, varied: list[int], dataset: Dataset) -> None:
+    """A feature that the labels' table repeats shows whether the two are in the same order."""
+    for name, cells in dataset.samples.items() if dataset.is_table else ():
+        if (position := table.find(name)) in varied:
+            own, theirs = list(map(as_written, cells)), table.strings(position)
+            in_place = sum(map(str.__eq__, own, theirs))
+            if len(set(own) & set(theirs)) > in_place:
+                raise InputError(
+                    f"{table.path} has the column {name!r} in another order than the samples. "
+                    f"To match the two by it, add --id {shlex.quote(name)}."
+                )
 
 
 def _find_samples(keys: list[str], dataset: Dataset) -> np.ndarray:
     """The sample that each key names, or -1. An image may lack its folder or its ending."""
-    known: dict[str, int] = {}
-    spellings = [[name.strip() for name in dataset.names]]  # as cells are
+    paths = [name.strip() for name in dataset.names]  # as cells are
+    spellings = [paths]
     if dataset.files:
-        spellings.append([PurePosixPath(name).name for name in dataset.names])
+        spellings.append([PurePosixPath(name).name for name in paths])
         spellings += [[IMAGE_ENDING.sub("", name) for name in names] for names in spellings]
-        keys = [name.replace("\\", "/") for name in keys]
+    spellings.append(list(map(_plain_number, spellings[-1])))
+    known: dict[str, int] = {}
     for names in reversed(spellings):
         counts = Counter(names)
         known |= {name: row for row, name in enumerate(names) if counts[name] == 1}
-    whole = {name: row for name, row in known.items() if dataset.names[row] == name}
+    whole = {name: row for name, row in known.items() if paths[row] == name}
 
     def find(name: str) -> int:
-        row = known.get(name, -1)
-        while row < 0 and dataset.files and "/" in name:  # a path from further up
+        if not dataset.files:
+            return known.get(name, known.get(_plain_number(name), -1))
+        name = name.replace("\\", "/")
+        row = known.get(name, known.get(_plain_number(IMAGE_ENDING.sub("", name)), -1))
+        while row < 0 and "/" in name:  # a path from further up
             name = name.partition("/")[2]
             row = whole.get(name, -1)
         return row
 
     return np.array(list(map(find, keys)), int)
+
+
+def _plain_number(name: str) -> str:
+    """Spreadsheets save 007 as 7, and pandas may save 7 as 7.0."""
+    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", name)

@@ -69,10 +69,10 @@ def _mark(encoding: str) -> bytes:
 def _delimited(table: Table, edits: _Edits) -> str:
     text, delimiter = read_text(table.path), str(table.delimiter)
     rest = f"[^{delimiter}\r\n]*"
-    field = rf' *"[^"]*(?:""[^"]*)*"(?!"){rest}|(?! *"){rest}'
+    field = rf' *"[^"]*(?:""[^"]*)*"(?!"){rest}|(?! *"){rest}' if table.quotes else rest
     leading = re.compile(rf"((?:(?:{field})[{delimiter}]){{0,{edits.column}}})({field})")
     pieces = []
-    for row, record in enumerate(records(text, delimiter)):
+    for row, record in enumerate(records(text, delimiter, table.quotes)):
         written = text[record.start : record.end]
         if row in edits.labels and (found := leading.match(written)):
             start, end = found.span(2)
@@ -80,7 +80,10 @@ def _delimited(table: Table, edits: _Edits) -> str:
                 start = end
             label, old = edits.labels[row], written[start:end]
             label = label if label in edits.examples else escape_cell(label)
-            if old.lstrip().startswith('"') or set(label) & {delimiter, *'"\r\n'}:
+            breaks_row = set(label) & {delimiter, *"\r\n"}
+            if breaks_row and not table.quotes:
+                raise InputError(f"{table.path} cannot hold the class {label!r}. Rename it.")
+            if table.quotes and (breaks_row or '"' in label or old.lstrip().startswith('"')):
                 label = '"{}"'.format(label.replace('"', '""'))
             cell = old.replace(old.strip(), label, 1) if old.strip() else label
             written = written[:start] + delimiter * lacking + cell + written[end:]

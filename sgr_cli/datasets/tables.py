@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -21,16 +22,12 @@ _NO_HEADER = re.compile(r"(unnamed: \d+)?")  # what pandas and R leave above row
 log = logging.getLogger(__name__)
 
 
-def open_table(path: Path, options: ReadOptions) -> Table:
+def read_table(path: Path, options: ReadOptions) -> Dataset:
     if options.like is not None and options.like.is_table:
         expected = list(options.like.samples)
     else:
         expected = [options.label or "label"]
-    return read_cells(path, expected, options.variable)
-
-
-def read_table(path: Path, options: ReadOptions) -> Dataset:
-    return _as_dataset(open_table(path, options), options)
+    return _as_dataset(read_cells(path, expected, options.variable), options)
 
 
 def dataset_of(frame: pd.DataFrame) -> Dataset:
@@ -59,6 +56,12 @@ def _as_dataset(table: Table, options: ReadOptions, categorical: Iterable[int] =
     id_column = _naming_column(table, ids, options)
     if id_column is not None:
         names += [name or str(row) for row, name in enumerate(table.strings(id_column))]
+        if options.labelled and len(set(names)) < len(names):
+            log.warning(
+                "Several rows of %s are named %r, so a verdict cannot tell them apart. To name "
+                "the samples by their row, leave out the column %r with --drop.",
+                *(path, Counter(names).most_common(1)[0][0], table.header[id_column]),
+            )
 
     features = [column for column in columns if roles[column.position] in FEATURE_ROLES]
     if not features:
@@ -87,10 +90,12 @@ def _as_dataset(table: Table, options: ReadOptions, categorical: Iterable[int] =
     )
     # `data` has always held every column of numbers, and programs count on their positions.
     guessed = [x for x in ids if x.position not in stated and x.plain_numbers is not None]
+    numbers = {i: x for i, x in values.items() if roles[i] == "number"}
     if guessed and not like:
-        numbers = {i: x for i, x in values.items() if roles[i] == "number"}
         numbers |= {column.position: column.plain_numbers for column in guessed}
         dataset.data = np.column_stack([numbers[position] for position in sorted(numbers)])
+    if not like:
+        dataset.columns = [key(table.header[position]) for position in sorted(numbers)]
     return dataset
 
 

@@ -149,10 +149,10 @@ def for_matrix(X: Any) -> tuple[np.ndarray, str]:
     """The default features of a caller's array, sparse matrix or DataFrame, and their kind."""
     from sklearn.utils import check_array
 
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X, pd.DataFrame | pd.Series):
         from sgr_cli.datasets.tables import dataset_of
 
-        dataset = dataset_of(X)
+        dataset = dataset_of(pd.DataFrame(X))
     else:
         try:
             X = check_array(X, accept_sparse="csr", dtype=float, order="C")
