@@ -32,8 +32,14 @@ def agnews(folder: Path) -> None:
     against = {b: interval(test, -1) for (a, b), test in tests.iterrows() if a == "sgrc"}
     against |= {a: interval(test) for (a, b), test in tests.iterrows() if b == "sgrc"}
     pairs = zip(tables.error_table(run)[1:], run.manifest["methods"], strict=True)
-    rows = [[*row, against.get(method, "")] for row, method in pairs]
-    fill(PAGE, "agnews", markdown([["Method", "Test error, %", "Less SGRC's, points"], *rows]))
+    errors = run.trials.query("selected").pivot(index="split", columns="method", values="errors")
+    wins = errors.lt(errors["sgrc"], axis=0).sum()
+    rows = [
+        [*row, *([against[m], f"{wins[m]} of {run.n_splits}"] if m in against else ["", ""])]
+        for row, m in pairs
+    ]
+    header = ["Method", "Test error, %", "Its error less SGRC's", "Splits where it beats SGRC"]
+    fill(PAGE, "agnews", markdown([header, *rows]))
     fill(PAGE, "agnews detection", markdown(tables.detection_table(run)))
 
 

@@ -225,7 +225,7 @@ def test_a_sweep_is_drawn_only_where_its_trials_are(sgr, study):
 
 def test_captions_tell_of_given_labels_and_of_corruption(sgr, study):
     sgr("run", study, "--set", "corruption={kind: block, level: 0.25}")
-    assert "25% of each test image hidden by a block" in caption(read_run(RUN))
+    assert "a block over test images, 25% of each image" in caption(read_run(RUN))
     rows = [f"{i % 2 + i / 100},{i % 7},{(i + (i < 5)) % 2},{i % 2}" for i in range(40)]
     Path("crowd.csv").write_text("\n".join(["x,z,label,truth", *rows]))
     changes = "data={source: crowd.csv, label: label, truth: truth}", "noise={kind: given}"

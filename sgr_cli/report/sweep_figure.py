@@ -43,7 +43,7 @@ def draw_sweep(sweep: Sweep, look: Look) -> Figure:
     styles = styles if ordered else without_lines(styles)
     title = f"Data: {words.sweep_description(sweep)}"
     if points["std"].notna().any():
-        title += ". Bars are ± 1 standard deviation"
+        title += ". Bars: ± 1 SD"
     figure = framed(look, n_rows * (2.6 + 0.15 * len(across)), title, legend_of(styles))
     room = look.characters(look.width / n_columns - 0.5)
 

@@ -37,10 +37,7 @@ _SELECTIONS = {
     "validation": "settings chosen by cross-validation",
 }
 _NOISES = {"given": "labels as given", "instance": "instance-dependent noise"}
-_CORRUPTIONS = {
-    "pixels": "{} of each test image replaced by random pixels",
-    "block": "{} of each test image hidden by a block",
-}
+_CORRUPTIONS = {"pixels": "random pixels in test images", "block": "a block over test images"}
 _REDUCTIONS = {"pca": " after PCA", "random": " after random projection"}
 
 
@@ -82,8 +79,8 @@ def _facts(run: Run) -> list[str]:
         counted(data["n_features"], noun) + _REDUCTIONS.get(data.get("reduce"), ""),
         _NOISES.get(noise, f"{noise} noise"),
     ]
-    if corruption and corruption["level"]:
-        found.append(_CORRUPTIONS[corruption["kind"]].format(percent(corruption["level"])))
+    if corruption:
+        found += [_CORRUPTIONS[corruption["kind"]], f"{percent(corruption['level'])} of each image"]
     found.append(counted(run.n_splits, "split"))
     return [*found, _SELECTIONS[manifest["selection"]]] if has_choices(run) else found
 
