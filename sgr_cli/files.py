@@ -1,4 +1,4 @@
-"""Writing so that nothing that was there comes to harm: no input, no file, no terminal."""
+"""Users' files and text: writing harms no input, no other file and no terminal."""
 
 import errno
 import mimetypes
@@ -6,11 +6,11 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sgr_cli.errors import InputError
+from sgr_cli.errors import InputError, first_line
 
 # Control characters but for tab and newline, and the marks that reverse the direction of text.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -36,12 +36,31 @@ def printable(text: str) -> str:
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def expanded(name: str | os.PathLike[str]) -> Path:
+    """With ~ spelt out. Path's own method raises for an unknown user."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+@contextmanager
+def parsing(path: Path) -> Iterator[None]:
+    """A damaged file can fail anywhere in a library's parser, and with any error."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"Cannot read {path}: {first_line(error).rstrip('.')}. "
+            f"Is it whole, and a {path.suffix} file?"
+        ) from error
+
+
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
     """Refuse outputs that cannot be written, or that would replace an input or each other.
 
     Inputs are files, or folders of images. A file is known under any name or link.
     """
-    sources = [Path(os.path.expanduser(path)) for path in inputs]  # noqa: PTH111 (never raises)
+    sources = list(map(expanded, inputs))
     taken = {_identity(path): f"the input {path}" for path in sources}
     for path in outputs:
         if path.is_dir():

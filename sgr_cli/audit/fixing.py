@@ -11,7 +11,7 @@ import pandas as pd
 from sgr_cli.audit.verdicts import Verdict, given_labels
 from sgr_cli.config.sources import DataSection
 from sgr_cli.datasets.cells import read_cells
-from sgr_cli.datasets.dataset import Dataset, encode_labels
+from sgr_cli.datasets.dataset import DELIMITED, Dataset, encode_labels
 from sgr_cli.datasets.label_files import OWN_COLUMNS
 from sgr_cli.datasets.rewriting import rewritten
 from sgr_cli.errors import InputError
@@ -91,7 +91,7 @@ def holds_labels(dataset: Dataset) -> bool:
 def check_ending(out: Path, dataset: Dataset) -> None:
     """The name must say what the file will be, since sgr and other programs go by it."""
     ending = dataset.files_read[0].suffix.lower() if holds_labels(dataset) else ".csv"
-    is_text = {ending, out.suffix.lower()} <= {".csv", ".tsv", ".txt"}
+    is_text = {ending, out.suffix.lower()} <= set(DELIMITED)
     if out.suffix.lower() != ending and not is_text and (out.is_file() or not out.exists()):
         what = (
             "A table comes back in its own format"

@@ -9,14 +9,11 @@ import numpy as np
 
 from sgr_cli.datasets.arrays import as_images, read_arrays
 from sgr_cli.datasets.builtin import BUILT_IN, REMOTE_FILES, locate
-from sgr_cli.datasets.dataset import Dataset, ReadOptions
+from sgr_cli.datasets.dataset import DELIMITED, JSON_LINES, PARQUET, WORKBOOK, Dataset, ReadOptions
 from sgr_cli.datasets.images import read_images
 from sgr_cli.datasets.labels import clean_labels, remark_on, spelt_as
 from sgr_cli.errors import InputError
-
-# Folders, and files with any other ending, are read as images.
-ARRAY_ENDINGS = (".mat", ".npz", ".npy")
-TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".pq", ".jsonl", ".ndjson")
+from sgr_cli.files import expanded
 
 
 def load_dataset(
@@ -101,17 +98,6 @@ def read_source(source: str | os.PathLike[str], options: ReadOptions) -> Dataset
     return dataset
 
 
-def with_defaults(source: str | os.PathLike[str], options: ReadOptions) -> ReadOptions:
-    """The options, and the columns that a built-in data set never offers as features."""
-    remote = REMOTE_FILES.get(source) if isinstance(source, str) else None
-    hidden = (
-        [x for x in remote.no_features if x != (options.label or "label").casefold()]
-        if remote
-        else []
-    )
-    return replace(options, drop=[*options.drop, *hidden])
-
-
 def _read_samples(source: str | os.PathLike[str], options: ReadOptions) -> Dataset:
     if source == "digits":
         from sklearn.datasets import load_digits
@@ -120,27 +106,25 @@ def _read_samples(source: str | os.PathLike[str], options: ReadOptions) -> Datas
             raise InputError("--id, --drop and data.truth name columns, and digits has none.")
         digits = load_digits()
         return Dataset(np.ascontiguousarray(digits.images), digits.target)
-    path = _find(source)
+    path = expanded(source)
+    if isinstance(source, str) and (remote := REMOTE_FILES.get(source)):
+        hidden = [x for x in remote.no_features if x != (options.label or "label").casefold()]
+        path, options = locate(remote), replace(options, drop=[*options.drop, *hidden])
+    elif not source or not path.exists():
+        raise InputError(
+            f"No such file or folder: {source}. The built-in data sets are {', '.join(BUILT_IN)}."
+        )
     ending = "" if path.is_dir() else path.suffix.lower()
-    if ending in TABLE_ENDINGS:
+    if ending in DELIMITED + WORKBOOK + PARQUET + JSON_LINES:
         from sgr_cli.datasets.tables import read_table
 
-        dataset = read_table(path, with_defaults(source, options))
+        dataset = read_table(path, options)
     else:
-        dataset = (read_arrays if ending in ARRAY_ENDINGS else read_images)(path, options)
+        dataset = (read_arrays if ending in (".mat", ".npz", ".npy") else read_images)(
+            path, options
+        )
     dataset.files_read.insert(0, path)
     return dataset
-
-
-def _find(source: str | os.PathLike[str]) -> Path:
-    if isinstance(source, str) and source in REMOTE_FILES:
-        return locate(REMOTE_FILES[source])
-    name = os.path.expanduser(source)  # noqa: PTH111 (Path's version raises for an unknown user)
-    if not name or not Path(name).exists():
-        raise InputError(
-            f"No such file or folder: {name}. The built-in data sets are {', '.join(BUILT_IN)}."
-        )
-    return Path(name)
 
 
 def _pixels(dataset: Dataset, source: str | os.PathLike[str]) -> np.ndarray:

@@ -8,9 +8,9 @@ import re
 import unicodedata
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgr_cli import limits
-from sgr_cli.errors import InputError, first_line, listing, suggest
+from sgr_cli.datasets.dataset import JSON_LINES, PARQUET, WORKBOOK
+from sgr_cli.errors import InputError, listing, suggest
+from sgr_cli.files import parsing
 
 _TOP_ROWS = 30  # in which the header is looked for
 _BLOCK_CELLS = 500_000  # as Python's strings, cells take five times the room
@@ -78,7 +80,7 @@ class Table:
         if self.delimiter:
             found = records(read_text(self.path), self.delimiter, self.quotes)
             return f"line {next(islice(found, number, None)).line}"
-        return f"{'line' if _is_json(self.path) else 'row'} {number + 1}"
+        return f"{'line' if self.path.suffix.lower() in JSON_LINES else 'row'} {number + 1}"
 
 
 @dataclass(frozen=True)
@@ -101,12 +103,11 @@ def read_cells(path: Path, expected: Collection[str], sheet: str | None = None) 
     size = path.stat().st_size
     limits.check_limit(f"bytes in {path}", size, limits.TABLE_BYTES, "Use a subset, or .npz.")
     keys, ending = set(map(key, expected)), path.suffix.lower()
-    if ending in (".xlsx", ".xlsm"):
-        table = _guarded(_read_workbook, path, keys, sheet)
-    elif ending in (".parquet", ".pq"):
-        table = _guarded(_read_parquet, path)
+    if ending in WORKBOOK + PARQUET:
+        with parsing(path):
+            table = _read_parquet(path) if ending in PARQUET else _read_workbook(path, keys, sheet)
     else:
-        table = _read_json_lines(path) if _is_json(path) else _read_delimited(path, keys)
+        table = _read_json_lines(path) if ending in JSON_LINES else _read_delimited(path, keys)
     if not len(table.rows):
         raise InputError(f"{path} has a header and no rows.")
     limits.check_limit("samples", len(table.rows), limits.SAMPLES, "Use a subset.")
@@ -161,22 +162,6 @@ def records(text: str, delimiter: str, quotes: bool = True) -> Iterator[Record]:
 def _dialect(delimiter: str, quotes: bool) -> dict[str, Any]:
     quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     return {"delimiter": delimiter, "quoting": quoting, "skipinitialspace": True}
-
-
-def _is_json(path: Path) -> bool:
-    return path.suffix.lower() in (".jsonl", ".ndjson")
-
-
-def _guarded(reader: Callable[..., Table], path: Path, *arguments: Any) -> Table:
-    try:
-        return reader(path, *arguments)
-    except (InputError, MemoryError, PermissionError):
-        raise
-    except Exception as error:  # a damaged file can fail anywhere in these parsers
-        raise InputError(
-            f"Cannot read {path}: {first_line(error).rstrip('.')}. "
-            f"Is it whole, and a {path.suffix} file?"
-        ) from error
 
 
 def _read_delimited(path: Path, expected: set[str]) -> Table:
@@ -258,7 +243,8 @@ def _delimiter(text: str, expected: set[str]) -> str:
 
     def merit(delimiter: str) -> tuple[int, int]:
         rows = [x.cells for line in top for x in records(line, delimiter) if len(x.cells) > 1]
-        headers = [len(cells) for cells in rows if not expected.isdisjoint(map(key, cells))]
+        named = {cell for cell in set(chain(*rows)) if key(cell) in expected}
+        headers = [len(cells) for cells in rows if not named.isdisjoint(cells)]
         return max(headers, default=0), max(Counter(map(len, rows)).values(), default=0)
 
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
@@ -290,7 +276,7 @@ def _refuse_swallowed_rows(table: Table, delimiter: str, expected: set[str]) -> 
 
 
 def _open_quote(place: str, path: Path) -> str:
-    return f"{place.capitalize()} of {path} opens a quote and does not close it. Close it."
+    return f"{place.capitalize()} of {path} opens a quote and does not close it."
 
 
 def _read_workbook(path: Path, expected: set[str], sheet: str | None) -> Table:

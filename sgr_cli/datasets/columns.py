@@ -187,10 +187,14 @@ class Column:
 
     def _is_padded(self) -> bool:
         """Whole numbers of one length, filled up with zeros: 0007 is a code, and no amount."""
-        if not matches(self.cells[:1], r"\d+")[0]:
+        numbers = self.plain_numbers
+        if numbers is None or np.isnan(numbers).any():
             return False
-        digits = rf"\d{{{len(self.cells[0].as_py())}}}"
-        return bool(matches(self.cells, r"0\d+").any() and matches(self.cells, digits).all())
+        least = self.cells[int(numbers.argmin())].as_py()
+        return bool(
+            re.fullmatch(r"0\d+", least)
+            and matches(self.cells, rf"\d{{{min(len(least), 30)}}}").all()
+        )
 
     def _are_codes(self, is_measure: np.ndarray) -> bool:
         """Tells 1, 2, 3+ and ticket numbers from measurements with a few strays among them."""

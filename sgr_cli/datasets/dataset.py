@@ -21,6 +21,11 @@ from sgr_cli.datasets.pictures import ImageFiles, as_picture, grey_of
 from sgr_cli.errors import InputError
 
 FEATURE_ROLES = ("number", "category", "date", "text")
+# The endings of tables' files
+DELIMITED = (".csv", ".tsv", ".txt")
+WORKBOOK = (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq")
+JSON_LINES = (".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True)

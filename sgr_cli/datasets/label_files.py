@@ -1,7 +1,6 @@
 """Labels that are kept apart from the samples, and how they are matched to them."""
 
 import logging
-import os
 import re
 import shlex
 from collections import Counter
@@ -13,17 +12,16 @@ import numpy as np
 from sgr_cli import limits
 from sgr_cli.datasets.cells import Table, key, lines, read_cells, read_text, records
 from sgr_cli.datasets.columns import is_id_header
-from sgr_cli.datasets.dataset import Dataset, ReadOptions, as_written
+from sgr_cli.datasets.dataset import JSON_LINES, PARQUET, WORKBOOK, Dataset, ReadOptions, as_written
 from sgr_cli.datasets.images import IMAGE_ENDING
 from sgr_cli.datasets.labels import clean_labels, label_array
 from sgr_cli.datasets.tables import NAME_THE_LABEL
 from sgr_cli.datasets.variables import read_variables
 from sgr_cli.errors import InputError, listing
-from sgr_cli.files import unescape_cell
+from sgr_cli.files import expanded, unescape_cell
 
 OWN_COLUMNS = ["sample", "label", "drop"]  # of the file that `sgr fix` writes
 _YES, _NO = {"true", "yes", "y", "x", "1", "1.0"}, {"false", "no", "n", "0", "0.0", ""}
-_BINARY_TABLES = (".xlsx", ".xlsm", ".parquet", ".pq", ".jsonl", ".ndjson")
 log = logging.getLogger(__name__)
 
 
@@ -74,7 +72,7 @@ def attach_labels(dataset: Dataset, options: ReadOptions) -> Dataset:
 
 
 def _path(options: ReadOptions) -> Path:
-    path = Path(os.path.expanduser(options.labels or ""))  # noqa: PTH111 (never raises)
+    path = expanded(options.labels or "")
     if not path.exists():
         raise InputError(f"No such file of labels: {path}. To name a column, use --label.")
     return path
@@ -87,7 +85,7 @@ def _read(path: Path, options: ReadOptions, count: int | None) -> Table | np.nda
         if not vector.size or vector.size not in vector.shape:
             raise InputError(f"{path} holds no vector with one label for each sample.")
         return vector.ravel()
-    if ending in _BINARY_TABLES:
+    if ending in WORKBOOK + PARQUET + JSON_LINES:
         return read_cells(path, [label])
     if ending in (".npz", ".mat", ".json", ".xls", ".ods") or path.is_dir():
         raise InputError(

@@ -19,6 +19,7 @@ import numpy as np
 import pyarrow as pa
 
 from sgr_cli.datasets.cells import Table, key, lines, read_text, records
+from sgr_cli.datasets.dataset import PARQUET
 from sgr_cli.errors import InputError
 from sgr_cli.files import escape_cell
 
@@ -53,7 +54,7 @@ def rewritten(
         return table.path.read_bytes()
     if table.sheet is not None:
         return _workbook(table, edits)
-    if table.path.suffix.lower() in (".parquet", ".pq"):
+    if table.path.suffix.lower() in PARQUET:
         return _parquet(table, edits)
     text = (_delimited if table.delimiter else _json_lines)(table, edits)
     start = table.path.read_bytes()[:3]

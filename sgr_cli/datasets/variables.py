@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from sgr_cli import limits
-from sgr_cli.errors import InputError, first_line
+from sgr_cli.errors import InputError
+from sgr_cli.files import parsing
 
 _HDF5_MARK = b"\x89HDF"
 # Of the MATLAB v5 format
@@ -25,14 +26,8 @@ _COMPLEX_FLAG = 0x800
 def read_variables(path: Path) -> dict[str, Any]:
     """Arrays of numbers or text, and sparse matrices, by name. Others are empty arrays."""
     readers = {".npy": _read_npy, ".npz": _read_npz}
-    try:
+    with parsing(path):
         found = readers.get(path.suffix.lower(), _read_mat)(path)
-    except InputError:
-        raise
-    except Exception as error:  # a damaged file can fail anywhere in these parsers
-        raise InputError(
-            f"Cannot read {path}: {first_line(error)}. Is it whole, and a {path.suffix} file?"
-        ) from error
     return {
         name: _dense_if_vector(array) if array.dtype.kind in "biufU" else np.empty(0)
         for name, array in found.items()

@@ -22,6 +22,14 @@ class Step(TransformerMixin, BaseEstimator):
         return self
 
 
+class JointStep(Step):
+    """A transformer whose fitting is done by its own `fit_transform`."""
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+
 class UnitRows(Step):
     def transform(self, X: np.ndarray) -> np.ndarray:
         return unit_rows(X)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli import limits
-from sgr_cli.features.steps import Standardize, Step
+from sgr_cli.features.steps import JointStep, Standardize, Step
 from sgr_cli.features.text import Tfidf
 from sgr_cli.rows import unit_rows
 
@@ -83,12 +83,8 @@ class Dates(Step):
         return table.apply(since_1970)
 
 
-class Texts(Step):
+class Texts(JointStep):
     """TF-IDF for each column, unless the column already holds an embedding in each cell."""
-
-    def fit(self, X: pd.DataFrame, y: None = None) -> Self:
-        self.fit_transform(X)
-        return self
 
     def fit_transform(self, X: pd.DataFrame, y: None = None) -> np.ndarray:
         self.encoders_ = {name: _Embedded() if X[name].dtype == object else Tfidf() for name in X}
@@ -120,15 +116,11 @@ ENCODERS: dict[str, type[Step]] = {
 }
 
 
-class Table(Step):
+class Table(JointStep):
     """Gives the columns of each role to that role's encoder, and joins the results."""
 
     def __init__(self, standardize: bool = True) -> None:
         self.standardize = standardize
-
-    def fit(self, X: pd.DataFrame, y: None = None) -> Self:
-        self.fit_transform(X)
-        return self
 
     def fit_transform(self, X: pd.DataFrame, y: None = None) -> np.ndarray:
         self.parts_ = [

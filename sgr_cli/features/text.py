@@ -3,11 +3,10 @@
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
-from typing import Self
 
 import numpy as np
 
-from sgr_cli.features.steps import Step, TruncatedSvd
+from sgr_cli.features.steps import JointStep, TruncatedSvd
 from sgr_cli.rows import unit_rows
 
 _MOST_TERMS = 100_000
@@ -21,12 +20,8 @@ _UNSPACED = (
 )
 
 
-class Tfidf(Step):
+class Tfidf(JointStep):
     """Turns texts into rows of unit norm. A text with no known word gives zeros."""
-
-    def fit(self, X: Iterable[str], y: None = None) -> Self:
-        self.fit_transform(X)
-        return self
 
     def fit_transform(self, X: Iterable[str], y: None = None) -> np.ndarray:
         from sklearn.feature_extraction.text import TfidfVectorizer
