@@ -23,11 +23,28 @@ def flip_labels(
     *,
     matrix: ArrayLike | None = None,
 ) -> np.ndarray:
-    """A copy of `y` with round(level·n) wrong labels, each class giving its share.
+    """Make round(level·n) of n labels wrong, with each class giving its share.
 
-    A flip goes to any other class ("uniform"), to the next class in sorted order ("pair"), or by
-    the weights in its class's row of `matrix` ("matrix"), whose diagonal is ignored.
+    Parameters
+    ----------
+    y : array of shape (n_samples,)
+        The labels.
+    level : float, default=0.2
+        The share to flip, from 0 to 1.
+    kind : {"uniform", "pair", "matrix"}, default="uniform"
+        A label goes to any other class, to the next in sorted order, or by `matrix`.
+    random_state : int, Generator or RandomState, optional
+        Seeds the draws.
+    matrix : array of shape (n_classes, n_classes), optional
+        Each class's row weighs the classes that it may go to. The diagonal is ignored.
 
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        A copy of `y`, with the flips.
+
+    Examples
+    --------
     >>> y = np.repeat(["a", "b", "c"], 10)
     >>> int((flip_labels(y, level=0.2, random_state=0) != y).sum())
     6

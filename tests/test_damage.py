@@ -18,6 +18,7 @@ from test_run import KNN, RUN, csv_bytes, noisy_split, table
 from sgr_cli import RepairedSGRC
 from sgr_cli.corruption import corrupt
 from sgr_cli.errors import InputError
+from sgr_cli.features import Features
 from sgr_cli.noise import confusions, flip_most_confusable
 from sgr_cli.results.replay import replay
 from sgr_cli.results.run import read_run
@@ -290,3 +291,13 @@ def test_a_replay_gives_each_methods_recorded_errors_or_refuses(sgr, study):
     np.savez("digits.npz", X=data["X"] + 1, y=data["y"])
     with pytest.raises(InputError, match="data has changed"):
         replay(RUN, "src")
+
+
+@pytest.mark.parametrize("more", ["corruption={level: 0.5}", "sweep.corruption.level=[0.2, 0.5]"])
+def test_corruption_of_texts_is_refused_before_they_are_embedded(sgr, study, monkeypatch, more):
+    lines = [f"this is the text of message {row} in full,{row % 2}" for row in range(30)]
+    Path("texts.csv").write_text("\n".join(["message,label", *lines]))
+    monkeypatch.setattr(Features, "extract", lambda *_: pytest.fail("the texts were embedded"))
+    changes = ["data.source=texts.csv", "features.kind=embedding", more]
+    said = sgr("run", study, *(f"--set={change}" for change in changes), status=2)
+    assert "corruption damages images, and texts.csv holds none" in said.err

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sgr_cli import limits, load_dataset
+from sgr_cli.csv_text import csv_text
 from sgr_cli.errors import InputError
 from sgr_cli.files import check_outputs, printable, unescape_cell, write_atomically
-from sgr_cli.results.csv_text import csv_text
 
 
 @pytest.fixture(autouse=True)

@@ -132,8 +132,26 @@ class CodingClassifier(ScoringClassifier):
 
 
 class SRC(CodingClassifier):
-    """Sparse representation classification, with the penalty λ‖w‖₁.
+    """Sparse representation classification, with the lasso's penalty λ‖w‖₁.
 
+    Parameters
+    ----------
+    lam : float, default=0.01
+        λ, the strength of the penalty.
+    loss : {"squared", "l2", "l1", "linf"}, default="squared"
+        How the residual is measured.
+    solver : {"fast", "cvxpy"}, default="fast"
+        What finds the codes.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in `fit`, sorted.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
     >>> SRC().fit([[1, 0], [0, 1]], ["east", "north"]).predict([[5, 1]]).tolist()
     ['east']
     """
@@ -148,7 +166,32 @@ class SRC(CodingClassifier):
 
 
 class GroupLassoClassifier(CodingClassifier):
-    """The penalty λ Σ d_g‖w_g‖₂, with a group for each label. d_g is 1 or, for "sqrt", √size."""
+    """Coding with the penalty λ Σ d_g‖w_g‖₂, which has a group g for each label.
+
+    Parameters
+    ----------
+    lam : float, default=0.01
+        λ, the strength of the penalty.
+    weights : {"equal", "sqrt"}, default="equal"
+        The factor d_g of each group: 1, or the square root of its size.
+    loss : {"squared", "l2", "l1", "linf"}, default="squared"
+        How the residual is measured.
+    solver : {"fast", "cvxpy"}, default="fast"
+        What finds the codes.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in `fit`, sorted.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
+    >>> model = GroupLassoClassifier().fit([[1, 0], [5, 1], [0, 1]], ["east", "east", "north"])
+    >>> model.predict([[4, 1]]).tolist()
+    ['east']
+    """
 
     def __init__(
         self,
@@ -168,9 +211,33 @@ class GroupLassoClassifier(CodingClassifier):
 
 
 class SGRC(CodingClassifier):
-    """The paper's classifier: the penalty Σ λm + (1 − λ)m², with m = min(|w_j|, clip).
+    """The paper's classifier, with the penalty Σ λm + (1 − λ)m², where m = min(|w_j|, clip).
 
-    `clip=None` gives the elastic net. A code that reaches the clip is stationary, not optimal.
+    A code that reaches the clip is stationary, and a better one may exist.
+
+    Parameters
+    ----------
+    lam : float, default=0.01
+        λ, at most 1. A larger one gives sparser codes.
+    clip : float or None, default=0.2
+        The weight beyond which the penalty stops growing. None gives the elastic net.
+    loss : {"squared", "l2", "l1", "linf"}, default="squared"
+        How the residual is measured.
+    solver : {"fast", "cvxpy"}, default="fast"
+        What finds the codes.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in `fit`, sorted.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
+    >>> model = SGRC(clip=None).fit([[1, 0], [1, 0], [0, 1]], ["east", "east", "north"])
+    >>> model.encode([[1, 0]]).round(2).tolist()  # like samples share their weight
+    [[0.33, 0.33, 0.0]]
     """
 
     def __init__(
@@ -190,8 +257,28 @@ class SGRC(CodingClassifier):
 
 
 class PenalizedClassifier(CodingClassifier):
-    """Any penalty: an object from `sgr_cli.penalties`, one of your own, or a name.
+    """Coding with any penalty.
 
+    Parameters
+    ----------
+    penalty : str or penalty, default="elastic_net"
+        An object from `sgr_cli.penalties`, one of your own, or a penalty's name.
+    lam : float, default=0.01
+        λ, the strength of the penalty.
+    loss : {"squared", "l2", "l1", "linf"}, default="squared"
+        How the residual is measured.
+    solver : {"fast", "cvxpy"}, default="fast"
+        What finds the codes.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in `fit`, sorted.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
     >>> from sgr_cli.penalties import Bridge
     >>> model = PenalizedClassifier(Bridge(q=0.5), lam=0.05).fit([[1, 0], [0, 1]], [7, 8])
     >>> model.predict([[1, 4]]).tolist()

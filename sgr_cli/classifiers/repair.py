@@ -19,6 +19,8 @@ class RepairedSGRC(ScoringClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels seen in `fit`, sorted.
+    n_features_in_ : int
+        The number of features seen in `fit`.
     label_scores_ : ndarray of shape (n_samples,)
         How suspect each given label is, from 0 to 1.
     suggested_labels_ : ndarray of shape (n_samples,)

@@ -32,9 +32,9 @@ def audit(source: str, out: Path, html: Path | None, reviewed: Path | None, **op
     check_outputs(outputs, [*named_inputs(config), *filter(None, [reviewed])])
     from sgr_cli.audit.auditing import with_verdicts
     from sgr_cli.audit.verdicts import read_verdicts
+    from sgr_cli.csv_text import csv_text
     from sgr_cli.inputs import read_labelled
     from sgr_cli.report.audit_page import audit_page
-    from sgr_cli.results.csv_text import csv_text
 
     data = read_labelled(config.data, config.features)
     check_outputs(outputs, [*named_inputs(config), *data.dataset.files_read])

@@ -59,9 +59,9 @@ def predict(train: str, query: str, out: Path, method: str, **options: Any) -> N
     check_outputs([out], [*named_inputs(config), query])
     from sgr_cli import predicting
     from sgr_cli.cli import console
+    from sgr_cli.csv_text import csv_text
     from sgr_cli.inputs import read_labelled, read_queries
     from sgr_cli.report.words import counted
-    from sgr_cli.results.csv_text import csv_text
 
     data = read_labelled(config.data, config.features)
     data, queries, rows = read_queries(query, config.data, config.features, data.only_labelled())

@@ -89,7 +89,7 @@ def _describe(study: Study) -> str:
         f"Data: {n_samples} samples, {n_features} features, {len(study.data.classes)} classes\n"
         f"Splits: {len(study.split_numbers)}, training on {len(split.train)} and testing on "
         f"{len(split.test)}\nNoise levels: {levels}\n"
-        f"Settings: {', '.join(f'{m.n_settings} of {m.label}' for m in study.methods)}"
+        f"Settings to try: {', '.join(f'{m.n_settings} of {m.label}' for m in study.methods)}"
     )
 
 

@@ -15,16 +15,22 @@ log = logging.getLogger(__name__)
 @click.command()
 @click.argument("config", type=Path)
 @click.option("--out", type=Path, metavar="DIR", help="The run's folder. [default: results/NAME]")
-@click.option("--set", "overrides", multiple=True, metavar="KEY.PATH=VALUE", help="Override a key.")
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a key of the config, as in --set splits.count=10. Can be repeated.",
+)
 @click.option(
     "--jobs",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Processes. [default: one for each core]",
+    help="How many processes compute. [default: one for each core]",
 )
-@click.option("--scheduler", metavar="ADDRESS", help="Compute on this Dask cluster.")
-@click.option("--dry-run", is_flag=True, help="Check everything and show the plan.")
-@click.option("--fresh", is_flag=True, help="Discard this run's saved work first.")
+@click.option("--scheduler", metavar="ADDRESS", help="Compute on the Dask cluster at ADDRESS.")
+@click.option("--dry-run", is_flag=True, help="Check and show the plan, and stop there.")
+@click.option("--fresh", is_flag=True, help="Compute everything anew, reusing no saved work.")
 def run(
     config: Path,
     out: Path | None,
@@ -34,7 +40,11 @@ def run(
     dry_run: bool,
     fresh: bool,
 ) -> None:
-    """Run the study or sweep in CONFIG, or go on with it."""
+    """Compare classifiers under label noise, as CONFIG describes.
+
+    CONFIG is a YAML file, such as `sgr init demo` writes. Work is saved as it is done, so the
+    same command continues a run that was interrupted.
+    """
     if jobs and scheduler:
         raise InputError("--jobs is for this machine, and --scheduler for a cluster. Give one.")
     from sgr_cli.config.loading import load_config
@@ -70,7 +80,11 @@ def _workers(jobs: int | None, scheduler: str | None) -> Any:
 @click.command()
 @click.argument("name")
 def init(name: str) -> None:
-    """Write a shipped config, such as demo or yale, as NAME.yaml."""
+    """Write a ready-made study into NAME.yaml, to run or to edit.
+
+    Start with demo, which downloads nothing, or with yale, the paper's study. An unknown NAME
+    lists them all.
+    """
     from sgr_cli.config.shipped import write_shipped
 
     path = write_shipped(name)

@@ -7,9 +7,13 @@ import click
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as a JSON list.")
 def verify(as_json: bool) -> None:
-    """Check the paper's statements numerically."""
+    """Check the theorems of Zhou and Cheng (2010) numerically.
+
+    Some fail as printed, which is expected. The exit status is 1 only if a statement fails in the
+    form that should hold.
+    """
     from sgr_cli.cli import console
     from sgr_cli.theory import statements
 

@@ -38,7 +38,20 @@ class Penalty:
 class SeparablePenalty(Penalty, ABC):
     """f(w) = Σ profile(|w_j|). Subclass this to add a penalty of your own.
 
-    Every method takes an array `m` of magnitudes and works element by element.
+    Define `profile` and `slope`, and also `surrogate` unless the profile is concave. Each takes an
+    array `m` of magnitudes and works element by element. The other methods are internal.
+
+    Examples
+    --------
+    >>> class Log(SeparablePenalty):
+    ...     def profile(self, m, lam):
+    ...         return lam * np.log1p(m)
+    ...
+    ...     def slope(self, m, lam):
+    ...         return lam / (1 + m)
+    >>> from sgr_cli import PenalizedClassifier
+    >>> PenalizedClassifier(Log()).fit([[1, 0], [0, 1]], [7, 8]).predict([[1, 4]]).tolist()
+    [8]
     """
 
     @abstractmethod

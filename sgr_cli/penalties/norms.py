@@ -16,7 +16,15 @@ Known = np.ndarray | None
 
 @dataclass(frozen=True)
 class Lasso(SeparablePenalty):
-    """λ‖w‖₁."""
+    """λ‖w‖₁, which leaves most weights at zero.
+
+    Examples
+    --------
+    >>> from sgr_cli import PenalizedClassifier
+    >>> model = PenalizedClassifier(Lasso(), lam=0.6)
+    >>> model.fit([[1, 0], [0, 1]], [0, 1]).encode([[4, 1]]).round(2).tolist()
+    [[0.67, 0.0]]
+    """
 
     def term(self, samples: np.ndarray, labels: Known, query: Known) -> Term:
         return WeightedL1(np.ones(len(samples)))
@@ -30,7 +38,15 @@ class Lasso(SeparablePenalty):
 
 @dataclass(frozen=True)
 class Ridge(Penalty):
-    """λ‖w‖₂, the paper's form. `SquaredRidge` is the usual one."""
+    """λ‖w‖₂, the paper's form. `SquaredRidge` is the usual one.
+
+    Examples
+    --------
+    >>> from sgr_cli import PenalizedClassifier
+    >>> model = PenalizedClassifier(Ridge(), lam=0.6)
+    >>> model.fit([[1, 0], [0, 1]], [0, 1]).encode([[4, 1]]).round(2).tolist()
+    [[0.68, 0.17]]
+    """
 
     def term(self, samples: np.ndarray, labels: Known, query: Known) -> Term:
         return GroupNorm([np.arange(len(samples))], np.ones(1))
@@ -38,7 +54,20 @@ class Ridge(Penalty):
 
 @dataclass(frozen=True)
 class GroupLasso(Penalty):
-    """λ Σ d_g‖w_g‖₂ with one group per label. d_g is 1 ("equal") or √size ("sqrt")."""
+    """λ Σ d_g‖w_g‖₂ with a group g for each label, which keeps or drops a class as a whole.
+
+    Parameters
+    ----------
+    weights : {"equal", "sqrt"}, default="equal"
+        The factor d_g of each group: 1, or the square root of its size.
+
+    Examples
+    --------
+    >>> from sgr_cli import PenalizedClassifier
+    >>> model = PenalizedClassifier(GroupLasso(), lam=0.6)
+    >>> model.fit(np.eye(3), [0, 0, 1]).encode([[4, 1, 1]]).round(2).tolist()
+    [[0.65, 0.16, 0.0]]
+    """
 
     uses_labels: ClassVar[bool] = True
     weights: str = "equal"
@@ -58,8 +87,19 @@ class GroupLasso(Penalty):
 class OverlappingGroupLasso(Penalty):
     """The latent group lasso of Jacob, Obozinski and Vert, with every group weighted 1.
 
-    Each sample forms a group with its `neighbors` nearest samples, unless `groups` lists row
-    numbers. Those must cover every row.
+    Parameters
+    ----------
+    neighbors : int, default=3
+        Each sample forms a group with this many of its nearest samples.
+    groups : list of lists of int, optional
+        Groups of row numbers to use instead. They must cover every row.
+
+    Examples
+    --------
+    >>> from sgr_cli import PenalizedClassifier
+    >>> model = PenalizedClassifier(OverlappingGroupLasso(groups=[[0, 1], [1, 2]]), lam=0.2)
+    >>> model.fit(np.eye(3), [0, 0, 1]).encode([[4, 2, 1]]).round(2).tolist()
+    [[0.78, 0.4, 0.13]]
     """
 
     neighbors: int = 3
@@ -95,10 +135,22 @@ def _are_row_lists(groups: object) -> bool:
 
 @dataclass(frozen=True)
 class FusedLasso(Penalty):
-    """λ(‖w‖₁ + fusion · Σ|w_i − w_j|) over neighbours in an order of the samples.
+    """λ(‖w‖₁ + fusion · Σ|w_i − w_j|), over neighbours in an order of the samples.
 
-    "similarity" is the leaf order of an average-linkage tree, which puts like samples side by
-    side without labels. "given" is the order of the rows.
+    Parameters
+    ----------
+    fusion : float, default=1.0
+        How strongly neighbours are drawn to one weight.
+    order : {"similarity", "given"}, default="similarity"
+        The leaf order of an average-linkage tree, which puts like samples side by side without
+        labels, or the order of the rows.
+
+    Examples
+    --------
+    >>> from sgr_cli import PenalizedClassifier
+    >>> model = PenalizedClassifier(FusedLasso(fusion=2), lam=0.6)
+    >>> model.fit([[1, 0], [0, 1]], [0, 1]).encode([[4, 1]]).round(2).tolist()
+    [[0.31, 0.31]]
     """
 
     fusion: float = 1.0
@@ -119,7 +171,15 @@ class FusedLasso(Penalty):
 
 @dataclass(frozen=True)
 class LocalCoordinateCoding(Penalty):
-    """λ Σ |w_j|·‖x_j − y‖², for the query y."""
+    """λ Σ |w_j|·‖x_j − y‖², which prefers the samples x_j that are near the query y.
+
+    Examples
+    --------
+    >>> from sgr_cli import PenalizedClassifier
+    >>> model = PenalizedClassifier(LocalCoordinateCoding(), lam=0.6)
+    >>> model.fit([[1, 0], [0, 1]], [0, 1]).encode([[4, 1]]).round(2).tolist()
+    [[0.95, 0.0]]
+    """
 
     uses_query: ClassVar[bool] = True
 

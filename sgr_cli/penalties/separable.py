@@ -18,7 +18,15 @@ def _power_slope(m: np.ndarray, q: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class SquaredRidge(SeparablePenalty):
-    """λ‖w‖₂²."""
+    """λ‖w‖₂², which shrinks every weight.
+
+    Examples
+    --------
+    >>> from sgr_cli import PenalizedClassifier
+    >>> model = PenalizedClassifier(SquaredRidge(), lam=0.6)
+    >>> model.fit([[1, 0], [0, 1]], [0, 1]).encode([[4, 1]]).round(2).tolist()
+    [[0.61, 0.15]]
+    """
 
     def profile(self, m: np.ndarray, lam: float) -> np.ndarray:
         return lam * m**2
@@ -32,10 +40,23 @@ class SquaredRidge(SeparablePenalty):
 
 @dataclass(frozen=True)
 class Clipped(SeparablePenalty):
-    """The clipped family μ₁Lq + μ₂l2², with μ₁ = λ, and μ₂ = 1 − λ unless `mu2` is given.
+    """Σ λc^q + μ₂c², with c = min(|w_j|, clip). The defaults give SGRC's penalty.
 
-    With c = min(|w|, clip), the "capped" reading is μ₁c^q + μ₂c², and the "literal" reading is
-    μ₁|w|^q + μ₂c². The defaults are SGRC's penalty. `clip=None` never clips.
+    Parameters
+    ----------
+    clip : float or None, default=0.2
+        The weight beyond which the penalty stops growing. None never clips.
+    q : float, default=1.0
+        The power, above 0 and at most 1.
+    mu2 : float, optional
+        μ₂, the strength of the squares. The default is 1 − λ.
+    reading : {"capped", "literal"}, default="capped"
+        "literal" clips only the squares, which gives Σ λ|w_j|^q + μ₂c².
+
+    Examples
+    --------
+    >>> Clipped(clip=0.2).profile(np.array([0.1, 1, 10]), lam=0.5).round(3).tolist()
+    [0.055, 0.12, 0.12]
     """
 
     clip: float | None = 0.2
@@ -87,7 +108,18 @@ class Clipped(SeparablePenalty):
 
 
 class ElasticNet(Clipped):
-    """λ‖w‖₁ + μ₂‖w‖₂², with μ₂ = 1 − λ unless `mu2` is given."""
+    """λ‖w‖₁ + μ₂‖w‖₂², under which like samples share their weight.
+
+    Parameters
+    ----------
+    mu2 : float, optional
+        μ₂, the strength of the squares. The default is 1 − λ.
+
+    Examples
+    --------
+    >>> ElasticNet(mu2=1).profile(np.array([0.1, 1, 10]), lam=0.5).round(3).tolist()
+    [0.06, 1.5, 105.0]
+    """
 
     def __init__(self, mu2: float | None = None) -> None:
         super().__init__(clip=None, mu2=mu2)
@@ -98,7 +130,18 @@ class ElasticNet(Clipped):
 
 @dataclass(frozen=True)
 class Bridge(SeparablePenalty):
-    """λ Σ|w_j|^q. It is convex for q ≥ 1."""
+    """λ Σ|w_j|^q, which is convex for q ≥ 1.
+
+    Parameters
+    ----------
+    q : float, default=0.5
+        The power, above 0 and at most 10.
+
+    Examples
+    --------
+    >>> Bridge(q=0.5).profile(np.array([1, 4, 9]), lam=1).round(3).tolist()
+    [1.0, 2.0, 3.0]
+    """
 
     q: float = 0.5
 
@@ -121,7 +164,18 @@ class Bridge(SeparablePenalty):
 
 @dataclass(frozen=True)
 class SCAD(SeparablePenalty):
-    """Fan and Li's penalty: slope λ up to λ, falling evenly to 0 at aλ."""
+    """Fan and Li's penalty, whose slope is λ up to a weight of λ, and falls evenly to 0 at aλ.
+
+    Parameters
+    ----------
+    a : float, default=3.7
+        Where the penalty turns flat, in units of λ. It must be above 2.
+
+    Examples
+    --------
+    >>> SCAD(a=3).profile(np.array([0.1, 1, 10]), lam=0.2).round(3).tolist()
+    [0.02, 0.08, 0.08]
+    """
 
     a: float = 3.7
 
@@ -138,7 +192,13 @@ class SCAD(SeparablePenalty):
 
 @dataclass(frozen=True)
 class L0(SeparablePenalty):
-    """λ times the number of non-zero coefficients. Its greedy search needs a Euclidean loss."""
+    """λ times the number of non-zero weights. It takes only the losses squared and l2.
+
+    Examples
+    --------
+    >>> L0().profile(np.array([0, 1, 10]), lam=0.5).round(3).tolist()
+    [0.0, 0.5, 0.5]
+    """
 
     losses: ClassVar[tuple[str, ...]] = ("squared", "l2")
 

@@ -15,9 +15,9 @@ from sgr_cli.classifiers.outcomes import OK
 from sgr_cli.config.loading import config_text, differences
 from sgr_cli.config.schema import Config
 from sgr_cli.config.sweeps import Point, as_text
+from sgr_cli.csv_text import csv_text
 from sgr_cli.errors import InputError, listing
 from sgr_cli.results.comparisons import compare
-from sgr_cli.results.csv_text import csv_text
 from sgr_cli.results.folder import holds, publish, was_written_here
 from sgr_cli.results.run import (
     FORMAT_VERSION,

@@ -17,7 +17,8 @@ from sgr_cli.config.schema import Config
 from sgr_cli.config.sources import FeaturesSection
 from sgr_cli.config.sweeps import Point
 from sgr_cli.corruption import CorruptedImages
-from sgr_cli.datasets.builtin import BUILT_IN
+from sgr_cli.datasets import TABLE_ENDINGS
+from sgr_cli.datasets.builtin import BUILT_IN, REMOTE_FILES
 from sgr_cli.errors import InputError
 from sgr_cli.features import take
 from sgr_cli.inputs import LabelledData, read_labelled, rows_digest
@@ -32,6 +33,10 @@ from sgr_cli.study.tasks import N_FOLDS, Protocol, Setup
 _NEEDS_TRUTH = (
     "noise.kind: given trains on the labels as they are, and needs the right ones to test "
     "against. Name their column with data.truth."
+)
+_NEEDS_IMAGES = (
+    "corruption damages images, and {} holds none. Remove it or, if each row is a flat image, "
+    "give data.image_shape."
 )
 log = logging.getLogger(__name__)
 
@@ -140,8 +145,7 @@ def plan_study(config: Config, folder: Path, data: LabelledData | None = None) -
     _check_trials(_count_trials(config, methods, splits.count or 1))
     for method in methods:
         method.check()
-    if noise.kind == "given" and not config.data.truth and config.data.source not in BUILT_IN:
-        raise InputError(_NEEDS_TRUTH)
+    _check_unread(config, folder)
 
     whole = data or read_labelled(config.data, config.features, folder)
     data = whole.only_labelled()
@@ -176,14 +180,23 @@ def _starting_labels(config: Config, data: LabelledData) -> np.ndarray:
     return data.labels if data.truth is None or config.noise.kind == "given" else data.truth
 
 
+def _check_unread(config: Config, folder: Path) -> None:
+    """Refuse what shows without the data. Reading it may embed its texts, which takes minutes."""
+    data = config.data
+    if config.noise.kind == "given" and not data.truth and data.source not in BUILT_IN:
+        raise InputError(_NEEDS_TRUTH)
+    if config.corruption and config.features.kind == "embedding" and not data.image_shape:
+        remote = REMOTE_FILES.get(data.source)
+        path = folder / (remote.filename if remote else data.source)
+        if path.suffix.lower() in TABLE_ENDINGS and not path.is_dir():
+            raise InputError(_NEEDS_IMAGES.format(data.source))
+
+
 def _check_fit(config: Config, whole: LabelledData, data: LabelledData) -> None:
     """Refuse noise or corruption that does not suit the data, and tell of what goes unused."""
     noise, source = config.noise, config.data.source
     if config.corruption and not data.dataset.has_images:
-        raise InputError(
-            f"corruption damages images, and {source} holds none. Remove it or, if each row is a "
-            "flat image, give data.image_shape."
-        )
+        raise InputError(_NEEDS_IMAGES.format(source))
     if noise.kind == "given" and data.truth is None:
         raise InputError(_NEEDS_TRUTH)
     if noise.matrix is not None and noise.kind != "matrix":
@@ -217,6 +230,7 @@ def check_sweep(points: list[Point], folder: Path) -> tuple[int, int]:
     for point in points:  # what needs no data comes first, so that its mistakes are told quickly
         with _at(point):
             methods = read_methods(point.config, folder)
+            _check_unread(point.config, folder)
         least += _count_trials(point.config, methods, point.config.splits.count or 1)
     _check_trials(least)
     counts = [(study.n_units, study.n_trials) for study in plan_sweep(points, folder)]

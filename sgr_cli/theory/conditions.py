@@ -29,10 +29,25 @@ class Conditions:
 
 
 def lemma1_conditions(penalty: str | Penalty, lam: float) -> Conditions:
-    """Which conditions a separable penalty meets at this λ, on magnitudes from 1e-12 to 1e12.
+    """Which of Lemma 1's conditions a penalty meets, on magnitudes from 1e-12 to 1e12.
 
-    Meeting all three does not ensure grouping among coefficients that reach the flat part.
+    Meeting all three does not ensure grouping among weights that reach the flat part.
 
+    Parameters
+    ----------
+    penalty : str or penalty
+        A separable penalty, or its name.
+    lam : float
+        λ, the strength of the penalty.
+
+    Returns
+    -------
+    Conditions
+        Has `curved`, `kinked` and `flat` for the conditions (a) to (c), `all_met`, and `reasons`, a
+        sentence for each that fails.
+
+    Examples
+    --------
     >>> lemma1_conditions("clipped", 0.1).all_met
     True
     >>> lemma1_conditions("elastic_net", 0.1).reasons

@@ -20,11 +20,33 @@ def convert_lambda(
     to: str,
     labels: ArrayLike | None = None,
 ) -> float:
-    """The λ that gives this query the same code under the loss `to`, "squared" or "l2".
+    """The λ that gives this query the same code under the other of the losses squared and l2.
 
-    `lam` belongs to the other of the two. ‖r‖ + λJ and ‖r‖² + μJ share a minimiser at μ = 2λ‖r‖,
-    with r the residual of that minimiser, so the answer differs from query to query.
+    ‖r‖ + λJ and ‖r‖² + μJ share a minimiser at μ = 2λ‖r‖, with r the residual of that minimiser, so
+    the answer differs from query to query.
 
+    Parameters
+    ----------
+    samples : array of shape (n_samples, n_features)
+        The training samples.
+    query : array of shape (n_features,)
+        The sample that is coded.
+    penalty : str or penalty
+        A penalty, or its name.
+    lam : float
+        λ under the loss to convert from.
+    to : {"squared", "l2"}
+        The loss to convert to.
+    labels : array of shape (n_samples,), optional
+        The training labels, which only the group lasso needs.
+
+    Returns
+    -------
+    float
+        λ under the loss `to`.
+
+    Examples
+    --------
     >>> round(convert_lambda([[1, 0]], [1, 0.4], "lasso", 0.6, to="squared"), 6)
     0.6
     """

@@ -48,12 +48,36 @@ def worst_distortion(
     loss: str = "l2",
     labels: ArrayLike | None = None,
 ) -> Distortion:
-    """The member of the penalty's set that raises the loss of `code` most.
+    """The distortion in the penalty's set that raises the loss of a code most.
 
-    `samples` is (n_samples, n_features), `query` (n_features,) and `code` (n_samples,). Only the
-    group lasso needs `labels`. Where the penalty is no seminorm, the result is still the worst
-    member, but `attained` is False in general.
+    Where the penalty is no seminorm, it is still the worst, but `attained` is False in general.
 
+    Parameters
+    ----------
+    samples : array of shape (n_samples, n_features)
+        The training samples.
+    query : array of shape (n_features,)
+        The sample that is coded.
+    code : array of shape (n_samples,)
+        A weight for each training sample.
+    penalty : str or penalty
+        A penalty, or its name.
+    lam : float
+        λ, the strength of the penalty.
+    loss : {"l2", "l1", "linf"}, default="l2"
+        How the residual is measured.
+    labels : array of shape (n_samples,), optional
+        The training labels, which only the group lasso needs.
+
+    Returns
+    -------
+    Distortion
+        Has the `matrix` to add to the samples, `plain_loss`, `penalty` and `distorted_loss`.
+        `attained` says whether the third is the sum of the first two, and `in_set` whether the
+        matrix lies in the set.
+
+    Examples
+    --------
     >>> worst = worst_distortion(np.eye(2), [4, 7], [1, 3], "lasso", 1.0)
     >>> worst.plain_loss, round(worst.distorted_loss, 6), worst.attained, worst.in_set
     (5.0, 9.0, True, True)

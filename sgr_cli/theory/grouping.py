@@ -41,9 +41,29 @@ def grouping_bound(
 ) -> GroupingBound:
     """Theorem 3 for a code of the squared loss, with ‖r‖ in place of the printed, looser ‖y‖.
 
-    Samples need unit norm. f′ comes from the penalty's formula, so a code that is not stationary
-    can break the bound.
+    f′ comes from the penalty's formula, so a code that is not stationary can break the bound.
 
+    Parameters
+    ----------
+    samples : array of shape (n_samples, n_features)
+        The training samples, each of unit norm.
+    query : array of shape (n_features,)
+        The sample that is coded.
+    code : array of shape (n_samples,)
+        A weight for each training sample.
+    penalty : str or penalty
+        A separable penalty, or its name.
+    lam : float
+        λ, the strength of the penalty.
+
+    Returns
+    -------
+    GroupingBound
+        Has the `pairs` of non-zero weights, their `differences` in slope, the `bounds` on those,
+        and whether every bound `holds`.
+
+    Examples
+    --------
     >>> grouping_bound([[1, 0], [1, 0]], [1, 0], [0.3, 0.3], "elastic_net", 0.5).holds
     True
     >>> grouping_bound([[1, 0], [1, 0]], [1, 0], [0.5, 0.1], "elastic_net", 0.5).holds
@@ -64,8 +84,27 @@ def grouping_bound(
 def grouping_report(
     samples: ArrayLike, code: ArrayLike, *, delta: float = 0.9, epsilon: float = 0.01
 ) -> GroupingReport:
-    """How far a code is from grouping the unit-norm samples whose inner product is above δ.
+    """How far a code is from giving like samples the same weight (Definition 3).
 
+    Parameters
+    ----------
+    samples : array of shape (n_samples, n_features)
+        The training samples, each of unit norm.
+    code : array of shape (n_samples,)
+        A weight for each training sample.
+    delta : float, default=0.9
+        Two samples are a pair if their inner product is above this.
+    epsilon : float, default=0.01
+        A weight is large from this magnitude on.
+
+    Returns
+    -------
+    GroupingReport
+        Has `n_pairs`, the `largest_difference` in weight within a pair, and `n_split`, the count of
+        pairs with one zero and one large weight.
+
+    Examples
+    --------
     >>> grouping_report([[1, 0], [1, 0], [0, 1]], [0.8, 0, 0.1])
     GroupingReport(n_pairs=1, largest_difference=0.8, n_split=1)
     """

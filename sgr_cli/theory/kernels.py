@@ -37,10 +37,27 @@ class KernelFit:
 def fit_kernels(
     kernels: ArrayLike, y: ArrayLike, lam: float, *, loss: str = "squared"
 ) -> KernelFit:
-    """Minimise loss(y − Σ K_m^½ v_m) + λ Σ‖v_m‖₂, with no intercept.
+    """Multiple kernel learning: minimise loss(y − Σ K_m^½ v_m) + λ Σ‖v_m‖₂, with no intercept.
 
-    `kernels` is (n_kernels, n_samples, n_samples), each symmetric and positive semidefinite.
+    Parameters
+    ----------
+    kernels : array of shape (n_kernels, n_samples, n_samples)
+        The matrices K_m, each symmetric and positive semidefinite.
+    y : array of shape (n_samples,)
+        The values to fit.
+    lam : float
+        λ, the strength of the penalty.
+    loss : {"squared", "l2", "l1", "linf"}, default="squared"
+        How the residual is measured.
 
+    Returns
+    -------
+    KernelFit
+        Has each kernel's `coefficients`, their `norms` (0 for a kernel that is left out), the
+        `fitted` values, and `predict(kernels)` for new points.
+
+    Examples
+    --------
     >>> fit = fit_kernels([np.eye(2), np.ones((2, 2))], [1, 1], 0.4)
     >>> fit.norms.round(6), fit.fitted.round(6)
     (array([0. , 0.9]), array([0.9, 0.9]))
