@@ -1,3 +1,5 @@
+"""Holds the code to docs/architecture.md."""
+
 import ast
 import subprocess
 import sys
@@ -8,31 +10,116 @@ import pytest
 import sgr_cli
 
 PACKAGE = Path(sgr_cli.__file__).parent
-EVERYONES = {"errors", "files", "limits", "rows", "seeds"}
-# Each part may import those before it in its line.
-LINES = [
-    ["datasets", "splits", "noise", "corruption", "features", "classifiers"],
-    ["penalties", "solvers", "detection", "classifiers", "theory"],
-]
-TAIL = ["config", "inputs", "predicting", "study", "results", "audit", "review", "report", "cli"]
+SHARED = {"csv_text", "errors", "files", "limits", "rows", "seeds"}
+# The parts that each part builds on. It may import those, what they build on, and the shared ones.
+BUILDS_ON = {
+    **{part: [] for part in SHARED},
+    "datasets": [],
+    "splits": ["datasets"],
+    "noise": ["datasets"],
+    "corruption": ["datasets"],
+    "features": ["datasets"],
+    "penalties": [],
+    "solvers": ["penalties"],
+    "detection": ["solvers"],
+    "classifiers": ["detection"],
+    "theory": ["classifiers"],
+    "config": ["classifiers", "corruption", "features", "noise"],
+    "inputs": ["config"],
+    "study": ["inputs", "splits"],
+    "results": ["study"],
+    "predicting": ["inputs"],
+    "audit": ["inputs"],
+    "review": ["audit"],
+    "report": ["results", "review"],
+    "cli": ["predicting", "report", "theory"],
+}
+MODULES = {
+    path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text("utf-8"))
+    for path in sorted(PACKAGE.rglob("*.py"))
+    if path.parent != PACKAGE or not path.name.startswith("__")
+}
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+def part_of(module):
+    return module.split("/")[0].removesuffix(".py")
+
+
+def before(part):
+    return set(BUILDS_ON[part]).union(*map(before, BUILDS_ON[part]))
+
+
+def imports(tree):
+    """The full name of each import, also within functions, and the name that it is bound to."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("sgr_cli."))
+            assert not node.level, "a relative import would escape these checks"
+            yield from ((f"{node.module}.{x.name}", x.asname or x.name) for x in node.names)
+        elif isinstance(node, ast.Import):
+            yield from ((x.name, x.asname or x.name.split(".")[0]) for x in node.names)
 
 
-@pytest.mark.parametrize("part", sorted({*EVERYONES, *LINES[0], *LINES[1], *TAIL}))
-def test_imports_point_only_backwards(part):
-    lines = [line + TAIL for line in LINES if part in line + TAIL]
-    allowed = {part, "__version__", *EVERYONES}.union(*(line[: line.index(part)] for line in lines))
-    files = [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
-    assert files or part in ("detection", "review")
-    assert {name for path in files for name in imported_parts(path)} <= allowed
+def imported_parts(tree):
+    names = (name.split(".") for name, _ in imports(tree))
+    return {name[1] for name in names if name[0] == "sgr_cli" and name[1:]} - {"__version__"}
+
+
+def private_uses(tree):
+    """Other libraries' private names that are imported, or reached from something imported."""
+    ours = {"sgr_cli", *sys.stdlib_module_names}
+    foreign = [(name, bound) for name, bound in imports(tree) if name.split(".")[0] not in ours]
+    names, roots = {name for name, _ in foreign}, {bound for _, bound in foreign}
+    chains = (ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    names |= {x for x in chains if x.split(".")[0] in roots and "(" not in x}
+    return {
+        name
+        for name in names
+        if any(step.startswith("_") and not step.endswith("__") for step in name.split("."))
+    }
+
+
+def test_every_part_exists_and_has_its_place():
+    assert set(map(part_of, MODULES)) == set(BUILDS_ON)
+    page = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text("utf-8")
+    assert [part for part in BUILDS_ON if f"`{part}`" not in page] == []
+
+
+def test_imports_point_only_backwards():
+    for module, tree in MODULES.items():
+        part = part_of(module)
+        assert imported_parts(tree) <= {part, *SHARED, *before(part)}, module
+
+
+def test_the_branches_stay_apart():
+    assert not before("detection") & {"datasets", "features"}
+    for part in ("audit", "review", "predicting"):
+        assert not before(part) & {"study", "results"}
+    assert not before("study") & {"audit", "predicting"}
+
+
+def test_only_verify_imports_theory():
+    users = {module for module, tree in MODULES.items() if "theory" in imported_parts(tree)}
+    assert {module for module in users if part_of(module) != "theory"} == {"cli/verify.py"}
+
+
+def test_the_only_private_name_of_another_library_is_one_option_of_numba():
+    found = {module: names for module, tree in MODULES.items() if (names := private_uses(tree))}
+    assert found == {}
+    with_option = [module for module, tree in MODULES.items() if "_nrt" in ast.unparse(tree)]
+    assert with_option == ["solvers/compiling.py"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from sklearn.svm import _libsvm",
+        "from sklearn.svm._libsvm import fit",
+        "def late():\n    import numpy._core",
+        "import numpy as np\nnp._core.multiarray",
+    ],
+)
+def test_private_names_are_noticed(source):
+    assert private_uses(ast.parse(source))
 
 
 def test_help_imports_nothing_heavy():
