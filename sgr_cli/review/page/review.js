@@ -25,6 +25,7 @@ let queue = location.hash.slice(1) in QUEUES ? location.hash.slice(1) : "labelle
 let busy = false; // a key pressed before the next sample shows must not judge it
 let nRequests = 0;
 let lastClick = 0;
+let preloaded = new Map(); // the pictures of the next sample, by address
 const judgedHere = []; // so that undo in one tab leaves the verdicts of another alone
 
 function element(tag, properties = {}, ...children) {
@@ -110,8 +111,9 @@ function tell(text, isConflict = false) {
 // Showing a sample
 
 function picture(sample, size) {
-  const image = element("img", { src: `picture/${size}/${sample.row}`, alt: sample.name });
-  image.title = sample.name;
+  const src = `picture/${size}/${sample.row}`;
+  const image = preloaded.get(src) ?? element("img", { src, alt: sample.name, title: sample.name });
+  preloaded.delete(src);
   image.onload = () => image.classList.toggle("tiny", image.naturalWidth < 32);
   return image;
 }
@@ -119,8 +121,9 @@ function picture(sample, size) {
 async function prepareNext() {
   const card = (await ask("upcoming"))?.card;
   if (!card || state.view !== "picture") return;
-  picture(card, "large");
-  for (const choice of card.choices) choice.supporters.forEach((each) => picture(each, "small"));
+  const supporters = card.choices.flatMap((choice) => choice.supporters);
+  const images = [picture(card, "large"), ...supporters.map((each) => picture(each, "small"))];
+  preloaded = new Map(images.map((image) => [image.getAttribute("src"), image]));
 }
 
 function prose(sample) {
