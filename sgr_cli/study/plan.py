@@ -17,8 +17,8 @@ from sgr_cli.config.schema import Config
 from sgr_cli.config.sources import FeaturesSection
 from sgr_cli.config.sweeps import Point
 from sgr_cli.corruption import CorruptedImages
-from sgr_cli.datasets import TABLE_ENDINGS
 from sgr_cli.datasets.builtin import BUILT_IN, REMOTE_FILES
+from sgr_cli.datasets.dataset import DELIMITED, JSON_LINES, PARQUET, WORKBOOK
 from sgr_cli.errors import InputError
 from sgr_cli.features import take
 from sgr_cli.inputs import LabelledData, read_labelled, rows_digest
@@ -188,7 +188,7 @@ def _check_unread(config: Config, folder: Path) -> None:
     if config.corruption and config.features.kind == "embedding" and not data.image_shape:
         remote = REMOTE_FILES.get(data.source)
         path = folder / (remote.filename if remote else data.source)
-        if path.suffix.lower() in TABLE_ENDINGS and not path.is_dir():
+        if path.suffix.lower() in DELIMITED + WORKBOOK + PARQUET + JSON_LINES and not path.is_dir():
             raise InputError(_NEEDS_IMAGES.format(data.source))
 
 
