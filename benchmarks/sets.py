@@ -18,7 +18,7 @@ from sgr_cli.seeds import random_stream
 
 SEED = 2027
 # Constants were chosen on these sources alone. The others show how well the choices carry over.
-TUNING_SOURCES = {"cifar", "trec", "income", "adult", "iris", "yale", "yaleb"}
+TUNING_SOURCES = {"cifar", "trec", "music", "income", "adult", "iris", "yale", "yaleb"}
 
 
 @dataclass(frozen=True)
