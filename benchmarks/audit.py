@@ -193,6 +193,7 @@ VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "No fallback on class shares": setting(panel, "_HALF_TRUSTED", 0.0),
     "No discount for large classes": setting(judgement, "_LARGE_CLASS_DISCOUNT", 0.0),
     "Flags at any odds": setting(judgement, "_FLAG_ODDS", 1.0),
+    "Flags whatever the overlap": setting(judgement, "_FALSE_FLAGS_OF_SAMPLES", 1.0),
     "Flags at any lead": setting(judgement, "_FLAG_LEAD", 0.0),
     "No caution in small classes": setting(judgement, "_SMALL_CLASS_CAUTION", 0.0),
 }

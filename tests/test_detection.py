@@ -156,6 +156,16 @@ def test_overlap_is_seldom_taken_for_noise(rng):
     assert audit.flagged.mean() <= 0.03
 
 
+@pytest.mark.parametrize(("distance", "is_weak"), [(0.4, True), (0.55, False)])
+def test_right_labels_among_many_overlapping_classes_are_seldom_flagged(rng, distance, is_weak):
+    y = np.arange(1500) % 50
+    X = unit_rows(rng.normal(size=(1500, 50)) + distance * rng.normal(size=(50, 50))[y])
+    audit = audit_labels(X, y)
+    assert audit.doubtful.mean() > 0.15
+    assert audit.flagged.mean() <= (0 if is_weak else 0.05)
+    assert ("only weakly" in audit.summary()) == is_weak
+
+
 @pytest.mark.parametrize("qualities", [[None], [75], [None] * 5, [95, 90, 85, 80, 75]])
 def test_near_copies_do_not_vouch_for_each_other(digits, qualities):
     X, truth = digits

@@ -134,6 +134,11 @@ class Audit:
                 f"Estimated noise rate: {self.noise_rate:.1%}. This is a lower estimate, since "
                 "mistakes that were made consistently cannot be seen from the labels alone."
             ]
+        if self.judgement.is_weak and not self.judgement.obstacle:
+            lines += [
+                "These features tell the classes apart only weakly. So the audit flags nothing "
+                "by itself, many doubtful labels are right, and the estimate can be too high."
+            ]
         if remaining := estimate_remaining(self.verdicts, int(np.sum(self.labels >= 0))):
             lines += [remaining.sentence()]
         elif self.reviewed.any():
@@ -263,7 +268,7 @@ def _as_verdicts(reviewed: Any, classes: np.ndarray, labels: np.ndarray) -> list
 
 
 def _judge(rows: np.ndarray, labels: np.ndarray, *more: Any) -> Judgement:
-    limits.check_memory("The audit", memory_needed(*rows.shape, labels.max() + 1))
+    limits.check_memory("The audit", memory_needed(len(rows), rows.shape[1], labels.max() + 1))
     return judge(rows, labels, *more)
 
 

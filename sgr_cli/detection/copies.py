@@ -78,7 +78,7 @@ def _gap(rows: np.ndarray) -> float:
     With m columns of many values, a ratio under r has a chance of about rᵐ. So on a line, where
     close pairs are common, only very close ones count.
     """
-    n_dimensions = np.sum(count_values(rows) > 10)
+    n_dimensions = int(np.sum(count_values(rows) > 10))
     return min(_GAP, (0.1 / len(rows)) ** (1 / max(n_dimensions, 1)))
 
 

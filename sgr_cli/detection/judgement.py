@@ -11,7 +11,7 @@ from sgr_cli.detection.copies import FEWEST_TO_JUDGE, find_copies, is_mixed, voi
 from sgr_cli.detection.panel import Panel
 from sgr_cli.detection.witnesses import LocalCode, OwnModel, call_witnesses, is_table
 
-STEPS = 5  # how often `judge` calls `begin`
+STEPS = 4  # how often `judge` calls `begin`
 TOO_FEW = (
     f"most classes have fewer than {FEWEST_TO_JUDGE} distinct samples, which is too few to judge "
     "their labels. Add samples, or merge classes"
@@ -27,6 +27,8 @@ _USUAL_SHARPNESS = 3.0
 _FLAG_ODDS = 10.0
 _FLAG_LEAD = 0.35
 _SMALL_CLASS_CAUTION = 3.0
+_FALSE_FLAGS_OF_SAMPLES, _FALSE_FLAGS_OF_FLAGS = 0.025, 0.3
+_LEAST_CONFIDENCE = 0.6
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Judgement:
     doubtful: np.ndarray
     withheld: np.ndarray  # not to be changed unseen, whatever the score
     flag_margin: float  # the log odds against a label from which it is flagged
+    is_weak: bool  # the witnesses are unsure of most samples, so nothing is flagged
     obstacle: str | None  # why the labels cannot be judged. Then nothing is doubtful
     copies: np.ndarray  # a number that a sample shares with its near copies
     places: np.ndarray  # each sample's row among the witnesses' samples, or −1
@@ -139,18 +142,22 @@ def judge(
     beyond_doubt = np.log(max(len(counts) - 1, 1) * (1 - flip_rate) / flip_rate)
     cautious = _flag_margin(margins[known], np.median(counts[labels[known]]))
     flag_margin = min(cautious, max(beyond_doubt, np.log(_FLAG_ODDS)))
+    flag_margin = _past_overlap(flag_margin, chances[known], margins[known], flip_rate)
+    is_weak = bool(chances.max(axis=1).mean() < _LEAST_CONFIDENCE)
     scores = (
         1 - chances[np.arange(len(labels)), labels] if obstacle else expit(margins - flag_margin)
     )
     is_contested = ~panel.is_unanimous[places] & (margins < beyond_doubt)
+    is_rare = counts[labels] < FEWEST_TO_JUDGE  # such a class may be real
     return Judgement(
         labels=labels,
         chances=chances,
         alternative=alternative,
         scores=np.where(known, scores, 0.0).astype(float),
         doubtful=(margins > 0) & known & (not obstacle),
-        withheld=is_contested | (counts[labels] < FEWEST_TO_JUDGE),  # a rare class may be real
+        withheld=is_contested | is_rare | is_weak,
         flag_margin=flag_margin,
+        is_weak=is_weak,
         obstacle=obstacle,
         copies=copies,
         places=places,
@@ -221,3 +228,19 @@ def _flag_margin(margins: np.ndarray, class_size: float) -> float:
     leads = -margins[(margins < 0) & np.isfinite(margins)]
     part = _FLAG_LEAD + _SMALL_CLASS_CAUTION / class_size
     return float(max(np.log(_FLAG_ODDS), part * np.median(leads) if len(leads) else 0.0))
+
+
+def _past_overlap(
+    least: float, chances: np.ndarray, margins: np.ndarray, flip_rate: float
+) -> float:
+    """The first margin from `least` up that few right labels would pass, going by the chances.
+
+    Among many similar classes, a right label often has long odds against it.
+    """
+    chances = chances[:: max(chances.size // 500_000, 1)]
+    gaps = np.log(chances.max(axis=1, keepdims=True) / (chances + 1e-30))
+    for margin in least + np.arange(0, 15, 0.1):
+        expected = (1 - flip_rate) * chances[gaps > margin].sum() / len(chances)
+        if expected <= _FALSE_FLAGS_OF_SAMPLES + _FALSE_FLAGS_OF_FLAGS * np.mean(margins > margin):
+            break
+    return float(margin)

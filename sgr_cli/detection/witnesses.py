@@ -234,9 +234,8 @@ def call_witnesses(
         "fine ridge": RidgeCode(view, _FINE_RIDGE, whiten=True),
         "broad ridge": RidgeCode(view, _BROAD_RIDGE, whiten=False),
     }
-    begin("Finding neighbours")
+    begin("Finding neighbours and growing trees" if table else "Finding neighbours")
     witnesses["neighbours"] = LocalCode(view, whiten=not table)
-    begin("Growing trees")
     if table and shares.shape[1] <= _MOST_CLASSES_FOR_TREES:
         witnesses["trees"] = Trees(rows, shares)
     return witnesses
