@@ -185,7 +185,7 @@ VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "No trees": lambda: without("trees"),
     "Every witness has a say": setting(panel, "_LEAST_RELATIVE_SKILL", 1e-3),
     "Only the best witness has a say": setting(panel, "_LEAST_RELATIVE_SKILL", 0.999),
-    "Full trust in the local code": setting(witnesses, "_LOCAL_TRUST", 1.0),
+    "Full trust in the local code": setting(panel, "_SMALL_CLASS", 0.0),
     "No whitening": setting(witnesses, "_WHITENING_DAMPING", 1e3),
     "No rounds of beliefs": setting(panel, "_N_ROUNDS", 0),
     "Sharpness 1 in those rounds": setting(panel, "_SHARPNESS", 1.0),

@@ -21,14 +21,14 @@ NO_AGREEMENT = (
     "or more samples for each class"
 )
 _LARGE_CLASS_DISCOUNT = 0.8
-_SHARPNESS_GRID = np.geomspace(0.1, 12, 36)
-_RATE_GRID = np.linspace(0.002, 0.9, 46)
-_USUAL_SHARPNESS = 3.0
-_FLAG_ODDS = 10.0
+_SHARPNESS_GRID = np.geomspace(0.1, 6, 36)
+_RATE_GRID = np.linspace(0.045, 0.95, 46) ** 2
+_AS_GOOD_A_FIT = 0.5  # in log likelihood
+_FLAG_ODDS = 8.0
 _FLAG_LEAD = 0.35
-_SMALL_CLASS_CAUTION = 3.0
-_FALSE_FLAGS_OF_SAMPLES, _FALSE_FLAGS_OF_FLAGS = 0.025, 0.3
-_LEAST_CONFIDENCE = 0.6
+_SMALL_CLASS_CAUTION = 4.0
+_FALSE_FLAGS_OF_SAMPLES, _FALSE_FLAGS_OF_FLAGS = 0.03, 0.4
+_LEAST_CONFIDENCE, _LEAST_CONFIDENCE_ALONE = 0.6, 0.75
 
 
 @dataclass(frozen=True)
@@ -134,8 +134,19 @@ def judge(
         if not known.all():
             votes[~known] = predictor.votes(rows[~known])
 
+    return _verdict(votes, labels, flip_rate, predictor, copies, places)
+
+
+def _verdict(
+    votes: np.ndarray,
+    labels: np.ndarray,
+    flip_rate: float,
+    predictor: Predictor,
+    copies: np.ndarray,
+    places: np.ndarray,
+) -> Judgement:
+    panel, known, counts = predictor.panel, labels >= 0, predictor.panel.counts
     obstacle = TOO_FEW if panel.has_too_few else None if panel.agrees_with_labels else NO_AGREEMENT
-    counts = given.sum(axis=0)
     votes *= predictor.sharpness * _discounts(counts)
     chances, (alternative, margins) = softmax(votes, axis=1), margins_of(votes, labels)
     # Past this margin, Bayes' rule prefers the alternative even if all flips are random.
@@ -143,7 +154,9 @@ def judge(
     cautious = _flag_margin(margins[known], np.median(counts[labels[known]]))
     flag_margin = min(cautious, max(beyond_doubt, np.log(_FLAG_ODDS)))
     flag_margin = _past_overlap(flag_margin, chances[known], margins[known], flip_rate)
-    is_weak = bool(chances.max(axis=1).mean() < _LEAST_CONFIDENCE)
+    # Beliefs echo between neighbours, so a local code with no other witness is too sure of itself.
+    least = _LEAST_CONFIDENCE_ALONE if list(panel.says) == ["neighbours"] else _LEAST_CONFIDENCE
+    is_weak = bool(chances.max(axis=1).mean() < least)
     scores = (
         1 - chances[np.arange(len(labels)), labels] if obstacle else expit(margins - flag_margin)
     )
@@ -192,7 +205,8 @@ def _discounts(counts: np.ndarray) -> np.ndarray:
 def _calibration(votes: np.ndarray, given: np.ndarray) -> tuple[float, float]:
     """The s and ρ for which softmax(s·votes), with flips at a rate ρ, best fits the labels.
 
-    Weak votes and wrong labels can explain the same disagreement, so a prior on s settles a tie.
+    Weak votes and wrong labels can explain the same disagreement. Choosing weak votes would call
+    noisy labels clean, so this takes the largest s that fits about as well as the best.
     """
     step = max(len(votes) // 2_500, 1)
     votes, given, n_others = votes[::step], given[::step], max(given.shape[1] - 1, 1)
@@ -201,9 +215,9 @@ def _calibration(votes: np.ndarray, given: np.ndarray) -> tuple[float, float]:
     for sharpness in _SHARPNESS_GRID:
         own = np.einsum("ij,ij->i", softmax(float(sharpness) * votes, axis=1), given)
         mixed = np.outer(1 - rates, own) + np.outer(rates, 1 - own) / n_others
-        fits.append(np.log(mixed).sum(axis=1) - np.log(sharpness / _USUAL_SHARPNESS) ** 2)
-    best, rate = np.unravel_index(np.argmax(fits), np.shape(fits))
-    return float(_SHARPNESS_GRID[best]), float(rates[rate])
+        fits.append(np.log(mixed).sum(axis=1))
+    best = np.flatnonzero(np.max(fits, axis=1) >= np.max(fits) - _AS_GOOD_A_FIT)[-1]
+    return float(_SHARPNESS_GRID[best]), float(rates[fits[best].argmax()])
 
 
 def margins_of(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ _LEAST_RELATIVE_SKILL = 0.8
 _LEAST_SIGNIFICANCE = 2.5
 _HALF_TRUSTED = 2.0
 _LEAST_SKILL = 0.1
+_SMALL_CLASS, _LEAST_LOCAL_TRUST = 3.0, 0.7
 _N_ROUNDS = 10
 _SHARPNESS = 2.0
 
@@ -24,12 +25,12 @@ class Panel:
 
     def __init__(self, witnesses: dict[str, Witness], given: np.ndarray) -> None:
         self.witnesses, self._given = witnesses, given
-        self._counts = given.sum(axis=0, dtype=float)
-        self._is_common = self._counts >= min(FEWEST_TO_JUDGE, self._counts.max())
-        self.has_too_few = bool(self._counts @ (self._counts < FEWEST_TO_JUDGE) > len(given) / 2)
+        self.counts = given.sum(axis=0, dtype=float)
+        self._is_common = self.counts >= min(FEWEST_TO_JUDGE, self.counts.max())
+        self.has_too_few = bool(self.counts @ (self.counts < FEWEST_TO_JUDGE) > len(given) / 2)
         self._ballots, self._shares = _centred(given)
         skill = self._weigh(rate=0.5)
-        self._significance = _significance(skill, self._counts)
+        self._significance = _significance(skill, self.counts)
         self.agrees_with_labels = (
             skill >= _LEAST_SKILL and self._significance >= _LEAST_SIGNIFICANCE
         )
@@ -52,16 +53,15 @@ class Panel:
     def _weigh(self, rate: float) -> float:
         """Give a say to the witnesses whose skill is near the best, hear them, and return the best.
 
-        A witness's skill is the correlation of its votes with the given labels. Distrust of a
-        witness grows with the `rate` of wrong labels.
+        A witness's skill is the correlation of its votes with the given labels.
         """
         heard = {name: each.votes(self._ballots) for name, each in self.witnesses.items()}
         labels = _centred(self._given)[0]
         skills = {name: _dot(x, labels) / (_norm(x) * _norm(labels)) for name, x in heard.items()}
-        trusts = {
-            name: each.trust ** (1 + 2 * float(rate)) for name, each in self.witnesses.items()
+        worths = {
+            name: max(skill, 1e-9) * (self._local_trust(rate) if name == "neighbours" else 1)
+            for name, skill in skills.items()
         }
-        worths = {name: max(skill, 1e-9) * trusts[name] for name, skill in skills.items()}
         bar = _LEAST_RELATIVE_SKILL * max(worths.values())
         self.says = {name: x / bar - 1 for name, x in worths.items() if x > bar}
         if self.has_too_few:  # no skill can be measured
@@ -70,6 +70,11 @@ class Panel:
         estimates = (self._slope(heard[name]) * heard[name] + self._shares for name in self.says)
         self.is_unanimous = np.ptp([each.argmax(axis=1) for each in estimates], axis=0) == 0
         return max(skills.values())
+
+    def _local_trust(self, rate: float) -> float:
+        """In a small class a local code rests on few labels, and wrong ones confirm each other."""
+        size = self.counts[self._is_common].mean()
+        return max(1 - (1 + 2 * rate) * (_SMALL_CLASS / size) ** 2, _LEAST_LOCAL_TRUST)
 
     def _combine(self, heard: dict[str, np.ndarray]) -> None:
         weights = {name: say / _norm(heard[name]) for name, say in self.says.items()}
@@ -112,7 +117,7 @@ class Panel:
 
     def _cast(self, beliefs: np.ndarray, rate: float) -> None:
         """Ballots that give each class its expected size, so that none swallows another."""
-        sizes = self._counts.copy()
+        sizes = self.counts.copy()
         sizes[self._is_common] = expected_sizes(sizes[self._is_common], rate)
         scales = sizes / (beliefs.sum(axis=0, dtype=float) + 1e-9)
         self._ballots, self._shares = _centred(beliefs * scales.astype(beliefs.dtype))

@@ -22,15 +22,12 @@ _FINE_RIDGE, _BROAD_RIDGE = 0.5, 10.0
 _LOCAL_DIRECTIONS = 64
 _N_NEIGHBOURS = 30
 _LOCAL_RIDGE = 1.0
-_LOCAL_TRUST = 0.85
 _LEAF_SIZE = 10
 _MOST_ROWS_A_TREE = 10_000
 _MOST_CLASSES_FOR_TREES = 100
 
 
 class Witness(Protocol):
-    trust: float  # scales its skill, where that overstates its worth as a judge
-
     def votes(self, ballots: np.ndarray) -> np.ndarray:
         """Its votes on the samples themselves."""
 
@@ -89,8 +86,6 @@ class RidgeCode:
     weight h gives the leave-one-out votes (FFᵀB − hB)/(1 − h), so nothing is n×n.
     """
 
-    trust = 1.0
-
     def __init__(self, view: View, strength: float, whiten: bool) -> None:
         self._view = view
         self._inner = View(view.whitened(view.samples)) if whiten else None
@@ -120,12 +115,11 @@ class LocalCode:
     """A sparse code: each sample as a weighted mean of its nearest neighbours.
 
     The weights are those of locally linear embedding (Roweis and Saul, 2000), cut off at zero.
-    They follow curved classes, and faces under changing light. Neighbours also share a labeller's
-    habits, so this witness has to do better than the others to get the same say.
+    They follow curved classes, and faces under changing light.
     """
 
     def __init__(self, view: View, whiten: bool) -> None:
-        self.trust, self._view, self._whiten = _LOCAL_TRUST, view, whiten
+        self._view, self._whiten = view, whiten
         self.samples = self._seen(view.samples)
         self._weights = self._code(None)
 
@@ -168,8 +162,6 @@ class LocalCode:
 class Trees:
     """A random forest on the given labels. A sample is judged by the trees that never saw it."""
 
-    trust = 1.0
-
     def __init__(self, rows: np.ndarray, shares: np.ndarray) -> None:
         from sklearn.ensemble import RandomForestClassifier
 
@@ -209,8 +201,6 @@ class Trees:
 
 class OwnModel:
     """The out-of-sample class chances of the user's model."""
-
-    trust = 1.0
 
     def __init__(self, chances: np.ndarray, query_chances: np.ndarray) -> None:
         mean = chances.mean(axis=0)
