@@ -267,3 +267,8 @@ def test_checked_out_results_that_are_reproduced_stay_untouched(sgr, study):
     assert (RUN / "manifest.json").read_bytes() == manifest
     sgr("run", study, "--set", "seed=1")
     assert (RUN / "manifest.json").read_bytes() != manifest
+
+
+def test_a_mistyped_name_is_called_that(sgr):
+    assert "Choose from: agnews, demo" in sgr("init", "demmo", status=2).err
+    assert "No such folder: resluts" in sgr("plot", "resluts", status=2).err

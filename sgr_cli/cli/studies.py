@@ -62,7 +62,11 @@ def run(
         first = failures[0].iloc[0]
         counts = sum(map(len, failures)), sum(len(run.trials) for run in runs)
         log.warning(
-            "%d of %d trials failed. The first, of %s: %s", *counts, first.method, first.status
+            "%d of %d trials failed; see the column status in trials.csv. "
+            "The first is of the method %s, and says: %s",
+            *counts,
+            first.method,
+            first.status,
         )
         raise click.exceptions.Exit(1)
 

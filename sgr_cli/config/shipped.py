@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sgr_cli.errors import InputError, check_choice
+from sgr_cli.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -17,7 +17,10 @@ def write_shipped(name: str) -> Path:
     """Copy a shipped config into the working folder. Never overwrites."""
     configs = shipped_configs()
     name = name.removesuffix(".yaml")
-    check_choice("The config's name", name, configs)
+    if name not in configs:
+        raise InputError(
+            f"There is no ready-made study {name!r}. Choose from: {', '.join(configs)}."
+        )
     target = Path(f"{name}.yaml")
     try:
         with target.open("xb") as file:

@@ -66,6 +66,8 @@ class Sweep:
 
 def find_runs(root: Path) -> list[Path]:
     """The runs in or below `root`, with the points of sweeps."""
+    if not root.is_dir():
+        raise InputError(f"No such folder: {root}. Name a folder that `sgr run` wrote.")
     folders = sorted(path.parent for path in root.rglob("trials.csv"))
     if not folders:
         raise InputError(f"There is no trials.csv in or below {root}. Make one with `sgr run`.")

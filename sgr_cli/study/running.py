@@ -38,7 +38,7 @@ def compute(
     units = {key: unit for levels in keys.values() for key in levels if (unit := store.load(key))}
     reused = sum(key in units for levels in keys.values() for key in levels)
     if reused:
-        log.info("Reused %d of %d saved units of work.", reused, study.n_units)
+        log.info("Reused %d of %d units of work from an earlier run.", reused, study.n_units)
     on_progress(reused)
 
     missing = list(_missing(study, keys, units))
