@@ -1,44 +1,63 @@
+VENV ?= .venv
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := $(VENV)/Scripts
+else
 PYTHON ?= python3
-BIN := .venv/bin
+BIN := $(VENV)/bin
+endif
+# Recipes use no shell commands but Python, so that they also work where make calls cmd.exe.
+PY := "$(BIN)/python"
+SGR := $(PY) -m sgr_cli
 
 ifneq ($(wildcard ../shared/data),)
 export SGR_DATA_DIR ?= $(abspath ../shared/data)
 endif
 
-.PHONY: reproduce demo test lint sensitivity studies bench
+.PHONY: reproduce demo test test-lowest lint sensitivity studies bench
 .NOTPARALLEL:
 
-reproduce: .venv/.has-base
-	$(BIN)/sgr run configs/yale.yaml
-	$(BIN)/sgr plot results/
+reproduce: $(VENV)/.has-base
+	$(SGR) run configs/yale.yaml
+	$(SGR) plot results/
 
-demo: .venv/.has-base
-	$(BIN)/sgr run configs/demo.yaml
-	$(BIN)/sgr plot results/demo
+demo: $(VENV)/.has-base
+	$(SGR) run configs/demo.yaml
+	$(SGR) plot results/demo
 
-test: .venv/.has-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+test: $(VENV)/.has-dev
+	$(PY) -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-lint: .venv/.has-dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+# The same tests in an environment of their own, with each dependency at its lowest declared version.
+test-lowest:
+	"$(MAKE)" test VENV=.venv-lowest PINS="$(shell $(PYTHON) tests/lowest_versions.py)"
 
-sensitivity: .venv/.has-base
-	$(BIN)/python benchmarks/sensitivity.py
+lint: $(VENV)/.has-dev
+	$(PY) -m ruff check .
+	$(PY) -m ruff format --check .
+	$(PY) -m mypy
 
-studies: .venv/.has-base
-	$(BIN)/python benchmarks/studies.py
+sensitivity: $(VENV)/.has-base
+	$(PY) benchmarks/sensitivity.py
 
-bench: .venv/.has-bench
-	$(BIN)/python benchmarks/solvers.py
-	$(BIN)/python benchmarks/commands.py
-	$(BIN)/python benchmarks/repair.py
-	$(BIN)/python benchmarks/ablation.py
+studies: $(VENV)/.has-base
+	$(PY) benchmarks/studies.py
+	$(PY) benchmarks/extensions.py
 
-.venv/.has-dev: EXTRAS := [dev,cluster]
-.venv/.has-bench: EXTRAS := [bench]
-.venv/.has-%: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.$(EXTRAS)'
-	touch $@
+bench: $(VENV)/.has-bench
+	$(PY) benchmarks/solvers.py
+	$(PY) benchmarks/commands.py
+	$(PY) benchmarks/reading.py
+	$(PY) benchmarks/audit.py
+	$(PY) benchmarks/audit_speed.py
+	$(PY) benchmarks/review.py accuracy
+	$(PY) benchmarks/review.py latency
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-dev: EXTRAS := [dev,cluster]
+$(VENV)/.has-bench: EXTRAS := [bench,embed]
+$(VENV)/.has-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(PY) -m pip install --quiet --editable ".$(EXTRAS)" $(PINS)
+	$(PY) -c "import pathlib; pathlib.Path('$@').touch()"

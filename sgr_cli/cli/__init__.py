@@ -32,7 +32,12 @@ from sgr_cli.files import printable
 )
 @click.version_option(__version__, prog_name="sgr")
 def sgr() -> None:
-    """Classification under label noise. Start with: sgr init demo && sgr run demo.yaml"""
+    """Study classifiers under label noise, and find the wrong labels in your own data.
+
+    \b
+    A first study:  sgr init demo && sgr run demo.yaml
+    A first audit:  sgr audit digits --out audit.csv --html audit.html
+    """
 
 
 def main() -> NoReturn:
@@ -44,7 +49,10 @@ def main() -> NoReturn:
         error.show()
         sys.exit(2)
     except click.ClickException as error:
-        _refuse(f"{error.format_message()} See `sgr COMMAND --help`.")
+        context = getattr(error, "ctx", None)
+        _refuse(
+            f"{error.format_message()} See `{context.command_path if context else 'sgr'} --help`."
+        )
     except InputError as error:
         _refuse(str(error))
     except OSError as error:
@@ -63,7 +71,9 @@ def _stop(*_: Any) -> NoReturn:
     """Exit at once. Compiled code can swallow KeyboardInterrupt, and every write is atomic."""
     show_cursor = "\x1b[?25h" if os.isatty(2) else ""
     with suppress(OSError):
-        os.write(2, f"{show_cursor}\nInterrupted. A study goes on if you run it again.\n".encode())
+        os.write(
+            2, f"{show_cursor}\nInterrupted. Finished work is kept for the next run.\n".encode()
+        )
     os._exit(130)
 
 

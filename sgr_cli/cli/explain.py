@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 _N_PAIRS_SHOWN = 5
 
 
-@click.command()
+@click.command(short_help="Show a method's test errors in one split of a run.")
 @click.argument("run", type=Path)
 @click.option("--method", required=True, metavar="M", help="A method of the run.")
 @click.option("--out", type=Path, required=True, metavar="FILE.html", help="The page to write.")

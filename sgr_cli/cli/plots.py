@@ -27,14 +27,14 @@ def _inches(length: str) -> float:
     return inches
 
 
-@click.command()
+@click.command(short_help="Write the figures, report and tables of a run.")
 @click.argument("folder", type=Path, metavar="DIR")
 @click.option(
     "--width",
     metavar="LENGTH",
     default="7.2in",
     show_default=True,
-    help="The figure's width in in, cm, mm or pt, such as 3.3in for one column of a paper.",
+    help="The figure's width, such as 3.3in, 8.4cm or 240pt for one column of a paper.",
 )
 @click.option("--no-title", is_flag=True, help="Leave out the figure's title.")
 @click.option(
