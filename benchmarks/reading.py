@@ -2,10 +2,11 @@
 
 python benchmarks/reading.py [tables] [text] [photos] [throughput] [memory] [large] [--trial]
 
-With --trial, everything is small and nothing is written. The whole run takes about five minutes.
+With --trial, everything is small and nothing is written. The whole run takes about four minutes.
 """
 
 import contextlib
+import io
 import os
 import subprocess
 import sys
@@ -17,12 +18,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from huggingface_hub import snapshot_download
+from huggingface_hub.constants import HF_HUB_CACHE
 from pages import fill, markdown
 from PIL import Image
 from sets import SEED, data_file
 from sklearn.metrics import average_precision_score
 
 from sgr_cli import flip_labels
+from sgr_cli.cli import sgr
 from sgr_cli.config.sources import DataSection, FeaturesSection
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER
 from sgr_cli.inputs import read_labelled
@@ -46,12 +50,17 @@ def run(*arguments: str | Path) -> tuple[float, float]:
     return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def audit(wrong: pd.Series, *arguments: str | Path) -> tuple[str, float]:
-    """The average precision of `sgr audit`, and its seconds."""
-    seconds, _ = run("audit", *arguments, "--out", "audit.csv")
+def precision(wrong: pd.Series) -> str:
+    """The average precision of the last audit."""
     ranking = pd.read_csv("audit.csv")
-    precision = average_precision_score(wrong.to_numpy()[ranking["sample"]], ranking["score"])
-    return f"{precision:.3f}", seconds
+    return f"{average_precision_score(wrong.to_numpy()[ranking['sample']], ranking['score']):.3f}"
+
+
+def audit(wrong: pd.Series, *arguments: str | Path) -> str:
+    """The average precision of `sgr audit`, which is not timed and so runs in this process."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        sgr.main(["audit", *map(str, arguments), "--out", "audit.csv"], standalone_mode=False)
+    return precision(wrong)
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -96,7 +105,7 @@ def tables() -> Table:
             audit(wrong, "table.csv", "--label", label, *drops),
             audit(wrong, "skrub.npz"),
         )
-        rows.append([name, f"{wrong.mean():.1%}", ours[0], theirs[0]])
+        rows.append([name, f"{wrong.mean():.1%}", ours, theirs])
     return rows
 
 
@@ -108,8 +117,8 @@ def text() -> Table:
     ):
         table = pd.read_csv(data_file(file))
         wrong, drops = table[label] != table[others[0]], [f"--drop={column}" for column in others]
-        precision, _ = audit(wrong, data_file(file), "--label", label, *drops)
-        rows.append([f"{name}, {len(table):,}", f"{wrong.mean():.1%}", precision])
+        found = audit(wrong, data_file(file), "--label", label, *drops)
+        rows.append([f"{name}, {len(table):,}", f"{wrong.mean():.1%}", found])
     return rows
 
 
@@ -119,12 +128,17 @@ def photos() -> Table:
     labels.to_csv("labels.csv", index=False)
     source = "photos.npz", "--labels", "labels.csv", "--label", "single"
     wrong = labels["single"] != labels["truth"]
-    found = {"Pixels": audit(wrong, *source), "HOG": audit(wrong, *source, "--features", "hog")}
-    found["Embedding"] = audit(wrong, *source, *EMBEDDING)
-    found["Embedding, second run"] = audit(wrong, *source, *EMBEDDING)
-    first = found["Embedding"][1]
-    rows = [[name, ap, f"{took:.1f}", f"{took / first:.3f}"] for name, (ap, took) in found.items()]
-    return [["Features", "AP", "Seconds", "Share of the first embedding's time"], *rows]
+    rows = [["Features", "AP", "Seconds", "Share of the first run's time"]]
+    for name in ("Pixels", "HOG"):
+        rows.append([name, audit(wrong, *source, "--features", name.lower()), "", ""])
+    snapshot_download(IMAGE_ENCODER, allow_patterns=["*.json", "*.safetensors"])  # not to be timed
+    seconds = []
+    for name in ("Embedding", "Embedding, second run"):
+        seconds.append(run("audit", *source, *EMBEDDING, "--out", "audit.csv")[0])
+        rows.append(
+            [name, precision(wrong), f"{seconds[-1]:.1f}", f"{seconds[-1] / seconds[0]:.3f}"]
+        )
+    return rows
 
 
 def throughput() -> Table:
@@ -153,8 +167,8 @@ def throughput() -> Table:
         empty_the_cache()
         return read_labelled(DataSection(source=source), FeaturesSection(kind="embedding")).rows
 
-    paths = save_photos("photos", 8 if IS_TRIAL else 128, 320)
-    news = pd.read_csv(data_file("samples10000valMed.csv"))[: 40 if IS_TRIAL else 640]
+    paths = save_photos("photos", 8 if IS_TRIAL else 64, 320)
+    news = pd.read_csv(data_file("samples10000valMed.csv"))[: 40 if IS_TRIAL else 320]
     news[["text", "label"]].to_csv("news.csv", index=False)
     rows = [["Samples", "A second: sgr", "Plain loop", "Ratio", "Largest difference"]]
     for name, source, loop in (
@@ -174,9 +188,9 @@ def throughput() -> Table:
 
 
 def memory() -> Table:
-    count = 8 if IS_TRIAL else 64
+    count = 4 if IS_TRIAL else 16
     rows = [["Photos", "Their pixels, MB", "Peak memory, MB"]]
-    for side in (256, 3072):
+    for side in (256, 4096):
         save_photos(f"side-{side}", count, side)
         _, peak = run("inspect", f"side-{side}", *EMBEDDING)
         rows.append([f"{count} of {side}×{side}", f"{3e-6 * count * side**2:,.0f}", f"{peak:,.0f}"])
@@ -221,17 +235,11 @@ def large() -> Table:
 
 
 def main() -> None:
-    from huggingface_hub.constants import HF_HUB_CACHE
-
     parts = {part.__name__: part for part in (tables, text, photos, throughput, memory, large)}
     os.environ["HF_HUB_CACHE"] = HF_HUB_CACHE  # the models stay where they are
     os.environ["SGR_DATA_DIR"] = str(Path(os.environ.get("SGR_DATA_DIR", "data")).resolve())
     for name in [name for name in sys.argv[1:] if name != "--trial"] or parts:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            if name in ("photos", "memory"):  # no download may be timed
-                empty_the_cache()
-                save_photos("first", 2, 32)
-                run("inspect", "first", *EMBEDDING)
             empty_the_cache()
             table = markdown(parts[name]())
         print(table) if IS_TRIAL else fill("features.md", name, table)

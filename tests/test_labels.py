@@ -164,6 +164,11 @@ def test_ids_that_count_from_one_never_shift_an_arrays_labels():
     assert (dataset.target.tolist(), dataset.names) == (LABELS, ["1", "2", "3", "4"])
 
 
+def test_rows_of_a_larger_set_do_not_rename_an_arrays_samples():
+    dataset = load_dataset("X.npy", labels=written("row,label\n2,cat\n17,dog\n40,\n41,cat"))
+    assert (dataset.target.tolist(), dataset.names) == (LABELS, ["0", "1", "2", "3"])
+
+
 @pytest.mark.parametrize(("source", "name"), [("X.npy", "1"), ("photos", "2.jpg"), ("t.csv", "1")])
 def test_dropped_samples_are_gone_and_the_rest_keep_their_names(source, name):
     written("x\n1\n2\n3\n5", "t.csv")

@@ -187,9 +187,11 @@ def _key_column(
     named = [at for name in ("sample", "id") if (at := table.find(name)) not in (None, label)]
     named += [at for at, name in enumerate(table.header) if key(name or "column 1") in own]
     ids = [at for at, name in enumerate(table.header) if at != label and is_id_header(name)]
-    named += [at for at in ids if len(set(table.strings(at))) == len(table.rows)]
+    distinct = [at for at in ids if len(set(table.strings(at))) == len(table.rows)]
     if not dataset.is_named:
-        return next(iter(named), None)
+        positions = (at for at in distinct if _find_samples(table.strings(at), dataset).min() >= 0)
+        return named[0] if named else next(positions, None)
+    named += distinct
     others = [at for at in [*ids, *varied] if table.header[at]]
     hits = {at: (_find_samples(table.strings(at), dataset) >= 0).sum() for at in {*named, *others}}
     # Any column may hold the names of image files. Among a table's ids, numbers match by chance.
