@@ -1,5 +1,6 @@
 """Labelling new samples with one method, trained on a whole data set."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from sgr_cli.classifiers.estimators import class_scores
 from sgr_cli.classifiers.registry import method_type
 from sgr_cli.errors import InputError, first_line
 from sgr_cli.inputs import LabelledData
+
+log = logging.getLogger(__name__)
 
 
 def fit_on_all(
@@ -40,6 +43,11 @@ def predict(
     method: str, params: dict[str, Any], data: LabelledData, rows: np.ndarray, names: Sequence[str]
 ) -> pd.DataFrame:
     model, queries = fit_on_all(method, params, data, rows)
+    if not getattr(model, "informative_", True):
+        log.warning(
+            "The training labels could not be checked against similar samples, so treat these "
+            "predictions with care. `sgr audit` on the training data says why."
+        )
     labels = data.classes.astype(str)
     table = pd.DataFrame({"sample": list(names)})
     with threadpool_limits(1):

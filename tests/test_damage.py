@@ -135,7 +135,7 @@ def test_a_changed_cell_is_computed_again(sgr, people, column, value):
 
 
 def test_sparse_rows_with_labels_apart_run_resume_and_repeat(sgr, study):
-    rows = sparse.random_array((40, 500), density=0.1, format="csr", rng=0)
+    rows = sparse.random_array((40, 500), density=0.1, format="csr", random_state=0)
     sparse.save_npz("x.npz", rows)
     np.save("y.npy", np.arange(40) % 2)
     options = "--set", "data={source: x.npz, labels: y.npy}", "--set", "methods={src: {}}"

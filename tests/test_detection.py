@@ -18,7 +18,7 @@ from sklearn.neighbors import NearestNeighbors
 from sgr_cli import audit_labels, flip_labels
 from sgr_cli.detection import blocks, judge, memory_needed, neighbours
 from sgr_cli.detection.panel import expected_sizes
-from sgr_cli.detection.witnesses import RidgeCode, View, call_witnesses
+from sgr_cli.detection.witnesses import EvenCode, RidgeCode, View, call_witnesses
 from sgr_cli.rows import unit_rows
 
 
@@ -55,6 +55,15 @@ def test_ridge_votes_are_those_of_a_refit_without_the_sample(rng, shape):
     queries = rng.normal(size=(4, shape[1]))
     expected = ridge.fit(X, ballots).predict(queries)
     np.testing.assert_allclose(witness.votes_on(queries, ballots), expected, 1e-6)
+
+
+def test_even_votes_are_those_of_each_samples_own_ridge_code(rng):
+    view, ballots = View(rng.normal(size=(15, 30))), rng.normal(size=(15, 3))
+    whitened = view.whitened(view.samples)
+    for row in range(15):
+        code = Ridge(1, fit_intercept=False).fit(np.delete(whitened, row, 0).T, whitened[row]).coef_
+        expected = (np.sign(code) * np.abs(code) ** 0.7) @ np.delete(ballots, row, 0)
+        np.testing.assert_allclose(EvenCode(view).votes(ballots)[row], expected, atol=1e-5)
 
 
 def test_no_witness_sees_the_label_that_it_judges(rng):
@@ -289,6 +298,12 @@ def test_a_sparse_matrix_is_never_dense_at_full_width(rng):
 def test_bad_arguments_are_named(y, probabilities, message):
     with pytest.raises(ValueError, match=message):
         audit_labels(np.eye(4), y, probabilities=probabilities)
+
+
+def test_labels_in_another_order_than_their_frame_are_refused():
+    X, y = datasets.load_iris(return_X_y=True, as_frame=True)
+    with pytest.raises(ValueError, match="different orders"):
+        audit_labels(X[::-1], y)
 
 
 def test_supporters_belong_to_the_true_class():

@@ -38,7 +38,7 @@ def mixed(n=60, seed=0):
 
 
 def wide_sparse(n=200, width=5000):
-    return sparse.random_array((n, width), density=20 / width, format="csr", rng=0)
+    return sparse.random_array((n, width), density=20 / width, format="csr", random_state=0)
 
 
 def nearest(rows):

@@ -91,6 +91,7 @@ def test_audit_says_when_it_has_little_to_go_on(sgr):
     np.savez("noise.npz", X=rng.normal(size=(200, 20)), y=rng.integers(4, size=200))
     assert "little to go on" in sgr("audit", "noise.npz", "--out", "a.csv", "--html", "a.html").out
     assert not read("a.csv")["flagged"].any()
+    assert "with care" in sgr("predict", "noise.npz", "noise.npz", "--out", "p.csv").err
 
 
 @pytest.mark.parametrize("method", ["sgrc_repair", "svm", "sklearn.linear_model.RidgeClassifier"])

@@ -204,6 +204,8 @@ def audit_labels(
     if len(rows) != len(labels):
         raise InputError(f"X has {len(rows):,} samples, and y has {len(labels):,} labels.")
     limits.check_limit("samples", len(rows), limits.SAMPLES, "Use a subset.")
+    if isinstance(X, pd.DataFrame | pd.Series) and isinstance(y, pd.Series):
+        _check_order(X.index, y.index)
     chances = None if probabilities is None else _checked(probabilities, len(rows), len(classes))
     names = X.index.to_numpy() if isinstance(X, pd.DataFrame) else np.arange(len(rows))
     verdicts = [] if reviewed is None else _as_verdicts(reviewed, classes, labels)
@@ -239,8 +241,8 @@ def with_verdicts(audit: Audit, verdicts: Sequence[Verdict]) -> Audit:
     n_labelled = int(np.sum(audit.labels >= 0))
     if left := estimate_remaining(verdicts, n_labelled):  # the draws overrule the model
         found = sum(each.corrects for each in verdicts)
-        ends = [(found + share * left.n_labels) / n_labelled for share in (left.low, left.high)]
-        rate = float(np.clip(rate, *ends))
+        low, high = ((found + x * left.n_labels) / n_labelled for x in (left.low, left.high))
+        rate = min(max(rate, low), high)
     names = np.array(classes, object if audit.classes.dtype == object else None)
     return replace(audit, classes=names, judgement=judgement, verdicts=verdicts, learnt_rate=rate)
 
@@ -300,3 +302,11 @@ def _checked(probabilities: ArrayLike, n_samples: int, n_classes: int) -> np.nda
     if not ((chances >= 0).all() and np.allclose(chances.sum(axis=1), 1, atol=0.02)):
         raise InputError("Each row of probabilities must hold chances that add up to 1.")
     return chances
+
+
+def _check_order(samples: pd.Index, labels: pd.Index) -> None:
+    if not samples.equals(labels) and samples.isin(labels).all():
+        raise InputError(
+            "X and y have the same index in different orders. Pass y.loc[X.index] to pair them by "
+            "index, or y.to_numpy() to pair them by position."
+        )

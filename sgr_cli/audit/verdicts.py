@@ -72,6 +72,11 @@ def given_labels(dataset: Dataset) -> list[str | None]:
 class VerdictFile:
     """A file of verdicts, which need not exist yet. Each change is written to it at once."""
 
+    _sheet: "_Sheet"
+    _positions: dict[int, list[int]]
+    _steps: dict[int, int]
+    _unnumbered: list[int]
+
     def __init__(self, path: Path, dataset: Dataset) -> None:
         self.path = path
         self.given = given_labels(dataset)

@@ -9,7 +9,7 @@ _LEAST_RELATIVE_SKILL = 0.8
 _LEAST_SIGNIFICANCE = 2.5
 _HALF_TRUSTED = 2.0
 _LEAST_SKILL = 0.1
-_SMALL_CLASS, _LEAST_LOCAL_TRUST = 3.0, 0.7
+_SMALL_CLASS, _LEAST_TRUST = 3.0, 0.7
 _N_ROUNDS = 10
 _SHARPNESS = 2.0
 
@@ -59,7 +59,8 @@ class Panel:
         labels = _centred(self._given)[0]
         skills = {name: _dot(x, labels) / (_norm(x) * _norm(labels)) for name, x in heard.items()}
         worths = {
-            name: max(skill, 1e-9) * (self._local_trust(rate) if name == "neighbours" else 1)
+            name: max(skill, 1e-9)
+            * (1 if name in ("fine ridge", "own model") else self._trust(rate))
             for name, skill in skills.items()
         }
         bar = _LEAST_RELATIVE_SKILL * max(worths.values())
@@ -71,10 +72,10 @@ class Panel:
         self.is_unanimous = np.ptp([each.argmax(axis=1) for each in estimates], axis=0) == 0
         return max(skills.values())
 
-    def _local_trust(self, rate: float) -> float:
-        """In a small class a local code rests on few labels, and wrong ones confirm each other."""
+    def _trust(self, rate: float) -> float:
+        """In small classes, the skill of the other witnesses is partly luck and echo."""
         size = self.counts[self._is_common].mean()
-        return max(1 - (1 + 2 * rate) * (_SMALL_CLASS / size) ** 2, _LEAST_LOCAL_TRUST)
+        return max(1 - (1 + 2 * rate) * (_SMALL_CLASS / size) ** 2, _LEAST_TRUST)
 
     def _combine(self, heard: dict[str, np.ndarray]) -> None:
         weights = {name: say / _norm(heard[name]) for name, say in self.says.items()}

@@ -19,6 +19,7 @@ _MOST_TABLE_COLUMNS = 150
 _MOST_DIRECTIONS = 1024
 _WHITENING_DAMPING = 0.3
 _FINE_RIDGE, _BROAD_RIDGE = 0.5, 10.0
+_MOST_EVENED, _EVENING = 300, 0.7
 _LOCAL_DIRECTIONS = 64
 _N_NEIGHBOURS = 30
 _LOCAL_RIDGE = 1.0
@@ -109,6 +110,36 @@ class RidgeCode:
 
     def _coefficients(self, ballots: np.ndarray) -> np.ndarray:
         return self._inverse[:, None] * inner_product(self._samples, ballots).astype(ballots.dtype)
+
+
+class EvenCode:
+    """The fine ridge code of a small set, with each weight w counted as sign(w)·|w|^0.7.
+
+    Among few samples, one or two look-alikes get most of the weight. Evening it out keeps their
+    labels from deciding alone.
+    """
+
+    def __init__(self, view: View) -> None:
+        self._view, samples = view, view.whitened(view.samples)
+        self._coder = np.linalg.solve(samples @ samples.T + np.eye(len(samples)), samples).T
+        weights = samples @ self._coder
+        weights /= 1 - np.diag(weights)[:, None]
+        np.fill_diagonal(weights, 0)
+        self._weights = self._evened(weights)
+
+    def votes(self, ballots: np.ndarray) -> np.ndarray:
+        return self._weights @ ballots
+
+    def votes_on(self, queries: np.ndarray, ballots: np.ndarray) -> np.ndarray:
+        whitened = self._view.whitened(self._view.place(queries))
+        count = len(ballots)
+        return stacked(
+            lambda b: self._evened(whitened[b] @ self._coder) @ ballots, len(queries), count
+        )
+
+    @staticmethod
+    def _evened(weights: np.ndarray) -> np.ndarray:
+        return (np.sign(weights) * np.abs(weights) ** _EVENING).astype(np.float32)
 
 
 class LocalCode:
@@ -219,9 +250,9 @@ def call_witnesses(
 ) -> dict[str, Witness]:
     """The witnesses for centred rows, and each row's labels as shares of the classes."""
     begin("Fitting ridge codes")
-    view = View(rows)
+    view, is_small = View(rows), len(rows) <= _MOST_EVENED and not table
     witnesses: dict[str, Witness] = {
-        "fine ridge": RidgeCode(view, _FINE_RIDGE, whiten=True),
+        "fine ridge": EvenCode(view) if is_small else RidgeCode(view, _FINE_RIDGE, whiten=True),
         "broad ridge": RidgeCode(view, _BROAD_RIDGE, whiten=False),
     }
     begin("Finding neighbours and growing trees" if table else "Finding neighbours")
