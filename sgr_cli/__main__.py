@@ -1,4 +1,4 @@
-from sgr_cli.cli import main
+from sgr_cli.cli import program
 
 if __name__ == "__main__":
-    main()
+    program()

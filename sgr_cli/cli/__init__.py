@@ -1,5 +1,6 @@
 """The `sgr` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import atexit
 import logging
 import os
 import signal
@@ -38,6 +39,27 @@ def sgr() -> None:
     A first study:  sgr init demo && sgr run demo.yaml
     A first audit:  sgr audit digits --out audit.csv --html audit.html
     """
+
+
+def program() -> NoReturn:
+    """`main` in a process of its own, which ends as soon as the exit handlers have run.
+
+    Python would go on to take apart every module, which adds a tenth to a small study's time.
+    """
+    status = 1
+
+    def end() -> None:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(status)
+
+    atexit.register(end)  # handlers run in reverse, so those of the libraries come first
+    try:
+        main()
+    except SystemExit as done:
+        status = done.code if isinstance(done.code, int) else int(done.code is not None)
+        raise
 
 
 def main() -> NoReturn:

@@ -1,9 +1,9 @@
 """Computing tasks on this machine: in this process, and in helper processes once they are ready.
 
 A helper needs as long to start as a small study needs to finish. So this process never waits for
-one, and starts more than one only if work is left when the first is ready.
-
-The file imports little, so that the first helper starts while this process loads its libraries.
+one, and starts more than one only if work is left when the first is ready. With `--jobs`, the first
+starts at once. Otherwise it starts after a few seconds of computing: on two cores, starting it at
+once made the Yale study over a third slower and doubled its memory.
 """
 
 import logging
@@ -13,6 +13,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from concurrent import futures
 from contextlib import suppress
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from sgr_cli.study.tasks import Task, Units
 
 _HELPER_BYTES = 400_000_000
+_SECONDS_ALONE = 4.0
 log = logging.getLogger(__name__)
 
 
@@ -37,18 +39,22 @@ class LocalWorkers:
         from joblib import cpu_count  # it knows the limits of containers
 
         self._jobs, self._most = jobs, jobs or cpu_count()
-        if self._most == 1:
-            return
+        self._ready: futures.Future | None = None
+        self._seconds_alone = 0.0
+        if jobs and jobs > 1:
+            self._start()
+
+    def _start(self) -> None:
         # After an abrupt end, the tracker cleans up well, but warns at length that it had to.
         os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
         watched, self._lifeline = multiprocessing.Pipe(duplex=False)
         n_helpers = min(self._most - 1, 61) if os.name == "nt" else self._most - 1  # its limit
         spawn = multiprocessing.get_context("spawn")
         self._helpers = futures.ProcessPoolExecutor(n_helpers, spawn, _start_helper, (watched,))
-        self._ready: futures.Future = self._helpers.submit(_load_libraries)
+        self._ready = self._helpers.submit(_load_libraries)
 
     def close(self) -> None:
-        if self._most > 1:
+        if self._ready:
             self._lifeline.close()
             self._helpers.shutdown(cancel_futures=True)
 
@@ -59,16 +65,24 @@ class LocalWorkers:
         if self._jobs and room < min(self._jobs, n_tasks):
             log.warning("Memory has room for %d of the %d jobs.", room, self._jobs)
         try:
-            yield from (
-                map(_run, tasks) if 1 in (self._most, room) else self._share(tasks, n_tasks, room)
-            )
+            while n_tasks and not (self._ready and room > 1):
+                started = time.perf_counter()
+                yield _run(next(tasks))
+                n_tasks -= 1
+                self._seconds_alone += time.perf_counter() - started
+                if n_tasks and min(self._most, room) > 1 and self._seconds_alone > _SECONDS_ALONE:
+                    self._start()
+            if self._ready:
+                yield from self._share(tasks, n_tasks, room, self._ready)
         except futures.BrokenExecutor as error:
             raise InputError(
                 "A worker process died, perhaps for lack of memory. Finished work is saved: "
                 "run the command again, with fewer --jobs."
             ) from error
 
-    def _share(self, tasks: Iterator["Task"], left: int, room: int) -> Iterator["Units"]:
+    def _share(
+        self, tasks: Iterator["Task"], left: int, room: int, ready: futures.Future
+    ) -> Iterator["Units"]:
         import cloudpickle
 
         mine: set[futures.Future] = set()
@@ -80,13 +94,13 @@ class LocalWorkers:
                     left -= 1
                 # A task in the queue keeps a helper busy, but near the end it would be held up.
                 may_queue = room >= self._most and left > 4 * self._most
-                is_ready, places = self._ready.done(), (min(self._most, room) - 1) * (1 + may_queue)
+                is_ready, places = ready.done(), (min(self._most, room) - 1) * (1 + may_queue)
                 while left and is_ready and len(theirs) < places:
                     parcel = cloudpickle.dumps(next(tasks))
                     theirs.add(self._helpers.submit(_unpack_and_run, parcel, sys.path))
                     left -= 1
-                awaited = mine | theirs | (set() if is_ready else {self._ready})
-                done = futures.wait(awaited, None, futures.FIRST_COMPLETED).done - {self._ready}
+                awaited = mine | theirs | (set() if is_ready else {ready})
+                done = futures.wait(awaited, None, futures.FIRST_COMPLETED).done - {ready}
                 mine, theirs = mine - done, theirs - done
                 yield from (future.result() for future in done)
 
