@@ -31,6 +31,7 @@ _SLIPS = 0.05  # the share of verdicts that name any class by mistake, and that 
 _FLOOR = 0.02  # spread over all classes, so that a verdict can overturn any chance
 _MOST_LESSONS = 3000  # the cost grows with their cube
 _FLAG_ODDS = 2.0  # lower than the audit's, since verdicts calibrate the chances
+_MOST_MARGIN = 3.0  # clear classes give the audit a margin that revised chances hardly reach
 _VERDICTS_FOR_HALF_TRUST = 20
 _BLOCK = 2000
 
@@ -84,14 +85,17 @@ def _judged_by(
     rivals[rows[known], labels[known]] = -1
     alternative = rivals.argmax(axis=1)
     odds = chances[rows, alternative].astype(float).clip(1e-30) / chances[rows, labels].clip(1e-30)
-    flag_margin = trust * np.log(_FLAG_ODDS) + (1 - trust) * judgement.flag_margin
+    audits_margin, withheld = judgement.flag_margin, judgement.withheld
+    if audits_margin > _MOST_MARGIN:  # it still holds for the audit's own suspects
+        audits_margin, withheld = _MOST_MARGIN, withheld | (judgement.doubtful & ~judgement.flagged)
+    flag_margin = trust * np.log(_FLAG_ODDS) + (1 - trust) * audits_margin
     return replace(
         judgement,
         chances=chances,
         alternative=alternative,
         scores=expit(np.log(odds) - flag_margin) * known,
         doubtful=(odds > 1) & known & (not judgement.obstacle),
-        withheld=judgement.withheld if trust < 0.5 else is_rare[labels],
+        withheld=withheld if trust < 0.5 else is_rare[labels],
         flag_margin=flag_margin,
     )
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgr_cli.detection.copies import FEWEST_TO_JUDGE
-from sgr_cli.detection.witnesses import Witness
+from sgr_cli.detection.witnesses import EvenCode, Witness
 
 _LEAST_RELATIVE_SKILL = 0.8
 _LEAST_SIGNIFICANCE = 2.5
@@ -31,9 +31,8 @@ class Panel:
         self._ballots, self._shares = _centred(given)
         skill = self._weigh(rate=0.5)
         self._significance = _significance(skill, self.counts)
-        self.agrees_with_labels = (
-            skill >= _LEAST_SKILL and self._significance >= _LEAST_SIGNIFICANCE
-        )
+        excess = _significance(skill - self._skill_by_chance(), self.counts)
+        self.agrees_with_labels = skill >= _LEAST_SKILL and excess >= _LEAST_SIGNIFICANCE
         if not self.has_too_few:
             self._deliberate()
 
@@ -57,7 +56,7 @@ class Panel:
         """
         heard = {name: each.votes(self._ballots) for name, each in self.witnesses.items()}
         labels = _centred(self._given)[0]
-        skills = {name: _dot(x, labels) / (_norm(x) * _norm(labels)) for name, x in heard.items()}
+        skills = {name: _correlation(x, labels) for name, x in heard.items()}
         worths = {
             name: max(skill, 1e-9)
             * (1 if name in ("fine ridge", "own model") else self._trust(rate))
@@ -71,6 +70,18 @@ class Panel:
         estimates = (self._slope(heard[name]) * heard[name] + self._shares for name in self.says)
         self.is_unanimous = np.ptp([each.argmax(axis=1) for each in estimates], axis=0) == 0
         return max(skills.values())
+
+    def _skill_by_chance(self) -> float:
+        """The even code's mean skill on shuffled labels.
+
+        It has no intercept, so a trace of a label reaches its own vote through the ballots' mean.
+        """
+        code = self.witnesses.get("fine ridge")
+        if not isinstance(code, EvenCode):
+            return 0.0
+        rng = np.random.default_rng(0)
+        shuffles = [rng.permutation(self._ballots) for _ in range(30)]
+        return float(np.mean([_correlation(code.votes(each), each) for each in shuffles]))
 
     def _trust(self, rate: float) -> float:
         """In small classes, the skill of the other witnesses is partly luck and echo."""
@@ -158,6 +169,10 @@ def _centred(beliefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     return float(np.einsum("ij,ij->i", left, right).sum(dtype=float))
+
+
+def _correlation(votes: np.ndarray, labels: np.ndarray) -> float:
+    return _dot(votes, labels) / (_norm(votes) * _norm(labels))
 
 
 def _norm(votes: np.ndarray) -> float:
