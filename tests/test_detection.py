@@ -62,20 +62,28 @@ def test_even_votes_are_those_of_each_samples_own_ridge_code(rng):
     whitened = view.whitened(view.samples)
     for row in range(15):
         code = Ridge(1, fit_intercept=False).fit(np.delete(whitened, row, 0).T, whitened[row]).coef_
-        expected = (np.sign(code) * np.abs(code) ** 0.7) @ np.delete(ballots, row, 0)
+        weights = np.sign(code) * np.abs(code) ** 0.7
+        expected = (weights - weights.mean()) @ np.delete(ballots, row, 0)
         np.testing.assert_allclose(EvenCode(view).votes(ballots)[row], expected, atol=1e-5)
 
 
-def test_no_witness_sees_the_label_that_it_judges(rng):
+@pytest.mark.parametrize("is_table", [True, False])
+def test_no_witness_sees_the_label_that_it_judges(rng, is_table):
     X, labels = rng.normal(size=(120, 5)).astype(np.float32), np.arange(120) % 3
     changed = np.r_[1, labels[1:]]
     votes = []
     for each in (labels, changed):
         shares = np.eye(3, dtype=np.float32)[each]
         mean = shares.mean(axis=0)
-        witnesses = call_witnesses(X, shares, True, lambda step: None)
-        votes.append({name: w.votes(shares - mean) + mean for name, w in witnesses.items()})
-    assert len(votes[0]) == 4
+        witnesses = call_witnesses(X, shares, is_table, lambda step: None)
+        # The even code's votes are relative to the other samples alone, and the rest's to all.
+        votes.append(
+            {
+                name: witness.votes(shares - mean) + (0 if isinstance(witness, EvenCode) else mean)
+                for name, witness in witnesses.items()
+            }
+        )
+    assert len(votes[0]) == 3 + is_table
     for name in votes[0]:
         np.testing.assert_allclose(votes[0][name][0], votes[1][name][0], atol=1e-5, err_msg=name)
         assert not np.allclose(votes[0][name][1:], votes[1][name][1:], atol=1e-5)
@@ -125,6 +133,15 @@ def test_easy_data_with_flips_is_never_called_clean(seed, n_classes, size, n_fea
     assert audit.doubtful[audit.flagged].all()
     np.testing.assert_array_equal(audit.suggested != labels, audit.flagged)
     assert (audit.alternative != labels).all()
+
+
+def test_flips_are_found_among_many_classes_that_differ_in_many_directions(rng):
+    truth = np.arange(6000) % 300
+    X = rng.normal(size=(6000, 300)) + 0.42 * rng.normal(size=(300, 300))[truth]
+    labels = flip_labels(truth, 0.2, random_state=rng)
+    audit, wrong = audit_labels(X, labels), labels != truth
+    assert audit.flagged[wrong].mean() > 0.9
+    assert audit.doubtful[~wrong].mean() < 0.03
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -16,7 +16,7 @@ from scipy.special import expit, softmax
 
 from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.detection.copies import FEWEST_TO_JUDGE
-from sgr_cli.detection.judgement import Judgement
+from sgr_cli.detection.judgement import Judgement, margins_of
 
 # The priors of the logit's weights, in the order of the clues in `_revise`. Their means move from
 # the audit's own answer to the usual one as verdicts come in.
@@ -76,15 +76,12 @@ def _judged_by(
     chances: np.ndarray, trust: float, named: list[int], judgement: Judgement
 ) -> Judgement:
     """The audit's caution gives way as `trust` in the revised chances grows from 0 to 1."""
-    labels, known, rows = judgement.labels, judgement.labels >= 0, np.arange(len(chances))
+    labels, known = judgement.labels, judgement.labels >= 0
     is_rare = np.bincount(labels[known], minlength=chances.shape[1]) < FEWEST_TO_JUDGE
     # A rare class may be a typing error, unless a verdict or the audit itself has proposed it.
     is_offered = ~is_rare
     is_offered[named] = is_offered[judgement.alternative] = True
-    rivals = np.where(is_offered, chances, -1)
-    rivals[rows[known], labels[known]] = -1
-    alternative = rivals.argmax(axis=1)
-    odds = chances[rows, alternative].astype(float).clip(1e-30) / chances[rows, labels].clip(1e-30)
+    alternative, margins = margins_of(np.log(chances.clip(1e-30)), labels, is_offered)
     audits_margin, withheld = judgement.flag_margin, judgement.withheld
     if audits_margin > _MOST_MARGIN:  # it still holds for the audit's own suspects
         audits_margin, withheld = _MOST_MARGIN, withheld | (judgement.doubtful & ~judgement.flagged)
@@ -93,8 +90,8 @@ def _judged_by(
         judgement,
         chances=chances,
         alternative=alternative,
-        scores=expit(np.log(odds) - flag_margin) * known,
-        doubtful=(odds > 1) & known & (not judgement.obstacle),
+        scores=expit(margins - flag_margin) * known,
+        doubtful=(margins > 0) & known & (not judgement.obstacle),
         withheld=withheld if trust < 0.5 else is_rare[labels],
         flag_margin=flag_margin,
     )

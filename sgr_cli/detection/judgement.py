@@ -148,7 +148,11 @@ def _verdict(
     panel, known, counts = predictor.panel, labels >= 0, predictor.panel.counts
     obstacle = TOO_FEW if panel.has_too_few else None if panel.agrees_with_labels else NO_AGREEMENT
     votes *= predictor.sharpness * _discounts(counts)
-    chances, (alternative, margins) = softmax(votes, axis=1), margins_of(votes, labels)
+    # A class of one or two samples may be a typing error, so it is passed over where that can be.
+    is_common = np.bincount(labels[known], minlength=len(counts)) >= FEWEST_TO_JUDGE
+    can_pass_over = is_common.sum() >= 2 and is_common[labels].mean() > 0.5
+    alternative, margins = margins_of(votes, labels, is_common | (not can_pass_over))
+    chances = softmax(votes, axis=1)
     # Past this margin, Bayes' rule prefers the alternative even if all flips are random.
     beyond_doubt = np.log(max(len(counts) - 1, 1) * (1 - flip_rate) / flip_rate)
     cautious = _flag_margin(margins[known], np.median(counts[labels[known]]))
@@ -220,15 +224,11 @@ def _calibration(votes: np.ndarray, given: np.ndarray) -> tuple[float, float]:
     return float(_SHARPNESS_GRID[best]), float(rates[fits[best].argmax()])
 
 
-def margins_of(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The best class other than the given one, and its log odds against the given one.
-
-    A class of one or two samples may be a typing error, so it is passed over where that can be.
-    """
-    rows, rivals = np.arange(len(labels)), logits.copy()
-    is_rare = np.bincount(labels[labels >= 0], minlength=logits.shape[1]) < FEWEST_TO_JUDGE
-    if np.sum(~is_rare) >= 2 and is_rare[labels].mean() < 0.5:
-        rivals[:, is_rare] = -np.inf
+def margins_of(
+    logits: np.ndarray, labels: np.ndarray, is_offered: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best offered class other than the given one, and its log odds against the given one."""
+    rows, rivals = np.arange(len(labels)), np.where(is_offered, logits, -np.inf)
     rivals[rows[labels >= 0], labels[labels >= 0]] = -np.inf
     alternative = rivals.argmax(axis=1)
     return alternative, (rivals[rows, alternative] - logits[rows, labels]).astype(float)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from sgr_cli.detection.copies import FEWEST_TO_JUDGE
-from sgr_cli.detection.witnesses import EvenCode, Witness
+from sgr_cli.detection.witnesses import Witness
 
 _LEAST_RELATIVE_SKILL = 0.8
+_WORTH_OF_CHOICES = 0.8  # at 1, they lose a point of accuracy on small sets of faces
 _LEAST_SIGNIFICANCE = 2.5
 _HALF_TRUSTED = 2.0
 _LEAST_SKILL = 0.1
@@ -29,10 +30,10 @@ class Panel:
         self._is_common = self.counts >= min(FEWEST_TO_JUDGE, self.counts.max())
         self.has_too_few = bool(self.counts @ (self.counts < FEWEST_TO_JUDGE) > len(given) / 2)
         self._ballots, self._shares = _centred(given)
-        skill = self._weigh(rate=0.5)
-        self._significance = _significance(skill, self.counts)
-        excess = _significance(skill - self._skill_by_chance(), self.counts)
-        self.agrees_with_labels = skill >= _LEAST_SKILL and excess >= _LEAST_SIGNIFICANCE
+        skill, correlation = self._weigh(rate=0.5)
+        self._significance = _significance(correlation, self.counts)
+        is_significant = self._significance >= _LEAST_SIGNIFICANCE
+        self.agrees_with_labels = is_significant and skill >= _LEAST_SKILL
         if not self.has_too_few:
             self._deliberate()
 
@@ -49,14 +50,20 @@ class Panel:
         trust = 1.0 if self.has_too_few else clarity / (clarity + _HALF_TRUSTED**2)
         return trust * votes + self._shares
 
-    def _weigh(self, rate: float) -> float:
-        """Give a say to the witnesses whose skill is near the best, hear them, and return the best.
+    def _weigh(self, rate: float) -> tuple[float, float]:
+        """Give a say to the witnesses whose skill is near the best, and hear them.
 
-        A witness's skill is the correlation of its votes with the given labels.
+        A witness's skill is the correlation of its votes with the given labels. Among many classes,
+        a ridge code's slight votes for all the others drown that, however often it chooses right.
+        So its first choices can stand in. Returns the best skill and the best plain correlation.
         """
         heard = {name: each.votes(self._ballots) for name, each in self.witnesses.items()}
         labels = _centred(self._given)[0]
-        skills = {name: _correlation(x, labels) for name, x in heard.items()}
+        correlations = {name: _correlation(x, labels) for name, x in heard.items()}
+        skills = {
+            name: max(correlations[name], _WORTH_OF_CHOICES * _choices_correlation(x, labels))
+            for name, x in heard.items()
+        }
         worths = {
             name: max(skill, 1e-9)
             * (1 if name in ("fine ridge", "own model") else self._trust(rate))
@@ -69,19 +76,7 @@ class Panel:
         self._combine(heard)
         estimates = (self._slope(heard[name]) * heard[name] + self._shares for name in self.says)
         self.is_unanimous = np.ptp([each.argmax(axis=1) for each in estimates], axis=0) == 0
-        return max(skills.values())
-
-    def _skill_by_chance(self) -> float:
-        """The even code's mean skill on shuffled labels.
-
-        It has no intercept, so a trace of a label reaches its own vote through the ballots' mean.
-        """
-        code = self.witnesses.get("fine ridge")
-        if not isinstance(code, EvenCode):
-            return 0.0
-        rng = np.random.default_rng(0)
-        shuffles = [rng.permutation(self._ballots) for _ in range(30)]
-        return float(np.mean([_correlation(code.votes(each), each) for each in shuffles]))
+        return max(skills.values()), max(correlations.values())
 
     def _trust(self, rate: float) -> float:
         """In small classes, the skill of the other witnesses is partly luck and echo."""
@@ -173,6 +168,13 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
 
 def _correlation(votes: np.ndarray, labels: np.ndarray) -> float:
     return _dot(votes, labels) / (_norm(votes) * _norm(labels))
+
+
+def _choices_correlation(votes: np.ndarray, labels: np.ndarray) -> float:
+    """`_correlation`, with each sample's votes replaced by a single one for their leading class."""
+    choices = votes.argmax(axis=1)
+    spread = np.sqrt(len(choices) - np.sum(np.bincount(choices) ** 2) / len(choices)) + 1e-5
+    return float(labels[np.arange(len(labels)), choices].sum(dtype=float) / spread / _norm(labels))
 
 
 def _norm(votes: np.ndarray) -> float:

@@ -126,6 +126,9 @@ class EvenCode:
         weights /= 1 - np.diag(weights)[:, None]
         np.fill_diagonal(weights, 0)
         self._weights = self._evened(weights)
+        # A sample's own label has a part in the ballots' mean. Weights with a sum of 0 cancel that.
+        self._weights -= self._weights.sum(axis=1, keepdims=True) / max(len(weights) - 1, 1)
+        np.fill_diagonal(self._weights, 0)
 
     def votes(self, ballots: np.ndarray) -> np.ndarray:
         return self._weights @ ballots
