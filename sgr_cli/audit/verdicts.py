@@ -4,7 +4,6 @@ It may have been typed or saved in a spreadsheet, so it is read leniently. It is
 work, so writing to it keeps every row and column that it had.
 """
 
-import codecs
 import csv
 import io
 import logging
@@ -18,22 +17,15 @@ from functools import cached_property
 from pathlib import Path
 
 from sgr_cli import limits
-from sgr_cli.datasets.cells import read_text
+from sgr_cli.datasets.cells import encoded_like, read_text
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.labels import BLANKS
+from sgr_cli.datasets.labels import BLANKS, NO, YES
 from sgr_cli.errors import InputError, listing
 from sgr_cli.files import escape_cell, unescape_cell, write_atomically
 
 log = logging.getLogger(__name__)
 RANDOM = "random"
 _COLUMNS = ["sample", "label", "drop", "picked", "given", "review_step"]
-_YES = {"true", "yes", "y", "1", "x"}
-_NO = {"false", "no", "n", "0", ""}
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?")
 
 
@@ -192,14 +184,14 @@ class VerdictFile:
         self, cells: dict[str, str], samples: "_NameReader", classes: "_NameReader"
     ) -> Verdict | None:
         drop = _plain(cells.get("drop", ""))
-        if drop not in _YES | _NO:
+        if drop not in YES | NO:
             raise InputError(f"has {drop[:40]!r} under `drop`. Write True, or leave it empty.")
         label = classes.label(cells["label"])
         row = samples.position(cells["sample"])
         if row is None:
             if _loose(cells["sample"]) in self._removed:
                 return None
-            if label is None and drop in _NO and not cells.get("given", "").strip():
+            if label is None and drop in NO and not cells.get("given", "").strip():
                 return None  # a note or a total
             if not cells["sample"].strip():
                 raise InputError("has a verdict and no sample. Name the sample.")
@@ -216,7 +208,7 @@ class VerdictFile:
                 f"labelled {given!r}, and here it is {self.given[row] or 'unlabelled'!r}. Use the "
                 "data that was reviewed or, if this is it, delete the file's column `given`."
             )
-        return Verdict(row, given, label, drop in _YES, _plain(cells.get("picked", "")))
+        return Verdict(row, given, label, drop in YES, _plain(cells.get("picked", "")))
 
     def _merge(
         self, earlier: tuple[int, Verdict] | None, position: int, verdict: Verdict
@@ -340,10 +332,11 @@ class _Sheet:
     """The cells of a CSV file, to be written back with its own separator and encoding."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        text = self._read_text() if path.exists() else ""
-        if not text.strip():
-            text, self._encoding = ",".join(_COLUMNS), "utf-8"
+        self._path, self._start, text = path, b"", ""
+        if path.exists():
+            limits.check_limit(f"bytes in {path}", path.stat().st_size, limits.TABLE_BYTES, "")
+            self._start, text = path.read_bytes()[:4], read_text(path)
+        text = text if text.strip() else ",".join(_COLUMNS)
         self._line_end = "\r\n" if "\r\n" in text else "\n"
         self._delimiter, self._header = self._find_header(text)
         self._rows = list(self._parse(text, self._delimiter))
@@ -390,7 +383,7 @@ class _Sheet:
         self._lines[position] = self._line(cells)
 
     def to_bytes(self) -> bytes:
-        return "".join(self._lines).encode(self._encoding, errors="replace")
+        return encoded_like("".join(self._lines), self._start)
 
     @cached_property
     def _lines(self) -> list[str]:
@@ -401,14 +394,6 @@ class _Sheet:
         line = io.StringIO()
         csv.writer(line, delimiter=self._delimiter).writerow(cells)  # quotes both \r and \n
         return line.getvalue().removesuffix("\r\n") + self._line_end
-
-    def _read_text(self) -> str:
-        path = self._path
-        limits.check_limit(f"bytes in {path}", path.stat().st_size, limits.TABLE_BYTES, "")
-        with path.open("rb") as file:
-            start = file.read(3)
-        self._encoding = next((_MARKS[mark] for mark in _MARKS if start.startswith(mark)), "utf-8")
-        return read_text(path)
 
     def _find_header(self, text: str) -> tuple[str, int]:
         for delimiter in ",;\t|":

@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import webencodings
 
 from sgr_cli import limits
 from sgr_cli.datasets.dataset import JSON_LINES, PARQUET, WORKBOOK
@@ -25,7 +26,7 @@ from sgr_cli.errors import InputError, listing, suggest
 from sgr_cli.files import parsing
 
 _TOP_ROWS = 30  # in which the header is looked for
-_BLOCK_CELLS = 500_000  # as Python's strings, cells take five times the room
+_BLOCK_CELLS = 20_000  # few enough for the processor's cache
 _DELIMITERS = "\t;|,"
 _NO_DELIMITER = "\x1f"  # for a table of one column
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -126,8 +127,6 @@ def cells_of(frame: pd.DataFrame) -> Table:
 
 
 def read_text(path: Path) -> str:
-    import webencodings
-
     try:
         return webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
@@ -137,13 +136,20 @@ def read_text(path: Path) -> str:
         ) from error
 
 
+def encoded_like(text: str, original: bytes) -> bytes:
+    """In the encoding of a file that starts with `original`, and with its byte order mark."""
+    encoding = webencodings.decode(original[:4], "utf-8")[1].name
+    mark = "\ufeff".encode(encoding)
+    return mark * original.startswith(mark) + text.encode(encoding, errors="replace")
+
+
 def lines(text: str) -> Iterator[str]:
     """With their ends. Unlike str.splitlines, it breaks at CR and LF alone."""
     return (found[0] for found in _LINE.finditer(text))
 
 
 def records(text: str, delimiter: str, quotes: bool = True) -> Iterator[Record]:
-    """The rows as pandas counts them, with what it cannot tell: where each one stands."""
+    """Each row, with the place where it stands in the text."""
     start = end = 0
 
     def counted_lines() -> Iterator[str]:
@@ -165,69 +171,43 @@ def _dialect(delimiter: str, quotes: bool) -> dict[str, Any]:
 
 
 def _read_delimited(path: Path, expected: set[str]) -> Table:
-    text = read_text(path).replace("\0", "\ufffd")  # pandas would cut the cell there
+    text = read_text(path).replace("\0", "\ufffd")  # NumPy would drop it from a label's end
     delimiter = _delimiter(text, expected)
     quotes = delimiter != "\t" or not _has_plain_quotes(text)
     filled = (pair for pair in enumerate(records(text, delimiter, quotes)) if any(pair[1].cells))
     top = list(islice(filled, _TOP_ROWS))
     number, first = top[_header_position(path, [x.cells for _, x in top], expected)]
-    header, body = first.cells, text[first.end :]
-    _check_header(path, header)
-
-    def refuse_long_rows() -> int:
-        widest = len(header)
-        for record in islice(records(text, delimiter, quotes), number, None):
-            widest = max(widest, len(record.cells))
-            if any(record.cells[len(header) :]):
-                raise InputError(
-                    f"Line {record.line} of {path} has {len(record.cells)} cells under "
-                    f"{len(header)} headers. Quote any cell that holds a {delimiter!r}."
-                )
-        return widest
-
-    try:
-        # A spare column catches a cell too many, which pandas may drop in silence.
-        columns = _parse(body, delimiter, quotes, max(len(x.cells) for _, x in top) + 1)
-    except pd.errors.ParserError:
-        widest = refuse_long_rows()
-        try:
-            columns = _parse(body, delimiter, quotes, widest + 1)
-        except pd.errors.ParserError as error:
+    _check_header(path, header := first.cells)
+    body = text[first.end :]
+    limits.check_memory("The table", 2 * len(body) + 24 * len(header) * body.count("\n"))
+    # One more row at the end, which is swallowed if a quote is still open.
+    file = io.TextIOWrapper(io.BytesIO(f"{body}\n\0".encode()), "utf-8")
+    rows = csv.reader(file, **_dialect(delimiter, quotes))
+    blocks, width, count = [], len(header), 0
+    while block := list(islice(rows, max(_BLOCK_CELLS // width, 100))):
+        if (end := block[-1]) and "\0" in end[-1] and block.pop() != ["\0"]:
             line = max(record.line for record in records(text, delimiter))
-            raise InputError(_open_quote(f"line {line}", path)) from error
-    if _filled(columns[len(header) :]).any():
-        refuse_long_rows()
+            raise InputError(_open_quote(f"line {line}", path))
+        if any("".join(row[width:]).strip() for row in block if len(row) > width):
+            below = islice(records(text, delimiter, quotes), number, None)
+            long = next(record for record in below if any(record.cells[width:]))
+            raise InputError(
+                f"Line {long.line} of {path} has {len(long.cells)} cells under {width} headers. "
+                f"Quote any cell that holds a {delimiter!r}."
+            )
+        count += sum(map(any, block))
+        limits.check_limit("samples", count, limits.SAMPLES, "There may be more. Use a subset.")
+        even = (row if len(row) == width else (row + [""] * width)[:width] for row in block)
+        by_column = list(chain.from_iterable(zip(*even, strict=True)))
+        cells = pc.utf8_trim_whitespace(pa.array(by_column, pa.large_string()))
+        blocks.append([cells.slice(i * len(block), len(block)) for i in range(width)])
+    columns = [pa.concat_arrays(parts) for parts in zip(*blocks, strict=True)]
     table = _without_empty_rows(
         path, header, columns, number + 1, delimiter=delimiter, quotes=quotes
     )
     if '"' in body:
         _refuse_swallowed_rows(table, delimiter, expected)
     return table
-
-
-def _parse(body: str, delimiter: str, quotes: bool, width: int) -> list[pa.Array]:
-    body = body.replace("\r\n", "\n").replace("\r", "\n")
-    limits.check_memory("The table", 2 * len(body) + 24 * width * body.count("\n"))
-    # A first row of full width keeps pandas from taking the cells of a longer one for an index.
-    content = f"{delimiter * (width - 1)}\n{body}".encode()
-    blocks = pd.read_csv(
-        io.BytesIO(content),
-        **_dialect(delimiter, quotes),
-        header=None,
-        names=range(width),
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        low_memory=False,
-        chunksize=max(_BLOCK_CELLS // width, 100),
-    )
-    parts, count = [], 0
-    for block in blocks:
-        cells = pc.utf8_trim_whitespace(pa.array(block.to_numpy().ravel("F"), pa.large_string()))
-        parts.append([cells.slice(i * len(block), len(block)) for i in range(width)])
-        count += int(np.asarray(pc.binary_length(cells)).reshape(width, -1).any(axis=0).sum())
-        limits.check_limit("samples", count, limits.SAMPLES, "There may be more. Use a subset.")
-    return [pa.concat_arrays(column)[1:] for column in zip(*parts, strict=True)]
 
 
 def _has_plain_quotes(text: str) -> bool:
@@ -415,7 +395,7 @@ def _filled(columns: Sequence[pa.Array]) -> np.ndarray:
 def _without_empty_rows(
     path: Path, header: list[str], columns: list[pa.Array], start: int, **form: Any
 ) -> Table:
-    rows, columns = np.flatnonzero(_filled(columns)), columns[: len(header)]
+    rows = np.flatnonzero(_filled(columns))
     ends = dict.fromkeys([*rows[:1].tolist(), *rows[1:][-1:].tolist()])
     remarks = [row for row in ends if len(rows) > 2 and _is_remark(columns, row, rows)]
     if remarks := remarks + _repeated_headers(header, columns):

@@ -14,14 +14,13 @@ from sgr_cli.datasets.cells import Table, key, lines, read_cells, read_text, rec
 from sgr_cli.datasets.columns import is_id_header
 from sgr_cli.datasets.dataset import JSON_LINES, PARQUET, WORKBOOK, Dataset, ReadOptions, as_written
 from sgr_cli.datasets.images import IMAGE_ENDING
-from sgr_cli.datasets.labels import clean_labels, label_array
+from sgr_cli.datasets.labels import NO, YES, clean_labels, label_array
 from sgr_cli.datasets.tables import NAME_THE_LABEL
 from sgr_cli.datasets.variables import read_variables
 from sgr_cli.errors import InputError, listing
 from sgr_cli.files import expanded, unescape_cell
 
 OWN_COLUMNS = ["sample", "label", "drop"]  # of the file that `sgr fix` writes
-_YES, _NO = {"true", "yes", "y", "x", "1", "1.0"}, {"false", "no", "n", "0", "0.0", ""}
 log = logging.getLogger(__name__)
 
 
@@ -56,12 +55,12 @@ def attach_labels(dataset: Dataset, options: ReadOptions) -> Dataset:
     if (drop := found.find("drop")) in (None, label):
         return dataset
     marks = np.char.lower(cells(drop))
-    for row in np.flatnonzero(~np.isin(marks, [*_YES, *_NO])):
+    for row in np.flatnonzero(~np.isin(marks, [*YES, *NO])):
         raise InputError(
             f"{found.place(rows[row]).capitalize()} of {path} has {str(marks[row])!r} under drop. "
             "Write True or False."
         )
-    dropped = np.isin(marks, list(_YES))
+    dropped = np.isin(marks, list(YES))
     if dropped.all():
         raise InputError(f"{path} drops every sample.")
     if not dropped.any():

@@ -14,6 +14,7 @@ from sgr_cli.errors import InputError, listing
 BLANKS = frozenset({"", "NaN", "nan", "NAN", "NULL", "null", "#N/A", "<NA>", "NaT", "?"})
 # These may be real words, such as North America, or no treatment.
 BLANKS_AMONG_NUMBERS = frozenset({"NA", "na", "N/A", "n/a", "None", "none", "-", "–", "—", "."})
+YES, NO = {"true", "yes", "y", "x", "1", "1.0"}, {"false", "no", "n", "0", "0.0", ""}  # for drop
 _LONGEST_LABEL = 200
 _MOST_COMPARISONS = 200_000
 log = logging.getLogger(__name__)

@@ -4,7 +4,6 @@ pandas and openpyxl would write every cell anew, and lose spellings, charts and 
 formulas. So text and workbooks are edited in place.
 """
 
-import codecs
 import io
 import json
 import logging
@@ -18,7 +17,7 @@ from xml.sax.saxutils import escape, unescape
 import numpy as np
 import pyarrow as pa
 
-from sgr_cli.datasets.cells import Table, key, lines, read_text, records
+from sgr_cli.datasets.cells import Table, encoded_like, key, lines, read_text, records
 from sgr_cli.datasets.dataset import PARQUET
 from sgr_cli.errors import InputError
 from sgr_cli.files import escape_cell
@@ -57,14 +56,7 @@ def rewritten(
     if table.path.suffix.lower() in PARQUET:
         return _parquet(table, edits)
     text = (_delimited if table.delimiter else _json_lines)(table, edits)
-    start = table.path.read_bytes()[:3]
-    marked = (x for x in ("utf-8", "utf-16-le", "utf-16-be") if start.startswith(_mark(x)))
-    encoding = next(marked, None)
-    return _mark(encoding) + text.encode(encoding) if encoding else text.encode()
-
-
-def _mark(encoding: str) -> bytes:
-    return codecs.encode("\ufeff", encoding)
+    return encoded_like(text, table.path.read_bytes())
 
 
 def _delimited(table: Table, edits: _Edits) -> str:
