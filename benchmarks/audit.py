@@ -16,7 +16,15 @@ import numpy as np
 import pandas as pd
 import peer
 from pages import chosen, fill, markdown
-from sets import SEED, LabelledSet, data_file, flipped_faces, flipped_tables, real_sets
+from sets import (
+    SEED,
+    LabelledSet,
+    data_file,
+    flipped_faces,
+    flipped_tables,
+    real_sets,
+    round_clusters,
+)
 from sklearn import datasets
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import average_precision_score, f1_score
@@ -36,7 +44,7 @@ N_DRAWS = 3
 
 def audited(data: LabelledSet) -> Judgement:
     """With the features that `sgr audit` makes. The faces already have those of images."""
-    return judge(data.X if data.source in FACES else for_matrix(data.X)[0], data.given)
+    return judge(data.X if data.source in FACES else for_matrix(data.X), data.given)
 
 
 def compared(data: LabelledSet) -> dict[str, Any]:
@@ -185,6 +193,7 @@ VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "No trees": lambda: without("trees"),
     "Every witness has a say": setting(panel, "_LEAST_RELATIVE_SKILL", 1e-3),
     "Only the best witness has a say": setting(panel, "_LEAST_RELATIVE_SKILL", 0.999),
+    "No skill of first choices": setting(panel, "_WORTH_OF_CHOICES", 0.0),
     "No evening of weights": setting(witnesses, "_MOST_EVENED", 0),
     "No preference in small classes": setting(panel, "_SMALL_CLASS", 0.0),
     "No whitening": setting(witnesses, "_WHITENING_DAMPING", 1e3),
@@ -204,7 +213,11 @@ def ablation() -> None:
     """On the tuning sets alone, since this is how the constants were chosen."""
     names = ("cifar majority", "trec", "music majority", "income single", "adult")
     sets = [data for data in [*real_sets(), *flipped_tables()] if data.name in names]
-    matrices = [for_matrix(data.X)[0] for data in sets]
+    X, truth = round_clusters(6_000, n_classes=300)
+    sets.append(
+        LabelledSet("300 clusters", "", X, flip_labels(truth, 0.2, random_state=SEED), truth)
+    )
+    matrices = [for_matrix(data.X) for data in sets]
     yale = next(flipped_faces())
     studies = face_splits("Yale_64x64.mat", 8, 50), face_splits("YaleB_32x32.mat", 20, 2)
     rows = defaultdict(list)
@@ -220,7 +233,7 @@ def ablation() -> None:
             rows[variant].append(f"{100 * two_class_error(RepairedSGRC(), 0.1, 0.4, 3.0):.1f}")
             for X, truth in [(matrices[2], sets[2].truth), (yale.X, yale.truth)]:
                 rows[variant].append(f"{100 * judge(X, truth).flagged.mean():.1f}")
-    header = ["", *(f"AP: {name}" for name in names[:1]), *names[1:], "Error: Yale", "Yale B"]
+    header = ["", f"AP: {names[0]}", *(data.name for data in sets[1:]), "Error: Yale", "Yale B"]
     header += ["90/10", "False flags: music", "Yale"]
     fill(PAGE, "ablation", markdown([header, *([name, *row] for name, row in rows.items())]))
 

@@ -15,7 +15,7 @@ import pandas as pd
 import peer
 from commands import cost
 from pages import chosen, fill, markdown
-from sets import SEED, real_sets
+from sets import SEED, Samples, real_sets, round_clusters
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
@@ -24,14 +24,6 @@ from sgr_cli import audit_labels, flip_labels
 from sgr_cli.seeds import random_stream
 
 PAGE = "audit-results.md"
-Samples = tuple[np.ndarray, np.ndarray]
-
-
-def round_clusters(n_samples: int, n_features: int = 384, n_classes: int = 10) -> Samples:
-    """Gaussians with equal spread in all directions, on which logistic regression is quickest."""
-    rng, truth = random_stream(SEED, "round"), np.arange(n_samples) % n_classes
-    centres = rng.normal(size=(n_classes, n_features)) * np.sqrt(4 * np.log(n_classes) / n_features)
-    return rng.standard_normal((n_samples, n_features)) + 1.5 * centres[truth], truth
 
 
 def like_embeddings(n_samples: int) -> Samples:

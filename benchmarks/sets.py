@@ -1,4 +1,4 @@
-"""The data sets on which audits are measured. docs/audit.md says how each was prepared."""
+"""The data sets on which audits are measured. docs/audit-results.md says how each was prepared."""
 
 import os
 import sys
@@ -19,6 +19,7 @@ from sgr_cli.seeds import random_stream
 SEED = 2027
 # Constants were chosen on these sources alone. The others show how well the choices carry over.
 TUNING_SOURCES = {"cifar", "trec", "music", "income", "adult", "iris", "yale", "yaleb"}
+Samples = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class LabelledSet:
 def data_file(name: str) -> Path:
     path = Path(os.environ.get("SGR_DATA_DIR", "data"), name)
     if not path.exists():
-        sys.exit(f"{path} is missing. docs/audit.md says how to prepare it.")
+        sys.exit(f"{path} is missing. docs/audit-results.md says how to prepare it.")
     return path
 
 
@@ -113,6 +114,13 @@ def flipped_faces(draw: int = 0) -> Iterator[LabelledSet]:
         faces = load_dataset(data_file(name))
         rows = unit_rows(faces.data - faces.data.mean(axis=1, keepdims=True))
         yield _flipped(source, rows, faces.target, 0.2, draw)
+
+
+def round_clusters(n_samples: int, n_features: int = 384, n_classes: int = 10) -> Samples:
+    """Gaussians with equal spread in all directions, on which logistic regression is quickest."""
+    rng, truth = random_stream(SEED, "round"), np.arange(n_samples) % n_classes
+    centres = rng.normal(size=(n_classes, n_features)) * np.sqrt(4 * np.log(n_classes) / n_features)
+    return rng.standard_normal((n_samples, n_features)) + 1.5 * centres[truth], truth
 
 
 def _flipped(

@@ -202,7 +202,8 @@ def corrupted_faces(
     train, test = np.split(rng.permutation(len(faces.target)), [n_train])
     span, features = (faces.images.min(), faces.images.max()), Features(size=size)
     damaged = [corrupt(image, "pixels", level, span, rng) for image in faces.images[test]]
-    samples, queries = features.extract(faces)[train], features.extract_images(damaged)
+    samples = features.extract(faces)[train]
+    queries = features.extract_images(damaged.__getitem__, len(damaged))
     return unit_rows(samples), faces.target[train], unit_rows(queries), faces.target[test]
 
 

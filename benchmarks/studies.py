@@ -10,7 +10,7 @@ from pages import ROOT, fill, markdown, sgr
 from sgr_cli import load_dataset
 from sgr_cli.config.loading import load_config
 from sgr_cli.report.tables import error_table
-from sgr_cli.report.words import percent
+from sgr_cli.report.words import method_names, percent
 from sgr_cli.results.run import Run, read_run
 from sgr_cli.seeds import random_stream
 
@@ -78,7 +78,7 @@ def main() -> None:
     fill("reproduction.md", "penalties", markdown(error_table(run("penalties"))))
 
     repair = run("repair")
-    rows = [["Data", "Noise", *repair.manifest["methods"]]]
+    rows = [["Data", "Noise", *method_names(repair.manifest["methods"]).values()]]
     rows += at_their_best("Yale 7×7", repair, run("whitened"))
     for name, title in {"hog": "Yale HOG", **OTHER_DATA}.items():
         rows += at_their_best(title, run(name), run_whitened(name))

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from sgr_cli import limits
-from sgr_cli.config.sources import DataSection, FeaturesSection
+from sgr_cli.config.schema import DataSection, FeaturesSection
 from sgr_cli.datasets import read_source
 from sgr_cli.datasets.arrays import as_images
 from sgr_cli.datasets.builtin import BUILT_IN
@@ -20,15 +20,6 @@ from sgr_cli.datasets.giveaways import giveaways
 from sgr_cli.errors import InputError, listing
 from sgr_cli.features import Features, Rows, choose_features, take
 
-__all__ = [
-    "LabelledData",
-    "describe",
-    "read_labelled",
-    "read_queries",
-    "rows_digest",
-    "sets_in_words",
-    "take",
-]
 log = logging.getLogger(__name__)
 
 
@@ -42,13 +33,9 @@ class LabelledData:
     truth: np.ndarray | None = None  # the right labels, likewise
 
     @property
-    def kind(self) -> str:
-        return self.features.kind_of(self.dataset)
-
-    @property
     def advice(self) -> str | None:
         """A line for whoever audits these features, where others would serve better."""
-        if self.kind != "images":
+        if not self.dataset.has_images or self.features.kind == "embedding":
             return None
         return (
             "The images were compared by their grey pixels. For photos, --features embedding "
@@ -70,11 +57,7 @@ def read_labelled(
     classes, labels, truth = _encoded(dataset)
     _check_classes(classes, labels[labels >= 0], dataset, data.source)
     _warn_of_skipped(dataset, data.source)
-    for warning in giveaways(dataset).values():
-        log.warning("%s", warning)
-    features = _choose(section, dataset, folder)
-    rows = features.extract(dataset)
-    _check_rows(rows, dataset, features)
+    features, rows, _ = _examine(dataset, section, folder)
     _tell_of_duplicates(dataset, data.source)
     return LabelledData(dataset, features, rows, classes, labels, truth)
 
@@ -84,12 +67,7 @@ def describe(data: DataSection, section: FeaturesSection) -> dict[str, Any]:
     dataset = _read(data, section, Path())
     classes, labels, _ = _encoded(dataset)
     sizes = np.bincount(labels[labels >= 0], minlength=len(classes))
-    suspects = giveaways(dataset)
-    for warning in suspects.values():
-        log.warning("%s", warning)
-    features = _choose(section, dataset, Path())
-    rows = features.extract(dataset)
-    _check_rows(rows, dataset, features)
+    features, rows, suspects = _examine(dataset, section, Path())
     images = None if features.kind == "embedding" else dataset.images
     steps = ("center", "standardize", "reduce", "whiten", "normalize")
     return {
@@ -105,7 +83,7 @@ def describe(data: DataSection, section: FeaturesSection) -> dict[str, Any]:
         "n_unlabelled": int(np.sum(labels < 0)),
         "columns": dataset.roles,
         "blanks": dataset.samples.isna().sum().to_dict() if dataset.is_table else {},
-        "giveaways": list(suspects),
+        "giveaways": suspects,
         "encoder": features.encoder,
     }
 
@@ -194,6 +172,19 @@ def _read(data: DataSection, section: FeaturesSection, folder: Path) -> Dataset:
                 "of a sample make no square. Remove them, or give data.image_shape."
             )
     return dataset
+
+
+def _examine(
+    dataset: Dataset, section: FeaturesSection, folder: Path
+) -> tuple[Features, Rows, list[str]]:
+    """The features, their rows, and the columns that give the label away, each with a warning."""
+    suspects = giveaways(dataset)
+    for warning in suspects.values():
+        log.warning("%s", warning)
+    features = _choose(section, dataset, folder)
+    rows = features.extract(dataset)
+    _check_rows(rows, dataset, features)
+    return features, rows, list(suspects)
 
 
 def _numbers(dataset: Dataset) -> Rows:

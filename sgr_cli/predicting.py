@@ -14,6 +14,7 @@ from sgr_cli.classifiers.estimators import class_scores
 from sgr_cli.classifiers.registry import method_type
 from sgr_cli.errors import InputError, first_line
 from sgr_cli.inputs import LabelledData
+from sgr_cli.solvers.compiling import announce_compiling
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,8 @@ def fit_on_all(
         kind.check(setting)
     except InputError as error:
         raise InputError(f"The method {method}: {error}") from error
+    if kind.is_coding:
+        announce_compiling()
     with threadpool_limits(1):
         train, queries = data.features.adapt(data.rows, queries)
         n_samples, n_features = train.shape

@@ -56,12 +56,16 @@ def folds(n_samples: int, count: int, rng: np.random.Generator) -> list[Split]:
     ]
 
 
-def read_splits(folder: Path, pattern: str, n_samples: int) -> list[Split]:
-    """The split files that match, in natural order."""
+def split_files(folder: Path, pattern: str) -> list[Path]:
+    """The files that match, in natural order."""
     names = natsorted(glob.glob(pattern, root_dir=folder))  # noqa: PTH207 (it may be absolute)
     if not names:
         raise InputError(f"No split file matches {folder / pattern}.")
-    return [_read_split(folder / name, n_samples) for name in names]
+    return [folder / name for name in names]
+
+
+def read_splits(folder: Path, pattern: str, n_samples: int) -> list[Split]:
+    return [_read_split(path, n_samples) for path in split_files(folder, pattern)]
 
 
 def _read_split(path: Path, n_samples: int) -> Split:

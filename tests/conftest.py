@@ -87,7 +87,7 @@ def sgr(tmp_path, monkeypatch, capsys):
     """Runs the real command in this process and a temporary folder, and checks its exit status."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda *_: None)  # Ctrl-C stays pytest's
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # no helper processes, unless --jobs asks
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # no worker processes, unless --jobs asks
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["sgr", *map(str, arguments)])

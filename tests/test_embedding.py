@@ -16,9 +16,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from sgr_cli.config.sources import DataSection, FeaturesSection
+from sgr_cli.config.schema import DataSection, FeaturesSection
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.features import embedding
+from sgr_cli.features import Features, embedding
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
 from sgr_cli.inputs import read_labelled
 
@@ -162,7 +162,8 @@ def test_a_colour_array_gives_what_its_files_give_and_no_random_pooler_is_used(p
     expected = unit(model.vit(**plain_inputs("vit", photos)).last_hidden_state[:, 0])
     assert rows_of("photos", "vit") == pytest.approx(expected, abs=1e-5)
     assert rows_of("photos.npz", "vit") == pytest.approx(expected[::2], abs=1e-5)
-    given = Embedding("vit").of_arrays(np.asarray(Image.open(path), float) for path in photos)
+    arrays = [np.asarray(Image.open(path), float) for path in photos]
+    given = Features(kind="embedding", encoder="vit").extract_images(arrays.__getitem__, 4)
     assert given == pytest.approx(expected, abs=1e-5)
 
 

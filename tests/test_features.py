@@ -69,9 +69,7 @@ def test_plain_numbers_are_standardised_to_the_last_bit_in_any_container():
     X = load_wine().data
     expected = (X - X.mean(axis=0)) / X.std(axis=0)
     for samples in X, np.asfortranarray(X), load_wine(as_frame=True).data, sparse.coo_matrix(X):
-        found, kind = for_matrix(samples)
-        assert np.array_equal(found, expected)
-        assert kind == "table"
+        assert np.array_equal(for_matrix(samples), expected)
 
 
 @pytest.mark.parametrize(("factor", "offset"), [(1e-170, 0), (1e-300, 0), (1e25, 0), (1, 1e13)])
@@ -119,7 +117,6 @@ def test_text_counts_the_same_however_many_columns_hold_it():
     table = mixed().dropna()[["note"]]
     twice = table.assign(again=table["note"])
     assert pdist(STANDARD.matrix(twice)) == pytest.approx(pdist(STANDARD.matrix(table)))
-    assert for_matrix(twice)[1] == "text"
 
 
 @pytest.mark.parametrize(
@@ -151,7 +148,7 @@ def test_a_sparse_matrix_is_never_dense_at_full_width():
     X = sparse.coo_array((np.ones(4000), (np.arange(4000) // 10, columns.ravel())), (400, 10**6))
     for_matrix(wide_sparse())  # imports what is needed
     tracemalloc.start()
-    rows, _ = for_matrix(X)
+    rows = for_matrix(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 400 * 10**6 / 50
@@ -175,8 +172,8 @@ def test_a_random_projection_keeps_distances():
 
 def test_given_images_get_the_steps_of_a_data_set():
     digits, features = load_dataset("digits"), Features(size=(4, 4), center=True)
-    doubled = (np.kron(image, np.ones((2, 2))) for image in digits.images[:5])
-    assert features.extract_images(doubled) == pytest.approx(features.extract(digits)[:5])
+    doubled = features.extract_images(lambda row: np.kron(digits.images[row], np.ones((2, 2))), 5)
+    assert doubled == pytest.approx(features.extract(digits)[:5])
 
 
 @pytest.mark.parametrize("X", [[[1, np.inf], [2, 3]], [1, 2], [["a", "b"], ["c", "d"]]])
@@ -187,7 +184,8 @@ def test_a_bad_matrix_is_refused(X):
 
 def test_a_series_of_texts_is_a_table_of_one_column():
     texts = pd.Series([f"the {word} of row {n} is long" for n in range(25) for word in "ab"])
-    assert for_matrix(texts)[1] == "text"
+    assert np.array_equal(for_matrix(texts), for_matrix(texts.to_frame()))
+    assert np.linalg.norm(for_matrix(texts), axis=1) == pytest.approx(1)
 
 
 def test_the_digest_of_rows_follows_every_cell():

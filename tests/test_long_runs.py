@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from scipy.io import savemat
 from test_run import KNN, RUN, csv_bytes, table
 
 from sgr_cli.study import resuming
@@ -199,9 +200,21 @@ def test_damaged_units_are_computed_again(sgr, study):
     assert (units_reused(), csv_bytes()) == (21, expected)
 
 
-def test_two_jobs_give_the_same_bytes_with_many_threads_asked_for(sgr, own_method, start):
+def ask_for_fresh_workers():
+    """Has the user's method load a library that cannot be forked, as if on Windows or macOS."""
+    Path("mine/jax.py").write_text("import os\nIMPORTER = os.getpid()")
+    check = "    assert jax.IMPORTER == os.getpid()\n"
+    Path("mine/own_tools.py").write_text(f"import jax\n{OWN_TOOLS}{check}")
+
+
+@pytest.mark.parametrize("are_fresh", [False, True])
+def test_two_jobs_give_the_same_bytes_with_many_threads_asked_for(
+    sgr, own_method, start, are_fresh
+):
     options = "--set", "methods.sgrc_repair={}", "--set", "features.whiten=true", "--set", KNN
     expected = plain_bytes(sgr, own_method, *options)
+    if are_fresh:
+        ask_for_fresh_workers()
     Path("meeting").mkdir()
     asked = os.environ | {
         "OPENBLAS_NUM_THREADS": "16",
@@ -230,7 +243,22 @@ def test_a_users_file_with_the_name_of_an_installed_module_is_told(sgr, own_meth
     assert "rename json.py" in said.err
 
 
-def test_a_helper_that_dies_is_a_clear_error(sgr, own_method):
+@pytest.mark.parametrize("are_fresh", [False, True])
+def test_workers_in_a_long_task_end_with_a_killed_run(own_method, start, are_fresh):
+    if are_fresh:
+        ask_for_fresh_workers()
+    with Path("mine/own_tools.py").open("a") as tools:
+        tools.write("    time.sleep(600)\n")
+    Path("meeting").mkdir()
+    run = start("sgr_cli", "run", own_method, "--jobs", 2, env=os.environ | {"MEETING": "meeting"})
+    wait_until(lambda: len(list(Path("meeting").iterdir())) == 2)
+    workers = [psutil.Process(int(path.name)) for path in Path("meeting").iterdir()]
+    run.kill()
+    wait_until(lambda: all(map(is_gone, workers)))
+    assert not csv_bytes()
+
+
+def test_a_worker_that_dies_is_a_clear_error(sgr, own_method):
     Path("mine/own_tools.py").write_text(
         f"{OWN_TOOLS}    if os.getpid() != {os.getpid()}:\n        os._exit(1)\n"
     )
@@ -268,3 +296,11 @@ def test_an_unreachable_scheduler_is_a_clear_error(sgr, study):
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         assert "Cannot reach" in sgr("run", study, "--scheduler", address, status=2).err
     assert not RUN.exists()
+
+
+def test_explain_writes_over_no_method_and_no_split_file(sgr, own_method):
+    savemat("mine/split.mat", {"trainIdx": np.arange(1, 49, 2), "testIdx": np.arange(2, 49, 2)})
+    sgr("run", own_method, "--set", "splits={files: split.mat}")
+    for name in ("own_method.py", "own_tools.py", "split.mat"):
+        said = sgr("explain", RUN, "--method", "src", "--out", f"mine/{name}", status=2)
+        assert "would replace the input" in said.err

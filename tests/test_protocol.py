@@ -12,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from sgr_cli import flip_labels, load_dataset
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.errors import InputError
-from sgr_cli.features import Features, Whitening
+from sgr_cli.features import Features
+from sgr_cli.features.steps import Whitening
 from sgr_cli.splits import folds, random_split, read_splits, training_sizes
 
 class_sizes = st.lists(st.integers(2, 30), min_size=2, max_size=8)

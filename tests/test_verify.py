@@ -11,13 +11,13 @@ from sgr_cli.theory import distortion
 from sgr_cli.theory.statements import (
     CHECKS,
     corollaries,
-    examples,
     framework,
     grouping,
     label_noise,
+    shared,
     verify,
 )
-from sgr_cli.theory.statements.finding import judge
+from sgr_cli.theory.statements.shared import judge
 
 HOLDS, CORRECTED, FAILS = "holds", "holds as corrected", "fails as printed"
 EXPECTED = {
@@ -95,14 +95,14 @@ def wrong_kernel_weights(right):
 
 
 WRONG_DISTORTION = distortion, "value_and_subgradient", long_subgradient
-WRONG_CODE = examples, "solve", shaken_code
-WRONG_PENALTY = examples, "solve", always_the_lasso
+WRONG_CODE = shared, "solve", shaken_code
+WRONG_PENALTY = shared, "solve", always_the_lasso
 FAULTS = [
     (framework.definition_1, framework, "largest_stretch", too_much),
     (framework.definition_2, framework, "largest_stretch", too_much),
     (framework.theorem_1, *WRONG_DISTORTION),
     (framework.theorem_1, framework, "convert_lambda", too_much),
-    (corollaries.corollary_1, distortion, "least_rate", lambda right: lambda *args: 0.5),
+    (corollaries.corollary_1, distortion, "_least_rate", lambda right: lambda *args: 0.5),
     (corollaries.corollary_2, *WRONG_DISTORTION),
     (corollaries.corollary_3, *WRONG_DISTORTION),
     (corollaries.corollary_3, *WRONG_PENALTY),

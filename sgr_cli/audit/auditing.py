@@ -200,7 +200,7 @@ def audit_labels(
     False
     """
     classes, labels = _encoded(y)
-    rows, _ = for_matrix(X)
+    rows = for_matrix(X)
     if len(rows) != len(labels):
         raise InputError(f"X has {len(rows):,} samples, and y has {len(labels):,} labels.")
     limits.check_limit("samples", len(rows), limits.SAMPLES, "Use a subset.")

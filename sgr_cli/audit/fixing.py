@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.audit.verdicts import Verdict, given_labels
-from sgr_cli.config.sources import DataSection
+from sgr_cli.config.schema import DataSection
 from sgr_cli.csv_text import csv_text
 from sgr_cli.datasets.cells import read_cells
 from sgr_cli.datasets.dataset import DELIMITED, Dataset, encode_labels

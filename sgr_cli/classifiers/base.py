@@ -18,23 +18,19 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
     _scaled = staticmethod(unit_rows)
 
     @abstractmethod
-    def _scores(self, X: ArrayLike) -> np.ndarray:
-        """A score for each query and class."""
+    def class_scores(self, X: ArrayLike) -> np.ndarray:
+        """A score for each query and class, however few classes there are. Internal."""
 
     def check_params(self) -> None:
         """Refuse a bad parameter, without any data. Internal."""
 
-    def class_scores(self, X: ArrayLike) -> np.ndarray:
-        """A score for each query and class, however few classes there are. Internal."""
-        return self._scores(X)
-
     def predict(self, X: ArrayLike) -> np.ndarray:
-        winners = self._scores(X).argmax(axis=1)
+        winners = self.class_scores(X).argmax(axis=1)
         return self.classes_[winners]
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """A score for each query and class. For two classes, the second's less the first's."""
-        scores = self._scores(X)
+        scores = self.class_scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _training_set(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -96,7 +96,7 @@ class CodingClassifier(ScoringClassifier):
             for step in range(len(lams))
         ]
 
-    def _scores(self, X: ArrayLike) -> np.ndarray:
+    def class_scores(self, X: ArrayLike) -> np.ndarray:
         return -np.vstack([self._decide(self._labels, *batch)[0] for batch in self._coded(X)])
 
     def _decide(

@@ -60,5 +60,5 @@ class RepairedSGRC(ScoringClassifier):
         queries = self._queries(X)
         return self._predictor.chances(queries)
 
-    def _scores(self, X: ArrayLike) -> np.ndarray:
+    def class_scores(self, X: ArrayLike) -> np.ndarray:
         return self.predict_proba(X)

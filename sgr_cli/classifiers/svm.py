@@ -45,7 +45,7 @@ class SVM(ScoringClassifier):
         winners = model._grid_scores(problem.queries).argmax(axis=2)
         return [[Outcome(model.classes_[row])] for row in winners]
 
-    def _scores(self, X: ArrayLike) -> np.ndarray:
+    def class_scores(self, X: ArrayLike) -> np.ndarray:
         return self._grid_scores(X)[0]
 
     def _fit_grid(self, X: ArrayLike, y: ArrayLike, costs: Sequence[float]) -> Self:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from sgr_cli import __version__
-from sgr_cli.cli import audit, explain, fix, own_data, plots, review, studies, verify
+from sgr_cli.cli import audit, fix, own_data, review, studies, verify
 from sgr_cli.errors import InputError
 from sgr_cli.files import printable
 
@@ -19,8 +19,8 @@ from sgr_cli.files import printable
 @click.group(
     commands=[
         studies.run,
-        plots.plot,
-        explain.explain,
+        studies.plot,
+        studies.explain,
         studies.init,
         own_data.inspect,
         own_data.predict,

@@ -34,7 +34,7 @@ def audit(source: str, out: Path, html: Path | None, reviewed: Path | None, **op
     from sgr_cli.audit.verdicts import read_verdicts
     from sgr_cli.csv_text import csv_text
     from sgr_cli.inputs import read_labelled
-    from sgr_cli.report.audit_page import audit_page
+    from sgr_cli.report.audit import audit_page
 
     data = read_labelled(config.data, config.features)
     check_outputs(outputs, [*named_inputs(config), *data.dataset.files_read])
@@ -64,14 +64,14 @@ def audit_with_progress(data: "LabelledData", params: dict[str, Any]) -> "Audit"
 
 def _print(found: "Audit") -> None:
     from sgr_cli.cli import console
-    from sgr_cli.report import audit_tables
+    from sgr_cli.report.audit import class_table, copies_sentence, suspect_table
 
     click.echo(found.summary())
-    if copies := audit_tables.copies_sentence(found):
+    if copies := copies_sentence(found):
         click.echo(printable(copies))
     if (found.doubtful & ~found.reviewed).any():
-        classes = audit_tables.class_table(found)
+        classes = class_table(found)
         click.echo()
         console.print_table(classes[: 2 * _N_ROWS_SHOWN + 1], n_text_columns=2)
         click.echo()
-        console.print_table(audit_tables.suspect_table(found, _N_ROWS_SHOWN), n_text_columns=4)
+        console.print_table(suspect_table(found, _N_ROWS_SHOWN), n_text_columns=4)

@@ -35,15 +35,10 @@ def _text(cell: str) -> Text:
 @contextmanager
 def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as progress:
+    # No thread redraws it, since a worker that is forked could inherit that thread's locks.
+    with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as progress:
         task = progress.add_task("Units of work", total=total)
-        yield lambda count: progress.advance(task, count)
-
-
-def announce_compiling() -> None:
-    from sgr_cli.solvers.compiling import on_first_compile
-
-    on_first_compile(lambda: log.info("Compiling the solvers. This takes a while, once."))
+        yield lambda count: progress.update(task, advance=count, refresh=True)
 
 
 @contextmanager

@@ -66,7 +66,6 @@ def predict(train: str, query: str, out: Path, method: str, **options: Any) -> N
     data = read_labelled(config.data, config.features)
     data, queries, rows = read_queries(query, config.data, config.features, data.only_labelled())
     check_outputs([out], [train, query, *data.dataset.files_read, *queries.files_read])
-    console.announce_compiling()
     with console.failing_unless_converged():
         table = predicting.predict(method, config.method, data, rows, queries.names)
         write_atomically({out: csv_text(table)})

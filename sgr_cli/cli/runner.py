@@ -77,7 +77,6 @@ class Runner:
                 computed = compute(study, store, self.workers, advance)
                 return write_run(folder, self.source, study, computed)
 
-        console.announce_compiling()
         with console.progress_bar(n_units) as advance:
             yield carry_out
 

@@ -21,10 +21,10 @@ def verify(as_json: bool) -> None:
     Some fail as printed, which is expected. The exit status is 1 only if a statement fails in the
     form that should hold.
     """
-    from sgr_cli.cli import console
+    from sgr_cli.solvers.compiling import announce_compiling
     from sgr_cli.theory import statements
 
-    console.announce_compiling()
+    announce_compiling()
     findings = statements.verify()
     if as_json:
         keys = ("statement", "verdict", "evidence")

@@ -11,8 +11,7 @@ from pydantic import ValidationError
 
 from sgr_cli import limits
 from sgr_cli.classifiers.own_modules import own_folder
-from sgr_cli.config.schema import Config, SourceConfig, SweepConfig, flatten
-from sgr_cli.config.sources import Section
+from sgr_cli.config.schema import Config, Section, SourceConfig, SweepConfig, flatten
 from sgr_cli.config.yaml_text import Keys, YamlReader, write_yaml
 from sgr_cli.datasets.builtin import BUILT_IN
 from sgr_cli.errors import InputError, suggest

@@ -11,13 +11,10 @@ from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.errors import InputError, first_line
 from sgr_cli.features.steps import Step
 from sgr_cli.rows import unit_rows
@@ -57,27 +54,15 @@ class Embedding(Step):
         positions = {text: position for position, text in enumerate(texts)}
         return vectors[[positions[text] for text in cells]]
 
-    def of_pictures(self, dataset: Dataset) -> np.ndarray:
-        if dataset.files:
-            keys = [_file_digest(path) for path in dataset.files]
+    def of_pictures(
+        self, picture: Callable[[int], Any], count: int, files: Sequence[Path] = ()
+    ) -> np.ndarray:
+        """Embed images, one at a time. Those with `files` are found in the cache undecoded."""
+        if files:
+            keys = [_file_digest(path) for path in files]
         else:
-            keys = [_picture_digest(dataset.picture(row)) for row in range(len(dataset))]
-        return self._embed("images", keys, dataset.picture)
-
-    def of_arrays(self, images: Iterable[np.ndarray]) -> np.ndarray:
-        """Embed images whose values run from 0 to 255. They wait their turn in a file."""
-        with TemporaryDirectory() as folder:
-            keys = []
-            for image in images:
-                picture = Image.fromarray(image.round().clip(0, 255).astype(np.uint8))
-                keys.append(_picture_digest(picture.convert("RGB")))
-                np.save(Path(folder, keys[-1].hex()), np.asarray(picture))
-
-            def load(row: int) -> Image.Image:
-                pixels = np.load(Path(folder, f"{keys[row].hex()}.npy"))
-                return Image.fromarray(pixels).convert("RGB")
-
-            return self._embed("images", keys, load)
+            keys = [_picture_digest(picture(row)) for row in range(count)]
+        return self._embed("images", keys, picture)
 
     def _embed(self, what: str, digests: Sequence[bytes], load: Callable[[int], Any]) -> np.ndarray:
         """The vector of each sample. `load` gives the sample at a position, if it is needed."""

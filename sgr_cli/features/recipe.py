@@ -1,6 +1,6 @@
 """Which steps make the features of a data set, and in which order."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -10,12 +10,13 @@ from scipy import sparse
 
 from sgr_cli import limits
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.pictures import as_picture
 from sgr_cli.errors import InputError, first_line
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
 from sgr_cli.features.images import IMAGE_KINDS
 from sgr_cli.features.steps import (
     MOST_SINGULAR_VECTORS,
-    REDUCTIONS,
+    Reduction,
     ScaleSparse,
     Standardize,
     Step,
@@ -63,11 +64,15 @@ class Features:
             _refuse_blanks(dataset, rows, centred)
         return centred
 
-    def extract_images(self, images: Iterable[np.ndarray]) -> np.ndarray:
-        """`extract` for images of any size: grey, or for an embedding RGB from 0 to 255."""
+    def extract_images(self, image: Callable[[int], np.ndarray], count: int) -> np.ndarray:
+        """`extract` for images made on demand: grey, or for an embedding RGB from 0 to 255."""
         if self.kind == "embedding":
-            return self._centred(Embedding(self.encoder or IMAGE_ENCODER).of_arrays(images))
-        return self._centred(IMAGE_KINDS[self.kind](self.size, self.filter).transform(images))
+            embedding = Embedding(self.encoder or IMAGE_ENCODER)
+            return self._centred(
+                embedding.of_pictures(lambda i: as_picture(image(i), 0, 255), count)
+            )
+        step = IMAGE_KINDS[self.kind](self.size, self.filter)
+        return self._centred(step.transform(map(image, range(count))))
 
     def adapt(self, train: Rows, queries: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Both sets as dense matrices, by steps that are fitted on `train` alone."""
@@ -95,26 +100,17 @@ class Features:
         elif self.standardize:
             steps.append(ScaleSparse() if sparse.issparse(rows) else Standardize())
         if self.reduce and self.dimensions:
-            steps.append(REDUCTIONS[self.reduce](self.dimensions))
+            steps.append(Reduction(self.reduce, self.dimensions))
         elif sparse.issparse(rows):
             steps.append(TruncatedSvd())
         if self.whiten:
             steps += [UnitRows(), Whitening()] if self.normalize else [Whitening()]
         return [*steps, UnitRows()] if self.normalize else steps
 
-    def kind_of(self, dataset: Dataset) -> str:
-        """What a method may assume of the matrix: images, table, text or embedding."""
-        if dataset.has_images:
-            return "embedding" if self.kind == "embedding" else "images"
-        if dataset.is_table:
-            n_texts = len(columns_of(dataset.samples, "text"))
-            if 2 * n_texts >= dataset.samples.shape[1]:
-                return "embedding" if self.kind == "embedding" else "text"
-        return "text" if _is_wide_and_sparse(dataset.samples) else "table"
-
     def _embedded(self, dataset: Dataset) -> Rows:
         if dataset.has_images:
-            return Embedding(self.encoder or IMAGE_ENCODER).of_pictures(dataset)
+            embedding = Embedding(self.encoder or IMAGE_ENCODER)
+            return embedding.of_pictures(dataset.picture, len(dataset), dataset.files)
         table, embedding = dataset.samples, Embedding(self.encoder or TEXT_ENCODER)
         vectors = {name: embedding.transform(table[name]) for name in columns_of(table, "text")}
         if len(vectors) == table.shape[1]:
@@ -145,8 +141,8 @@ def choose_features(dataset: Dataset, **chosen: Any) -> Features:
     return replace(defaults if is_embedding else replace(defaults, encoder=None), **chosen)
 
 
-def for_matrix(X: Any) -> tuple[np.ndarray, str]:
-    """The default features of a caller's array, sparse matrix or DataFrame, and their kind."""
+def for_matrix(X: Any) -> np.ndarray:
+    """The default features of a caller's array, sparse matrix or DataFrame."""
     from sklearn.utils import check_array
 
     if isinstance(X, pd.DataFrame | pd.Series):
@@ -163,7 +159,7 @@ def for_matrix(X: Any) -> tuple[np.ndarray, str]:
             ) from error
         dataset = Dataset(sparse.csr_array(X) if sparse.issparse(X) else X, np.array([]))
     features = choose_features(dataset)
-    return features.matrix(features.extract(dataset)), features.kind_of(dataset)
+    return features.matrix(features.extract(dataset))
 
 
 def take(rows: Rows, positions: np.ndarray) -> Rows:

@@ -107,38 +107,34 @@ class TruncatedSvd(Step):
 
 
 class Reduction(Step):
-    """Keeps `dimensions` features, by the scikit-learn transformer that `_projection` gives."""
+    """Keeps `dimensions` features, by the scikit-learn transformer that `kind` names."""
 
-    def __init__(self, dimensions: int) -> None:
+    def __init__(self, kind: str, dimensions: int) -> None:
+        self.kind = kind
         self.dimensions = dimensions
 
     def fit(self, X: Any, y: None = None) -> Self:
         limits.check_memory("The projection", 16 * self.dimensions * sum(X.shape))
-        self.projection_ = self._projection(X).fit(X)
+        self.projection_ = REDUCTIONS[self.kind](X, self.dimensions).fit(X)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         return self.projection_.transform(X)
 
-    def _projection(self, X: Any) -> Any:
-        raise NotImplementedError
+
+def _pca(X: Any, dimensions: int) -> Any:
+    from sklearn.decomposition import PCA
+
+    # n centred rows span n − 1 directions, and ARPACK cannot find every one of d.
+    most = min(X.shape[0] - 1, X.shape[1] - sparse.issparse(X))
+    solver = "arpack" if sparse.issparse(X) else "full" if min(X.shape) <= 2000 else "auto"
+    return PCA(max(min(dimensions, most), 1), svd_solver=solver, random_state=0)
 
 
-class Pca(Reduction):
-    def _projection(self, X: Any) -> Any:
-        from sklearn.decomposition import PCA
+def _random_projection(X: Any, dimensions: int) -> Any:
+    from sklearn.random_projection import GaussianRandomProjection
 
-        # n centred rows span n − 1 directions, and ARPACK cannot find every one of d.
-        most = min(X.shape[0] - 1, X.shape[1] - sparse.issparse(X))
-        solver = "arpack" if sparse.issparse(X) else "full" if min(X.shape) <= 2000 else "auto"
-        return PCA(max(min(self.dimensions, most), 1), svd_solver=solver, random_state=0)
+    return GaussianRandomProjection(min(dimensions, X.shape[1]), random_state=0)
 
 
-class RandomProjection(Reduction):
-    def _projection(self, X: Any) -> Any:
-        from sklearn.random_projection import GaussianRandomProjection
-
-        return GaussianRandomProjection(min(self.dimensions, X.shape[1]), random_state=0)
-
-
-REDUCTIONS: dict[str, type[Reduction]] = {"pca": Pca, "random": RandomProjection}
+REDUCTIONS = {"pca": _pca, "random": _random_projection}

@@ -20,7 +20,8 @@ class Cards:
     def __init__(self, data: LabelledData) -> None:
         self._dataset = data.dataset
         texts = [name for name, role in data.dataset.roles.items() if role == "text"]
-        view = "picture" if data.dataset.has_images else "text" if data.kind == "text" else "table"
+        is_text = bool(texts) and 2 * len(texts) >= data.dataset.samples.shape[1]
+        view = "picture" if data.dataset.has_images else "text" if is_text else "table"
         self._n_supporters = _N_SUPPORTERS[view]
         self.layout = {"view": view, "columns": list(self._cells(0)), "text_columns": texts}
 

@@ -24,9 +24,8 @@ class ClusterWorkers:
         try:
             from distributed import Client
         except ImportError as error:
-            raise InputError(
-                '--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"'
-            ) from error
+            mend = "Run: pip install 'sgr-cli[cluster]'"
+            raise InputError(f"--scheduler needs the extra `cluster`. {mend}") from error
         for name in ("distributed", "distributed.client"):  # they log tracebacks of what we report
             logging.getLogger(name).setLevel(logging.CRITICAL)
         try:

@@ -11,8 +11,7 @@ from typing import Any
 from sgr_cli.classifiers.outcomes import Outcome, Outcomes, Problem
 from sgr_cli.classifiers.own_modules import own_folder
 from sgr_cli.classifiers.registry import METHOD_TYPES, MethodType, method_type
-from sgr_cli.config.schema import Config
-from sgr_cli.config.sources import as_list
+from sgr_cli.config.schema import Config, as_list
 from sgr_cli.errors import InputError, first_line
 
 Setting = dict[str, Any]

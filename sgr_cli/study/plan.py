@@ -3,18 +3,16 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
-from itertools import groupby, product
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from sgr_cli import limits
-from sgr_cli.classifiers.outcomes import Problem
-from sgr_cli.classifiers.registry import METHOD_TYPES
-from sgr_cli.config.schema import Config
-from sgr_cli.config.sources import FeaturesSection
+from sgr_cli.classifiers.own_modules import own_files
+from sgr_cli.config.schema import Config, FeaturesSection
 from sgr_cli.config.sweeps import Point
 from sgr_cli.corruption import CorruptedImages
 from sgr_cli.datasets.builtin import BUILT_IN, REMOTE_FILES
@@ -24,8 +22,7 @@ from sgr_cli.features import take
 from sgr_cli.inputs import LabelledData, read_labelled, rows_digest
 from sgr_cli.noise import CLASS_NOISE_KINDS, flip_chances
 from sgr_cli.seeds import random_stream
-from sgr_cli.solvers.compiling import compile_side_by_side
-from sgr_cli.splits import Split, random_split, read_splits, training_sizes
+from sgr_cli.splits import Split, random_split, read_splits, split_files, training_sizes
 from sgr_cli.study.methods import Method, read_methods
 from sgr_cli.study.resuming import digest
 from sgr_cli.study.tasks import N_FOLDS, Protocol, Setup
@@ -44,10 +41,11 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Study:
     config: Config  # with every default filled in
+    folder: Path  # to which its paths are relative
     data: LabelledData  # without the rows that have no label
     methods: list[Method]
     flip_chances: np.ndarray | None
-    split_files: list[Split]
+    given_splits: list[Split]
     training_sizes: list[int]
 
     @cached_property
@@ -62,11 +60,11 @@ class Study:
 
     @property
     def split_numbers(self) -> range:
-        return range(1, (self.config.splits.count or len(self.split_files)) + 1)
+        return range(1, (self.config.splits.count or len(self.given_splits)) + 1)
 
     def split(self, number: int) -> Split:
-        if self.split_files:
-            return self.split_files[number - 1]
+        if self.given_splits:
+            return self.given_splits[number - 1]
         stream = random_stream(self.config.seed, "split", number)
         return random_split(_starting_labels(self.config, self.data), self.training_sizes, stream)
 
@@ -85,13 +83,10 @@ class Study:
 
     @cached_property
     def protocol(self) -> Protocol:
-        config, data, corrupted_rows = self.config, self.data, None
-        if self.corrupted:
-            images = map(self.corrupted.image, range(len(data.labels)))
-            corrupted_rows = data.features.extract_images(images)
+        config, data, damaged = self.config, self.data, self.corrupted
         return Protocol(
             np.ascontiguousarray(data.rows) if isinstance(data.rows, np.ndarray) else data.rows,
-            corrupted_rows,
+            data.features.extract_images(damaged.image, len(data.labels)) if damaged else None,
             self.truth,
             data.labels if config.noise.kind == "given" else None,
             self.flip_chances,
@@ -110,15 +105,13 @@ class Study:
         """As the methods get them on the first split."""
         return self.data.features.width(take(self.data.rows, self.split(1).train))
 
-    def load_kernels(self, processes: int) -> None:
-        """Have the compiled code of each built-in method loaded, by solving a toy problem."""
-        calls = []
-        for n_queries, method in product((1, 16), self.methods):  # a batch has a kernel of its own
-            if method.type in METHOD_TYPES:
-                toy = Problem(np.eye(4) + 1, [np.arange(4) % 2], np.eye(4)[[0] * n_queries])
-                first = {name: values[:1] for name, values in method.grid.items()}
-                calls.append(partial(replace(method, params=first).evaluate, toy, seed=0))
-        compile_side_by_side(calls, processes)
+    @property
+    def files_read(self) -> list[Path]:
+        splits = (
+            split_files(self.folder, self.config.splits.files) if self.config.splits.files else []
+        )
+        modules = [path for each in self.methods if each.home for path in own_files(each.home)]
+        return [*self.data.dataset.files_read, *splits, *modules]
 
     @property
     def n_units(self) -> int:
@@ -131,7 +124,7 @@ class Study:
     @property
     def task_memory(self) -> float:
         """About the most bytes that one task needs."""
-        n_train = max([sum(self.training_sizes), *(len(each.train) for each in self.split_files)])
+        n_train = max([sum(self.training_sizes), *(len(each.train) for each in self.given_splits)])
         shape = n_train, self.n_features, len(self.data.classes)
         largest = max(method.kind.memory_for(*shape) for method in self.methods)
         n_rows = 4 * len(self.truth) + N_FOLDS * n_train * (self.config.selection == "validation")
@@ -165,7 +158,7 @@ def plan_study(config: Config, folder: Path, data: LabelledData | None = None) -
         "features": FeaturesSection(**chosen),
         "methods": {method.label: {"type": method.type, **method.params} for method in methods},
     }
-    study = Study(config.model_copy(update=filled), data, methods, chances, files, sizes)
+    study = Study(config.model_copy(update=filled), folder, data, methods, chances, files, sizes)
     if (config.features.dimensions or 0) > study.n_features:
         raise InputError(
             f"features.dimensions is {config.features.dimensions}, but the training set has room "

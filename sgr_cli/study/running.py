@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from sgr_cli.solvers.compiling import announce_compiling
 from sgr_cli.study import resuming
 from sgr_cli.study.cluster import ClusterWorkers
 from sgr_cli.study.local import LocalWorkers
@@ -19,6 +20,7 @@ from sgr_cli.study.tasks import Task, Unit
 log = logging.getLogger(__name__)
 Workers = LocalWorkers | ClusterWorkers
 Keys = dict[tuple[str, int], dict[str, float]]  # (label, split) → the key of each level's unit
+Work = tuple[Method, int, dict[str, float]]  # a task's method, split and levels
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,13 @@ def compute(
         log.info("Reused %d of %d units of work from an earlier run.", reused, study.n_units)
     on_progress(reused)
 
-    missing = list(_missing(study, keys, units))
-    tasks = (Task(study.setup(n), m, levels) for m, n, levels in missing)
-    for finished in workers.run(study, tasks, len(missing)) if missing else ():
-        for key, unit in finished.items():
-            store.save(key, unit)
-        units |= finished
-        on_progress(len(finished))
+    for work in filter(None, _rounds(list(_missing(study, keys, units)))):
+        tasks = (Task(study.setup(n), m, levels) for m, n, levels in work)
+        for finished in workers.run(study, tasks, len(work)):
+            for key, unit in finished.items():
+                store.save(key, unit)
+            units |= finished
+            on_progress(len(finished))
     return Computed(
         pd.DataFrame(_trials(study, keys, units)), reused, time.perf_counter() - started
     )
@@ -65,9 +67,7 @@ def _unit_keys(study: Study) -> Keys:
     return keys
 
 
-def _missing(
-    study: Study, keys: Keys, units: dict[str, Unit]
-) -> Iterator[tuple[Method, int, dict[str, float]]]:
+def _missing(study: Study, keys: Keys, units: dict[str, Unit]) -> Iterator[Work]:
     for number in study.split_numbers:
         for method in study.methods:
             levels = {k: p for k, p in keys[method.label, number].items() if k not in units}
@@ -75,6 +75,21 @@ def _missing(
                 yield method, number, levels
             else:
                 yield from ((method, number, {key: level}) for key, level in levels.items())
+
+
+def _rounds(missing: list[Work]) -> list[list[Work]]:
+    """A first run starts with one task of each method that has kernels, and all that need none.
+
+    So the workers compile different kernels side by side, and not each the same ones.
+    """
+    firsts: dict[str, Work] = {}
+    plain, later = [], []
+    for work in missing:
+        if not work[0].kind.is_coding:
+            plain.append(work)
+        elif firsts.setdefault(work[0].label, work) is not work:
+            later.append(work)
+    return [[*firsts.values(), *plain], later] if firsts and announce_compiling() else [missing]
 
 
 def _trials(study: Study, keys: Keys, units: dict[str, Unit]) -> Iterator[dict[str, Any]]:

@@ -4,14 +4,14 @@ Only this file sees true labels. A method is handed a `Problem`, which holds non
 """
 
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
-from threadpoolctl import ThreadpoolController
 
 from sgr_cli.classifiers.outcomes import OK, Outcome, Problem
+from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.features import Features, Rows, take
 from sgr_cli.noise import confusions, flip_codes, flip_most_confusable
 from sgr_cli.seeds import random_stream
@@ -90,14 +90,8 @@ class Task:
 
 
 def run_task(task: Task) -> Units:
-    # One thread everywhere, since sums in another order would give other bytes.
-    with _thread_pools().limit(limits=1):
+    with one_blas_thread():
         return _run(_latest(task.setup), task.method, task.levels)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @lru_cache(maxsize=1)

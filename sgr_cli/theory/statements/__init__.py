@@ -1,7 +1,7 @@
 """The paper's statements, checked numerically on small seeded problems."""
 
 from sgr_cli.theory.statements import corollaries, framework, grouping, label_noise
-from sgr_cli.theory.statements.finding import Finding
+from sgr_cli.theory.statements.shared import Finding
 
 __all__ = ["Finding", "verify"]
 

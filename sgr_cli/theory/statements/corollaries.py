@@ -13,17 +13,18 @@ from sgr_cli.penalties import (
 )
 from sgr_cli.theory.distortion import worst_distortion
 from sgr_cli.theory.kernels import fit_kernels
-from sgr_cli.theory.statements.examples import (
+from sgr_cli.theory.statements.shared import (
     HAND_CODE,
     HAND_QUERY,
     HAND_SAMPLES,
     LAM,
     Example,
+    Finding,
     clusters,
+    judge,
     summarise,
     worst_cases,
 )
-from sgr_cli.theory.statements.finding import Finding, judge
 
 _LIMIT = 1 + 1e-6
 

@@ -15,16 +15,17 @@ from sgr_cli.penalties import (
 )
 from sgr_cli.theory.conversion import convert_lambda
 from sgr_cli.theory.distortion import measure, worst_distortion
-from sgr_cli.theory.statements.examples import (
+from sgr_cli.theory.statements.shared import (
     HAND_CODE,
     HAND_QUERY,
     HAND_SAMPLES,
     LAM,
+    Finding,
     clusters,
+    judge,
     summarise,
     worst_cases,
 )
-from sgr_cli.theory.statements.finding import Finding, judge
 
 NORMS = (
     Lasso(),

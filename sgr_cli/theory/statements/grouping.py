@@ -5,8 +5,7 @@ import numpy as np
 from sgr_cli.penalties import SCAD, Bridge, Clipped, ElasticNet, Lasso
 from sgr_cli.theory.conditions import lemma1_conditions
 from sgr_cli.theory.grouping import grouping_bound, grouping_report
-from sgr_cli.theory.statements.examples import LAM, clusters
-from sgr_cli.theory.statements.finding import Finding, judge
+from sgr_cli.theory.statements.shared import LAM, Finding, clusters, judge
 
 
 def definition_3() -> Finding:

@@ -6,8 +6,7 @@ import numpy as np
 
 from sgr_cli.classifiers.decision import certified_flips
 from sgr_cli.penalties import ElasticNet
-from sgr_cli.theory.statements.examples import Example, clusters
-from sgr_cli.theory.statements.finding import Finding, judge
+from sgr_cli.theory.statements.shared import Example, Finding, clusters, judge
 
 _FAULT_LEVEL = 0.2
 

@@ -1,4 +1,4 @@
-"""The small problems that the checks share."""
+"""What the checks share: their small problems, and the form of their findings."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -56,3 +56,31 @@ def summarise(distortions: Iterable[Distortion]) -> tuple[bool, str]:
         f"penalised loss, and the distortion's size is at most "
         f"{max(case.size for case in cases):.6f} of the set's limit."
     )
+
+
+@dataclass(frozen=True)
+class Finding:
+    statement: str
+    verdict: str  # "holds", "holds as corrected" or "fails as printed"
+    evidence: str
+    ok: bool  # False where something that should be true failed, which is a fault in this package
+
+
+def judge(
+    statement: str,
+    evidence: str,
+    *,
+    printed: bool,
+    corrected: bool | None = None,
+    instead: bool | None = None,
+) -> Finding:
+    """The verdict from what the numbers showed.
+
+    `corrected` is the outcome for a mended form of the same claim, and `instead` for a different
+    claim that takes its place. With neither, the printed claim is the one that should be true.
+    """
+    verdict = "holds" if printed else "holds as corrected" if corrected else "fails as printed"
+    ok = all([outcome for outcome in (corrected, instead) if outcome is not None] or [printed])
+    if not ok:
+        evidence += " These numbers contradict the form that should hold. Please report this."
+    return Finding(statement, verdict, evidence, ok)
