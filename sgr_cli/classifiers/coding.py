@@ -104,6 +104,10 @@ class CodingClassifier(ScoringClassifier):
     ) -> tuple[np.ndarray, np.ndarray]:
         return decide(self._samples, labels, self._targets(queries, codes), codes, certify)
 
+    def _atoms(self) -> np.ndarray:
+        """What a query is coded by: the samples, and after them anything that has no class."""
+        return self._samples
+
     def _targets(self, queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """What each class's part of a code is asked to rebuild."""
         return queries
@@ -119,9 +123,11 @@ class CodingClassifier(ScoringClassifier):
     ) -> Iterator[tuple[np.ndarray, Solution]]:
         """Batches of unit-norm queries, each with its codes at every λ."""
         queries = self._queries(X)
-        coder = Coder(self._samples, self._penalty(), self.loss, self.solver, self._labels)
+        coder = Coder(self._atoms(), self._penalty(), self.loss, self.solver, self._labels)
         for rows in batches(len(queries), len(lams) * len(self._samples)):
-            yield queries[rows], coder.solve(queries[rows], lams)
+            solution = coder.solve(queries[rows], lams)
+            solution.codes = solution.codes[..., : len(self._samples)]
+            yield queries[rows], solution
 
     def _coded(self, X: ArrayLike) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for queries, solution in self._solutions(X, [self.lam]):

@@ -1,17 +1,10 @@
 """Classifying images that have corrupted or hidden pixels."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sgr_cli.classifiers.coding import CodingClassifier
 from sgr_cli.errors import check_number
 from sgr_cli.penalties import ElasticNet, Lasso, Penalty
-from sgr_cli.rows import batches
-from sgr_cli.solvers.coder import Coder
-from sgr_cli.solvers.solution import Solution
 
 # A flat image this long needs so small a weight that its penalty hardly counts.
 _FLAT_LENGTH = 1000.0
@@ -63,17 +56,11 @@ class RobustSRC(CodingClassifier):
         check_number("mu2, unless it is 0,", self.mu2)
         return ElasticNet(self.mu2)
 
-    def _solutions(
-        self, X: ArrayLike, lams: Sequence[float]
-    ) -> Iterator[tuple[np.ndarray, Solution]]:
-        queries, atoms = self._queries(X), self._samples
-        if np.abs(atoms.mean(axis=1)).max() < 1e-6:
-            flat = np.full(atoms.shape[1], _FLAT_LENGTH / np.sqrt(atoms.shape[1]))
-            atoms = np.vstack([atoms, flat])
-        coder = Coder(atoms, self._penalty(), self.loss, self.solver)
-        for rows in batches(len(queries), len(lams) * len(atoms)):
-            solution = coder.solve(queries[rows], lams)
-            yield queries[rows], replace(solution, codes=solution.codes[..., : len(self._samples)])
+    def _atoms(self) -> np.ndarray:
+        samples, width = self._samples, self._samples.shape[1]
+        if np.abs(samples.mean(axis=1)).max() >= 1e-6:
+            return samples
+        return np.vstack([samples, np.full(width, _FLAT_LENGTH / np.sqrt(width))])
 
     def _targets(self, queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
         return codes @ self._samples  # y − e

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from sgr_cli import __version__
-from sgr_cli.cli import audit, fix, own_data, review, studies, verify
+from sgr_cli.cli import cleaning, own_data, studies, verify
 from sgr_cli.errors import InputError
 from sgr_cli.files import printable
 
@@ -24,9 +24,9 @@ from sgr_cli.files import printable
         studies.init,
         own_data.inspect,
         own_data.predict,
-        audit.audit,
-        review.review,
-        fix.fix,
+        cleaning.audit,
+        cleaning.review,
+        cleaning.fix,
         verify.verify,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -100,9 +100,17 @@ def _stop(*_: Any) -> NoReturn:
 
 
 class _ToStandardError(logging.Handler):
+    """Gives each warning once, since the points of a sweep read the same data again and again."""
+
+    said: frozenset[str] = frozenset()
+
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + printable(record.getMessage()), file=sys.stderr)
+        text = printable(record.getMessage())
+        if record.levelno < logging.WARNING:
+            print(text, file=sys.stderr)
+        elif text not in self.said:
+            self.said |= {text}
+            print(f"Warning: {text}", file=sys.stderr)
 
 
 def _set_up_messages() -> None:

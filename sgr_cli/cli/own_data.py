@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sgr_cli.cli.sources import configure, named_inputs, out_option, source_options
+from sgr_cli.cli.sources import configure, out_option, read_guarded, source_options
 from sgr_cli.errors import listing
 from sgr_cli.files import check_outputs, printable, write_atomically
 
@@ -56,16 +56,15 @@ def inspect(source: str, as_json: bool, **options: Any) -> None:
 def predict(train: str, query: str, out: Path, method: str, **options: Any) -> None:
     """Label the samples of QUERY, after training on TRAIN."""
     config = configure(train, **options)
-    check_outputs([out], [*named_inputs(config), query])
     from sgr_cli import predicting
     from sgr_cli.cli import console
     from sgr_cli.csv_text import csv_text
-    from sgr_cli.inputs import read_labelled, read_queries
+    from sgr_cli.inputs import read_queries
     from sgr_cli.report.words import counted
 
-    data = read_labelled(config.data, config.features)
+    data = read_guarded(config, [out], query)
     data, queries, rows = read_queries(query, config.data, config.features, data.only_labelled())
-    check_outputs([out], [train, query, *data.dataset.files_read, *queries.files_read])
+    check_outputs([out], queries.files_read)
     with console.failing_unless_converged():
         table = predicting.predict(method, config.method, data, rows, queries.names)
         write_atomically({out: csv_text(table)})

@@ -1,6 +1,5 @@
 """What `sgr run` does once its config is read: plan, compute, write and print."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,7 +43,6 @@ class Runner:
         return [run]
 
     def sweep(self, config: Config) -> list[Run]:
-        _say_each_warning_once()
         points, folder = sweep_points(config), self.source.parent
         check_free(self.out, config.name, self.source)
         for point in points:
@@ -90,16 +88,3 @@ def _describe(study: Study) -> str:
         f"{len(split.test)}\nNoise levels: {levels}\n"
         f"Settings to try: {', '.join(f'{m.n_settings} of {m.label}' for m in study.methods)}"
     )
-
-
-def _say_each_warning_once() -> None:
-    """Many points read the same data, and would repeat what is said of it."""
-    said: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        was_said = record.getMessage() in said
-        said.add(record.getMessage())
-        return not was_said or record.levelno < logging.WARNING
-
-    for handler in logging.getLogger("sgr_cli").handlers:
-        handler.addFilter(is_new)

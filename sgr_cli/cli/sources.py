@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from sgr_cli.files import check_outputs
+
 if TYPE_CHECKING:
     from sgr_cli.config.schema import SourceConfig
+    from sgr_cli.inputs import LabelledData
 
 _SOURCE_OPTIONS = [
     click.option("--label", metavar="COLUMN", help="The column of labels. [default: label]"),
@@ -61,3 +64,16 @@ def configure(
 def named_inputs(config: "SourceConfig") -> list[str]:
     """The paths to give `check_outputs` before reading. `files_read` has them all afterwards."""
     return [config.data.source, *filter(None, [config.data.labels])]
+
+
+def read_guarded(
+    config: "SourceConfig", outputs: list[Path], *others: str | Path | None
+) -> "LabelledData":
+    """The data, unless an output would replace one of its files or of the `others`."""
+    from sgr_cli.inputs import read_labelled
+
+    named = [*named_inputs(config), *filter(None, others)]
+    check_outputs(outputs, named)  # already here, since reading may take minutes
+    data = read_labelled(config.data, config.features)
+    check_outputs(outputs, [*named, *data.dataset.files_read])
+    return data

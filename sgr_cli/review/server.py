@@ -9,7 +9,7 @@ from typing import Any, Literal
 from flask import Flask, Response, abort, jsonify, request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException
-from werkzeug.serving import WSGIRequestHandler, make_server
+from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from sgr_cli.errors import InputError
 from sgr_cli.review.session import QUEUES, Session
@@ -48,17 +48,14 @@ def listen(port: int) -> socket.socket:
         ) from error
 
 
-class Server:
-    def __init__(self, session: Session, listener: socket.socket) -> None:
-        token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
-        self.address = f"http://{_LOOPBACK}:{port}/{token}/"
-        app = make_app(session, token)
-        self._server = make_server(
-            _LOOPBACK, port, app, threaded=True, request_handler=_Handler, fd=listener.fileno()
-        )
-
-    def serve_forever(self) -> None:
-        self._server.serve_forever()
+def make_review_server(session: Session, listener: socket.socket) -> tuple[BaseWSGIServer, str]:
+    """The server, and the secret address of its page."""
+    token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
+    app = make_app(session, token)
+    server = make_server(
+        _LOOPBACK, port, app, threaded=True, request_handler=_Handler, fd=listener.fileno()
+    )
+    return server, f"http://{_LOOPBACK}:{port}/{token}/"
 
 
 class _Handler(WSGIRequestHandler):
