@@ -1,4 +1,4 @@
-"""The data sets on which audits are measured. docs/audit-results.md says how each was prepared."""
+"""The data sets on which audits are measured. data/README.md says how each was prepared."""
 
 import os
 import sys
@@ -65,7 +65,7 @@ class LabelledSet:
 def data_file(name: str) -> Path:
     path = Path(os.environ.get("SGR_DATA_DIR", "data"), name)
     if not path.exists():
-        sys.exit(f"{path} is missing. docs/audit-results.md says how to prepare it.")
+        sys.exit(f"{path} is missing. data/README.md says how to prepare it.")
     return path
 
 
