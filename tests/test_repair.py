@@ -109,6 +109,14 @@ def test_identical_rows_give_even_chances(value):
     np.testing.assert_allclose(model.predict_proba(X), 0.5, atol=0.1)
 
 
+@pytest.mark.parametrize(("size", "n_features"), [(30, 12), (30, 200), (150, 200)])
+def test_a_query_has_the_same_chances_alone_as_in_a_batch(rng, size, n_features):
+    model = RepairedSGRC().fit(*clusters(rng, [size] * 3, n_features))
+    queries = rng.normal(size=(10, n_features))
+    alone = [model.predict_proba(query[None])[0] for query in queries]
+    np.testing.assert_allclose(alone, model.predict_proba(queries), rtol=0, atol=1e-12)
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_estimator_checks():
     results = check_estimator(RepairedSGRC(), on_fail=None)

@@ -41,11 +41,12 @@ class Predictor:
     sharpness: float
 
     def votes(self, queries: np.ndarray) -> np.ndarray:
+        # In single precision, a query's seventh digit would depend on the size of its batch.
         with one_blas_thread():
-            return self.panel.votes_on(_single(queries, self.origin, self.unit))
+            return self.panel.votes_on(_single(queries, self.origin, self.unit).astype(float))
 
     def chances(self, queries: np.ndarray) -> np.ndarray:
-        return softmax(self.sharpness * self.votes(queries).astype(float), axis=1)
+        return softmax(self.sharpness * self.votes(queries), axis=1)
 
 
 @dataclass(frozen=True)

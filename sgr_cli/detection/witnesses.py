@@ -125,7 +125,7 @@ class EvenCode:
         weights = samples @ self._coder
         weights /= 1 - np.diag(weights)[:, None]
         np.fill_diagonal(weights, 0)
-        self._weights = self._evened(weights)
+        self._weights = self._evened(weights).astype(np.float32)
         # A sample's own label has a part in the ballots' mean. Weights with a sum of 0 cancel that.
         self._weights -= self._weights.sum(axis=1, keepdims=True) / max(len(weights) - 1, 1)
         np.fill_diagonal(self._weights, 0)
@@ -142,7 +142,7 @@ class EvenCode:
 
     @staticmethod
     def _evened(weights: np.ndarray) -> np.ndarray:
-        return (np.sign(weights) * np.abs(weights) ** _EVENING).astype(np.float32)
+        return np.sign(weights) * np.abs(weights) ** _EVENING
 
 
 class LocalCode:
@@ -220,7 +220,7 @@ class Trees:
         classes = self._forest.classes_
 
         def ask(block: slice) -> None:
-            part = np.ascontiguousarray(rows[block])
+            part = np.ascontiguousarray(rows[block], np.float32)
             total, count = np.zeros((len(part), len(classes))), np.zeros((len(part), 1))
             for tree, own in zip(self._forest, seen, strict=True):
                 is_unseen = np.ones((len(part), 1))
