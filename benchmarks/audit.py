@@ -31,11 +31,11 @@ from sklearn.metrics import average_precision_score, f1_score
 from sklearn.preprocessing import scale
 
 from sgr_cli import SGRC, RepairedSGRC, flip_labels, load_dataset
+from sgr_cli.common.rows import unit_rows
+from sgr_cli.common.seeds import random_stream
 from sgr_cli.detection import Judgement, judge, judgement, panel, witnesses
 from sgr_cli.features import Features, for_matrix
-from sgr_cli.rows import unit_rows
-from sgr_cli.seeds import random_stream
-from sgr_cli.splits import random_split
+from sgr_cli.study.splits import random_split
 
 PAGE = "audit-results.md"
 FACES = ("yale", "orl", "yaleb")

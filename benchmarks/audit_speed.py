@@ -21,7 +21,7 @@ from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
 from sgr_cli import audit_labels, flip_labels
-from sgr_cli.seeds import random_stream
+from sgr_cli.common.seeds import random_stream
 
 PAGE = "audit-results.md"
 

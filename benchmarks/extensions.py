@@ -9,8 +9,8 @@ from sensitivity import RIVALS, cells
 
 from sgr_cli.report import tables
 from sgr_cli.report.words import method_names, percent, swept_value
-from sgr_cli.results.comparisons import NOT_DISTINGUISHABLE, with_verdicts
-from sgr_cli.results.run import read_run, read_sweep
+from sgr_cli.study.results.comparisons import NOT_DISTINGUISHABLE, with_verdicts
+from sgr_cli.study.results.run import read_run, read_sweep
 
 PAGE = "studies.md"
 

@@ -27,8 +27,9 @@ from sklearn.metrics import average_precision_score
 
 from sgr_cli import flip_labels
 from sgr_cli.cli import sgr
-from sgr_cli.config.schema import DataSection, FeaturesSection
+from sgr_cli.datasets.options import DataSection
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER
+from sgr_cli.features.options import FeaturesSection
 from sgr_cli.inputs import read_labelled
 
 IS_TRIAL = "--trial" in sys.argv

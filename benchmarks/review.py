@@ -29,9 +29,9 @@ from sgr_cli import audit_labels, flip_labels
 from sgr_cli.audit.auditing import Audit, with_verdicts
 from sgr_cli.audit.remaining import estimate_remaining
 from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.common.seeds import random_stream
 from sgr_cli.report.drawing import Look, figure_files
 from sgr_cli.review.queues import Queues
-from sgr_cli.seeds import random_stream
 
 N_BATCHES, BATCH_SHARE = 5, 0.02
 SLIPS = 0.05

@@ -9,8 +9,8 @@ import pandas as pd
 from pages import ROOT, fill, markdown, sgr
 
 from sgr_cli.report.tables import error_table
-from sgr_cli.results.comparisons import BETTER, WORSE, corrected_t_test, with_verdicts
-from sgr_cli.results.run import Run, read_run
+from sgr_cli.study.results.comparisons import BETTER, WORSE, corrected_t_test, with_verdicts
+from sgr_cli.study.results.run import Run, read_run
 
 RIVALS = {"src": "SRC", "group_lasso": "group lasso", "svm": "SVM"}
 WORDS = {BETTER: "**holds**", WORSE: "**reversed**"}

@@ -13,8 +13,8 @@ from sklearn.datasets import load_iris
 from sklearn.preprocessing import scale
 
 from sgr_cli import flip_labels, load_dataset
-from sgr_cli.rows import unit_rows
-from sgr_cli.seeds import random_stream
+from sgr_cli.common.rows import unit_rows
+from sgr_cli.common.seeds import random_stream
 
 SEED = 2027
 # Constants were chosen on these sources alone. The others show how well the choices carry over.

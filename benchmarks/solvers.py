@@ -19,12 +19,12 @@ from peers import ELASTIC_NET, GROUP_LASSO, LAMBDAS, LASSO, PEERS, Peer, Solve, 
 from threadpoolctl import threadpool_limits
 
 from sgr_cli import SRC, RobustSRC, load_dataset
-from sgr_cli.corruption import corrupt
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.features import Features
 from sgr_cli.penalties import ElasticNet, GroupLasso, Lasso
-from sgr_cli.rows import unit_rows
 from sgr_cli.solvers.coder import Coder
-from sgr_cli.splits import random_split, training_sizes
+from sgr_cli.study.corruption import corrupt
+from sgr_cli.study.splits import random_split, training_sizes
 
 ACCURACY = 1e-6
 PENALTIES = {LASSO: Lasso(), ELASTIC_NET: ElasticNet(), GROUP_LASSO: GroupLasso()}

@@ -8,11 +8,11 @@ import pandas as pd
 from pages import ROOT, fill, markdown, sgr
 
 from sgr_cli import load_dataset
-from sgr_cli.config.loading import load_config
+from sgr_cli.common.seeds import random_stream
 from sgr_cli.report.tables import error_table
 from sgr_cli.report.words import method_names, percent
-from sgr_cli.results.run import Run, read_run
-from sgr_cli.seeds import random_stream
+from sgr_cli.study.config.loading import load_config
+from sgr_cli.study.results.run import Run, read_run
 
 REPAIR = "sgrc_repair"
 OTHER_DATA = {"orl": "ORL", "yaleb": "Extended Yale B", "digits": "Digits"}

@@ -7,7 +7,7 @@ from .classifiers.coding import PenalizedClassifier as PenalizedClassifier
 from .classifiers.repair import RepairedSGRC as RepairedSGRC
 from .classifiers.robust import RobustSRC as RobustSRC
 from .datasets import load_dataset as load_dataset
-from .noise import flip_labels as flip_labels
+from .study.noise import flip_labels as flip_labels
 
 __version__: str
 from .audit.auditing import audit_labels as audit_labels

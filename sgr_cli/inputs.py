@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sgr_cli import limits
-from sgr_cli.config.schema import DataSection, FeaturesSection
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets import read_source
 from sgr_cli.datasets.arrays import as_images
 from sgr_cli.datasets.builtin import BUILT_IN
 from sgr_cli.datasets.dataset import Dataset, ReadOptions, encode_labels
 from sgr_cli.datasets.giveaways import giveaways
-from sgr_cli.errors import InputError, listing
+from sgr_cli.datasets.options import DataSection
 from sgr_cli.features import Features, Rows, choose_features, take
+from sgr_cli.features.options import FeaturesSection
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from sgr_cli import limits
 from sgr_cli.classifiers.coding import CodingClassifier
 from sgr_cli.classifiers.estimators import class_scores
 from sgr_cli.classifiers.registry import method_type
-from sgr_cli.errors import InputError, first_line
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.inputs import LabelledData
 from sgr_cli.solvers.compiling import announce_compiling
 

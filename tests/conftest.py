@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from sgr_cli import load_dataset
 from sgr_cli.cli import main
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.features import Features
-from sgr_cli.rows import unit_rows
-from sgr_cli.splits import read_splits
+from sgr_cli.study.splits import read_splits
 
 settings.register_profile(
     "seeded",

@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.io import savemat
 
 from sgr_cli import load_dataset
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import ReadOptions, read_source
-from sgr_cli.errors import InputError
 
 X = np.arange(1.0, 25.0).reshape(4, 6)
 Y = np.array([1, 1, 2, 3])

@@ -7,8 +7,8 @@ import pytest
 
 from sgr_cli import SGRC, SRC, GroupLassoClassifier, PenalizedClassifier
 from sgr_cli.classifiers.decision import certified_flips, decide
-from sgr_cli.errors import InputError
-from sgr_cli.rows import unit_rows
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.rows import unit_rows
 
 
 def distances(samples, labels, query, code, n_classes):

@@ -13,10 +13,11 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 from sklearn.datasets import load_wine
 
-from sgr_cli import limits, load_dataset
+from sgr_cli import load_dataset
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import ReadOptions, read_source
 from sgr_cli.datasets.tables import dataset_of
-from sgr_cli.errors import InputError
 
 N = 60
 RNG = np.random.default_rng(0)

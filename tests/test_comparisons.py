@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from test_run import table
 
-from sgr_cli.results.comparisons import corrected_t_test, holm, with_verdicts
+from sgr_cli.study.results.comparisons import corrected_t_test, holm, with_verdicts
 
 
 def test_the_interval_is_the_plain_t_interval_widened_for_overlap(sgr, study):

@@ -6,9 +6,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sgr_cli.config.loading import config_text, load_config
-from sgr_cli.config.shipped import shipped_configs
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
+from sgr_cli.study.config.loading import config_text, load_config
+from sgr_cli.study.config.shipped import shipped_configs
 from sgr_cli.study.methods import read_methods
 from sgr_cli.study.plan import plan_study
 

@@ -16,12 +16,12 @@ from test_long_runs import units_reused
 from test_run import KNN, RUN, csv_bytes, noisy_split, table
 
 from sgr_cli import RepairedSGRC
-from sgr_cli.corruption import corrupt
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 from sgr_cli.features import Features
-from sgr_cli.noise import confusions, flip_most_confusable
-from sgr_cli.results.replay import replay
-from sgr_cli.results.run import read_run
+from sgr_cli.study.corruption import corrupt
+from sgr_cli.study.noise import confusions, flip_most_confusable
+from sgr_cli.study.results.replay import replay
+from sgr_cli.study.results.run import read_run
 
 PEOPLE = f"""\
 name: small

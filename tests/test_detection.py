@@ -16,10 +16,10 @@ from sklearn.metrics import average_precision_score
 from sklearn.neighbors import NearestNeighbors
 
 from sgr_cli import audit_labels, flip_labels
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.detection import blocks, judge, memory_needed, neighbours
 from sgr_cli.detection.panel import expected_sizes
 from sgr_cli.detection.witnesses import EvenCode, RidgeCode, View, call_witnesses
-from sgr_cli.rows import unit_rows
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import pytest
 from scipy.io import savemat
 
 from sgr_cli import load_dataset
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import builtin
-from sgr_cli.errors import InputError
 
 FILENAME = "Faces.mat"
 SAMPLES = np.arange(6.0).reshape(2, 3)

@@ -16,10 +16,11 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from sgr_cli.config.schema import DataSection, FeaturesSection
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.options import DataSection
 from sgr_cli.features import Features, embedding
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
+from sgr_cli.features.options import FeaturesSection
 from sgr_cli.inputs import read_labelled
 
 torch = pytest.importorskip("torch")

@@ -13,7 +13,7 @@ from PIL import Image
 from test_run import KNN, RUN, table
 
 from sgr_cli import SRC
-from sgr_cli.results.replay import replay
+from sgr_cli.study.results.replay import replay
 
 
 def explain(sgr, method, *options, folder=RUN):

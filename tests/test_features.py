@@ -15,7 +15,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
 from sgr_cli import load_dataset
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 from sgr_cli.features import Features, for_matrix, take
 from sgr_cli.features.text import Tfidf
 from sgr_cli.inputs import rows_digest

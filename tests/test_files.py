@@ -12,10 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from sgr_cli import limits, load_dataset
-from sgr_cli.csv_text import csv_text
-from sgr_cli.errors import InputError
-from sgr_cli.files import check_outputs, printable, unescape_cell, write_atomically
+from sgr_cli import load_dataset
+from sgr_cli.common import limits
+from sgr_cli.common.csv_text import csv_text
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import check_outputs, printable, unescape_cell, write_atomically
 
 
 @pytest.fixture(autouse=True)

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from sgr_cli import limits, load_dataset
+from sgr_cli import load_dataset
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import ReadOptions, read_source
-from sgr_cli.errors import InputError
 from sgr_cli.features import Features
 
 PICTURE = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)

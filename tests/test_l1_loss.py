@@ -9,9 +9,9 @@ from sklearn.utils.estimator_checks import check_estimator
 from test_solvers import KINDS, awkward_problem, random_problem
 
 from sgr_cli import SRC, RobustSRC, load_dataset
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.penalties import Clipped, ElasticNet, Lasso
-from sgr_cli.rows import unit_rows
 from sgr_cli.solvers import l1_loss
 from sgr_cli.solvers.coder import Coder
 

@@ -9,8 +9,8 @@ from PIL import Image
 from scipy.io import savemat
 
 from sgr_cli import load_dataset
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.labels import likely_typos
-from sgr_cli.errors import InputError
 
 X = np.arange(8.0).reshape(4, 2)
 LABELS = ["cat", "dog", "", "cat"]

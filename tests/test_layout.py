@@ -10,28 +10,23 @@ import pytest
 import sgr_cli
 
 PACKAGE = Path(sgr_cli.__file__).parent
-SHARED = {"csv_text", "errors", "files", "limits", "rows", "seeds"}
+SHARED = {"common"}
 # The parts that each part builds on. It may import those, what they build on, and the shared ones.
 BUILDS_ON = {
-    **{part: [] for part in SHARED},
+    "common": [],
     "datasets": [],
-    "splits": ["datasets"],
-    "noise": ["datasets"],
-    "corruption": ["datasets"],
     "features": ["datasets"],
     "penalties": [],
     "solvers": ["penalties"],
     "detection": ["solvers"],
     "classifiers": ["detection"],
     "theory": ["classifiers"],
-    "config": ["classifiers", "corruption", "features", "noise"],
-    "inputs": ["config"],
-    "study": ["inputs", "splits"],
-    "results": ["study"],
-    "predicting": ["inputs"],
-    "audit": ["inputs"],
+    "inputs": ["features"],
+    "study": ["classifiers", "inputs"],
+    "predicting": ["classifiers", "inputs"],
+    "audit": ["detection", "inputs"],
     "review": ["audit"],
-    "report": ["results", "review"],
+    "report": ["review", "study"],
     "cli": ["predicting", "report", "theory"],
 }
 MODULES = {
@@ -93,7 +88,7 @@ def test_imports_point_only_backwards():
 def test_the_branches_stay_apart():
     assert not before("detection") & {"datasets", "features"}
     for part in ("audit", "review", "predicting"):
-        assert not before(part) & {"study", "results"}
+        assert not before(part) & {"study"}
     assert not before("study") & {"audit", "predicting"}
 
 

@@ -10,7 +10,7 @@ from sklearn.datasets import make_blobs
 
 from sgr_cli import audit_labels, flip_labels
 from sgr_cli.audit import learning
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 
 X, CLUSTERS = make_blobs(300, 8, centers=5, random_state=0)
 GIVEN = np.array(["a", "b", "c", "d", "a"])[CLUSTERS]  # the last cluster is all mislabelled

@@ -10,7 +10,8 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from sgr_cli import PenalizedClassifier
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.penalties import (
     L0,
     PENALTIES,
@@ -25,7 +26,6 @@ from sgr_cli.penalties import (
     OverlappingGroupLasso,
     SeparablePenalty,
 )
-from sgr_cli.rows import unit_rows
 from sgr_cli.solvers import majorise
 from sgr_cli.solvers.coder import SOLVERS, Coder
 

@@ -10,11 +10,11 @@ from scipy.io import savemat
 from sklearn.preprocessing import StandardScaler
 
 from sgr_cli import flip_labels, load_dataset
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.errors import InputError
 from sgr_cli.features import Features
 from sgr_cli.features.steps import Whitening
-from sgr_cli.splits import folds, random_split, read_splits, training_sizes
+from sgr_cli.study.splits import folds, random_split, read_splits, training_sizes
 
 class_sizes = st.lists(st.integers(2, 30), min_size=2, max_size=8)
 seeds = st.integers(0, 2**32)

@@ -5,8 +5,8 @@ import pytest
 from sklearn.neighbors import NearestCentroid
 
 from sgr_cli import SGRC, SRC, GroupLassoClassifier, load_dataset
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.features import Features
-from sgr_cli.rows import unit_rows
 
 # Wrong predictions out of 225, of SRC, the group lasso and SGRC without its clip. They come from a
 # separate implementation, and can be derived with Pillow and cvxpy alone:

@@ -7,7 +7,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import check_estimator
 
 from sgr_cli import SGRC, RepairedSGRC, audit_labels, flip_labels, load_dataset
-from sgr_cli.rows import unit_rows
+from sgr_cli.common.rows import unit_rows
 
 
 @pytest.fixture

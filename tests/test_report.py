@@ -16,8 +16,8 @@ from sgr_cli.report.run_page import write_sweep_report
 from sgr_cli.report.sweep_figure import draw_sweep
 from sgr_cli.report.tables import caption
 from sgr_cli.report.words import method_names
-from sgr_cli.results.folder import REPORT_FILES
-from sgr_cli.results.run import read_run, read_sweep
+from sgr_cli.study.results.folder import REPORT_FILES
+from sgr_cli.study.results.run import read_run, read_sweep
 
 FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
 TWELVE = ", ".join(f"m{i}: {{type: src, lambda: 0.{i + 1}5}}" for i in range(12))

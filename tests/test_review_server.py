@@ -5,12 +5,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sgr_cli.cli.review import _claim, _fix_command
 from sklearn.datasets import make_blobs
 
 from sgr_cli.audit.auditing import audit_data
 from sgr_cli.audit.verdicts import VerdictFile, read_verdicts
-from sgr_cli.cli.cleaning import _claim, _fix_command
-from sgr_cli.config.schema import DataSection, FeaturesSection
+from sgr_cli.datasets.options import DataSection
+from sgr_cli.features.options import FeaturesSection
 from sgr_cli.inputs import read_labelled
 from sgr_cli.review import session
 from sgr_cli.review.server import listen, make_app

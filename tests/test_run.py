@@ -11,14 +11,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
-from sgr_cli import SGRC, SRC, GroupLassoClassifier, RepairedSGRC, flip_labels, limits
-from sgr_cli.config.loading import load_config
-from sgr_cli.results.folder import claim
-from sgr_cli.results.run import read_run
-from sgr_cli.seeds import random_stream
+from sgr_cli import SGRC, SRC, GroupLassoClassifier, RepairedSGRC, flip_labels
+from sgr_cli.common import limits
+from sgr_cli.common.seeds import random_stream
 from sgr_cli.solvers import solution
-from sgr_cli.splits import folds
+from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.plan import plan_study
+from sgr_cli.study.results.folder import claim
+from sgr_cli.study.results.run import read_run
+from sgr_cli.study.splits import folds
 
 RUN = Path("results/small")
 KNN = "methods.knn={type: sklearn.neighbors.KNeighborsClassifier, n_neighbors: [1, 3, 5]}"

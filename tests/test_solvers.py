@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sgr_cli import load_dataset
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.features import Features
 from sgr_cli.penalties import Clipped, ElasticNet, GroupLasso, Lasso
-from sgr_cli.rows import unit_rows
 from sgr_cli.solvers import elastic_net, fast, group_lasso, lasso, reference
 from sgr_cli.solvers.cholesky import cholesky, cholesky_solve, inverse_form, padded
 from sgr_cli.solvers.coder import Coder

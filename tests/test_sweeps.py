@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from test_run import RUN, csv_bytes, table
 
-from sgr_cli.errors import InputError
-from sgr_cli.results.run import read_sweep
+from sgr_cli.common.errors import InputError
+from sgr_cli.study.results.run import read_sweep
 
 QUICK = "--set=methods={src: {}, sgrc: {}}", "--set=splits.count=2"
 

@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sgr_cli import limits, load_dataset
+from sgr_cli import load_dataset
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import ReadOptions, cells, read_source
 from sgr_cli.datasets.dataset import encode_labels
-from sgr_cli.errors import InputError
 
 CLEAN = "id,width,mass,label\na1,1.5,20,Zoë\na2,-0.25,1200,007\na3,3,0.001,NA\n"
 VALUES = [[1.5, 20], [-0.25, 1200], [3, 0.001]]

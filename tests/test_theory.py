@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sgr_cli import theory
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.penalties import (
     L0,
     PENALTIES,
@@ -28,7 +29,6 @@ from sgr_cli.penalties import (
     SeparablePenalty,
     SquaredRidge,
 )
-from sgr_cli.rows import unit_rows
 from sgr_cli.theory import (
     convert_lambda,
     fit_kernels,

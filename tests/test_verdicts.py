@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgr_cli.audit.verdicts import Verdict, VerdictFile, read_verdicts
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.errors import InputError
 
 
 def dataset(labels, dropped=None):

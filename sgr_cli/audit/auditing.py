@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sgr_cli import limits
 from sgr_cli.audit.learning import learn
 from sgr_cli.audit.remaining import estimate_remaining
 from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError
 from sgr_cli.detection import Judgement, judge, memory_needed
-from sgr_cli.errors import InputError
 from sgr_cli.features import for_matrix
 from sgr_cli.inputs import LabelledData
 

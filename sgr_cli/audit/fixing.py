@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.audit.verdicts import Verdict, given_labels
-from sgr_cli.config.schema import DataSection
-from sgr_cli.csv_text import csv_text
+from sgr_cli.common.csv_text import csv_text
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.cells import read_cells
 from sgr_cli.datasets.dataset import DELIMITED, Dataset, encode_labels
 from sgr_cli.datasets.label_files import OWN_COLUMNS
+from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.rewriting import rewritten
-from sgr_cli.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,12 @@ from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 
-from sgr_cli import limits
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.common.files import escape_cell, unescape_cell, write_atomically
 from sgr_cli.datasets.cells import encoded_like, read_text
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.labels import BLANKS, NO, YES
-from sgr_cli.errors import InputError, listing
-from sgr_cli.files import escape_cell, unescape_cell, write_atomically
 
 log = logging.getLogger(__name__)
 RANDOM = "random"

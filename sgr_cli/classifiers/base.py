@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sgr_cli.rows import unit_rows
+from sgr_cli.common.rows import unit_rows
 
 
 class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):

@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.decision import certified_flips, decide
 from sgr_cli.classifiers.outcomes import OK, UNCERTIFIED, Outcome, Outcomes, Problem
-from sgr_cli.errors import InputError, check_choice
+from sgr_cli.common.errors import InputError, check_choice
+from sgr_cli.common.rows import batches
 from sgr_cli.penalties import Clipped, GroupLasso, Lasso, Penalty, SeparablePenalty, as_penalty
-from sgr_cli.rows import batches
 from sgr_cli.solvers.coder import SOLVERS, Coder
 from sgr_cli.solvers.solution import Solution
 

@@ -21,8 +21,8 @@ from sgr_cli.classifiers.own_modules import import_class
 from sgr_cli.classifiers.repair import RepairedSGRC
 from sgr_cli.classifiers.robust import RobustSRC
 from sgr_cli.classifiers.svm import SVM
+from sgr_cli.common.errors import InputError, first_line, suggest
 from sgr_cli.detection import memory_needed
-from sgr_cli.errors import InputError, first_line, suggest
 from sgr_cli.penalties import PENALTIES, Penalty
 
 _PYTHON_NAMES = {"lambda": "lam", "loss": "loss", "solver": "solver"}

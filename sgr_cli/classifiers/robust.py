@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgr_cli.classifiers.coding import CodingClassifier
-from sgr_cli.errors import check_number
+from sgr_cli.common.errors import check_number
 from sgr_cli.penalties import ElasticNet, Lasso, Penalty
 
 # A flat image this long needs so small a weight that its penalty hardly counts.

@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.outcomes import Outcome, Outcomes, Problem
-from sgr_cli.errors import check_choice, check_number
-from sgr_cli.rows import batches
+from sgr_cli.common.errors import check_choice, check_number
+from sgr_cli.common.rows import batches
 
 
 class SVM(ScoringClassifier):

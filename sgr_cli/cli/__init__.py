@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 import click
 
 from sgr_cli import __version__
-from sgr_cli.cli import cleaning, own_data, studies, verify
-from sgr_cli.errors import InputError
-from sgr_cli.files import printable
+from sgr_cli.cli import audit, fix, own_data, review, studies, verify
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import printable
 
 
 @click.group(
@@ -24,9 +24,9 @@ from sgr_cli.files import printable
         studies.init,
         own_data.inspect,
         own_data.predict,
-        cleaning.audit,
-        cleaning.review,
-        cleaning.fix,
+        audit.audit,
+        review.review,
+        fix.fix,
         verify.verify,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -12,8 +12,8 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
-from sgr_cli.errors import first_line
-from sgr_cli.files import printable
+from sgr_cli.common.errors import first_line
+from sgr_cli.common.files import printable
 
 log = logging.getLogger(__name__)
 

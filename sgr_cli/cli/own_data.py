@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from sgr_cli.cli.sources import configure, out_option, read_guarded, source_options
-from sgr_cli.errors import listing
-from sgr_cli.files import check_outputs, printable, write_atomically
+from sgr_cli.common.errors import listing
+from sgr_cli.common.files import check_outputs, printable, write_atomically
 
 _COLUMNS_SHOWN = 50
 
@@ -58,7 +58,7 @@ def predict(train: str, query: str, out: Path, method: str, **options: Any) -> N
     config = configure(train, **options)
     from sgr_cli import predicting
     from sgr_cli.cli import console
-    from sgr_cli.csv_text import csv_text
+    from sgr_cli.common.csv_text import csv_text
     from sgr_cli.inputs import read_queries
     from sgr_cli.report.words import counted
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import click
 
 from sgr_cli.cli import console
-from sgr_cli.config.schema import Config
-from sgr_cli.config.sweeps import sweep_points
 from sgr_cli.report import tables
-from sgr_cli.results.folder import check_free, claim
-from sgr_cli.results.run import Run
-from sgr_cli.results.writing import warn_of_replacing, write_run, write_sweep
+from sgr_cli.study.config.schema import Config
+from sgr_cli.study.config.sweeps import sweep_points
 from sgr_cli.study.plan import Study, check_sweep, plan_study, plan_sweep
+from sgr_cli.study.results.folder import check_free, claim
+from sgr_cli.study.results.run import Run
+from sgr_cli.study.results.writing import warn_of_replacing, write_run, write_sweep
 from sgr_cli.study.resuming import UnitStore
 from sgr_cli.study.running import Workers, compute
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sgr_cli.files import check_outputs
+from sgr_cli.common.files import check_outputs
 
 if TYPE_CHECKING:
-    from sgr_cli.config.schema import SourceConfig
     from sgr_cli.inputs import LabelledData
+    from sgr_cli.study.config.schema import SourceConfig
 
 _SOURCE_OPTIONS = [
     click.option("--label", metavar="COLUMN", help="The column of labels. [default: label]"),
@@ -54,7 +54,7 @@ def configure(
     encoder: str | None,
     overrides: tuple[str, ...],
 ) -> "SourceConfig":
-    from sgr_cli.config.loading import source_config
+    from sgr_cli.study.config.loading import source_config
 
     data = {"source": source, "label": label, "labels": labels, "id": id_column, "drop": drop}
     features = {"size": size, "kind": kind, "encoder": encoder}

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import click
 
-from sgr_cli.errors import InputError, first_line
-from sgr_cli.files import check_outputs, write_atomically
+from sgr_cli.common.errors import InputError, first_line
+from sgr_cli.common.files import check_outputs, write_atomically
 
 _PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # the point is TeX's
 _N_PAIRS_SHOWN = 5
@@ -55,8 +55,8 @@ def run(
     if jobs and scheduler:
         raise InputError("--jobs is for this machine, and --scheduler for a cluster. Give one.")
     from sgr_cli.cli.runner import Runner
-    from sgr_cli.config.loading import load_config
     from sgr_cli.study.cluster import ClusterWorkers
+    from sgr_cli.study.config.loading import load_config
     from sgr_cli.study.local import LocalWorkers
 
     settings = load_config(config, overrides)
@@ -88,7 +88,7 @@ def init(name: str) -> None:
     Start with demo, which downloads nothing, or with yale, the paper's study. An unknown NAME
     lists them all.
     """
-    from sgr_cli.config.shipped import write_shipped
+    from sgr_cli.study.config.shipped import write_shipped
 
     path = write_shipped(name)
     click.echo(f"Wrote {path}. Run it with: sgr run {path}")
@@ -127,7 +127,7 @@ def plot(folder: Path, width: str, no_title: bool, panel: str | None, svg: bool)
     os.environ.pop("MPLBACKEND", None)  # files need no backend, and a wrong one stops the import
     from sgr_cli.report.drawing import Look
     from sgr_cli.report.run_page import write_report, write_sweep_report
-    from sgr_cli.results.run import find_runs, find_sweeps
+    from sgr_cli.study.results.run import find_runs, find_sweeps
 
     look, formats = Look(inches, not no_title), ["png", "pdf", *["svg"] * svg]
     writers: dict[Path, Callable[..., list[Path]]] = {
@@ -159,8 +159,8 @@ def explain(run: Path, method: str, out: Path, split: int | None, noise: float |
     """Show a method's test errors in one split of the run in the folder RUN."""
     from sgr_cli.cli import console
     from sgr_cli.report.explain import confusions, explain_page, headline, method_label
-    from sgr_cli.results.folder import RESULT_FILES
-    from sgr_cli.results.replay import replay
+    from sgr_cli.study.results.folder import RESULT_FILES
+    from sgr_cli.study.results.replay import replay
 
     check_outputs([out], [run / name for name in RESULT_FILES])
     replayed = replay(run, method_label(run, method), split, noise)

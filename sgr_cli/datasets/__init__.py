@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import expanded
 from sgr_cli.datasets.arrays import as_images, read_arrays
 from sgr_cli.datasets.builtin import BUILT_IN, REMOTE_FILES, locate
 from sgr_cli.datasets.dataset import DELIMITED, JSON_LINES, PARQUET, WORKBOOK, Dataset, ReadOptions
 from sgr_cli.datasets.images import read_images
 from sgr_cli.datasets.labels import clean_labels, remark_on, spelt_as
-from sgr_cli.errors import InputError
-from sgr_cli.files import expanded
 
 
 def load_dataset(

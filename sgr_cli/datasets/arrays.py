@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sgr_cli import limits
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import Dataset, ReadOptions
 from sgr_cli.datasets.variables import read_variables
-from sgr_cli.errors import InputError, listing
 
 _SAMPLE_NAMES = ("fea", "x", "data", "features", "images")
 _LABEL_NAMES = ("gnd", "y", "label", "labels", "target")

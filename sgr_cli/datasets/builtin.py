@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 
 TIMEOUT_SECONDS = 10
 PAUSES_SECONDS = (1, 3)  # before a busy server is asked again

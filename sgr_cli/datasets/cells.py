@@ -20,10 +20,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import webencodings
 
-from sgr_cli import limits
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, listing, suggest
+from sgr_cli.common.files import parsing
 from sgr_cli.datasets.dataset import JSON_LINES, PARQUET, WORKBOOK
-from sgr_cli.errors import InputError, listing, suggest
-from sgr_cli.files import parsing
 
 _TOP_ROWS = 30  # in which the header is looked for
 _BLOCK_CELLS = 20_000  # few enough for the processor's cache

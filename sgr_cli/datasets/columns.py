@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.cells import Table, key
 from sgr_cli.datasets.labels import BLANKS, BLANKS_AMONG_NUMBERS
-from sgr_cli.errors import InputError
 
 _BLANKS = pa.array(BLANKS, pa.large_string())
 _ALL_BLANKS = pa.array(BLANKS | BLANKS_AMONG_NUMBERS, pa.large_string())

@@ -16,9 +16,9 @@ from natsort import natsort_key
 from PIL import Image
 from scipy import sparse
 
-from sgr_cli import limits
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.pictures import ImageFiles, as_picture, grey_of
-from sgr_cli.errors import InputError
 
 FEATURE_ROLES = ("number", "category", "date", "text")
 # The endings of tables' files

@@ -9,10 +9,10 @@ import numpy as np
 from natsort import natsorted
 from PIL import UnidentifiedImageError
 
-from sgr_cli import limits
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import Dataset, ReadOptions
 from sgr_cli.datasets.pictures import ImageFiles, opened
-from sgr_cli.errors import InputError, listing
 
 FORMATS = "a .csv, .tsv, .xlsx, .parquet, .jsonl, .npy, .npz or .mat file"
 IMAGE_ENDING = re.compile(r"\.(png|jpe?g|gif|bmp|tiff?|p[bgpn]m|webp|heic|avif|jp2)$", re.I)

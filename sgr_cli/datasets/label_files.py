@@ -9,7 +9,9 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from sgr_cli import limits
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.common.files import expanded, unescape_cell
 from sgr_cli.datasets.cells import Table, key, lines, read_cells, read_text, records
 from sgr_cli.datasets.columns import is_id_header
 from sgr_cli.datasets.dataset import JSON_LINES, PARQUET, WORKBOOK, Dataset, ReadOptions, as_written
@@ -17,8 +19,6 @@ from sgr_cli.datasets.images import IMAGE_ENDING
 from sgr_cli.datasets.labels import NO, YES, clean_labels, label_array
 from sgr_cli.datasets.tables import NAME_THE_LABEL
 from sgr_cli.datasets.variables import read_variables
-from sgr_cli.errors import InputError, listing
-from sgr_cli.files import expanded, unescape_cell
 
 OWN_COLUMNS = ["sample", "label", "drop"]  # of the file that `sgr fix` writes
 log = logging.getLogger(__name__)

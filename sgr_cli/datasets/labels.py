@@ -8,8 +8,8 @@ from collections import Counter
 
 import numpy as np
 
-from sgr_cli import limits
-from sgr_cli.errors import InputError, listing
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, listing
 
 BLANKS = frozenset({"", "NaN", "nan", "NAN", "NULL", "null", "#N/A", "<NA>", "NaT", "?"})
 # These may be real words, such as North America, or no treatment.

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from sgr_cli import limits
-from sgr_cli.errors import InputError, first_line
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, first_line
 
 # Pillow knows more formats, but some of them claim any file, or start another program.
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "PPM", "WEBP")

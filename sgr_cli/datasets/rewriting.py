@@ -17,10 +17,10 @@ from xml.sax.saxutils import escape, unescape
 import numpy as np
 import pyarrow as pa
 
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import escape_cell
 from sgr_cli.datasets.cells import Table, encoded_like, key, lines, read_text, records
 from sgr_cli.datasets.dataset import PARQUET
-from sgr_cli.errors import InputError
-from sgr_cli.files import escape_cell
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _ROW = re.compile(r"<(?P<prefix>(?:\w+:)?)row\b[^>]*?(?:/>|>.*?</(?P=prefix)row>)", re.S)

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgr_cli import limits
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.cells import Table, cells_of, key, read_cells
 from sgr_cli.datasets.columns import Column, read_dates, read_numbers
 from sgr_cli.datasets.dataset import FEATURE_ROLES, Dataset, ReadOptions
 from sgr_cli.datasets.labels import label_array
-from sgr_cli.errors import InputError, listing
 
 NAME_THE_LABEL = "Name the label column with --label or data.label."
 _NO_HEADER = re.compile(r"(unnamed: \d+)?")  # what pandas and R leave above row numbers

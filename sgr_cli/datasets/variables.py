@@ -10,9 +10,9 @@ from typing import IO, Any
 import numpy as np
 from scipy import sparse
 
-from sgr_cli import limits
-from sgr_cli.errors import InputError
-from sgr_cli.files import parsing
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import parsing
 
 _HDF5_MARK = b"\x89HDF"
 # Of the MATLAB v5 format

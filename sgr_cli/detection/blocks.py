@@ -10,7 +10,7 @@ import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from sgr_cli.rows import batches
+from sgr_cli.common.rows import batches
 
 Result = TypeVar("Result")
 _thread_pools = cache(ThreadpoolController)

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.errors import InputError, first_line
+from sgr_cli.common.errors import InputError, first_line
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.features.steps import Step
-from sgr_cli.rows import unit_rows
 
 IMAGE_ENCODER = "facebook/dinov2-small"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

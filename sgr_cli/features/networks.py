@@ -11,7 +11,7 @@ import torch
 import transformers
 from PIL import Image
 
-from sgr_cli.errors import InputError, first_line, listing
+from sgr_cli.common.errors import InputError, first_line, listing
 
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _MOST_TOKENS = 512

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sgr_cli import limits
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.pictures import as_picture
-from sgr_cli.errors import InputError, first_line
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
 from sgr_cli.features.images import IMAGE_KINDS
 from sgr_cli.features.steps import (

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from sgr_cli import limits
-from sgr_cli.rows import unit_rows
+from sgr_cli.common import limits
+from sgr_cli.common.rows import unit_rows
 
 MOST_SINGULAR_VECTORS = 256
 _MOST_ROWS_FOR_SVD = 25_000  # a hundred for each vector

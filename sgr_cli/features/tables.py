@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from sgr_cli import limits
+from sgr_cli.common import limits
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.features.steps import JointStep, Standardize, Step
 from sgr_cli.features.text import Tfidf
-from sgr_cli.rows import unit_rows
 
 _MOST_LEVELS = 50
 # All text together counts as much as this many numbers. At 2 a table's other columns drown the

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.features.steps import JointStep, TruncatedSvd
-from sgr_cli.rows import unit_rows
 
 _MOST_TERMS = 100_000
 _FEW_TEXTS = 1000  # among more, a term that occurs in one text costs time and tells nothing

@@ -6,7 +6,7 @@ The constructors of the classes in `__all__` are public, and so are `profile`, `
 
 from collections.abc import Callable
 
-from sgr_cli.errors import check_choice
+from sgr_cli.common.errors import check_choice
 from sgr_cli.penalties.base import Penalty, SeparablePenalty
 from sgr_cli.penalties.norms import (
     FusedLasso,

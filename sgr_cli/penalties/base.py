@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from sgr_cli.errors import InputError, check_choice, check_number
+from sgr_cli.common.errors import InputError, check_choice, check_number
 from sgr_cli.penalties.terms import Term
 
 LOSSES = ("squared", "l2", "l1", "linf")

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from sgr_cli.errors import InputError, check_choice, check_number
+from sgr_cli.common.errors import InputError, check_choice, check_number
 from sgr_cli.penalties.base import Penalty, SeparablePenalty
 from sgr_cli.penalties.terms import FusedNorm, GroupNorm, Term, WeightedL1
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from sgr_cli.errors import check_choice, check_number
+from sgr_cli.common.errors import check_choice, check_number
 from sgr_cli.penalties.base import SeparablePenalty
 from sgr_cli.penalties.terms import PowerSum, Term, WeightedL1
 

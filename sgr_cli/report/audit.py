@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from sgr_cli.audit.auditing import Audit
+from sgr_cli.common.errors import listing
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.errors import listing
 from sgr_cli.report.html import render
 from sgr_cli.report.samples import show
 from sgr_cli.report.words import counted

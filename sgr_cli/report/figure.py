@@ -20,8 +20,8 @@ from sgr_cli.report.drawing import (
     without_lines,
 )
 from sgr_cli.report.words import MEASURES, description, method_names, percent
-from sgr_cli.results.comparisons import NOT_DISTINGUISHABLE
-from sgr_cli.results.run import Run
+from sgr_cli.study.results.comparisons import NOT_DISTINGUISHABLE
+from sgr_cli.study.results.run import Run
 
 _LEVEL_OF_PANEL_B = 0.2
 _MOST_DIFFERENCES = 100

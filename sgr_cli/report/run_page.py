@@ -7,14 +7,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from sgr_cli.errors import InputError
-from sgr_cli.files import write_atomically
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import write_atomically
 from sgr_cli.report import figure, tables, words
 from sgr_cli.report.drawing import Look, figure_files
 from sgr_cli.report.html import data_address, render
 from sgr_cli.report.sweep_figure import draw_sweep
-from sgr_cli.results.comparisons import NOT_DISTINGUISHABLE
-from sgr_cli.results.run import Run, read_run, read_sweep
+from sgr_cli.study.results.comparisons import NOT_DISTINGUISHABLE
+from sgr_cli.study.results.run import Run, read_run, read_sweep
 
 _MOST_FAILURES_SHOWN = 200
 _PAGE_LOOK = Look(width=6, title=False)

@@ -18,7 +18,7 @@ from sgr_cli.report.drawing import (
     method_styles,
     without_lines,
 )
-from sgr_cli.results.run import Sweep
+from sgr_cli.study.results.run import Sweep
 
 _MOST_PANELS = 24
 _PANEL_WIDTH = 2.2  # the least, in inches

@@ -14,7 +14,7 @@ from sgr_cli.report.words import (
     sweep_description,
     swept_value,
 )
-from sgr_cli.results.run import Run, Sweep
+from sgr_cli.study.results.run import Run, Sweep
 
 Rows = list[list[str]]  # the first is the header
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from sgr_cli.results.run import Run, Sweep
+from sgr_cli.study.results.run import Run, Sweep
 
 _METHOD_NAMES = {
     "svm": "SVM",

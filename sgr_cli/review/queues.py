@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from sgr_cli.audit.verdicts import RANDOM, Verdict
-from sgr_cli.seeds import random_stream
+from sgr_cli.common.seeds import random_stream
 
 SUSPECT, UNLABELLED = "suspect", "unlabelled"
 _SUSPECTS_PER_DRAW = 3

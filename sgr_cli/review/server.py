@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 from sgr_cli.review.session import QUEUES, Session
 
 _LOOPBACK = "127.0.0.1"

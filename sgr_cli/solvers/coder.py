@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sgr_cli.errors import check_choice
+from sgr_cli.common.errors import check_choice
 from sgr_cli.penalties import L0, Penalty, SeparablePenalty
 from sgr_cli.penalties.terms import Term, WeightedL1
 from sgr_cli.solvers.fast import Fast

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 from sgr_cli.penalties.base import SeparablePenalty
 from sgr_cli.solvers.solution import OBJECTIVE_FLOOR, TOLERANCE, Solution, loss_value
 

@@ -9,7 +9,7 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from sgr_cli.classifiers.own_modules import own_modules
-from sgr_cli.errors import InputError, first_line
+from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.study.plan import Study
 from sgr_cli.study.resuming import library_versions, source_digest
 from sgr_cli.study.tasks import Task, Units, run_task

@@ -14,8 +14,8 @@ from itertools import islice
 import cloudpickle
 from joblib import cpu_count
 
-from sgr_cli import limits
-from sgr_cli.errors import InputError
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError
 from sgr_cli.study.plan import Study
 from sgr_cli.study.tasks import Task, Units, run_task
 

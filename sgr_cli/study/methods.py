@@ -11,8 +11,9 @@ from typing import Any
 from sgr_cli.classifiers.outcomes import Outcome, Outcomes, Problem
 from sgr_cli.classifiers.own_modules import own_folder
 from sgr_cli.classifiers.registry import METHOD_TYPES, MethodType, method_type
-from sgr_cli.config.schema import Config, as_list
-from sgr_cli.errors import InputError, first_line
+from sgr_cli.common.errors import InputError, first_line
+from sgr_cli.common.settings import as_list
+from sgr_cli.study.config.schema import Config
 
 Setting = dict[str, Any]
 

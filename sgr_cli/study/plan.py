@@ -10,21 +10,22 @@ from pathlib import Path
 
 import numpy as np
 
-from sgr_cli import limits
 from sgr_cli.classifiers.own_modules import own_files
-from sgr_cli.config.schema import Config, FeaturesSection
-from sgr_cli.config.sweeps import Point
-from sgr_cli.corruption import CorruptedImages
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.seeds import random_stream
 from sgr_cli.datasets.builtin import BUILT_IN, REMOTE_FILES
 from sgr_cli.datasets.dataset import DELIMITED, JSON_LINES, PARQUET, WORKBOOK
-from sgr_cli.errors import InputError
 from sgr_cli.features import take
+from sgr_cli.features.options import FeaturesSection
 from sgr_cli.inputs import LabelledData, read_labelled, rows_digest
-from sgr_cli.noise import CLASS_NOISE_KINDS, flip_chances
-from sgr_cli.seeds import random_stream
-from sgr_cli.splits import Split, random_split, read_splits, split_files, training_sizes
+from sgr_cli.study.config.schema import Config
+from sgr_cli.study.config.sweeps import Point
+from sgr_cli.study.corruption import CorruptedImages
 from sgr_cli.study.methods import Method, read_methods
+from sgr_cli.study.noise import CLASS_NOISE_KINDS, flip_chances
 from sgr_cli.study.resuming import digest
+from sgr_cli.study.splits import Split, random_split, read_splits, split_files, training_sizes
 from sgr_cli.study.tasks import N_FOLDS, Protocol, Setup
 
 _NEEDS_TRUTH = (

@@ -13,7 +13,7 @@ import numpy as np
 
 from sgr_cli.classifiers.outcomes import OK
 from sgr_cli.classifiers.own_modules import own_files
-from sgr_cli.files import write_atomically
+from sgr_cli.common.files import write_atomically
 from sgr_cli.study.methods import Method
 from sgr_cli.study.tasks import Unit
 

@@ -11,12 +11,12 @@ import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from sgr_cli.classifiers.outcomes import OK, Outcome, Problem
+from sgr_cli.common.seeds import random_stream
 from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.features import Features, Rows, take
-from sgr_cli.noise import confusions, flip_codes, flip_most_confusable
-from sgr_cli.seeds import random_stream
-from sgr_cli.splits import Split, folds
 from sgr_cli.study.methods import Method
+from sgr_cli.study.noise import confusions, flip_codes, flip_most_confusable
+from sgr_cli.study.splits import Split, folds
 
 N_FOLDS = 5
 Unit = list[dict[str, Any]]  # for one method, split and level: a record for each setting

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 from sgr_cli.penalties import Penalty, SeparablePenalty, as_penalty
 
 

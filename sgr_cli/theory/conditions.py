@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 from sgr_cli.penalties import Penalty, SeparablePenalty
 from sgr_cli.theory.arguments import as_separable
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgr_cli.errors import InputError, check_choice
+from sgr_cli.common.errors import InputError, check_choice
 from sgr_cli.penalties import Penalty, SquaredRidge, as_penalty
 from sgr_cli.theory.arguments import as_array, as_labels, as_query
 from sgr_cli.theory.solving import solve

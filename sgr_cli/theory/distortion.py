@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 from sgr_cli.penalties import Penalty, SeparablePenalty, as_penalty
 from sgr_cli.penalties.terms import GroupNorm, Term, WeightedL1
 from sgr_cli.solvers.solution import TOLERANCE, loss_value

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist
 
-from sgr_cli.errors import InputError, check_number
+from sgr_cli.common.errors import InputError, check_number
 from sgr_cli.penalties import Penalty
 from sgr_cli.theory.arguments import as_array, as_code, as_query, as_separable
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 from sgr_cli.penalties import GroupLasso
 from sgr_cli.theory.arguments import as_array, as_vector
 from sgr_cli.theory.solving import solve

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 
 SAMPLES = 1_000_000
 FEATURES = 1_000_000

@@ -12,14 +12,15 @@ from typing import Any
 
 import sgr_cli
 from sgr_cli.classifiers.outcomes import OK
-from sgr_cli.config.loading import config_text, differences
-from sgr_cli.config.schema import Config
-from sgr_cli.config.sweeps import Point, as_text
-from sgr_cli.csv_text import csv_text
-from sgr_cli.errors import InputError, listing
-from sgr_cli.results.comparisons import compare
-from sgr_cli.results.folder import holds, publish, was_written_here
-from sgr_cli.results.run import (
+from sgr_cli.common.csv_text import csv_text
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.study.config.loading import config_text, differences
+from sgr_cli.study.config.schema import Config
+from sgr_cli.study.config.sweeps import Point, as_text
+from sgr_cli.study.plan import Study
+from sgr_cli.study.results.comparisons import compare
+from sgr_cli.study.results.folder import holds, publish, was_written_here
+from sgr_cli.study.results.run import (
     FORMAT_VERSION,
     Run,
     Sweep,
@@ -27,14 +28,13 @@ from sgr_cli.results.run import (
     join_runs,
     read_run,
 )
-from sgr_cli.results.summary import (
+from sgr_cli.study.results.summary import (
     SUMMARY_COLUMNS,
     TRIAL_COLUMNS,
     detection_table,
     summarise,
     with_selection,
 )
-from sgr_cli.study.plan import Study
 from sgr_cli.study.resuming import library_versions, source_digest
 from sgr_cli.study.running import Computed
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sgr_cli.errors import InputError
-from sgr_cli.files import write_atomically
-from sgr_cli.results.run import FORMAT_VERSION, RESOLVED_CONFIG, config_file
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import write_atomically
+from sgr_cli.study.results.run import FORMAT_VERSION, RESOLVED_CONFIG, config_file
 
 _TABLES = ("trials.csv", "summary.csv", "comparisons.csv", "detection.csv", "sweep.csv")
 RESULT_FILES = (*_TABLES, "config.yaml", RESOLVED_CONFIG, "manifest.json")
@@ -102,7 +102,7 @@ def _owners(folder: Path) -> Iterator[str]:
 
 def _owner_by_config(folder: Path) -> Iterator[str]:
     """A run that has lost its manifest is still known by its tables and its config."""
-    from sgr_cli.config.loading import load_config
+    from sgr_cli.study.config.loading import load_config
 
     for name in ("trials.csv", "summary.csv", "sweep.csv"):
         with suppress(OSError, InputError), (folder / name).open("rb") as table:

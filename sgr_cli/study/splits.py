@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from natsort import natsorted
 
+from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.variables import read_variables
-from sgr_cli.errors import InputError, listing
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sgr_cli.common.errors import InputError, check_choice
 from sgr_cli.datasets.dataset import encode_labels
-from sgr_cli.errors import InputError, check_choice
 
 CLASS_NOISE_KINDS = ("uniform", "pair", "matrix")  # a flip depends on the sample's class alone
 NOISE_KINDS = (*CLASS_NOISE_KINDS, "instance", "given")

@@ -9,12 +9,13 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
-from sgr_cli import limits
 from sgr_cli.classifiers.own_modules import own_folder
-from sgr_cli.config.schema import Config, Section, SourceConfig, SweepConfig, flatten
-from sgr_cli.config.yaml_text import Keys, YamlReader, write_yaml
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, suggest
+from sgr_cli.common.settings import Section
 from sgr_cli.datasets.builtin import BUILT_IN
-from sgr_cli.errors import InputError, suggest
+from sgr_cli.study.config.schema import Config, SourceConfig, SweepConfig, flatten
+from sgr_cli.study.config.yaml_text import Keys, YamlReader, write_yaml
 
 Schema = TypeVar("Schema", bound=Section)
 

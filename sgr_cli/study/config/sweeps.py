@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from sgr_cli import limits
-from sgr_cli.config.loading import set_key, validate
-from sgr_cli.config.schema import Config
+from sgr_cli.common import limits
+from sgr_cli.study.config.loading import set_key, validate
+from sgr_cli.study.config.schema import Config
 
 _LONGEST_FOLDER = 80
 

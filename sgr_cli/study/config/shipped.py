@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from sgr_cli.errors import InputError
+from sgr_cli.common.errors import InputError
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 
 
 def shipped_configs() -> dict[str, Path]:

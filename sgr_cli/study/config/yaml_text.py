@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from sgr_cli import limits
-from sgr_cli.errors import InputError, first_line
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, first_line
 
 Keys = tuple[str, ...]
 

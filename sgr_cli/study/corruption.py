@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from sgr_cli.common.seeds import random_stream
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.pictures import as_picture, read_grey
-from sgr_cli.seeds import random_stream
 
 CORRUPTION_KINDS = ("pixels", "block")
 

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.classifiers.outcomes import OK
-from sgr_cli.csv_text import escape_cell
-from sgr_cli.errors import InputError, first_line
-from sgr_cli.results.comparisons import COMPARISON_COLUMNS
-from sgr_cli.results.summary import DETECTION_COLUMNS, SUMMARY_COLUMNS, TRIAL_COLUMNS
+from sgr_cli.common.csv_text import escape_cell
+from sgr_cli.common.errors import InputError, first_line
+from sgr_cli.study.results.comparisons import COMPARISON_COLUMNS
+from sgr_cli.study.results.summary import DETECTION_COLUMNS, SUMMARY_COLUMNS, TRIAL_COLUMNS
 
 FORMAT_VERSION = 1
 RESOLVED_CONFIG = "config.resolved.yaml"  # stands in for config.yaml where that is the user's own

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sgr_cli.errors import InputError, first_line
+from sgr_cli.common.errors import InputError, first_line
 
 # Control characters but for tab and newline, and the marks that reverse the direction of text.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

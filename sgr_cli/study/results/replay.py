@@ -9,11 +9,11 @@ import pandas as pd
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from sgr_cli.config.loading import load_config
-from sgr_cli.errors import InputError, check_choice, listing
-from sgr_cli.results.run import Run, config_file, read_run
-from sgr_cli.splits import Split
+from sgr_cli.common.errors import InputError, check_choice, listing
+from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.plan import Study, plan_study
+from sgr_cli.study.results.run import Run, config_file, read_run
+from sgr_cli.study.splits import Split
 
 _USUAL_LEVEL = 0.2
 

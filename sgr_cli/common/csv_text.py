@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from sgr_cli.files import escape_cell
+from sgr_cli.common.files import escape_cell
 
 _LINE_END = re.compile(r'("[^"]*")|\r\n')  # a quoted stretch is passed over
 
