@@ -1,4 +1,4 @@
-"""The `sgr` command. Each command imports what it needs when it runs, so that --help is quick."""
+"""The `sgr` command."""
 
 import atexit
 import logging
@@ -6,31 +6,48 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
 from sgr_cli import __version__
-from sgr_cli.cli import audit, fix, own_data, review, studies, verify
-from sgr_cli.common.errors import InputError
+from sgr_cli.common.errors import InputError, suggest
 from sgr_cli.common.files import printable
 
+# Each command's module in this package, and its line in `sgr --help`.
+COMMANDS = {
+    "init": ("studies", "Write the config of a ready-made study."),
+    "run": ("studies", "Run the study that a config describes."),
+    "plot": ("studies", "Draw a run's figures, and write its report."),
+    "explain": ("studies", "Show how a study's method classified one sample."),
+    "verify": ("verify", "Check the paper's theorems numerically."),
+    "inspect": ("own_data", "Show how your data is read."),
+    "audit": ("audit", "Rank your labels by how likely they are wrong."),
+    "review": ("review", "Settle the suspect labels in your browser."),
+    "fix": ("fix", "Write your data with its labels corrected."),
+    "predict": ("own_data", "Label new samples, having learnt from yours."),
+}
 
-@click.group(
-    commands=[
-        studies.run,
-        studies.plot,
-        studies.explain,
-        studies.init,
-        own_data.inspect,
-        own_data.predict,
-        audit.audit,
-        review.review,
-        fix.fix,
-        verify.verify,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+
+class _LazyGroup(click.Group):
+    """Imports only the command that is run, so that none waits for the libraries of another."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, COMMANDS)}")
+        module, _ = COMMANDS[cmd_name]
+        return getattr(import_module(f"{__name__}.{module}"), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="sgr")
 def sgr() -> None:
     """Study classifiers under label noise, and find the wrong labels in your own data.
