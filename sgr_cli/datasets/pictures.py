@@ -1,13 +1,16 @@
 """The pixels of image files and of arrays, in grey for features and in colour for people."""
 
+import io
+import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, BinaryIO, Self, TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
@@ -16,18 +19,46 @@ from sgr_cli.common.errors import InputError, first_line
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "PPM", "WEBP")
 _LUMA = (0.299, 0.587, 0.114)  # as in Pillow's conversion to grey
 _WHITE_IS_ZERO = 0
+_END_OF_JPEG = b"\xff\xd9"
+
+
+class UnreadableImage(InputError):
+    """A file that is no image, or a damaged one."""
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    """An image file's bytes, held in a table. It is read as a `Path` is."""
+
+    content: Any  # bytes, or a buffer that shares the table's memory
+    place: str  # where it is, for messages
+
+    def __str__(self) -> str:
+        return self.place
+
+    def open(self, mode: str = "rb") -> BinaryIO:
+        return io.BytesIO(self.content)
+
+    def read_bytes(self) -> bytes:
+        return bytes(self.content)
+
+
+ImageFile: TypeAlias = Path | StoredImage
 
 
 @dataclass(frozen=True)
 class ImageFiles:
-    """Images that stay on disk until their pixels are asked for."""
+    """Images that are not decoded until their pixels are asked for."""
 
-    paths: list[Path]
+    paths: list[Any]  # each an ImageFile
     size: tuple[int, int] | None  # of the grey images
     filter: str
 
     def __len__(self) -> int:
         return len(self.paths)
+
+    def subset(self, rows: Iterable[int]) -> Self:
+        return replace(self, paths=[self.paths[row] for row in rows])
 
     def grey(self) -> np.ndarray:
         shape = self.size or read_grey(self.paths[0]).shape
@@ -51,7 +82,22 @@ class ImageFiles:
         return as_picture(image, 0, 1) if isinstance(image, np.ndarray) else image
 
 
-def read_grey(path: Path) -> np.ndarray:
+def check_image(path: ImageFile) -> None:
+    """Raise UnreadableImage unless the image is whole. The usual formats need no decoding."""
+    with opened(path) as image:
+        if image.format == "PNG":
+            image.verify()
+        elif image.format != "JPEG" or _last_bytes(path, len(_END_OF_JPEG)) != _END_OF_JPEG:
+            image.load()
+
+
+def _last_bytes(path: ImageFile, count: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(-count, os.SEEK_END)
+        return file.read()
+
+
+def read_grey(path: ImageFile) -> np.ndarray:
     """One image, upright, with black at 0 and white at 1."""
     image = _read(path)
     return image if isinstance(image, np.ndarray) else np.asarray(image.convert("L"), float) / 255
@@ -85,23 +131,29 @@ def resample(image: np.ndarray, size: tuple[int, int], name: str) -> np.ndarray:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: ImageFile) -> Iterator[Image.Image]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of odd metadata, and of a size that is refused below
-            with Image.open(path, formats=_FORMATS) as image:
+            with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
                 pixels = image.width * image.height
                 limits.check_limit(f"pixels in {path}", pixels, limits.IMAGE_PIXELS, "Shrink it.")
                 yield image
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except Exception as error:  # each decoder has errors of its own
+    except Image.DecompressionBombError as error:
         raise InputError(
-            f"Cannot read the image {path}: {first_line(error)}. Replace it or remove it."
+            f"Too many pixels in {path}: the limit is {limits.IMAGE_PIXELS:,}. Shrink it."
+        ) from error
+    except Exception as error:  # each decoder has errors of its own
+        is_unknown = isinstance(error, UnidentifiedImageError)
+        cause = "it is in no known format" if is_unknown else first_line(error)
+        raise UnreadableImage(
+            f"Cannot read the image {path}: {cause}. Replace it or remove it."
         ) from error
 
 
-def _read(path: Path) -> Image.Image | np.ndarray:
+def _read(path: ImageFile) -> Image.Image | np.ndarray:
     """Upright and laid on white: an RGB image, or grey from 0 to 1 where 8 bits are too few."""
     with opened(path) as file:
         if file.format == "TIFF" and getattr(file, "is_animated", False):
