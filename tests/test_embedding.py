@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 import weakref
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +17,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.features import Features, embedding
@@ -65,14 +67,14 @@ def embedded(monkeypatch):
     """The size of each batch that goes through a model."""
     from sgr_cli.features.networks import Network
 
-    sizes, embed = [], Network.embed
+    sizes, embed = [], Network.embed_batches
 
-    def counting(network, samples):
-        vectors = embed(network, samples)
-        sizes.append(len(vectors))
-        return vectors
+    def counting(network, batches, load):
+        for vectors in embed(network, batches, load):
+            sizes.append(len(vectors))
+            yield vectors
 
-    monkeypatch.setattr(Network, "embed", counting)
+    monkeypatch.setattr(Network, "embed_batches", counting)
     return sizes
 
 
@@ -182,11 +184,12 @@ def test_the_cache_goes_by_the_content_of_photos_and_models(photos, embedded):
     assert embedded == [4, 1, 4]
 
 
-def test_an_interrupted_run_keeps_its_batches_and_holds_one_photo_at_a_time(
+def test_an_interrupted_run_keeps_its_batches_and_holds_a_photo_for_each_thread(
     photos, embedded, monkeypatch
 ):
     tiny_vit("vit")
     monkeypatch.setattr(embedding, "_BATCH_SIZE", 3)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     picture, seen, held = Dataset.picture, [], []
 
     def watched(dataset, row):
@@ -201,7 +204,68 @@ def test_an_interrupted_run_keeps_its_batches_and_holds_one_photo_at_a_time(
         rows_of("photos", "vit")
     rows_of("photos", "vit")
     assert embedded == [3, 1]
-    assert max(held) <= 1
+    assert max(held) == 0
+
+
+def test_photos_are_prepared_side_by_side(photos, monkeypatch):
+    tiny_vit("vit")
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    picture, both = Dataset.picture, threading.Barrier(2, timeout=60)
+
+    def waiting(dataset, row):
+        both.wait()
+        return picture(dataset, row)
+
+    monkeypatch.setattr(Dataset, "picture", waiting)
+    assert len(rows_of("photos", "vit")) == 4
+
+
+def test_a_model_that_pools_the_last_position_is_padded_to_its_length():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(TEXT_ENCODER)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.SiglipConfig(text_config=sizes, vision_config=sizes)
+    torch.manual_seed(0)
+    model = transformers.SiglipModel(config).eval()
+    model.save_pretrained("siglip")
+    tokenizer.save_pretrained("siglip")
+    inputs = tokenizer(FOOD, padding="max_length", max_length=64, return_tensors="pt")
+    expected = unit(model.get_text_features(**inputs).pooler_output)
+    assert Embedding("siglip").transform(FOOD[1:2])[0] == pytest.approx(expected[1], abs=1e-5)
+    assert Embedding("siglip").transform(FOOD) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_masked_autoencoder_sees_the_whole_photo(photos):
+    tiny_vit("mae")
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    model = transformers.ViTMAEModel(transformers.ViTMAEConfig(image_size=32, **sizes)).eval()
+    model.save_pretrained("mae")
+    model.config.mask_ratio = 0.0
+    expected = unit(model(**plain_inputs("mae", photos)).last_hidden_state[:, 0])
+    assert rows_of("photos", "mae") == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_model_whose_vectors_depend_on_the_batch_is_refused(photos, monkeypatch):
+    tiny_vit("vit")
+    forward = transformers.ViTModel.forward
+
+    def mixing(model, pixel_values):
+        return forward(model, pixel_values - pixel_values.mean(dim=0))
+
+    monkeypatch.setattr(transformers.ViTModel, "forward", mixing)
+    with pytest.raises(InputError, match="another vector alone than in a batch"):
+        rows_of("photos", "vit")
+
+
+@pytest.mark.parametrize("kind", ["T5EncoderModel", "T5ForConditionalGeneration"])
+def test_t5_is_read_by_its_encoder_with_or_without_a_decoder(kind):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(TEXT_ENCODER)
+    config = transformers.T5Config(d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2)
+    model = getattr(transformers, kind)(config).eval()
+    model.save_pretrained("t5")
+    tokenizer.save_pretrained("t5")
+    states = [model.encoder(tokenizer(text, return_tensors="pt").input_ids)[0] for text in FOOD]
+    expected = unit(torch.cat([each.mean(dim=1) for each in states]))
+    assert Embedding("t5").transform(FOOD) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_run_that_another_overtakes_gives_the_same_vectors(photos, cache, monkeypatch):
@@ -272,4 +336,4 @@ def test_what_cannot_be_embedded_is_refused(sgr, photos, texts, cache, monkeypat
     cache.write_bytes(b"damaged" * 1000)
     assert str(cache) in refusal("photos", "--encoder", "vit")
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert "pip install 'sgr-cli[embed]'" in refusal("photos")
+    assert 'pip install ".[embed]"' in refusal("photos")

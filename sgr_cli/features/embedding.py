@@ -9,7 +9,6 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ import numpy as np
 
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.common.rows import unit_rows
+from sgr_cli.datasets.pictures import ImageFile
 from sgr_cli.features.steps import Step
 
 IMAGE_ENCODER = "facebook/dinov2-small"
@@ -27,9 +27,13 @@ _MODEL_FILES = (
     *("*config.json", "tokenizer.json", "vocab.json", "*tokens*.json", "*.txt", "*.model"),
     *("model*.safetensors", "model.safetensors.index.json"),
 )
-_CACHE_FILE = "embeddings-1.sqlite"  # count up when the same input would give another vector
+_CACHE_FILE = "embeddings-1.sqlite"
+_REVISION = b"2"  # count up when the same input would give another vector
 _BATCH_SIZE = 32
-_NEEDS_EXTRA = "--features embedding needs the extra `embed`. Run: pip install 'sgr-cli[embed]'"
+_NEEDS_EXTRA = (
+    "--features embedding needs the extra `embed`. "
+    'In your checkout of sgr, run: pip install ".[embed]"'
+)
 log = logging.getLogger(__name__)
 
 
@@ -55,9 +59,9 @@ class Embedding(Step):
         return vectors[[positions[text] for text in cells]]
 
     def of_pictures(
-        self, picture: Callable[[int], Any], count: int, files: Sequence[Path] = ()
+        self, picture: Callable[[int], Any], count: int, files: Sequence[ImageFile] = ()
     ) -> np.ndarray:
-        """Embed images, one at a time. Those with `files` are found in the cache undecoded."""
+        """Embed images. Those with `files` are found in the cache undecoded."""
         if files:
             keys = [_file_digest(path) for path in files]
         else:
@@ -101,11 +105,15 @@ class Embedding(Step):
             what,
             f"{len(rows):,}",
         )
+        keys = list(rows)
+        batches = [keys[start : start + _BATCH_SIZE] for start in range(0, len(keys), _BATCH_SIZE)]
         columns = *Progress.get_default_columns(), MofNCompleteColumn()
-        with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
-            task, keys = progress.add_task(what.capitalize(), total=len(rows)), iter(rows)
-            while batch := list(islice(keys, _BATCH_SIZE)):
-                yield batch, network.embed(load(rows[key]) for key in batch)
+        progress = Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
+        vectors = network.embed_batches(batches, lambda key: load(rows[key]))
+        with progress, closing(vectors):
+            task = progress.add_task(what.capitalize(), total=len(rows))
+            for batch, embedded in zip(batches, vectors, strict=True):
+                yield batch, embedded
                 progress.advance(task, len(batch))
 
 
@@ -138,7 +146,7 @@ class _Model:
             version = _digest(*(path.name.encode() for path in [self.folder, *files]))
         else:
             version = _digest(*map(_file_digest, files))
-        return [_digest(version, digest) for digest in digests]
+        return [_digest(_REVISION, version, digest) for digest in digests]
 
     def download(self) -> bool:
         """Fetch what is missing. Returns whether the files may have changed."""
@@ -194,7 +202,7 @@ def _digest(*parts: bytes) -> bytes:
     return hashlib.sha256(b"\0".join(parts)).digest()
 
 
-def _file_digest(path: Path) -> bytes:
+def _file_digest(path: ImageFile) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 

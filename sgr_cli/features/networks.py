@@ -1,11 +1,14 @@
 """Running a pretrained model from a folder. Only this module imports PyTorch."""
 
 import json
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+import joblib
 import numpy as np
 import torch
 import transformers
@@ -13,14 +16,18 @@ from PIL import Image
 
 from sgr_cli.common.errors import InputError, first_line, listing
 
+Inputs: TypeAlias = dict[str, torch.Tensor]
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _MOST_TOKENS = 512
+_MOST_THREADS = 16  # each holds one photo at its full size
+_LEAST_COSINE = 0.999  # between two vectors of one sample, which only rounding may set apart
 
 
 class Network:
     """A model, and the way from its samples to one float32 vector each."""
 
     what: str
+    _probes: Sequence[Any]  # two unlike samples, to try the model on
 
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
@@ -33,8 +40,12 @@ class Network:
         self.place = "GPU" if has_gpu else "CPU"
         self._device = torch.accelerator.current_accelerator() if has_gpu else "cpu"
         with self._explained():
-            self._model, report = transformers.AutoModel.from_pretrained(
+            config = transformers.AutoConfig.from_pretrained(folder, **_SAFELY)
+            if hasattr(config, "mask_ratio"):  # a masked autoencoder would hide random patches
+                config.mask_ratio = 0.0
+            self._model, report = self._model_class(config).from_pretrained(
                 folder,
+                config=config,
                 use_safetensors=True,
                 dtype=torch.float32,
                 output_loading_info=True,
@@ -49,22 +60,54 @@ class Network:
                 raise ValueError(f"it lacks the weights {listing(missing, 2)}")
             self._model.to(self._device).eval()
             self._set_up(folder)
+            if not self._ignores_its_batch():
+                raise ValueError("it gives a sample another vector alone than in a batch")
 
-    def embed(self, samples: Iterable[Any]) -> np.ndarray:
-        with self._explained(), torch.inference_mode():
-            inputs = {name: x.to(self._device) for name, x in self._inputs(samples).items()}
+    def embed_batches(
+        self, batches: Sequence[Sequence[Any]], load: Callable[[Any], Any]
+    ) -> Generator[np.ndarray, None, None]:
+        """Each batch's vectors. Threads `load` and prepare a batch while the one before it runs."""
+
+        def prepare(key: Any) -> Any:
+            return self._prepare(load(key))
+
+        n_threads = min(joblib.cpu_count(), _MOST_THREADS)
+        # Threads that silence Pillow's warnings can leave the filters changed.
+        with self._explained(), warnings.catch_warnings(), ThreadPoolExecutor(n_threads) as threads:
+            upcoming = threads.map(prepare, batches[0])
+            for following in [*batches[1:], []]:
+                prepared = list(upcoming)
+                upcoming = threads.map(prepare, following)
+                yield self._embed(prepared)
+
+    def _embed(self, prepared: list[Any]) -> np.ndarray:
+        with torch.inference_mode():
+            inputs = {name: x.to(self._device) for name, x in self._inputs(prepared).items()}
             vectors = self._vectors(inputs).float().cpu().numpy()
-            if vectors.ndim != 2 or not np.isfinite(vectors).all():
-                raise ValueError("it gives no finite vector for each sample")
+        if vectors.ndim != 2 or not np.isfinite(vectors).all():
+            raise ValueError("it gives no finite vector for each sample")
         return vectors
+
+    def _ignores_its_batch(self) -> bool:
+        """Otherwise a vector would depend on the order of the data, and on what was cached."""
+        prepared = [self._prepare(sample) for sample in self._probes]
+        alone, in_batch = self._embed(prepared[:1])[0], self._embed(prepared)[0]
+        return alone @ in_batch >= _LEAST_COSINE * np.linalg.norm(alone) * np.linalg.norm(in_batch)
+
+    def _model_class(self, config: Any) -> Any:
+        return transformers.AutoModel
 
     def _set_up(self, folder: Path) -> None:
         raise NotImplementedError
 
-    def _inputs(self, samples: Iterable[Any]) -> dict[str, torch.Tensor]:
+    def _prepare(self, sample: Any) -> Any:
+        """The work on one sample, which any thread may do."""
         raise NotImplementedError
 
-    def _vectors(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+    def _inputs(self, prepared: list[Any]) -> Inputs:
+        raise NotImplementedError
+
+    def _vectors(self, inputs: Inputs) -> torch.Tensor:
         raise NotImplementedError
 
     @contextmanager
@@ -87,6 +130,10 @@ class Network:
 
 class ImageNetwork(Network):
     what = "images"
+    _probes = (
+        Image.radial_gradient("L").convert("RGB"),
+        Image.linear_gradient("L").convert("RGB"),
+    )
 
     def _set_up(self, folder: Path) -> None:
         if not any(folder.glob("*processor_config.json")):
@@ -95,12 +142,13 @@ class ImageNetwork(Network):
         load = transformers.AutoImageProcessor.from_pretrained
         self._processor = load(folder, backend="pil", **_SAFELY)
 
-    def _inputs(self, samples: Iterable[Image.Image]) -> dict[str, torch.Tensor]:
-        # One at a time, so that only one photo is ever held at its full size.
-        each = [self._processor(picture, return_tensors="pt") for picture in samples]
-        return {name: torch.cat([inputs[name] for inputs in each]) for name in each[0]}
+    def _prepare(self, sample: Image.Image) -> Inputs:
+        return self._processor(sample, return_tensors="pt")
 
-    def _vectors(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+    def _inputs(self, prepared: list[Inputs]) -> Inputs:
+        return {name: torch.cat([each[name] for each in prepared]) for name in prepared[0]}
+
+    def _vectors(self, inputs: Inputs) -> torch.Tensor:
         outputs = getattr(self._model, "get_image_features", self._model)(**inputs)
         if self._has_pooler and outputs.get("pooler_output") is not None:
             return outputs.pooler_output.flatten(1)
@@ -112,6 +160,13 @@ class TextNetwork(Network):
     """Pools the tokens as a sentence-transformers model asks, and else takes their mean."""
 
     what = "texts"
+    _probes = ("A word.", "A sentence that is long enough for the one before it to be padded.")
+
+    def _model_class(self, config: Any) -> Any:
+        """Of a model that also has a decoder, only the encoder's weights need be there."""
+        if type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING:
+            return transformers.AutoModelForTextEncoding
+        return transformers.AutoModel
 
     def _set_up(self, folder: Path) -> None:
         if self._model.main_input_name != "input_ids":
@@ -129,14 +184,23 @@ class TextNetwork(Network):
         self._pooling = str(pooling.get("pooling_mode") or [k for k, v in pooling.items() if v])
         if self._model.config.is_encoder_decoder:
             self._model = self._model.get_encoder()
+        self._padding = "longest"
+        if not self._ignores_its_batch():  # as SigLIP, which pools the last position
+            self._padding = "max_length"
 
-    def _inputs(self, samples: Iterable[str]) -> dict[str, torch.Tensor]:
-        texts = [text[: 100 * self._length] or " " for text in samples]
+    def _prepare(self, sample: str) -> str:
+        return sample[: 100 * self._length] or " "
+
+    def _inputs(self, prepared: list[str]) -> Inputs:
         return self._tokenizer(
-            texts, padding=True, truncation=True, max_length=self._length, return_tensors="pt"
+            prepared,
+            padding=self._padding,
+            truncation=True,
+            max_length=self._length,
+            return_tensors="pt",
         )
 
-    def _vectors(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+    def _vectors(self, inputs: Inputs) -> torch.Tensor:
         if hasattr(self._model, "get_text_features"):
             return self._model.get_text_features(**inputs).pooler_output
         states, mask = self._model(**inputs).last_hidden_state, inputs["attention_mask"]
