@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,16 +15,18 @@ from sgr_cli.common.errors import InputError, first_line
 # Control characters but for tab and newline, and the marks that reverse the direction of text.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_HARMLESS = re.compile(r"[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[-+]")
+_SIGNED_NUMBER = r"[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
+_SIGNED_WORDS = r"[-+]+[^\W\d]*( [^\W\d]+)*"
+_HARMLESS = re.compile(f"{_SIGNED_NUMBER}|{_SIGNED_WORDS}")
 
 
 def escape_cell(text: str) -> str:
-    """An apostrophe in front of text that would run as a formula. Numbers such as -1 stay."""
+    """An apostrophe in front of text that would run as a formula. -1 and -ve stay."""
     return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def unescape_cell(text: str) -> str:
-    return text[1:] if text[:1] == "'" and escape_cell(text[1:]) == text else text
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text, 1) else text
 
 
 def printable(text: str) -> str:
@@ -77,12 +79,16 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None
 
 
 def write_atomically(
-    contents: Mapping[Path, str | bytes], staging: Path | None = None, durable: bool = False
+    contents: Mapping[Path, str | bytes],
+    staging: Path | None = None,
+    durable: bool = False,
+    private_as: Path | None = None,
 ) -> None:
     """Write every file in full under another name, in `staging` or beside it, then rename all.
 
-    A symbolic link keeps pointing to its file, and a file keeps its mode. Pipes and devices are
-    written to directly. With `durable`, it returns once the files would survive a power cut.
+    A symbolic link keeps pointing to its file, and a file keeps its mode. Nobody may read it who
+    may not read `private_as`. Pipes and devices are written to directly. With `durable`, it
+    returns once the files would survive a power cut.
     """
     drafts: dict[Path, Path] = {}
     try:
@@ -97,11 +103,14 @@ def write_atomically(
                 raise PermissionError(errno.EACCES, "The file is read-only")
             target = _real(path)
             target.parent.mkdir(parents=True, exist_ok=True)
-            folder = staging if staging and not path.is_symlink() else target.parent
-            drafts[path] = folder / f".{target.name[:50]}.{os.getpid()}.{len(drafts)}.part"
-            drafts[path].touch()
+            if staging and not path.is_symlink():
+                drafts[path] = staging / _draft_name(target, len(drafts))
+            else:
+                _remove_drafts(target, but=drafts.values())
+                drafts[path] = target.with_name(_draft_name(target, len(drafts)))
+            drafts[path].touch(_allowed_mode(private_as) & 0o666)
             if target.exists():
-                shutil.copymode(target, drafts[path])
+                drafts[path].chmod(target.stat().st_mode & _allowed_mode(private_as))
             drafts[path].write_bytes(data)
             if durable:
                 _sync(drafts[path], os.O_WRONLY)
@@ -111,9 +120,49 @@ def write_atomically(
                 with suppress(OSError):  # Windows and some file systems cannot sync a folder
                     _sync(_real(path).parent, os.O_RDONLY)
     except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
         for draft in filter(Path.exists, drafts.values()):
             draft.unlink()
-        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+@contextmanager
+def new_folder(path: Path, private_as: Path | None = None) -> Iterator[Path]:
+    """Gives a hidden folder to fill, which takes the name `path` only once the block has ended."""
+    target = _real(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    _remove_drafts(target)
+    draft = target.with_name(_draft_name(target))
+    draft.mkdir(_allowed_mode(private_as))
+    try:
+        yield draft
+        if target.exists():
+            target.rmdir()  # fails unless it is empty
+        draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_name(target: Path, number: int = 0) -> str:
+    return f".{target.name[:50]}.{os.getpid()}.{number}.part"
+
+
+def _remove_drafts(target: Path, but: Collection[Path] = ()) -> None:
+    """Those that a killed run left behind. They are hidden, and may hold private data."""
+    pattern = re.compile(rf"\.{re.escape(target.name[:50])}\.\d+\.\d+\.part")
+    for draft in target.parent.glob(".*.part"):
+        if draft in but or not pattern.fullmatch(draft.name):
+            continue
+        with suppress(OSError):  # it may be another user's
+            if draft.is_dir():
+                shutil.rmtree(draft)
+            else:
+                draft.unlink()
+
+
+def _allowed_mode(source: Path | None) -> int:
+    """Everything for the owner, and for the others what the source allows them."""
+    return stat.S_IRWXU | (source.stat().st_mode & 0o777 if source and source.exists() else 0o777)
 
 
 def _sync(path: Path, mode: int) -> None:
