@@ -30,7 +30,7 @@ test: $(VENV)/.has-dev
 
 # The same tests in an environment of their own, with each dependency at its lowest declared version.
 test-lowest:
-	"$(MAKE)" test VENV=.venv-lowest PINS="$(shell $(PYTHON) tests/lowest_versions.py)"
+	"$(MAKE)" test VENV=.venv-lowest EXTRAS=[dev,cluster,embed] PINS="$(shell $(PYTHON) tests/lowest_versions.py)"
 
 lint: $(VENV)/.has-dev
 	$(PY) -m ruff check .

@@ -2,6 +2,11 @@
 
 Writes the tables of docs/benchmarks.md. Name parts to run only those:
 python benchmarks/commands.py first help
+
+The aims: the Yale study is 20 times as fast as through cvxpy on one core, in under 500 MB. A first
+run takes at most 3.5 times a later one. Two processes are 1.6 times as fast as one. Ten times the
+work takes at most 11 times as long, in less than twice the memory. Extended Yale B takes under 3
+minutes and 2 GB, and `sgr --help` at most 3 times as long as importing click.
 """
 
 import itertools

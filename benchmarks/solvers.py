@@ -2,6 +2,10 @@
 
 Writes the tables of docs/benchmarks.md. Name parts to run only those:
 python benchmarks/solvers.py l1 robust
+
+A change should keep the solvers 1.5 times as fast as the best peer for the lasso, 15 times for the
+elastic net and 80 for the group lasso. Under the l1 loss, the aim is 10 times at the large size and
+3 at the small one, and `RobustSRC` should get over 90% of the corrupted faces right.
 """
 
 import math
@@ -191,7 +195,7 @@ def squared() -> None:
             rows.append([name, str(len(batch)), *race_cells(*race(task, batch, runs))])
     fill("benchmarks.md", "squared", markdown(rows))
     cells = [[peer.name, *(heat_cell(peer, runs) for runs in all_heats.values())] for peer in PEERS]
-    fill("benchmarks.md", "heats", markdown([["Peer", *all_heats], *cells]))
+    print(markdown([["Peer", *all_heats], *cells]))
 
 
 def corrupted_faces(

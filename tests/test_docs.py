@@ -1,5 +1,6 @@
 import inspect
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -19,22 +20,44 @@ PUBLIC = {
 
 
 def examples(page):
-    return re.findall(r"^```(python|sh|yaml)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    """Each block's language and code, and the `text` block after it that states its output."""
+    body = r"((?:(?!```).*\n)*)```\n"
+    pattern = rf"^```(python|sh|yaml)\n{body}(?:\s*```text\n{body})?"
+    return re.findall(pattern, page.read_text("utf-8"), re.M)
+
+
+def shows(stated, printed):
+    """Whether the stated lines are the printed ones, where a line `...` stands for any number."""
+
+    def lines(text):
+        return [" ".join(line.split()) + "\n" for line in text.splitlines() if line.strip()]
+
+    pattern = "".join(r"(.*\n)*" if x == "...\n" else re.escape(x) for x in lines(stated))
+    return re.fullmatch(pattern, "".join(lines(printed)))
+
+
+def test_a_stated_output_must_be_the_printed_one():
+    assert shows("a  b\n...\nd\n", "a b\n\nc\nc\nd\n")
+    assert not shows("a\n", "a\nb\n") and not shows("a 1\n...\n", "a 12\n")
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run_as_written(sgr, page):
+def test_the_examples_run_and_print_what_the_page_says(sgr, capsys, page):
     names = {"__name__": "__main__"}
-    for language, text in examples(page):
+    for language, code, stated in examples(page):
+        printed = ""
         if language == "python":
-            exec(text, names)
+            capsys.readouterr()
+            exec(code, names)
+            printed = capsys.readouterr().out
         elif language == "yaml":
-            Path(f"{yaml.safe_load(text)['name']}.yaml").write_text(text, "utf-8")
+            Path(f"{yaml.safe_load(code)['name']}.yaml").write_text(code, "utf-8")
         else:
-            for line in text.splitlines():
+            for line in code.replace("\\\n", "").splitlines():
                 command, *arguments = shlex.split(line, comments=True)
                 assert command == "sgr"
-                assert sgr(*arguments).out
+                printed += sgr(*arguments, status=int("exits with 1" in line)).out
+        assert not stated or shows(stated, printed), printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -53,6 +76,12 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
+def test_the_python_reference_is_what_the_docstrings_give():
+    write_reference = runpy.run_path(str(ROOT / "docs" / "write_reference.py"))
+    page = (ROOT / "docs" / "python.md").read_text("utf-8")
+    assert write_reference["reference"]() in page, "run: python docs/write_reference.py"
+
+
 def sections(public):
     """The text under each numpydoc heading of an object's own docstring."""
     parts = re.split(r"^(\w+)\n-+\n", inspect.cleandoc(public.__doc__), flags=re.M)
@@ -69,7 +98,6 @@ def test_public_names_are_documented(name):
     found = sections(public)
     assert entries(found.get("Parameters", "")) == list(inspect.signature(public).parameters)
     assert name in found["Examples"] and ">>> " in found["Examples"]  # pytest runs them
-    assert any(f"`{name}" in page.read_text("utf-8") for page in PAGES)
     if inspect.isfunction(public):
         assert found["Returns"]
     elif hasattr(public, "fit"):

@@ -5,6 +5,9 @@ import textwrap
 
 import click
 
+from sgr_cli.solvers.compiling import announce_compiling
+from sgr_cli.theory import statements
+
 _LEGEND = """\
 Statements of Zhou and Cheng (2010). Some fail as printed, which is expected.
 A query y has the code w and the residual r; f is the penalty, and ρ the
@@ -21,9 +24,6 @@ def verify(as_json: bool) -> None:
     Some fail as printed, which is expected. The exit status is 1 only if a statement fails in the
     form that should hold.
     """
-    from sgr_cli.solvers.compiling import announce_compiling
-    from sgr_cli.theory import statements
-
     announce_compiling()
     findings = statements.verify()
     if as_json:
