@@ -1,16 +1,31 @@
 """`sgr review` as a person uses it: the real command, and its page in Chromium."""
 
-import csv
+import shlex
 import shutil
-import subprocess
-import sys
+import threading
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from types import SimpleNamespace
+from unittest import mock
 
-import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from support.reviews import (
+    CLASSES,
+    FLIPS,
+    GIVEN,
+    MARKUP,
+    NAMES,
+    TRUTH,
+    measurements,
+    running_review,
+    saved,
+    texts,
+    truth_of,
+    write_csv,
+    write_photos,
+    write_table,
+    write_texts,
+)
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -24,12 +39,6 @@ QUIET_CHROMIUM = [
     "--disable-component-update",
     "--disable-sync",
 ]
-MARKUP = "<img src=x onerror=window.ran=1>"
-CLASSES = ["ash", "birch", "cedar"]
-TRUTH = np.repeat(CLASSES, 30)
-FLIPS = {3: "birch", 17: "cedar", 34: "cedar", 50: "ash", 65: "ash", 81: "birch"}
-GIVEN = [FLIPS.get(row, label) for row, label in enumerate(TRUTH)]
-NAMES = [f"s{row}" for row in range(len(TRUTH))]
 
 
 @pytest.fixture(scope="module")
@@ -41,73 +50,51 @@ def browser():
         yield driver.chromium.launch(executable_path=path, args=QUIET_CHROMIUM)
 
 
-@pytest.fixture
-def review(browser, tmp_path, monkeypatch):
+class Reviewer:
     """Starts the command, and opens tabs on it. No tab may fail or load from another site."""
+
+    def __init__(self, context):
+        self.context, self.faults, self._stack = context, [], ExitStack()
+
+    def start(self, *arguments):
+        self.running = self._stack.enter_context(running_review(*arguments))
+        return self.open_tab()
+
+    def stop(self):
+        self._stack.close()
+
+    def open_tab(self):
+        page, address = self.context.new_page(), self.running.address
+        page.on("pageerror", lambda error: self.faults.append(error))
+        page.on("request", lambda x: x.url.startswith(address) or self.faults.append(x.url))
+        page.goto(address)
+        expect(page.locator("#work")).to_be_visible()
+        return page
+
+    @contextmanager
+    def slow_saves(self):
+        """No save ends until the block does."""
+        may_save, session = threading.Event(), self.running.session
+        judge = session.judge
+        with mock.patch.object(session, "judge", lambda *said: may_save.wait() and judge(*said)):
+            try:
+                yield
+            finally:
+                may_save.set()
+
+
+@pytest.fixture
+def reviewer(browser, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    context, servers, faults = browser.new_context(), [], []
-
-    def start(source):
-        arguments = ["review", source, "--reviewed", "verdicts.csv", "--no-browser"]
-        command = [sys.executable, "-m", "sgr_cli", *arguments]
-        servers.append(server := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
-        address = server.stdout.readline().strip()
-
-        def open_tab():
-            page = context.new_page()
-            page.on("pageerror", faults.append)
-            page.on("request", lambda x: x.url.startswith(address) or faults.append(x.url))
-            page.goto(address)
-            expect(page.locator("#work")).to_be_visible()
-            return page
-
-        return SimpleNamespace(kill=lambda: (server.kill(), server.wait()), open_tab=open_tab)
-
-    yield start
-    context.close()
-    for server in servers:
-        server.kill()
-        server.communicate()
-    assert not faults
-
-
-def write_photos():
-    rng = np.random.default_rng(0)
-    patterns = {name: rng.uniform(0, 255, (6, 6, 3)) for name in CLASSES}
-    for name, truth, given in zip(NAMES, TRUTH, GIVEN, strict=True):
-        pixels = (patterns[truth] + rng.normal(0, 45, (6, 6, 3))).clip(0, 255).astype(np.uint8)
-        Path("photos", given).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).resize((36, 36)).save(f"photos/{given}/{name}.png")
-    return "photos"
-
-
-def write_texts():
-    rng = np.random.default_rng(0)
-    topics = {
-        "ash": "grey bark with black buds and winged keys that hang through winter",
-        "birch": "white paper peels from slender stems under yellow catkins in spring",
-        "cedar": "evergreen needles on level boughs bear upright cones of scented resin",
-    }
-    texts = [" ".join([MARKUP, *rng.choice(topics[x].split(), 14)]) for x in TRUTH]
-    pd.DataFrame({"id": NAMES, "note": texts, "label": GIVEN}).to_csv("notes.csv", index=False)
-    return "notes.csv"
-
-
-def write_table(labels=GIVEN):
-    rng = np.random.default_rng(0)
-    centres = 8 * np.eye(3)[np.searchsorted(CLASSES, TRUTH)]
-    table = pd.DataFrame(rng.normal(centres).round(2), columns=["height", "girth", MARKUP])
-    table = table.assign(id=NAMES, soil=rng.choice(["clay", MARKUP], len(table)), label=labels)
-    table.to_csv("trees.csv", index=False)
-    return "trees.csv"
+    with browser.new_context(viewport={"width": 1366, "height": 768}) as context:
+        reviewer = Reviewer(context)
+        yield reviewer
+    reviewer.stop()
+    assert not reviewer.faults
 
 
 def shown(page):
     return page.inner_text("#sample").removeprefix("Sample ")
-
-
-def truth_of(name):
-    return TRUTH[NAMES.index(Path(name).stem)]
 
 
 def act(page, action):
@@ -122,54 +109,30 @@ def answer_truly(page):
     act(page, "kab"[labels.index(truth_of(shown(page)))])
 
 
-def saved():
-    with Path("verdicts.csv").open(encoding="utf-8", newline="") as file:
-        return {row["sample"]: row for row in csv.DictReader(file) if row["picked"]}
+def offered_fix(page):
+    page.click("#finish")
+    return shlex.split(page.locator("#ending pre").inner_text())[1:]
+
+
+def overlap(one, other):
+    a, b = one.bounding_box(), other.bounding_box()
+    sides = ("x", "width"), ("y", "height")
+    return all(a[at] < b[at] + b[size] and b[at] < a[at] + a[size] for at, size in sides)
 
 
 @pytest.mark.parametrize("write", [write_photos, write_texts, write_table])
-def test_from_suspects_to_corrected_data(review, sgr, write):
+def test_from_suspects_to_corrected_data(reviewer, sgr, write):
     source = write()
-    server = review(source)
-    page = server.open_tab()
+    page = reviewer.start(source)
     if write is write_photos:
         page.wait_for_function("() => [...document.images].every(x => x.naturalWidth === 36)")
         assert page.locator("#card img").count() == 10
     else:
         assert MARKUP in page.inner_text("#card")
         assert page.locator("#card img").count() == 0
+    assert NAMES.index(Path(shown(page)).stem) in FLIPS
 
-    first = shown(page)
-    assert NAMES.index(Path(first).stem) in FLIPS
-    act(page, "k")
-    assert saved()[first]["label"] == saved()[first]["given"]
-    act(page, "u")
-    assert (shown(page), saved()) == (first, {})
-    act(page, "a")
-    assert saved()[first]["label"] == truth_of(first)
-
-    other_tab = server.open_tab()
-    contested = shown(page)
-    assert shown(other_tab) == contested
-    answer_truly(page)
-    act(other_tab, "d")
-    expect(other_tab.locator("#last")).to_contain_text("already labelled")
-    assert saved()[contested]["label"] == truth_of(contested)
-    answer_truly(other_tab)
-    other_tab.close()
-    page.reload()
-    expect(page.locator("#reviewed")).to_have_text("3")
-
-    drawn = shown(page)
-    server.kill()
-    page.keyboard.press("k")
-    expect(page.locator("#problem")).to_contain_text("The review has stopped")
-    assert (shown(page), len(saved())) == (drawn, 3)
-    page.close()
-
-    page = review(source).open_tab()
-    assert (shown(page), page.inner_text("#picked")) == (drawn, "Drawn at random")
-    for _ in range(7):
+    for _ in range(10):
         answer_truly(page)
     dropped = shown(page)
     act(page, "d")
@@ -177,45 +140,201 @@ def test_from_suspects_to_corrected_data(review, sgr, write):
     expect(page.locator("#latest")).to_have_text("7 corrections in the last 11.")
     expect(page.locator("#interval")).to_contain_text("from 2 random draws")
 
-    page.click("#finish")
-    _, *arguments = page.inner_text("#ending pre").split()
+    arguments = offered_fix(page)
+    reviewer.stop()
     sgr(*arguments)
-    fixed = [source, "--labels", arguments[-1]] if write is write_photos else [arguments[-1]]
-    sgr("audit", *fixed, "--out", "audit.csv")
-    audit = pd.read_csv("audit.csv").dropna(subset="given")
-    assert len(audit) == len(TRUTH) - 1
-    assert dropped not in set(audit["sample"])
-    assert audit["given"].tolist() == list(map(truth_of, audit["sample"]))
-    assert not audit["flagged"].any()
+    if write is write_photos:
+        fixed = pd.read_csv(arguments[-1]).query("drop != True")
+        labels = {Path(x).stem: y for x, y in zip(fixed["sample"], fixed["label"], strict=True)}
+    else:
+        labels = pd.read_csv(arguments[-1], index_col="id")["label"].to_dict()
+    assert labels == {name: truth_of(name) for name in NAMES if name != Path(dropped).stem}
 
 
-def test_by_mouse_in_a_narrow_window_to_the_end_of_a_queue(review):
-    page = review(write_table(["", "", *GIVEN[2:]])).open_tab()
+def test_a_stopped_review_says_so_and_goes_on_where_it_was(reviewer):
+    page = reviewer.start(write_table())
+    for _ in range(3):
+        answer_truly(page)
+    drawn, last = shown(page), list(saved())[-1]
+    reviewer.stop()
+    page.keyboard.press("k")
+    expect(page.locator("#problem")).to_contain_text("The review has stopped")
+    assert (shown(page), len(saved())) == (drawn, 3)
+
+    page = reviewer.start("trees.csv")
+    assert (shown(page), page.inner_text("#picked")) == (drawn, "Drawn at random")
+    act(page, "u")
+    expect(page.locator("#last")).to_contain_text(f"This tab has nothing to undo. Sample {last} ")
+    assert len(saved()) == 3
+    act(page, page.locator("#reopen").click)
+    assert (shown(page), len(saved())) == (last, 2)
+
+
+def test_no_tab_undoes_the_verdict_of_another(reviewer):
+    page = reviewer.start(write_table())
+    first = shown(page)
+    act(page, "a")
+    other, contested = reviewer.open_tab(), shown(page)
+    act(page, "k")
+    kept = saved()
+    assert shown(other) == contested
+    for key, told in [("d", "already kept"), ("u", "Nothing was undone"), ("u", "nothing to undo")]:
+        act(other, key)
+        expect(other.locator("#last")).to_contain_text(told)
+        assert saved() == kept
+
+    act(other, other.locator("#reopen").click)
+    act(other, "d")
+    page.reload()
+    expect(page.locator("#reviewed")).to_have_text("2")
+    act(page, "u")
+    expect(page.locator("#last")).to_contain_text(f"sample {contested} has been dropped elsewhere")
+    assert saved() == {first: truth_of(first), contested: "drop"}
+    act(page, "u")
+    assert (shown(page), saved()) == (first, {contested: "drop"})
+
+
+def test_keys_that_are_typed_ahead_of_a_slow_save(reviewer):
+    page = reviewer.start(write_table())
+    first = shown(page)
+    with reviewer.slow_saves():
+        page.keyboard.type("adk")
+        expect(page.locator("#early")).to_be_visible()
+        page.keyboard.type("cdana\n\n")
+    expect(page.locator("#reviewed")).to_have_text("1")
+    expect(page.locator("#search")).to_have_value("dana")
+    assert saved() == {first: truth_of(first)}
+
+    second = shown(page)
+    page.keyboard.press("Enter")
+    act(page, "Enter")
+    assert saved() == {first: truth_of(first), second: "dana"}
+    expect(page.locator("#early")).to_be_hidden()
+
+    third = shown(page)
+    with reviewer.slow_saves():
+        page.keyboard.type("du")
+    expect(page.locator("#last")).to_have_text(f"Sample {third}: verdict undone.")
+    assert list(saved()) == [first, second]
+
+    Path("verdicts.csv").chmod(0o444)
+    with reviewer.slow_saves():
+        page.keyboard.type("du")
+    expect(page.locator("#problem")).to_contain_text("Not saved")
+    Path("verdicts.csv").chmod(0o644)
+    act(page, "s")
+    assert list(saved()) == [first, second, third]
+
+
+def test_the_picker_leaves_the_photo_in_view(reviewer):
+    page = reviewer.start(write_photos())
+    for width, height in [(390, 844), (1000, 700), (1366, 768)]:
+        page.set_viewport_size({"width": width, "height": height})
+        page.keyboard.press("c")
+        assert not overlap(page.locator("#picker"), page.locator("#content img"))
+        page.keyboard.press("Escape")
+
+
+def test_a_photo_is_not_judged_before_it_has_loaded(reviewer):
+    page = reviewer.start(write_photos())
+    first = shown(page)
+    next_row = reviewer.running.session.upcoming("labelled")["row"]
+    page.route(f"**/picture/large/{next_row}", lambda route: None)  # held until unroute_all
+    page.reload()
+    expect(page.locator("#content img")).to_be_visible()
+    with page.expect_response("**/verdict?*"):
+        page.keyboard.press("s")
+    page.keyboard.press("d")
+    expect(page.locator("#early")).to_be_visible()
+    assert shown(page) == first
+    page.unroute_all()
+    expect(page.locator("#last")).to_contain_text("skipped")
+    assert saved() == {first: ""}
+
+
+def test_the_picker_takes_no_class_unasked(reviewer):
+    page = reviewer.start(write_table())
+    first = shown(page)
+    page.keyboard.type("c\nceder\n")
+    expect(page.locator("#confirm")).to_be_visible()
+    page.keyboard.press("Backspace")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("option")).to_have_text(["New class “cede”"])
+    page.keyboard.press("Backspace")
+    expect(page.get_by_role("option")).to_have_text(["cedar", "New class “ced”"])
+    assert saved() == {}
+    act(page, "Enter")
+    assert saved() == {first: "cedar"}
+
+
+def test_shortcuts_under_other_keyboard_layouts(reviewer):
+    page = reviewer.start(write_table())
+    keyboard = reviewer.context.new_cdp_session(page)
+
+    def press(key, code):
+        keyboard.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": key, "code": code})
+
+    presses = [
+        ("л", "KeyK", "given"),  # Russian
+        ("ش", "KeyA", "suggested"),  # Arabic
+        ("لا", "KeyB", "further"),
+        ("ש", "KeyA", "suggested"),  # Hebrew
+        ("a", "KeyQ", "suggested"),  # AZERTY
+        ("k", "KeyV", "given"),  # Dvorak
+    ]
+    expected = {}
+    for key, code, button in presses:
+        expected[shown(page)] = page.inner_text(f"#{button} b")
+        press("q", "KeyA")  # AZERTY
+        press("e", "KeyD")  # Dvorak
+        act(page, lambda key=key, code=code: press(key, code))
+    assert saved() == expected
+
+
+def test_a_text_is_shown_as_text_with_the_other_columns_beside_it(reviewer):
+    notes = [f"{text}\n\n\u202emirrored\n" + "more\n" * 60 for text in texts()]
+    notes[0] = ""
+    page = reviewer.start(write_csv({"note": notes, **measurements()}, ["", *GIVEN[1:]]))
+    reading, beside = page.locator(".reading"), page.locator(".beside")
+    assert "\n\n[U+202E]mirrored\n" in reading.inner_text()
+    assert "\u202e" not in page.inner_text("body")
+    assert reading.bounding_box()["width"] > 600
+    assert beside.bounding_box()["y"] == reading.bounding_box()["y"]
+    assert "girth" in beside.inner_text()
+    page.keyboard.press("PageDown")
+    expect(reading).not_to_have_js_property("scrollTop", 0)
+
+    page.get_by_role("button", name="To label (1)").click()
+    expect(reading).to_have_text("This text is blank.")
+
+
+def test_by_mouse_in_a_narrow_window_to_the_end_of_a_queue(reviewer):
+    page = reviewer.start(write_csv(measurements(), ["", "", *GIVEN[2:]]))
     page.set_viewport_size({"width": 360, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
     first = shown(page)
     page.click("#other")
-    page.keyboard.type("ED")  # D would drop the sample, were the search not open
-    assert page.get_by_role("option").all_inner_texts() == ["cedar", "New class “ED”"]
     page.fill("#search", f"={MARKUP}")
-    act(page, "Enter")
-    assert saved()[first]["label"] == f"'={MARKUP}"
+    act(page, page.get_by_role("option").click)
+    assert saved()[first] == f"'={MARKUP}"
     page.keyboard.press("c")
     expect(page.get_by_role("option")).to_have_text([*CLASSES, f"={MARKUP}"])
     act(page, page.get_by_role("option", name="birch").click)
 
     skipped = shown(page)
     act(page, page.locator("#skip").click)
+    page.keyboard.press("Space")  # scrolls, and does not skip again
     page.get_by_role("button", name="Skipped (1)").click()
     expect(page.locator("#sample")).to_have_text(f"Sample {skipped}")
     act(page, page.locator("#given").click)
+    assert len(saved()) == 3
 
     page.get_by_role("button", name="To label (2)").click()
     expect(page.locator("#picked")).to_have_text("Unlabelled")
     assert page.locator("#given").count() == 0
     act(page, page.locator("#suggested").click)
     act(page, "a")
-    assert [saved()[name]["label"] for name in NAMES[:2]] == ["ash", "ash"]
+    assert [saved()[name] for name in NAMES[:2]] == list(TRUTH[:2])
     expect(page.locator("#empty pre")).to_contain_text("sgr fix trees.csv --reviewed verdicts.csv")
     assert page.evaluate("window.ran") is None

@@ -1,39 +1,59 @@
+"""The review's server and session, through the requests that the page makes."""
+
+import mimetypes
+import signal
 import socket
+import subprocess
+import sys
 import threading
+from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
-from sgr_cli.cli.review import _claim, _fix_command
 from sklearn.datasets import make_blobs
+from support.reviews import measurements, running_review, saved, write_csv
 
-from sgr_cli.audit.auditing import audit_data
-from sgr_cli.audit.verdicts import VerdictFile, read_verdicts
-from sgr_cli.datasets.options import DataSection
-from sgr_cli.features.options import FeaturesSection
-from sgr_cli.inputs import read_labelled
 from sgr_cli.review import session
 from sgr_cli.review.server import listen, make_app
 
 
+class Tab:
+    def __init__(self, running, name="tab"):
+        self.running, self.name = running, name
+        self.client = make_app(running.session, "token").test_client()
+
+    def state(self, queue="labelled"):
+        return self.client.get(f"/token/state?queue={queue}").json
+
+    def post(self, path, queue="labelled", **body):
+        return self.client.post(f"/token/{path}?queue={queue}&tab={self.name}", json=body)
+
+    def judge(self, queue="labelled", **verdict):
+        card = self.state(queue)["card"]
+        return self.post(
+            "verdict", queue, **{"row": card["row"], "picked": card["picked"], **verdict}
+        )
+
+
 @pytest.fixture
-def review(tmp_path, monkeypatch):
+def start(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    with ExitStack() as stack:
+        yield lambda *arguments: Tab(stack.enter_context(running_review(*arguments)))
+
+
+@pytest.fixture
+def review(start):
     X, y = make_blobs(24, 3, centers=2, random_state=0)
     np.savez("data.npz", X=X, y=np.array(["cat", "dog"])[y])
-    data, path = read_labelled(DataSection(source="data.npz"), FeaturesSection()), Path("v.csv")
-    under_way = session.Session(data, audit_data(data, {}), VerdictFile(path, data.dataset), "", "")
-    client = make_app(under_way, "token").test_client()
+    return start("data.npz")
 
-    def judge(queue="labelled", **verdict):
-        card = client.get(f"/token/state?queue={queue}").json["card"]
-        verdict = {"row": card["row"], "picked": card["picked"], **verdict}
-        return client.post(f"/token/verdict?queue={queue}", json=verdict)
 
-    return SimpleNamespace(
-        client=client, judge=judge, saved=lambda: read_verdicts(path, data.dataset)
-    )
+def verdicts():
+    table = pd.read_csv("verdicts.csv", keep_default_na=False).query("picked != ''")
+    return table.sort_values("review_step", key=pd.to_numeric)
 
 
 @pytest.mark.parametrize(
@@ -62,38 +82,38 @@ def test_only_its_own_page_is_answered(review, path, headers, status):
 )
 def test_a_bad_verdict_is_not_saved(review, verdict, status):
     assert review.judge(**verdict).status_code == status
-    assert not Path("v.csv").exists()
+    assert saved() == {}
 
 
 def test_every_sample_comes_once_and_every_fourth_is_a_draw(review):
     for _ in range(24):
         state = review.judge(label="CAT").json
     assert (state["card"], state["progress"]["remaining"]["high"]) == (None, 0)
-    assert [each.picked for each in review.saved()] == [*["suspect"] * 3, "random"] * 6
-    assert {each.label for each in review.saved()} == {"cat"}
+    assert list(verdicts()["picked"]) == [*["suspect"] * 3, "random"] * 6
+    assert set(saved().values()) == {"cat"}
 
 
 def test_neither_undo_nor_skip_evades_a_draw(review):
     for _ in range(4):
         review.judge(label="cat")
-    draw = review.saved()[-1]
+    draw = verdicts()["sample"].iloc[-1]
     for _ in range(2):
-        review.client.post("/token/undo", json={})
+        review.post("undo")
     review.judge(label="cat")
     review.judge()
     review.judge(label="cat")
-    assert (review.saved()[3].row, review.saved()[3].settled) == (draw.row, False)
+    assert list(verdicts().iloc[3][["sample", "label", "picked"]]) == [draw, "", "random"]
     review.judge("skipped", label="cat")
-    assert review.saved()[3] == draw
+    assert list(verdicts().iloc[3][["sample", "label", "picked"]]) == [draw, "cat", "random"]
 
 
 def test_a_file_that_cannot_be_written_holds_the_page(review):
     card = review.judge(label="cat").json["card"]
-    Path("v.csv").chmod(0o444)
+    Path("verdicts.csv").chmod(0o444)
     assert review.judge(label="cat").json["error"].startswith("Not saved. The file is read-only")
-    Path("v.csv").chmod(0o644)
+    Path("verdicts.csv").chmod(0o644)
     review.judge(label="dog")
-    assert [(each.row, each.label) for each in review.saved()[1:]] == [(card["row"], "dog")]
+    assert list(saved().items())[1:] == [(card["name"], "dog")]
 
 
 def test_verdicts_are_taken_while_the_ranking_is_under_way_and_then_change_it(review, monkeypatch):
@@ -128,16 +148,49 @@ def test_the_command_refuses_what_it_cannot_keep_safe(review, sgr):
     with listen(0) as taken:
         assert (taken.family, taken.getsockname()[0]) == (socket.AF_INET, "127.0.0.1")
         assert "--port" in sgr(*command, "v.csv", "--port", taken.getsockname()[1], status=2).err
-    with _claim(Path("v.csv")):
-        assert "Another `sgr review`" in sgr(*command, "v.csv", status=2).err
+    assert "`sgr review`" in sgr(*command, "verdicts.csv", status=2).err  # the one that is running
     Path("notes.csv").write_text("name,size\na,1\n")
     assert "no file of verdicts" in sgr(*command, "notes.csv", status=2).err
     assert Path("notes.csv").read_text() == "name,size\na,1\n"
 
 
-def test_the_fix_command_reads_the_data_as_the_review_did():
-    options = {"label": "tree kind", "drop": ("a", "b"), "id_column": None}
-    assert _fix_command("my trees.xlsx", Path("v.csv"), Path("my trees.xlsx"), options) == (
-        "sgr fix 'my trees.xlsx' --label 'tree kind' --drop a --drop b --reviewed v.csv "
-        "--out 'my trees-fixed.xlsx'"
+def test_the_script_is_a_script_whatever_the_computer_calls_it(review, monkeypatch):
+    monkeypatch.setattr(mimetypes, "guess_type", lambda *_, **__: ("text/plain", None))
+    types = [
+        review.client.get(f"/token/{x}").mimetype for x in ("", "page/review.js", "page/review.css")
+    ]
+    assert types == ["text/html", "text/javascript", "text/css"]
+
+
+def test_a_verdict_that_two_tabs_gave_is_undone_by_neither(review):
+    other, card = Tab(review.running, "other"), review.state()["card"]
+    for tab in (review, other):
+        tab.post("verdict", row=card["row"], picked=card["picked"], label="cat")
+    assert [tab.post("undo").json["event"]["kind"] for tab in (review, other)] == ["overtaken"] * 2
+    other.post("reopen", row=card["row"], label="dog")  # not the verdict that stands
+    assert saved() == {card["name"]: "cat"}
+
+
+def test_the_fix_command_reads_the_data_as_the_review_did(start):
+    Path(write_csv(measurements())).rename("my trees.csv")
+    tab = start("my trees.csv", "--drop", "soil", "--drop", "girth", "--port", "0")
+    assert tab.state()["fix_command"] == (
+        "sgr fix 'my trees.csv' --reviewed verdicts.csv --drop soil --drop girth "
+        "--out 'my trees-fixed.csv'"
     )
+
+
+def test_ctrl_c_names_the_fix_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arguments = ["review", write_csv(measurements()), "--reviewed", "verdicts.csv", "--no-browser"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "sgr_cli", *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+    ) as process:
+        address = process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        said = process.communicate()[1]
+    assert (address[:17], process.returncode) == ("http://127.0.0.1:", 130)
+    assert said.endswith("sgr fix trees.csv --reviewed verdicts.csv --out trees-fixed.csv\n")

@@ -3,26 +3,29 @@
 import getpass
 import hashlib
 import logging
-import os
 import shlex
 import signal
+import socket
 import tempfile
 import threading
 import webbrowser
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
+from sgr_cli.audit.fixing import holds_labels
+from sgr_cli.audit.verdicts import VerdictFile
 from sgr_cli.cli.audit import audit_with_progress
 from sgr_cli.cli.sources import configure, read_guarded, source_options
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.files import printable
-
-if TYPE_CHECKING:
-    pass
+from sgr_cli.review.server import listen, make_review_server
+from sgr_cli.review.session import Session
 
 log = logging.getLogger(__name__)
+_NOT_FOR_FIX = ("port", "no_browser")
 
 
 @click.command()
@@ -42,10 +45,6 @@ log = logging.getLogger(__name__)
 def review(source: str, reviewed: Path, port: int, no_browser: bool, **options: Any) -> None:
     """Settle the labels of SOURCE on a page in the browser."""
     config = configure(source, **options)
-    from sgr_cli.audit.fixing import holds_labels
-    from sgr_cli.audit.verdicts import VerdictFile
-    from sgr_cli.review.server import listen, make_review_server
-    from sgr_cli.review.session import Session
 
     with listen(port) as listener, _claim(reviewed):
         data = read_guarded(config, [reviewed])
@@ -55,21 +54,27 @@ def review(source: str, reviewed: Path, port: int, no_browser: bool, **options: 
         if data.advice:
             log.info("%s", data.advice)
         table = data.dataset.files_read[0] if holds_labels(data.dataset) else None
-        command = _fix_command(source, reviewed, table, options)
+        name = Path(source).resolve().stem
+        out = f"{name}-fixed{table.suffix}" if table else f"{name}-labels.csv"
+        command = _fix_command(click.get_current_context(), out)
         session = Session(data, audit, file, Path(source).resolve().name, command)
-        server, address = make_review_server(session, listener)
+        with closing(session):
+            _serve(session, listener, opens_browser=not no_browser)
+    log.info("\nYour verdicts are saved. To write the corrected data: %s", command)
+    raise click.exceptions.Exit(130)
+
+
+def _serve(session: Session, listener: socket.socket, opens_browser: bool) -> None:
+    """Answer the page until Ctrl-C."""
+    server, address = make_review_server(session, listener)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
         click.echo(address)
         log.info("Open that address to review. Each verdict is saved at once; Ctrl-C stops.")
-        signal.signal(signal.SIGINT, lambda *_: _stop(command))
-        if not no_browser:
+        if opens_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.serve_forever()
-
-
-def _stop(fix_command: str) -> NoReturn:
-    """Exit at once: every verdict is on disk, and a ranking under way is of no more use."""
-    log.info("\nYour verdicts are saved. To write the corrected data: %s", printable(fix_command))
-    os._exit(130)
+    signal.signal(signal.SIGINT, previous)
 
 
 def _claim(reviewed: Path) -> Any:
@@ -85,14 +90,18 @@ def _claim(reviewed: Path) -> Any:
         ) from None
 
 
-def _fix_command(source: str, reviewed: Path, table: Path | None, options: dict[str, Any]) -> str:
-    words = ["sgr", "fix", source]
-    for option in review.params:
-        value = options.get(option.name or "")
-        for each in value if isinstance(value, tuple) else [] if value is None else [value]:
+def _fix_command(context: click.Context, out: str) -> str:
+    """The `sgr fix` command that reads the data as this review does."""
+    words = ["sgr", "fix", context.params["source"]]
+    for option in context.command.params:
+        name = str(option.name)
+        is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if not isinstance(option, click.Option) or not is_given or name in _NOT_FOR_FIX:
+            continue
+        if option.is_flag:
+            words.append(option.opts[0])
+            continue
+        value = context.params[name]
+        for each in value if option.multiple else [value]:
             words += [option.opts[0], str(each)]
-    name = Path(source).resolve().stem
-    out = f"{name}-fixed{table.suffix}" if table else f"{name}-labels.csv"
-    if options.get("labels"):  # which an earlier `sgr fix` may have written
-        out = f"{Path(options['labels']).stem}-fixed.csv"
-    return shlex.join([*words, "--reviewed", str(reviewed), "--out", out])
+    return shlex.join([*words, "--out", out])

@@ -10,7 +10,12 @@ from sgr_cli.audit.auditing import Audit
 from sgr_cli.audit.verdicts import Verdict
 from sgr_cli.inputs import LabelledData
 
-_N_SUPPORTERS = {"picture": 3, "text": 3, "table": 2}
+_N_SUPPORTERS, _N_SUPPORTERS_IN_TABLE = 3, 2
+_ACTIONS = {
+    "given": "Keep the given label",
+    "suggested": "Accept the suggestion",
+    "further": "Take the next likeliest",
+}
 _MOST_COLUMNS = 300
 _MOST_VALUES = 20  # of an array, whose columns have no names and tell a person little
 _MOST_CHARACTERS, _MOST_OF_SUPPORTER = 50_000, 400
@@ -19,11 +24,17 @@ _MOST_CHARACTERS, _MOST_OF_SUPPORTER = 50_000, 400
 class Cards:
     def __init__(self, data: LabelledData) -> None:
         self._dataset = data.dataset
-        texts = [name for name, role in data.dataset.roles.items() if role == "text"]
-        is_text = bool(texts) and 2 * len(texts) >= data.dataset.samples.shape[1]
-        view = "picture" if data.dataset.has_images else "text" if is_text else "table"
-        self._n_supporters = _N_SUPPORTERS[view]
-        self.layout = {"view": view, "columns": list(self._cells(0)), "text_columns": texts}
+        self._texts = [name for name, role in data.dataset.roles.items() if role == "text"]
+        self._columns = [name for name in self._cells(0) if name not in self._texts]
+        has_pictures = data.dataset.has_images
+        self._n_supporters = (
+            _N_SUPPORTERS if has_pictures or self._texts else _N_SUPPORTERS_IN_TABLE
+        )
+        self.layout = {
+            "has_pictures": has_pictures,
+            "text_columns": self._texts,
+            "columns": self._columns,
+        }
 
     def card(self, pick: Verdict, audit: Audit, verdicts: Mapping[int, Verdict]) -> dict[str, Any]:
         row, given = pick.row, audit.labels[pick.row]
@@ -41,6 +52,9 @@ class Cards:
             choices.append(
                 {
                     "role": role,
+                    "action": _ACTIONS[role]
+                    if role != "suggested" or given < 0 or chances[position] >= chances[given]
+                    else "Take the likeliest other",
                     "label": label,
                     "chance": float(chances[position]),
                     "supporters": [self._sample(each, _MOST_OF_SUPPORTER) for each in supporters],
@@ -60,8 +74,15 @@ class Cards:
         return [int(rows[nearest]) for nearest in np.argsort(distances, kind="stable")[:count]]
 
     def _sample(self, row: int, most: int) -> dict[str, Any]:
-        cells = [x if len(x) <= most else f"{x[:most]}…" for x in self._cells(row).values()]
-        return {"row": row, "name": self._dataset.names[row], "cells": cells}
+        cells = {
+            name: x if len(x) <= most else f"{x[:most]}…" for name, x in self._cells(row).items()
+        }
+        return {
+            "row": row,
+            "name": self._dataset.names[row],
+            "texts": [cells.get(name, "") for name in self._texts],
+            "values": [cells[name] for name in self._columns],
+        }
 
     def _cells(self, row: int) -> dict[str, str]:
         dataset = self._dataset

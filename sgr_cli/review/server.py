@@ -6,7 +6,7 @@ import secrets
 import socket
 from typing import Any, Literal
 
-from flask import Flask, Response, abort, jsonify, request
+from flask import Flask, Response, abort, jsonify, request, send_from_directory
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
@@ -18,6 +18,8 @@ _LOOPBACK = "127.0.0.1"
 # Any port will do, since an SSH tunnel may end at another.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 _PICTURE_SIDES = {"large": 900, "small": 256}
+# Stated here, since Windows often calls a script plain text, which browsers refuse to run.
+_MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
@@ -25,17 +27,15 @@ _HEADERS = {
 }
 
 
-class _VerdictRequest(BaseModel):
+class _Said(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
     row: int
-    picked: Literal["suspect", "random", "unlabelled"]
     label: str | None = Field(None, min_length=1)
     drop: bool = False
 
 
-class _UndoRequest(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid")
-    row: int | None = None
+class _SaidOfCard(_Said):
+    picked: Literal["suspect", "random", "unlabelled"]
 
 
 def listen(port: int) -> socket.socket:
@@ -68,7 +68,7 @@ class _Handler(WSGIRequestHandler):
 def make_app(session: Session, token: str) -> Flask:
     """Every path starts with the token, so the page's relative links carry it."""
     root = f"/{token}"
-    app = Flask(__name__, static_folder="page", static_url_path=f"{root}/page")
+    app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = 100_000
 
     @app.before_request
@@ -103,12 +103,17 @@ def make_app(session: Session, token: str) -> Flask:
         name = request.args.get("queue", QUEUES[0])
         return name if name in QUEUES else abort(404)
 
+    def tab() -> str:
+        return request.args.get("tab", "")
+
     def known(row: int) -> int:
         return row if 0 <= row < len(session.dataset) else abort(404)
 
     @app.get(f"{root}/")
-    def page() -> Response:
-        return app.send_static_file("index.html")
+    @app.get(f"{root}/page/<name>")
+    def page(name: str = "index.html") -> Response:
+        media_type = _MEDIA_TYPES.get(name.rpartition(".")[2]) or abort(404)
+        return send_from_directory("page", name, mimetype=media_type)
 
     @app.get(f"{root}/state")
     def state() -> dict[str, Any]:
@@ -124,12 +129,17 @@ def make_app(session: Session, token: str) -> Flask:
 
     @app.post(f"{root}/verdict")
     def verdict() -> dict[str, Any]:
-        said = _VerdictRequest.model_validate(request.json)
-        return session.judge(queue(), known(said.row), said.picked, said.label, said.drop)
+        said = _SaidOfCard.model_validate(request.json)
+        return session.judge(queue(), tab(), known(said.row), said.picked, said.label, said.drop)
 
     @app.post(f"{root}/undo")
     def undo() -> dict[str, Any]:
-        return session.undo(queue(), _UndoRequest.model_validate(request.json).row)
+        return session.undo(queue(), tab())
+
+    @app.post(f"{root}/reopen")
+    def reopen() -> dict[str, Any]:
+        said = _Said.model_validate(request.json)
+        return session.reopen(queue(), known(said.row), said.label, said.drop)
 
     @app.get(f"{root}/picture/<any(large, small):size>/<int:row>")
     def picture(size: str, row: int) -> Response:

@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any
@@ -11,12 +12,14 @@ import numpy as np
 from sgr_cli.audit.auditing import Audit, with_verdicts
 from sgr_cli.audit.remaining import estimate_remaining
 from sgr_cli.audit.verdicts import Verdict, VerdictFile
+from sgr_cli.common.errors import InputError
 from sgr_cli.inputs import LabelledData
 from sgr_cli.review.cards import Cards
 from sgr_cli.review.queues import SUSPECT, UNLABELLED, Queues
 
 QUEUES = ("labelled", "unlabelled", "skipped")
 _N_LATEST = 20
+_WATCH_EVERY_SECONDS = 1
 
 
 class Session:
@@ -31,16 +34,27 @@ class Session:
         self._constants = {
             "source": source,
             "fix_command": fix_command,
-            "obstacle": audit.judgement.obstacle,
-            **self._cards.layout,
+            "caution": audit.judgement.obstacle,
+            "layout": self._cards.layout,
         }
         self._n_labelled = int((audit.labels >= 0).sum())
         # The sample on show and the next, for each queue. A new ranking leaves them in place.
         self._lineups: dict[str, list[tuple[Verdict, dict[str, Any]]]] = defaultdict(list)
         self._n_skips: Counter[int] = Counter()
+        self._histories: dict[str, list[Verdict]] = defaultdict(list)  # by tab
+        self._authors: dict[int, str] = {}  # the tab that alone gave a row its verdict
         self._lock, self._has_news = threading.RLock(), threading.Event()
         self._learn()
-        threading.Thread(target=self._keep_learning, daemon=True).start()
+        self._is_closed = threading.Event()
+        for work in (self._keep_learning, self._keep_watching):
+            threading.Thread(target=work, daemon=True).start()
+
+    def close(self) -> None:
+        """Let a save finish, and see that the file holds every verdict."""
+        with self._lock:
+            self._is_closed.set()
+            self._has_news.set()
+            self._file.refresh()
 
     def state(self, queue: str) -> dict[str, Any]:
         with self._lock:
@@ -60,46 +74,60 @@ class Session:
             return self._card(queue, 1)
 
     def judge(
-        self, queue: str, row: int, picked: str, label: str | None, drop: bool
+        self, queue: str, tab: str, row: int, picked: str, label: str | None, drop: bool
     ) -> dict[str, Any]:
         """Save a verdict, unless the sample has had one since the page showed it."""
         with self._lock:
             self._refresh()
             label = None if label is None else self._file.class_named(label)
-            earlier = self._file.verdicts.get(row)
-            if earlier and earlier.settled:
-                if (earlier.label, earlier.drop) == (label, drop):
-                    return self.state(queue)
-                outcome = "dropped" if earlier.drop else f"labelled {earlier.label}"
-                conflict = (
-                    f"Sample {self.dataset.names[row]} was already {outcome} elsewhere, and that "
-                    "stands. Undo opens it again."
-                )
-                return {**self.state(queue), "conflict": conflict}
             verdict = Verdict(row, self._file.given[row], label, drop, picked)
-            self._file.record(verdict)
-            self._n_skips[row] += not verdict.settled
-            self._move_on({row})
-            return self.state(queue)
+            earlier = self._file.verdicts.get(row)
+            if earlier is None or not earlier.settled:
+                self._file.record(verdict)
+                self._authors[row] = tab
+                self._n_skips[row] += not verdict.settled
+                self._move_on({row})
+            elif _agree(earlier, verdict) and self._authors.get(row) != tab:
+                self._authors.pop(row, None)  # two tabs gave it, so neither takes it back unasked
+            self._histories[tab] = [*(x for x in self._histories[tab] if x.row != row), verdict]
+            standing = self._file.verdicts[row]
+            return self._answer(
+                queue, "saved" if _agree(standing, verdict) else "conflict", standing
+            )
 
-    def undo(self, queue: str, row: int | None) -> dict[str, Any]:
-        """Take back the verdict on `row`, or the last one from any page, and show its sample."""
+    def undo(self, queue: str, tab: str) -> dict[str, Any]:
+        """Take back the tab's last verdict, if it still stands. Any other is only named."""
         with self._lock:
             self._refresh()
-            made = {each.row: each for each in self._file.verdicts.values() if each.picked}
-            undone = next(reversed(made.values()), None) if row is None else made.get(row)
-            if undone is None:
-                return {**self.state(queue), "undone": None}
-            self._file.erase(undone.row)
-            queue = QUEUES[undone.given is None]
-            pick = replace(undone, label=None, drop=False)
-            card = self._cards.card(pick, self._latest, self._file.verdicts)
-            self._lineups[queue].insert(0, (pick, card))
-            self._has_news.set()
-            return {**self.state(queue), "undone": self.dataset.names[undone.row]}
+            history, verdicts = self._histories[tab], self._file.verdicts
+            if not history:
+                last = next((each for each in reversed(verdicts.values()) if each.picked), None)
+                return self._answer(queue, "earlier", last) if last else self._answer(queue, "none")
+            own = history[-1]
+            standing = verdicts.get(own.row)
+            if standing is None:
+                answer = self._answer(queue, "withdrawn", own)
+            elif self._authors.get(own.row) == tab and _agree(own, standing):
+                answer = self._take_back(standing)
+            else:
+                answer = self._answer(queue, "overtaken", standing)
+            history.pop()
+            return answer
+
+    def reopen(self, queue: str, row: int, label: str | None, drop: bool) -> dict[str, Any]:
+        """Take back a verdict from anywhere, provided that it is the one that the page named."""
+        with self._lock:
+            self._refresh()
+            standing = self._file.verdicts.get(row)
+            if standing is None:
+                return self._answer(queue, "none")
+            if (standing.label, standing.drop) != (label, drop):
+                return self._answer(queue, "overtaken", standing)
+            return self._take_back(standing)
 
     def progress(self) -> dict[str, Any]:
         with self._lock:
+            self._refresh()
             verdicts, latest = list(self._file.verdicts.values()), self._latest
         settled = [each for each in verdicts if each.settled]
         of_labelled = (each for each in reversed(settled) if each.given is not None)
@@ -124,6 +152,25 @@ class Session:
                 "skipped": len(verdicts) - len(settled),
             },
         }
+
+    def _answer(self, queue: str, kind: str, verdict: Verdict | None = None) -> dict[str, Any]:
+        """The state, and what has just happened. The page has a sentence for each kind."""
+        event: dict[str, Any] = {"kind": kind}
+        if verdict:
+            event |= {"name": self.dataset.names[verdict.row], "verdict": asdict(verdict)}
+        return {**self.state(queue), "event": event}
+
+    def _take_back(self, verdict: Verdict) -> dict[str, Any]:
+        """Erase a verdict, and show its sample again."""
+        self._file.erase(verdict.row)
+        self._authors.pop(verdict.row, None)
+        self._move_on({verdict.row})
+        queue = QUEUES[verdict.given is None]
+        picked = verdict.picked or (UNLABELLED if verdict.given is None else SUSPECT)
+        pick = Verdict(verdict.row, verdict.given, picked=picked)
+        card = self._cards.card(pick, self._latest, self._file.verdicts)
+        self._lineups[queue].insert(0, (pick, card))
+        return self._answer(queue, "undone", verdict)
 
     def _card(self, queue: str, place: int) -> dict[str, Any] | None:
         lineup, verdicts = self._lineups[queue], self._file.verdicts
@@ -155,8 +202,14 @@ class Session:
             lineup[:] = [(pick, card) for pick, card in lineup if pick.row not in rows]
         self._has_news.set()
 
+    def _keep_watching(self) -> None:
+        """Restore the file if it is replaced or renamed, even while no page is open."""
+        while not self._is_closed.wait(_WATCH_EVERY_SECONDS):
+            with self._lock, suppress(InputError, OSError):  # the next request reports these
+                self._refresh()
+
     def _keep_learning(self) -> None:
-        while self._has_news.wait():
+        while self._has_news.wait() and not self._is_closed.is_set():
             self._has_news.clear()
             self._learn()
 
@@ -166,3 +219,7 @@ class Session:
         latest = with_verdicts(self._audit, verdicts)
         self._queues.rank(latest.labels, latest.judgement.chances)
         self._latest = latest
+
+
+def _agree(one: Verdict, other: Verdict) -> bool:
+    return (one.label, one.drop) == (other.label, other.drop)

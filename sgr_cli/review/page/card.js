@@ -1,0 +1,109 @@
+// Showing a sample, its likeliest labels, and the samples that speak for each.
+
+import { $, element, phrase } from "./dom.js";
+
+const PICKS = { suspect: "Suspect", random: "Drawn at random", unlabelled: "Unlabelled", outlier: "Outlier" };
+const KEYS = { given: "K", suggested: "A", further: "B" };
+const MOST_COLUMNS_WITHOUT_TABLE = 3;
+
+let loaded = new Map(); // the pictures of the card that comes next, by address
+
+// Resolves once the card's own picture can be drawn, or has failed to load.
+export async function loadPictures(card, layout) {
+  if (!card || !layout.has_pictures) return;
+  const supporters = card.choices.flatMap((choice) => choice.supporters);
+  const images = [picture(card, "large"), ...supporters.map((each) => picture(each, "small"))];
+  loaded = new Map(images.map((image) => [image.getAttribute("src"), image]));
+  await images[0].decode().catch(() => (images[0].alt = "This picture cannot be read."));
+}
+
+function picture(sample, size) {
+  const src = `picture/${size}/${sample.row}`;
+  const image = loaded.get(src) ?? element("img", { src, alt: sample.name, title: sample.name });
+  loaded.delete(src);
+  image.onload = () => image.classList.toggle("tiny", image.naturalWidth < 32);
+  return image;
+}
+
+export function showCard(card, layout, queue, judge) {
+  $("sample").replaceChildren(phrase`Sample ${card.name}`);
+  $("picked").textContent = queue === "skipped" ? "Skipped earlier" : PICKS[card.picked];
+  $("content").replaceChildren(...content(card, layout));
+  $("choices").replaceChildren(...card.choices.map((choice) => choiceButton(choice, judge)));
+  $("evidence").replaceChildren(...evidence(card, layout));
+  // So that the arrow keys scroll a long text or table at once.
+  if (document.activeElement === document.body) $("card").querySelector(".scroll")?.focus({ preventScroll: true });
+}
+
+const scrolling = (className, ariaLabel, ...children) =>
+  element("div", { className: `scroll ${className}`, tabIndex: 0, role: "region", ariaLabel }, ...children);
+
+// The sample itself
+
+function content(card, layout) {
+  const parts = [];
+  if (layout.has_pictures) parts.push(picture(card, "large"));
+  if (card.texts.length) parts.push(scrolling("reading", "The text", ...texts(card, layout)));
+  if (parts.length && card.values.length) parts.push(scrolling("beside", "The other columns", fields(card, layout)));
+  return parts;
+}
+
+function texts(sample, { text_columns: names }) {
+  const prose = (text) =>
+    text.trim() ? element("p", { className: "prose" }, text) : element("p", { className: "blank" }, "This text is blank.");
+  if (names.length === 1) return sample.texts.map(prose);
+  return sample.texts.flatMap((text, i) => [element("p", { className: "field" }, names[i]), prose(text)]);
+}
+
+function fields(card, { columns }) {
+  const field = (name, i) => [element("dt", {}, name), element("dd", {}, card.values[i] || "–")];
+  return element("dl", {}, ...columns.flatMap(field));
+}
+
+// The labels to choose from
+
+function choiceButton({ role, action, label, chance }, judge) {
+  const rounded = chance < 0.01 ? "<1" : chance > 0.99 ? ">99" : Math.round(100 * chance);
+  return element("button", { id: role, className: role, onclick: () => judge({ label }) },
+    element("kbd", {}, KEYS[role]),
+    element("span", { className: "action" }, action),
+    element("b", {}, element("bdi", {}, label)),
+    element("span", { className: "chance", title: "The estimated chance that this label is right" }, `${rounded}%`),
+    element("progress", { value: chance, ariaHidden: "true" }));
+}
+
+// The samples that speak for each label
+
+function evidence(card, layout) {
+  const parts = [];
+  if (layout.has_pictures) {
+    parts.push(supporterColumns(card, "pictures", (each) => picture(each, "small")));
+  } else if (card.texts.length) {
+    parts.push(supporterColumns(card, "texts", (each) => element("div", { title: each.name }, ...texts(each, layout))));
+  }
+  if (!parts.length || layout.columns.length > MOST_COLUMNS_WITHOUT_TABLE) parts.push(comparison(card, layout));
+  return parts;
+}
+
+function supporterColumns({ choices }, className, draw) {
+  const column = ({ role, label, supporters }) =>
+    element("div", { className: role },
+      element("h3", {}, supporters.length ? phrase`Speaking for ${label}` : phrase`No sample speaks for ${label}`),
+      element("div", { className }, ...supporters.map(draw)));
+  return element("div", { className: "columns" }, ...choices.map(column));
+}
+
+function comparison(card, { columns }) {
+  const groups = card.choices.filter((choice) => choice.supporters.length);
+  const others = groups.flatMap(({ role, supporters }) => supporters.map((each) => ({ ...each, role })));
+  const cell = (tag, text, properties) => element(tag, properties, element("div", {}, text || "–"));
+  const head = element("thead", {},
+    element("tr", {}, element("th"), element("th", {}, "This sample"),
+      ...groups.map(({ role, label, supporters }) =>
+        element("th", { className: role, colSpan: supporters.length }, phrase`Speaking for ${label}`))),
+    element("tr", {}, element("th", {}, "sample"), ...[card, ...others].map((each) => cell("th", each.name))));
+  const rows = columns.map((name, i) =>
+    element("tr", {}, cell("th", name, { scope: "row" }), cell("td", card.values[i], { className: "own" }),
+      ...others.map((each) => cell("td", each.values[i], { className: each.role }))));
+  return scrolling("comparison", "The columns, compared", element("table", {}, head, element("tbody", {}, ...rows)));
+}
