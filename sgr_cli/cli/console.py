@@ -1,11 +1,14 @@
 """Tables, progress and notices in the terminal."""
 
 import logging
+import math
+import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
+from click.core import ParameterSource
 from rich import box
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -16,6 +19,7 @@ from sgr_cli.common.errors import first_line
 from sgr_cli.common.files import printable
 
 log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_DRAWINGS = 0.1
 
 
 def print_table(rows: Sequence[Sequence[str]], n_text_columns: int = 1) -> None:
@@ -33,12 +37,36 @@ def _text(cell: str) -> Text:
 
 
 @contextmanager
-def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(total: int, description: str = "Units of work") -> Iterator[Callable[[int], None]]:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     # No thread redraws it, since a worker that is forked could inherit that thread's locks.
     with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as progress:
-        task = progress.add_task("Units of work", total=total)
-        yield lambda count: progress.update(task, advance=count, refresh=True)
+        task, drawn_at = progress.add_task(description, total=total), -math.inf
+
+        def advance(count: int) -> None:
+            nonlocal drawn_at
+            progress.advance(task, count)
+            if time.monotonic() - drawn_at >= _SECONDS_BETWEEN_DRAWINGS:
+                progress.refresh()
+                drawn_at = time.monotonic()
+
+        yield advance
+
+
+def typed_options(but: Collection[str]) -> list[str]:
+    """The running command's options as they were typed, for a command that it suggests."""
+    context, words = click.get_current_context(), []
+    for option in context.command.params:
+        name = str(option.name)
+        is_typed = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if not isinstance(option, click.Option) or not is_typed or name in but:
+            continue
+        if option.is_flag:
+            words.append(option.opts[0])
+        else:
+            for value in context.params[name] if option.multiple else [context.params[name]]:
+                words += [option.opts[0], str(value)]
+    return words
 
 
 @contextmanager
