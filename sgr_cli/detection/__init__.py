@@ -1,9 +1,20 @@
-"""Finding wrong labels. Several witnesses judge each sample without seeing its label.
+"""Finding wrong labels. Several witnesses judge each sample without seeing its label."""
 
-The steps, in order: `copies` lets near copies speak with one voice, `witnesses` turn the other
-samples' labels into votes, `panel` combines the votes, and `judgement` gives the verdict.
-"""
+from sgr_cli.detection.annotators import Annotators
+from sgr_cli.detection.detector import STEPS, Detection, detect, memory_needed
+from sgr_cli.detection.evidence import Evidence, Votes
+from sgr_cli.detection.graph import Graph
+from sgr_cli.detection.judgement import Judgement, judge
 
-from sgr_cli.detection.judgement import STEPS, Judgement, judge, memory_needed
-
-__all__ = ["STEPS", "Judgement", "judge", "memory_needed"]
+__all__ = [
+    "STEPS",
+    "Annotators",
+    "Detection",
+    "Evidence",
+    "Graph",
+    "Judgement",
+    "Votes",
+    "detect",
+    "judge",
+    "memory_needed",
+]

@@ -1,6 +1,6 @@
 """Work on blocks of rows, on all cores. The blocks are fixed, so the result is too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from sgr_cli.common.rows import batches
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 _thread_pools = cache(ThreadpoolController)
 
@@ -21,12 +22,15 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return _thread_pools().limit(limits=1)
 
 
-def each_block(work: Callable[[slice], Result], n_rows: int, numbers_per_row: int) -> list[Result]:
-    blocks = list(batches(n_rows, numbers_per_row))
-    if len(blocks) < 2:
-        return [work(slice(0, n_rows))]
+def each(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    if len(parts) < 2:
+        return [work(part) for part in parts]
     with ThreadPoolExecutor(cpu_count()) as pool:
-        return list(pool.map(work, blocks))
+        return list(pool.map(work, parts))
+
+
+def each_block(work: Callable[[slice], Result], n_rows: int, numbers_per_row: int) -> list[Result]:
+    return each(work, list(batches(n_rows, numbers_per_row)) or [slice(0, 0)])
 
 
 def stacked(work: Callable[[slice], np.ndarray], n_rows: int, numbers_per_row: int) -> np.ndarray:

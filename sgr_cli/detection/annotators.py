@@ -1,0 +1,76 @@
+"""Several annotators: each has confusions of their own, as in Dawid and Skene (1979)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from sgr_cli.detection.constants import PSEUDO_VOTES, VOTE_CORRELATION
+from sgr_cli.detection.evidence import Votes
+from sgr_cli.detection.likelihood import normalised, softmax
+
+
+@dataclass(frozen=True)
+class Annotators:
+    """Each array has an entry for each annotator."""
+
+    n_votes: np.ndarray
+    accuracy: np.ndarray  # the expected share of their votes that are right
+    confusion: np.ndarray  # their commonest mistake as (true class, class said), or (−1, −1)
+    confusion_count: np.ndarray
+
+
+class Crowd:
+    """The votes, gathered by pairs of an annotator and a label, since most pairs never occur."""
+
+    def __init__(self, votes: Votes, n_samples: int, n_classes: int) -> None:
+        keys = votes.annotators.astype(np.int64) * n_classes + votes.labels
+        keys, pairs = np.unique(keys, return_inverse=True)
+        self._annotators, self._labels = np.divmod(keys, n_classes)
+        self._cast = _counts(pairs, votes.samples, (len(keys), n_samples))
+        self._n_votes = np.bincount(votes.annotators)
+        positions = np.arange(len(keys))
+        self._by_annotator = _counts(self._annotators, positions, (len(self._n_votes), len(keys)))
+        self._by_label = _counts(self._labels, positions, (n_classes, len(keys)))
+        further_votes = np.maximum(np.bincount(votes.samples, minlength=n_samples) - 1, 0)
+        self._damping = (1 + VOTE_CORRELATION * further_votes).astype(np.float32)[:, None]
+
+    def shares(self) -> np.ndarray:
+        """Each class's share of each sample's votes."""
+        return normalised((self._by_label @ self._cast).T.toarray() + np.float32(1e-6))
+
+    def likelihoods(self, beliefs: np.ndarray) -> np.ndarray:
+        """The chance of each sample's votes for each true class, up to a factor."""
+        counts = self._cast @ beliefs  # of each pair, for each true class
+        positions = np.arange(len(counts))
+        usual = (self._by_label @ counts).T + 1 / beliefs.shape[1]
+        overall = np.trace(usual) / usual.sum()
+        np.fill_diagonal(usual, 1e-9)
+        right = self._by_annotator @ counts[positions, self._labels]
+        accuracy = ((right + 2 * overall) / (self._n_votes + 2))[self._annotators]
+        expected = normalised(usual).T[self._labels] * (1 - accuracy[:, None])
+        expected[positions, self._labels] = accuracy
+        totals = (self._by_annotator @ counts)[self._annotators]
+        chances = (counts + PSEUDO_VOTES * expected) / (totals + PSEUDO_VOTES)
+        return softmax(self._cast.T @ np.log(chances, dtype=np.float32) / self._damping) + 1e-12
+
+    def annotators(self, posterior: np.ndarray) -> Annotators:
+        positions = np.arange(len(self._labels))
+        right = self._by_annotator @ (self._cast @ posterior)[positions, self._labels]
+        samples = np.arange(len(posterior))
+        mistakes = (
+            self._cast @ _counts(samples, posterior.argmax(axis=1), posterior.shape)
+        ).toarray()
+        mistakes[positions, self._labels] = 0
+        confusion, count = np.full((len(right), 2), -1), np.zeros(len(right), int)
+        commonest_first = np.argsort(-mistakes.max(axis=1), kind="stable")
+        who, firsts = np.unique(self._annotators[commonest_first], return_index=True)
+        pairs = commonest_first[firsts]
+        confusion[who] = np.c_[mistakes[pairs].argmax(axis=1), self._labels[pairs]]
+        count[who] = mistakes[pairs].max(axis=1)
+        confusion[count == 0] = -1
+        return Annotators(self._n_votes, right / np.maximum(self._n_votes, 1), confusion, count)
+
+
+def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)

@@ -1,0 +1,39 @@
+"""The constants that shape the detector's answers. docs/audit-results.md measures the main ones."""
+
+# Witnesses
+N_NEIGHBOURS = 30  # enough for a local code, and for a set of near copies to end within them
+N_LOCAL_AXES = 64  # weaker axes only blur the distances between neighbours
+WHITENING_DAMPING = 0.3  # of the mean variance: keeps whitening from blowing up the weakest axes
+RIDGE_PENALTY = 0.5  # in mean variances: slight, so that fine differences count
+LEAST_CHANCE = 0.02  # added to a model's chances before their log, since none is ever certain
+
+# The likelihood
+WEIGHT_PENALTY = 0.1  # keeps the weights finite where the classes are separable
+OFFSET_PENALTY = 2.0  # holds each class's offset near the log of its size
+FIRST_RATE = 0.1  # the share of wrong labels that is assumed until it has been measured
+
+# Rounds of beliefs
+N_ROUNDS = 10
+SHARPNESS = 2.0  # the spread of the logits in the rounds: bold, so that wrong labels lose weight
+EVENING = 0.25  # how far the rounds move the weights towards equal, lest one witness echo alone
+
+# The rate of wrong labels
+RATE_PRIOR = 5.0  # its prior is exponential with a mean of 1/5, so weak features are no proof
+RATE_QUANTILES = (0.1, 0.9)  # of its posterior: the floor, and the ceiling
+PSEUDO_MISTAKES = 2.0  # for each pair of classes: fewer than that show no pattern
+MOST_MISTAKEN = 0.5  # of a class's labels, so that a rare class is never explained away whole
+
+# Flags
+FLAG_ODDS = 2.0  # of the suggestion against the given label, with the rate at its floor
+MOST_FLAGS = 1.5  # times the wrong labels that the floor shows, so that flags cannot do net harm
+FEWEST_TO_JUDGE = 3  # samples in a class. A smaller one may be real, or a typing error
+LEAST_LIFT = 0.3  # from chance (0) to perfect (1), of the labels of each class's clearest samples
+LEAST_SIGNIFICANCE = 3.0  # of that lift, in standard errors
+
+# Verdicts
+VERDICTS_FOR_HALF_TRUST = 20  # with that many, verdicts and labels have equal weight
+VERDICT_SLIPS = 0.05  # the share of verdicts that are taken to be mistaken, when learning from them
+
+# Several annotators
+PSEUDO_VOTES = 10.0  # pull an annotator's confusions towards the usual ones
+VOTE_CORRELATION = 0.15  # votes on one sample err together, so each further one tells less

@@ -1,0 +1,83 @@
+"""Everything that has been said about the samples' classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Votes:
+    """Several annotators' labels, with an entry for each vote. All are numbered from 0."""
+
+    samples: np.ndarray
+    annotators: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Labels are numbered from 0, and −1 is none. With `votes`, `labels` is their majority."""
+
+    labels: np.ndarray
+    n_classes: int
+    trusted: np.ndarray | None = None  # where the label is known to be right
+    votes: Votes | None = None
+    verdicts: Mapping[int, int] | None = None  # the true classes of some rows
+    dropped: Sequence[int] = ()  # rows that a person found to be of no class
+
+    @classmethod
+    def from_votes(
+        cls, votes: Votes, n_samples: int, n_classes: int, trusted_labels: np.ndarray | None = None
+    ) -> Self:
+        """Ties are broken at random, with a fixed seed."""
+        tally = np.random.default_rng(0).random((n_samples, n_classes), np.float32) / 2
+        np.add.at(tally, (votes.samples, votes.labels), 1)
+        labels = np.where(tally.max(axis=1) >= 1, tally.argmax(axis=1), -1)
+        if trusted_labels is None:
+            return cls(labels, n_classes, votes=votes)
+        trusted = trusted_labels >= 0
+        return cls(np.where(trusted, trusted_labels, labels), n_classes, trusted, votes)
+
+    def with_verdicts(self, verdicts: Mapping[int, int], dropped: Sequence[int]) -> Self:
+        n_classes = max(self.n_classes, max(verdicts.values(), default=0) + 1)
+        return replace(self, n_classes=n_classes, verdicts=dict(verdicts), dropped=list(dropped))
+
+    @property
+    def truths(self) -> np.ndarray:
+        """The class of each trusted or reviewed sample, and −1 for the others."""
+        truths = np.full(len(self.labels), -1)
+        if self.trusted is not None:
+            truths[self.trusted] = self.labels[self.trusted]
+        if self.verdicts:
+            truths[list(self.verdicts)] = list(self.verdicts.values())
+        truths[list(self.dropped)] = -1
+        return truths
+
+    @property
+    def best_labels(self) -> np.ndarray:
+        """The true class where it is known, and else the given label."""
+        truths = self.truths
+        labels = np.where(truths >= 0, truths, self.labels)
+        labels[list(self.dropped)] = -1
+        return labels
+
+    @property
+    def open_labels(self) -> np.ndarray:
+        """The labels that are still to be judged, and −1 for the others."""
+        return np.where(self.truths >= 0, -1, self.best_labels)
+
+    @property
+    def is_audited(self) -> np.ndarray:
+        """Where a label was given and is not a trusted one, whether reviewed since or not."""
+        return self.labels >= 0 if self.trusted is None else (self.labels >= 0) & ~self.trusted
+
+    def settled(self, likelihoods: np.ndarray) -> np.ndarray:
+        """Overwrite the rows of known samples with their class, and those of dropped with none."""
+        truths = self.truths
+        rows = np.flatnonzero(truths >= 0)
+        likelihoods[rows] = 0
+        likelihoods[rows, truths[rows]] = 1
+        likelihoods[list(self.dropped)] = 1
+        return likelihoods

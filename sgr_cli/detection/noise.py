@@ -1,0 +1,151 @@
+"""How single labels go wrong: at which rate, and from which class to which.
+
+A matrix of confusions holds the chance of each label (column) for each true class (row).
+"""
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from sgr_cli.detection.constants import (
+    FEWEST_TO_JUDGE,
+    LEAST_LIFT,
+    LEAST_SIGNIFICANCE,
+    MOST_MISTAKEN,
+    PSEUDO_MISTAKES,
+    RATE_PRIOR,
+    RATE_QUANTILES,
+)
+from sgr_cli.detection.likelihood import softmax, subsample
+
+
+def likelihood_rows(labels: np.ndarray, confusions: np.ndarray) -> np.ndarray:
+    """Each label's column of the confusions. The label −1 gets a flat row."""
+    return np.vstack([confusions.T, np.ones(len(confusions))]).astype(np.float32)[labels]
+
+
+def random_flips(n_classes: int, rate: float) -> np.ndarray:
+    """The confusions of labels that go to any other class alike."""
+    return np.where(np.eye(n_classes, dtype=bool), 1 - rate, rate / max(n_classes - 1, 1))
+
+
+def seen_confusions(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.ndarray:
+    """Confusions at this rate, in the pattern that the clearer half of the samples shows."""
+    n_classes, known = logits.shape[1], np.flatnonzero(labels >= 0)
+    clear = known[_clarity(logits).take(known).argsort(kind="stable")[len(known) // 2 :]]
+    counts = np.zeros((n_classes, n_classes))
+    np.add.at(counts, (logits.argmax(axis=1)[clear], labels[clear]), 1)
+    seen_rate = (len(clear) - np.trace(counts) + 0.5) / (len(clear) + 1)
+    pseudo_samples = PSEUDO_MISTAKES * max(n_classes - 1, 1) / seen_rate
+    mistakes = (counts + PSEUDO_MISTAKES) / (counts.sum(axis=1, keepdims=True) + pseudo_samples)
+    mistakes *= rate / seen_rate
+    np.fill_diagonal(mistakes, 0)
+    shares = (np.bincount(labels[known], minlength=n_classes) + 0.5) / (len(known) + 1)
+    mistakes *= np.minimum(MOST_MISTAKEN * shares / (shares @ mistakes + 1e-30), 1)
+    mistakes /= np.maximum(mistakes.sum(axis=1, keepdims=True) / 0.9, 1)
+    return mistakes + np.diag(1 - mistakes.sum(axis=1))
+
+
+def rate_bounds(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> np.ndarray:
+    """A floor and a ceiling for the rate of wrong labels that overlapping classes cannot explain.
+
+    Witnesses err less the clearer a sample is, and wrong labels do not. That shows in two ways,
+    and each can miss noise that the other sees.
+    """
+    importance = importance * (labels >= 0)
+    if not importance.any() or logits.shape[1] < 2:
+        return np.full(2, 1e-6)
+    rates = np.linspace(0.1 / np.sqrt(importance.sum() + 1), 0.995, 120) ** 2
+    rates = np.unique(np.append(rates, np.geomspace(rates[0], rates[8], 16)))
+    prior = np.log(np.gradient(np.sqrt(rates))) - RATE_PRIOR * rates
+    bounds = []
+    for measure in (_fit_by_rank, _fit_by_chances):
+        fits = measure(logits, labels, importance, rates) + prior[:, None]
+        masses = np.exp(fits - fits.max()).sum(axis=1)
+        bounds.append(
+            np.interp(RATE_QUANTILES, (masses.cumsum() - masses / 2) / masses.sum(), rates)
+        )
+    return np.max(bounds, axis=0)
+
+
+def _fit_by_chances(
+    logits: np.ndarray, labels: np.ndarray, importance: np.ndarray, rates: np.ndarray
+) -> np.ndarray:
+    """The log likelihood of each rate (row), with the logits at each of many scales (column).
+
+    Among many classes it is sharp, since a flip lands on a class that no witness favours.
+    """
+    n_classes = logits.shape[1]
+    rows, importance = subsample(importance, n_classes)
+    kept, flipped = (1 - rates).astype(np.float32), (rates / (n_classes - 1)).astype(np.float32)
+    fits = []
+    for scale in np.geomspace(0.3, 8, 30).tolist():
+        own = softmax(scale * logits[rows])[np.arange(len(rows)), labels[rows]]
+        fits.append(np.log(np.outer(kept, own) + np.outer(flipped, 1 - own)) @ importance)
+    return np.transpose(fits)
+
+
+def _fit_by_rank(
+    logits: np.ndarray, labels: np.ndarray, importance: np.ndarray, rates: np.ndarray
+) -> np.ndarray:
+    """The same, from how disagreement falls with the rank of a sample's clarity.
+
+    The witnesses' own errors are taken to fall as between Gaussian classes. Ranks still work
+    where all votes are equally clear, and the chances could pass flips off as doubt.
+    """
+    n_classes, known = logits.shape[1], np.flatnonzero(importance)
+    order = known[_clarity(logits).take(known).argsort(kind="stable")]
+    bins = 40 * np.arange(len(order)) // len(order)
+    totals = np.bincount(bins, importance[order])
+    against = np.bincount(bins, importance[order] * (logits.argmax(axis=1) != labels)[order])
+    depths = ndtri((1 + (totals.cumsum() - totals / 2) / totals.sum()) / 2)
+    starts, slopes = np.linspace(0, np.log(n_classes - 1), 4), np.geomspace(0.1, 100, 40)
+    errors = expit(starts[:, None, None] - np.outer(slopes, depths)).reshape(-1, len(depths))
+    rates = rates[:, None, None]
+    disagreement = rates + errors * (1 - rates * n_classes / (n_classes - 1))
+    return np.log(disagreement) @ against + np.log1p(-disagreement) @ (totals - against)
+
+
+def _clarity(logits: np.ndarray) -> np.ndarray:
+    """The log odds of each sample's leading class against all the others."""
+    others = logits - logits.max(axis=1, keepdims=True)
+    np.exp(others, out=others)
+    others[np.arange(len(others)), logits.argmax(axis=1)] = 0
+    return -np.log(others.sum(axis=1) + 1e-37)
+
+
+def can_judge(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> bool:
+    """Whether the samples that look most like each class carry its label far beyond chance."""
+    known = labels >= 0
+    labels, logits = labels[known], logits[known]
+    counts = np.bincount(labels, minlength=logits.shape[1])
+    if np.count_nonzero(counts) < 2:
+        return False
+    runner_up, best = np.partition(logits, -2, axis=1)[:, -2:].T
+    shares, n_clearest, lifts = counts / len(labels), (counts + 1) // 2, np.zeros(len(counts))
+    sizes = np.bincount(labels, importance[known], len(counts))
+    for label in np.flatnonzero(counts >= FEWEST_TO_JUDGE):
+        leads = logits[:, label] - np.where(logits[:, label] == best, runner_up, best)
+        least = np.partition(leads, -n_clearest[label])[-n_clearest[label]]
+        lifts[label] = np.mean(labels[leads >= least] == label) - shares[label]
+    weights = np.minimum(counts, 30)  # a small class is measured less well
+    error = np.sqrt(np.sum(weights**2 * shares * (1 - shares) / (sizes / 2 + 0.5)))
+    return bool(
+        weights @ lifts > max(LEAST_LIFT * weights @ (1 - shares), LEAST_SIGNIFICANCE * error)
+    )
+
+
+def expected_sizes(counts: np.ndarray, rate: float) -> np.ndarray:
+    """The true class sizes, from the counts of labels with random flips at a rate ρ.
+
+    Flips scale a size's distance from the mean m by 1 − ρC/(C − 1), and add a variance of
+    ρ(2 − ρ)m. Shrink away that share of the counts' variance, then undo the scaling.
+    """
+    sizes, is_common = counts.astype(float), counts >= FEWEST_TO_JUDGE
+    counts, n_classes = counts[is_common], is_common.sum()
+    if n_classes >= 2:
+        mean = counts.mean()
+        by_chance = rate * (2 - rate) * mean
+        real_share = 1 - by_chance / max(counts.var(ddof=1), by_chance)
+        scale = max(1 - rate * n_classes / (n_classes - 1), 0.25)
+        sizes[is_common] = np.maximum(mean + real_share * (counts - mean) / scale, counts / 4)
+    return sizes
