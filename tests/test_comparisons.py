@@ -1,25 +1,80 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
-from test_run import table
 
-from sgr_cli.study.results.comparisons import corrected_t_test, holm, with_verdicts
+from sgr_cli.study.results.comparisons import (
+    Design,
+    compare,
+    holm,
+    independent_samples,
+    overall,
+    paired_test,
+    with_verdicts,
+)
 
 
-def test_the_interval_is_the_plain_t_interval_widened_for_overlap(sgr, study):
-    sgr("run", study, "--set", "splits.count=6")
-    errors = table("trials").query("selected").set_index(["method", "noise", "split"])["error_rate"]
-    errors, comparisons = errors.sort_index(), table("comparisons")
-    assert len(comparisons) == 6 * 2
-    widening = np.sqrt(1 + 6 * 28 / 20)
+def trials_of(errors, levels=(0.2, 0.4)):
+    """Selected trials from each method's error rates, with a row for each level."""
+    rows = [
+        (method, noise, split, rate, 1 - rate)
+        for method, table in errors.items()
+        for noise, rates in zip(levels, table, strict=True)
+        for split, rate in enumerate(rates)
+    ]
+    trials = pd.DataFrame(rows, columns=["method", "noise", "split", "error_rate", "macro_f1"])
+    return trials.assign(n_train=120, n_test=45, selected=True)
+
+
+@pytest.fixture
+def errors():
+    rng = np.random.default_rng(0)
+    return {
+        name: rng.normal(mean, 0.02, (2, 6))
+        for name, mean in zip("abc", (0.2, 0.4, 0.21), strict=True)
+    }
+
+
+def assert_is_nadeau_and_bengios(row, a, b):
+    plain, widening = stats.ttest_rel(a, b), np.sqrt(1 + 6 * 45 / 120)
+    low, high = plain.confidence_interval()
+    middle, reach = (low + high) / 2, widening * (high - low) / 2
+    assert (row.ci_low, row.ci_high) == pytest.approx((middle - reach, middle + reach))
+    assert row.mean_difference == pytest.approx(middle)
+    assert row.p_value == pytest.approx(2 * stats.t.sf(abs(plain.statistic) / widening, 5))
+
+
+def test_the_interval_is_the_plain_t_interval_widened_for_overlap(errors):
+    comparisons = compare(trials_of(errors))
+    assert len(comparisons) == 3 * 2
     for row in comparisons.itertuples():
-        plain = stats.ttest_rel(errors[row.method_a, row.noise], errors[row.method_b, row.noise])
-        low, high = plain.confidence_interval()
-        middle, reach = (low + high) / 2, widening * (high - low) / 2
-        assert (row.ci_low, row.ci_high) == pytest.approx((middle - reach, middle + reach))
-        assert row.mean_difference == pytest.approx(middle)
-        assert row.p_value == pytest.approx(2 * stats.t.sf(abs(plain.statistic) / widening, 5))
+        level = [0.2, 0.4].index(row.noise)
+        assert_is_nadeau_and_bengios(row, errors[row.method_a][level], errors[row.method_b][level])
+
+
+def test_the_overall_test_is_on_each_splits_mean_over_levels(errors):
+    tests = overall(trials_of(errors))
+    assert tests["verdict"].tolist() == ["better", "not distinguishable", "worse"]
+    for row in tests.itertuples():
+        a, b = errors[row.method_a], errors[row.method_b]
+        assert_is_nadeau_and_bengios(row, a.mean(axis=0), b.mean(axis=0))
+
+
+def test_a_split_that_lacks_a_level_is_left_out_of_the_overall_test(errors):
+    assert overall(trials_of(errors).iloc[1:])["n_splits"].tolist() == [5, 5, 6]
+
+
+def test_a_higher_score_is_better_and_the_focus_comes_first(errors):
+    tests = overall(trials_of(errors), Design(metric="macro_f1", focus="c"))
+    assert tests[["method_a", "method_b", "verdict"]].to_numpy().tolist() == [
+        ["c", "a", "not distinguishable"],
+        ["c", "b", "better"],
+    ]
+    assert tests["mean_difference"][1] == pytest.approx(errors["b"].mean() - errors["c"].mean())
 
 
 def test_holm_on_a_worked_example():
@@ -28,46 +83,58 @@ def test_holm_on_a_worked_example():
 
 
 def test_verdicts_are_of_the_first_method_and_follow_the_adjustment():
-    tests = pd.DataFrame({"mean_difference": [-1, 1, 1, 1], "p_value": [1e-3, 1e-3, 0.03, 0.9]})
-    assert with_verdicts(tests)["verdict"].tolist() == [
-        "better",
-        "worse",
-        *2 * ["not distinguishable"],
-    ]
+    tests = pd.DataFrame({"mean_difference": [-1, 1, 1], "p_value": [1e-3, 1e-3, 0.9]})
+    assert with_verdicts(tests)["verdict"].tolist() == ["better", "worse", "not distinguishable"]
 
 
 def test_one_split_or_equal_differences_prove_nothing():
-    assert np.isnan(corrected_t_test(np.array([0.5]), 120, 45).p_value)
-    assert corrected_t_test(np.zeros(5), 120, 45).p_value == 1
-    assert corrected_t_test(np.full(2, 1 / 45), 120, 45).p_value > 0.05
+    errors = np.full(2, 10 / 45)
+    assert np.isnan(paired_test(np.array([0.9]), np.array([0.1]), 120, 45, 0.2).p_value)
+    assert paired_test(errors, errors, 120, 45, 0.2).p_value == 1
+    assert paired_test(errors + 1 / 45, errors, 120, 45, 0.2).p_value > 0.05
 
 
-def simulated_differences(rng, n_splits, advantage):
-    """Nearest centroid on two halves of the features, which are equally good at no advantage."""
-    signs = np.tile([-1, 1], 80)
-    halves = rng.normal(size=(2, 160, 5)) + signs[:, None] * [[[0.3 + advantage]], [[0.3]]]
-    differences = []
-    for _ in range(n_splits):
-        train, test = np.split(rng.permutation(160), [120])
-        low, high = (
-            halves[:, train[signs[train] == s]].mean(axis=1, keepdims=True) for s in (-1, 1)
-        )
-        guesses = np.sign(((halves[:, test] - (low + high) / 2) * (high - low)).sum(axis=2))
-        differences.append(np.subtract(*(guesses != signs[test]).mean(axis=1)))
-    return np.array(differences)
+def test_repeating_a_fixed_split_does_not_enlarge_its_test_set():
+    a, b = np.full(500, 0.22), np.full(500, 0.2)
+    assert paired_test(a, b, 1000, 100, 0.2, Design(fixed_split=True)).p_value > 0.5
+    assert paired_test(a, b, 1000, 10_000, 0.2, Design(fixed_split=True)).p_value < 0.01
 
 
-@pytest.mark.parametrize("n_splits", [5, 50])
-def test_equally_good_methods_differ_about_one_time_in_twenty(n_splits):
-    rng = np.random.default_rng(0)
-    studies = [simulated_differences(rng, n_splits, 0) for _ in range(600)]
-    corrected = np.mean([corrected_t_test(each, 120, 40).p_value < 0.05 for each in studies])
-    plain = np.mean(stats.ttest_1samp(studies, 0, axis=1).pvalue < 0.05)
-    assert corrected < 0.07  # 5%, and two standard errors of 600 draws
-    assert plain > 0.12
+def test_groups_and_rare_classes_leave_fewer_independent_samples():
+    labels = np.repeat([0, 1], [90, 10])
+    assert independent_samples(labels, None, "error") == 100
+    assert independent_samples(labels, np.arange(100) // 5, "error") == 20
+    assert independent_samples(labels, None, "balanced_accuracy") == 20
 
 
-def test_a_better_method_is_found():
-    rng = np.random.default_rng(0)
-    tests = [corrected_t_test(simulated_differences(rng, 20, 0.5), 120, 40) for _ in range(50)]
-    assert np.mean([test.ci_high < 0 for test in tests]) > 0.8
+@given(
+    st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1)), min_size=2, max_size=4),
+    st.integers(2, 1000),
+    st.integers(1, 1000),
+)
+def test_an_interval_holds_its_mean_and_stays_in_the_possible_range(rates, n_train, n_test):
+    test = paired_test(*np.transpose(rates), n_train, n_test, 0.0)
+    assert -1 <= test.ci_low <= test.mean_difference <= test.ci_high <= 1
+
+
+@pytest.fixture
+def simulation(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+    import significance
+
+    return significance
+
+
+@pytest.mark.parametrize("learner", ["nearest_centroid", "nearest_neighbour"])
+@pytest.mark.parametrize("protocol", [(20, 200, 10, False), (90, 30, 10, False)])
+def test_equally_good_methods_seldom_differ(simulation, protocol, learner):
+    rng, learner = np.random.default_rng(0), getattr(simulation, learner)
+    p_values = [simulation.p_value(rng, protocol, learner, 0.0) for _ in range(600)]
+    assert np.mean(np.less(p_values, 0.05)) < 0.07  # 5%, and two standard errors of 600 draws
+
+
+@pytest.mark.parametrize("protocol", [(20, 400, 10, False), (120, 44, 20, False)])
+def test_a_better_method_is_found(simulation, protocol):
+    rng, learner = np.random.default_rng(0), simulation.nearest_centroid
+    p_values = [simulation.p_value(rng, protocol, learner, 0.2, 0.4) for _ in range(50)]
+    assert np.mean(np.less(p_values, 0.05)) > 0.8

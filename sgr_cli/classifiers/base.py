@@ -1,7 +1,6 @@
 """What the project's classifiers share."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,13 +8,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sgr_cli.common.rows import unit_rows
-
 
 class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """Scales samples to unit norm, and predicts the class with the highest score."""
-
-    _scaled = staticmethod(unit_rows)
+    """Predicts the class with the highest score."""
 
     @abstractmethod
     def class_scores(self, X: ArrayLike) -> np.ndarray:
@@ -34,17 +29,12 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _training_set(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """Unit-norm rows, and labels as positions in `classes_`."""
+        """The rows as floats, and labels as positions in `classes_`."""
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        return self._scaled(rows), codes
+        return rows, codes
 
     def _queries(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return self._scaled(validate_data(self, X, dtype=np.float64, reset=False))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # unit norm leaves little of the checks' 2-D blobs
-        return tags
+        return validate_data(self, X, dtype=np.float64, reset=False)

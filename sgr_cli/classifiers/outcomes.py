@@ -16,13 +16,17 @@ class Problem:
     train: np.ndarray
     labellings: list[np.ndarray]  # noisy, one for each level
     queries: np.ndarray
+    # For each labelling, the chance of each label (column) given each class (row), as the config
+    # sets it. Only a method that asks for it gets it.
+    transitions: list[np.ndarray] | None = None
+    groups: np.ndarray | None = None  # of the training rows
 
 
 @dataclass(frozen=True)
 class Outcome:
     """The predictions of one setting from one labelling, and what is known about them."""
 
-    predicted: np.ndarray | None
+    predicted: np.ndarray | None  # None after a failure, and from a mere detector
     status: str = OK
     gap: float = 0.0
     handed_over: int = 0

@@ -1,31 +1,32 @@
 """What a method's `type` can be, and how its classifier is built."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 
 from sgr_cli.classifiers import estimators
-from sgr_cli.classifiers.coding import (
-    SGRC,
-    SRC,
-    CodingClassifier,
-    GroupLassoClassifier,
-    PenalizedClassifier,
-)
+from sgr_cli.classifiers.coding import CRC, SGRC, SRC, GroupLassoClassifier, PenalizedClassifier
+from sgr_cli.classifiers.coding_base import CodingClassifier
+from sgr_cli.classifiers.edited import EditedKNN
+from sgr_cli.classifiers.losses import GCE, ForwardCorrection
 from sgr_cli.classifiers.outcomes import Outcomes, Problem
 from sgr_cli.classifiers.own_modules import import_class
 from sgr_cli.classifiers.repair import RepairedSGRC
+from sgr_cli.classifiers.repaired import RepairedClassifier
 from sgr_cli.classifiers.robust import RobustSRC
 from sgr_cli.classifiers.svm import SVM
 from sgr_cli.common.errors import InputError, first_line, suggest
+from sgr_cli.common.settings import as_list
 from sgr_cli.detection import memory_needed
 from sgr_cli.penalties import PENALTIES, Penalty
 
-_PYTHON_NAMES = {"lambda": "lam", "loss": "loss", "solver": "solver"}
+_STUDY_WIDE = ("lambda", "loss", "solver")
+_OF_ANY_CODE = ("scaling", "intercept")
 
 
 @dataclass(frozen=True)
@@ -37,64 +38,84 @@ class MethodType:
     shares_levels: bool = False  # it takes all noise levels at once: its main work ignores labels
     inherits: tuple[str, ...] = ()  # which of a study's lambda, loss and solver apply to it
     grid: dict[str, list[Any]] = field(default_factory=dict)  # the default in a study
+    optional: tuple[str, ...] = ()  # parameters that a study records only where they are set
+    folder: Path = Path()  # where nested estimators' modules are looked for
     memory: Callable[[int, int, int], float] = lambda n_samples, n_features, n_classes: 0
 
     @property
     def is_coding(self) -> bool:
         return self.along == "lambda"
 
+    @property
+    def predicts(self) -> bool:
+        """False for a detector, which only scores the training labels."""
+        return self.is_coding or hasattr(self.construct, "predict")
+
     def memory_for(self, n_samples: int, n_features: int, n_classes: int) -> float:
         """About the most bytes needed, with the copies that whitening and scaling make."""
         return 8 * 6 * n_samples * n_features + self.memory(n_samples, n_features, n_classes)
 
     def defaults(self) -> dict[str, Any]:
-        """The constructor's parameters, but for a coding method's λ, loss and solver."""
-        shared = _PYTHON_NAMES.values() if self.is_coding else ()
+        """The constructor's parameters, but for optional ones and a code's λ, loss and solver."""
+        left_out = ("lam", *_STUDY_WIDE, *self.optional) if self.is_coding else self.optional
         parameters = inspect.signature(self.construct).parameters
-        return {name: each.default for name, each in parameters.items() if name not in shared}
+        return {name: each.default for name, each in parameters.items() if name not in left_out}
 
     def build(self, params: dict[str, Any], seed: int = 0) -> Any:
-        """The classifier for one setting. If it is random and has no seed, it gets `seed`."""
-        known = list(dict.fromkeys([*self.defaults(), *self.inherits, *self.grid]))
+        """The method for one setting. Whatever in it is random and has no seed gets `seed`."""
+        model = self._estimator(params)
+        is_detector = not (self.predicts or hasattr(model, "transform"))
+        if not (is_detector or estimators.classifies(model)):
+            raise InputError(f"{type(model).__name__} is not a classifier.")
+        unseeded = [
+            name
+            for name, value in model.get_params().items()
+            if name.rpartition("__")[2] in ("random_state", "seed") and value is None
+        ]
+        return model.set_params(**dict.fromkeys(unseeded, seed))
+
+    def check(self, params: dict[str, Any]) -> None:
+        try:
+            model = self.build(params)
+            inner = [
+                each for each in model.get_params().values() if isinstance(each, BaseEstimator)
+            ]
+            for each in (model, *inner):
+                estimators.check_params(each)
+        except (TypeError, ValueError) as error:
+            raise InputError(first_line(error)) from error
+
+    def _estimator(self, params: dict[str, Any]) -> Any:
+        known = list(dict.fromkeys([*self.defaults(), *self.inherits, *self.grid, *self.optional]))
         for name in params:
             if name not in known:
                 mend = suggest(name, known) if known else "It takes none."
                 raise InputError(f"unknown parameter {name!r}. {mend}")
+        params = {name: self._built(value) for name, value in params.items()}
         try:
-            model = self._coding_model(params) if self.is_coding else self.construct(**params)
+            return self._coding_model(params) if self.is_coding else self.construct(**params)
         except (TypeError, ValueError) as error:
             raise InputError(first_line(error)) from error
-        if not _classifies(model):
-            raise InputError(f"{type(model).__name__} is not a classifier.")
-        if getattr(model, "random_state", seed) is None:
-            model.set_params(random_state=seed)
-        return model
 
-    def check(self, params: dict[str, Any]) -> None:
-        try:
-            estimators.check_params(self.build(params))
-        except (TypeError, ValueError) as error:
-            raise InputError(first_line(error)) from error
+    def _built(self, value: Any) -> Any:
+        """The value, with each nested estimator in it built."""
+        if _is_nested(value):
+            return method_type(value["type"], self.folder)._estimator(_without_type(value))
+        return [self._built(each) for each in value] if isinstance(value, list) else value
 
     def _coding_model(self, params: dict[str, Any]) -> CodingClassifier:
-        own = {name: value for name, value in params.items() if name not in _PYTHON_NAMES}
-        shared = {_PYTHON_NAMES[name]: params[name] for name in params if name not in own}
+        own = {name: params[name] for name in params if name not in _STUDY_WIDE + _OF_ANY_CODE}
+        shared = {"lam" if name == "lambda" else name: params[name] for name in params.keys() - own}
         made = self.construct(**own)
         model = PenalizedClassifier(made) if isinstance(made, Penalty) else made
         return model.set_params(**shared)
 
 
-def _classifies(model: Any) -> bool:
-    try:
-        return is_classifier(model)
-    except (AttributeError, TypeError):  # a meta-estimator that was given no estimator
-        return False
-
-
 def _coding(
     construct: Any,
     uses_labels: bool = False,
-    inherits: tuple[str, ...] = tuple(_PYTHON_NAMES),
+    inherits: tuple[str, ...] = _STUDY_WIDE,
+    optional: tuple[str, ...] = _OF_ANY_CODE,
     grid: dict[str, list[Any]] | None = None,
 ) -> MethodType:
     return MethodType(
@@ -104,6 +125,7 @@ def _coding(
         shares_levels=not uses_labels,
         inherits=inherits,
         grid=grid or {},
+        optional=optional,
         memory=lambda n_samples, n_features, _: 8 * 8 * n_samples * min(n_features, n_samples),
     )
 
@@ -112,9 +134,18 @@ METHOD_TYPES = {
     **{name: _coding(penalty, penalty().uses_labels) for name, penalty in PENALTIES.items()},
     "src": _coding(SRC),
     "group_lasso": _coding(GroupLassoClassifier, uses_labels=True),
-    "sgrc": _coding(SGRC),
-    "robust_src": _coding(RobustSRC, inherits=("solver",), grid={"lambda": [1]}),
+    "sgrc": _coding(SGRC, optional=("mu2", "l2", *_OF_ANY_CODE)),
+    "crc": _coding(CRC),
+    "robust_src": _coding(
+        RobustSRC, inherits=("solver",), optional=("intercept",), grid={"lambda": [1]}
+    ),
     "sgrc_repair": MethodType(RepairedSGRC, memory=memory_needed),
+    "repaired": MethodType(
+        RepairedClassifier, grid={"estimator": [{"type": "sgrc"}]}, memory=memory_needed
+    ),
+    "gce": MethodType(GCE, grid={"C": [0.01, 0.1, 1, 10]}),
+    "forward": MethodType(ForwardCorrection, grid={"C": [0.01, 0.1, 1, 10]}),
+    "edited_knn": MethodType(EditedKNN, grid={"n_neighbors": [1, 3, 5, 9]}),
     "svm": MethodType(
         SVM,
         SVM.along_grid,
@@ -126,11 +157,12 @@ METHOD_TYPES = {
 
 
 def method_type(name: Any, folder: Path = Path()) -> MethodType:
-    """A registered type, or a scikit-learn classifier by its dotted name."""
+    """A registered type, or a scikit-learn estimator by its dotted name."""
     if isinstance(name, str) and name in METHOD_TYPES:
-        return METHOD_TYPES[name]
+        return replace(METHOD_TYPES[name], folder=folder)
     parts = str(name).rpartition("/")[2].split(".")
-    if len(parts) < 2 or not all(part.isidentifier() and part[:2] != "__" for part in parts):
+    is_special = any(part.startswith("__") for part in parts) and parts[:-1] != ["__main__"]
+    if len(parts) < 2 or is_special or not all(map(str.isidentifier, parts)):
         raise InputError(
             f"unknown type {name!r}. {suggest(str(name), METHOD_TYPES)} "
             "A scikit-learn classifier goes by its full name, such as sklearn.svm.LinearSVC."
@@ -139,7 +171,62 @@ def method_type(name: Any, folder: Path = Path()) -> MethodType:
         found = import_class(name, folder)
     except Exception as error:  # importing runs the module's own code
         raise InputError(f"cannot import the type {name}: {first_line(error)}.") from error
-    is_estimator = inspect.isclass(found) and issubclass(found, BaseEstimator)
-    if not (is_estimator and hasattr(found, "predict")):
-        raise InputError(f"the type {name} is not a scikit-learn estimator class that predicts.")
-    return MethodType(found)
+    if not (inspect.isclass(found) and issubclass(found, BaseEstimator) and hasattr(found, "fit")):
+        raise InputError(f"the type {name} is not a scikit-learn estimator class.")
+    return MethodType(found, folder=folder)
+
+
+def alternatives(value: Any, study_wide: dict[str, Any], folder: Path = Path()) -> list[Any]:
+    """The values that a config gives a parameter, with nested estimators' grids spelled out.
+
+    A nested method gets the study's λ, loss and solver, and its default grid, as it would alone.
+
+    >>> alternatives({"type": "svm", "C": [1, 10]}, {})
+    [{'type': 'svm', 'C': 1}, {'type': 'svm', 'C': 10}]
+    """
+
+    def spelled_out(one: Any) -> list[Any]:
+        if isinstance(one, list) and nested_types(one):  # such as a pipeline's steps
+            return [list(items) for items in product(*map(spelled_out, one))]
+        if not _is_nested(one):
+            return [one]
+        kind = method_type(one["type"], folder)
+        params = {key: study_wide[key] for key in kind.inherits} | kind.grid | _without_type(one)
+        grids = (alternatives(each, study_wide, folder) for each in params.values())
+        return [
+            {"type": one["type"], **dict(zip(params, values, strict=True))}
+            for values in product(*grids)
+        ]
+
+    return [each for one in as_list(value) for each in spelled_out(one)]
+
+
+def nested_types(params: Any) -> list[str]:
+    """The types of the estimators that are nested in a method's parameters, at any depth."""
+    return [str(value) for name, value in _entries(params) if name == "type"]
+
+
+def wants_study_matrix(params: dict[str, Any]) -> bool:
+    return any(
+        estimators.is_study_matrix(name, each)
+        for name, value in _entries(params)
+        for each in as_list(value)
+    )
+
+
+def _entries(value: Any) -> Iterator[tuple[str, Any]]:
+    """The keys and values of all mappings in a value."""
+    if isinstance(value, dict):
+        yield from value.items()
+        value = list(value.values())
+    if isinstance(value, list):
+        for each in value:
+            yield from _entries(each)
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, dict) and "type" in value
+
+
+def _without_type(nested: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in nested.items() if name != "type"}

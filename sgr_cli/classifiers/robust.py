@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sgr_cli.classifiers.coding import CodingClassifier
+from sgr_cli.classifiers.coding_base import CodingClassifier
 from sgr_cli.common.errors import check_number
 from sgr_cli.penalties import ElasticNet, Lasso, Penalty
 
@@ -28,6 +28,9 @@ class RobustSRC(CodingClassifier):
         over similar samples.
     solver : {"fast", "cvxpy"}, default="fast"
         What finds the codes.
+    intercept : bool or "auto", default="auto"
+        Whether samples gain a constant feature, which tells x from −x. "auto" adds it if they have
+        negative values, unless each is centred or has unit norm.
 
     Attributes
     ----------
@@ -44,11 +47,20 @@ class RobustSRC(CodingClassifier):
     """
 
     loss = "l1"
+    scaling = "norm"
 
-    def __init__(self, lam: float = 1.0, *, mu2: float = 0.0, solver: str = "fast") -> None:
+    def __init__(
+        self,
+        lam: float = 1.0,
+        *,
+        mu2: float = 0.0,
+        solver: str = "fast",
+        intercept: bool | str = "auto",
+    ) -> None:
         self.lam = lam
         self.mu2 = mu2
         self.solver = solver
+        self.intercept = intercept
 
     def _penalty(self) -> Penalty:
         if self.mu2 == 0:

@@ -23,10 +23,6 @@ class SVM(ScoringClassifier):
         self.gamma = gamma
         self.kernel = kernel
 
-    @staticmethod
-    def _scaled(rows: np.ndarray) -> np.ndarray:
-        return rows
-
     def check_params(self) -> None:
         check_number("C", self.C)
         check_choice("kernel", self.kernel, ["rbf", "linear"])

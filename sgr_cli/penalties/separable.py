@@ -78,7 +78,7 @@ class Clipped(SeparablePenalty):
             check_number("lambda, as 1 − lambda weighs the squares,", lam, most=1.0)
 
     def profile(self, m: np.ndarray, lam: float) -> np.ndarray:
-        capped = m if self.clip is None else np.minimum(m, self.clip)
+        capped = self._capped(m)
         powered = (capped if self.reading == "capped" else m) ** self.q
         return lam * powered + self._mu2(lam) * capped**2
 
@@ -102,6 +102,9 @@ class Clipped(SeparablePenalty):
 
     def clipped(self, m: np.ndarray) -> np.ndarray:
         return np.zeros(m.shape, bool) if self.clip is None else m >= self.clip
+
+    def _capped(self, m: np.ndarray) -> np.ndarray:
+        return m if self.clip is None else np.minimum(m, self.clip)
 
     def _mu2(self, lam: float) -> float:
         return 1.0 - lam if self.mu2 is None else self.mu2
