@@ -1,0 +1,58 @@
+"""From a file to one `Table` and back, with a module for each format."""
+
+import logging
+from collections.abc import Collection
+from pathlib import Path
+
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError
+from sgr_cli.datasets.formats.arff import read_arff
+from sgr_cli.datasets.formats.delimited import read_delimited
+from sgr_cli.datasets.formats.frames import table_of
+from sgr_cli.datasets.formats.json_records import read_json
+from sgr_cli.datasets.formats.parquet import read_parquet
+from sgr_cli.datasets.formats.table import Request, Table, key, stamp_of
+from sgr_cli.datasets.formats.text import lines, read_text
+from sgr_cli.datasets.formats.workbook import read_workbook
+
+__all__ = ["TABLE_ENDINGS", "Table", "key", "lines", "read_table", "read_text", "table_of"]
+
+_READERS = {
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".tab", ".data", ".dat"], read_delimited),
+    **dict.fromkeys([".xlsx", ".xlsm"], read_workbook),
+    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
+    ".arff": read_arff,
+}
+TABLE_ENDINGS = tuple(_READERS)
+log = logging.getLogger(__name__)
+
+
+def read_table(
+    path: Path,
+    expected: Collection[str] = ("label",),
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header: bool = True,
+    allow_empty: bool = False,
+    quiet: bool = False,
+) -> Table:
+    """The table in a file. A file with an unknown ending is read as delimited text.
+
+    `expected` are names that the header is likely to have. They tell it from a title, and choose
+    among sheets. The table's notices are logged, unless `quiet` is set.
+    """
+    stamp = stamp_of(path)
+    limits.check_limit(f"bytes in {path}", stamp.size, limits.TABLE_BYTES, "Use a subset, or .npz.")
+    reader = _READERS.get(path.suffix.lower(), read_delimited)
+    table = reader(Request(path, frozenset(map(key, expected)), sheet, encoding, header))
+    if not len(table) and not allow_empty:
+        raise InputError(f"{path} has a header and no rows.")
+    limits.check_limit("samples", len(table), limits.SAMPLES, "Use a subset.")
+    table.stamp = stamp
+    table.rename_repeats(expected)
+    if not quiet:
+        for notice in table.notices:
+            log.warning("%s", notice)
+    return table

@@ -1,0 +1,148 @@
+"""What people put around a table in a sheet or a text file: titles, rules, units and totals."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.formats.table import NUMBER, Request, Table, key, recurs
+from sgr_cli.datasets.formats.values import TEXT, as_text
+
+TOP_ROWS = 30  # in which the header is looked for
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?")
+
+
+def first_row(request: Request, top: list[list[str]]) -> int:
+    """Where the table starts among the first filled rows. Any above it are titles.
+
+    That is the first row with an expected name, or else the first about as full as most.
+    """
+    if not top:
+        raise InputError(f"{request.path} is empty.")
+    widths = [sum(map(bool, cells)) for cells in top]
+    limits.check_limit("columns", max(map(len, top)), limits.FEATURES, "Use fewer.")
+    usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
+    if not request.has_header:  # a sample may have empty cells, and must not pass for a title
+        return next(i for i, width in enumerate(widths) if width >= min(usual, 2))
+    full = [i for i, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2))]
+    for position in [*full, *range(len(top))]:
+        is_wide = widths[position] >= min(2, usual - 1)  # an index has no header
+        if is_wide and not request.expected.isdisjoint(map(key, top[position])):
+            return position
+    return full[0]
+
+
+def filled_rows(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
+    """For each row, whether any of its cells holds something."""
+    is_filled = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        is_filled |= np.asarray(
+            pc.not_equal(column, "") if column.type == TEXT else column.is_valid()
+        )
+        if is_filled.all():
+            break
+    return is_filled
+
+
+def keep_samples(table: Table, request: Request, is_filled: np.ndarray) -> None:
+    """Take out the rows that are no samples, and settle the header."""
+    rows = np.flatnonzero(is_filled)
+    remarks = _repeated_headers(table) if request.has_header else []
+    if len(rows) > 2 and request.has_header and _is_subheader(table, rows, request):
+        remarks.append(rows[0])
+    if len(rows) > 2 and (_is_rule(_cells(table, rows[-1])) or _is_total(table, rows, request)):
+        remarks.append(rows[-1])
+    for row in remarks[:3]:
+        start = listing(filter(None, _cells(table, row)[:4]))
+        table.notices.append(f"The row {start!r} of {table.path} is no sample, and is left out.")
+    if remarks:
+        rows = np.setdiff1d(rows, remarks)
+    if len(rows) < len(table):
+        table.columns = [column.take(rows) for column in table.columns]
+        table.rows = table.rows[rows]
+    if request.has_header:
+        _refuse_a_sample_as_header(table, request)
+    else:
+        table.header = [str(number + 1) for number in range(len(table.columns))]
+        filled = [i for i, column in enumerate(table.columns) if filled_rows([column]).any()]
+        table.label = table.header[max(filled, default=-1)]
+
+
+def _refuse_a_sample_as_header(table: Table, request: Request) -> None:
+    """Numbers may name columns, as years do, but not all columns, nor beside one of the labels."""
+    names = [name for name in table.header if name]
+    numbers = list(filter(NUMBER.fullmatch, names))
+    if not numbers or names == [str(i) for i in range(len(names))]:  # as pandas saves an array
+        return
+    has_a_label = any(
+        recurs(name, column) and not NUMBER.fullmatch(name)
+        for name, column in zip(table.header, table.columns, strict=True)
+    )
+    if len(numbers) == len(names) or (has_a_label and "label" not in map(key, names)):
+        raise InputError(
+            f"{table.path} has no header: its first row is a sample. Add --no-header, or a row "
+            "that names the columns."
+        )
+
+
+def _cells(table: Table, row: int) -> list[str]:
+    return [
+        column[row].as_py() if column.type == TEXT else as_text(column.slice(row, 1))[0].as_py()
+        for column in table.columns
+    ]
+
+
+def _repeated_headers(table: Table) -> list[int]:
+    """Files that were joined end to end keep their headers."""
+    named = [(name, x) for name, x in zip(table.header, table.columns, strict=True) if name]
+    if len(named) < 2 or any(column.type != TEXT for _, column in named):
+        return []
+    if all(NUMBER.fullmatch(name) for name, _ in named):
+        return []
+    rows = np.flatnonzero(pc.equal(named[-1][1], named[-1][0]))
+    for name, column in named:
+        if len(rows):
+            rows = rows[np.asarray(pc.equal(column.take(rows), name))]
+    return rows.tolist()
+
+
+def _is_rule(cells: list[str]) -> bool:
+    return len(cells) > 2 and not "".join(cells).strip("-–—=`")
+
+
+def _is_subheader(table: Table, rows: np.ndarray, request: Request) -> bool:
+    """A rule of dashes, or a row with no label and only words above numbers, such as units."""
+    first = _cells(table, rows[0])
+    if _is_rule(first):
+        return True
+    filled = [position for position, cell in enumerate(first) if cell]
+    if len(filled) < 2 or any(NUMBER.fullmatch(first[i]) for i in filled):
+        return False
+    if any(key(table.header[i]) in request.expected for i in filled):
+        return False
+    below = (table.text(i).take(rows[1:TOP_ROWS]).to_pylist() for i in filled)
+    return all(all(map(NUMBER.fullmatch, cells)) for cells in below)
+
+
+def _is_total(table: Table, rows: np.ndarray, request: Request) -> bool:
+    """Whether the last row says "Total" where no other does, and stands out from them."""
+    if "sample" in request.expected:  # its cells are names, and a sample may have any
+        return False
+    cells = _cells(table, rows[-1])
+    position = next((i for i, cell in enumerate(cells) if _TOTAL.fullmatch(key(cell))), None)
+    if position is None:
+        return False
+    others = table.text(position).take(rows[:-1])
+    if others.index(cells[position]).as_py() >= 0:
+        return False
+    is_first = not any(cells[:position])
+    if is_first and ("" in cells or others[0].as_py().isdigit()):
+        return True
+    is_label = request.expected == {key(table.header[position])}
+    words = [cell for cell in cells if cell and not NUMBER.fullmatch(cell)]
+    return is_label and len(words) == 1 and "total" in key(cells[position])

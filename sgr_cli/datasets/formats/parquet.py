@@ -1,0 +1,226 @@
+"""Parquet. A fix writes the same schema anew."""
+
+import io
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import parsing
+from sgr_cli.datasets.formats.table import Edits, Request, Table
+from sgr_cli.datasets.formats.values import TEXT, as_text, is_list, is_nested, is_string, tidied
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+_BATCH_ROWS = 256
+
+
+@dataclass(eq=False, kw_only=True)
+class ParquetTable(Table):
+    can_rewrite = True
+    names: list[str]  # of the columns, as the file has them
+
+    def _edited(self, edits: Edits) -> bytes:
+        about = pq.read_metadata(self.path)
+        data = _read_exactly(self.path, about)
+        name = self.names[edits.column]
+        if edits.dropped or name not in data.column_names:
+            data = _with_stored_index(data)
+        position = data.column_names.index(name)
+        if edits.labels:
+            data = data.set_column(position, data.field(name), self._relabelled(data[name], edits))
+        if edits.dropped:
+            columns = [_without(column, edits.dropped) for column in data.columns]
+            data = pa.Table.from_arrays(columns, schema=data.schema)
+        content = io.BytesIO()
+        pq.write_table(data, content, **_settings(about))
+        return content.getvalue()
+
+    def _relabelled(self, column: pa.ChunkedArray, edits: Edits) -> pa.Array:
+        """Each cell is picked from the old values, to which any new classes are added."""
+        kind, is_coded = column.type, pa.types.is_dictionary(column.type)
+        cells = (column.cast(TEXT) if is_string(kind) else column).combine_chunks()
+        values = cells.dictionary if is_coded else cells
+        picks = np.array(cells.indices.fill_null(-1) if is_coded else range(len(cells)), int)
+        usual = edits.spellings(lambda row: repr(values[picks[row]].as_py()))
+        places = {
+            label: next(picks[x] for x in rows if repr(values[picks[x]].as_py()) == usual[label])
+            for label, rows in edits.examples.items()
+        }
+        if is_coded:  # a category that no row has is no new one
+            places = {x: at for at, x in enumerate(as_text(values).to_pylist())} | places
+        new = sorted(set(edits.labels.values()) - set(places))
+        places |= {label: len(values) + number for number, label in enumerate(new)}
+        values = pa.concat_arrays([values, *(self._typed(x, values.type) for x in new)])
+        picks[list(edits.labels)] = [places[label] for label in edits.labels.values()]
+        if not is_coded:
+            return values.take(picks).cast(kind)
+        if len(values) > np.iinfo(kind.index_type.to_pandas_dtype()).max + 1:
+            raise InputError(f"The labels of {self.path} have no room for another category.")
+        indices = pa.array(picks, kind.index_type, mask=picks < 0)
+        return pa.DictionaryArray.from_arrays(indices, values, ordered=kind.ordered)
+
+    def _typed(self, label: str, kind: pa.DataType) -> pa.Array:
+        """A new class in the labels' type, if it then reads back as itself."""
+        try:
+            value = pa.array([[label] if is_list(kind) else label]).cast(kind)
+        except pa.ArrowException:
+            value = None
+        if value is None or as_text(value)[0].as_py() != label:
+            raise InputError(
+                f"The labels of {self.path} are of the type {kind}, which cannot hold the new "
+                f"class {label!r}. Name it otherwise, or save the column as text."
+            )
+        return value
+
+
+def read_parquet(request: Request) -> Table:
+    path = request.path
+    with parsing(path):
+        data = _with_stored_index(_read_within_limits(path))
+        levels = [x for x in _pandas_notes(data).get("index_columns", []) if x in data.column_names]
+        names = [*levels, *(name for name in data.column_names if name not in levels)]
+        stored = dict(zip(data.column_names, data.columns, strict=True))
+        columns = [tidied(stored[name]) for name in names]
+    header = ["" if _UNNAMED_INDEX.fullmatch(name) else name.strip() for name in names]
+    index = 0 if len(levels) == 1 and _are_ids(columns[0]) else None
+    return ParquetTable(path, header, columns, np.arange(len(data)), index=index, names=names)
+
+
+def _are_ids(column: pa.ChunkedArray) -> bool:
+    is_plain = column.type == TEXT or pa.types.is_integer(column.type)
+    return is_plain and len(column.unique()) == len(column)
+
+
+def _read_within_limits(path: Path) -> pa.Table:
+    about = pq.read_metadata(path)
+    groups = [about.row_group(number) for number in range(about.num_row_groups)]
+    limits.check_data_size(about.num_rows, about.num_columns)
+    values = sum(x.column(i).num_values for x in groups for i in range(about.num_columns))
+    limits.check_limit(f"values in {path}", values, limits.VALUES, "Use a subset.")
+
+    def check_bytes(count: float) -> None:
+        limits.check_limit(f"bytes in {path}, unpacked", count, limits.PARQUET_BYTES, "Use less.")
+        limits.check_memory(str(path), count)
+
+    check_bytes(sum(group.total_byte_size for group in groups))
+    schema = pq.read_schema(path)
+    if len(set(schema.names)) < len(schema):
+        raise InputError(f"{path} has two columns of one name. Rename one.")
+    # Text and bytes that repeat are stored once, so they can be far larger when spelt out. Text
+    # is measured before that, and the rest as it comes.
+    texts = [field.name for field in schema if is_string(field.type)]
+    bulky = [
+        x.name for x in schema if is_nested(x.type) and re.search("string|binary", str(x.type))
+    ]
+    with pq.ParquetFile(path, read_dictionary=texts, coerce_int96_timestamp_unit="us") as file:
+        data = file.read([name for name in schema.names if name not in bulky])
+        size, batches = sum(_spelt_size(data[name]) for name in texts), []
+        check_bytes(size)
+        for batch in file.iter_batches(_BATCH_ROWS, columns=bulky) if bulky else ():
+            size += batch.nbytes
+            limits.check_limit(
+                f"bytes in {path}, unpacked", size, limits.PARQUET_BYTES, "Use less."
+            )
+            batches.append(batch)
+    columns = dict(zip(data.column_names, data.columns, strict=True))
+    columns |= {name: columns[name].cast(TEXT) for name in texts}
+    for name in bulky:
+        chunks = [batch[name] for batch in batches]
+        columns[name] = pa.chunked_array(chunks, None if chunks else schema.field(name).type)
+    return pa.table({name: columns[name] for name in schema.names}, metadata=schema.metadata)
+
+
+def _spelt_size(column: pa.ChunkedArray) -> int:
+    if not pa.types.is_dictionary(column.type):
+        return column.nbytes
+    lengths = (pc.binary_length(x.dictionary.cast(TEXT)).take(x.indices) for x in column.chunks)
+    return sum(pc.sum(each).as_py() or 0 for each in lengths)
+
+
+def _pandas_notes(data: pa.Table) -> dict[str, Any]:
+    return data.schema.pandas_metadata or {}
+
+
+def _with_stored_index(data: pa.Table) -> pa.Table:
+    """pandas saves consecutive ids as a note of their range. This makes a column of them."""
+    notes = _pandas_notes(data)
+    match notes.get("index_columns"):
+        case [{"name": name, "start": start, "stop": stop, "step": step}]:
+            ids = range(start, stop, step)
+        case _:
+            return data
+    if len(ids) != len(data) or (name is None and ids == range(len(data))):
+        return data
+    stored = "__index_level_0__" if name is None or name in data.column_names else str(name)
+    types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    notes["columns"].append({"name": name, "field_name": stored, **types})
+    notes["index_columns"] = [stored]
+    metadata = data.schema.metadata | {b"pandas": json.dumps(notes)}
+    return data.append_column(stored, pa.array(ids, pa.int64())).replace_schema_metadata(metadata)
+
+
+def _read_exactly(path: Path, about: pq.FileMetaData) -> pa.Table:
+    """Spark's INT96 times reach further than Arrow's nanoseconds, and finer than microseconds."""
+    with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
+        data = file.read()
+    for name in {x.path for x in about.schema if x.physical_type == "INT96"} & {*data.column_names}:
+        with pq.ParquetFile(path) as file:
+            fine = file.read([name])[name]
+        coarse = pc.floor_temporal(fine, unit="microsecond")
+        fits = pc.equal(coarse.cast(data[name].type, safe=False), data[name])
+        if pc.all(fits, min_count=0).as_py():
+            field = data.field(name).with_type(fine.type)
+            data = data.set_column(data.column_names.index(name), field, fine)
+        elif pc.any(pc.and_(fits, pc.not_equal(fine, coarse))).as_py():
+            raise InputError(
+                f"The column {name!r} of {path} has both nanoseconds and far-off dates, which "
+                "cannot be written back exactly. Save it in microseconds."
+            )
+    return data
+
+
+def _without(column: pa.ChunkedArray, dropped: Collection[int]) -> pa.ChunkedArray | pa.Array:
+    gone = sorted(dropped)
+    if "view" in str(column.type):  # which Arrow cannot filter
+        edges = zip([-1, *gone], [*gone, len(column)], strict=True)
+        chunks = [x for start, end in edges for x in column[start + 1 : end].chunks]
+        return pa.chunked_array(chunks, column.type).combine_chunks()
+    is_kept = np.ones(len(column), bool)
+    is_kept[gone] = False
+    if not pa.types.is_dictionary(column.type):
+        return column.filter(is_kept)
+    # A category goes with the last row that has it.
+    cells = column.combine_chunks()
+    codes = cells.indices.fill_null(-1).to_numpy()
+    stays = ~np.isin(np.arange(len(cells.dictionary)), np.setdiff1d(codes[gone], codes[is_kept]))
+    indices = pa.array(stays.cumsum() - 1).take(cells.indices.filter(is_kept))
+    return pa.DictionaryArray.from_arrays(
+        indices.cast(cells.indices.type), cells.dictionary.filter(stays), ordered=cells.type.ordered
+    )
+
+
+def _settings(about: pq.FileMetaData) -> dict[str, Any]:
+    """How the source was written, so that whatever read it can read the new file."""
+    groups = [about.row_group(number) for number in range(about.num_row_groups)]
+    leaves = list(about.schema)
+    codec = groups[0].column(0).compression
+    return {
+        "compression": {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}.get(codec, codec),
+        "row_group_size": max(group.num_rows for group in groups),
+        "data_page_version": "1.0",
+        "use_compliant_nested_type": not any(".list.item" in leaf.path for leaf in leaves),
+        "use_deprecated_int96_timestamps": any(leaf.physical_type == "INT96" for leaf in leaves),
+        "store_decimal_as_integer": any(
+            leaf.logical_type.type == "DECIMAL" and leaf.physical_type.startswith("INT")
+            for leaf in leaves
+        ),
+    }

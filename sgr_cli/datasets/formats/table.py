@@ -1,0 +1,188 @@
+"""What every format is read into."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.formats.values import TEXT, as_text, has_text, is_nested
+
+NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_EXAMPLES = 25  # cells of a class, among which its usual spelling is found
+Spelling = TypeVar("Spelling")
+
+
+def key(name: str) -> str:
+    """Columns are known by name, whatever its letter case and spacing."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified: int
+
+
+def stamp_of(path: Path) -> Stamp:
+    status = path.stat()
+    return Stamp(status.st_size, status.st_mtime_ns)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a format's reader is asked for. See `read_table`."""
+
+    path: Path
+    expected: frozenset[str]  # as keys
+    sheet: str | None
+    encoding: str | None
+    has_header: bool
+
+
+@dataclass(frozen=True)
+class Edits:
+    """What a fix changes. Rows are numbered as in `Table.rows`."""
+
+    column: int
+    labels: dict[int, str]
+    dropped: set[int]
+    examples: dict[str, list[int]]  # for each class in the file, some rows that have it
+
+    def spellings(self, spell: Callable[[int], Spelling]) -> dict[str, Spelling]:
+        """How the file most often writes each class, given how it writes one row's."""
+        return {
+            label: Counter(map(spell, rows)).most_common(1)[0][0]
+            for label, rows in self.examples.items()
+        }
+
+
+@dataclass(eq=False)
+class Table:
+    """The filled rows under a header.
+
+    A column of text is trimmed, and its empty cells are "". Any other column has the type that
+    the file gives it, and its empty cells are null. A dictionary holds declared categories.
+    """
+
+    can_rewrite: ClassVar[bool] = False
+
+    path: Path
+    header: list[str]  # "" for a column without a name
+    columns: list[pa.ChunkedArray]
+    rows: np.ndarray  # where each is among the file's rows, counted from 0
+    notices: list[str] = field(default_factory=list)
+    label: str = "label"  # the column of labels, unless the user names another
+    index: int | None = None  # the column that the file marks as the names of its rows
+    votes: pd.DataFrame | None = None  # with the columns row, annotator and label
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    stamp: Stamp | None = None  # of the file, when it was read
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def find(self, name: str | None) -> int | None:
+        """The position of the column with this very name, or else with it in another case."""
+        if not name:
+            return None
+        if name in self.header:
+            return self.header.index(name)
+        keys = list(map(key, self.header))
+        return keys.index(key(name)) if key(name) in keys else None
+
+    def require(self, name: str, mend: str = "") -> int:
+        position = self.find(name)
+        if position is not None:
+            return position
+        names = listing((name[:40] for name in self.header), 15)
+        if self._header_looks_like_a_row():
+            raise InputError(
+                f"{self.path} has no column {name!r}, and seems to have no header: its first row "
+                f"is {names}. If so, add --no-header. {mend}".strip()
+            )
+        raise InputError(
+            f"{self.path} has no column {name!r}. Its header has: {names}. {mend}".strip()
+        )
+
+    def is_nested(self, position: int) -> bool:
+        """Whether the column holds lists, objects or bytes."""
+        return is_nested(self.columns[position].type)
+
+    def text(self, position: int) -> pa.Array:
+        """Each cell as text, with "" for an empty one and semicolons between a list's items."""
+        if not has_text(self.columns[position].type):
+            raise InputError(
+                f"The column {self.header[position]!r} of {self.path} holds objects or bytes. "
+                "Give each value a column of its own, or leave it out with --drop."
+            )
+        return as_text(self.columns[position])
+
+    def strings(self, position: int) -> list[str]:
+        return [unicodedata.normalize("NFC", cell) for cell in self.text(position).to_pylist()]
+
+    def place(self, row: int) -> str:
+        """Where a person finds the row."""
+        return f"row {self.rows[row] + 1}"
+
+    def rewritten(self, column: int, labels: Mapping[int, str], dropped: Collection[int]) -> bytes:
+        """The file's content, with new labels for some rows and without others."""
+        if stamp_of(self.path) != self.stamp:
+            raise InputError(f"{self.path} has changed since it was read. Run the command again.")
+        old, rows, gone = self.strings(column), self.rows.tolist(), set(dropped)
+        changes = {
+            rows[row]: label
+            for row, label in labels.items()
+            if label != old[row] and row not in gone
+        }
+        if not changes and not gone:
+            return self.path.read_bytes()
+        examples: dict[str, list[int]] = defaultdict(list)
+        for row, label in zip(rows, old, strict=True):
+            if label and len(examples[label]) < _EXAMPLES:
+                examples[label].append(row)
+        return self._edited(Edits(column, changes, {rows[row] for row in gone}, dict(examples)))
+
+    def _edited(self, edits: Edits) -> bytes:
+        raise NotImplementedError
+
+    def rename_repeats(self, expected: Collection[str] = ()) -> None:
+        """Name a second `mass` as pandas does, `mass.1`. A second label column is refused."""
+        needed, taken, seen = set(map(key, expected)), set(self.header), Counter[str]()
+        renamed = []
+        for position, name in enumerate(self.header):
+            seen[name] += 1
+            if not name or seen[name] == 1:
+                continue
+            if needed == {key(name)}:
+                raise InputError(f"{self.path} has two columns named {name!r}. Rename one.")
+            while (new := f"{name}.{seen[name] - 1}") in taken:
+                seen[name] += 1
+            self.header[position] = new
+            renamed.append(new)
+        if renamed and not self._header_looks_like_a_row():
+            self.notices.append(
+                f"{self.path} repeats names of columns. The later ones are: {listing(renamed)}."
+            )
+
+    def _header_looks_like_a_row(self) -> bool:
+        if self.delimiter is None and self.sheet is None:
+            return False
+        is_counted = self.header == [str(number + 1) for number in range(len(self.header))]
+        return not is_counted and any(
+            NUMBER.fullmatch(name) or recurs(name, column)
+            for name, column in zip(self.header, self.columns, strict=True)
+        )
+
+
+def recurs(name: str, column: pa.ChunkedArray) -> bool:
+    """Whether a column's name is also one of its cells."""
+    return bool(name) and column.type == TEXT and pc.index(column, name).as_py() >= 0
