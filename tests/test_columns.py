@@ -16,8 +16,9 @@ from sklearn.datasets import load_wine
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import ReadOptions, read_source
-from sgr_cli.datasets.tables import dataset_of
+from sgr_cli.datasets import dataset_of, read_dataset
+from sgr_cli.datasets.ids import unique_names
+from sgr_cli.datasets.options import DataSection
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -48,6 +49,10 @@ SAVERS = {
 def saved(folder, frame, name="t.csv"):
     SAVERS[name](frame, folder / name)
     return folder / name
+
+
+def asked(path, train, **options):
+    return read_dataset(DataSection(source=str(path), **options), labelled=False, like=train)
 
 
 def with_column(folder, values, name="x", **options):
@@ -87,6 +92,9 @@ def test_a_frame_in_memory_is_typed_as_its_file_is(tmp_path):
         ("record", np.arange(N) + 1001, "id"),
         ("x", [f"wine-{n}" for n in range(N)], "id"),
         ("x", [f"Patient {n}" for n in range(N)], "id"),
+        ("x", [f"{n * 7919**9:x}" for n in range(N)], "id"),
+        ("url", [f"https://shop.example/{WORDS[n % 3]}/{n}" for n in range(N)], "text"),
+        ("x", [f"{chr(103 + n % 20) * 5}-site{n}.example" for n in range(N)], "text"),
         ("income", np.sort(RNG.choice(10**6, N, replace=False)), "number"),
         ("wavelength", np.arange(N) * 5 + 400, "number"),
         ("year", np.arange(N) + 1950, "number"),
@@ -112,23 +120,62 @@ def test_roles(tmp_path, caplog, name, values, role):
     assert (name in dataset.samples) == (role != "id") == ("is no feature" not in caplog.text)
 
 
-def test_a_running_number_is_no_feature_and_data_keeps_its_columns(tmp_path):
+def test_a_running_number_is_no_feature_unless_it_is_kept(tmp_path):
     wine = load_wine(as_frame=True)
     frame = wine.data.assign(label=wine.target).rename_axis("sample_id").reset_index()
-    dataset = load_dataset(saved(tmp_path, frame))
-    np.testing.assert_array_equal(dataset.samples, wine.data)
-    np.testing.assert_array_equal(dataset.data, frame.iloc[:, :-1])
-    np.testing.assert_array_equal(load_dataset(tmp_path / "t.csv", id="sample_id").data, wine.data)
+    path = saved(tmp_path, frame)
+    np.testing.assert_array_equal(load_dataset(path).data, wine.data)
+    np.testing.assert_array_equal(load_dataset(path, keep="sample_id").data, frame.iloc[:, :-1])
 
 
 @pytest.mark.parametrize("save", ["to_csv", "to_excel", "to_parquet"])
-def test_a_saved_index_names_the_samples_with_one_notice(tmp_path, caplog, save):
+def test_a_saved_index_names_the_samples(tmp_path, save):
     frame = MIXED[["mass", "island"]].assign(label="a").sample(frac=1, random_state=0)
     path = tmp_path / f"t.{save[3:].replace('excel', 'xlsx')}"
     getattr(frame, save)(path)
-    dataset = load_dataset(path)
-    assert dataset.names == list(map(str, frame.index))
-    assert len(caplog.records) + len(dataset.skipped) == 1
+    assert load_dataset(path).names == list(map(str, frame.index))
+
+
+@pytest.mark.parametrize("name", ["id", "sample_id", "x"])
+@pytest.mark.parametrize("added", ["", "3"])
+def test_a_blank_or_repeated_id_leaves_the_other_names_alone(tmp_path, name, added):
+    ids = [str(n) for n in range(1, 31)]
+    dataset = with_column(tmp_path, [*ids, added], name)
+    assert dataset.names[3:30] == ids[3:] and len(set(dataset.names)) == 31
+    assert np.flatnonzero(~dataset.has_id).tolist() == ([2, 30] if added else [30])
+
+
+@given(ids=st.lists(st.sampled_from(["", "1", "2", "row 0", "row 1", "1 (row 0)", "1 (row 2)"])))
+def test_no_two_samples_share_a_name(ids):
+    assert len(set(unique_names(ids)) - {""}) == len(ids)
+
+
+def test_ids_that_differ_in_case_are_two_columns(tmp_path):
+    path = saved(tmp_path, MIXED[["mass", "label"]].assign(ID=np.arange(N) * 13, id=np.arange(N)))
+    assert load_dataset(path).names[:2] == ["0", "1"]
+    assert load_dataset(path, id="ID").names[:2] == ["0", "13"]
+    assert list(load_dataset(path).samples) == ["mass"]
+
+
+def test_without_features_no_cell_is_refused_and_the_names_are_the_same(tmp_path):
+    path = saved(tmp_path, MIXED.assign(seen="01/02/2024"))
+    dataset = read_dataset(DataSection(source=str(path)), features=False)
+    assert dataset.names == MIXED.ring_id.tolist()
+    assert dataset.target.tolist() == MIXED.label.fillna("").tolist()
+
+
+def test_groups_and_splits_are_no_features(tmp_path):
+    frame = pd.DataFrame({"x": [1, 5, 2, 7], "who": ["a", "", "a", ""], "label": "a"})
+    path = saved(tmp_path, frame.assign(part=["Train", "dev", "test", "validation"]))
+    dataset = load_dataset(path, group="who", split="part")
+    assert list(dataset.roles.values()) == ["number", "group", "label", "split"]
+    assert dataset.groups.tolist() == [0, 1, 0, 2]
+    assert dataset.splits.tolist() == ["train", "val", "test", "val"]
+    np.save(tmp_path / "x.npy", np.eye(4))
+    apart = load_dataset(tmp_path / "x.npy", labels=path, group="who", split="part")
+    assert (apart.groups == dataset.groups).all() and (apart.splits == dataset.splits).all()
+    with pytest.raises(InputError, match=r"row 0.*'a'.*train, val or test"):
+        load_dataset(path, split="who")
 
 
 def test_the_only_column_is_a_feature_though_it_names_the_rows(tmp_path, caplog):
@@ -150,19 +197,81 @@ def test_options_overrule_guesses(tmp_path):
 
 
 @pytest.mark.parametrize("usual", [np.arange(N) * 1.5, np.arange(N) % 3])
-@pytest.mark.parametrize("stray", ["12 kg", "twelve", "1O", "<5"])
-def test_a_stray_among_numbers_is_an_error_that_names_its_place(tmp_path, usual, stray):
-    with pytest.raises(InputError, match=rf"line 7\).*'{stray}'.*column 'x'.*--drop"):
-        with_column(tmp_path, [*usual[:5], stray, *usual[5:]])
+@pytest.mark.parametrize("stray", ["12 kg", "twelve", "1O", "<5", "inf", "#DIV/0!"])
+def test_a_stray_among_numbers_is_a_blank_with_a_notice(tmp_path, caplog, usual, stray):
+    read = with_column(tmp_path, [*usual[:5], stray, *usual[5:]]).samples["x"]
+    np.testing.assert_array_equal(read, np.insert(usual * 1.0, 5, np.nan))
+    assert stray in caplog.text
+
+
+def test_a_column_in_two_units_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"'x'.*line 2 has '0 kg'.*--drop"):
+        with_column(tmp_path, [f"{n} g" if n % 3 else f"{n} kg" for n in range(N)])
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["3,750", "39.1"], [3750, 39.1]),
+        (["3.750", "39,1"], [3750, 39.1]),
+        (["1.200", "3.750", "950.000"], [1.2, 3.75, 950]),
+        (["$1,200.50", "-$3"], [1200.5, -3]),
+        (["80%", "2.5%"], [80, 2.5]),
+        (["−1", "٣"], [-1, 3]),
+        (["950", "1.200", "3.750"], None),
+        (["1,200", "30"], None),
+        (["1,5", "2.5"], None),
+    ],
+)
+def test_marks_in_numbers_are_read_or_their_doubt_is_named(tmp_path, cells, numbers):
+    pd.DataFrame({"x": cells, "label": "a"}).to_csv(tmp_path / "t.tsv", sep="\t", index=False)
+    if numbers:
+        assert load_dataset(tmp_path / "t.tsv").data.ravel().tolist() == numbers
+    else:
+        with pytest.raises(InputError, match="decimals or for thousands"):
+            load_dataset(tmp_path / "t.tsv")
+
+
+@pytest.mark.parametrize(
+    ("trained", "query", "outcome"),
+    [
+        ("900 g", "3700 g", 3700),
+        ("900 g", "3.7 kg", "not in g"),
+        ("80%", "0.8", "not in %"),
+        ("0,8", "80%", "without a unit"),
+        ("3.700,5", "3.700", 3700),
+        ("3.700,5", "3.75", 3.75),
+        ("3700.5", "3,700", "thousands"),
+    ],
+)
+def test_queries_have_the_training_tables_units_and_marks(tmp_path, trained, query, outcome):
+    (tmp_path / "t.csv").write_text(f"x;k;label\n{trained};1;a\n")
+    (tmp_path / "q.csv").write_text(f"x;k\n{query};1\n")
+    train = load_dataset(tmp_path / "t.csv")
+    if isinstance(outcome, str):
+        with pytest.raises(InputError, match=outcome):
+            asked(tmp_path / "q.csv", train)
+    else:
+        assert asked(tmp_path / "q.csv", train).samples["x"][0] == outcome
+
+
+@pytest.mark.parametrize(("rows", "label"), [("1,7,a\n2,9,b\n", None), ("a,1,7\nb,2,9\n", "1")])
+def test_queries_without_a_header_may_lack_the_label(tmp_path, rows, label):
+    (tmp_path / "t.csv").write_text(rows)
+    (tmp_path / "q.csv").write_text("3,4\n")
+    train = load_dataset(tmp_path / "t.csv", header=False, label=label)
+    assert train.target.tolist() == ["a", "b"]
+    assert asked(tmp_path / "q.csv", train, header=False, label=label).data.tolist() == [[3, 4]]
+    assert asked(tmp_path / "t.csv", train, header=False, label=label).data.shape == (2, 2)
 
 
 @pytest.mark.parametrize(
     ("name", "place"), [("t.xlsx", "row 5"), ("t.jsonl", "line 2"), ("t.parquet", "row 2")]
 )
-def test_every_format_names_a_faulty_place(tmp_path, name, place):
+def test_every_format_names_a_faulty_place(tmp_path, caplog, name, place):
     frame = pd.DataFrame({"x": ["1", "12 kg", "3"], "label": "a"})
-    with pytest.raises(InputError, match=rf"{place}\).*12 kg"):
-        load_dataset(saved(tmp_path, frame, name))
+    load_dataset(saved(tmp_path, frame, name))
+    assert f"{place} has '12 kg'" in caplog.text
 
 
 def test_numbers_among_codes_get_a_notice(tmp_path, caplog):
@@ -189,8 +298,6 @@ def test_dates_as_people_write_them(tmp_path, form):
     [
         (["01/01/2024", "01/02/2024"], r"line 3.*'01/02/2024'.*day or month first"),
         (["13/01/2024", "14/01/2024", "01/13/2024"], "line 4.*another order"),
-        (["2024-01-01", "2024-02-30"], "line 3.*no date"),
-        (["2024-01-01", "2024-01-02", "soon"], "line 4.*no date"),
     ],
 )
 def test_an_unclear_date_is_never_guessed(tmp_path, dates, message):
@@ -198,12 +305,23 @@ def test_an_unclear_date_is_never_guessed(tmp_path, dates, message):
         with_column(tmp_path, dates)
 
 
+@pytest.mark.parametrize("stray", ["2024-02-30", "soon", "45000"])
+def test_a_stray_among_dates_is_a_blank_with_a_notice(tmp_path, caplog, stray):
+    read = with_column(tmp_path, ["2024-01-01", "2024-01-02", stray]).samples["x"]
+    assert read.isna().tolist() == [False, False, True] and f"line 4 has '{stray}'" in caplog.text
+
+
+@pytest.mark.parametrize("dates", [["12/31/65", "01/13/05"], ["31-Dec-65", "13-Jan-05"]])
+def test_a_short_year_is_never_far_in_the_future(tmp_path, dates):
+    assert with_column(tmp_path, dates).samples["x"].dt.year.tolist() == [1965, 2005]
+
+
 def test_queries_take_the_training_tables_roles_and_order_of_dates(tmp_path):
     train = load_dataset(saved(tmp_path, MIXED, "de.csv"))
 
     def query(text):
         (tmp_path / "q.csv").write_text(text)
-        return read_source(tmp_path / "q.csv", ReadOptions(labelled=False, like=train))
+        return asked(tmp_path / "q.csv", train)
 
     queries = query("Seen,island,mass,tagged,ring_id\n01.02.2024,7,,TRUE,R9\n")
     cells = {"mass": "", "island": "7", "tagged": "True", "seen": "2024-02-01"}
@@ -217,7 +335,7 @@ def test_queries_take_the_training_tables_roles_and_order_of_dates(tmp_path):
 def test_queries_of_one_text_column_are_never_split(tmp_path):
     train = load_dataset(saved(tmp_path, MIXED[["notes", "label"]]))
     (tmp_path / "q.csv").write_text('notes\nYes, a; b\n"No, c; d"\n')
-    queries = read_source(tmp_path / "q.csv", ReadOptions(labelled=False, like=train))
+    queries = asked(tmp_path / "q.csv", train)
     assert queries.samples.notes.tolist() == ["Yes, a; b", "No, c; d"]
 
 
@@ -236,14 +354,6 @@ def test_the_sheet_with_the_labels_is_read(tmp_path, caplog):
         MIXED[:20].to_excel(book, sheet_name="Test", index=False)
     assert len(load_dataset(tmp_path / "t.xlsx")) == 30 and "sheet 'Train'" in caplog.text
     assert len(load_dataset(tmp_path / "t.xlsx", variable="Test")) == 20
-
-
-@pytest.mark.parametrize("name", ["t.parquet", "t.jsonl"])
-def test_a_column_of_lists_is_refused_unless_it_is_dropped(tmp_path, name):
-    path = saved(tmp_path, MIXED.assign(tags=[[1, 2]] * N), name)
-    with pytest.raises(InputError, match=r"'tags'.*lists"):
-        load_dataset(path)
-    assert load_dataset(path, drop="tags").roles["tags"] == "dropped"
 
 
 def test_json_keeps_long_ids_and_names_a_bad_line(tmp_path):
@@ -302,13 +412,6 @@ def test_distinct_numbers_that_are_padded_with_zeros_are_ids():
     codes = [f"{7 * n:04}" for n in RNG.permutation(N)]
     frame = pd.DataFrame({"code": codes, "time": codes, "zip": ["01067", "80331"] * (N // 2)})
     assert list(dataset_of(frame).roles.values()) == ["id", "number", "number"]
-
-
-def test_columns_names_the_columns_of_data(tmp_path):
-    (tmp_path / "t.csv").write_text("Row,Mass,island,label\n1,5,Dream,a\n2,7,Biscoe,b\n")
-    dataset = load_dataset(tmp_path / "t.csv")
-    assert (dataset.columns, dataset.data.tolist()) == (["row", "mass"], [[1, 5], [2, 7]])
-    assert load_dataset("digits").columns is None
 
 
 def test_a_header_that_joined_files_repeat_is_no_sample(tmp_path, caplog):

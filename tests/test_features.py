@@ -12,13 +12,12 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
-from sklearn.pipeline import make_pipeline
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
 from sgr_cli.features import Features, for_matrix, take
+from sgr_cli.features.prepared import rows_digest
 from sgr_cli.features.text import Tfidf
-from sgr_cli.inputs import rows_digest
 
 STANDARD = Features(standardize=True)
 
@@ -60,7 +59,7 @@ def test_no_query_affects_the_training_rows_or_another_query(features, rows):
     second = features.adapt(train, take(rows, np.array([45, 0])))
     assert np.array_equal(first[0], second[0])
     assert second[1] == pytest.approx(np.array([first[1][5], first[0][0]]), abs=1e-5)
-    pipeline = clone(make_pipeline(*features.steps(train)))
+    pipeline = clone(features.pipeline(train))
     assert np.array_equal(pipeline.fit_transform(train), features.matrix(train))
     assert features.width(train) == first[0].shape[1]
 

@@ -10,7 +10,7 @@ from scipy.io import savemat
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.labels import likely_typos
+from sgr_cli.datasets.typos import likely_typos
 
 X = np.arange(8.0).reshape(4, 2)
 LABELS = ["cat", "dog", "", "cat"]
@@ -156,7 +156,7 @@ def test_where_numbers_and_order_disagree_the_choice_is_told(caplog, text, label
 def test_repeated_ids_get_a_notice_whose_mend_works(caplog):
     path = written("id,x,label\n7,1,a\n7,2,b")
     assert load_dataset(path, drop="id").names == ["0", "1"] and not caplog.text
-    assert load_dataset(path).names == ["7", "7"] and "named '7'" in caplog.text
+    assert load_dataset(path).names == ["7 (row 0)", "7 (row 1)"] and "repeated" in caplog.text
 
 
 def test_ids_that_count_from_one_never_shift_an_arrays_labels():

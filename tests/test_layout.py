@@ -23,11 +23,10 @@ BUILDS_ON = {
     "theory": ["classifiers"],
     "inputs": ["features"],
     "study": ["classifiers", "inputs"],
-    "predicting": ["classifiers", "inputs"],
     "audit": ["detection", "inputs"],
     "review": ["audit"],
     "report": ["review", "study"],
-    "cli": ["predicting", "report", "theory"],
+    "cli": ["report", "theory"],
 }
 MODULES = {
     path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text("utf-8"))
@@ -87,9 +86,9 @@ def test_imports_point_only_backwards():
 
 def test_the_branches_stay_apart():
     assert not before("detection") & {"datasets", "features"}
-    for part in ("audit", "review", "predicting"):
+    for part in ("audit", "review"):
         assert not before(part) & {"study"}
-    assert not before("study") & {"audit", "predicting"}
+    assert not before("study") & {"audit"}
 
 
 def test_only_verify_imports_theory():

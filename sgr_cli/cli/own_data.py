@@ -1,16 +1,31 @@
 """`sgr inspect` and `sgr predict`."""
 
 import json
+import logging
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
+from threadpoolctl import threadpool_limits
 
-from sgr_cli.cli.sources import configure, out_option, read_guarded, source_options
-from sgr_cli.common.errors import listing
+from sgr_cli.classifiers import predicting
+from sgr_cli.cli import console
+from sgr_cli.cli.sources import configure, out_option, read_checked, source_options
+from sgr_cli.common.csv_text import csv_text
+from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import check_outputs, printable, write_atomically
+from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets.dataset import Dataset, columns_of
+from sgr_cli.datasets.giveaways import giveaways, warn_of, without_giveaways
+from sgr_cli.features.prepared import aligned, prepare, sets_in_words, with_features
+from sgr_cli.report.words import counted
+from sgr_cli.study.config.schema import SourceConfig
 
 _COLUMNS_SHOWN = 50
+_SHOWN_IF_ANY = ("giveaways", "encoder", "n_several_labels", "n_groups", "split_sizes")
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -19,15 +34,12 @@ _COLUMNS_SHOWN = 50
 @source_options
 def inspect(source: str, as_json: bool, **options: Any) -> None:
     """Say what is read from SOURCE, a built-in name or a path."""
-    config = configure(source, **options)
-    from sgr_cli.inputs import describe, sets_in_words
-
-    facts = describe(config.data, config.features)
+    facts = _facts(configure(source, **options))
     if as_json:
         return click.echo(json.dumps(facts, indent=2))
     roles, blanks = facts.pop("columns"), facts.pop("blanks")
     for name, value in facts.items():
-        if name in ("giveaways", "encoder") and not value:
+        if name in _SHOWN_IF_ANY and not value:
             continue
         if name == "duplicates":
             value = value and f"these samples are identical: {sets_in_words(value, 10)}"
@@ -36,13 +48,11 @@ def inspect(source: str, as_json: bool, **options: Any) -> None:
         text = listing(value, 50) if isinstance(value, list) else value
         click.echo(printable(f"{name}: {'none' if text in (None, '') else text}"))
     if roles:
-        from sgr_cli.cli.console import print_table
-
         rows = [[name, role, str(blanks.get(name, ""))] for name, role in roles.items()]
         # A long table keeps every column that is more than plain numbers.
         shown = [x for i, x in enumerate(rows) if i < _COLUMNS_SHOWN or x[1:] != ["number", "0"]]
         click.echo()
-        print_table([["column", "role", "blanks"], *shown], n_text_columns=2)
+        console.print_table([["column", "role", "blanks"], *shown], n_text_columns=2)
         if len(shown) < len(rows):
             click.echo(f"{len(rows) - len(shown):,} more columns hold numbers, with no blanks.")
 
@@ -51,21 +61,85 @@ def inspect(source: str, as_json: bool, **options: Any) -> None:
 @click.argument("train")
 @click.argument("query")
 @out_option
-@click.option("--method", default="sgrc_repair", show_default=True, help="A method's type.")
+@click.option(
+    "--method",
+    default="sgrc_repair",
+    show_default=True,
+    help="A method's type. --set method.PARAM=VALUE sets its parameters.",
+)
 @source_options
 def predict(train: str, query: str, out: Path, method: str, **options: Any) -> None:
     """Label the samples of QUERY, after training on TRAIN."""
-    config = configure(train, **options)
-    from sgr_cli import predicting
-    from sgr_cli.cli import console
-    from sgr_cli.common.csv_text import csv_text
-    from sgr_cli.inputs import read_queries
-    from sgr_cli.report.words import counted
-
-    data = read_guarded(config, [out], query)
-    data, queries, rows = read_queries(query, config.data, config.features, data.only_labelled())
-    check_outputs([out], queries.files_read)
+    config = configure(train, has_method=True, **options)
+    dataset = read_checked(config, [out], query)
+    warn_of(giveaways(dataset))
+    data = prepare(dataset, config.features).only_labelled()
+    queries = read_dataset(
+        config.data.for_source(query),
+        labelled=False,
+        like=data.dataset,
+        size=config.features.size,
+        filter=config.features.filter,
+    )
+    check_outputs([out], [*data.dataset.files_read, *queries.files_read])
+    data, rows = aligned(data, queries)
+    _warn_of_new_categories(queries, data.dataset)
+    with threadpool_limits(1):
+        known, asked = data.features.adapt(data.rows, rows)
     with console.failing_unless_converged():
-        table = predicting.predict(method, config.method, data, rows, queries.names)
+        table = predicting.predict(method, config.method, known, data.labels, data.classes, asked)
+        table.insert(0, "sample", list(queries.names))
         write_atomically({out: csv_text(table)})
         click.echo(f"Wrote {counted(len(table), 'prediction')} by {method} to {out}.")
+
+
+def _facts(config: SourceConfig) -> dict[str, Any]:
+    """Of the data as an audit would use it."""
+    dataset = read_checked(config, [])
+    suspects = giveaways(dataset)
+    try:
+        dataset = without_giveaways(dataset)
+    except InputError as error:  # no feature would be left
+        log.warning("%s", error)
+    data = with_features(dataset, config.features, Path())
+    dataset, features = data.dataset, data.features
+    sizes = np.bincount(dataset.labels[dataset.labelled], minlength=len(dataset.classes))
+    images = None if features.kind == "embedding" else dataset.images
+    steps = ("center", "standardize", "reduce", "whiten", "normalize")
+    return {
+        "kind": "images" if dataset.has_images else "table",
+        "n_samples": len(dataset),
+        "n_features": features.width(data.rows),
+        "n_classes": len(dataset.classes),
+        "class_sizes": dict(zip(map(str, dataset.classes), sizes.tolist(), strict=True)),
+        "image_shape": None if images is None else list(images.shape[1:]),
+        "feature_steps": [step for step in steps if getattr(features, step)],
+        "duplicates": dataset.duplicates(),
+        "skipped": dataset.skipped,
+        "n_unlabelled": int(dataset.unlabelled.sum()),
+        "columns": dataset.roles,
+        "blanks": dataset.samples.isna().sum().to_dict() if dataset.is_table else {},
+        "giveaways": list(suspects),
+        "encoder": features.encoder,
+        "n_several_labels": int(dataset.several.sum()),
+        "n_groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
+        "split_sizes": {} if dataset.splits is None else dict(Counter(dataset.splits.tolist())),
+    }
+
+
+def _warn_of_new_categories(queries: Dataset, train: Dataset) -> None:
+    if not (train.is_table and queries.is_table):
+        return
+    for name in columns_of(train.content, "category"):
+        cells = queries.content[name]
+        is_new = cells.notna() & ~cells.isin(train.content[name].unique())
+        if is_new.any():
+            log.warning(
+                "The column %r of %s has values that no training row has, so they tell nothing: "
+                "%s (%d of the %d rows).",
+                name,
+                queries.source,
+                listing(cells[is_new].unique(), 3),
+                is_new.sum(),
+                len(cells),
+            )

@@ -2,21 +2,37 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
+from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
-
-if TYPE_CHECKING:
-    from sgr_cli.inputs import LabelledData
-    from sgr_cli.study.config.schema import SourceConfig
+from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.giveaways import without_giveaways
+from sgr_cli.features.prepared import LabelledData, prepare
+from sgr_cli.study.config.loading import source_config
+from sgr_cli.study.config.schema import SourceConfig
 
 _SOURCE_OPTIONS = [
     click.option("--label", metavar="COLUMN", help="The column of labels. [default: label]"),
     click.option("--labels", metavar="FILE", help="Labels kept apart from the samples."),
     click.option("--id", "id_column", metavar="COLUMN", help="The column that names the samples."),
     click.option("--drop", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable."),
+    click.option(
+        "--keep", multiple=True, metavar="COLUMN", help="Use a column that would be left out."
+    ),
+    click.option("--group", metavar="COLUMN", help="Marks samples that belong together."),
+    click.option("--split", metavar="COLUMN", help="Says train, val or test for each sample."),
+    click.option(
+        "--unlabelled",
+        multiple=True,
+        metavar="VALUE",
+        help="The label that means none, in place of the usual marks such as ? and -1.",
+    ),
+    click.option("--no-header", is_flag=True, help="Name the columns 1, 2, 3 and so on."),
+    click.option("--encoding", metavar="NAME", help="The encoding of a text file."),
     click.option("--size", metavar="HxW", help="Resize images."),
     click.option(
         "--features",
@@ -30,7 +46,7 @@ _SOURCE_OPTIONS = [
         "overrides",
         multiple=True,
         metavar="KEY.PATH=VALUE",
-        help="A config's data.* or features.* key, or method.PARAM.",
+        help="A config's data.* or features.* key.",
     ),
 ]
 out_option = click.option("--out", type=Path, required=True, metavar="FILE.csv", help="To write.")
@@ -42,38 +58,49 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def configure(
-    source: str,
-    *,
-    label: str | None,
-    labels: str | None,
-    id_column: str | None,
-    drop: tuple[str, ...],
-    size: str | None,
-    kind: str | None,
-    encoder: str | None,
-    overrides: tuple[str, ...],
-) -> "SourceConfig":
-    from sgr_cli.study.config.loading import source_config
-
-    data = {"source": source, "label": label, "labels": labels, "id": id_column, "drop": drop}
-    features = {"size": size, "kind": kind, "encoder": encoder}
-    return source_config({"data": data, "features": features}, overrides)
+def configure(source: str, has_method: bool = False, **options: Any) -> SourceConfig:
+    """The settings that `source_options` gave."""
+    features = {key: options.pop(key) for key in ("size", "kind", "encoder")}
+    overrides = options.pop("overrides")
+    data = {"source": source, "id": options.pop("id_column")}
+    if options.pop("no_header"):
+        data["header"] = False
+    data |= {key: value for key, value in options.items() if value != ()}
+    config = source_config({"data": data, "features": features}, overrides)
+    if config.method and not has_method:
+        raise InputError(
+            f"unknown key 'method.{next(iter(config.method))}'. Only `sgr predict` has a method."
+        )
+    return config
 
 
-def named_inputs(config: "SourceConfig") -> list[str]:
+def named_inputs(config: SourceConfig) -> list[str]:
     """The paths to give `check_outputs` before reading. `files_read` has them all afterwards."""
     return [config.data.source, *filter(None, [config.data.labels])]
 
 
-def read_guarded(
-    config: "SourceConfig", outputs: list[Path], *others: str | Path | None
-) -> "LabelledData":
-    """The data, unless an output would replace one of its files or of the `others`."""
-    from sgr_cli.inputs import read_labelled
-
+def read_checked(
+    config: SourceConfig,
+    outputs: list[Path],
+    *others: str | Path | None,
+    labelled: bool = True,
+    features: bool = True,
+) -> Dataset:
+    """The data set, unless an output would replace one of its files or of the `others`."""
     named = [*named_inputs(config), *filter(None, others)]
     check_outputs(outputs, named)  # already here, since reading may take minutes
-    data = read_labelled(config.data, config.features)
-    check_outputs(outputs, [*named, *data.dataset.files_read])
+    size, resampling = config.features.size, config.features.filter
+    dataset = read_dataset(
+        config.data, labelled=labelled, features=features, size=size, filter=resampling
+    )
+    check_outputs(outputs, [*named, *dataset.files_read])
+    return dataset
+
+
+def read_guarded(
+    config: SourceConfig, outputs: list[Path], *others: str | Path | None
+) -> LabelledData:
+    """As `read_checked`, with the features that an audit uses."""
+    data = prepare(without_giveaways(read_checked(config, outputs, *others)), config.features)
+    check_outputs(outputs, data.dataset.files_read)  # which now has an encoder's files too
     return data

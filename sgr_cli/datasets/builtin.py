@@ -6,6 +6,7 @@ import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sgr_cli.common.errors import InputError
 
@@ -59,7 +60,15 @@ REMOTE_FILES = {
         no_features=("label", "gt", "group"),
     ),
 }
-BUILT_IN = (*REMOTE_FILES, "digits")
+BUNDLED_TABLES = ("iris", "wine", "breast_cancer")
+BUILT_IN = (*REMOTE_FILES, "digits", *BUNDLED_TABLES)
+
+
+def bundled(name: str, as_frame: bool = False) -> Any:
+    """A data set that comes with scikit-learn."""
+    from sklearn import datasets  # which takes a second to import
+
+    return getattr(datasets, f"load_{name}")(as_frame=as_frame)
 
 
 def locate(remote: RemoteFile) -> Path:

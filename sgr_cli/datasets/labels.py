@@ -1,12 +1,12 @@
-"""Labels: which are missing, and which look mistyped."""
+"""Which labels are classes, and the codes of those that are."""
 
-import difflib
 import logging
 import re
-import unicodedata
-from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
+import pandas as pd
+from natsort import natsort_key
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
@@ -15,8 +15,10 @@ BLANKS = frozenset({"", "NaN", "nan", "NAN", "NULL", "null", "#N/A", "<NA>", "Na
 # These may be real words, such as North America, or no treatment.
 BLANKS_AMONG_NUMBERS = frozenset({"NA", "na", "N/A", "n/a", "None", "none", "-", "–", "—", "."})
 YES, NO = {"true", "yes", "y", "x", "1", "1.0"}, {"false", "no", "n", "0", "0.0", ""}  # for drop
+_NO_LABEL = {"[]", "unlabelled", "unlabeled"}
+_MAYBE_NO_LABEL = {"na", "n/a", "none", "unknown"}
 _LONGEST_LABEL = 200
-_MOST_COMPARISONS = 200_000
+_MOST_NUMBERED_CLASSES = 100  # more may be measurements
 log = logging.getLogger(__name__)
 
 
@@ -32,22 +34,89 @@ def label_array(texts: list[str]) -> np.ndarray:
 
 
 def clean_labels(labels: np.ndarray) -> np.ndarray:
-    """Whole numbers as integers, and text without padding. With any missing: text, and ""."""
+    """A file's labels: text without padding, and whole numbers as integers. NaN becomes ""."""
     if labels.dtype.kind == "b":
         return labels
     if labels.dtype.kind == "U":
-        labels = np.char.strip(labels)
-        kinds = set(labels.tolist()) - BLANKS
-        are_numbers = all(map(_is_number, kinds - BLANKS_AMONG_NUMBERS))
-        blanks = (
-            BLANKS | BLANKS_AMONG_NUMBERS if are_numbers and any(map(_is_number, kinds)) else BLANKS
-        )
-        return np.where(np.isin(labels, list(blanks)), "", labels)
+        return np.char.strip(labels)
     missing = ~np.isfinite(labels)
     labels = np.where(missing, 0, labels)
     if (np.abs(labels, dtype=float) < 2.0**62).all() and (labels % 1 == 0).all():
         labels = labels.astype(np.int64)
-    return np.where(missing, "", labels.astype(str)) if missing.any() else labels
+    return blanked(labels, missing)
+
+
+def of_values(values: pd.Series) -> np.ndarray:
+    """A caller's labels in their own type. None and NaN become "", and lists are joined."""
+    if values.dtype == object:
+        values = pd.Series([_joined(x) if pd.api.types.is_list_like(x) else x for x in values])
+    missing = (values.isna() | (values.astype(object) == "")).to_numpy()
+    if len({isinstance(value, str) for value in values[~missing].unique()}) > 1:
+        raise InputError("y mixes numbers and text. Use one kind of label.")
+    return blanked(values.to_numpy(object if missing.any() else None), missing)
+
+
+def blanked(labels: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """With "" for the missing labels. Numbers then become text, unless they are objects."""
+    if not missing.any():
+        return labels
+    return np.where(missing, "", labels if labels.dtype == object else labels.astype(str))
+
+
+def is_unlabelled(labels: np.ndarray, marks: Collection[str] | None = None) -> np.ndarray:
+    """Which labels mean "none": the empty ones, and those in `marks` or else the usual marks.
+
+    >>> is_unlabelled(np.array(["0", "1", "2", "-1", "?"])).tolist()
+    [False, False, False, True, True]
+    """
+    codes, kinds = pd.factorize(labels)
+    texts = [_without_zero_decimals(str(kind)) for kind in kinds]
+    stated = _usual_marks(set(texts)) if marks is None else set(map(_without_zero_decimals, marks))
+    return np.array([*(not text or text in stated for text in texts), True])[codes]
+
+
+def is_joined(labels: np.ndarray) -> np.ndarray:
+    """Which labels join several classes.
+
+    A separator is known by a label whose parts are all classes. So "Sports|Golf" beside "Sports"
+    is a class, unless another label such as "Sports|World" shows that bars join labels.
+
+    >>> is_joined(np.array(["a", "b", "a;b", "b; c", "a|c"])).tolist()
+    [False, False, True, True, False]
+    """
+    codes, kinds = pd.factorize(labels)
+    texts = list(map(str, kinds))
+    classes = set(map(_unwrapped, texts)) - {""}
+    joined = np.zeros(len(texts) + 1, bool)
+    for separator in ";|#,":
+        parts = {
+            position: [_unwrapped(part) for part in text.split(separator)]
+            for position, text in enumerate(texts)
+            if separator in text
+        }
+        # A grade such as 1,5 is no evidence.
+        shown = (x for x in parts.values() if not re.fullmatch(r"\d+,[05]", separator.join(x)))
+        if any(map(classes.issuperset, shown)):
+            joined[[position for position, each in parts.items() if all(each)]] = True
+    return joined[codes]
+
+
+def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes in sorted order, and each label's position among them.
+
+    Texts sort as people read them ("s2" before "s10", "-2" before "-1"), so labels get the same
+    positions from a table as from an array.
+    """
+    if labels.dtype == object:
+        labels = pd.Series(labels, dtype=object).infer_objects().to_numpy()
+    classes, codes = np.unique(labels, return_inverse=True)
+    if not all(isinstance(name, str) for name in classes):
+        return classes, codes
+    try:
+        order = np.argsort([float(name) for name in classes], kind="stable")
+    except ValueError:
+        order = np.array(sorted(range(len(classes)), key=lambda i: natsort_key(classes[i])))
+    return classes[order], np.argsort(order)[codes]
 
 
 def spelt_as(labels: np.ndarray, model: np.ndarray) -> np.ndarray:
@@ -55,80 +124,71 @@ def spelt_as(labels: np.ndarray, model: np.ndarray) -> np.ndarray:
 
     pandas writes whole numbers with decimals in just those columns that have a blank.
     """
-    known = _counts(model)
-    spelling = {re.sub(r"\.0+$", "", x): x for x in known if _is_number(x)}
+    known = dict.fromkeys(model.tolist())
+    spelling = {_without_zero_decimals(x): x for x in known}
     kinds, codes = np.unique(labels, return_inverse=True)
-    texts = [x if x in known else spelling.get(re.sub(r"\.0+$", "", x), x) for x in kinds.tolist()]
+    texts = [x if x in known else spelling.get(_without_zero_decimals(x), x) for x in kinds]
     return np.array(texts)[codes]
 
 
-def likely_typos(labels: np.ndarray) -> dict[str, str]:
-    """Each label that looks like a mistyped, much commoner one, with that one.
-
-    >>> likely_typos(np.array(["Gentoo"] * 20 + ["Adelie"] * 20 + ["Gentooo", "adelie."]))
-    {'adelie.': 'Adelie', 'Gentooo': 'Gentoo'}
-    """
-    counts = _counts(labels)
-    typos = {x: twin for x, twin in _twins(counts).items() if 2 * counts[x] <= counts[twin]}
-    typos = {label: twin for label, twin in typos.items() if len(label) > 1 or not label.isascii()}
-    common = {_folded(x): x for x in reversed(counts) if counts[x] >= 5 and x not in typos}
-    most = max(2, 0.02 * max(counts.values(), default=0))
-    rare = [label for label, count in counts.items() if count <= most and label not in typos]
-    if len(rare) * len(common) > _MOST_COMPARISONS:  # thousands of rare classes are no slips
-        return typos
-    marks = {text: _marks(text) for text in common}
-    for label in rare:
-        text, least = _folded(label), counts[label] * (5 if counts[label] <= 2 else 50)
-        own_marks = _marks(text)
-        near = [x for x in common if marks[x] == own_marks and counts[common[x]] >= least]
-        swapped = [x for x in near if sorted(x) == sorted(text) and x[0] == text[0]]
-        if len(text) < 3:
-            continue
-        if nearest := difflib.get_close_matches(text, near, n=1, cutoff=0.82) or swapped:
-            typos[label] = common[nearest[0]]
-    return typos
+def are_measurements(classes: Sequence[object], n_labels: int) -> bool:
+    """Whether the labels are too varied to name classes."""
+    if len(classes) > max(20, 0.9 * n_labels):
+        return True
+    texts = [_without_zero_decimals(str(name)) for name in classes]
+    if len(texts) <= _MOST_NUMBERED_CLASSES or not all(map(_is_number, texts)):
+        return False
+    return len(texts) > n_labels / 2 or not all(text.lstrip("+-").isdigit() for text in texts)
 
 
-def remark_on(labels: np.ndarray, source: str) -> None:
-    """Tell the user of labels that are missing, or that may not be the classes they seem."""
-    if labels.dtype.kind != "U":
+def warn_of_doubtful_marks(classes: np.ndarray) -> None:
+    """Tell of classes that other people's data would mean as "no label"."""
+    names = list(map(str, classes))
+    doubtful = [name for name in names if name.lower() in _MAYBE_NO_LABEL]
+    if set(map(_without_zero_decimals, names)) == {"-1", "0", "1"}:
+        doubtful = ["-1"]
+    for name in doubtful:
+        log.warning(
+            "The label %r counts as a class. If it means no label, add --unlabelled %s.", name, name
+        )
+
+
+def tell_of_missing(labels: np.ndarray, missing: np.ndarray, source: str) -> None:
+    count = int(missing.sum())
+    if not count:
         return
-    if missing := int((labels == "").sum()):
-        verb = "has" if missing == 1 else "have"
-        log.warning("%d of the %d samples of %s %s no label.", missing, len(labels), source, verb)
-    counts, typos = _counts(labels), likely_typos(labels)
-    for label in sorted(set(counts) & {"NA", "N/A", "n/a", "None"}):
-        log.warning("The label %r counts as a class. If it means no label, empty its cells.", label)
-    if typos:
-        pairs = (f"{x!r} ({counts[x]}) for {near!r} ({counts[near]})" for x, near in typos.items())
-        log.warning("Likely typing errors, which count as classes: %s.", listing(pairs))
-    if twins := [f"{twin!r} and {x!r}" for x, twin in _twins(counts).items() if x not in typos]:
-        log.warning("The labels %s look alike, and count as two classes.", listing(twins, 3))
+    notice = f"{count} of the {len(labels)} samples of {source} "
+    notice += "has no label." if count == 1 else "have no label."
+    if marks := [repr(mark) for mark in sorted(set(map(str, labels[missing]))) if mark]:
+        notice += f" These marks mean none: {listing(marks)}. --unlabelled replaces them."
+    log.warning("%s", notice)
+
+
+def _usual_marks(labels: set[str]) -> set[str]:
+    marks = {label for label in labels if label in BLANKS or label.lower() in _NO_LABEL}
+    words = labels - marks - BLANKS_AMONG_NUMBERS
+    if words and all(map(_is_number, words)):
+        marks |= BLANKS_AMONG_NUMBERS
+    # -1 is a class in the codings -1, 1 and -1, 0, 1, and among other negative numbers.
+    others = labels - marks - {"-1"}
+    is_coding = len(others) < 2 or {label.lstrip("+") for label in others} == {"0", "1"}
+    if not is_coding and not any(re.match(r"-\d", label) for label in others):
+        marks.add("-1")
+    return marks
+
+
+def _joined(labels: Iterable[object]) -> str:
+    return ";".join(map(str, labels))
 
 
 def _is_number(text: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?", text))
+    return bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]\d+)?", text))
 
 
-def _counts(labels: np.ndarray) -> dict[str, int]:
-    """Of the text labels, from the commonest down."""
-    found = Counter(labels.tolist() if labels.dtype.kind == "U" else ())
-    return {label: count for label, count in found.most_common() if label}
+def _without_zero_decimals(text: str) -> str:
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
-def _twins(counts: dict[str, int]) -> dict[str, str]:
-    first: dict[str, str] = {}
-    return {x: twin for x in counts if (twin := first.setdefault(_folded(x), x)) != x}
-
-
-def _folded(label: str) -> str:
-    """Without differences of case, width and punctuation. Signs stay: A+ is not A-."""
-    text = unicodedata.normalize("NFKC", label).casefold()
-    text = re.sub(r"(?<=\d)\.0+$|[\u200b-\u200d\ufeff]", "", text)
-    text = re.sub(r"[\s_]+|(?<=[^\W\d])-(?=\w)", " ", text)
-    return text.rstrip(" .,;:!'\"`。").lstrip(" '\"`") or text
-
-
-def _marks(text: str) -> list[str]:
-    """Numbers, signs and lone letters, which tell classes apart: grade 1, C++, type b."""
-    return re.findall(r"\d+|[^\w\s]|\b[^\W\d]{1,2}\b", text)
+def _unwrapped(text: str) -> str:
+    """Without the brackets and quotes of a list that pandas or Label Studio saved as text."""
+    return text.removeprefix('{"choices":').strip("[]{}'\" ")

@@ -1,20 +1,66 @@
 """How to read a source."""
 
-from typing import Annotated
+import codecs
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import (
-    BeforeValidator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from sgr_cli.common.settings import Section, Shape, Text, as_list
+from sgr_cli.datasets.builtin import BUILT_IN
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads the column 5 and the label -1 as numbers."""
+    return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(codecs.lookup(name).name)
+    except (LookupError, ValueError) as error:
+        raise ValueError(f"cannot be {name!r}. Name one such as utf-8, cp1252 or sjis") from error
+    return name
+
+
+Cell = Annotated[str, BeforeValidator(_as_text)]
+ColumnName = Annotated[Cell, Field(min_length=1)]
+ColumnNames = Annotated[list[ColumnName], BeforeValidator(as_list)]
 
 
 class DataSection(Section):
+    """The options of every command, config and `load_dataset`, whose docstring explains them."""
+
     source: Text
     image_shape: Shape | None = None
-    label: Text | None = None
+    label: ColumnName | None = None
     variable: Text | None = None
     labels: Text | None = None
-    id: Text | None = None
-    drop: Annotated[list[Text], BeforeValidator(as_list)] | None = None
-    truth: Text | None = None
+    id: ColumnName | None = None
+    drop: ColumnNames | None = None
+    truth: ColumnName | None = None
+    header: StrictBool | None = None
+    encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
+    unlabelled: Annotated[list[Cell], BeforeValidator(as_list)] | None = None
+    keep: ColumnNames | None = None
+    group: ColumnName | None = None
+    split: ColumnName | None = None
+
+    def located(self, folder: Path) -> Self:
+        """With the paths of a config that lies in `folder`."""
+        source = self.source if self.source in BUILT_IN else literal(within(folder, self.source))
+        labels = self.labels and str(within(folder, self.labels))
+        return self.model_copy(update={"source": source, "labels": labels})
+
+    def for_source(self, source: str | Path) -> Self:
+        """For a second source that is read like this one, and holds its own labels if any."""
+        return self.model_copy(update={"source": str(source), "labels": None, "truth": None})
+
+
+def within(folder: Path, name: str) -> Path:
+    return Path(name).expanduser() if name.startswith("~/") else folder / name
+
+
+def literal(path: Path) -> str:
+    """The path as a source, which is never taken for a built-in name."""
+    return f"./{path}" if str(path) in BUILT_IN else str(path)

@@ -7,24 +7,24 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 
 from sgr_cli.common import limits
-from sgr_cli.common.errors import InputError, first_line
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.common.errors import InputError
+from sgr_cli.datasets import dataset_of
+from sgr_cli.datasets.dataset import Dataset, columns_of, numbers_of
 from sgr_cli.datasets.pictures import as_picture
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
 from sgr_cli.features.images import IMAGE_KINDS
 from sgr_cli.features.steps import (
     MOST_SINGULAR_VECTORS,
     Reduction,
-    ScaleSparse,
-    Standardize,
-    Step,
     TruncatedSvd,
     UnitRows,
     Whitening,
+    standardizing,
 )
-from sgr_cli.features.tables import Table, columns_of
 
 KINDS = (*IMAGE_KINDS, "embedding")
 Rows: TypeAlias = Any  # an ndarray, a CSR array or a DataFrame, with a sample in each row
@@ -76,15 +76,13 @@ class Features:
 
     def adapt(self, train: Rows, queries: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Both sets as dense matrices, by steps that are fitted on `train` alone."""
-        for step in self.steps(train):
-            train, queries = step.fit_transform(train), step.transform(queries)
-        return train, queries
+        pipeline = self.pipeline(train)
+        fitted = pipeline.fit_transform(train)
+        return np.ascontiguousarray(fitted), np.ascontiguousarray(pipeline.transform(queries))
 
     def matrix(self, rows: Rows) -> np.ndarray:
         """The rows as a dense matrix, by steps that are fitted on all of them."""
-        for step in self.steps(rows):
-            rows = step.fit_transform(rows)
-        return rows
+        return np.ascontiguousarray(self.pipeline(rows).fit_transform(rows))
 
     def width(self, rows: Rows) -> int:
         """How many columns `matrix` gives, apart from what whitening drops."""
@@ -92,20 +90,24 @@ class Features:
             return rows.shape[1]
         return replace(self, whiten=False).matrix(rows).shape[1]
 
-    def steps(self, rows: Rows) -> list[Step]:
+    def pipeline(self, rows: Rows) -> Pipeline:
         """The unfitted transformers for such rows."""
-        steps: list[Step] = []
+        steps: list[Any] = []
         if isinstance(rows, pd.DataFrame):
-            steps.append(Table(self.standardize))
+            from sgr_cli.features.tables import table_encoder  # a study of images needs none of it
+
+            steps.append(table_encoder(rows, self.standardize))
         elif self.standardize:
-            steps.append(ScaleSparse() if sparse.issparse(rows) else Standardize())
+            steps += [MaxAbsScaler()] if sparse.issparse(rows) else standardizing()
         if self.reduce and self.dimensions:
             steps.append(Reduction(self.reduce, self.dimensions))
         elif sparse.issparse(rows):
             steps.append(TruncatedSvd())
         if self.whiten:
             steps += [UnitRows(), Whitening()] if self.normalize else [Whitening()]
-        return [*steps, UnitRows()] if self.normalize else steps
+        if self.normalize:
+            steps.append(UnitRows())
+        return make_pipeline(*steps or ["passthrough"])
 
     def _embedded(self, dataset: Dataset) -> Rows:
         if dataset.has_images:
@@ -143,21 +145,7 @@ def choose_features(dataset: Dataset, **chosen: Any) -> Features:
 
 def for_matrix(X: Any) -> np.ndarray:
     """The default features of a caller's array, sparse matrix or DataFrame."""
-    from sklearn.utils import check_array
-
-    if isinstance(X, pd.DataFrame | pd.Series):
-        from sgr_cli.datasets.tables import dataset_of
-
-        dataset = dataset_of(pd.DataFrame(X))
-    else:
-        try:
-            X = check_array(X, accept_sparse="csr", dtype=float, order="C")
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                "X must be a matrix of finite numbers with a sample in each row, or a DataFrame, "
-                f"which may hold text and blanks: {first_line(error).rstrip('.:')}."
-            ) from error
-        dataset = Dataset(sparse.csr_array(X) if sparse.issparse(X) else X, np.array([]))
+    dataset = dataset_of(X)
     features = choose_features(dataset)
     return features.matrix(features.extract(dataset))
 
@@ -173,8 +161,9 @@ def _is_wide_and_sparse(samples: Rows) -> bool:
 def _simplest(samples: Rows) -> Rows:
     """A plain matrix, where that loses nothing and is no wider than an SVD would leave it."""
     if isinstance(samples, pd.DataFrame):
+        is_one_vector = samples.shape[1] == 1 and columns_of(samples, "vector")
         is_plain = (samples.dtypes == "float64").all() and not samples.isna().any(axis=None)
-        return np.ascontiguousarray(samples) if is_plain else samples
+        return numbers_of(samples) if is_plain or is_one_vector else samples
     if sparse.issparse(samples) and not _is_wide_and_sparse(samples):
         return samples.toarray()
     return samples
@@ -182,7 +171,9 @@ def _simplest(samples: Rows) -> Rows:
 
 def _refuse_blanks(dataset: Dataset, rows: np.ndarray, centred: np.ndarray) -> None:
     largest = np.abs(rows).max(axis=1)
-    for index in np.flatnonzero(np.abs(centred).max(axis=1) <= 1e-9 * largest).tolist():
+    is_blank = np.abs(centred).max(axis=1) <= 1e-9 * largest
+    if is_blank.any():
+        index = is_blank.argmax()
         raise InputError(
             f"Sample {dataset.names[index]} is blank: its features are all zero"
             f"{' after centring' if largest[index] else ''}. Remove it."

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import StandardScaler
 
 from sgr_cli.common import limits
 from sgr_cli.common.rows import unit_rows
@@ -21,13 +22,10 @@ class Step(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         return self
 
-
-class JointStep(Step):
-    """A transformer whose fitting is done by its own `fit_transform`."""
-
-    def fit(self, X: Any, y: None = None) -> Self:
-        self.fit_transform(X)
-        return self
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
 
 
 class UnitRows(Step):
@@ -35,35 +33,27 @@ class UnitRows(Step):
         return unit_rows(X)
 
 
-class Standardize(Step):
-    """Brings each column to mean 0 and deviation 1, at any scale. A constant column becomes 0."""
+class Rescale(Step):
+    """Brings each column near 1 in size, and a constant one to 0, ahead of `StandardScaler`.
+
+    Far from zero its sums would lose the differences, and at a tiny scale its squares would
+    vanish. Both mends are exact, so ordinary columns are standardised the same to the last bit.
+    """
 
     def fit(self, X: np.ndarray, y: None = None) -> Self:
         low, high = X.min(axis=0), X.max(axis=0)
         span, size = high - low, np.maximum(high, -low)
-        # Far from zero the sums lose the differences, and at a tiny scale the squares vanish.
-        # Both mends are exact, so ordinary columns come out the same to the last bit.
         self.origin_ = np.where(size > 1e6 * span, low, 0.0)
-        self.unit_ = np.ldexp(1.0, np.frexp(span)[1])
-        X = (X - self.origin_) / self.unit_
         varies = span > _ROUNDING_STEPS * np.spacing(size)
-        self.mean_, self.spread_ = X.mean(axis=0), np.where(varies, X.std(axis=0), np.inf)
+        self.unit_ = np.where(varies, np.ldexp(1.0, np.frexp(span)[1]), np.inf)
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        return ((X - self.origin_) / self.unit_ - self.mean_) / self.spread_
+        return (X - self.origin_) / self.unit_
 
 
-class ScaleSparse(Step):
-    """Divides each column by its largest size, which leaves the zeros as they are."""
-
-    def fit(self, X: sparse.csr_array, y: None = None) -> Self:
-        self.largest_ = abs(X).max(axis=0).toarray().ravel()
-        self.largest_[self.largest_ == 0] = np.inf
-        return self
-
-    def transform(self, X: sparse.csr_array) -> sparse.csr_array:
-        return sparse.csr_array((X.data / self.largest_[X.indices], X.indices, X.indptr), X.shape)
+def standardizing() -> list[Any]:
+    return [Rescale(), StandardScaler(copy=False)]
 
 
 class Whitening(Step):

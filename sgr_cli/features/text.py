@@ -3,11 +3,13 @@
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
+from typing import Self
 
 import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.features.steps import JointStep, TruncatedSvd
+from sgr_cli.features.steps import Step, TruncatedSvd
 
 _MOST_TERMS = 100_000
 _FEW_TEXTS = 1000  # among more, a term that occurs in one text costs time and tells nothing
@@ -20,12 +22,14 @@ _UNSPACED = (
 )
 
 
-class Tfidf(JointStep):
+class Tfidf(Step):
     """Turns texts into rows of unit norm. A text with no known word gives zeros."""
 
-    def fit_transform(self, X: Iterable[str], y: None = None) -> np.ndarray:
-        from sklearn.feature_extraction.text import TfidfVectorizer
+    def fit(self, X: Iterable[str], y: None = None) -> Self:
+        self.fit_transform(X)
+        return self
 
+    def fit_transform(self, X: Iterable[str], y: None = None) -> np.ndarray:
         texts = _filled(X)
         self.terms_ = TfidfVectorizer(
             preprocessor=_plain,

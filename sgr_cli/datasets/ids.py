@@ -1,0 +1,104 @@
+"""Columns that only name the rows, and the names that they give."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from sgr_cli.datasets.columns import Column, matches, words_of
+
+_ENOUGH_ROWS = 20  # for distinct values to be no accident
+_ID_HEADER = re.compile(
+    r"(.+_)?(id|uuid|guid|row|no|nr|filename|file_name)|id_.+|(sample|row|user|patient)id"
+    r"|sample|index|idx|key|file|path|#"
+)
+_COUNTER_HEADER = re.compile(r"(.+_)?(index|idx|num|number|record|case|subject|patient)")
+_MEASURE_HEADER = re.compile(r"(.+_)?(age|year|month|week|day|hour|time|dose|size|count)s?(_.+)?")
+_MOST_SHARED_WORDS = 12  # of codes such as wine-17
+
+
+def is_id_header(name: str) -> bool:
+    return bool(_ID_HEADER.fullmatch(words_of(name)))
+
+
+def is_id_by_header(column: Column) -> bool:
+    """Named like an id, and mostly distinct. Prose and measurements with decimals are not."""
+    if not is_id_header(column.name) or not tells_rows_apart(column, 0.8):
+        return False
+    if column.plain_numbers is not None:
+        return not (column.plain_numbers % 1 > 0).any()
+    return bool(pc.mean(pc.count_substring(column.cells, " ")).as_py() <= 2)
+
+
+def is_id_by_content(column: Column, role: str) -> bool:
+    """The numbers from 0 or 1 up in any order, or a code or a name for each row."""
+    header, numbers = words_of(column.name), column.plain_numbers
+    if len(column.stored) < _ENOUGH_ROWS or role not in ("number", "category", "text"):
+        return False
+    if role == "number" and (numbers is None or _MEASURE_HEADER.fullmatch(header)):
+        return False
+    if numbers is not None and role == "number" and not _is_padded(column, numbers):
+        if _COUNTER_HEADER.fullmatch(header):
+            return counts_rows(numbers, gaps=0.5)
+        # Some rows may have been removed since they were numbered.
+        return 0 <= np.nanmin(numbers) <= 1 + len(numbers) / 20 and counts_rows(numbers, gaps=0.2)
+    if not tells_rows_apart(column):
+        return False
+    values = column.kinds[0]
+    if header in ("name", "full_name"):
+        return bool(matches(values, r"\S+( \S+){0,2}").mean() > 0.9)
+    is_code = matches(values, r"[!-~]+|\pL+ #?\d+").all()  # a17, or Patient 17
+    return bool(is_code) and not _is_made_of_words(values[:1000].to_pylist())
+
+
+def tells_rows_apart(column: Column, share: float = 0.95) -> bool:
+    """Whether this share of the rows have a value of their own. An added row may lack one."""
+    n_distinct = len(column.kinds[0])
+    return n_distinct > 1 and n_distinct >= min(share * len(column.stored), len(column.stored) - 1)
+
+
+def counts_rows(numbers: np.ndarray, gaps: float) -> bool:
+    """Whether they are successive whole numbers in any order, but for this share of gaps."""
+    least = 0.95 * len(numbers)
+    span = np.nanmax(numbers) - np.nanmin(numbers) + 1
+    if not least <= span <= len(numbers) / (1 - gaps) or (numbers % 1 > 0).any():
+        return False
+    return pd.Series(numbers).nunique() >= least
+
+
+def unique_names(ids: list[str]) -> list[str]:
+    """The ids, with its row added to each that is blank or repeated.
+
+    >>> unique_names(["7", "2", "", "2"])
+    ['7', '2 (row 1)', 'row 2', '2 (row 3)']
+    """
+    distinct = set(ids)
+    if len(distinct) == len(ids) and "" not in distinct:
+        return ids
+    counts = Counter(ids)
+    names = [
+        name if name and counts[name] == 1 else f"{name} (row {row})" if name else f"row {row}"
+        for row, name in enumerate(ids)
+    ]
+    return unique_names(names)  # an id may itself be "row 2"
+
+
+def _is_padded(column: Column, numbers: np.ndarray) -> bool:
+    """Whole numbers of one length, filled up with zeros: 0007 is a code, and no amount."""
+    if not column.is_text:
+        return False
+    least = column.filled[int(np.nanargmin(numbers))].as_py()
+    if not re.fullmatch(r"0\d+", least):
+        return False
+    return bool(matches(column.kinds[0], rf"\d{{{min(len(least), 30)}}}").all())
+
+
+def _is_made_of_words(codes: list[str]) -> bool:
+    """Web addresses and the like say something of their rows, though no two are the same."""
+    if all(re.match(r"\w+://|www\.", code) for code in codes):
+        return True
+    words = Counter(word for code in codes for word in set(re.findall("[a-z]{4,}", code)))
+    shared = [word for word, count in words.items() if count > 1 and word.strip("abcdef")]
+    return len(shared) > _MOST_SHARED_WORDS

@@ -1,0 +1,95 @@
+"""Columns that hold images, as bytes or as paths. A path is never fetched from elsewhere."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sgr_cli.datasets.columns import Column, matches
+from sgr_cli.datasets.images import IMAGE_ENDING
+from sgr_cli.datasets.pictures import ImageFile, ImageFiles, StoredImage, UnreadableImage, opened
+
+_PATH = rf"(?i).*{IMAGE_ENDING.pattern.removesuffix('$')}(\?\S*)?"
+_REMOTE = re.compile(r"\w\w+://|[/\\]{2}")  # a web address, or a share on the network
+_CELLS_TRIED = 100
+
+
+def holds_images(column: Column) -> bool:
+    """Whether its cells are images, or look like their paths."""
+    if column.plain_numbers is not None:
+        return False
+    contents, paths = _parts(column)
+    if contents is not None and contents.null_count < len(contents):
+        return any(_is_image(cell.as_buffer()) for cell in contents[:_CELLS_TRIED] if cell.is_valid)
+    return paths is not None and matches(paths[:_CELLS_TRIED], _PATH).mean() > 0.5
+
+
+def has_files(column: Column) -> bool:
+    """Whether any of the images that it names are there."""
+    files = _files(column, _CELLS_TRIED)
+    return any(map(_exists, files))
+
+
+def read_image_column(column: Column, check: bool = True) -> ImageFiles:
+    files = _files(column, len(column.stored))
+    missing = np.array([check and not _exists(file) for file in files])
+    if missing.any():
+        column.refuse(
+            missing,
+            f"is no image file on this computer ({missing.sum():,} of {len(files):,} are missing)",
+            "Paths start from the table's folder, and nothing is downloaded. If the images are "
+            "elsewhere, give their folder as the source and this table as --labels. To do "
+            "without them, name the column with --id.",
+        )
+    return ImageFiles(files, None, "box")
+
+
+def _parts(column: Column) -> tuple[pa.ChunkedArray | None, pa.ChunkedArray | None]:
+    """The bytes and the paths. Hugging Face saves both, and either may be blank."""
+    stored = column.stored
+    parts = [stored]
+    if pa.types.is_struct(stored.type):
+        names = {field.name for field in stored.type} & {"bytes", "path"}
+        parts = [pc.struct_field(stored, name) for name in sorted(names)]
+    plain = [part for part in parts if not pa.types.is_nested(part.type)]
+    contents = next((part for part in plain if "binary" in str(part.type)), None)
+    paths = next(
+        (part.cast(pa.large_string()) for part in plain if "string" in str(part.type)), None
+    )
+    return contents, paths
+
+
+def _files(column: Column, count: int) -> list[ImageFile | None]:
+    table = column.table
+    contents, paths = _parts(column)
+    names = [] if paths is None else paths[:count].to_pylist()
+    files: list[ImageFile | None] = [_local(name, table.path.parent) for name in names]
+    if contents is not None:
+        files = files or [None] * min(count, len(contents))
+        for row, cell in enumerate(contents[:count]):
+            if cell.is_valid:
+                files[row] = StoredImage(cell.as_buffer(), f"in {table.place(row)} of {table.path}")
+    return files
+
+
+def _local(name: str | None, folder: Path) -> Path | None:
+    if not name or _REMOTE.match(name):
+        return None
+    return folder / name.replace("\\", "/")
+
+
+def _exists(file: ImageFile | None) -> bool:
+    try:
+        return file.is_file() if isinstance(file, Path) else file is not None
+    except OSError:  # such as a name that is too long
+        return False
+
+
+def _is_image(content: pa.Buffer) -> bool:
+    try:
+        with opened(StoredImage(content, "")):
+            return True
+    except UnreadableImage:
+        return False
