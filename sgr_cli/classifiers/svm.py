@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.svm import SVC
+from sklearn.svm import SVR
 
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.outcomes import Outcome, Outcomes, Problem
 from sgr_cli.common.errors import check_choice, check_number
 from sgr_cli.common.rows import batches
+
+_FAR = 2.0**30  # beyond any score, and exact when 1 is taken from it
 
 
 class SVM(ScoringClassifier):
@@ -56,14 +58,16 @@ class SVM(ScoringClassifier):
         n_classes = len(self.classes_)
         self._weights = np.zeros((len(costs), len(rows), n_classes))
         self._offsets = np.zeros((len(costs), 1, n_classes))
-        # SVC's checks outlast a small fit. It makes the fewest when a function gives the kernel.
+        # SVC spends most of a small fit on checking its labels. SVR gives LibSVM the same problem
+        # without that: with targets of ±FAR and a tube of FAR − 1, its loss is the hinge. The other
+        # classes get +FAR, as they do in SVC. Checks are fewest when a function gives the kernel.
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for step, cost in enumerate(costs):
-                machine = SVC(C=cost, kernel=lambda *_: kernel)
+                machine = SVR(C=cost, epsilon=_FAR - 1, kernel=lambda *_: kernel)
                 for label in range(n_classes if n_classes > 1 else 0):
-                    machine.fit(rows, labels == label)
-                    self._weights[step, machine.support_, label] = machine.dual_coef_[0]
-                    self._offsets[step, 0, label] = machine.intercept_[0]
+                    machine.fit(rows, np.where(labels == label, -_FAR, _FAR))
+                    self._weights[step, machine.support_, label] = -machine.dual_coef_[0]
+                    self._offsets[step, 0, label] = -machine.intercept_[0]
         return self
 
     def _grid_scores(self, X: ArrayLike) -> np.ndarray:

@@ -1,0 +1,114 @@
+"""Each baseline against an answer that was reached without it."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import softmax
+from sklearn.datasets import load_digits, load_iris, make_blobs
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import normalize, scale
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
+
+from sgr_cli import RepairedSGRC, flip_labels
+from sgr_cli.classifiers.coding import CRC
+from sgr_cli.classifiers.edited import EditedKNN
+from sgr_cli.classifiers.losses import GCE, ForwardCorrection
+from sgr_cli.classifiers.repaired import RepairedClassifier
+
+DIGITS, DIGIT = load_digits(n_class=4, return_X_y=True)
+IRIS, SPECIES = scale(load_iris().data), flip_labels(load_iris().target, 0.2, random_state=0)
+MATRIX = np.array([[0.9, 0.1, 0], [0, 0.6, 0.4], [0.2, 0, 0.8]])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("kind", [CRC, GCE, ForwardCorrection, EditedKNN])
+def test_scikit_learn_accepts_the_estimator(kind):
+    statuses = [check["status"] for check in check_estimator(kind())]
+    assert statuses.count("passed") > 40
+
+
+def test_crc_has_the_closed_form_and_the_regularised_residuals():
+    atoms, labels, queries = normalize(DIGITS[:90]), DIGIT[:90], normalize(DIGITS[90:110])
+    codes = np.linalg.solve(atoms @ atoms.T + 0.1 * np.eye(90), atoms @ queries.T).T
+    parts = [codes * (labels == label) for label in range(4)]
+    ratios = [
+        np.linalg.norm(queries - w @ atoms, axis=1) / np.linalg.norm(w, axis=1) for w in parts
+    ]
+    model = CRC(0.1).fit(DIGITS[:90], labels)
+    assert model.encode(queries) == pytest.approx(codes, abs=1e-6)
+    assert -model.decision_function(queries) == pytest.approx(np.transpose(ratios), rel=1e-4)
+
+
+@pytest.mark.parametrize("model", [GCE(q=1e-6, C=0.5), ForwardCorrection(np.eye(3), C=0.5)])
+def test_without_its_correction_a_loss_gives_logistic_regression(model):
+    theirs = LogisticRegression(C=0.5, tol=1e-8).fit(IRIS, SPECIES).predict_proba(IRIS)
+    assert model.fit(IRIS, SPECIES).predict_proba(IRIS) == pytest.approx(theirs, abs=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "losses"),
+    [
+        (GCE(q=0.7), lambda chances: (1 - chances**0.7) / 0.7),
+        (ForwardCorrection(MATRIX), lambda chances: -np.log(chances @ MATRIX)),
+    ],
+)
+def test_a_loss_is_minimised_as_its_paper_writes_it(model, losses):
+    def chances(flat):
+        return softmax(IRIS @ flat[:12].reshape(4, 3) + flat[12:], axis=1)
+
+    def objective(flat):
+        return losses(chances(flat))[np.arange(150), SPECIES].sum() + flat[:12] @ flat[:12] / 2
+
+    best = minimize(objective, np.zeros(15)).x  # by numerical gradients
+    assert model.fit(IRIS, SPECIES).predict_proba(IRIS) == pytest.approx(chances(best), abs=0.01)
+
+
+def test_forward_correction_estimates_the_matrix_and_gains_by_it():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=4000)
+    X = rng.normal(size=(4000, 2)) + 1.5 * truth[:, None]
+    noisy = np.where(rng.random(4000) < 0.4, 0, truth)
+    known = ForwardCorrection([[1, 0], [0.4, 0.6]]).fit(X, noisy)
+    estimated = ForwardCorrection().fit(X, noisy)
+    plain = LogisticRegression().fit(X, noisy)
+    assert estimated.matrix_ == pytest.approx(np.array([[1, 0], [0.4, 0.6]]), abs=0.2)
+    assert known.score(X, truth) > 0.84  # the best possible is 0.856
+    assert estimated.score(X, truth) > plain.score(X, truth) + 0.05
+
+
+@pytest.mark.parametrize("matrix", [[[1, 0], [0.3, 0.3]], [[1, 0], [0, 1]], [1, 0], "study"])
+def test_a_matrix_that_cannot_apply_is_refused(matrix):
+    with pytest.raises(ValueError, match="matrix"):
+        ForwardCorrection(matrix).fit(IRIS, SPECIES)
+
+
+@pytest.mark.parametrize(("n_classes", "k", "n_neighbors"), [(2, 3, 3), (3, 3, 1), (4, 6, 1)])
+def test_editing_follows_wilsons_rule(n_classes, k, n_neighbors):
+    X, y = make_blobs(200, centers=n_classes, cluster_std=3, random_state=0)
+    train, labels = X[:100], flip_labels(y[:100], 0.3, random_state=0)
+    kept = []
+    for sample, label in zip(train, labels, strict=True):
+        votes = Counter(labels[np.argsort(np.linalg.norm(train - sample, axis=1))[1 : k + 1]])
+        kept.append(votes[label] == max(votes.values()))
+    model = EditedKNN(k, n_neighbors).fit(train, labels)
+    theirs = KNeighborsClassifier(n_neighbors).fit(train[kept], labels[kept])
+    assert (model.suggested_labels_ == labels).tolist() == kept
+    assert model.predict(X[100:]).tolist() == theirs.predict(X[100:]).tolist()
+
+
+@pytest.mark.parametrize("inner", [KNeighborsClassifier(1), SVC()])
+def test_a_repaired_classifier_is_its_estimator_on_the_votes_labels(inner):
+    names = np.array(["nil", "one", "two", "three"])
+    train, noisy = DIGITS[:160], names[flip_labels(DIGIT[:160], 0.3, random_state=0)]
+    model = RepairedClassifier(inner).fit(train, noisy)
+    repaired = RepairedSGRC().fit(train, noisy).suggested_labels_
+    assert (repaired != noisy).sum() > 24
+    expected = inner.fit(train, repaired).predict(DIGITS[160:])
+    assert model.predict(DIGITS[160:]).tolist() == expected.tolist()
+    assert model.classes_[model.decision_function(DIGITS[160:]).argmax(axis=1)].tolist() == list(
+        expected
+    )
