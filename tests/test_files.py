@@ -16,7 +16,14 @@ from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.files import check_outputs, printable, unescape_cell, write_atomically
+from sgr_cli.common.files import (
+    check_outputs,
+    escape_cell,
+    new_folder,
+    printable,
+    unescape_cell,
+    write_atomically,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +62,34 @@ def test_a_link_is_written_through_and_the_mode_is_kept():
     write_atomically({Path("link.csv"): "new"}, durable=True)
     assert Path("link.csv").is_symlink() and Path("t.csv").read_text() == "new"
     assert stat.S_IMODE(Path("t.csv").stat().st_mode) == 0o640
+
+
+def test_an_output_is_as_private_as_its_source():
+    Path("t.csv").chmod(0o400)
+    Path("old.csv").touch(0o644)
+    write_atomically({Path("new.csv"): "", Path("old.csv"): ""}, private_as=Path("t.csv"))
+    with new_folder(Path("photos"), private_as=Path("t.csv")):
+        pass
+    modes = [stat.S_IMODE(Path(name).stat().st_mode) for name in ("new.csv", "old.csv", "photos")]
+    assert modes == [0o600, 0o600, 0o700]
+
+
+def test_what_a_killed_run_left_behind_is_removed_by_the_next():
+    for name in (".t.csv.41.0.part", ".t.csv.mine.part", ".other.csv.41.0.part"):
+        Path(name).touch()
+    Path(".photos.41.0.part/cat").mkdir(parents=True)
+    write_atomically({Path("t.csv"): "new"})
+    with new_folder(Path("photos")):
+        assert not Path("photos").exists()
+    assert sorted(map(str, Path().glob(".*"))) == [".other.csv.41.0.part", ".t.csv.mine.part"]
+
+
+def test_only_what_a_spreadsheet_would_run_is_guarded():
+    plain, formulas = (
+        ["-ve", "+ve control", "-1.5", "--"],
+        ["=A1", "-A1", "+1+1", "@SUM(1)", "-a|b"],
+    )
+    assert list(map(escape_cell, plain + formulas)) == plain + [f"'{x}" for x in formulas]
 
 
 def test_a_pipe_is_written_through():

@@ -112,6 +112,11 @@ def test_labels_from_other_formats():
         ("t.csv", "label,bird\ncat,d\ndog,b\ncat,a\n,c"),
         ("X.npy", "sample_id,label\n3,cat\n1,dog\n0,cat\n2,"),
         ("X.npy", "sample,label\n3.0,cat\n1.0,dog\n0.0,cat\n2.0,"),
+        (
+            "photos",
+            "id,image,label\n1,/data/upload/3/0a1b2c3d-10.png,cat\n2,/data/upload/3/ffee0011-2.jpg,"
+            "dog\n3,/data/local-files/?d=photos%2F1.png,cat",
+        ),
         ("photos", "photo,label\n010,cat\n002,dog\n001,cat\n003,"),
         ("photos", "photo,label\n10.jpg,cat\n2.jpg,dog\n1.jpg,cat\n3.jpg,"),
     ],
@@ -186,6 +191,8 @@ def test_dropped_samples_are_gone_and_the_rest_keep_their_names(source, name):
         ("X.npy", "species\na\nb\na\nb", "first line is a header"),
         ("X.npy", "id,breed\n0,a\n1,b\n2,c", "no column 'label'"),
         ("X.npy", "sample,label\n0,a\n7,b", "does not have: 7"),
+        ("X.npy", "id,label\n2,a\n4,b\n1,a\n3,b", "1 to 4, shuffled"),
+        ("X.npy", "row_id,label\n2,a\n4,b\n1,a\n3,b", "1 to 4, shuffled"),
         ("X.npy", "sample,label\n0,a\n0,b", "Line 3.*second time"),
         ("X.npy", "sample,label,drop\n0,a,maybe", "Line 2.*'maybe'"),
         ("photos", "sample,label\n1,a\n1.png,b", r"Line 3.*'1\.png' a second time"),

@@ -1,4 +1,6 @@
 import csv
+import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -6,16 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgr_cli.audit.verdicts import Verdict, VerdictFile, read_verdicts
+from sgr_cli.audit.guards import check_no_verdicts, claim
+from sgr_cli.audit.verdict_file import VerdictFile
+from sgr_cli.audit.verdicts import Verdict, read_verdicts
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
 
 
 def dataset(labels, dropped=None):
     target = list(labels.values())
-    return Dataset(
-        np.zeros((len(labels), 1)), np.array(target), list(labels), dropped=dropped or {}
-    )
+    return Dataset(np.eye(len(labels)), np.array(target), list(labels), dropped=dropped or {})
 
 
 PETS = dataset(
@@ -28,13 +30,13 @@ def read(tmp_path):
     def read(content, data=PETS):
         path = tmp_path / "v.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_verdicts(path, data)
+        return read_verdicts([path], data)
 
     return read
 
 
 def test_a_stored_file_opens_whole():
-    assert read_verdicts(Path(__file__).parent / "formats/1/verdicts.csv", PETS) == [
+    assert read_verdicts([Path(__file__).parent / "formats/1/verdicts.csv"], PETS) == [
         Verdict(0, "cat", "dog", picked="suspect"),
         Verdict(1, "dog", drop=True, picked="suspect"),
         Verdict(2, "cat", "@home", picked="suspect"),
@@ -68,18 +70,18 @@ def test_files_as_people_save_them_read_alike(read, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("sample,label\nc,dog\nzebra,cat\n", "Row 3 .* 'zebra', which is not in the data"),
-        ("sample,label\nc,dog\n,cat\n", "Row 3 .* no sample"),
-        ("sample,label\nc,dog\nd,dog\nc,cat\n", "Rows 2 and 4 .* 'c': 'dog' and 'cat'"),
-        ("sample,label,drop\nc,dog\nc,,True\n", "Rows 2 and 3 .* 'dog' and drop"),
-        ("sample,label,drop\nc,dog,maybe\n", "Row 2 .* 'maybe' under `drop`"),
-        ("sample,given,label\nc,dog,cat\nd,dog,\n", "Row 3 .* other data"),
-        ("sample,label\nc,setosa\nd,virginica\n", "Row 2 .* no label in the file is a class"),
-        ("sample,label\nc,dog,big\n", "Row 2 .* more cells"),
-        ('sample,label\nc,"dog\nd,cat\n', "Row 2 .* quotes"),
+        ("sample,label\nc,dog\nzebra,cat\n", "Line 3 .* 'zebra', which is not in the data"),
+        ("sample,label\nc,dog\n,cat\n", "Line 3 .* no sample"),
+        ("sample,label\nc,dog\nd,dog\nc,cat\n", "Line 2 .* line 4 .* 'c': 'dog' and 'cat'"),
+        ("sample,label,drop\nc,dog\nc,,True\n", "Line 2 .* line 3 .* 'dog' and drop"),
+        ("sample,label,drop\nc,dog,maybe\n", "Line 2 .* 'maybe' under `drop`"),
+        ("sample,given,label\nc,dog,cat\nd,dog,\n", "Line 3 .* other data"),
+        ("sample,label\nc,setosa\nd,virginica\n", "Line 2 .* no label in the file is a class"),
+        ("sample,label\nc,dog,big\n", "Line 2 .* 3 cells"),
+        ('sample,label\nc,"dog\nd,cat\n', "Line 2 .* quote"),
         ("sample,label,label\nc,dog,cat\n", "two columns named 'label'"),
         ("sample,given,suggested\nc,dog,cat\n", "needs the columns `sample` and `label`"),
-        ("sample,label\nc,café\n".encode("cp1252"), "Line 2 .* UTF-8"),
+        ("sample,label,fingerprint\nc,dog,12\n", "Line 2 .* damaged fingerprint"),
     ],
 )
 def test_a_fault_is_named_with_its_row(read, content, message):
@@ -89,9 +91,9 @@ def test_a_fault_is_named_with_its_row(read, content, message):
 
 def test_a_number_that_two_names_share_is_never_guessed(read):
     data = dataset({"7": "1.1", "007": "1.10", "8": "2"})
-    with pytest.raises(InputError, match=r"Row 2 .* '7' or '007'"):
+    with pytest.raises(InputError, match=r"Line 2 .* '7' or '007'"):
         read("sample,label\n7,2\n", data)
-    with pytest.raises(InputError, match=r"Row 2 .* '1\.1' or '1\.10'"):
+    with pytest.raises(InputError, match=r"Line 2 .* '1\.1' or '1\.10'"):
         read("sample,label\n8,1.1\n", data)
     assert [each.row for each in read("sample,label\n7,2\n007,2\n", data)] == [0, 1]
     assert read("sample,label\n'7,'1.10\n", data) == [Verdict(0, "1.1", "1.10")]
@@ -99,7 +101,7 @@ def test_a_number_that_two_names_share_is_never_guessed(read):
 
 def test_a_new_class_is_pointed_out(read, caplog):
     assert [each.label for each in read("sample,label\nc,fox\nd,Fox\n")] == ["fox", "fox"]
-    assert "'fox' (row 2)" in caplog.text
+    assert "spelling: 'fox'." in caplog.text
 
 
 def test_verdicts_still_fit_the_data_that_they_have_fixed(read):
@@ -114,12 +116,13 @@ def test_continuing_a_file_keeps_its_rows_columns_and_form(tmp_path):
     file = VerdictFile(path, PETS)
     file.record(Verdict(3, "dog", "cat", picked="suspect"))
     file.record(Verdict(2, "cat", drop=True, picked="random"))
-    assert path.read_bytes().decode() == (
-        "\ufeffTitle\r\nsample;note;label;drop;picked;given;review_step\r\n"
-        'c;"a;\nb";cat;;suspect;dog;2\r\n7;é;dog;;;;1\r\n\'=1+1;;;True;random;cat;3\r\n'
+    assert re.sub("f[0-9a-f]{12};1 of 1", "F", path.read_bytes().decode()) == (
+        "\ufeffTitle\r\nsample;note;label;drop;picked;given;review_step;fingerprint;copies\r\n"
+        'c;"a;\nb";cat;;suspect;dog;2;F\r\n007;é;dog;;;cat;1;F\r\n'
+        "'=1+1;;;True;random;cat;3;F\r\n"
     )
     file.erase(3)
-    assert [each.row for each in read_verdicts(path, PETS)] == [0, 2]
+    assert [each.row for each in read_verdicts([path], PETS)] == [0, 2]
     assert '"a;\nb"' in path.read_bytes().decode()
 
 
@@ -131,7 +134,7 @@ def test_the_order_of_verdicts_survives_sorting_and_a_late_answer_to_a_draw(tmp_
     file.record(Verdict(4, "cat", "dog", picked="suspect"))
     header, *rows = path.read_text().splitlines(keepends=True)
     path.write_text("".join([header, "12,cat\n", *sorted(rows)]))
-    found = [(each.row, each.picked) for each in read_verdicts(path, PETS)]
+    found = [(each.row, each.picked) for each in read_verdicts([path], PETS)]
     assert found == [(4, "random"), (3, "suspect"), (5, "")]
 
 
@@ -141,17 +144,79 @@ def test_what_another_program_saved_meanwhile_is_kept(tmp_path):
     file.record(Verdict(3, "dog", "dog"))
     path.write_text(path.read_text() + "d,dog\n")
     file.record(Verdict(0, "cat", "cat"))
-    assert [each.row for each in read_verdicts(path, PETS)] == [3, 4, 0]
+    assert [each.row for each in read_verdicts([path], PETS)] == [3, 4, 0]
+
+
+def test_an_old_copy_saved_over_the_file_loses_nothing_and_its_edits_count(tmp_path):
+    path = tmp_path / "v.csv"
+    file = VerdictFile(path, PETS)
+    file.record(Verdict(0, "cat", "cat", picked="suspect"))
+    file.record(Verdict(1, "dog", drop=True, picked="suspect"))
+    file.record(Verdict(2, "cat", picked="random"))
+    old = path.read_text("utf-8")
+    file.erase(1)
+    file.record(Verdict(2, "cat", "dog", picked="suspect"))
+    file.record(Verdict(3, "dog", "cat", picked="suspect"))
+    path.write_text(old.replace("007,cat", "007,dog") + "d,dog\n", "utf-8")
+    assert file.refresh()
+    found = {each.row: each.label for each in read_verdicts([path], PETS)}
+    assert found == {0: "dog", 2: "dog", 3: "cat", 4: "dog"}
+    assert list(file.verdicts.values()) == read_verdicts([path], PETS)
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda x: x.rename(x.with_name("w")), lambda x: x.write_bytes(b"")]
+)
+def test_a_renamed_or_emptied_file_is_written_again_with_its_gone_verdicts(tmp_path, harm):
+    path = tmp_path / "v.csv"
+    path.write_text("sample,label,given\nc,cat,dog\ngone,cat,dog\n", "utf-8")
+    file = VerdictFile(path, PETS)
+    file.record(Verdict(0, "cat", "cat"))
+    harm(path)
+    file.refresh()
+    again = VerdictFile(path, PETS)
+    assert (list(again.verdicts), again.n_gone) == ([3, 0], 1)
+
+
+def test_the_lock_is_seen_whatever_the_temporary_folder_and_the_files_name(tmp_path):
+    path, link = tmp_path / "v.csv", tmp_path / "link.csv"
+    VerdictFile(path, PETS).save()
+    link.symlink_to(path)
+    with claim(path):
+        assert (tmp_path / ".v.csv.lock").exists()
+        with pytest.raises(InputError, match="Another `sgr review`"), claim(link):
+            pass
+        with pytest.raises(InputError, match="Another `sgr review`"):
+            check_no_verdicts(path)
+    check_no_verdicts(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "holds_verdicts"),
+    [
+        ("sample,given,suggested\nc,dog,cat\n", False),
+        ("sample,given,label,drop\nc,dog,,False\n", False),
+        ("x,label\n1,dog\n", False),
+        ("\0\1", False),
+        ("Mine\nSample;given;Label\nc;dog;\nd;dog;cat\n", True),
+        ("sample,given,drop\nc,dog,yes\n", True),
+        ('sample,given,label\nc,dog,"cat\nd,dog,\n', True),
+    ],
+)
+def test_an_output_that_holds_verdicts_is_refused(tmp_path, content, holds_verdicts):
+    (tmp_path / "out.csv").write_text(content, "utf-8")
+    with pytest.raises(InputError, match="holds verdicts") if holds_verdicts else nullcontext():
+        check_no_verdicts(tmp_path / "out.csv")
 
 
 def test_a_verdict_that_could_not_be_written_is_not_remembered(tmp_path, monkeypatch):
     file = VerdictFile(tmp_path / "v.csv", PETS)
     with monkeypatch.context() as patch:
-        patch.setattr("sgr_cli.audit.verdicts.write_atomically", lambda *_, **__: 1 / 0)
+        patch.setattr("sgr_cli.audit.verdict_file.write_atomically", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             file.record(Verdict(3, "dog", "dog"))
     file.record(Verdict(0, "cat", "cat"))
-    assert [each.row for each in read_verdicts(file.path, PETS)] == [0]
+    assert [each.row for each in read_verdicts([file.path], PETS)] == [0]
 
 
 NAMES = st.text("07.,;\"'=-\r\n aAé", min_size=1, max_size=4).filter(lambda x: x == x.strip())
@@ -164,6 +229,6 @@ def test_any_names_come_back_as_written_and_none_is_a_formula(tmp_path_factory, 
     file = VerdictFile(path, data)
     for verdict in verdicts:
         file.record(verdict)
-    assert read_verdicts(path, data) == verdicts
+    assert read_verdicts([path], data) == verdicts
     with path.open(newline="", encoding="utf-8") as text:
         assert not any(cell.startswith("=") for cells in csv.reader(text) for cell in cells)

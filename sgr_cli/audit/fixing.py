@@ -1,101 +1,173 @@
 """From verdicts to corrected data."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from sgr_cli.audit.class_folders import check_new_folder
+from sgr_cli.audit.guards import check_no_verdicts
 from sgr_cli.audit.verdicts import Verdict, given_labels
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.cells import read_cells
-from sgr_cli.datasets.dataset import DELIMITED, Dataset, encode_labels
+from sgr_cli.common.files import check_outputs
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.formats import TABLE_ENDINGS, Table
 from sgr_cli.datasets.label_files import OWN_COLUMNS
-from sgr_cli.datasets.options import DataSection
-from sgr_cli.datasets.rewriting import rewritten
+from sgr_cli.datasets.labels import encode_labels
+
+_TEXT_ENDINGS = {".csv", ".tsv", ".txt"}
 
 
 @dataclass(frozen=True)
 class Correction:
     dataset: Dataset
-    reviewed: dict[int, str]  # the rows whose label a verdict changes, with the new one
-    accepted: dict[int, str]  # likewise, of the flagged rows that nobody reviewed
+    reviewed: dict[int, str]  # the label that a verdict gives to each of these rows
+    unseen: dict[int, str]  # the label that the audit gives to rows that nobody settled
     dropped: set[int]
 
     @classmethod
     def of(
-        cls, dataset: Dataset, verdicts: Iterable[Verdict], flagged: dict[int, str]
+        cls, dataset: Dataset, verdicts: Iterable[Verdict], suggested: Mapping[int, str]
     ) -> "Correction":
         """A verdict overrules a suggestion, also where it keeps the label."""
-        given = given_labels(dataset)
         settled = {verdict.row: verdict for verdict in verdicts if verdict.settled}
         dropped = {row for row, verdict in settled.items() if verdict.drop}
         if len(dropped) == len(dataset):
             raise InputError("The verdicts drop every sample, so there is nothing to write.")
-        said = {row: str(each.label) for row, each in settled.items() if not each.drop}
-        reviewed = {row: label for row, label in said.items() if label != given[row]}
-        accepted = {row: x for row, x in flagged.items() if row not in settled and x != given[row]}
-        return cls(dataset, reviewed, accepted, dropped)
+        reviewed = {row: str(each.label) for row, each in settled.items() if not each.drop}
+        unseen = {row: str(label) for row, label in suggested.items() if row not in settled}
+        return cls(dataset, reviewed, unseen, dropped)
 
-    @property
+    @cached_property
+    def given(self) -> list[str]:
+        """The labels as they were read, with "" for none."""
+        labels = [label or "" for label in given_labels(self.dataset)]
+        for row in np.flatnonzero(self.dataset.several).tolist():
+            labels[row] = str(self.dataset.target[row])
+        return labels
+
+    @cached_property
     def changes(self) -> dict[int, str]:
-        return self.accepted | self.reviewed
+        labels = self.unseen | self.reviewed
+        return {row: label for row, label in labels.items() if label != self.given[row]}
+
+    def labels(self) -> dict[int, str]:
+        """Of each sample that stays."""
+        labels = dict(enumerate(self.given)) | self.changes
+        return {row: label for row, label in labels.items() if row not in self.dropped}
 
     def summary(self) -> str:
-        unseen = f" ({len(self.accepted):,} of them flagged and not reviewed)" * bool(self.accepted)
-        return (
-            f"Labels changed: {len(self.changes):,} of {len(self.dataset):,}{unseen}. "
-            f"Samples dropped: {len(self.dropped):,}."
-        )
+        changed = f"Labels changed: {len(self.changes):,} of {len(self.dataset):,}"
+        if n_unseen := len(self.changes.keys() & self.unseen.keys()):
+            cause = (
+                "flagged" if self.dataset.votes is None else "from the majority to the consensus"
+            )
+            changed += f" ({n_unseen:,} of them {cause} and not reviewed)"
+        return f"{changed}. Samples dropped: {len(self.dropped):,}."
 
     def by_class(self) -> list[list[str]]:
         """A header, and a row for each class that gains or loses samples."""
-        given = [label or "" for label in given_labels(self.dataset)]
-        before, gained = Counter(given), Counter(self.changes.values())
-        lost, dropped = (Counter(given[x] for x in rows) for rows in (self.changes, self.dropped))
-        table = [["class", "before", "lost", "gained", "dropped", "after"]]
+        before, gained = Counter(self.given), Counter(self.changes.values())
+        lost = Counter(self.given[row] for row in self.changes)
+        dropped = Counter(self.given[row] for row in self.dropped)
         touched = set(gained + lost + dropped)
-        for name in [*encode_labels(np.array(list(touched - {""}), str))[0], *(touched & {""})]:
-            counts = before[name], lost[name], gained[name], dropped[name]
-            after = counts[0] - counts[1] + counts[2] - counts[3]
-            table.append([str(name) or "(no label)", *(f"{n:,}" for n in (*counts, after))])
+        names = encode_labels(np.array(list(touched - {""}), str))[0].tolist()
+        if "" in touched:
+            names.append("")
+        table = [["class", "before", "lost", "gained", "dropped", "after"]]
+        for name in names:
+            after = before[name] - lost[name] + gained[name] - dropped[name]
+            counts = before[name], lost[name], gained[name], dropped[name], after
+            table.append([name or "(no label)", *(f"{count:,}" for count in counts)])
         return table
 
-    def content(self, data: DataSection) -> str | bytes:
+    def content(self) -> str | bytes:
         """The corrected table, or else a file of labels."""
-        if not holds_labels(self.dataset):
+        dataset, table = self.dataset, own_table(self.dataset)
+        if table is None or dataset.label_column is None:
             return self._labels_file()
-        label = data.label or "label"
-        table = read_cells(self.dataset.files_read[0], [label], data.variable)
-        return rewritten(table, table.require(label), self.changes, self.dropped)
+        labels = self.changes
+        if dataset.votes is not None:  # The given labels are then not those in the table.
+            cells = table.strings(dataset.label_column)
+            settled = self.unseen | self.reviewed
+            labels = {row: x for row, x in settled.items() if x != cells[dataset.table_rows[row]]}
+        rows = dataset.table_rows.tolist()
+        return table.rewritten(
+            dataset.label_column,
+            {rows[row]: label for row, label in labels.items()},
+            {rows[row] for row in self.dropped},
+        )
 
     def _labels_file(self) -> str:
-        changes, labels = self.changes, given_labels(self.dataset)
         rows = [
-            (name, changes.get(row, labels[row]), row in self.dropped)
+            (name, self.changes.get(row, self.given[row]), row in self.dropped)
             for row, name in enumerate(self.dataset.names)
         ]
-        for position, name in self.dataset.dropped.items():  # by the labels file that was read
-            rows.insert(position, (name, None, True))
+        earlier = self.dataset.dropped  # by the file of labels that was read
+        kept = iter(rows)
+        rows = [
+            (earlier[at], "", True) if at in earlier else next(kept)
+            for at in range(len(rows) + len(earlier))
+        ]
         return csv_text(pd.DataFrame(rows, columns=OWN_COLUMNS))
 
 
 def holds_labels(dataset: Dataset) -> bool:
-    """Whether the source is a table with the labels in it, and so comes back in its own format."""
-    return "label" in dataset.roles.values()
+    return own_table(dataset) is not None
 
 
-def check_ending(out: Path, dataset: Dataset) -> None:
-    """The name must say what the file will be, since sgr and other programs go by it."""
-    ending = dataset.files_read[0].suffix.lower() if holds_labels(dataset) else ".csv"
-    is_text = {ending, out.suffix.lower()} <= set(DELIMITED)
-    if out.suffix.lower() != ending and not is_text and (out.is_file() or not out.exists()):
-        what = (
-            "A table comes back in its own format"
-            if holds_labels(dataset)
-            else "For this source, sgr writes a file of labels"
-        )
-        raise InputError(f"{what}, so {out} must end in {ending}.")
+def own_table(dataset: Dataset) -> Table | None:
+    """The source, if it is a table that holds the labels and can come back in its own format."""
+    table = dataset.table
+    return table if table is not None and dataset.holds_labels and table.can_rewrite else None
+
+
+def writes_folders(out: Path, dataset: Dataset) -> bool:
+    return bool(dataset.files) and out.suffix.lower() not in TABLE_ENDINGS and not _is_device(out)
+
+
+def suggested_out(source: str, dataset: Dataset) -> str:
+    """A name to offer for the corrected data, which nothing has yet."""
+    path, table = Path(source).resolve(), own_table(dataset)
+    if table is not None:
+        stem, ending = f"{path.stem}-fixed", table.path.suffix
+    elif path.is_dir():
+        stem, ending = f"{path.name}-fixed", ""
+        if Path.cwd().is_relative_to(path):
+            stem = str(path.parent / stem)
+    else:
+        stem, ending = f"{path.stem}-labels", ".csv"
+    name, number = f"{stem}{ending}", 1
+    while Path(name).exists():
+        number += 1
+        name = f"{stem}-{number}{ending}"
+    return name
+
+
+def check_out(out: Path, dataset: Dataset, inputs: list[Path]) -> None:
+    """It must harm nothing, and its name must say what it is, since programs go by that."""
+    if writes_folders(out, dataset):
+        check_new_folder(out, inputs)
+        return
+    check_outputs([out], [*inputs, *dataset.files_read])
+    table = own_table(dataset)
+    check_no_verdicts(out, OWN_COLUMNS if table is None else table.header)
+    ending = ".csv" if table is None else table.path.suffix.lower()
+    is_text = table is None or table.delimiter is not None
+    if out.suffix.lower() == ending or _is_device(out):
+        return
+    if not is_text or out.suffix.lower() not in _TEXT_ENDINGS:
+        if table is None:
+            raise InputError(f"This source gets a file of labels, so {out} must end in .csv.")
+        raise InputError(f"A table comes back in its own format, so {out} must end in {ending}.")
+
+
+def _is_device(out: Path) -> bool:
+    return out.parts[:2] == ("/", "dev") or (
+        out.exists() and not out.is_file() and not out.is_dir()
+    )

@@ -30,11 +30,12 @@ class Remaining:
     n_skipped: int  # draws without a verdict
 
     def sentence(self) -> str:
-        draws = f"{self.n_draws:,} random draw{'s' * (self.n_draws != 1)}"
-        skipped = f", of which {self.n_skipped:,} had no verdict" * bool(self.n_skipped)
+        draws = "1 random draw" if self.n_draws == 1 else f"{self.n_draws:,} random draws"
+        if self.n_skipped:
+            draws += f", of which {self.n_skipped:,} had no verdict"
         return (
             f"Wrong labels that remain: about {self.share:.1%} "
-            f"(95% interval {self.low:.1%} to {self.high:.1%}, from {draws}{skipped})."
+            f"(95% interval {self.low:.1%} to {self.high:.1%}, from {draws})."
         )
 
 

@@ -133,7 +133,8 @@ def new_folder(path: Path, private_as: Path | None = None) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     _remove_drafts(target)
     draft = target.with_name(_draft_name(target))
-    draft.mkdir(_allowed_mode(private_as))
+    mode = _allowed_mode(private_as)
+    draft.mkdir(mode | (mode & 0o444) >> 2)  # Whoever may read it may enter it.
     try:
         yield draft
         if target.exists():

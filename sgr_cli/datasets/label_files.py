@@ -70,9 +70,9 @@ def attach_labels(dataset: Dataset, options: DataSection) -> Dataset:
         votes = found.votes[found.votes["row"].isin(samples.index)]
         dataset = replace(dataset, votes=votes.assign(row=votes["row"].map(samples)))
     drop = found.find("drop")
-    return (
-        dataset if drop is None or drop == label else _without_dropped(dataset, found, drop, rows)
-    )
+    if drop is None or drop == label:
+        return dataset
+    return _without_dropped(dataset, found, drop, rows)
 
 
 def _without_dropped(dataset: Dataset, table: Table, drop: int, rows: np.ndarray) -> Dataset:
@@ -279,7 +279,9 @@ def _refuse_shuffled_count(table: Table, ids: list[int]) -> None:
 
 def _refuse_other_order(table: Table, varied: list[int], dataset: Dataset) -> None:
     """A column that both tables have shows whether they are in the same order."""
-    for position in varied if dataset.table is not None else ():
+    if dataset.table is None:
+        return
+    for position in varied:
         name = table.header[position]
         shared = dataset.table.find(name)
         if shared is None or dataset.table.is_nested(shared):

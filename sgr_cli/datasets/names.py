@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -16,7 +17,9 @@ from sgr_cli.datasets.images import IMAGE_ENDING
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?")
 _PADDED = re.compile(r"0\d+|\d+\.\d*0")  # with zeros that a spreadsheet would have cut
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts it before a file's name
+# Label Studio names a file /data/upload/3/1a2b3c4d-cat.png or /data/local-files/?d=cat.png.
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8,32}-")
+_SEPARATOR = re.compile(r"/\?d=|[/\\]")
 Loose = str | Decimal
 
 
@@ -91,7 +94,7 @@ class NameFinder:
 
     def _files_like(self, text: str) -> list[int]:
         """An image may be named from further up, or lack its folder or its ending."""
-        steps = text.replace("\\", "/").split("/")
+        steps = _SEPARATOR.split(unquote(text) if text.startswith("/data/") else text)
         for start in range(1, len(steps)):
             if alike := self._alike(loose, "/".join(steps[start:])):
                 return alike

@@ -1,0 +1,131 @@
+"""Verdicts, by which a person settles labels, and reading them from files."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sgr_cli.audit.verdicts.entries import (
+    ClassNames,
+    Entry,
+    check_new_classes,
+    read_entries,
+    read_verdict_table,
+)
+from sgr_cli.audit.verdicts.matching import Matcher
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.dataset import Dataset
+
+RANDOM = "random"
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a person said of one sample. With neither a label nor `drop`, they skipped it."""
+
+    row: int
+    given: str | None  # the label that was judged, or None for an unlabelled sample
+    label: str | None = None
+    drop: bool = False
+    picked: str = ""  # RANDOM for a random draw
+
+    @property
+    def settled(self) -> bool:
+        return self.drop or self.label is not None
+
+    @property
+    def corrects(self) -> bool:
+        """Whether the given label was found wrong. So is one dropped without being confirmed."""
+        return self.settled and self.given is not None and self.label != self.given
+
+
+def read_verdicts(paths: Sequence[Path], dataset: Dataset) -> list[Verdict]:
+    """The verdicts on the samples of `dataset`, one for each at most, in the order they came."""
+    paths = [paths] if isinstance(paths, Path) else paths
+    if not paths:
+        return []
+    classes = ClassNames(dataset)
+    files = []
+    for path in dict.fromkeys(paths):
+        if not path.is_file():
+            raise InputError(f"There is no file {path}. `sgr review` makes a file of verdicts.")
+        files.append(read_entries(read_verdict_table(path), classes))
+    return list(matched_verdicts(files, Matcher(dataset), classes).values())
+
+
+def given_labels(dataset: Dataset) -> list[str | None]:
+    names = [*map(str, dataset.classes), None]
+    return [names[code] for code in dataset.labels.tolist()]
+
+
+def matched_verdicts(
+    files: list[list[Entry]], matcher: Matcher, classes: ClassNames
+) -> dict[int, Verdict]:
+    matcher.match(files)
+    verdicts: dict[int, Verdict] = {}
+    sources: dict[int, Entry] = {}
+    for entries in files:
+        _account_for_gone([entry for entry in entries if entry.settled], matcher.dataset)
+        found = [entry for entry in entries if entry.is_verdict and entry.row >= 0]
+        check_new_classes(found, classes)
+        for entry in found:
+            row = entry.row
+            given = matcher.labels[row] if entry.given is None else entry.given
+            verdict = Verdict(row, given or None, entry.label, entry.drop, entry.picked)
+            earlier = verdicts.get(row, verdict)
+            if entry.settled:
+                _check_agreement(sources.setdefault(row, entry), entry, matcher.dataset)
+            kept = earlier if earlier.settled else verdict
+            picked = earlier.picked or verdict.picked
+            verdicts[row] = kept if kept.picked == picked else replace(kept, picked=picked)
+    return verdicts
+
+
+def _check_agreement(first: Entry, second: Entry, dataset: Dataset) -> None:
+    says = ["drop" if entry.drop else repr(entry.label) for entry in (first, second)]
+    if says[0] != says[1]:
+        raise InputError(
+            f"{first.place} and {second.table.place(second.position)} of {second.table.path} "
+            f"disagree on the sample {dataset.names[first.row][:80]!r}: {says[0]} and {says[1]}. "
+            "Change one of them."
+        )
+
+
+def _account_for_gone(settled: list[Entry], dataset: Dataset) -> None:
+    """Name the verdicts of one file that found no sample. A drop has then had its way."""
+    gone = [entry for entry in settled if entry.row < 0]
+    if not gone:
+        return
+    path = gone[0].table.path
+    removed = [entry.name[:80] for entry in gone if entry.drop]
+    lost = [entry.name[:80] for entry in gone if not entry.drop]
+    if len(lost) > len(settled) - len(gone) and not set(lost) <= set(dataset.dropped.values()):
+        raise InputError(
+            f"The samples of {len(gone):,} of the {len(settled):,} verdicts in {path} are gone "
+            f"({listing(lost, 3)}). Probably it was made for other data or with another --label, "
+            "or columns were added, renamed or edited since. Use the data as it was reviewed."
+        )
+    if lost:
+        log.warning(
+            "Verdicts in %s that are not applied, since their sample is gone or has changed: "
+            "%d (%s).",
+            path,
+            len(lost),
+            listing(lost, 20),
+        )
+    if removed:
+        log.warning(
+            "Samples that %s drops, and that are gone already: %d (%s).",
+            path,
+            len(removed),
+            listing(removed, 20),
+        )
+
+
+def __getattr__(name: str) -> type:
+    if name != "VerdictFile":
+        raise AttributeError(name)
+    from sgr_cli.audit.verdict_file import VerdictFile
+
+    return VerdictFile

@@ -1,0 +1,175 @@
+"""The rows of a file of verdicts, as they stand. docs/fix.md describes the columns.
+
+The file may have been typed or saved in a spreadsheet, so it is read leniently.
+"""
+
+import logging
+import re
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.common.files import unescape_cell
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.formats import Table, key, read_table
+from sgr_cli.datasets.labels import BLANKS, NO, YES
+from sgr_cli.datasets.names import AmbiguousName, Loose, NameFinder, loose
+
+COLUMNS = ["sample", "label", "drop", "picked", "given", "review_step", "fingerprint", "copies"]
+REQUIRED = COLUMNS[:2]
+_FINGERPRINT = re.compile(r"(f[0-9a-f]{12})?")
+_COPIES = re.compile(r"(\d{1,9}) of (\d{1,9})")
+_STEP = re.compile(r"\d{1,9}")
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """One row. With no label, `drop` or `picked`, it only lists a sample, as an audit does."""
+
+    table: Table
+    position: int
+    name: str
+    label: str | None
+    drop: bool
+    picked: str
+    given: str | None  # the label that was judged: "" for none, and None if the row does not say
+    suggested: str | None
+    step: int | None
+    fingerprint: str
+    copies: tuple[int, int] | None  # identical samples that had this label, and that had any
+    row: int = -1  # of its sample in the data, once that is found
+
+    @property
+    def settled(self) -> bool:
+        return self.drop or self.label is not None
+
+    @property
+    def is_verdict(self) -> bool:
+        return self.settled or bool(self.picked)
+
+    @property
+    def place(self) -> str:
+        return place_in(self.table, self.position)
+
+
+class ClassNames:
+    """Reads cells as classes of the data or as new ones, each new one in a single spelling."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.known = NameFinder(map(str, dataset.classes))
+        # What an audit may list under `given`, although it is no class
+        self.no_class = {"-1", *dataset.target[dataset.several].tolist()} - set(self.known.names)
+        self._new: dict[Loose, str] = {}
+
+    def read(self, cells: list[str]) -> dict[str, str | None]:
+        """The class of each distinct cell, or None for a blank."""
+        cells = list(dict.fromkeys(cells))
+        classes: dict[str, str | None] = {}
+        for cell, position in zip(cells, self.known.find_all(cells).tolist(), strict=True):
+            if position >= 0:
+                classes[cell] = self.known.names[position]
+            elif cell in BLANKS:
+                classes[cell] = None
+            else:
+                classes[cell] = self._new.setdefault(loose(cell), unescape_cell(cell))
+        return classes
+
+
+def read_verdict_table(path: Path) -> Table | None:
+    """None for a file that is still empty."""
+    if not path.stat().st_size:
+        return None
+    return read_table(path, REQUIRED, allow_empty=True, quiet=True)
+
+
+def read_entries(table: Table | None, classes: ClassNames) -> list[Entry]:
+    """In the order of the verdicts. Those that were typed come after those with a number."""
+    if table is None:
+        return []
+    cells = _cells(table)
+    named = [cell for name in ("label", "given", "suggested") for cell in cells.get(name, ())]
+    try:
+        class_of = classes.read(["", *named])
+    except AmbiguousName as error:
+        position = named.index(error.cell) % len(table)
+        raise InputError(f"{place_in(table, position)}: {error}") from None
+
+    entries = []
+    columns = [cells.get(name, repeat("")) for name in [*COLUMNS, "suggested"]]
+    for position, row in enumerate(zip(*columns, strict=False)):
+        name, label, drop, picked, given, step, fingerprint, copies, suggested = row
+        drop, fingerprint = drop.lower(), fingerprint.lower()
+        if drop not in YES and drop not in NO:
+            raise InputError(
+                f"{place_in(table, position)} has {drop[:40]!r} under `drop`. "
+                "Write True, or leave it empty."
+            )
+        if not _FINGERPRINT.fullmatch(fingerprint):
+            raise InputError(
+                f"{place_in(table, position)} has the damaged fingerprint {fingerprint[:40]!r}. "
+                "Copy it again from the audit."
+            )
+        # In a row that sgr wrote, a blank says that the sample had no label.
+        says_given = given or ("given" in cells and (fingerprint or picked or suggested))
+        judged = "" if given in classes.no_class else class_of[given] or ""
+        number, counts = _STEP.match(step), _COPIES.fullmatch(copies)
+        entry = Entry(
+            table,
+            position,
+            name,
+            class_of[label],
+            drop in YES,
+            picked.lower(),
+            given=judged if says_given else None,
+            suggested=class_of[suggested],
+            step=int(number[0]) if number else None,
+            fingerprint=fingerprint,
+            copies=(int(counts[1]), int(counts[2])) if counts else None,
+        )
+        if entry.settled and not name and not fingerprint:
+            raise InputError(f"{entry.place} has a verdict and no sample. Name the sample.")
+        entries.append(entry)
+    return sorted(entries, key=lambda entry: (entry.step is None, entry.step))
+
+
+def check_new_classes(entries: list[Entry], classes: ClassNames) -> None:
+    known = set(classes.known.names)
+    first: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.label is not None:
+            first.setdefault(entry.label, entry)
+    new = {label: entry for label, entry in first.items() if label not in known}
+    is_typed = not any(entry.picked or entry.fingerprint for entry in entries)
+    if len(new) == len(first) > 1 and is_typed:
+        label, entry = next(iter(new.items()))
+        raise InputError(
+            f"{entry.place} has the label {label[:80]!r}, and no label in the file is a class of "
+            f"the data ({listing(map(repr, classes.known.names), 4)}). If the file does belong "
+            "to this data, add a verdict that names one of those."
+        )
+    if new:
+        log.warning(
+            "%s names new classes, so check their spelling: %s.",
+            entries[0].table.path,
+            listing(repr(label[:80]) for label in new),
+        )
+
+
+def place_in(table: Table, position: int) -> str:
+    return f"{table.place(position).capitalize()} of {table.path}"
+
+
+def _cells(table: Table) -> dict[str, list[str]]:
+    """The columns that matter, by their names."""
+    if any(table.find(name) is None for name in REQUIRED):
+        raise InputError(
+            f"{table.path} is no file of verdicts, which needs the columns `sample` and `label`. "
+            f"Its header has: {listing(table.header)}."
+        )
+    names = [key(name).removesuffix(".1") for name in table.header]
+    if twice := [name for name in COLUMNS if names.count(name) > 1]:
+        raise InputError(f"{table.path} has two columns named {twice[0]!r}. Rename one.")
+    positions = {name: table.find(name) for name in [*COLUMNS, "suggested"]}
+    return {name: table.strings(at) for name, at in positions.items() if at is not None}
