@@ -1,13 +1,21 @@
 # lazy_loader reads this file: each name here is public, and is imported when it is first used.
 from . import theory as theory
+from .audit.auditing import audit_labels as audit_labels
+from .classifiers.coding import CRC as CRC
 from .classifiers.coding import SGRC as SGRC
 from .classifiers.coding import SRC as SRC
 from .classifiers.coding import GroupLassoClassifier as GroupLassoClassifier
 from .classifiers.coding import PenalizedClassifier as PenalizedClassifier
+from .classifiers.edited import EditedKNN as EditedKNN
+from .classifiers.losses import GCE as GCE
+from .classifiers.losses import ForwardCorrection as ForwardCorrection
 from .classifiers.repair import RepairedSGRC as RepairedSGRC
+from .classifiers.repaired import RepairedClassifier as RepairedClassifier
 from .classifiers.robust import RobustSRC as RobustSRC
 from .datasets import load_dataset as load_dataset
 from .study.noise import flip_labels as flip_labels
+from .study.notebook import StudyResults as StudyResults
+from .study.notebook import load_run as load_run
+from .study.notebook import run_study as run_study
 
 __version__: str
-from .audit.auditing import audit_labels as audit_labels

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
-from sgr_cli import load_dataset
+from sgr_cli import load_dataset, run_study
 from sgr_cli.cli import main
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.features import Features
@@ -71,15 +72,34 @@ methods:
 """
 
 
+def _write_small_study(folder):
+    digits = load_dataset("digits")
+    rows = np.concatenate([np.flatnonzero(digits.target == c)[:12] for c in (1, 3, 8, 9)])
+    np.savez(folder / "digits.npz", X=digits.images[rows], y=digits.target[rows])
+    (folder / "small.yaml").write_text(SMALL_STUDY, "utf-8")
+
+
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     """A temporary working folder with small.yaml, and digits.npz for it: 4 classes of 12."""
     monkeypatch.chdir(tmp_path)
-    digits = load_dataset("digits")
-    rows = np.concatenate([np.flatnonzero(digits.target == c)[:12] for c in (1, 3, 8, 9)])
-    np.savez("digits.npz", X=digits.images[rows], y=digits.target[rows])
-    Path("small.yaml").write_text(SMALL_STUDY)
+    _write_small_study(tmp_path)
     return Path("small.yaml")
+
+
+@pytest.fixture(scope="session")
+def _finished_once(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    _write_small_study(folder)
+    run_study(folder / "small.yaml", folder / "results" / "small")
+    return folder
+
+
+@pytest.fixture
+def finished(study, _finished_once):
+    """`study`, with its finished run in results/small."""
+    shutil.copytree(_finished_once / "results", "results")
+    return study
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Studies with real wrong labels, flips that depend on the features, and corrupted test images."""
 
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,45 +11,31 @@ from PIL import Image
 from scipy import sparse
 from scipy.io import savemat
 from sklearn.neighbors import KNeighborsClassifier
-from test_long_runs import units_reused
-from test_run import KNN, RUN, csv_bytes, noisy_split, table
+from support.studies import KNN, RUN, csv_bytes, manifest, shown_to_the_spy, table
 
-from sgr_cli import RepairedSGRC
 from sgr_cli.common.errors import InputError
 from sgr_cli.features import Features
 from sgr_cli.study.corruption import corrupt
 from sgr_cli.study.noise import confusions, flip_most_confusable
 from sgr_cli.study.results.replay import replay
-from sgr_cli.study.results.run import read_run
 
-PEOPLE = f"""\
+PEOPLE = """\
 name: small
-data: {{source: people.csv, truth: truth}}
-noise: {{kind: given}}
-splits: {{count: 2, train_fraction: 0.5}}
+data: {source: people.csv, truth: truth}
+noise: {kind: given}
+splits: {count: 2, train_fraction: 0.5}
 methods:
-  spy: {{type: {__name__}.Spy, n_neighbors: [1, 5]}}
+  spy: {type: support.studies.Spy, n_neighbors: [1, 5]}
 """
 
 
-class Spy(KNeighborsClassifier):
-    """Keeps all that it is shown."""
-
-    seen: ClassVar[list] = []
-
-    def fit(self, X, y):
-        self.seen.append(("fit", X.tolist(), y.tolist()))
-        return super().fit(X, y)
-
-    def predict(self, X):
-        self.seen.append(("predict", X.tolist()))
-        return super().predict(X)
-
-
-def shown_to_the_spy(sgr, *arguments):
-    Spy.seen.clear()
-    sgr("run", *arguments, "--jobs", 1, "--fresh")
-    return list(Spy.seen)
+def reusable(sgr, *arguments):
+    """How many trials a run takes from the saved units, with the results out of its way."""
+    for path in RUN.glob("*.*"):
+        if path.is_file():
+            path.unlink()
+    sgr("run", *arguments)
+    return manifest()["trials_reused"]
 
 
 @pytest.fixture
@@ -114,24 +99,23 @@ def test_rows_without_a_label_are_left_out(sgr, people):
     savemat("1.mat", {"trainIdx": np.arange(3, 37), "testIdx": [1, 2, *range(37, 61)]})
     assert "6 of them" in sgr("run", "people.yaml").err
     assert csv_bytes() == csv_bytes("random")
-    sgr("run", "people.yaml", "--set", "splits={files: 1.mat}")
+    sgr("run", "people.yaml", "--set", "splits={files: 1.mat}", "--fresh")
     assert csv_bytes() == csv_bytes("fixed")
 
 
 @pytest.mark.parametrize(("column", "value"), [("town", "Ely"), ("weight", 3.0)])
 def test_a_changed_cell_is_computed_again(sgr, people, column, value):
     sgr("run", "people.yaml")
-    sgr("run", "people.yaml")
-    assert units_reused() == 2
+    assert reusable(sgr, "people.yaml") == 4
     people.loc[0, column] = value
     people.to_csv("people.csv", index=False)
-    assert "the data's content" in sgr("run", "people.yaml").err
-    assert units_reused() == 0
+    assert "the data's content" in sgr("run", "people.yaml", status=2).err
+    assert reusable(sgr, "people.yaml") == 0
     people.loc[[1, 2], "truth"] = "c", "b"
     people.loc[[5, 10], "truth"] = people.loc[[5, 10], "label"]  # the share of wrong labels stays
     people.to_csv("people.csv", index=False)
-    sgr("run", "people.yaml")
-    assert (units_reused(), set(table("trials")["noise"])) == (0, {0.2})
+    assert reusable(sgr, "people.yaml") == 0
+    assert set(table("trials")["noise"]) == {0.2}
 
 
 def test_sparse_rows_with_labels_apart_run_resume_and_repeat(sgr, study):
@@ -144,8 +128,7 @@ def test_sparse_rows_with_labels_apart_run_resume_and_repeat(sgr, study):
     assert csv_bytes("again") == csv_bytes()
     rows.data[0] += 1
     sparse.save_npz("x.npz", rows)
-    sgr("run", study, *options)
-    assert units_reused() == 0
+    assert reusable(sgr, study, *options) == 0
 
 
 @pytest.mark.parametrize(
@@ -208,7 +191,7 @@ def test_only_test_images_are_corrupted_and_before_they_shrink(sgr, study, sourc
             Image.fromarray((15 * image).astype(np.uint8)).save(f"pictures/{label}/{row}.png")
     options = [
         f"--set=data.source={source}",
-        f"--set=methods={{spy: {{type: {__name__}.Spy, n_neighbors: [1, 3]}}}}",
+        "--set=methods={spy: {type: support.studies.Spy, n_neighbors: [1, 3]}}",
         "--set=features={size: 4x4, center: false, normalize: false}",
         "--set=selection=validation",
     ]
@@ -231,48 +214,7 @@ def test_other_corruption_is_computed_again(sgr, study):
         "{level: 0.3, kind: block}",
         "{level: 0.4, kind: block}",
     ):
-        sgr("run", study, "--set", "methods={src: {}}", "--set", f"corruption={damage}")
-        assert units_reused() == 0
-
-
-def test_detection_measures_the_scores_and_flags_of_the_estimator(sgr, study):
-    sgr("run", study, "--set", "methods.sgrc_repair={}")
-    found = table("detection")
-    assert list(found) == [
-        *("method", "split", "noise", "auroc", "average_precision", "precision", "recall")
-    ]
-    assert found["method"].tolist() == 6 * ["sgrc_repair"]
-    assert found.query("noise == 0")[["auroc", "recall"]].isna().all(axis=None)
-    for row in found.query("noise > 0").itertuples():
-        train, noisy, _, _ = noisy_split(study, row.split, 0.2)
-        is_wrong = noisy != noisy_split(study, row.split, 0)[1]
-        model = RepairedSGRC().fit(train, noisy)
-        scores, flagged = model.label_scores_, model.suggested_labels_ != noisy
-        wins = np.sign(scores[is_wrong][:, None] - scores[~is_wrong])
-        assert row.auroc == pytest.approx((wins.mean() + 1) / 2)
-        precisions = [is_wrong[scores >= score].mean() for score in scores[is_wrong]]
-        assert row.average_precision == pytest.approx(np.mean(precisions))
-        assert row.recall == pytest.approx(flagged[is_wrong].mean())
-    pd.testing.assert_frame_equal(read_run(RUN).detection, found, check_dtype=False)
-    sgr("run", study)
-    assert not (RUN / "detection.csv").exists()
-
-
-class Doubter(KNeighborsClassifier):
-    """Scores a label by the share of its neighbours that disagree."""
-
-    def fit(self, X, y):
-        self.label_scores_ = (y[super().fit(X, y).kneighbors()[1]] != y[:, None]).mean(axis=1)
-        return self
-
-
-def test_any_method_with_label_scores_is_measured_at_its_chosen_setting(sgr, people):
-    sgr("run", "people.yaml", "--set", f"methods.spy.type={__name__}.Doubter")
-    for row in table("detection").itertuples():
-        again = replay(RUN, "spy", row.split)
-        is_wrong, flagged = again.labels != again.clean, again.model.label_scores_ > 0.5
-        assert row.precision == pytest.approx(is_wrong[flagged].mean())
-    assert len(table("detection")) == 2
+        assert reusable(sgr, study, "--set=methods={src: {}}", f"--set=corruption={damage}") == 0
 
 
 def test_a_replay_gives_each_methods_recorded_errors_or_refuses(sgr, study):

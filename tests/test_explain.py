@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from test_run import KNN, RUN, table
+from support.studies import KNN, RUN, table
 
 from sgr_cli import SRC
 from sgr_cli.study.results.replay import replay
@@ -134,8 +134,7 @@ def test_a_run_of_format_1_is_explained_with_all_its_many_errors(sgr):
         assert len(errors) + others == trial.errors > 300
 
 
-def test_refusals_write_nothing(sgr, study):
-    sgr("run", study)
+def test_refusals_write_nothing(sgr, finished):
 
     def refusal(*options, out="page.html"):
         return sgr("explain", RUN, "--out", out, *options, status=2).err

@@ -1,7 +1,6 @@
 """Resuming, --jobs and Dask: each must end with the bytes of a plain run."""
 
 import errno
-import json
 import os
 import signal
 import socket
@@ -15,9 +14,9 @@ import numpy as np
 import psutil
 import pytest
 from scipy.io import savemat
-from test_run import KNN, RUN, csv_bytes, table
+from support.studies import KNN, RUN, csv_bytes, manifest, plain_bytes, table
 
-from sgr_cli.study import resuming
+from sgr_cli import run_study
 
 LONG = "--set", "splits.count=40", "--set", "selection=validation"
 N_UNITS = 4 * 40 * 2
@@ -78,7 +77,7 @@ def own_method(study, monkeypatch):
     text = study.read_text().replace("digits.npz", "../digits.npz")
     Path("mine/small.yaml").write_text(text.replace("svm: {C: [1, 10]}", "own_method.Nearest:"))
     yield Path("mine/small.yaml")
-    for name in ("own_method", "own_tools"):
+    for name in ("own_method", "own_tools", "own_late"):
         sys.modules.pop(name, None)
 
 
@@ -96,15 +95,6 @@ def wait_until(condition):
 
 def saved_units():
     return sorted(RUN.glob("**/.resume/units/*.json"))
-
-
-def units_reused():
-    return json.loads((RUN / "manifest.json").read_text())["units_reused"]
-
-
-def plain_bytes(sgr, study, *options):
-    sgr("run", study, *options, "--jobs", 1, "--out", "plain")
-    return csv_bytes("plain")
 
 
 def is_gone(process):
@@ -128,7 +118,7 @@ def test_a_stopped_run_goes_on(sgr, study, start, jobs, sign, status):
     assert not csv_bytes()
     n_saved = len(saved_units())
     assert n_saved < N_UNITS
-    assert f"Reused {n_saved} of {N_UNITS}" in sgr("run", study, *LONG, "--jobs", 1).err
+    assert f"Reused {2 * n_saved} of {2 * N_UNITS}" in sgr("run", study, *LONG, "--jobs", 1).err
     assert csv_bytes() == expected
 
 
@@ -145,59 +135,11 @@ def test_a_full_disk_loses_nothing(sgr, study, monkeypatch, writes_that_fit):
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", write_while_there_is_room)
-        assert "No space left" in sgr("run", study, status=2).err
+        assert "No space left" in sgr("run", study, "--fresh", status=2).err
     assert csv_bytes() == earlier
     sgr("run", study)
-    assert units_reused() == min(writes_that_fit - 2, 24)
+    assert manifest()["units_reused"] == min(writes_that_fit - 2, 24)
     assert csv_bytes() == plain_bytes(sgr, study)
-
-
-@pytest.mark.parametrize("more", ["splits.count=5", "noise.levels=[0.2, 0.3, 0]", KNN])
-def test_a_larger_study_computes_only_what_is_new(sgr, study, more):
-    sgr("run", study)
-    sgr("run", study, "--set", more)
-    assert units_reused() == 24
-    assert csv_bytes() == plain_bytes(sgr, study, "--set", more)
-
-
-@pytest.mark.parametrize(
-    ("change", "reused"),
-    [
-        ("seed=1", 0),
-        ("features.whiten=true", 0),
-        ("noise.kind=pair", 0),
-        ("selection=validation", 0),
-        ("splits.train_per_class=6", 0),
-        ("loss=l2", 6),
-        ("methods.sgrc.clip=0.1", 18),
-    ],
-)
-def test_changed_settings_are_computed_again(sgr, study, change, reused):
-    sgr("run", study)
-    sgr("run", study, "--set", change)
-    assert units_reused() == reused
-
-
-def test_changed_data_or_code_is_computed_again(sgr, study, monkeypatch):
-    sgr("run", study)
-    data = dict(np.load("digits.npz"))
-    data["X"][0, 0, 0] += 1
-    np.savez("digits.npz", **data)
-    sgr("run", study)
-    assert units_reused() == 0
-    monkeypatch.setattr(resuming, "source_digest", lambda: "edited")
-    sgr("run", study)
-    assert units_reused() == 0
-
-
-def test_damaged_units_are_computed_again(sgr, study):
-    sgr("run", study)
-    expected, (cut, edited, swapped, other, *_) = csv_bytes(), saved_units()
-    cut.write_text(cut.read_text()[:50])
-    edited.write_text(edited.read_text().replace('"errors": ', '"errors": 1'))
-    swapped.write_text(other.read_text())
-    sgr("run", study)
-    assert (units_reused(), csv_bytes()) == (21, expected)
 
 
 def ask_for_fresh_workers():
@@ -227,13 +169,32 @@ def test_two_jobs_give_the_same_bytes_with_many_threads_asked_for(
     assert csv_bytes() == expected
 
 
-def test_an_edit_to_a_users_method_is_computed_again(sgr, own_method):
-    sgr("run", own_method)
-    assert table("summary")["error_mean"][0] < 0.5
-    Path("mine/own_tools.py").write_text(OWN_TOOLS.replace("SIGN = 1", "SIGN = -1"))
-    del sys.modules["own_method"], sys.modules["own_tools"]  # as in a new process
-    sgr("run", own_method)
-    assert units_reused() == 18
+def test_a_users_method_is_computed_again_only_if_its_own_code_changes(sgr, own_method):
+    assert run_study(own_method, RUN).summary["error_mean"][0] < 0.5
+    Path("mine/draw_figures.py").write_text("import own_method", "utf-8")
+    assert run_study(own_method, RUN).manifest["trials_reused"] == 42
+    Path("mine/own_tools.py").write_text(OWN_TOOLS.replace("SIGN = 1", "SIGN = -1"), "utf-8")
+    edited = run_study(own_method, RUN)
+    assert edited.manifest["trials_reused"] == 36
+    assert edited.summary["error_mean"][0] > 0.5
+
+
+@pytest.mark.parametrize("statement", ["import own_late", "__import__('own_late')"])
+def test_a_file_that_a_method_imports_late_counts_too(sgr, own_method, statement):
+    Path("mine/own_tools.py").write_text(f"SIGN = 1\ndef on_fit():\n    {statement}", "utf-8")
+    for content in ("", "EDITED = True"):
+        Path("mine/own_late.py").write_text(content, "utf-8")
+        sgr("run", own_method, "--set", "methods={own_method.Nearest: {}}")
+        assert manifest()["trials_reused"] == 0
+
+
+def test_a_nested_method_of_the_users_is_found_again_from_the_runs_folder(sgr, own_method):
+    bagged = "{type: sklearn.ensemble.BaggingClassifier, estimator: {type: own_method.Nearest}}"
+    sgr("run", own_method, "--set", f"methods={{bagged: {bagged}}}")
+    sgr("run", RUN / "config.yaml", "--out", "again")
+    assert csv_bytes("again") == csv_bytes()
+    Path("mine/own_tools.py").write_text(OWN_TOOLS.replace("SIGN = 1", "SIGN = -1"), "utf-8")
+    sgr("run", RUN / "config.yaml", "--out", RUN)
     assert table("summary")["error_mean"][0] > 0.5
 
 

@@ -1,12 +1,14 @@
 """Noise, splits and features."""
 
 import math
+from itertools import permutations
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
+from sklearn.metrics import confusion_matrix, f1_score, recall_score, zero_one_loss
 from sklearn.preprocessing import StandardScaler
 
 from sgr_cli import flip_labels, load_dataset
@@ -14,7 +16,8 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.features import Features
 from sgr_cli.features.steps import Whitening
-from sgr_cli.study.splits import folds, random_split, read_splits, training_sizes
+from sgr_cli.study.results.metrics import measure, precision_at_k
+from sgr_cli.study.splits import folds, group_split, random_split, read_splits, training_sizes
 
 class_sizes = st.lists(st.integers(2, 30), min_size=2, max_size=8)
 seeds = st.integers(0, 2**32)
@@ -62,13 +65,68 @@ def test_matrix_noise_follows_its_weights():
     assert set(noisy[y == 1]) == {2}
 
 
+@given(class_sizes, st.sampled_from(["transition", "matrix"]), seeds)
+def test_a_transition_matrix_is_applied_cell_by_cell(sizes, kind, seed):
+    y, n = shuffled_labels(sizes, seed), len(sizes)
+    matrix = np.random.default_rng(seed).dirichlet(np.ones(n), n)
+    matrix[0] = np.eye(n)[0]
+    counts = confusion_matrix(y, flip_labels(y, kind=kind, random_state=seed, matrix=matrix))
+    assert np.abs(counts - matrix * np.array(sizes)[:, None]).max() < 1
+
+
+def test_small_classes_get_the_transition_matrix_on_average():
+    y, matrix = np.repeat([0, 1], 3), [[0.9, 0.1], [0.5, 0.5]]
+    draws = [flip_labels(y, kind="transition", random_state=s, matrix=matrix) for s in range(600)]
+    assert np.mean(draws, axis=0) == pytest.approx(np.repeat([0.1, 0.5], 3), abs=0.05)
+
+
+@given(class_sizes, seeds)
+def test_the_metrics_are_those_of_scikit_learn(sizes, seed):
+    truth = shuffled_labels(sizes, seed)
+    said = np.random.default_rng(seed).integers(1, len(sizes) + 1, len(truth))
+    assert measure(truth, said) == pytest.approx(
+        {
+            "error": zero_one_loss(truth, said),
+            "balanced_accuracy": recall_score(
+                truth, said, labels=np.unique(truth), average="macro"
+            ),
+            "macro_f1": f1_score(truth, said, average="macro"),
+        }
+    )
+
+
+@given(st.lists(st.integers(0, 2), min_size=5, max_size=5), st.integers(1, 4))
+def test_precision_at_k_is_the_mean_over_all_orders_of_ties(scores, k):
+    scores, is_wrong = np.array(scores), np.arange(5) < k
+    tops = [np.lexsort((order, -scores))[:k] for order in permutations(range(5))]
+    assert precision_at_k(is_wrong, scores) == pytest.approx(is_wrong[np.array(tops)].mean())
+
+
+@given(st.integers(12, 60), st.booleans(), st.floats(0.2, 0.8), seeds)
+def test_groups_stay_whole_in_splits_and_folds(n_groups, are_pure, fraction, seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.permutation(np.repeat(np.arange(n_groups), rng.integers(2, 7, n_groups)))
+    y = (groups if are_pure else np.arange(len(groups))) % 3
+    wanted = training_sizes(np.arange(3), y, None, fraction)
+    split = group_split(y, groups, wanted, rng)
+    assert set(y[split.train]) == set(y[split.test]) == {0, 1, 2}
+    assert abs(len(split.train) - sum(wanted)) <= 12
+    for part in [split, *folds(len(y), 5, rng, groups)]:
+        assert sorted([*part.train, *part.test]) == list(range(len(y)))
+        assert not set(groups[part.train]) & set(groups[part.test])
+
+
 @pytest.mark.parametrize(
     "options",
     [
         {"level": 20},
         {"kind": "pairs"},
         {"kind": "matrix"},
-        {"kind": "matrix", "matrix": [[1, 0], [1, 0]]},
+        {"kind": "matrix", "matrix": [[1, 0], [1, 0]], "level": 0.2},
+        {"kind": "transition"},
+        {"kind": "transition", "matrix": [[1, 0], [0.3, 0.7]], "level": 0.2},
+        {"kind": "transition", "matrix": [[1, 0], [30, 70]]},
+        {"kind": "transition", "matrix": [[1, 0], [-0.5, 1.5]]},
         {"kind": "matrix", "matrix": [[0, 1]]},
     ],
 )

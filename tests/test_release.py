@@ -6,7 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from test_run import csv_bytes
+from support.studies import csv_bytes
 
 ROOT = Path(__file__).parents[1]
 

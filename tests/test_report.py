@@ -6,25 +6,25 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
-from test_run import KNN, RUN, table
+from support.studies import KNN, RUN, sets, table, text
 
+from sgr_cli import load_run
+from sgr_cli.report.detection_figure import draw_detection
 from sgr_cli.report.drawing import Look
-from sgr_cli.report.figure import draw, draw_detection, draw_differences
+from sgr_cli.report.figure import draw, draw_differences
 from sgr_cli.report.run_page import write_sweep_report
 from sgr_cli.report.sweep_figure import draw_sweep
-from sgr_cli.report.tables import caption
+from sgr_cli.report.tables import score_table
 from sgr_cli.report.words import method_names
 from sgr_cli.study.results.folder import REPORT_FILES
+from sgr_cli.study.results.metrics import DETECTION_MEASURES
 from sgr_cli.study.results.run import read_run, read_sweep
 
 FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
 TWELVE = ", ".join(f"m{i}: {{type: src, lambda: 0.{i + 1}5}}" for i in range(12))
-
-
-def text(name, folder=RUN):
-    return (folder / name).read_text("utf-8")
 
 
 def legend(figure):
@@ -62,7 +62,7 @@ def test_the_figure_names_whitened_and_hog_features(sgr, study):
     ],
 )
 def test_any_run_gets_a_whole_page_that_opens_offline(sgr, study, changes, phrase):
-    sgr("run", study, *(f"--set={change}" for change in changes))
+    sgr("run", study, *sets(*changes))
     sgr("plot", "results")
     page = text("report.html")
     assert phrase in page
@@ -114,8 +114,7 @@ def test_the_plot_of_differences_draws_the_comparisons(sgr, study):
     assert list(filled) == list(tests["verdict"] != "not distinguishable")
 
 
-def test_a_figure_can_be_cut_to_fit_a_paper(sgr, study):
-    sgr("run", study)
+def test_a_figure_can_be_cut_to_fit_a_paper(sgr, finished):
     sgr("plot", RUN, "--width", "8.89cm", "--svg")
     assert Image.open(RUN / "figure1.png").width == 700
     assert 'width="252pt"' in text("figure1.svg")
@@ -127,7 +126,7 @@ def test_a_figure_can_be_cut_to_fit_a_paper(sgr, study):
     assert text("report.html") == page
     assert "3.3in" in sgr("plot", RUN, "--width", "240", status=2).err
 
-    sgr("run", study, "--set", "methods={svm: {}}")
+    sgr("run", finished, "--set", "methods={svm: {}}", "--fresh")
     assert not any((RUN / name).exists() for name in REPORT_FILES)
     assert "has a λ" in sgr("plot", RUN, "--panel", "b", status=2).err
 
@@ -151,13 +150,16 @@ def test_folders_of_every_released_format_open_whole(sgr, saved):
     written = sgr("plot", folder).out.splitlines()
     run = read_run(folder)
     assert len(run.trials) == len(table("trials", saved))
+    assert load_run(folder).trials.equals(run.trials)
     assert run.summary["error_mean"].equals(table("summary", saved)["error_mean"])
     assert {Path(line).name for line in written} == {
         *("figure1.png", "figure1.pdf", "report.html", "table.tex", "table.md")
     }
     sgr("run", folder / "config.yaml", "--out", folder)
     for name in ("trials", "summary", "comparisons"):
-        assert set(table(name, saved)) <= set(table(name, folder))
+        old, new = table(name, saved), table(name, folder)
+        assert list(new)[: old.shape[1]] == list(old)
+        assert len(new) == len(old)
 
 
 def test_plot_refuses_what_it_cannot_read_and_plots_the_rest(sgr):
@@ -183,7 +185,7 @@ def test_the_report_shows_how_well_wrong_labels_are_found(sgr, study):
     sgr("run", study, "--set", "methods={src: {}, sgrc_repair: {}}")
     sgr("plot", RUN, "--panel", "detection")
     assert (RUN / "detection.pdf").exists()
-    means = 100 * table("detection").query("noise == 0.2").iloc[:, 3:7].mean()
+    means = 100 * table("detection").query("noise == 0.2")[list(DETECTION_MEASURES)].mean()
     section = text("report.html").split("Finding the wrong labels")[1]
     for panel, mean in zip(draw_detection(read_run(RUN), Look()).axes, means, strict=True):
         (bars,) = panel.containers
@@ -215,7 +217,7 @@ def test_a_sweep_gets_one_figure_and_one_table(sgr, study):
 
 def test_a_sweep_is_drawn_only_where_its_trials_are(sgr, study):
     changes = "sweep={features.size: [4x4, [6, 6]]}", "methods={svm: {}}", "noise.levels=0.2"
-    sgr("run", study, *(f"--set={change}" for change in changes))
+    sgr("run", study, *sets(*changes))
     kept = shutil.copytree(RUN, "results/kept", ignore=shutil.ignore_patterns("trials.csv"))
     sgr("plot", "results")
     assert (RUN / "sweep.png").exists()
@@ -225,16 +227,29 @@ def test_a_sweep_is_drawn_only_where_its_trials_are(sgr, study):
 
 def test_captions_tell_of_given_labels_and_of_corruption(sgr, study):
     sgr("run", study, "--set", "corruption={kind: block, level: 0.25}")
-    assert "a block over test images, 25% of each image" in caption(read_run(RUN))
+    assert "a block over test images, 25% of each image" in score_table(read_run(RUN)).caption
     rows = [f"{i % 2 + i / 100},{i % 7},{(i + (i < 5)) % 2},{i % 2}" for i in range(40)]
     Path("crowd.csv").write_text("\n".join(["x,z,label,truth", *rows]))
     changes = "data={source: crowd.csv, label: label, truth: truth}", "noise={kind: given}"
     changes += ("methods={sgrc_repair: {}, svm: {}, sgrc: {}}",)
-    assert "12.5% of the given" in sgr("run", study, *(f"--set={each}" for each in changes)).out
+    assert "12.5% of the given" in sgr("run", study, *sets(*changes), "--fresh").out
     panel = draw(read_run(RUN), Look()).axes[0]
     errors = [bars[0].get_xdata()[0] for bars in panel.containers]
     assert errors == pytest.approx(list(100 * table("summary")["error_mean"]))
     assert panel.get_yticklabels()[-1].get_text() == "SGRC"
     ((dots, *_),) = draw_detection(read_run(RUN), Look()).axes[0].containers
-    means = 100 * table("detection").iloc[:, 3:7].mean()
-    assert list(dots.get_ydata()) == pytest.approx(list(means), nan_ok=True)
+    means = 100 * table("detection")[list(DETECTION_MEASURES)].mean()
+    assert list(dots.get_ydata()) == pytest.approx(list(means.dropna()))
+
+
+def test_a_runs_notices_are_in_its_report(sgr, study):
+    data = dict(np.load("digits.npz"))
+    data["X"][1] = data["X"][0]
+    np.savez("digits.npz", **data)
+    changes = f"data.source={Path('digits.npz').resolve()}", "methods={src: {lambda: [0.1, 5]}}"
+    said = sgr("run", study, *sets(*changes)).err
+    sgr("plot", RUN)
+    for phrase in ("are identical", "edge of its grid"):
+        assert phrase in said
+        assert phrase in text("report.html")
+    assert str(Path.cwd()) not in text("manifest.json")

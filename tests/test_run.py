@@ -1,47 +1,22 @@
 """`sgr run`: the numbers, and the folder."""
 
-import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import normalize
+from support.studies import KNN, RUN, csv_bytes, manifest, noisy_split, sets, table, text
 
-from sgr_cli import SGRC, SRC, GroupLassoClassifier, RepairedSGRC, flip_labels
+from sgr_cli import SGRC, SRC, GroupLassoClassifier, RepairedSGRC
 from sgr_cli.common import limits
 from sgr_cli.common.seeds import random_stream
 from sgr_cli.solvers import solution
-from sgr_cli.study.config.loading import load_config
-from sgr_cli.study.plan import plan_study
 from sgr_cli.study.results.folder import claim
 from sgr_cli.study.results.run import read_run
 from sgr_cli.study.splits import folds
-
-RUN = Path("results/small")
-KNN = "methods.knn={type: sklearn.neighbors.KNeighborsClassifier, n_neighbors: [1, 3, 5]}"
-
-
-def table(name, folder=RUN):
-    return pd.read_csv(Path(folder, f"{name}.csv"))
-
-
-def csv_bytes(folder=RUN):
-    return {path.name: path.read_bytes() for path in Path(folder).glob("*.csv")}
-
-
-def noisy_split(study, number, level):
-    """Training rows, noisy labels, test rows and true labels, through the public functions."""
-    split = plan_study(load_config(study), Path()).split(number)
-    with np.load("digits.npz") as data:
-        rows, labels = data["X"].reshape(48, -1), data["y"]
-    rows = normalize(rows - rows.mean(axis=1, keepdims=True))
-    stream = random_stream(0, "noise", number, float(level))
-    noisy = flip_labels(labels[split.train], level, random_state=stream)
-    return rows[split.train], noisy, rows[split.test], labels[split.test]
 
 
 def test_the_study_counts_the_errors_of_the_public_estimators(sgr, study):
@@ -53,7 +28,10 @@ def test_the_study_counts_the_errors_of_the_public_estimators(sgr, study):
     for row in trials.itertuples():
         train, noisy, test, truth = noisy_split(study, row.split, row.noise)
         model = kinds[row.method](row.lam) if row.method in kinds else RepairedSGRC()
-        assert row.errors == (model.fit(train, noisy).predict(test) != truth).sum()
+        predicted = model.fit(train, noisy).predict(test)
+        assert row.errors == (predicted != truth).sum()
+        assert row.macro_f1 == pytest.approx(f1_score(truth, predicted, average="macro"))
+        assert row.balanced_accuracy == pytest.approx(balanced_accuracy_score(truth, predicted))
         assert (row.n_train, row.n_test, row.n_flipped) == (20, 28, 20 * row.noise)
         assert row.error_rate == pytest.approx(row.errors / 28)
 
@@ -83,10 +61,11 @@ def test_validation_scores_settings_on_the_noisy_training_labels_alone(sgr, stud
         assert np.flatnonzero(group["selected"]).tolist() == [wrong.argmin()]
 
 
-def test_the_reference_solver_gives_the_same_errors(sgr, study):
-    sgr("run", study, "--set", "splits.count=1")
-    sgr("run", study, "--set", "splits.count=1", "--set", "solver=cvxpy", "--out", "slow")
-    assert table("trials", "slow")["errors"].equals(table("trials")["errors"])
+def test_the_reference_solver_gives_the_same_errors(sgr, finished):
+    sgr("run", finished, *sets("splits.count=1", "solver=cvxpy"), "--out", "slow")
+    assert list(table("trials", "slow")["errors"]) == list(
+        table("trials").query("split == 1").errors
+    )
 
 
 def test_clipped_and_certified_shares_are_those_of_the_estimator(sgr, study):
@@ -105,21 +84,20 @@ def test_the_saved_config_repeats_the_study_byte_for_byte(sgr, study):
     forest = "methods.forest={type: sklearn.ensemble.RandomForestClassifier, n_estimators: 2}"
     sgr("run", study, "--set", "methods.sgrc.clip=null", "--set", forest, "--set", "seed=4")
     sgr("run", RUN / "config.yaml", "--out", "again")
-    assert len(csv_bytes()) == 3
+    assert len(csv_bytes()) == 4
     assert csv_bytes("again") == csv_bytes()
     for name in ("manifest.json", "config.yaml"):
         assert str(Path.cwd()) not in (RUN / name).read_text()
 
 
-def test_a_methods_rows_depend_on_neither_other_methods_nor_the_file_format(sgr, study):
-    sgr("run", study)
+def test_a_methods_rows_depend_on_neither_other_methods_nor_the_file_format(sgr, finished):
     with np.load("digits.npz") as data:
         pd.DataFrame(data["X"].reshape(48, -1)).add_prefix("p").assign(label=data["y"]).to_csv(
             "d.csv", index=False
         )
     features = "features={center: true, standardize: false, normalize: true}"
     changes = "--set", "methods={sgrc: {}, src: {}}", "--set", "data.source=d.csv"
-    sgr("run", study, *changes, "--set", features, "--out", "other")
+    sgr("run", finished, *changes, "--set", features, "--out", "other")
     lines = [set(csv_bytes(folder)["trials.csv"].splitlines()) for folder in (RUN, "other")]
     assert lines[1] < lines[0]
 
@@ -136,28 +114,15 @@ def test_noise_may_take_every_label_from_a_class(sgr, study):
     assert (table("summary")["error_mean"] > 0.7).all()
 
 
-class FailsOnRequest(ClassifierMixin, BaseEstimator):
-    def __init__(self, fail=False):
-        self.fail = fail
-
-    def fit(self, X, y):
-        if self.fail:
-            raise RuntimeError("<b>as asked")
-        return self
-
-    def predict(self, X):
-        return np.zeros(len(X), int)
-
-
 def test_a_failure_has_its_row_is_not_chosen_and_is_not_saved(sgr, study):
-    flaky = f"methods.flaky={{type: {__name__}.FailsOnRequest, fail: [true, false]}}"
+    flaky = "methods.flaky={type: support.studies.FailsOnRequest, fail: [true, false]}"
     assert "6 of 60 trials failed" in sgr("run", study, "--set", flaky, status=1).err
     trials = table("trials").query("method == 'flaky'")
     assert trials["status"].tolist() == 6 * ["failed: <b>as asked"] + 6 * ["ok"]
     assert trials["selected"].tolist() == 6 * [False] + 6 * [True]
-    assert "Reused 24 of 30" in sgr("run", study, "--set", flaky, status=1).err
+    assert "Reused 54 of 60" in sgr("run", study, "--set", flaky, status=1).err
     sgr("plot", RUN)
-    assert "failed: &lt;b&gt;as asked" in (RUN / "report.html").read_text("utf-8")
+    assert "failed: &lt;b&gt;as asked" in text("report.html")
 
 
 def test_an_estimator_that_does_not_converge_says_so(sgr, study):
@@ -172,17 +137,16 @@ def test_a_solve_that_cannot_be_certified_says_so(sgr, study, monkeypatch):
     assert set(table("trials")["status"]) == {"uncertified"}
 
 
-def test_a_refused_run_harms_no_earlier_result(sgr, study):
-    sgr("run", study)
+def test_a_refused_run_harms_no_earlier_result(sgr, finished):
     before = csv_bytes()
     assert (
         "holds the study 'small'"
-        in sgr("run", study, "--set", "name=b", "--out", RUN, status=2).err
+        in sgr("run", finished, "--set", "name=b", "--out", RUN, status=2).err
     )
-    with claim(RUN, "small", study):
-        assert "is running" in sgr("run", study, "--fresh", status=2).err
+    with claim(RUN, "small", finished):
+        assert "is running" in sgr("run", finished, "--fresh", status=2).err
     Path("digits.npz").write_bytes(Path("digits.npz").read_bytes()[:300])
-    assert "digits.npz" in sgr("run", study, "--fresh", status=2).err
+    assert "digits.npz" in sgr("run", finished, "--fresh", status=2).err
     assert csv_bytes() == before
 
 
@@ -194,15 +158,14 @@ def test_a_users_files_are_never_replaced_or_removed(sgr, study):
     sgr("run", study)
     sgr("run", study, "--fresh")
     assert (RUN / "notes.txt").read_text() == "mine"
-    assert json.loads((RUN / "manifest.json").read_text())["units_reused"] == 0
+    assert manifest()["units_reused"] == 0
 
 
-def test_a_report_of_other_numbers_does_not_outlive_them(sgr, study):
-    sgr("run", study)
+def test_a_report_of_other_numbers_does_not_outlive_them(sgr, finished):
     sgr("plot", RUN)
-    sgr("run", study)
+    sgr("run", finished)
     assert (RUN / "figure1.png").exists()
-    sgr("run", study, "--set", "seed=1")
+    sgr("run", finished, "--set", "seed=1", "--fresh")
     assert not (RUN / "figure1.png").exists()
 
 
@@ -223,14 +186,6 @@ def test_a_users_config_in_the_runs_folder_is_kept(sgr, study):
     assert csv_bytes("again") == csv_bytes("E")
 
 
-def test_replacing_other_results_is_told_first(sgr, study):
-    sgr("run", study)
-    assert "replaces" not in sgr("run", study).err
-    said = sgr("run", study, "--set", "noise.kind=pair", "--dry-run").err
-    assert "noise.kind (was uniform, now pair)" in said
-    assert "--out" in said
-
-
 def drop_last_line(path):
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
 
@@ -241,35 +196,35 @@ def drop_last_line(path):
         ("comparisons.csv", drop_last_line),
         ("comparisons.csv", lambda path: path.write_text(path.read_text()[:-9])),
         ("trials.csv", drop_last_line),
+        ("overall.csv", drop_last_line),
         ("summary.csv", drop_last_line),
         ("manifest.json", lambda path: path.write_text(path.read_text().replace('"data"', '"x"'))),
         ("manifest.json", lambda path: path.write_text("[]")),
         ("manifest.json", Path.unlink),
     ],
 )
-def test_a_damaged_run_is_told_with_a_mend_that_works(sgr, study, name, damage):
-    sgr("run", study, "--set", "splits.count=2")
+def test_a_damaged_run_is_told_with_a_mend_that_works(sgr, finished, name, damage):
     whole = csv_bytes()
     shutil.rmtree(RUN / ".resume")
     damage(RUN / name)
     said = sgr("plot", RUN, status=2).err
     assert "damaged" in said
     sgr(*said.split("Mend it with: sgr ")[1].split())
-    assert read_run(RUN).n_splits == 2
+    assert read_run(RUN).n_splits == 3
     assert csv_bytes() == whole
 
 
-def test_checked_out_results_that_are_reproduced_stay_untouched(sgr, study):
-    sgr("run", study)
+def test_checked_out_results_that_are_reproduced_stay_untouched(sgr, finished):
     shutil.rmtree(RUN / ".resume")
     manifest = (RUN / "manifest.json").read_bytes()
     for _ in range(2):
-        assert "byte for byte" in sgr("run", study).err
+        assert "byte for byte" in sgr("run", finished, "--fresh").err
+        assert "Reused 48 of 48" in sgr("run", finished).err
     assert (RUN / "manifest.json").read_bytes() == manifest
-    sgr("run", study, "--set", "seed=1")
+    sgr("run", finished, "--set", "seed=1", "--fresh")
     assert (RUN / "manifest.json").read_bytes() != manifest
 
 
 def test_a_mistyped_name_is_called_that(sgr):
-    assert "Choose from: agnews, demo" in sgr("init", "demmo", status=2).err
+    assert "Choose from: agnews, " in sgr("init", "demmo", status=2).err
     assert "No such folder: resluts" in sgr("plot", "resluts", status=2).err

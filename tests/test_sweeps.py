@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from test_run import RUN, csv_bytes, table
+from support.studies import RUN, csv_bytes, table
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.study.results.run import read_sweep
@@ -21,11 +21,11 @@ def test_each_point_is_the_run_that_its_values_would_give(sgr, study):
     sweep = "sweep={features.size: [4, [8, 8]], methods: {sgrc: {clip: [0.1, null]}}}"
     said = sgr("run", study, *QUICK, "--set", sweep)
     joint = pd.read_csv(RUN / "sweep.csv", keep_default_na=False)
-    assert list(joint)[7:] == ["features.size", "methods.sgrc.clip", "folder"]
+    assert list(joint)[7:10] == ["features.size", "methods.sgrc.clip", "folder"]
     assert joint["folder"].nunique() == 4
     for folder, rows in joint.groupby("folder"):
         values = [f"--set={key}={rows[key].iloc[0]}" for key in list(joint)[7:9]]
-        sgr("run", study, *QUICK, *values, "--out", "alone")
+        sgr("run", study, *QUICK, *values, "--out", "alone", "--fresh")
         assert csv_bytes(RUN / folder) == csv_bytes("alone")
         assert rows["error_mean"].tolist() == table("summary", "alone")["error_mean"].tolist()
         assert f"{100 * rows['error_mean'].iloc[0]:.1f}" in said.out
@@ -36,7 +36,7 @@ def test_a_longer_sweep_computes_only_its_new_points(sgr, study):
     add_sweep(study, "features.dimensions: [3, 5]\n  features.reduce: pca")
     sgr("run", study, *QUICK)
     said = sgr("run", study, *QUICK, "--set", "sweep.features.dimensions=[2, 3, 5]")
-    assert said.err.count("Reused 8 of 8") == 2
+    assert said.err.count("Reused 16 of 16") == 2
     assert [run.manifest["data"]["n_features"] for run in read_sweep(RUN).runs] == [2, 3, 5]
     sgr("run", RUN / "config.yaml", "--out", "again")
     assert csv_bytes("again") == csv_bytes()
@@ -44,7 +44,7 @@ def test_a_longer_sweep_computes_only_its_new_points(sgr, study):
 
 def test_a_sweep_whose_points_have_since_changed_is_not_drawn(sgr, study):
     sgr("run", study, *QUICK, "--set=sweep.loss=[squared, l2]")
-    sgr("run", RUN / "loss=l2/config.yaml", "--out", RUN / "loss=l2", "--set=seed=1")
+    sgr("run", RUN / "loss=l2/config.yaml", "--out", RUN / "loss=l2", "--set=seed=1", "--fresh")
     with pytest.raises(InputError, match="does not agree with the points"):
         read_sweep(RUN)
 
@@ -69,17 +69,18 @@ def test_a_whole_section_can_be_swept_without_losing_a_column(sgr, study):
 
 def test_a_failure_at_one_point_spares_the_others(sgr, study):
     add_sweep(study, "methods.x.fail: [true, false]")
-    said = sgr("run", study, "--set=methods={x: {type: test_run.FailsOnRequest}}", status=1)
+    said = sgr("run", study, "--set=methods={x: {type: support.studies.FailsOnRequest}}", status=1)
     assert "6 of 12 trials failed" in said.err
     assert table("sweep")["n_splits"].tolist() == [0, 0, 3, 3]
 
 
 def test_a_run_and_a_sweep_of_one_name_replace_each_other_whole(sgr, study):
     sgr("run", study, *QUICK)
-    assert "sweep.seed" in sgr("run", study, *QUICK, "--set=sweep.seed=[1, 2]").err
+    assert "--fresh" in sgr("run", study, *QUICK, "--set=sweep.seed=[1, 2]", status=2).err
+    sgr("run", study, *QUICK, "--set=sweep.seed=[1, 2]", "--fresh")
     assert set(csv_bytes()) == {"sweep.csv"}
     sgr("run", study, *QUICK)
-    assert set(csv_bytes()) == {"trials.csv", "summary.csv", "comparisons.csv"}
+    assert set(csv_bytes()) == {"trials.csv", "summary.csv", "comparisons.csv", "overall.csv"}
 
 
 @pytest.mark.parametrize(

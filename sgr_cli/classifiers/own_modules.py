@@ -5,10 +5,13 @@ front of the name, as in `../mine.Method`, leads from there to another folder.
 """
 
 import sys
+import time
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+_imported_at: dict[Path, float] = {}
 
 
 def import_class(name: str, folder: Path) -> Any:
@@ -17,10 +20,22 @@ def import_class(name: str, folder: Path) -> Any:
         if str(home) not in sys.path:
             sys.path.append(str(home))  # last, so that no file there hides an installed module
             invalidate_caches()
+        _forget_edited_modules(home)
         top = module.partition(".")[0]
         if (home / f"{top}.py").exists() and import_module(top) not in own_modules(home):
             raise ImportError(f"an installed module is called {top} too, so rename {top}.py")
     return getattr(import_module(module), attribute)
+
+
+def _forget_edited_modules(home: Path) -> None:
+    """In a notebook, the old code would go on running, and be credited to the edited file."""
+    since, modules = _imported_at.setdefault(home, time.time()), own_modules(home)
+    files = [Path(str(module.__file__)) for module in modules]
+    if any(not file.exists() or since < file.stat().st_mtime <= time.time() for file in files):
+        for module in modules:
+            sys.modules.pop(module.__name__, None)
+        invalidate_caches()
+        _imported_at[home] = time.time()
 
 
 def own_folder(name: str, folder: Path) -> Path | None:
@@ -47,9 +62,3 @@ def own_modules(home: Path) -> list[ModuleType]:
         and name.partition(".")[0] != "sgr_cli"
         and is_own(name, Path(file))
     ]
-
-
-def own_files(home: Path) -> list[Path]:
-    """The Python files that a method from `home` may use."""
-    imported = (Path(str(module.__file__)) for module in own_modules(home))
-    return sorted({*home.glob("*.py"), *imported})

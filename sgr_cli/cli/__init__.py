@@ -17,10 +17,10 @@ from sgr_cli.common.files import printable
 
 # Each command's module in this package, and its line in `sgr --help`.
 COMMANDS = {
-    "init": ("studies", "Write the config of a ready-made study."),
-    "run": ("studies", "Run the study that a config describes."),
-    "plot": ("studies", "Draw a run's figures, and write its report."),
-    "explain": ("studies", "Show how a study's method classified one sample."),
+    "init": ("init", "Write the config of a ready-made study."),
+    "run": ("run", "Run the study that a config describes."),
+    "plot": ("plot", "Draw a run's figures, and write its report."),
+    "explain": ("explain", "Show the test errors of a study's method."),
     "verify": ("verify", "Check the paper's theorems numerically."),
     "inspect": ("own_data", "Show how your data is read."),
     "audit": ("audit", "Rank your labels by how likely they are wrong."),

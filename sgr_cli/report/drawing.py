@@ -1,8 +1,9 @@
 """What all figures share: their style, their frame of title and legend, and their files."""
 
 import io
+import math
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
-
-from sgr_cli.report.words import method_names
 
 # Okabe and Ito's colours. Marker and dash tell the methods apart in grey too.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#000000", "#D55E00", "#CC79A7", "#56B4E9")
@@ -75,7 +74,7 @@ def framed(look: Look, height: float, title: str, legend: Styles) -> Figure:
     heading = textwrap.wrap(title, room) if look.title else []
     names = [textwrap.fill(name, min(40, room - 9)) for name in legend]
     longest = max((len(line) for name in names for line in name.splitlines()), default=0)
-    n_rows = -(-len(names) // max(room // (longest + 9), 1))
+    n_rows = math.ceil(len(names) / max(room // (longest + 9), 1))
     n_lines = len(heading) + n_rows * max((name.count("\n") + 1 for name in names), default=0)
 
     figure = Figure(figsize=(look.width, height + n_lines * look.font_size / 50))
@@ -87,7 +86,7 @@ def framed(look: Look, height: float, title: str, legend: Styles) -> Figure:
             [Line2D([], [], **style) for style in legend.values()],
             names,
             loc="outside lower center",
-            ncols=-(-len(names) // n_rows),
+            ncols=math.ceil(len(names) / n_rows),
             frameon=False,
             handlelength=3.5,
             columnspacing=1.5,
@@ -96,7 +95,7 @@ def framed(look: Look, height: float, title: str, legend: Styles) -> Figure:
     return figure
 
 
-def method_styles(labels: Sequence[str]) -> Styles:
+def method_styles(names: dict[str, str]) -> Styles:
     """By each method's label. Its name is under "label", as matplotlib has it."""
     return {
         label: {
@@ -105,7 +104,7 @@ def method_styles(labels: Sequence[str]) -> Styles:
             "marker": _MARKERS[position % len(_MARKERS)],
             "linestyle": _DASHES[position % len(_DASHES)],
         }
-        for position, (label, name) in enumerate(method_names(labels).items())
+        for position, (label, name) in enumerate(names.items())
     }
 
 
@@ -131,6 +130,14 @@ def curves(panel: Axes, points: pd.DataFrame, styles: Styles, places: np.ndarray
         means, bars = 100 * rows["mean"], 100 * rows["std"].fillna(0)
         panel.errorbar(rows["x"] + shift, means, bars, elinewidth=0.7, capsize=1.5, **style)
     panel.set_xlim(places[0] - 0.35 * spacing, places[-1] + 0.35 * spacing)
+
+
+def noise_curves(panel: Axes, points: pd.DataFrame, styles: Styles) -> None:
+    """`curves` against the column noise."""
+    levels = 100 * np.unique(points["noise"])
+    curves(panel, points.assign(x=100 * points["noise"]), styles, levels)
+    if len(levels) <= MOST_TICKS:
+        panel.set_xticks(levels, [f"{level:.4g}" for level in levels])
 
 
 def from_zero(panel: Axes) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import euclidean_distances
 
-from sgr_cli.classifiers.coding import CodingClassifier
+from sgr_cli.classifiers.coding_base import CodingClassifier
 from sgr_cli.classifiers.estimators import class_scores
 from sgr_cli.report import words
 from sgr_cli.report.html import render
@@ -36,8 +36,8 @@ class Reasons:
 
 def method_label(folder: Path, name: str) -> str:
     """A method can be asked for by the name that tables show for it."""
-    labels = read_run(folder).manifest["methods"] if (folder / "trials.csv").exists() else []
-    return {shown: label for label, shown in words.method_names(labels).items()}.get(name, name)
+    names = words.names_in(read_run(folder)) if (folder / "trials.csv").exists() else {}
+    return {shown: label for label, shown in names.items()}.get(name, name)
 
 
 def reasons(replay: Replay, positions: np.ndarray) -> Reasons:
@@ -63,7 +63,7 @@ def error_positions(replay: Replay) -> np.ndarray:
 
 
 def headline(replay: Replay) -> str:
-    name = words.method_names(replay.run.manifest["methods"])[replay.method]
+    name = words.names_in(replay.run)[replay.method]
     errors = words.counted(len(error_positions(replay)), "error")
     return (
         f"{name} makes {errors} on the {len(replay.truth):,} test samples of split "
@@ -121,7 +121,7 @@ def explain_page(replay: Replay) -> str:
     return render(
         "explain.html",
         name=replay.run.manifest["name"],
-        method=words.method_names(replay.run.manifest["methods"])[replay.method],
+        method=words.names_in(replay.run)[replay.method],
         headline=headline(replay),
         description=words.description(replay.run),
         setting=words.setting(replay.trial),

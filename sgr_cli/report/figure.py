@@ -1,9 +1,9 @@
-"""A run's figures: the paper's Figure 1, the differences between methods, and detection."""
+"""A run's figures of its classifiers: the paper's Figure 1, and their differences."""
 
+import math
 import textwrap
 
 import numpy as np
-import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,30 +12,28 @@ from sgr_cli.report.drawing import (
     MOST_TICKS,
     Look,
     Styles,
-    curves,
     framed,
     from_zero,
     legend_of,
     method_styles,
-    without_lines,
+    noise_curves,
 )
-from sgr_cli.report.words import MEASURES, description, method_names, percent
+from sgr_cli.report.words import description, names_in, percent
 from sgr_cli.study.results.comparisons import NOT_DISTINGUISHABLE
-from sgr_cli.study.results.run import Run
+from sgr_cli.study.results.run import USUAL_LEVEL, Run
 
-_LEVEL_OF_PANEL_B = 0.2
 _MOST_DIFFERENCES = 100
 _NOISE_AXIS = "Wrong training labels (%)"
 
 
 def has_lambda(run: Run) -> bool:
-    return bool(run.trials["lambda"].notna().any())
+    return bool(run.trials.loc[run.trials["method"].isin(run.classifiers), "lambda"].notna().any())
 
 
 def draw(run: Run, look: Look, letters: str = "ab") -> Figure:
     """Figure 1, or one of its panels. Panel (b) is left out where no method has a λ."""
     letters = letters if has_lambda(run) else "a"
-    styles = method_styles(run.manifest["methods"])
+    styles = {m: style for m, style in method_styles(names_in(run)).items() if m in run.classifiers}
     n_columns = len(letters) if look.width >= 5 else 1
     n_rows = len(letters) // n_columns
     height = min(0.45 * look.width / n_columns + 1.4, 3.6)
@@ -56,96 +54,61 @@ def draw(run: Run, look: Look, letters: str = "ab") -> Figure:
 
 
 def _against_noise(panel: Axes, run: Run, styles: Styles) -> str:
-    errors = run.summary.rename(columns={"error_mean": "mean", "error_std": "std"})
-    _noise_curves(panel, errors, styles)
-    panel.set(xlabel=_NOISE_AXIS, ylabel="Test error (%)")
+    noise_curves(panel, run.scores, styles)
+    panel.set(xlabel=_NOISE_AXIS, ylabel=f"{run.metric.title} (%)")
     from_zero(panel)
     return "Against noise" + (", ± 1 standard deviation" if run.n_splits > 1 else "")
 
 
-def _noise_curves(panel: Axes, points: pd.DataFrame, styles: Styles) -> None:
-    levels = 100 * np.unique(points["noise"])
-    curves(panel, points.assign(x=100 * points["noise"]), styles, levels)
-    if len(levels) <= MOST_TICKS:
-        panel.set_xticks(levels, [f"{level:.4g}" for level in levels])
-
-
 def _by_name(panel: Axes, run: Run, styles: Styles) -> str:
     """One level makes no curve, so each method gets a row."""
-    errors = run.summary.set_index("method")[["error_mean", "error_std"]] * 100
+    scores = run.scores.set_index("method")[["mean", "std"]] * 100
     for place, (method, style) in enumerate(styles.items()):
-        mean, spread = errors.loc[method]
+        mean, spread = scores.loc[method]
         panel.errorbar(mean, place, xerr=np.nan_to_num(spread), elinewidth=0.9, capsize=2, **style)
     panel.set_yticks(range(len(styles)), [textwrap.fill(s["label"], 14) for s in styles.values()])
     panel.set(xlim=(0, 1.05 * panel.get_xlim()[1] + 1), ylim=(len(styles) - 0.5, -0.5))
-    panel.set_xlabel("Test error (%)" + (", ± 1 SD" if run.n_splits > 1 else ""))
+    panel.set_xlabel(f"{run.metric.title} (%)" + (", ± 1 SD" if run.n_splits > 1 else ""))
     panel.grid(axis="x")
     return f"With {percent(run.levels[0])} wrong labels"
 
 
 def _against_lambda(panel: Axes, run: Run, styles: Styles) -> str:
     """Other parameters are at their chosen values. A method with no λ is a level line."""
-    level = min(run.levels, key=lambda level: round(abs(level - _LEVEL_OF_PANEL_B), 12))
-    trials = run.trials.drop(run.failed.index).query("noise == @level")
+    level, trials = run.level_nearest(USUAL_LEVEL), run.trials.drop(run.failed.index)
+    trials = trials[trials["noise"] == level]
     lams = np.unique(run.trials["lambda"].dropna())
     ends = lams[0] / 1.3, lams[-1] * 1.3
-    for row in run.summary[run.summary["noise"] == level].dropna(subset="error_mean").itertuples():
+    for row in run.scores[run.scores["noise"] == level].dropna(subset="mean").itertuples():
         style = styles[row.method]
         if row.method not in set(trials.dropna(subset="lambda")["method"]):
-            panel.plot(ends, [100 * row.error_mean] * 2, **style)
+            panel.plot(ends, [100 * row.mean] * 2, **style)
             continue
         own = trials[(trials["method"] == row.method) & (trials["params"] == row.params)]
-        errors = own.groupby("lambda")["error_rate"].agg(["mean", "size"])
-        panel.plot(
-            errors.index, 100 * errors["mean"].where(errors["size"] >= row.n_splits), **style
-        )
+        scores = own.groupby("lambda")[run.metric.column].agg(["mean", "size"])
+        means = scores["mean"].where(scores["size"] >= row.n_splits)
+        panel.plot(scores.index, 100 * means, **style)
     panel.set_xscale("log")
-    ticks = lams[:: -(-len(lams) // MOST_TICKS)]
+    ticks = lams[:: math.ceil(len(lams) / MOST_TICKS)]
     panel.set_xticks(ticks, [f"{lam:.3g}" for lam in ticks], rotation=45)
     panel.minorticks_off()
-    panel.set(xlabel="λ", ylabel="Test error (%)", xlim=(ends[0] / 1.15, ends[1] * 1.15))
+    panel.set(xlabel="λ", ylabel=f"{run.metric.title} (%)", xlim=(ends[0] / 1.15, ends[1] * 1.15))
     panel.margins(y=0.3)
     from_zero(panel)
     return f"Against λ, with {percent(level)} wrong labels"
 
 
-def draw_detection(run: Run, look: Look) -> Figure:
-    """How well each method that scores labels finds the wrong ones, by four measures."""
-    scoring = set(run.detection["method"])
-    styles = {
-        m: style for m, style in method_styles(run.manifest["methods"]).items() if m in scoring
-    }
-    one_level = len(run.levels) == 1
-    figure = framed(look, 2.2 if one_level else 3.4, f"Data: {description(run)}", legend_of(styles))
-    if one_level:
-        _side_by_side(figure.subplots(), run, styles)
-        return figure
-    panels = figure.subplots(2, 2, sharex=True, sharey=True).ravel()
-    for panel, (column, name) in zip(panels, MEASURES.items(), strict=True):
-        points = run.detection.groupby(["method", "noise"])[column].agg(["mean", "std"])
-        _noise_curves(panel, points.reset_index(), styles)
-        panel.set(title=name, xlabel="Wrong labels (%)", ylabel="%", ylim=(0, 105))
-        panel.label_outer()
-    return figure
-
-
-def _side_by_side(panel: Axes, run: Run, styles: Styles) -> None:
-    places = np.arange(len(MEASURES))
-    values = run.detection.rename(columns=dict(zip(MEASURES, places, strict=True)))
-    points = values.melt("method", list(places), "x").groupby(["method", "x"])["value"]
-    curves(panel, points.agg(["mean", "std"]).reset_index(), without_lines(styles), places)
-    panel.set_xticks(places, [textwrap.fill(name, 10) for name in MEASURES.values()])
-    panel.set(ylabel="%", ylim=(0, 105))
-
-
 def draw_differences(run: Run, look: Look) -> Figure:
     """A row for each pair of methods, with a difference and its interval for each level."""
-    names, tests = method_names(run.manifest["methods"]), run.comparisons
-    axis = "Difference in test error (points)" + (", with 95% interval" if run.n_splits > 1 else "")
-    if len(tests) > _MOST_DIFFERENCES:
-        best = run.summary.groupby("method")["error_mean"].mean().fillna(1).idxmin()
+    names, tests = names_in(run), run.comparisons
+    axis = f"Difference in {run.metric.words} (points)"
+    if run.n_splits > 1:
+        axis += ", with 95% interval"
+    if len(tests) > _MOST_DIFFERENCES and not run.manifest.get("compare"):
+        losses = run.metric.sign * run.scores.groupby("method")["mean"].mean()
+        best = losses.fillna(np.inf).idxmin()
         tests = tests[(tests["method_a"] == best) | (tests["method_b"] == best)]
-        axis += f". Only pairs with {names[best]}, which has the least mean error"
+        axis += f". Only pairs with {names[best]}, which has the best mean"
     pairs = tests.groupby(["method_a", "method_b"], sort=False)
     n_levels = len(run.levels)
     colours = colormaps["viridis"](np.linspace(0, 0.8, n_levels))
@@ -172,7 +135,7 @@ def draw_differences(run: Run, look: Look) -> Figure:
     labels = [_pair(names[a], names[b], room) for (a, b), _ in pairs]
     panel.set_yticks(range(len(pairs)), labels)
     panel.set(xlabel=textwrap.fill(axis, 2 * room), ylim=(len(pairs) - 0.5, -0.5))
-    panel.set_xlim(*np.clip(panel.get_xlim(), -100, 100))  # few splits give intervals past that
+    panel.set_xlim(*np.clip(panel.get_xlim(), -100, 100))
     panel.tick_params(axis="y", length=0)
     panel.spines["left"].set_visible(False)
     panel.grid(False)

@@ -1,18 +1,29 @@
 """The names and phrases that the terminal, tables, figures and pages share."""
 
+import json
 import math
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from sgr_cli.study.results.run import Run, Sweep
+import pandas as pd
+
+from sgr_cli.study.results.comparisons import ALPHA
+from sgr_cli.study.results.metrics import DETECTION_MEASURES
+from sgr_cli.study.results.ranks import Ranking
+from sgr_cli.study.results.run import DATA_KEYS, Run, Sweep
 
 _METHOD_NAMES = {
     "svm": "SVM",
     "src": "SRC",
     "group_lasso": "Group lasso",
     "sgrc": "SGRC",
-    "sgrc_repair": "SGRC with label repair",
+    "sgrc_repair": "Vote",
+    "crc": "CRC",
+    "gce": "GCE",
+    "forward": "Forward correction",
+    "edited_knn": "Edited k-NN",
     "robust_src": "Robust SRC",
     "lasso": "Lasso",
     "ridge": "Ridge",
@@ -26,26 +37,47 @@ _METHOD_NAMES = {
     "scad": "SCAD",
     "clipped": "Clipped",
 }
-MEASURES = {
-    "auroc": "AUROC",
-    "average_precision": "Average precision",
-    "precision": "Precision",
-    "recall": "Recall",
+_DATA_NAMES = {
+    "yale": "Yale",
+    "yaleb": "Extended Yale B",
+    "orl": "ORL",
+    "agnews": "AG News",
+    "digits": "Digits",
 }
-_SELECTIONS = {
-    "test": "settings chosen by test error",
-    "validation": "settings chosen by cross-validation",
+_KEY_TITLES = {
+    **dict.fromkeys(DATA_KEYS, "Data set"),
+    "noise.kind": "Noise",
+    "sweep.noise": "Noise",
 }
-_NOISES = {"given": "labels as given", "instance": "instance-dependent noise"}
+_NOISES = {
+    "given": "labels as given",
+    "instance": "instance-dependent noise",
+    "transition": "noise by a transition matrix",
+}
 _CORRUPTIONS = {"pixels": "random pixels in test images", "block": "a block over test images"}
 _REDUCTIONS = {"pca": " after PCA", "random": " after random projection"}
 
 
-def method_names(labels: Iterable[str]) -> dict[str, str]:
-    """The name shown for each label. A label of the user's own is shown as it is."""
-    labels = list(labels)
-    names = {label: _METHOD_NAMES.get(label, label) for label in labels}
+def method_names(labels: Iterable[str], repaired: str = "sgrc") -> dict[str, str]:
+    """The name shown for each label. A label of the user's own is shown as it is.
+
+    `repaired` is the type of the estimator within the method of that label.
+    """
+    labels, inner = list(labels), _METHOD_NAMES.get(repaired, repaired.rpartition(".")[2])
+    known = _METHOD_NAMES | {"repaired": f"{inner} after repair"}
+    names = {label: known.get(label, label) for label in labels}
     return {label: label if name in labels else name for label, name in names.items()}
+
+
+def names_in(*runs: Run) -> dict[str, str]:
+    """The names of the methods of these runs."""
+    labels = dict.fromkeys(label for run in runs for label in run.manifest["methods"])
+    inner = set()
+    for run in runs:
+        for params in run.trials.loc[run.trials["method"] == "repaired", "params"].unique():
+            estimator = json.loads(params).get("estimator") or {"type": "sgrc"}
+            inner.add(estimator["type"] if isinstance(estimator, dict) else str(estimator))
+    return method_names(labels, inner.pop() if len(inner) == 1 else "Classifier")
 
 
 def percent(level: float) -> str:
@@ -59,13 +91,41 @@ def counted(count: int, noun: str) -> str:
 def setting(row: Any) -> str:
     """The λ and parameters of a row of trials or of the summary."""
     lam = [] if math.isnan(row["lambda"]) else [f"λ = {row['lambda']:g}"]
-    params = row["params"][1:-1].replace('"', "") if isinstance(row["params"], str) else ""
+    params = _plain(row["params"]) if isinstance(row["params"], str) else ""
     return ", ".join(filter(None, [*lam, params])) or "–"
 
 
+def _plain(json_object: str) -> str:
+    return json_object[1:-1].replace('"', "")
+
+
+def detection_rows(run: Run) -> pd.DataFrame:
+    """The run's detection, with each row's `name`.
+
+    That holds the setting where a method's settings find different labels.
+    """
+    names, parts = names_in(run), [run.detection.iloc[:0].assign(name="")]
+    for label, name in names.items():
+        rows = run.detection[run.detection["method"] == label]
+        distinct = rows.drop_duplicates(["split", "noise", *DETECTION_MEASURES])
+        if not distinct.duplicated(["split", "noise"]).any():
+            parts.append(distinct.assign(name=name))
+            continue
+        settings = [_flat_setting(row) for row in rows.to_dict("records")]
+        varied = [k for k in settings[0] if len({str(each.get(k)) for each in settings}) > 1]
+        texts = [", ".join(f"{k} = {each.get(k)}" for k in varied) for each in settings]
+        parts.append(rows.assign(name=[f"{name} ({text})" for text in texts]))
+    return pd.concat([part for part in parts if len(part)] or parts[:1])
+
+
+def _flat_setting(row: dict[Any, Any]) -> dict[str, Any]:
+    (flat,) = pd.json_normalize(json.loads(row["params"])).to_dict("records") or [{}]
+    return {**flat, "λ": f"{row['lambda']:g}"}
+
+
 def has_choices(run: Run) -> bool:
-    """Whether any method had more than one setting."""
-    return len(run.trials) > len(run.summary) * run.n_splits
+    """Whether any method that predicts had more than one setting."""
+    return run.trials["method"].isin(run.classifiers).sum() > len(run.summary) * run.n_splits
 
 
 def _facts(run: Run) -> list[str]:
@@ -75,14 +135,26 @@ def _facts(run: Run) -> list[str]:
     noun = "HOG feature" if data.get("feature_kind") == "hog" else "feature"
     noun = f"whitened {noun}" if data.get("whitened") else noun
     found = [
-        data["source"],
+        data.get("name") or data["source"],
         counted(data["n_features"], noun) + _REDUCTIONS.get(data.get("reduce"), ""),
         _NOISES.get(noise, f"{noise} noise"),
     ]
     if corruption:
         found += [_CORRUPTIONS[corruption["kind"]], f"{percent(corruption['level'])} of each image"]
-    found.append(counted(run.n_splits, "split"))
-    return [*found, _SELECTIONS[manifest["selection"]]] if has_choices(run) else found
+    if not run.trials["n_test"].any():
+        found.append(f"{counted(run.n_splits, 'draw')} on the whole data")
+    elif manifest.get("fixed_split"):
+        found.append(f"{counted(run.n_splits, 'draw')} on a fixed split")
+    else:
+        found.append(
+            counted(run.n_splits, "split") + (" by group" if manifest.get("grouped") else "")
+        )
+    if has_choices(run):
+        way = "on the validation set" if manifest.get("validation_set") else "by cross-validation"
+        if manifest["selection"] == "test":
+            way = "by test error" if run.metric.name == "error" else f"by test {run.metric.words}"
+        found.append(f"settings chosen {way}")
+    return found
 
 
 def description(run: Run) -> str:
@@ -92,10 +164,50 @@ def description(run: Run) -> str:
 def sweep_description(sweep: Sweep) -> str:
     """What all points have in common."""
     first, *others = map(_facts, sweep.runs)
-    return ", ".join(fact for fact in first if all(fact in each for each in others))
+    shared = [fact for fact in first if all(fact in each for each in others)]
+    return ", ".join(shared) or counted(len(sweep.runs), "run")
+
+
+def metric_title(sweep: Sweep) -> str:
+    titles = {run.metric.title for run in sweep.runs}
+    return titles.pop() if len(titles) == 1 else "Score"
+
+
+def key_title(key: str) -> str:
+    return _KEY_TITLES.get(key, key)
+
+
+def point_values(sweep: Sweep) -> list[dict[str, float | str]]:
+    """Each point's swept values, with its data set under a readable name where that is distinct."""
+    points = [dict(point["values"]) for point in sweep.manifest["points"]]
+    for key in set(DATA_KEYS) & set(sweep.keys):
+        names = [_data_name(run) for run in sweep.runs]
+        if len(set(names)) == len({point[key] for point in points}):
+            for point, name in zip(points, names, strict=True):
+                point[key] = name
+    return points
+
+
+def _data_name(run: Run) -> str:
+    data = run.manifest["data"]
+    return data.get("name") or _DATA_NAMES.get(data["source"]) or Path(data["source"]).stem or "."
 
 
 def swept_value(value: float | str) -> str:
-    if isinstance(value, str):
-        return re.sub(r"^\[?(\d+)(?:, |x)(\d+)\]?$", r"\1×\2", value)
-    return f"{value:.12g}"
+    if not isinstance(value, str):
+        return f"{value:.12g}"
+    if value.startswith('{"'):
+        return _plain(value)
+    return re.sub(r"^\[?(\d+)(?:, |x)(\d+)\]?$", r"\1×\2", value)
+
+
+def ranking_verdict(ranking: Ranking) -> str:
+    test = (
+        f"Friedman's test over {ranking.n_data_sets} data sets gives p = {ranking.friedman_p:.2g}"
+    )
+    if ranking.friedman_p >= ALPHA:
+        return f"{test}, so it tells no methods apart."
+    return (
+        f"{test}. By Nemenyi's test at {ALPHA:.0%}, two methods differ if their mean ranks are "
+        f"{ranking.critical_difference:.2f} or more apart."
+    )

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from sgr_cli.classifiers.own_modules import own_modules
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.study.plan import Study
-from sgr_cli.study.resuming import library_versions, source_digest
+from sgr_cli.study.provenance import library_versions, source_digest
 from sgr_cli.study.tasks import Task, Units, run_task
 
 _CONNECT_SECONDS = 5
@@ -76,8 +76,9 @@ class _Parcel:
 
     def __init__(self, task: Task, environment: dict[str, str]) -> None:
         # A worker has no copy of the user's own modules, so their code travels with the task.
-        for module in own_modules(task.method.home) if task.method.home else ():
-            cloudpickle.register_pickle_by_value(module)
+        for home in task.method.homes:
+            for module in own_modules(home):
+                cloudpickle.register_pickle_by_value(module)
         self._task, self._environment = cloudpickle.dumps(task), environment
 
     def __call__(self) -> Units:

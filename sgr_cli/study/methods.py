@@ -10,9 +10,14 @@ from typing import Any
 
 from sgr_cli.classifiers.outcomes import Outcome, Outcomes, Problem
 from sgr_cli.classifiers.own_modules import own_folder
-from sgr_cli.classifiers.registry import METHOD_TYPES, MethodType, method_type
-from sgr_cli.common.errors import InputError, first_line
-from sgr_cli.common.settings import as_list
+from sgr_cli.classifiers.registry import (
+    METHOD_TYPES,
+    MethodType,
+    alternatives,
+    method_type,
+    nested_types,
+)
+from sgr_cli.common.errors import InputError, check_choice, first_line
 from sgr_cli.study.config.schema import Config
 
 Setting = dict[str, Any]
@@ -25,14 +30,28 @@ class Method:
     kind: MethodType
     params: dict[str, Any]  # the method's own, with defaults; a list is a grid
     inherited: dict[str, Any]  # the study's lambdas, loss and solver, where they apply
-    home: Path | None  # the folder of the user's own module
+    grid: dict[str, list[Any]]  # the values of both, with λ last so that it varies fastest
+    selection: str
+    folder: Path  # the config's, where the user's own modules are looked for
 
     @property
-    def grid(self) -> dict[str, list[Any]]:
-        """The values of each parameter, with λ last so that it varies fastest."""
-        merged = self.inherited | self.params
-        names = sorted(merged, key=lambda name: (name == "lambda", name))
-        return {name: as_list(merged[name]) for name in names}
+    def type_name(self) -> str:
+        """Without the way to its file."""
+        return Path(self.type).name
+
+    @property
+    def types(self) -> list[str]:
+        """Its own, and those of the estimators that are nested in it."""
+        return [self.type, *nested_types(self.params)]
+
+    @property
+    def homes(self) -> list[Path]:
+        """The folders of the user's own modules."""
+        return [home for name in self.types if (home := own_folder(name, self.folder))]
+
+    @property
+    def is_validated(self) -> bool:
+        return self.selection == "validation" and self.kind.predicts and self.n_settings > 1
 
     @property
     def n_settings(self) -> int:
@@ -44,7 +63,10 @@ class Method:
 
     def params_text(self, setting: Setting) -> str:
         own = {name: setting[name] for name in self.params if name != "lambda"}
-        return json.dumps(own, sort_keys=True, ensure_ascii=False)
+        return json.dumps(_without_folders(own), sort_keys=True, ensure_ascii=False)
+
+    def key(self, setting: Setting) -> str:
+        return setting_key(self.params_text(setting), setting.get("lambda", math.nan))
 
     def check(self) -> None:
         try:
@@ -56,9 +78,9 @@ class Method:
         except InputError as error:
             raise InputError(f"methods.{self.label}: {error}") from error
 
-    def evaluate(self, problem: Problem, seed: int) -> Outcomes:
+    def evaluate(self, settings: list[Setting], problem: Problem, seed: int) -> Outcomes:
         """An outcome for each setting and labelling. A failure is an outcome too."""
-        kind, settings = self.kind, self.settings()
+        kind = self.kind
         families = defaultdict(list)
         for position, setting in enumerate(settings):
             rest = {name: value for name, value in setting.items() if name != kind.along}
@@ -76,18 +98,44 @@ class Method:
         return outcomes
 
 
+def _without_folders(value: Any) -> Any:
+    """The way to a nested estimator's file depends on where the config lies."""
+    if isinstance(value, dict):
+        inner = {key: _without_folders(each) for key, each in value.items()}
+        return inner | {"type": Path(value["type"]).name} if "type" in value else inner
+    return [_without_folders(each) for each in value] if isinstance(value, list) else value
+
+
+def setting_key(params_text: str, lam: float) -> str:
+    """Names a setting by the two columns that trials.csv has for it."""
+    return f"{params_text} {lam:.12g}"
+
+
 def read_methods(config: Config, folder: Path = Path()) -> list[Method]:
     methods = []
-    for label, entry in config.methods.items():
-        params = dict(entry)
-        name = params.pop("type", label)
+    for label in config.methods:
         try:
-            kind = method_type(name, folder)
+            methods.append(_read_method(label, config, folder))
         except InputError as error:
             raise InputError(f"methods.{label}: {error}") from error
-        if name in METHOD_TYPES:
-            params = kind.defaults() | kind.grid | params
-        study_wide = {"lambda": config.lambdas, "loss": config.loss, "solver": config.solver}
-        inherited = {key: study_wide[key] for key in kind.inherits}
-        methods.append(Method(label, name, kind, params, inherited, own_folder(name, folder)))
+    if config.compare:
+        check_choice("compare", config.compare, config.methods)
+        if not any(each.kind.predicts for each in methods if each.label == config.compare):
+            raise InputError(f"compare names {config.compare}, which has no predictions to test.")
     return methods
+
+
+def _read_method(label: str, config: Config, folder: Path) -> Method:
+    params = dict(config.methods[label])
+    name = params.pop("type", label)
+    kind = method_type(name, folder)
+    if name in METHOD_TYPES:
+        params = kind.defaults() | kind.grid | params
+    study_wide = {"lambda": config.lambdas, "loss": config.loss, "solver": config.solver}
+    inherited = {key: study_wide[key] for key in kind.inherits}
+    merged = inherited | params
+    grid = {
+        key: alternatives(merged[key], study_wide, folder)
+        for key in sorted(merged, key=lambda key: (key == "lambda", key))
+    }
+    return Method(label, name, kind, params, inherited, grid, config.selection, folder)

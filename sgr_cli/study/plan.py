@@ -10,31 +10,36 @@ from pathlib import Path
 
 import numpy as np
 
-from sgr_cli.classifiers.own_modules import own_files
+from sgr_cli.classifiers.registry import wants_study_matrix
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.seeds import random_stream
-from sgr_cli.datasets.builtin import BUILT_IN, REMOTE_FILES
-from sgr_cli.datasets.dataset import DELIMITED, JSON_LINES, PARQUET, WORKBOOK
+from sgr_cli.datasets.builtin import BUILT_IN
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.reading import read_dataset
 from sgr_cli.features import take
 from sgr_cli.features.options import FeaturesSection
-from sgr_cli.inputs import LabelledData, read_labelled, rows_digest
+from sgr_cli.features.prepared import LabelledData, read_labelled, rows_digest
+from sgr_cli.study import provenance
 from sgr_cli.study.config.schema import Config
 from sgr_cli.study.config.sweeps import Point
 from sgr_cli.study.corruption import CorruptedImages
 from sgr_cli.study.methods import Method, read_methods
-from sgr_cli.study.noise import CLASS_NOISE_KINDS, flip_chances
-from sgr_cli.study.resuming import digest
-from sgr_cli.study.splits import Split, random_split, read_splits, split_files, training_sizes
+from sgr_cli.study.noise import (
+    CLASS_NOISE_KINDS,
+    check_matrix_is_wanted,
+    flip_chances,
+    has_diagonal,
+)
+from sgr_cli.study.notices import noting
+from sgr_cli.study.provenance import ForeignCode, digest, foreign_code
+from sgr_cli.study.resuming import unit_key
+from sgr_cli.study.split_plan import SplitPlan, plan_splits, starting_labels
+from sgr_cli.study.splits import split_files
 from sgr_cli.study.tasks import N_FOLDS, Protocol, Setup
 
 _NEEDS_TRUTH = (
     "noise.kind: given trains on the labels as they are, and needs the right ones to test "
     "against. Name their column with data.truth."
-)
-_NEEDS_IMAGES = (
-    "corruption damages images, and {} holds none. Remove it or, if each row is a flat image, "
-    "give data.image_shape."
 )
 log = logging.getLogger(__name__)
 
@@ -46,8 +51,8 @@ class Study:
     data: LabelledData  # without the rows that have no label
     methods: list[Method]
     flip_chances: np.ndarray | None
-    given_splits: list[Split]
-    training_sizes: list[int]
+    splits: SplitPlan
+    notices: list[str]  # the warnings that reading and planning gave
 
     @cached_property
     def truth(self) -> np.ndarray:
@@ -57,22 +62,44 @@ class Study:
     def levels(self) -> list[float]:
         if self.config.noise.kind == "given":
             return [float(np.mean(self.data.labels != self.truth))]
+        if self.config.noise.kind == "transition" and self.flip_chances is not None:
+            kept = self.flip_chances.diagonal()[self.truth[self.splits.split(1).train]]
+            return [round(1 - float(kept.mean()), 6)]
         return self.config.noise.levels
 
-    @property
-    def split_numbers(self) -> range:
-        return range(1, (self.config.splits.count or len(self.given_splits)) + 1)
-
-    def split(self, number: int) -> Split:
-        if self.given_splits:
-            return self.given_splits[number - 1]
-        stream = random_stream(self.config.seed, "split", number)
-        return random_split(_starting_labels(self.config, self.data), self.training_sizes, stream)
-
     def setup(self, number: int) -> Setup:
-        split = self.split(number)
-        key = digest(self._protocol_digest, number, split.train, split.test)
-        return Setup(key, self.protocol, number, split)
+        return Setup(self.split_keys[number - 1], self.protocol, number, self.splits.split(number))
+
+    def unit_keys(self, method: Method, number: int) -> dict[str, float]:
+        """Each level, by a key that covers all that its trials depend on but their settings."""
+        on_split, of_method = self.split_keys[number - 1], self.method_keys[method.label]
+        return {unit_key(on_split, of_method, level): level for level in self.levels}
+
+    @cached_property
+    def split_keys(self) -> list[str]:
+        """Each covers the code, the libraries, the data, the noise and one split."""
+        parts = vars(self.protocol) | {"rows": rows_digest(self.protocol.rows)}
+        shared = digest(provenance.source_digest(), provenance.library_versions(), *parts.values())
+        return [digest(shared, n, self.splits.checksum(n)) for n in self.splits.numbers]
+
+    @cached_property
+    def method_keys(self) -> dict[str, str]:
+        return {
+            method.label: digest(
+                method.type_name,
+                {k: v for k, v in method.inherited.items() if k not in ("lambda", *method.params)},
+                self.foreign_code[method.label].digest,
+            )
+            for method in self.methods
+        }
+
+    @cached_property
+    def foreign_code(self) -> dict[str, ForeignCode]:
+        return {method.label: foreign_code(method) for method in self.methods}
+
+    @cached_property
+    def data_checksum(self) -> str:
+        return self.data.dataset.checksum()
 
     @cached_property
     def corrupted(self) -> CorruptedImages | None:
@@ -89,43 +116,39 @@ class Study:
             np.ascontiguousarray(data.rows) if isinstance(data.rows, np.ndarray) else data.rows,
             data.features.extract_images(damaged.image, len(data.labels)) if damaged else None,
             self.truth,
+            data.dataset.groups,
+            config.noise.kind,
             data.labels if config.noise.kind == "given" else None,
             self.flip_chances,
             data.features,
             config.seed,
-            config.selection == "validation",
         )
-
-    @cached_property
-    def _protocol_digest(self) -> str:
-        parts = vars(self.protocol) | {"rows": rows_digest(self.protocol.rows)}
-        return digest(*parts.values())
 
     @cached_property
     def n_features(self) -> int:
         """As the methods get them on the first split."""
-        return self.data.features.width(take(self.data.rows, self.split(1).train))
+        return self.data.features.width(take(self.data.rows, self.splits.split(1).train))
 
     @property
     def files_read(self) -> list[Path]:
         splits = (
             split_files(self.folder, self.config.splits.files) if self.config.splits.files else []
         )
-        modules = [path for each in self.methods if each.home for path in own_files(each.home)]
+        modules = [path for code in self.foreign_code.values() for path in code.files]
         return [*self.data.dataset.files_read, *splits, *modules]
 
     @property
     def n_units(self) -> int:
-        return len(self.methods) * len(self.split_numbers) * len(self.levels)
+        return len(self.methods) * self.splits.count * len(self.levels)
 
     @property
     def n_trials(self) -> int:
-        return _count_trials(self.config, self.methods, len(self.split_numbers))
+        return _count_trials(self.config, self.methods, self.splits.count)
 
     @property
     def task_memory(self) -> float:
         """About the most bytes that one task needs."""
-        n_train = max([sum(self.training_sizes), *(len(each.train) for each in self.given_splits)])
+        n_train = max(len(each.train) for each in self.splits.given or [self.splits.split(1)])
         shape = n_train, self.n_features, len(self.data.classes)
         largest = max(method.kind.memory_for(*shape) for method in self.methods)
         n_rows = 4 * len(self.truth) + N_FOLDS * n_train * (self.config.selection == "validation")
@@ -133,33 +156,41 @@ class Study:
         return 8 * n_rows * self.n_features + as_read + largest
 
 
-def plan_study(config: Config, folder: Path, data: LabelledData | None = None) -> Study:
+@dataclass(frozen=True)
+class _Source:
+    data: LabelledData
+    notices: list[str]
+
+
+def _read(config: Config, folder: Path) -> _Source:
+    with noting() as notices:
+        return _Source(read_labelled(config.data, config.features, folder), notices)
+
+
+def plan_study(config: Config, folder: Path, source: _Source | None = None) -> Study:
     """Everything that can be refused is refused here, before any work."""
-    methods, splits, noise = read_methods(config, folder), config.splits, config.noise
-    _check_trials(_count_trials(config, methods, splits.count or 1))
+    methods = read_methods(config, folder)
+    _check_trials(_count_trials(config, methods, config.splits.count or 1))
     for method in methods:
         method.check()
-    _check_unread(config, folder)
+    _check_before_features(config, methods, folder)
 
-    whole = data or read_labelled(config.data, config.features, folder)
-    data = whole.only_labelled()
-    _check_fit(config, whole, data)
-    chances, files, sizes = None, [], []
-    if noise.kind in CLASS_NOISE_KINDS:
-        chances = flip_chances(noise.kind, len(data.classes), noise.matrix)
-    if splits.files:
-        files = _read_split_files(folder, splits.files, whole)
-        _check_trials(_count_trials(config, methods, len(files)))
-    else:
-        labels = _starting_labels(config, data)
-        sizes = training_sizes(data.classes, labels, splits.train_per_class, splits.train_fraction)
+    source = source or _read(config, folder)
+    data, is_kept = source.data.only_labelled(), source.data.labels >= 0
+    _check_fit(config, data)
+    with noting() as notices:
+        _tell_of_unused(config, data, np.count_nonzero(~is_kept))
+        needs_test = any(method.kind.predicts for method in methods)
+        splits = plan_splits(config, folder, data, is_kept, needs_test)
+    _check_trials(_count_trials(config, methods, splits.count))
+    if any(method.is_validated for method in methods):
+        splits.check_room_for_folds()
+    kind, chances = config.noise.applied_kind, None
+    if kind in CLASS_NOISE_KINDS:
+        chances = flip_chances(kind, len(data.classes), config.noise.matrix)
 
-    chosen = asdict(data.features) | config.features.model_dump(exclude_none=True)
-    filled = {
-        "features": FeaturesSection(**chosen),
-        "methods": {method.label: {"type": method.type, **method.params} for method in methods},
-    }
-    study = Study(config.model_copy(update=filled), folder, data, methods, chances, files, sizes)
+    filled = _filled_in(config, data, methods, splits)
+    study = Study(filled, folder, data, methods, chances, splits, source.notices + notices)
     if (config.features.dimensions or 0) > study.n_features:
         raise InputError(
             f"features.dimensions is {config.features.dimensions}, but the training set has room "
@@ -169,38 +200,66 @@ def plan_study(config: Config, folder: Path, data: LabelledData | None = None) -
     return study
 
 
-def _starting_labels(config: Config, data: LabelledData) -> np.ndarray:
-    """Splits are drawn within these classes. With real noise, the truth has no say in them."""
-    return data.labels if data.truth is None or config.noise.kind == "given" else data.truth
+def _filled_in(
+    config: Config, data: LabelledData, methods: list[Method], splits: SplitPlan
+) -> Config:
+    features = asdict(data.features) | config.features.model_dump(exclude_none=True)
+    count = None if config.splits.files else splits.count
+    filled = {
+        "features": FeaturesSection(**features),
+        "splits": config.splits.model_copy(update={"count": count}),
+        "noise": config.noise.model_copy(update={"kind": config.noise.applied_kind}),
+        "methods": {method.label: {"type": method.type, **method.params} for method in methods},
+    }
+    return config.model_copy(update=filled)
 
 
-def _check_unread(config: Config, folder: Path) -> None:
-    """Refuse what shows without the data. Reading it may embed its texts, which takes minutes."""
-    data = config.data
-    if config.noise.kind == "given" and not data.truth and data.source not in BUILT_IN:
+def _check_before_features(config: Config, methods: list[Method], folder: Path) -> None:
+    """Refuse what shows without the features, since an embedding takes minutes."""
+    data, noise = config.data, config.noise
+    check_matrix_is_wanted(noise.kind, noise.matrix)
+    for method in methods:
+        if wants_study_matrix(method.params) and noise.kind not in CLASS_NOISE_KINDS:
+            raise InputError(
+                f"methods.{method.label} asks for the study's matrix, but noise.kind: "
+                f"{noise.kind} has none. Let the method estimate its matrix."
+            )
+    if noise.kind == "given" and not data.truth and data.source not in BUILT_IN:
         raise InputError(_NEEDS_TRUTH)
-    if config.corruption and config.features.kind == "embedding" and not data.image_shape:
-        remote = REMOTE_FILES.get(data.source)
-        path = folder / (remote.filename if remote else data.source)
-        if path.suffix.lower() in DELIMITED + WORKBOOK + PARQUET + JSON_LINES and not path.is_dir():
-            raise InputError(_NEEDS_IMAGES.format(data.source))
+    if config.corruption and config.features.kind == "embedding":
+        _check_has_images(read_dataset(data.located(folder)), config)
 
 
-def _check_fit(config: Config, whole: LabelledData, data: LabelledData) -> None:
-    """Refuse noise or corruption that does not suit the data, and tell of what goes unused."""
-    noise, source = config.noise, config.data.source
-    if config.corruption and not data.dataset.has_images:
-        raise InputError(_NEEDS_IMAGES.format(source))
-    if noise.kind == "given" and data.truth is None:
+def _check_has_images(dataset: Dataset, config: Config) -> None:
+    if not dataset.has_images:
+        raise InputError(
+            f"corruption damages images, and {config.data.source} holds none. Remove it or, if "
+            "each row is a flat image, give data.image_shape."
+        )
+
+
+def _check_fit(config: Config, data: LabelledData) -> None:
+    """Refuse noise or corruption that does not suit the data."""
+    source = config.data.source
+    if config.corruption:
+        _check_has_images(data.dataset, config)
+    if config.noise.kind == "given" and data.truth is None:
         raise InputError(_NEEDS_TRUTH)
-    if noise.matrix is not None and noise.kind != "matrix":
-        raise InputError("The noise kind 'matrix' and a matrix go together: give both or neither.")
-    if len(np.unique(_starting_labels(config, data))) < 2:
+    if len(np.unique(starting_labels(config, data))) < 2:
         raise InputError(f"The true labels of {source} have one class only. Two are needed.")
-    if n_left_out := len(whole.labels) - len(data.labels):
-        log.warning("Rows without a label are left out: %s of them.", f"{n_left_out:,}")
-    if noise.kind == "given" and "levels" in noise.model_fields_set:
-        log.warning("noise.levels is unused where noise.kind is given: the data sets the level.")
+
+
+def _tell_of_unused(config: Config, data: LabelledData, n_unlabelled: int) -> None:
+    noise = config.noise
+    if n_unlabelled:
+        log.warning("Rows without a label are left out: %s of them.", f"{n_unlabelled:,}")
+    if noise.sets_its_level and noise.states_levels:
+        log.warning("noise.levels is unused, since noise.kind: %s has one level.", noise.kind)
+    if noise.applied_kind == "matrix" and has_diagonal(noise.matrix):
+        log.warning(
+            "The diagonal of noise.matrix is unused, since noise.levels says how many labels are "
+            "flipped. To apply the matrix as it is, remove noise.levels."
+        )
     if noise.kind != "given" and data.truth is not None:
         log.warning(
             "With noise.kind: %s, the true labels are flipped, and the given ones are unused. To "
@@ -209,38 +268,25 @@ def _check_fit(config: Config, whole: LabelledData, data: LabelledData) -> None:
         )
 
 
-def _read_split_files(folder: Path, pattern: str, whole: LabelledData) -> list[Split]:
-    """The files count every row of the source, also those that a study leaves out."""
-    is_kept = whole.labels >= 0
-    files = [split.among(is_kept) for split in read_splits(folder, pattern, len(is_kept))]
-    if not all(len(split.train) and len(split.test) for split in files):
-        raise InputError(f"A split of {pattern} has no labelled sample on one of its sides.")
-    return files
-
-
-def check_sweep(points: list[Point], folder: Path) -> tuple[int, int]:
-    """Refuse a sweep if any point would be refused. Gives its counts of units and of trials."""
+def plan_sweep(points: list[Point], folder: Path) -> Iterator[Study]:
+    """One point at a time, so that memory holds one point's data. Neighbours share theirs."""
     least = 0
     for point in points:  # what needs no data comes first, so that its mistakes are told quickly
         with _at(point):
             methods = read_methods(point.config, folder)
-            _check_unread(point.config, folder)
+            _check_before_features(point.config, methods, folder)
         least += _count_trials(point.config, methods, point.config.splits.count or 1)
     _check_trials(least)
-    counts = [(study.n_units, study.n_trials) for study in plan_sweep(points, folder)]
-    n_units, n_trials = map(sum, zip(*counts, strict=True))
-    _check_trials(n_trials)
-    return n_units, n_trials
 
-
-def plan_sweep(points: list[Point], folder: Path) -> Iterator[Study]:
-    """One point at a time, so that memory holds one point's data. Neighbours share theirs."""
+    n_trials = 0
     for _, alike in groupby(points, lambda point: (point.config.data, point.config.features)):
-        data = None
+        source = None
         for point in alike:
             with _at(point):
-                data = data or read_labelled(point.config.data, point.config.features, folder)
-                study = plan_study(point.config, folder, data)
+                source = source or _read(point.config, folder)
+                study = plan_study(point.config, folder, source)
+            n_trials += study.n_trials
+            _check_trials(n_trials)
             yield study
 
 
@@ -253,7 +299,7 @@ def _at(point: Point) -> Iterator[None]:
 
 
 def _count_trials(config: Config, methods: list[Method], n_splits: int) -> int:
-    n_levels = 1 if config.noise.kind == "given" else len(config.noise.levels)
+    n_levels = 1 if config.noise.sets_its_level else len(config.noise.levels)
     return sum(method.n_settings for method in methods) * n_splits * n_levels
 
 

@@ -1,72 +1,92 @@
-"""Finished units on disk, each under a digest of all that it depends on, so a run can go on."""
+"""Finished trials on disk, each under a digest of all that it depends on, so a run can go on."""
 
-import hashlib
-import inspect
 import json
-import shutil
-from functools import cache
-from importlib.metadata import version
+import math
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sgr_cli.classifiers.outcomes import OK
-from sgr_cli.classifiers.own_modules import own_files
 from sgr_cli.common.files import write_atomically
-from sgr_cli.study.methods import Method
-from sgr_cli.study.tasks import Unit
+from sgr_cli.study.methods import setting_key
+from sgr_cli.study.provenance import digest
+from sgr_cli.study.results.folder import are_results_given_up, units_folder
+from sgr_cli.study.results.metrics import DETECTION_MEASURES, METRICS
+from sgr_cli.study.results.run import parse_table
+from sgr_cli.study.tasks import Unit, Units
 
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel")
-
-
-def digest(*parts: Any) -> str:
-    total = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            total.update(np.ascontiguousarray(part).data)
-            part = part.shape
-        total.update(f"{part!a}\0".encode())
-    return total.hexdigest()
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES}
+_RECORDED = [
+    "n_flipped",
+    "errors",
+    "balanced_accuracy",
+    "macro_f1",
+    "clipped_share",
+    "certified_share",
+    *(metric.validation_column for metric in METRICS.values()),
+]
 
 
-@cache
-def source_digest() -> str:
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return digest(*(path.read_bytes().splitlines() for path in files))
+def unit_key(split_key: str, method_key: str, level: float) -> str:
+    return digest(split_key, method_key, level)
 
 
-def method_digest(method: Method) -> str:
-    """Covers the files of an estimator from outside, which its author may be editing."""
-    module = getattr(inspect.getmodule(method.kind.construct), "__file__", None)
-    files = [Path(module)] if module else []
-    files += own_files(method.home) if method.home else []
-    return digest(method.type.rpartition("/")[2], method.grid, *map(Path.read_bytes, files))
+def table_checksum(content: bytes) -> str:
+    return digest(content.splitlines())
 
 
 class UnitStore:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """The finished trials in a run's folder: its saved units, and the rows of its CSV files."""
 
-    def load(self, key: str) -> Unit | None:
-        """The saved unit, or None where it is missing or damaged."""
-        try:
-            saved = json.loads((self._folder / f"{key}.json").read_bytes())
-            return saved["unit"] if saved["checksum"] == digest(key, saved["unit"]) else None
-        except (OSError, ValueError, LookupError, TypeError):
-            return None
+    def __init__(self, folder: Path) -> None:
+        self._units = units_folder(folder)
+        self._published: Units = {}
+        if not are_results_given_up(folder):
+            with suppress(OSError, ValueError, LookupError, TypeError):  # missing or damaged
+                self._published = _published_units(folder)
+
+    def load(self, key: str) -> Unit:
+        """Empty where nothing is saved, or where that is damaged."""
+        unit = dict(self._published.get(key, {}))
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            saved = json.loads((self._units / f"{key}.json").read_bytes())
+            if saved["checksum"] == digest(key, saved["unit"]):
+                unit |= saved["unit"]
+        return unit
 
     def save(self, key: str, unit: Unit) -> None:
-        """Keep a unit, unless some trial in it failed: that one is tried again."""
-        if all(record["status"] == OK for record in unit):
-            text = json.dumps({"checksum": digest(key, unit), "unit": unit})
-            write_atomically({self._folder / f"{key}.json": text})
+        """Keep the sound trials. Those that failed are tried again."""
+        if sound := {name: record for name, record in unit.items() if record["status"] == OK}:
+            text = json.dumps({"checksum": digest(key, sound), "unit": sound})
+            write_atomically({self._units / f"{key}.json": text})
 
-    def clear(self) -> None:
-        if self._folder.exists():
-            shutil.rmtree(self._folder)
+
+def _published_units(folder: Path) -> Units:
+    """The manifest has the keys under which the rows were computed, and the files' checksums."""
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    keys, levels = manifest["keys"], {f"{level:.12g}": level for level in manifest["levels"]}
+
+    def rows(name: str) -> list[tuple[str, str, dict[Any, Any]]]:
+        content = (folder / f"{name}.csv").read_bytes()
+        if table_checksum(content) != manifest["checksums"][name]:
+            raise ValueError(f"{name}.csv has been edited")
+        found = []
+        for row in parse_table(name, content, manifest["methods"]).to_dict("records"):
+            split, method = keys["splits"][row["split"] - 1], keys["methods"][row["method"]]
+            key = unit_key(split, method, levels[f"{row['noise']:.12g}"])
+            found.append((key, setting_key(row["params"], row["lambda"]), row))
+        return found
+
+    def numbers(row: dict[str, Any], names: Any) -> dict[str, Any]:
+        return {name: row[name] for name in names if not math.isnan(row[name])}
+
+    worst_gap = manifest["worst_duality_gap"]  # all that is known of each trial's own
+    known = {"status": OK, "detection": None, "gap": math.inf if worst_gap is None else worst_gap}
+    units: Units = defaultdict(dict)
+    for key, setting, row in rows("trials"):
+        if row["status"] == OK:
+            units[key][setting] = numbers(row, _RECORDED) | known
+    if manifest["detection_rows"]:
+        for key, setting, row in rows("detection"):
+            units[key][setting]["detection"] = numbers(row, DETECTION_MEASURES)
+    return units

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,72 +10,94 @@ from typing import Any
 import pandas as pd
 
 from sgr_cli.solvers.compiling import announce_compiling
-from sgr_cli.study import resuming
 from sgr_cli.study.cluster import ClusterWorkers
 from sgr_cli.study.local import LocalWorkers
-from sgr_cli.study.methods import Method
+from sgr_cli.study.methods import Method, Setting
 from sgr_cli.study.plan import Study
-from sgr_cli.study.resuming import UnitStore, digest
-from sgr_cli.study.tasks import Task, Unit
+from sgr_cli.study.results.metrics import METRICS
+from sgr_cli.study.resuming import UnitStore
+from sgr_cli.study.tasks import Task, Units
 
 log = logging.getLogger(__name__)
 Workers = LocalWorkers | ClusterWorkers
-Keys = dict[tuple[str, int], dict[str, float]]  # (label, split) → the key of each level's unit
-Work = tuple[Method, int, dict[str, float]]  # a task's method, split and levels
+# A task's method, split, settings and levels. Its data is added when it is handed out.
+Work = tuple[Method, int, list[Setting], dict[str, float]]
 
 
 @dataclass(frozen=True)
 class Computed:
     trials: pd.DataFrame
     units_reused: int
+    trials_reused: int
     seconds: float
 
 
 def compute(
-    study: Study,
-    store: UnitStore,
-    workers: Workers,
-    on_progress: Callable[[int], None],
+    study: Study, store: UnitStore, workers: Workers, on_progress: Callable[[int], None]
 ) -> Computed:
-    started, keys = time.perf_counter(), _unit_keys(study)
-    units = {key: unit for levels in keys.values() for key in levels if (unit := store.load(key))}
-    reused = sum(key in units for levels in keys.values() for key in levels)
-    if reused:
-        log.info("Reused %d of %d units of work from an earlier run.", reused, study.n_units)
-    on_progress(reused)
+    started, units = time.perf_counter(), _saved_units(study, store)
+    missing = list(_missing(study, units))
+    units_reused = study.n_units - sum(len(levels) for *_, levels in missing)
+    trials_reused = study.n_trials - _count_trials(missing)
+    if trials_reused:
+        log.info("Reused %d of %d trials from an earlier run.", trials_reused, study.n_trials)
+    on_progress(units_reused)
 
-    for work in filter(None, _rounds(list(_missing(study, keys, units)))):
-        tasks = (Task(study.setup(n), m, levels) for m, n, levels in work)
+    for work in filter(None, _rounds(missing)):
+        tasks = (
+            Task(study.setup(number), method, settings, levels)
+            for method, number, settings, levels in work
+        )
         for finished in workers.run(study, tasks, len(work)):
             for key, unit in finished.items():
-                store.save(key, unit)
-            units |= finished
+                units[key] |= unit
+                store.save(key, units[key])
             on_progress(len(finished))
-    return Computed(
-        pd.DataFrame(_trials(study, keys, units)), reused, time.perf_counter() - started
-    )
+    trials = pd.DataFrame(_trials(study, units))
+    return Computed(trials, units_reused, trials_reused, time.perf_counter() - started)
 
 
-def _unit_keys(study: Study) -> Keys:
-    """A key covers the code, the data and the settings, and not the rest of the study."""
-    code = digest(resuming.source_digest(), resuming.library_versions())
-    methods = {method.label: resuming.method_digest(method) for method in study.methods}
-    keys: Keys = {}
-    for number in study.split_numbers:
-        on_split = digest(code, study.setup(number).key)
-        for label, method in methods.items():
-            keys[label, number] = {digest(on_split, method, p)[:32]: p for p in study.levels}
-    return keys
+def count_reusable(study: Study, store: UnitStore) -> int:
+    """How many of the study's trials need not be computed."""
+    return study.n_trials - _count_trials(list(_missing(study, _saved_units(study, store))))
 
 
-def _missing(study: Study, keys: Keys, units: dict[str, Unit]) -> Iterator[Work]:
-    for number in study.split_numbers:
+def _count_trials(missing: list[Work]) -> int:
+    return sum(len(settings) * len(levels) for _, _, settings, levels in missing)
+
+
+def _saved_units(study: Study, store: UnitStore) -> Units:
+    return {
+        key: store.load(key)
+        for method in study.methods
+        for number in study.splits.numbers
+        for key in study.unit_keys(method, number)
+    }
+
+
+def _missing(study: Study, units: Units) -> Iterator[Work]:
+    grids = {
+        method.label: {method.key(setting): setting for setting in method.settings()}
+        for method in study.methods
+    }
+    for number in study.splits.numbers:
         for method in study.methods:
-            levels = {k: p for k, p in keys[method.label, number].items() if k not in units}
-            if levels and method.kind.shares_levels:
-                yield method, number, levels
-            else:
-                yield from ((method, number, {key: level}) for key, level in levels.items())
+            grid = grids[method.label]
+            alike: dict[tuple[str, ...], dict[str, float]] = defaultdict(dict)
+            for key, level in study.unit_keys(method, number).items():
+                done = {
+                    name
+                    for name, record in units[key].items()
+                    if "validation_error" in record or not method.is_validated
+                }
+                if lacking := tuple(name for name in grid if name not in done):
+                    alike[lacking][key] = level
+            for lacking, levels in alike.items():
+                settings = [grid[name] for name in lacking]
+                if method.kind.shares_levels:
+                    yield method, number, settings, levels
+                else:
+                    yield from ((method, number, settings, {k: p}) for k, p in levels.items())
 
 
 def _rounds(missing: list[Work]) -> list[list[Work]]:
@@ -92,22 +115,26 @@ def _rounds(missing: list[Work]) -> list[list[Work]]:
     return [[*firsts.values(), *plain], later] if firsts and announce_compiling() else [missing]
 
 
-def _trials(study: Study, keys: Keys, units: dict[str, Unit]) -> Iterator[dict[str, Any]]:
-    splits = ((number, study.split(number)) for number in study.split_numbers)
-    sizes = {number: (len(split.train), len(split.test)) for number, split in splits}
+def _trials(study: Study, units: Units) -> Iterator[dict[str, Any]]:
+    splits = {number: study.splits.split(number) for number in study.splits.numbers}
     for method in study.methods:
+        keys = {number: study.unit_keys(method, number) for number in splits}
+        # A trial that is reused may have been validated, in a grid that had other settings.
+        unasked = {metric.validation_column: None for metric in METRICS.values()}
         for position, setting in enumerate(method.settings()):
-            params = method.params_text(setting)
-            for number, (n_train, n_test) in sizes.items():
-                for key, level in keys[method.label, number].items():
+            params, name = method.params_text(setting), method.key(setting)
+            for number, split in splits.items():
+                for key, level in keys[number].items():
                     yield {
                         "method": method.label,
+                        "predicts": method.kind.predicts,
                         "params": params,
                         "lambda": float(setting.get("lambda", "nan")),
                         "setting": position,
                         "split": number,
                         "noise": level,
-                        "n_train": n_train,
-                        "n_test": n_test,
-                        **units[key][position],
+                        "n_train": len(split.train),
+                        "n_test": len(split.test),
+                        **units[key][name],
+                        **({} if method.is_validated else unasked),
                     }

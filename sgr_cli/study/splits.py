@@ -2,7 +2,7 @@
 
 import glob
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +16,18 @@ from sgr_cli.datasets.variables import read_variables
 class Split:
     train: np.ndarray
     test: np.ndarray
+    validation: np.ndarray = field(default_factory=lambda: np.array([], int))  # of a fixed split
 
     def among(self, is_kept: np.ndarray) -> "Split":
         """The same split, of the data set that remains when only some of its rows are kept."""
         positions = np.cumsum(is_kept) - 1
-        return Split(*(positions[rows[is_kept[rows]]] for rows in (self.train, self.test)))
+        sides = self.train, self.test, self.validation
+        return Split(*(positions[rows[is_kept[rows]]] for rows in sides))
+
+    def testing_at_most(self, count: int, codes: np.ndarray, rng: np.random.Generator) -> "Split":
+        """The same split, with no more than `count` test samples of each class."""
+        kept = random_split(codes[self.test], [count] * (codes.max() + 1), rng).train
+        return replace(self, test=self.test[kept])
 
 
 def training_sizes(
@@ -47,12 +54,43 @@ def random_split(codes: np.ndarray, sizes: list[int], rng: np.random.Generator) 
     return Split(np.flatnonzero(in_training), np.flatnonzero(~in_training))
 
 
-def folds(n_samples: int, count: int, rng: np.random.Generator) -> list[Split]:
-    """Folds drawn without labels, so that every noise level can share their codes."""
-    fold_of = rng.permutation(n_samples) % count
+def group_split(
+    codes: np.ndarray, groups: np.ndarray, sizes: list[int], rng: np.random.Generator
+) -> Split:
+    """Whole groups, in random order, join the training set if that brings it nearer to `sizes`.
+
+    First each class gets a group on either side, as far as its groups are still free.
+    """
+    n_groups = groups.max() + 1
+    places = rng.permutation(n_groups)[groups]  # of each sample's group in the random order
+    counts = np.zeros((n_groups, len(sizes)), int)
+    np.add.at(counts, (places, codes), 1)
+
+    in_training, in_test = np.zeros((2, n_groups), bool)
+    for holds_class in sorted((counts > 0).T, key=np.count_nonzero):
+        for side in (in_training, in_test):
+            free = np.flatnonzero(holds_class & ~in_training & ~in_test)
+            if not (side & holds_class).any():
+                side[free[:1]] = True
+
+    lacking = np.array(sizes) - counts[in_training].sum(axis=0)
+    for group in np.flatnonzero(~in_training & ~in_test):
+        if np.abs(lacking - counts[group]).sum() < np.abs(lacking).sum():
+            in_training[group] = True
+            lacking -= counts[group]
+    return Split(np.flatnonzero(in_training[places]), np.flatnonzero(~in_training[places]))
+
+
+def folds(
+    n_samples: int, count: int, rng: np.random.Generator, groups: np.ndarray | None = None
+) -> list[Split]:
+    """Folds of whole groups, drawn without labels so that all noise levels share their codes."""
+    members = np.arange(n_samples) if groups is None else np.unique(groups, return_inverse=True)[1]
+    n_groups = members.max() + 1
+    fold_of = (rng.permutation(n_groups) % count)[members]
     return [
         Split(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
-        for fold in range(min(count, n_samples))
+        for fold in range(min(count, n_groups))
     ]
 
 

@@ -1,12 +1,14 @@
 """From a file and `--set` overrides to a checked config, and back to text."""
 
 import glob
+import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+import numpy as np
 from pydantic import ValidationError
 
 from sgr_cli.classifiers.own_modules import own_folder
@@ -18,6 +20,7 @@ from sgr_cli.study.config.schema import Config, SourceConfig, SweepConfig, flatt
 from sgr_cli.study.config.yaml_text import Keys, YamlReader, write_yaml
 
 Schema = TypeVar("Schema", bound=Section)
+SECTIONS_OF_A_DATA_SET = ("features", "splits", "noise")  # an entry of sweep.data may hold them
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
@@ -34,11 +37,8 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     if values.get("name") is None:
         values["name"] = path.stem
     overridden = [_override(values, override) for override in overrides]
-    swept: list[Keys] = []
 
     def place(keys: Keys) -> str:
-        for changed in (changed for changed in swept if keys[: len(changed)] == changed):
-            return place(("sweep", ".".join(changed))) + "in the sweep, "
         if any(keys[: len(changed)] == changed for changed in overridden):
             return "--set: "
         lines = [
@@ -46,13 +46,48 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
         ]
         return f"{path}, line {lines[0]}: " if lines else f"{path}: "
 
+    config = _checked(values, place)
+    for key in config.sweep:
+        if tuple(key.split(".")) in overridden:
+            raise InputError(f"--set {key}: the sweep sets this key. Use --set sweep.{key}=[...].")
+    return config
+
+
+def config_of(values: Mapping[str, Any]) -> Config:
+    """The config that a dict describes."""
+    plain = json.loads(json.dumps(dict(values), default=_as_in_a_file))
+    return _checked({"name": "study"} | plain, lambda keys: "")
+
+
+def _as_in_a_file(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, type):
+        return f"{value.__module__}.{value.__name__}"
+    if isinstance(value, np.ndarray | np.generic | range):
+        return np.asarray(value).tolist()
+    raise InputError(
+        f"A config cannot hold a {type(value).__name__}. Give data by its path, and an estimator "
+        'as {"type": its class, "parameter": value}.'
+    )
+
+
+def _checked(values: dict[str, Any], place: Callable[[Keys], str]) -> Config:
+    """Swept keys are checked at their first values."""
     sweep = validate(SweepConfig, {"sweep": values.get("sweep")}, place).sweep
     for key, choices in sweep.items():
-        swept.append(keys := tuple(key.split(".")))
-        if keys in overridden:
-            raise InputError(f"--set {key}: the sweep sets this key. Use --set sweep.{key}=[...].")
-        set_key(values, keys, deepcopy(choices[0]), f"sweep.{key}")
-    return validate(Config, values, place)
+        first = deepcopy(choices[0])
+        if key == "data" and isinstance(first, dict):
+            first = {k: v for k, v in first.items() if k not in SECTIONS_OF_A_DATA_SET}
+        set_key(values, tuple(key.split(".")), first, f"sweep.{key}")
+
+    def place_in_sweep(keys: Keys) -> str:
+        for key in sweep:
+            if f"{'.'.join(keys)}.".startswith(f"{key}."):
+                return place(("sweep", key)) + "in the sweep, "
+        return place(keys)
+
+    return validate(Config, values, place_in_sweep)
 
 
 def source_config(values: dict[str, Any], overrides: Sequence[str]) -> SourceConfig:
@@ -65,8 +100,9 @@ def config_text(config: Config, folder: Path, new_folder: Path) -> str:
     """The config as YAML, with its paths moved from being relative to `folder` to `new_folder`."""
     values = config.model_dump(mode="json", exclude_none=True, exclude={"sweep"})
     values["methods"] = config.methods  # where null is a value, and must stay
-    if config.noise.kind == "given" and not config.sweep:
-        del values["noise"]["levels"]  # the data sets the level
+    # Levels that are written out would change what a matrix means, at some point of a sweep too.
+    if not config.noise.states_levels and (config.sweep or config.noise.sets_its_level):
+        del values["noise"]["levels"]
     way_back = os.path.relpath(folder.resolve(), new_folder.resolve())
 
     def moved(keys: Keys, value: Any) -> Any:
@@ -75,9 +111,11 @@ def config_text(config: Config, folder: Path, new_folder: Path) -> str:
             value = {"type": keys[1], **(value or {})}
         if isinstance(value, dict):
             return {key: moved((*keys, key), below) for key, below in value.items()}
+        if isinstance(value, list):
+            return [moved(keys, item) for item in value]
         if not isinstance(value, str) or value.startswith("~") or not _is_path(keys, value, folder):
             return value
-        start = glob.escape(way_back) if keys == ("splits", "files") else way_back
+        start = glob.escape(way_back) if keys[-1] == "files" else way_back
         path = Path(start, value).as_posix()
         return f"./{path}" if path in BUILT_IN else path
 
@@ -86,19 +124,6 @@ def config_text(config: Config, folder: Path, new_folder: Path) -> str:
         keys = tuple(key.split("."))
         values.setdefault("sweep", {})[key] = [moved(keys, choice) for choice in choices]
     return write_yaml(values)
-
-
-def differences(earlier: Path, text: str) -> list[str]:
-    """The keys in which the config `text` differs from the file `earlier`, with both values."""
-    reader = YamlReader(str(earlier))
-    old, new = (flatten(dict(reader.read(each))) for each in (earlier.read_bytes(), text))
-
-    def shown(values: dict[str, Any], key: str) -> str:
-        return f"{values.get(key, 'not set')!s:.40}"
-
-    changed = [key for key in old | new if old.get(key) != new.get(key)]
-    changed.sort(key=lambda key: not key.startswith("sweep."))
-    return [f"{key} (was {shown(old, key)}, now {shown(new, key)})" for key in changed]
 
 
 def set_key(values: dict[str, Any], keys: Keys, value: Any, origin: str) -> None:
@@ -129,11 +154,13 @@ def _is_path(keys: Keys, value: str, folder: Path) -> bool:
     match keys:
         case ("data", "source"):
             return value not in BUILT_IN
-        case ("features", "encoder"):
+        case ("data", "labels") | ("splits", "files") | ("data", "splits", "files"):
+            return True
+        case ("features", "encoder") | ("data", "features", "encoder"):
             return (folder / value).is_dir()
-        case ("methods", _, "type"):
+        case ("methods", _, *_, "type"):
             return own_folder(value, folder) is not None
-    return keys in (("data", "labels"), ("splits", "files"))
+    return False
 
 
 def _override(values: dict[str, Any], override: str) -> Keys:

@@ -3,19 +3,17 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sgr_cli.common.settings import Count, Number, Section, Text, Whole, as_list, one_of
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.features.options import FeaturesSection
 from sgr_cli.penalties.base import LOSSES
 from sgr_cli.study.corruption import CORRUPTION_KINDS
-from sgr_cli.study.noise import NOISE_KINDS
+from sgr_cli.study.noise import NOISE_KINDS, kind_meant
+from sgr_cli.study.results.metrics import METRICS
+
+WAYS_TO_SPLIT = ("train_per_class", "train_fraction", "files")
 
 
 def _share(value: float) -> float:
@@ -78,22 +76,29 @@ Parameters = Annotated[
 ]
 
 
+class NamedDataSection(DataSection):
+    name: Text | None = None  # for tables and figures
+
+
 class SplitsSection(Section):
     count: Count | None = None
     train_per_class: Count | None = None
-    train_fraction: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    train_fraction: Annotated[Number, Field(gt=0, le=1)] | None = None
     files: Text | None = None
+    test_per_class: Count | None = None
+
+    @property
+    def ways(self) -> list[str]:
+        """The keys that say how to split. Where none does, the data must have its own split."""
+        return [key for key in WAYS_TO_SPLIT if getattr(self, key)]
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        ways = [self.train_per_class, self.train_fraction, self.files]
-        if ways.count(None) != 2 or (self.files and self.count):
+        if len(self.ways) > 1 or (self.files and self.count):
             raise ValueError(
                 "needs train_per_class or train_fraction, with a count, or else files alone. "
                 "Set the others to null"
             )
-        if not self.files:
-            self.count = self.count or 5
         return self
 
 
@@ -101,6 +106,18 @@ class NoiseSection(Section):
     kind: Annotated[str, one_of(NOISE_KINDS)] = "uniform"
     levels: Levels = Field(default=[0.1, 0.2, 0.3, 0.4, 0.5])
     matrix: list[list[Number]] | None = None
+
+    @property
+    def states_levels(self) -> bool:
+        return "levels" in self.model_fields_set
+
+    @property
+    def applied_kind(self) -> str:
+        return kind_meant(self.kind, self.matrix, self.states_levels)
+
+    @property
+    def sets_its_level(self) -> bool:
+        return self.applied_kind in ("given", "transition")
 
 
 class CorruptionSection(Section):
@@ -113,15 +130,17 @@ class Config(Section):
 
     name: Annotated[Text, AfterValidator(_folder_name)]
     seed: Whole = 0
-    data: DataSection
+    data: NamedDataSection
     features: FeaturesSection = Field(default_factory=FeaturesSection)
-    splits: SplitsSection
+    splits: SplitsSection = Field(default_factory=SplitsSection)
     noise: NoiseSection = Field(default_factory=NoiseSection)
     corruption: CorruptionSection | None = None
     lambdas: Lambdas = Field(default=[0.001, 0.005, 0.01, 0.05, 0.1, 0.2])
     loss: Annotated[str, one_of(LOSSES)] = "squared"
     solver: Annotated[str, one_of(["fast", "cvxpy"])] = "fast"
     selection: Annotated[str, one_of(["validation", "test"])] = "validation"
+    metric: Annotated[str, one_of(METRICS)] = "error"
+    compare: Text | None = None
     methods: Annotated[dict[Text, Parameters], Field(min_length=1)]
     sweep: Swept = Field(default_factory=dict)
 

@@ -12,8 +12,9 @@ from itertools import product
 from typing import Any
 
 from sgr_cli.common import limits
-from sgr_cli.study.config.loading import set_key, validate
-from sgr_cli.study.config.schema import Config
+from sgr_cli.common.errors import InputError
+from sgr_cli.study.config.loading import SECTIONS_OF_A_DATA_SET, set_key, validate
+from sgr_cli.study.config.schema import WAYS_TO_SPLIT, Config
 
 _LONGEST_FOLDER = 80
 
@@ -38,10 +39,24 @@ def sweep_points(config: Config) -> list[Point]:
     points = []
     for values, folder in zip(chosen, _folders(chosen), strict=True):
         own = deepcopy(shared) | {"name": f"{config.name}-{folder}"}
-        for key, value in values.items():
-            set_key(own, tuple(key.split(".")), deepcopy(value), f"sweep.{key}")
+        for key in sorted(values, key=lambda key: key != "data"):
+            set_key(own, tuple(key.split(".")), deepcopy(values[key]), f"sweep.{key}")
+            if key == "data" and isinstance(own["data"], dict):
+                _take_sections_from_data(own)
         points.append(Point(values, folder, validate(Config, own, f"At {_describe(values)}: ")))
     return points
+
+
+def _take_sections_from_data(values: dict[str, Any]) -> None:
+    """What a swept data set says of its features, splits or noise overrides the study's keys."""
+    for name in SECTIONS_OF_A_DATA_SET:
+        own, shared = values["data"].pop(name, None) or {}, values.get(name, {})
+        if not isinstance(own, dict):
+            raise InputError(f"sweep.data: {name} needs keys with values, not {own!r:.60}.")
+        if name == "splits" and own.keys() & set(WAYS_TO_SPLIT):
+            replaced = (*WAYS_TO_SPLIT, "count") if "files" in own else WAYS_TO_SPLIT
+            shared = {key: value for key, value in shared.items() if key not in replaced}
+        values[name] = shared | own
 
 
 def as_text(value: Any) -> str:
@@ -58,7 +73,12 @@ def _folders(chosen: list[dict[str, Any]]) -> Iterator[str]:
     def plain(text: str) -> str:
         return "_".join(re.findall(r"[\w+-]+(?:\.[\w+-]+)*", text, re.ASCII))
 
-    names = [",".join(f"{plain(k)}={plain(as_text(v))}" for k, v in row.items()) for row in chosen]
+    def part(key: str, value: Any) -> str:
+        if key == "data" and isinstance(value, dict):  # a new name must not lose its saved work
+            value = {name: each for name, each in value.items() if name != "name"}
+        return f"{plain(key)}={plain(as_text(value))}"
+
+    names = [",".join(part(key, value) for key, value in row.items()) for row in chosen]
     uses = Counter(name.lower() for name in names)  # some file systems ignore case
     for name, values in zip(names, chosen, strict=True):
         mark = hashlib.sha256(ascii(values).encode()).hexdigest()[:8]

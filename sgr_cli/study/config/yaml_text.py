@@ -17,8 +17,8 @@ Keys = tuple[str, ...]
 
 # Their values are names, such as `label: no` or `name: 007`, in the config and in a sweep.
 _TEXT_KEYS = re.compile(
-    r"(sweep\.)?(name|data\.(source|labels?|variable|id|drop|truth)|features\.encoder|splits\.files)"
-    r"(\.[0-9]+)*"
+    r"name|compare|(data\.)?(features\.encoder|splits\.files)"
+    r"|data\.(name|source|labels?|variable|id|drop|keep|truth|group|split|unlabelled|encoding)"
 )
 _WORDS = {
     **dict.fromkeys(["true", "yes", "on"], True),
@@ -62,7 +62,8 @@ class YamlReader:
         if isinstance(node, yaml.SequenceNode):
             return [self._value(item, (*keys, str(i))) for i, item in enumerate(node.value)]
         assert isinstance(node, yaml.ScalarNode)
-        is_text = bool(_TEXT_KEYS.fullmatch(".".join(keys)))
+        path = ".".join(key for key in keys if not key.isdigit()).removeprefix("sweep.")
+        is_text = bool(_TEXT_KEYS.fullmatch(path))
         return node.value if node.style else _plain_value(node.value, is_text)
 
     def _mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, Any]:

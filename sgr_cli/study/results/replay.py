@@ -9,13 +9,12 @@ import pandas as pd
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
+from sgr_cli.classifiers import estimators
 from sgr_cli.common.errors import InputError, check_choice, listing
 from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.plan import Study, plan_study
-from sgr_cli.study.results.run import Run, config_file, read_run
+from sgr_cli.study.results.run import USUAL_LEVEL, Run, config_file, read_run
 from sgr_cli.study.splits import Split
-
-_USUAL_LEVEL = 0.2
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,8 @@ def replay(
     """The selected trial. By default it is of the first split, at the level nearest 0.2."""
     run = _read(folder)
     check_choice("--method", method, run.manifest["methods"])
+    if method not in run.classifiers:
+        raise InputError(f"{method} only scores labels, so it has no test errors to show.")
     number, level = 1 if split is None else split, _level(run, noise)
     if not 1 <= number <= run.n_splits:
         raise InputError(f"--split cannot be {number}. This run has splits 1 to {run.n_splits}.")
@@ -59,17 +60,18 @@ def replay(
 
     study = plan_study(load_config(config_file(folder)), folder)
     mend = f"Run the study again: sgr run {config_file(folder)} --out {folder}"
-    if study.data.dataset.checksum() != run.manifest["data"]["checksum"]:
+    if study.data_checksum != run.manifest["data"]["checksum"]:
         raise InputError(f"The data has changed since this run. {mend}")
     same = next((each for each in study.methods if each.label == method), None)
-    if not same or same.n_settings != len(chosen) or number not in study.split_numbers:
+    if not same or same.n_settings != len(chosen) or number not in study.splits.numbers:
         raise InputError(f"The config has changed since this run. {mend}")
     setup, truth = study.setup(number), study.truth
     with threadpool_limits(1):
-        labels = setup.noisy_labels(min(study.levels, key=lambda exact: abs(exact - level)))
-        train, queries = setup.matrices
+        problem = setup.problem([min(study.levels, key=lambda exact: abs(exact - level))])
+        train, (labels,), queries = problem.train, problem.labellings, problem.queries
+        transition = problem.transitions[0] if problem.transitions else None
         model = same.kind.build(same.settings()[position], setup.estimator_seed)
-        model.fit(train.copy(), labels.copy())
+        model = estimators.fit(model, train, labels, problem.groups, transition)
         predicted = np.ravel(model.predict(queries.copy()))
     clean, truth = truth[setup.split.train], truth[setup.split.test]
     if (errors := np.count_nonzero(predicted != truth)) != trial["errors"]:
@@ -78,8 +80,20 @@ def replay(
             f"{trial['errors']:.0f}: the method or the config has changed. {mend}"
         )
     return Replay(
-        *(run, method, trial, study, number, level, setup.split),
-        *(train, queries, labels, clean, truth, model, predicted),
+        run=run,
+        method=method,
+        trial=trial,
+        study=study,
+        split_number=number,
+        level=level,
+        split=setup.split,
+        train=train,
+        queries=queries,
+        labels=labels,
+        clean=clean,
+        truth=truth,
+        model=model,
+        predicted=predicted,
     )
 
 
@@ -93,10 +107,9 @@ def _read(folder: Path) -> Run:
 
 
 def _level(run: Run, noise: float | None) -> float:
-    wanted = _USUAL_LEVEL if noise is None else noise
-    level = min(run.levels, key=lambda level: round(abs(level - wanted), 12))
-    # The share of wrong labels in real data has more digits than anyone types.
-    slack = 0.005 if run.manifest["noise_kind"] == "given" else 1e-9
+    level = run.level_nearest(USUAL_LEVEL if noise is None else noise)
+    # A level that follows from the data has more digits than anyone types.
+    slack = 0.005 if run.manifest["noise_kind"] in ("given", "transition") else 1e-9
     if noise is not None and not abs(level - noise) <= slack:
         levels = listing(f"{level:g}" for level in run.levels)
         raise InputError(f"--noise cannot be {noise:g}. This run has the levels {levels}.")

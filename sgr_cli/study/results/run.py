@@ -1,8 +1,9 @@
 """Reading the folder of a finished run or sweep. Nothing here imports what computes one."""
 
+import io
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +16,27 @@ from sgr_cli.classifiers.outcomes import OK
 from sgr_cli.common.csv_text import escape_cell
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.study.results.comparisons import COMPARISON_COLUMNS
-from sgr_cli.study.results.summary import DETECTION_COLUMNS, SUMMARY_COLUMNS, TRIAL_COLUMNS
+from sgr_cli.study.results.metrics import METRICS, Metric
+from sgr_cli.study.results.ranks import Ranking
+from sgr_cli.study.results.summary import (
+    ADDED_COLUMNS,
+    DETECTION_COLUMNS,
+    SUMMARY_COLUMNS,
+    TRIAL_COLUMNS,
+)
 
 FORMAT_VERSION = 1
+DATA_KEYS = ("data", "data.source")  # a sweep of one of these goes over data sets
+USUAL_LEVEL = 0.2  # of noise, where one level must stand for a run
 RESOLVED_CONFIG = "config.resolved.yaml"  # stands in for config.yaml where that is the user's own
+RUN_TABLES = {
+    "trials": TRIAL_COLUMNS,
+    "summary": SUMMARY_COLUMNS,
+    "comparisons": COMPARISON_COLUMNS,
+    "overall": COMPARISON_COLUMNS,
+    "detection": DETECTION_COLUMNS,
+}
+_COUNT_COLUMNS = ("split", "n_train", "n_test", "n_flipped", "n_splits")
 _METHOD_COLUMNS = ("method", "method_a", "method_b")
 _TEXT_COLUMNS = (*_METHOD_COLUMNS, "params", "status", "verdict")
 # What every run's manifest has held since the first release.
@@ -39,6 +57,7 @@ class Run:
     trials: pd.DataFrame
     summary: pd.DataFrame
     comparisons: pd.DataFrame
+    overall: pd.DataFrame
     detection: pd.DataFrame  # empty where no method scores labels
     config: str
     manifest: dict[str, Any]
@@ -49,19 +68,67 @@ class Run:
 
     @property
     def levels(self) -> list[float]:
-        return sorted(set(self.summary["noise"]))
+        return sorted(set(self.trials["noise"]))
 
     @property
     def n_splits(self) -> int:
         return self.trials["split"].nunique()
 
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.manifest.get("metric", "error")]
+
+    @property
+    def classifiers(self) -> list[str]:
+        """The labels of the methods that predict."""
+        detectors = self.manifest.get("detectors", [])
+        return [label for label in self.manifest["methods"] if label not in detectors]
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The summary, with the run's own metric as `mean` and `std`."""
+        name = self.metric.name
+        return self.summary.rename(columns={f"{name}_mean": "mean", f"{name}_std": "std"})
+
+    @property
+    def notices(self) -> list[str]:
+        return self.manifest.get("notices", [])
+
+    def level_nearest(self, wanted: float) -> float:
+        return min(self.levels, key=lambda level: round(abs(level - wanted), 12))
+
 
 @dataclass(frozen=True)
 class Sweep:
-    name: str
-    keys: list[str]  # their columns in `summary`: floats where all values are numbers, else text
-    summary: pd.DataFrame  # the points' summaries, then the keys, then each point's `folder`
+    manifest: dict[str, Any]  # each of its `points` has a `folder`, and the keys' `values`
     runs: list[Run]
+
+    @property
+    def name(self) -> str:
+        return self.manifest["name"]
+
+    @property
+    def keys(self) -> list[str]:
+        """Their columns in a joined table: floats where all values are numbers, else text."""
+        return list(self.manifest["points"][0]["values"])
+
+    @property
+    def ranking(self) -> Ranking | None:
+        return Ranking(**self.manifest["ranking"]) if "ranking" in self.manifest else None
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        joined = self.joined("summary")
+        return joined[sorted(joined, key=lambda column: column in ADDED_COLUMNS["summary"])]
+
+    def joined(self, table: str) -> pd.DataFrame:
+        """That table of every point, then the swept keys, then the point's `folder`."""
+        parts = [
+            getattr(run, table).assign(**point["values"], folder=point["folder"])
+            for point, run in zip(self.manifest["points"], self.runs, strict=True)
+        ]
+        whole = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+        return whole.astype(dict.fromkeys(whole[self.keys].select_dtypes("number"), float))
 
 
 def find_runs(root: Path) -> list[Path]:
@@ -93,53 +160,75 @@ def config_file(folder: Path) -> Path:
 def read_run(folder: Path) -> Run:
     with _refusing_damage(folder):
         manifest = _read_manifest(folder, _MANIFEST)
-        labels = {escape_cell(label): label for label in manifest["methods"]}
-        n_judged = manifest.get("detection_rows", 0)
-        run = Run(
-            _read_csv(folder / "trials.csv", TRIAL_COLUMNS, labels),
-            _read_csv(folder / "summary.csv", SUMMARY_COLUMNS, labels),
-            _read_csv(folder / "comparisons.csv", COMPARISON_COLUMNS, labels),
-            _read_csv(folder / "detection.csv", DETECTION_COLUMNS, labels)
-            if n_judged
-            else pd.DataFrame(columns=DETECTION_COLUMNS),
-            config_file(folder).read_text("utf-8"),
-            manifest,
-        )
-        n_levels, n_selected = len(run.levels), run.summary["n_splits"].sum()
-        is_whole = {
-            "summary.csv": len(run.summary) == len(labels) * run.trials["noise"].nunique() > 0,
-            "trials.csv": run.trials["selected"].sum() == n_selected
-            and len(run.trials) % (n_levels * run.n_splits or 1) == 0,
-            "comparisons.csv": len(run.comparisons) == math.comb(len(labels), 2) * n_levels,
-            "detection.csv": len(run.detection) == n_judged,
-        }
-        for name in (name for name, whole in is_whole.items() if not whole):
-            raise ValueError(f"{name} does not agree with the other files")
+        config = config_file(folder).read_text("utf-8")
+        run = parse_run(manifest, config, lambda name: (folder / name).read_bytes())
+        _check_is_whole(run)
         return run
+
+
+def parse_run(manifest: dict[str, Any], config: str, read: Callable[[str], bytes]) -> Run:
+    """`read` gives the content of a CSV file by its name."""
+    is_there = {"overall": "metric" in manifest, "detection": manifest.get("detection_rows")}
+    tables = {
+        name: parse_table(name, read(f"{name}.csv"), manifest["methods"])
+        if is_there.get(name, True)
+        else pd.DataFrame(columns=columns)
+        for name, columns in RUN_TABLES.items()
+    }
+    return Run(**tables, config=config, manifest=manifest)
+
+
+def parse_table(name: str, content: bytes, methods: list[str]) -> pd.DataFrame:
+    """One of a run's tables. Columns that were added after it was written are empty."""
+    if not content.endswith(b"\n"):
+        raise ValueError(f"{name}.csv is cut short")
+    cells = pd.read_csv(io.BytesIO(content), dtype=str, keep_default_na=False, na_values=[""])
+    labels = {escape_cell(label): label for label in methods}
+    table: dict[str, Any] = {}
+    for column in RUN_TABLES[name]:
+        if column not in cells and column in ADDED_COLUMNS.get(name, ()):
+            table[column] = np.nan
+        elif column in _METHOD_COLUMNS:
+            table[column] = [labels[cell] for cell in cells[column]]
+        elif column == "selected":
+            table[column] = cells[column].str.lower() == "true"
+        elif column in _TEXT_COLUMNS:
+            table[column] = cells[column]
+        else:
+            table[column] = cells[column].astype(int if column in _COUNT_COLUMNS else float)
+    return pd.DataFrame(table)
+
+
+def _check_is_whole(run: Run) -> None:
+    n_levels, n_methods = len(run.levels), len(run.classifiers)
+    n_pairs = n_methods - 1 if run.manifest.get("compare") else math.comb(n_methods, 2)
+    is_whole = {
+        "summary.csv": len(run.summary) == n_methods * n_levels,
+        "trials.csv": len(run.trials) == run.manifest.get("trials", len(run.trials)) > 0
+        and len(run.trials) % (n_levels * run.n_splits) == 0
+        and run.trials["selected"].sum() == run.summary["n_splits"].sum(),
+        "comparisons.csv": len(run.comparisons) == n_pairs * n_levels,
+        "overall.csv": len(run.overall) == n_pairs or "metric" not in run.manifest,
+        "detection.csv": len(run.detection) == run.manifest.get("detection_rows", 0),
+    }
+    for name, whole in is_whole.items():
+        if not whole:
+            raise ValueError(f"{name} does not agree with the other files")
 
 
 def read_sweep(folder: Path) -> Sweep:
     with _refusing_damage(folder):
         manifest = _read_manifest(folder, {"name": str, "points": list})
-        runs = [read_run(folder / point["folder"]) for point in manifest["points"]]
-        sweep = join_runs(manifest["name"], manifest["points"], runs)
+        sweep = Sweep(
+            manifest, [read_run(folder / point["folder"]) for point in manifest["points"]]
+        )
         # A later sweep that was stopped halfway leaves some points with other numbers.
         stored, found = pd.read_csv(folder / "sweep.csv")["error_mean"], sweep.summary["error_mean"]
-        if len(stored) != len(found) or not np.allclose(stored, found, 0, 1e-9, equal_nan=True):
+        if len(stored) != len(found) or not np.allclose(
+            stored.astype(float), found, 0, 1e-9, equal_nan=True
+        ):
             raise ValueError("sweep.csv does not agree with the points")
         return sweep
-
-
-def join_runs(name: str, points: list[dict[str, Any]], runs: list[Run]) -> Sweep:
-    """Each point has its `folder`, and `values`, which maps a key's column to a number or text."""
-    keys = list(points[0]["values"])
-    parts = [
-        run.summary.assign(**point["values"], folder=point["folder"])
-        for point, run in zip(points, runs, strict=True)
-    ]
-    summary = pd.concat(parts, ignore_index=True)
-    numeric = summary[keys].select_dtypes("number")
-    return Sweep(name, keys, summary.astype(dict.fromkeys(numeric, float)), runs)
 
 
 @contextmanager
@@ -174,17 +263,3 @@ def _read_manifest(folder: Path, needed: dict[str, Any]) -> dict[str, Any]:
         )
     check(manifest, needed)
     return manifest
-
-
-def _read_csv(path: Path, columns: list[str], labels: dict[str, str]) -> pd.DataFrame:
-    if not path.read_bytes().endswith(b"\n"):
-        raise ValueError(f"{path.name} is cut short")
-    table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])[columns]
-    for name, column in table.items():
-        if name in _METHOD_COLUMNS:
-            table[name] = [labels[cell] for cell in column]
-        elif name == "selected":
-            table[name] = column.str.lower() == "true"
-        elif name not in _TEXT_COLUMNS:
-            table[name] = column.astype(float)
-    return table

@@ -4,13 +4,47 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.classifiers.outcomes import OK
+from sgr_cli.study.results.metrics import METRICS, Metric
 
+# Folders of the same format may lack these, since they joined it later.
+ADDED_COLUMNS = {
+    "trials": [
+        "balanced_accuracy",
+        "macro_f1",
+        "validation_balanced_accuracy",
+        "validation_macro_f1",
+    ],
+    "summary": ["balanced_accuracy_mean", "balanced_accuracy_std", "macro_f1_mean", "macro_f1_std"],
+    "detection": ["precision_at_k", "params", "lambda", "selected"],
+}
 TRIAL_COLUMNS = [
-    *("method", "params", "lambda", "split", "noise", "n_train", "n_test", "n_flipped"),
-    *("errors", "error_rate", "selected", "status"),
-    *("validation_error", "clipped_share", "certified_share"),
+    "method",
+    "params",
+    "lambda",
+    "split",
+    "noise",
+    "n_train",
+    "n_test",
+    "n_flipped",
+    "errors",
+    "error_rate",
+    "selected",
+    "status",
+    "validation_error",
+    "clipped_share",
+    "certified_share",
+    *ADDED_COLUMNS["trials"],
 ]
-SUMMARY_COLUMNS = ["method", "noise", "params", "lambda", "error_mean", "error_std", "n_splits"]
+SUMMARY_COLUMNS = [
+    "method",
+    "noise",
+    "params",
+    "lambda",
+    "error_mean",
+    "error_std",
+    "n_splits",
+    *ADDED_COLUMNS["summary"],
+]
 DETECTION_COLUMNS = [
     "method",
     "split",
@@ -19,21 +53,27 @@ DETECTION_COLUMNS = [
     "average_precision",
     "precision",
     "recall",
+    *ADDED_COLUMNS["detection"],
 ]
 
 
-def with_selection(trials: pd.DataFrame, selection: str) -> pd.DataFrame:
-    """Add `error_rate` and `selected`. Only sound trials are chosen, and ties go to the first."""
-    shares = ["validation_error", "clipped_share", "certified_share"]
-    trials = trials.astype({"errors": "Int64", **dict.fromkeys(shares, float)})
+def with_selection(trials: pd.DataFrame, selection: str, metric: Metric) -> pd.DataFrame:
+    """Add `error_rate`, `selected`, and the `loss` by which settings are chosen.
+
+    Only sound trials of methods that predict are chosen, and ties go to the first.
+    """
+    unsure = [name for name in TRIAL_COLUMNS if name not in trials or trials[name].isna().all()]
+    trials = trials.assign(**dict.fromkeys(unsure, np.nan)).astype({"errors": "Int64"})
     trials["error_rate"] = trials["errors"].astype(float) / trials["n_test"]
-    sound = trials[trials["status"] == OK]
+    criterion = metric.validation_column if selection == "validation" else metric.column
+    trials["loss"] = metric.sign * trials[criterion]
+    sound = trials[(trials["status"] == OK) & trials["predicts"]]
     if selection == "validation":
-        ranked = sound.sort_values(["validation_error", "setting"])
+        ranked = sound.sort_values(["loss", "setting"])
         chosen = ranked.drop_duplicates(["method", "noise", "split"]).index
     else:
         setting = ["method", "noise", "setting"]
-        scores = sound.groupby(setting)["error_rate"].agg(["size", "mean"]).round(12).reset_index()
+        scores = sound.groupby(setting)["loss"].agg(["size", "mean"]).round(10).reset_index()
         # A setting must not win by having failed on the hard splits.
         ranked = scores.sort_values(["size", "mean", "setting"], ascending=[False, True, True])
         best = ranked.drop_duplicates(["method", "noise"])[setting]
@@ -46,22 +86,20 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (method, noise), group in trials.groupby(["method", "noise"], sort=False):
         chosen = group[group["selected"]]
-        params, lam = "", np.nan
+        row = {"method": method, "noise": noise, "n_splits": len(chosen)}
         if len(chosen):
             commonest = chosen[chosen["setting"] == chosen["setting"].mode().min()].iloc[0]
-            params, lam = commonest["params"], commonest["lambda"]
-        errors = chosen["error_rate"]
-        rows.append(
-            (method, noise, params, lam, errors.mean(), round(errors.std(), 14), len(errors))
-        )
+            row |= {"params": commonest["params"], "lambda": commonest["lambda"]}
+        for name, metric in METRICS.items():
+            values = chosen[metric.column]
+            row |= {f"{name}_mean": values.mean(), f"{name}_std": round(values.std(), 14)}
+        rows.append(row)
     return pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
 
 
 def detection_table(trials: pd.DataFrame) -> pd.DataFrame:
-    """A row for each chosen trial of a method that scores labels."""
-    judged = trials[trials["selected"] & trials["detection"].notna()]
-    rows = [
-        {"method": row.method, "split": row.split, "noise": row.noise, **row.detection}
-        for row in judged.sort_values(["method", "split", "noise"]).itertuples()
-    ]
+    """A row for each sound trial of a method that scores labels, at every one of its settings."""
+    judged = trials[(trials["status"] == OK) & trials["detection"].notna()]
+    judged = judged.sort_values(["method", "setting", "split", "noise"])
+    rows = [trial | trial["detection"] for trial in judged.to_dict("records")]
     return pd.DataFrame(rows, columns=DETECTION_COLUMNS)

@@ -3,31 +3,32 @@
 import json
 import logging
 import platform
-import subprocess
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime
-from importlib.metadata import distribution, version
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 import sgr_cli
 from sgr_cli.classifiers.outcomes import OK
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.study.config.loading import config_text, differences
+from sgr_cli.study import provenance
+from sgr_cli.study.config.loading import config_text
 from sgr_cli.study.config.schema import Config
 from sgr_cli.study.config.sweeps import Point, as_text
 from sgr_cli.study.plan import Study
-from sgr_cli.study.results.comparisons import compare
-from sgr_cli.study.results.folder import holds, publish, was_written_here
-from sgr_cli.study.results.run import (
-    FORMAT_VERSION,
-    Run,
-    Sweep,
-    config_file,
-    join_runs,
-    read_run,
-)
+from sgr_cli.study.results.comparisons import Design, compare, independent_samples, overall
+from sgr_cli.study.results.edges import edge_notice
+from sgr_cli.study.results.folder import holds, keep_results, publish, was_written_here
+from sgr_cli.study.results.metrics import METRICS
+from sgr_cli.study.results.ranks import Ranking, rank_methods
+from sgr_cli.study.results.replacing import conditions
+from sgr_cli.study.results.run import DATA_KEYS, FORMAT_VERSION, Run, Sweep, parse_run, read_run
 from sgr_cli.study.results.summary import (
     SUMMARY_COLUMNS,
     TRIAL_COLUMNS,
@@ -35,56 +36,59 @@ from sgr_cli.study.results.summary import (
     summarise,
     with_selection,
 )
-from sgr_cli.study.resuming import library_versions, source_digest
+from sgr_cli.study.resuming import table_checksum
 from sgr_cli.study.running import Computed
 
 log = logging.getLogger(__name__)
 
 
-def warn_of_replacing(folder: Path, config: Config, source: Path, checksum: str = "") -> None:
-    """Say what sets the results that are in `folder` apart from those that will replace them."""
-    changes = []
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        manifest = json.loads((folder / "manifest.json").read_bytes())
-        changes = differences(config_file(folder), config_text(config, source.parent, folder))
-        if checksum and manifest["data"]["checksum"] != checksum:
-            changes.append("the data's content")
-    if changes:
-        log.warning(
-            "This replaces the results in %s, which differ in %s. To keep both, stop now and "
-            "choose another folder with --out.",
-            folder,
-            listing(changes, 5),
-        )
+def write_run(folder: Path, source: Path | None, study: Study, computed: Computed) -> Run:
+    """`source` is the config's file, if it has one."""
+    config = study.config
+    trials = with_selection(computed.trials, config.selection, METRICS[config.metric])
+    predicted, design = trials[trials["predicts"]], _design(study)
+    tables = {
+        "trials": trials[TRIAL_COLUMNS],
+        "summary": summarise(predicted),
+        "comparisons": compare(predicted, design),
+        "overall": overall(predicted, design),
+    }
+    if len(detection := detection_table(trials)):
+        tables["detection"] = detection
+    texts = {name: csv_text(table) for name, table in tables.items()}
+    notices = [_without_paths(notice, study) for notice in study.notices]
+    if at_the_edge := edge_notice(study.methods, trials):
+        log.warning("%s: %s", config.name, at_the_edge)
+        notices.append(at_the_edge)
+
+    manifest = _manifest(study, computed) | {
+        "notices": notices,
+        "detection_rows": len(detection),
+        "checksums": {name: table_checksum(text.encode()) for name, text in texts.items()},
+    }
+    contents = _contents(texts, config_text(config, study.folder, folder), manifest)
+    if _is_checked_out(folder, contents, study):
+        keep_results(folder)
+        if computed.trials_reused < study.n_trials:
+            log.info("This reproduces the results in %s byte for byte, so they stay.", folder)
+    else:
+        publish(folder, contents, source)
+    return parse_run(manifest, contents["config.yaml"], lambda name: contents[name].encode())
 
 
-def write_run(folder: Path, source: Path, study: Study, computed: Computed) -> Run:
-    trials = with_selection(computed.trials, study.config.selection)
-    detection = detection_table(trials)
-    run = Run(
-        trials[TRIAL_COLUMNS],
-        summarise(trials),
-        compare(trials),
-        detection,
-        config_text(study.config, source.parent, folder),
-        _manifest(study, computed) | {"detection_rows": len(detection)},
-    )
-    tables = {"trials": run.trials, "summary": run.summary, "comparisons": run.comparisons}
-    tables |= {"detection": detection} if len(detection) else {}
-    contents = _contents(tables, run.config, run.manifest)
-    if not was_written_here(folder) and holds(folder, contents):
-        with suppress(InputError):  # a damaged manifest is replaced
-            if read_run(folder).manifest["data"]["checksum"] == run.manifest["data"]["checksum"]:
-                log.info("This reproduces the results in %s byte for byte, so they stay.", folder)
-                return run
-    publish(folder, contents, source)
-    return run
+def write_sweep(folder: Path, source: Path | None, config: str, sweep: Sweep) -> None:
+    tables = {"sweep": csv_text(sweep.summary)}
+    if len(detection := sweep.joined("detection")):
+        tables["detection"] = csv_text(detection)
+    if sweep.ranking:
+        tables["ranks"] = csv_text(sweep.ranking.table)
+    publish(folder, _contents(tables, config, sweep.manifest), source)
 
 
-def write_sweep(
-    folder: Path, source: Path, config: Config, points: list[Point], runs: list[Run]
-) -> Sweep:
+def join_runs(config: Config, points: list[Point], runs: list[Run]) -> Sweep:
     def cell(key: str, value: Any) -> Any:
+        if key == "data" and value.get("name"):
+            return value["name"]
         are_numbers = all(type(each) in (int, float) for each in config.sweep[key])
         return value if are_numbers else as_text(value)
 
@@ -96,36 +100,98 @@ def write_sweep(
         }
         for point in points
     ]
-    sweep = join_runs(config.name, listed, runs)
     manifest = {"format_version": FORMAT_VERSION, "name": config.name, "points": listed}
-    text = config_text(config, source.parent, folder)
-    publish(folder, _contents({"sweep": sweep.summary}, text, manifest), source)
-    return sweep
+    if ranking := _ranking(points, runs):
+        manifest["ranking"] = asdict(ranking)
+    return Sweep(manifest, runs)
 
 
-def _contents(tables: dict[str, Any], config: str, manifest: dict[str, Any]) -> dict[str, str]:
+def _ranking(points: list[Point], runs: list[Run]) -> Ranking | None:
+    """Each data set counts once, by its mean over the levels and over any other swept keys."""
+    if len({run.metric for run in runs}) > 1:
+        return None
+    parts = {}
+    for point, run in zip(points, runs, strict=True):
+        data_set = as_text([value for key, value in point.values.items() if key in DATA_KEYS])
+        whole = run.scores[run.scores["n_splits"] == run.n_splits]
+        losses = run.metric.sign * whole.pivot(index="noise", columns="method", values="mean")
+        parts[data_set, point.folder] = losses.reindex(run.levels, columns=run.classifiers)
+    losses = pd.concat(parts)
+    complete = losses.dropna(axis="columns").groupby(level=0).mean()
+    if len(complete) < 2:
+        return None
+    if left_out := [label for label in losses if label not in complete]:
+        log.warning("These methods lack some results, so are not ranked: %s.", listing(left_out))
+    return rank_methods(complete) if complete.shape[1] > 1 else None
+
+
+def _design(study: Study) -> Design:
+    config, groups = study.config, study.data.dataset.groups
+    tested = study.splits.split(1).test if study.splits.is_fixed else np.arange(len(study.truth))
+    if not len(tested):
+        return Design()
+    return Design(
+        metric=config.metric,
+        focus=config.compare,
+        fixed_split=study.splits.is_fixed,
+        given_labels=config.noise.kind == "given",
+        n_independent=independent_samples(
+            study.truth[tested], None if groups is None else groups[tested], config.metric
+        ),
+    )
+
+
+def _is_checked_out(folder: Path, contents: dict[str, str], study: Study) -> bool:
+    """Whether the folder has the very same results from elsewhere, with a sound manifest."""
+    if not was_written_here(folder) and holds(folder, contents):
+        with suppress(InputError):
+            return read_run(folder).manifest["data"]["checksum"] == study.data_checksum
+    return False
+
+
+def _contents(tables: dict[str, str], config: str, manifest: dict[str, Any]) -> dict[str, str]:
     return {
-        **{f"{name}.csv": csv_text(table) for name, table in tables.items()},
+        **{f"{name}.csv": text for name, text in tables.items()},
         "config.yaml": config,
         "manifest.json": json.dumps(manifest, indent=2, ensure_ascii=False) + "\n",
     }
+
+
+def _without_paths(notice: str, study: Study) -> str:
+    data = study.config.data.located(study.folder)
+    for path in filter(None, [data.source, data.labels]):
+        notice = notice.replace(path, Path(path).name or path)
+    return notice
 
 
 def _manifest(study: Study, computed: Computed) -> dict[str, Any]:
     """It names no absolute path and no host."""
     config, data, trials = study.config, study.data, computed.trials
     gaps = trials["gap"]
+    versions = {"sgr": sgr_cli.__version__, "python": platform.python_version()}
+    versions |= provenance.library_versions()
+    versions |= {name: version(name) for name in ("pillow", "scikit-image")}
+    for code in study.foreign_code.values():
+        versions |= dict(sorted(code.versions.items()))
     return {
         "format_version": FORMAT_VERSION,
         "name": config.name,
         "methods": [method.label for method in study.methods],
-        "types": {method.label: method.type.rpartition("/")[2] for method in study.methods},
+        "types": {method.label: method.type_name for method in study.methods},
+        "detectors": [method.label for method in study.methods if not method.kind.predicts],
         "selection": config.selection,
+        "metric": config.metric,
+        "compare": config.compare,
         "noise_kind": config.noise.kind,
+        "levels": study.levels,
+        "fixed_split": study.splits.is_fixed,
+        "validation_set": bool(len(study.splits.split(1).validation)),
+        "grouped": data.dataset.groups is not None,
         "corruption": config.corruption and config.corruption.model_dump(),
         "data": {
             "source": Path(config.data.source).name or ".",
-            "checksum": data.dataset.checksum(),
+            "name": config.data.name,
+            "checksum": study.data_checksum,
             "n_samples": len(data.labels),
             "n_features": study.n_features,
             "feature_kind": config.features.kind,
@@ -133,40 +199,20 @@ def _manifest(study: Study, computed: Computed) -> dict[str, Any]:
             "whitened": config.features.whiten,
             "n_classes": len(data.classes),
         },
-        "versions": {
-            "sgr": sgr_cli.__version__,
-            "python": platform.python_version(),
-            **library_versions(),
-            **{name: version(name) for name in ("pillow", "scikit-image")},
-        },
-        "commit": _commit(),
-        "source_checksum": source_digest(),
+        "versions": versions,
+        "commit": provenance.commit(),
+        "source_checksum": provenance.source_digest(),
         "timings": {
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "compute_seconds": round(computed.seconds, 2),
         },
         # JSON has no infinity, which stands for a solve that gave no bound at all.
         "worst_duality_gap": float(gaps.max()) if (gaps < float("inf")).all() else None,
-        "handed_to_cvxpy": int(trials["handed_over"].sum()),
+        "trials": study.n_trials,
         "trials_failed": int((trials["status"] != OK).sum()),
+        "trials_reused": computed.trials_reused,
         "units": study.n_units,
         "units_reused": computed.units_reused,
+        "conditions": conditions(study),
+        "keys": {"splits": study.split_keys, "methods": study.method_keys},
     }
-
-
-def _commit() -> str | None:
-    """Of sgr's own checkout, or of the repository that it was installed from."""
-    root = Path(sgr_cli.__file__).parents[1]
-    if not (root / ".git").exists():
-        origin = json.loads(distribution("sgr-cli").read_text("direct_url.json") or "{}")
-        return origin.get("vcs_info", {}).get("commit_id")
-
-    def git(*arguments: str) -> str:
-        command = ["git", "--no-optional-locks", *arguments]
-        return subprocess.check_output(command, cwd=root, text=True, stderr=subprocess.DEVNULL)
-
-    try:
-        edited = git("status", "--porcelain", "sgr_cli")
-        return git("rev-parse", "HEAD").strip() + ("-modified" if edited else "")
-    except (OSError, subprocess.CalledProcessError):
-        return None

@@ -1,0 +1,95 @@
+"""`sgr run`."""
+
+import logging
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from sgr_cli.cli import console
+from sgr_cli.common.errors import InputError
+from sgr_cli.report import tables
+from sgr_cli.study.cluster import ClusterWorkers
+from sgr_cli.study.config.loading import load_config
+from sgr_cli.study.local import LocalWorkers
+from sgr_cli.study.plan import Study
+from sgr_cli.study.runner import Runner, Workload, warn_of_failures
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("config", type=Path)
+@click.option("--out", type=Path, metavar="DIR", help="The run's folder. [default: results/NAME]")
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a key of the config, as in --set splits.count=10. Can be repeated.",
+)
+@click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many processes compute. [default: one for each core]",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Compute on the Dask cluster at ADDRESS.")
+@click.option("--dry-run", is_flag=True, help="Show the plan and what it would reuse, and stop.")
+@click.option("--fresh", is_flag=True, help="Discard the folder's finished trials, and start anew.")
+def run(
+    config: Path,
+    out: Path | None,
+    overrides: tuple[str, ...],
+    jobs: int | None,
+    scheduler: str | None,
+    dry_run: bool,
+    fresh: bool,
+) -> None:
+    """Compare classifiers under label noise, as CONFIG describes.
+
+    CONFIG is a YAML file, such as `sgr init demo` writes. Work is saved as it is done, so the
+    same command continues a run that was interrupted.
+    """
+    if jobs and scheduler:
+        raise InputError("--jobs is for this machine, and --scheduler for a cluster. Give one.")
+    settings = load_config(config, overrides)
+    runner = Runner(settings, config, out or Path("results", settings.name), fresh)
+    workload = runner.check()
+    if dry_run:
+        click.echo(_plan(runner, workload))
+        return
+    workers = ClusterWorkers(scheduler) if scheduler else LocalWorkers(jobs)
+    with closing(workers), console.progress_bar(workload.n_units) as advance:
+        finished = runner.run(workers, advance)
+    for table in tables.main_tables(finished):
+        click.echo(table.caption)
+        console.print_table(table.rows, table.n_text_columns)
+    log.info("Wrote %s. For the figure and the report: sgr plot %s", runner.out, runner.out)
+    if warn_of_failures(finished):
+        raise click.exceptions.Exit(1)
+
+
+def _plan(runner: Runner, workload: Workload) -> str:
+    lines = [f"Point {n}: {point}" for n, point in enumerate(runner.points, 1)]
+    total, reused = workload.n_trials, workload.n_reusable
+    return "\n".join(
+        [
+            *(lines or _describe(runner.study)),
+            f"{total} trials would be written {'below' if lines else 'to'} {runner.out}",
+            f"{reused} of {total} trials would be reused, and {total - reused} computed",
+        ]
+    )
+
+
+def _describe(study: Study) -> list[str]:
+    n_classes, split = len(study.data.classes), study.splits.split(1)
+    kind = "Draws of noise on one split" if study.splits.is_fixed else "Splits"
+    settings = [f"{method.n_settings} of {method.label}" for method in study.methods]
+    return [
+        f"Data: {len(study.truth)} samples, {study.n_features} features, {n_classes} classes",
+        f"{kind}: {study.splits.count}, training on {len(split.train)} and testing on "
+        f"{len(split.test)}",
+        f"Noise levels: {', '.join(f'{level:g}' for level in study.levels)}",
+        f"Settings to try: {', '.join(settings)}",
+    ]

@@ -1,0 +1,135 @@
+"""Studies from Python."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sgr_cli.common.errors import InputError
+from sgr_cli.study.config.loading import config_of, load_config
+from sgr_cli.study.local import LocalWorkers
+from sgr_cli.study.results.run import RUN_TABLES, Run, Sweep, read_run, read_sweep
+from sgr_cli.study.runner import Runner, warn_of_failures
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StudyResults:
+    """The tables of a finished study, as its CSV files hold them.
+
+    For a sweep, each table joins those of all points, with a column for each swept key.
+
+    Attributes
+    ----------
+    trials : DataFrame
+        A row for each method, setting, split and level of noise.
+    summary : DataFrame
+        A row for each method and level, over the selected trials.
+    comparisons : DataFrame
+        The test of each pair of methods at each level.
+    overall : DataFrame
+        The test of each pair on the mean over the levels.
+    detection : DataFrame
+        How well the wrong labels were found. It is empty if no method scores labels.
+    ranks : DataFrame
+        Each method's mean rank. It is empty unless the study is a sweep over data sets.
+    manifest : dict
+        Where the numbers came from, and the run's notices.
+    """
+
+    trials: pd.DataFrame
+    summary: pd.DataFrame
+    comparisons: pd.DataFrame
+    overall: pd.DataFrame
+    detection: pd.DataFrame
+    manifest: dict[str, Any]
+    ranks: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=["method", "mean_rank"])
+    )
+
+    def __repr__(self) -> str:
+        return f"<StudyResults {self.manifest['name']!r}: {len(self.trials):,} trials>"
+
+
+def run_study(
+    config: str | os.PathLike[str] | Mapping[str, Any],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    jobs: int | None = 1,
+    fresh: bool = False,
+) -> StudyResults:
+    """Run a study, as `sgr run` does.
+
+    Parameters
+    ----------
+    config : path or dict
+        A config file, or its keys as a dict. In a dict, paths start at the working folder, and a
+        method's "type" may be a class.
+    out : path, optional
+        The run's folder, whose finished trials are reused. Without it, no file is kept.
+    jobs : int or None, default=1
+        How many processes compute. None gives one for each core.
+    fresh : bool, default=False
+        Discard the finished trials in `out`.
+
+    Returns
+    -------
+    StudyResults
+
+    Examples
+    --------
+    >>> study = run_study({
+    ...     "data": {"source": "digits"},
+    ...     "splits": {"count": 2, "train_per_class": 5},
+    ...     "noise": {"levels": [0, 0.4]},
+    ...     "methods": {"svm": {"C": 10}},
+    ... })
+    >>> study.trials["n_flipped"].tolist()
+    [0, 20, 0, 20]
+    """
+    if isinstance(config, Mapping):
+        source, settings = None, config_of(config)
+    else:
+        source = Path(config).expanduser()
+        settings = load_config(source)
+    with ExitStack() as stack:
+        folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory())).expanduser()
+        runner = Runner(settings, source, folder, fresh)
+        runner.check()
+        finished = runner.run(stack.enter_context(closing(LocalWorkers(jobs))), lambda count: None)
+    warn_of_failures(finished)
+    return _results(finished)
+
+
+def load_run(folder: str | os.PathLike[str]) -> StudyResults:
+    """Read the results of a finished study or sweep.
+
+    Parameters
+    ----------
+    folder : path
+        A folder that `sgr run` or `run_study` wrote.
+
+    Returns
+    -------
+    StudyResults
+    """
+    folder = Path(folder).expanduser()
+    if (folder / "sweep.csv").exists():
+        return _results(read_sweep(folder))
+    if not (folder / "trials.csv").exists():
+        raise InputError(f"There is no trials.csv in {folder}. Name a folder that `sgr run` wrote.")
+    return _results(read_run(folder))
+
+
+def _results(finished: Run | Sweep) -> StudyResults:
+    if isinstance(finished, Run):
+        tables = {name: getattr(finished, name) for name in RUN_TABLES}
+    else:
+        tables = {name: finished.joined(name) for name in RUN_TABLES}
+        if finished.ranking:
+            tables["ranks"] = finished.ranking.table
+    return StudyResults(**tables, manifest=finished.manifest)

@@ -1,0 +1,127 @@
+"""A sweep over data sets: ranks, their tests, and the table for a paper."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import friedmanchisquare, rankdata
+from sklearn.datasets import make_classification
+from support.studies import manifest, table, text
+
+from sgr_cli import load_run, run_study
+from sgr_cli.report.drawing import Look
+from sgr_cli.report.ranks_figure import draw_ranks
+from sgr_cli.report.run_page import write_sweep_report
+from sgr_cli.study.results.ranks import Ranking, rank_methods
+
+CONFIG = """\
+name: sets
+features: {whiten: true}
+splits: {count: 4, train_fraction: 0.7}
+noise: {levels: [0, 0.2]}
+metric: balanced_accuracy
+methods:
+  svm: {C: 1}
+  bayes_1%: {type: sklearn.naive_bayes.GaussianNB}
+  guess: {type: sklearn.dummy.DummyClassifier}
+sweep:
+  data:
+    - {source: a_1.npz, splits: {train_per_class: 60}, features: {reduce: pca, dimensions: 4}}
+    - {source: b.npz, name: R&D}
+    - {source: c.npz, name: 007}
+  noise.kind: [uniform, pair]
+"""
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sets")
+    for seed, name in enumerate(["a_1", "b", "c"]):
+        X, y = make_classification(240, 6, n_informative=4, n_classes=3, random_state=seed)
+        np.savez(folder / f"{name}.npz", X=X, y=y)
+    (folder / "sets.yaml").write_text(CONFIG, "utf-8")
+    run_study(folder / "sets.yaml", folder / "out")
+    write_sweep_report(folder / "out", Look(), ["png"])
+    return folder / "out"
+
+
+@given(st.integers(3, 6), st.integers(3, 9), st.integers(0, 2**32))
+def test_friedmans_test_is_scipys_with_ties_too(n_methods, n_data_sets, seed):
+    losses = np.random.default_rng(seed).integers(0, 4, (n_data_sets, n_methods))
+    losses[0] = np.arange(n_methods)
+    found, expected = rank_methods(pd.DataFrame(losses)), friedmanchisquare(*losses.T)
+    assert (found.friedman_statistic, found.friedman_p) == pytest.approx(tuple(expected))
+
+
+def test_the_critical_difference_is_that_of_demsars_example():
+    assert round(rank_methods(pd.DataFrame(np.eye(14, 4))).critical_difference, 2) == 1.25
+
+
+def test_the_diagram_joins_the_methods_that_are_not_told_apart():
+    ranks = {"a": 1.2, "b": 2.0, "c": 2.9, "d": 3.1, "e": 5.0}
+    for p_value, bars in [(0.01, [[1.2, 2.0], [2.0, 3.1]]), (0.2, [[1.2, 5.0]])]:
+        ranking = Ranking(ranks, 9, 10.0, p_value, critical_difference=1.5)
+        (panel,) = draw_ranks(ranking, {m: m for m in ranks}, "", Look()).axes
+        assert [list(line.get_xdata()) for line in panel.lines if line.get_linewidth() > 2] == bars
+
+
+def test_each_data_set_counts_once_in_the_ranks(swept):
+    points = table("sweep", swept)
+    scores = points.pivot_table("balanced_accuracy_mean", "data", "method")
+    expected = dict(zip(scores, rankdata(-scores, axis=1).mean(axis=0), strict=True))
+    assert dict(table("ranks", swept).to_numpy()) == pytest.approx(expected)
+    assert load_run(swept).ranks["method"].iloc[-1] == "guess"
+    assert manifest(swept)["ranking"]["friedman_p"] == pytest.approx(
+        friedmanchisquare(*scores.to_numpy().T).pvalue
+    )
+    assert (swept / "ranks.png").exists()
+
+
+def test_a_data_sets_own_keys_hold_for_it_alone(swept):
+    points = [manifest(swept / point["folder"])["data"] for point in manifest(swept)["points"]]
+    assert [(data["n_features"], data["whitened"]) for data in points[::2]] == [
+        (4, True),
+        (6, True),
+        (6, True),
+    ]
+    trials = load_run(swept).trials.groupby("data", sort=False)
+    assert trials["split"].max().tolist() == [4, 4, 4]
+    assert trials["n_train"].max().iloc[0] == 180 != trials["n_train"].max().iloc[1]
+
+
+def test_the_table_marks_what_is_significantly_worse_than_the_best(swept):
+    lines = re.findall(r"^(.*?) & (?:uniform|pair) & \d+\\% & (.*)", text("table.tex", swept), re.M)
+    assert [name for name, _ in lines[::4]] == [r"a\_1", r"R\&D", "007"]
+    results, marked = load_run(swept), []
+    for (folder, level), scores in results.summary.groupby(["folder", "noise"], sort=False):
+        best = scores.set_index("method")["balanced_accuracy_mean"].idxmax()
+        tests = results.comparisons.query(f"folder == {folder!r} and noise == {level}")
+        pairs = tests.loc[tests["p_adjusted"] < 0.05, ["method_a", "method_b"]].map(str).values
+        marked.append([{best, m} in map(set, pairs) for m in scores["method"]])
+    assert [["bullet" in cell for cell in cells.split(" & ")] for _, cells in lines] == marked
+    assert 0 < np.sum(marked) < 2 * len(marked)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_latex_compiles_the_tables(swept, tmp_path, packages):
+    body = text("table.tex", swept) + text("overall.tex", swept)
+    page = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
+    Path(tmp_path, "paper.tex").write_text(f"{page}\n{body}\\end{{document}}\n", "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_method_that_failed_somewhere_is_not_ranked(sgr, study):
+    shutil.copy("digits.npz", "other.npz")
+    flaky = "methods={svm: {}, src: {}, x: {type: support.studies.FailsOnRequest, fail: true}}"
+    sweep = "sweep.data.source=[digits.npz, other.npz]"
+    assert "not ranked: x" in sgr("run", study, "--set", flaky, "--set", sweep, status=1).err
+    assert set(table("ranks")["method"]) == {"svm", "src"}
