@@ -18,11 +18,11 @@ endif
 .NOTPARALLEL:
 
 reproduce: $(VENV)/.has-base
-	$(SGR) run configs/yale.yaml
-	$(SGR) plot results/
+	$(SGR) run configs/yale.yaml --fresh
+	$(SGR) plot results/yale
 
 demo: $(VENV)/.has-base
-	$(SGR) run configs/demo.yaml
+	$(SGR) run configs/demo.yaml --fresh
 	$(SGR) plot results/demo
 
 test: $(VENV)/.has-dev
@@ -39,10 +39,10 @@ lint: $(VENV)/.has-dev
 
 sensitivity: $(VENV)/.has-base
 	$(PY) benchmarks/sensitivity.py
+	$(PY) benchmarks/significance.py
 
 studies: $(VENV)/.has-base
 	$(PY) benchmarks/studies.py
-	$(PY) benchmarks/extensions.py
 
 bench: $(VENV)/.has-bench
 	$(PY) benchmarks/solvers.py

@@ -13,7 +13,8 @@ from scipy.io import savemat
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import ReadOptions, read_source
+from sgr_cli.datasets import dataset_of, read_dataset
+from sgr_cli.datasets.options import DataSection
 
 X = np.arange(1.0, 25.0).reshape(4, 6)
 Y = np.array([1, 1, 2, 3])
@@ -185,9 +186,9 @@ def test_a_sparse_matrix_stays_sparse(tmp_path, load):
         load(tmp_path, np.where(X == 13, np.nan, X), Y)
 
 
-def test_a_small_sparse_mat_still_gives_dense_data_and_images(tmp_path):
+def test_a_small_sparse_mat_stays_sparse_and_gives_images(tmp_path):
     dataset = sparse_v5(tmp_path, X[:, :4], Y)
-    np.testing.assert_array_equal(dataset.data, X[:, :4], strict=True)
+    np.testing.assert_array_equal(dataset.data.toarray(), X[:, :4], strict=True)
     assert dataset.images.shape == (4, 2, 2)
 
 
@@ -227,7 +228,8 @@ def test_pickles_are_never_loaded(tmp_path):
 @every_format
 @pytest.mark.parametrize("stored", [X, X.T, X[:1], X[0]])
 def test_queries_are_turned_to_fit_the_training_set(tmp_path, save, stored):
-    queries = read_source(save(tmp_path, X=stored), ReadOptions(labelled=False, n_features=6))
+    options = DataSection(source=str(save(tmp_path, X=stored)))
+    queries = read_dataset(options, labelled=False, like=dataset_of(np.eye(6)))
     np.testing.assert_array_equal(queries.data, X[: stored.size // 6])
 
 

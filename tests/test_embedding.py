@@ -23,7 +23,7 @@ from sgr_cli.datasets.options import DataSection
 from sgr_cli.features import Features, embedding
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
 from sgr_cli.features.options import FeaturesSection
-from sgr_cli.inputs import read_labelled
+from sgr_cli.features.prepared import read_labelled
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")

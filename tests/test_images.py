@@ -11,7 +11,8 @@ from PIL import Image
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import ReadOptions, read_source
+from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets.options import DataSection
 from sgr_cli.features import Features
 
 PICTURE = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
@@ -74,7 +75,8 @@ def test_labels_from_names(tmp_path, names, labels):
     ("names", "message"),
     [
         (["cat/1.png", "dog/1.png", "stray.png"], "stray.png"),
-        (["train/cat/1.png", "train/dog/1.png", "test/cat/1.png"], "parts of a split"),
+        (["train/cat/1.png", "test/cat/1.png", "more/cat/1.png"], "in none: more"),
+        (["cat/Zo\xeb.png", "cat/Zoe\u0308.png"], "go by the name"),
         ([], "holds no images"),
     ],
 )
@@ -95,10 +97,57 @@ def test_unclear_layouts_are_refused(tmp_path, names, message):
     ],
     ids=["jpeg", "jpeg header", "empty", "png", "gif", "gif header"],
 )
-def test_a_truncated_image_is_named_and_never_dropped(tmp_path, name, content):
+def test_a_truncated_image_is_listed_and_skipped(tmp_path, caplog, name, content):
     write(tmp_path, {"a/good.jpg": encoded(GRAIN, "JPEG"), f"b/{name}": content})
+    write(tmp_path, {"b/padded.jpg": encoded(GRAIN, "JPEG") + bytes(7)})
+    dataset = load_dataset(tmp_path)
+    assert (dataset.names, dataset.skipped) == (["a/good.jpg", "b/padded.jpg"], [f"b/{name}"])
+    assert f"Damaged images, 1 in all, are left out: b/{name}" in caplog.text
     with pytest.raises(InputError, match=name):
-        load_dataset(tmp_path)
+        load_dataset(tmp_path / "b" / name)
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {
+            "train/cat/1.png": "train cat",
+            "train/dog/1.png": "train dog",
+            "val/cat/a_1.png": "val cat",
+        },
+        {
+            "x/Train/cat.1.png": "train cat",
+            "x/Train/dog.1.png": "train dog",
+            "x/Test/dog.2.png": "test dog",
+        },
+        {
+            "seg_train/seg_train/cat/1.png": "train cat",
+            "seg_train/seg_train/dog/1.png": "train dog",
+            "seg_test/seg_test/cat/1.png": "test cat",
+            "seg_test/seg_test/owl/1.png": "test owl",
+        },
+        {"train/cat.1.png": "train cat", "train/dog.1.png": "train dog", "test1/1.png": "test "},
+        {"train/1/a.png": "train 1", "train/2/a.png": "train 2"}
+        | {f"test/{n}.png": "test " for n in range(3)},
+    ],
+)
+def test_split_folders_are_splits_and_the_classes_lie_below(tmp_path, expected):
+    dataset = load_dataset(pictures(tmp_path, *expected))
+    found = zip(dataset.names, dataset.splits, dataset.target, strict=True)
+    assert {name: f"{split} {label}" for name, split, label in found} == expected
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["car", "train"],
+        ["bullet_train", "freight_train"],
+        ["ant", "bee", "cat", "test_tube", "train"],
+    ],
+)
+def test_a_class_may_be_named_like_a_split(tmp_path, classes):
+    dataset = load_dataset(pictures(tmp_path, *(f"{name}/1.png" for name in classes)))
+    assert dataset.splits is None and dataset.target.tolist() == classes
 
 
 def test_all_depths_and_modes_share_one_grey_scale(tmp_path):
@@ -147,7 +196,7 @@ def test_names_that_split_in_two_plausible_ways_are_shown(tmp_path):
 def test_photos_of_any_size_stay_on_disk_until_asked_for(tmp_path):
     colour = np.dstack([GRAIN, GRAIN.T, GRAIN[::-1]])
     write(tmp_path, {"a/1.png": encoded(colour), "a/2.png": encoded(), "b/1.png": encoded()})
-    dataset = read_source(tmp_path, ReadOptions())
+    dataset = read_dataset(DataSection(source=str(tmp_path)))
     assert dataset.has_images and dataset.duplicates() == [["a/2.png", "b/1.png"]]
     np.testing.assert_array_equal(dataset.picture(0), colour)
 
@@ -187,9 +236,9 @@ def test_a_black_image_is_named(tmp_path):
 
 def test_queries_need_no_classes(tmp_path):
     pictures(tmp_path, "loose.png", "more/1.png")
-    options = ReadOptions(labelled=False)
-    assert read_source(tmp_path, options).names == ["loose.png", "more/1.png"]
-    assert read_source(tmp_path / "loose.png", options).images.shape == (1, 4, 6)
+    folder, file = (DataSection(source=str(path)) for path in (tmp_path, tmp_path / "loose.png"))
+    assert read_dataset(folder, labelled=False).names == ["loose.png", "more/1.png"]
+    assert read_dataset(file, labelled=False).images.shape == (1, 4, 6)
 
 
 def test_a_link_to_a_parent_is_not_followed_for_ever(tmp_path):

@@ -1,6 +1,7 @@
 """The `sgr` command."""
 
 import atexit
+import gc
 import logging
 import os
 import signal
@@ -64,6 +65,7 @@ def program() -> NoReturn:
     Python would go on to take apart every module, which adds a tenth to a small study's time.
     """
     status = 1
+    gc.set_threshold(200_000)  # by default, it would scan the imported modules again and again
 
     def end() -> None:
         for stream in (sys.stdout, sys.stderr):

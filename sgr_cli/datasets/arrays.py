@@ -1,6 +1,7 @@
 """Data sets in .mat, .npz and .npy files."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ from scipy import sparse
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.dataset import Dataset, ReadOptions
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.variables import read_variables
 
 _SAMPLE_NAMES = ("fea", "x", "data", "features", "images")
@@ -19,17 +21,36 @@ _SPARSEST_IMAGES = 0.05  # of handwritten digits' pixels 20% are inked; word cou
 Variables = dict[str, Any]
 
 
-def read_arrays(path: Path, options: ReadOptions) -> Dataset:
+def read_arrays(path: Path, options: DataSection, labelled: bool, like: Dataset | None) -> Dataset:
     """In a .mat file, a row of square length is an image, stored column by column."""
-    if options.drop or (options.id and not options.labels and options.labelled):
-        raise InputError(f"--id and --drop name columns of a table, and {path} holds arrays.")
     is_matlab = path.suffix.lower() == ".mat"
-    dataset = _read(path, options, is_matlab)
+    variables = read_variables(path)
+    if not labelled:  # a lone query may be saved as a vector
+        variables = {name: x if x.ndim > 1 else np.atleast_2d(x) for name, x in variables.items()}
+    name = _name_of_samples(path, variables, options.variable)
+    samples, labels, truth = variables[name], np.array([]), None
+
+    if not labelled:
+        is_transposed = _is_transposed_like(samples.shape, like)
+    elif options.labels:
+        from sgr_cli.datasets.label_files import count_labels  # which reads tables
+
+        # A table of labels may cover some samples only, so only MATLAB's habit is allowed for.
+        is_transposed = is_matlab and samples.shape[0] != samples.shape[-1] == count_labels(options)
+    else:
+        labels = _vector(path, variables, name, options.label, "label", apart_from=options.truth)
+        is_transposed = _is_transposed_for(len(labels), name, samples.shape, is_matlab)
+    if labelled and options.truth and (not options.labels or options.truth in variables):
+        truth = _vector(path, variables, name, options.truth, "truth")
+    if is_transposed:
+        samples = samples.T if samples.ndim == 2 else np.moveaxis(samples, -1, 0)
+
+    dataset = Dataset(_as_content(samples, path), labels, truth=truth)
     if is_matlab and not dataset.has_images:
         rows = dataset.samples
         is_dense = not sparse.issparse(rows) or rows.nnz >= _SPARSEST_IMAGES * _size(rows)
         if is_dense or options.image_shape:
-            dataset.images = as_images(rows, options.image_shape, column_major=True)
+            return replace(dataset, stack=as_images(rows, options.image_shape, column_major=True))
     return dataset
 
 
@@ -53,40 +74,42 @@ def as_images(
     return data.reshape(-1, height, width)
 
 
-def _read(path: Path, options: ReadOptions, column_major: bool) -> Dataset:
-    variables = read_variables(path)
-    if not options.labelled:  # a lone query may be saved as a vector
-        variables = {name: x if x.ndim > 1 else np.atleast_2d(x) for name, x in variables.items()}
+def _name_of_samples(path: Path, variables: Variables, chosen: str | None) -> str:
     matrices = {name: array for name, array in variables.items() if _could_be_samples(array)}
-    vectors = {name: x for name, x in variables.items() if _size(x) > 1 and _size(x) in x.shape}
     wide = {name: array for name, array in matrices.items() if _size(array) not in array.shape}
-    name = _pick(path, variables, wide or matrices, options.variable, "variable", _SAMPLE_NAMES)
+    name = _pick(path, variables, wide or matrices, chosen, "variable", _SAMPLE_NAMES)
     if name not in matrices:
+        mend = " Set data.variable." if len(variables) > 1 else ""
         raise InputError(
             f"{name} in {path} is no matrix of real numbers, and no stack of grey or RGB images."
-            + " Set data.variable." * (len(variables) > 1)
+            + mend
         )
-    samples = matrices[name]
-    fitting = {key: x for key, x in vectors.items() if key != name and _size(x) in samples.shape}
+    return name
 
-    def vector(chosen: str | None, key: str) -> np.ndarray:
-        others = {x: array for x, array in fitting.items() if key == "truth" or x != options.truth}
-        found = _pick(path, variables, others, chosen, key, _LABEL_NAMES)
-        if found not in others:
-            raise InputError(f"{found} in {path} does not hold one label for each sample.")
-        return (
-            others[found].toarray() if sparse.issparse(others[found]) else others[found]
-        ).ravel()
 
-    if options.reads_labels and len(variables) == 1:
+def _vector(
+    path: Path,
+    variables: Variables,
+    samples: str,
+    chosen: str | None,
+    key: str,
+    apart_from: str | None = None,
+) -> np.ndarray:
+    """The labels that go with the variable `samples`. `key` is the option that `chosen` is of."""
+    if len(variables) == 1:
         raise InputError(f"{path} holds samples and no labels. Give those with --labels FILE.")
-    labels = vector(options.label, "label") if options.reads_labels else np.array([])
-    has_truth = options.truth and (options.reads_labels or options.truth in variables)
-    truth = vector(options.truth, "truth") if has_truth and options.labelled else None
-    count = len(labels) if options.reads_labels else None
-    if _sample_axis(name, samples.shape, count, options, column_major):
-        samples = samples.T if samples.ndim == 2 else np.moveaxis(samples, -1, 0)
-    return Dataset(_as_content(samples, path), labels, truth=truth)
+    fitting = {
+        name: array
+        for name, array in variables.items()
+        if name not in (samples, apart_from)
+        and _size(array) > 1
+        and _size(array) in array.shape
+        and _size(array) in variables[samples].shape
+    }
+    name = _pick(path, variables, fitting, chosen, key, _LABEL_NAMES)
+    if name not in fitting:
+        raise InputError(f"{name} in {path} does not hold one label for each sample.")
+    return (fitting[name].toarray() if sparse.issparse(fitting[name]) else fitting[name]).ravel()
 
 
 def _size(array: Any) -> int:
@@ -151,25 +174,23 @@ def _pick(
     )
 
 
-def _sample_axis(
-    name: str, shape: tuple[int, ...], count: int | None, options: ReadOptions, column_major: bool
-) -> int:
-    """The first or the last: the one that fits the number of labels, or the training samples."""
-    first, last = shape[0], shape[-1]
-    if not options.labelled:
-        channels = 3 if len(shape) == 4 and 3 in shape[1:] else 1
-        size = math.prod(shape) // channels
-        return -1 if size // last == options.n_features != size // first else 0
-    if count is None:
-        from sgr_cli.datasets.label_files import count_labels
+def _is_transposed_like(shape: tuple[int, ...], like: Dataset | None) -> bool:
+    """Whether the samples fit those of `like` only if they lie along the last axis."""
+    if like is None or (like.files and like.stack is None):
+        return False
+    channels = 3 if len(shape) == 4 and 3 in shape[1:] else 1
+    size = math.prod(shape) // channels
+    return size // shape[-1] == like.data.shape[1] != size // shape[0]
 
-        # A table of labels may cover some samples only, so only MATLAB's habit is allowed for.
-        return -1 if column_major and first != last == count_labels(options) else 0
-    if count not in (first, last):
-        raise InputError(f"{name} has the shape {shape}, but there are {count} labels.")
-    if first == last and column_major and name.lower() not in _SAMPLE_NAMES:
+
+def _is_transposed_for(n_labels: int, name: str, shape: tuple[int, ...], is_matlab: bool) -> bool:
+    """Whether it is the last axis that has a sample for each label."""
+    first, last = shape[0], shape[-1]
+    if first == last and is_matlab and name.lower() not in _SAMPLE_NAMES:
         raise InputError(
             f"The variable {name} ({first}x{last}) is square, so its samples could be rows or "
             "columns. Save it with samples as rows, under the name fea or X."
         )
-    return 0 if first == count else -1
+    if n_labels not in (first, last):
+        raise InputError(f"{name} has the shape {shape}, but there are {n_labels} labels.")
+    return first != n_labels

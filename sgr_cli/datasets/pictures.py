@@ -51,8 +51,8 @@ class ImageFiles:
     """Images that are not decoded until their pixels are asked for."""
 
     paths: list[Any]  # each an ImageFile
-    size: tuple[int, int] | None  # of the grey images
-    filter: str
+    size: tuple[int, int] | None = None  # of the grey images
+    filter: str = "box"
 
     def __len__(self) -> int:
         return len(self.paths)

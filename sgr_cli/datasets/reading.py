@@ -227,22 +227,9 @@ def _read_samples(
         table = table_of(bunch.data.assign(label=bunch.target_names[bunch.target]))
         return dataset_of_table(table, options, labelled=labelled, features=features, like=like)
 
-    old = ReadOptions(
-        options.label,
-        options.variable,
-        options.image_shape,
-        labelled=labelled,
-        labels=options.labels,
-        truth=options.truth,
-        n_features=None
-        if like is None or (like.files and like.stack is None)
-        else like.data.shape[1],
-        encoding=options.encoding,
-        header=options.header,
-    )
     if path.suffix.lower() in _ARRAY_ENDINGS and not path.is_dir():
         _refuse_columns(options, like, has_variables=True)
-        dataset = read_arrays(path, old)
+        dataset = read_arrays(path, options, labelled, like)
     elif _is_table(path):
         from sgr_cli.datasets.tables import dataset_of_table, open_table
 
@@ -250,7 +237,7 @@ def _read_samples(
         dataset = dataset_of_table(table, options, labelled=labelled, features=features, like=like)
     else:
         _refuse_columns(options, like)
-        dataset = read_images(path, old)
+        dataset = read_images(path, labelled and not options.labels)
     return replace(dataset, files_read=[path, *dataset.files_read])
 
 
