@@ -15,6 +15,7 @@ from sklearn.decomposition import PCA
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
+from sgr_cli.datasets import dataset_of
 from sgr_cli.features import Features, for_matrix, take
 from sgr_cli.features.prepared import rows_digest
 from sgr_cli.features.text import Tfidf
@@ -203,3 +204,15 @@ def test_a_study_of_images_imports_nothing_for_tables_text_or_embeddings(study):
     assert "sgr_cli.features" in imported
     unwanted = {"skrub", "torch", "transformers", "huggingface_hub", "python_calamine", "openpyxl"}
     assert not imported & {*unwanted, "sklearn.feature_extraction", "faiss", "flask"}
+
+
+def test_measurements_are_told_from_embeddings_in_any_container():
+    rng = np.random.default_rng(0)
+    wide, narrow = rng.normal(size=(50, 384)), rng.normal(size=(50, 32))
+    unit = narrow / np.linalg.norm(narrow, axis=1, keepdims=True)
+    for container in (np.array, pd.DataFrame):
+        found = [
+            dataset_of(container(X)).is_tabular for X in (narrow, 1.0 * (wide > 0), wide, unit)
+        ]
+        assert found == [True, True, False, False]
+    assert dataset_of(mixed()).is_tabular and not dataset_of(mixed()["note"]).is_tabular

@@ -118,3 +118,18 @@ def test_a_table_that_describes_its_images_needs_none(sgr, others):
     saved("t.jsonl", image=[f"{row}.png" for row in range(30)], **others)
     facts = json.loads(sgr("inspect", "t.jsonl", "--json").out)
     assert (facts["columns"]["image"], facts["n_features"]) == ("id", 8)
+
+
+def test_images_beside_their_vectors_are_only_shown(paths):
+    dataset = load_dataset(saved("t.parquet", image=paths, embedding=list(VECTORS)))
+    assert list(dataset.roles.values()) == ["image", "vector", "label"]
+    np.testing.assert_array_equal(matrix_of(prepare(dataset)).shape, VECTORS.shape)
+    np.testing.assert_array_equal(dataset.subset(np.array([7])).picture(0).convert("L"), PIXELS[7])
+
+
+def test_options_choose_between_images_and_other_columns(paths):
+    saved("t.csv", id=paths, x=VECTORS[:, 0])
+    assert load_dataset("t.csv").has_images
+    assert list(load_dataset("t.csv", id="id").samples) == ["x"]
+    with pytest.raises(InputError, match="--drop"):
+        load_dataset("t.csv", keep="x")

@@ -25,9 +25,10 @@ SPACE = r"[\s\p{Zs}]"
 LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}(?:\.\d*)?"  # 12,34,567, as in India
 _GROUPS = rf"\d{{1,3}}(?:(?:[.,'’]|{SPACE})\d{{3}})+(?:[.,]\d*)?|{LAKHS}"
 NUMBER = rf"[-+−－]?(?:\p{{Nd}}+(?:[.,．]\p{{Nd}}*)?|[.,]\d+|{_GROUPS})(?:[eE][-+−]?\d+)?"
-CURRENCY = rf"\p{{Sc}}{SPACE}?"
-UNIT = rf"{SPACE}?(?:[%\p{{Sc}}]|°[CF]?|[a-zµ]{{2,}})|{SPACE}[\pL/²³]+"
-MEASURE = rf"[-+<>~≤≥=(]*{SPACE}?({CURRENCY})?({NUMBER})({UNIT})?\)?"
+_CURRENCY = rf"\p{{Sc}}{SPACE}?"
+_UNIT = rf"{SPACE}?(?:[%\p{{Sc}}]|°[CF]?|[a-zµ]{{2,}})|{SPACE}[\pL/²³]+"
+MEASURE = rf"[-+<>~≤≥=(]*{SPACE}?({_CURRENCY})?({NUMBER})({_UNIT})?\)?"
+_PARTS = rf"^(?P<sign>-?)(?P<before>{_CURRENCY})?(?P<number>{NUMBER})(?P<after>{_UNIT})?$"
 _FAILED_NUMBER = r"[-+]?(?i:inf|infinity)|#[A-Z/0]+[!?]"  # such as Excel's #DIV/0!
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
@@ -44,6 +45,18 @@ def matches(cells: pa.Array, pattern: str) -> np.ndarray:
 
 def floats(cells: pa.Array) -> np.ndarray:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The number and the unit in each cell, or null for both."""
+    nothing = pa.scalar("", cells.type)
+    if matches(cells, NUMBER).all():  # which is far quicker than taking the cells apart
+        return _in_ascii(cells), pa.repeat(nothing, len(cells))
+    sign, before, number, after = pc.extract_regex(cells, _PARTS).flatten()
+    numbers = pc.binary_join_element_wise(sign, number, nothing)
+    units = pc.binary_join_element_wise(before, after, nothing)
+    singular = pc.replace_substring_regex(units, r"(\pL\pL)s$", r"\1")
+    return _in_ascii(numbers), pc.utf8_trim_whitespace(singular)
 
 
 def words_of(name: str) -> str:
@@ -161,6 +174,9 @@ class Column:
             return False
         if len(values) > _FEW_KINDS:
             return bool((~is_measure).sum() <= max(_FEW_KINDS, 0.1 * len(values)))
+        units = split_units(values)[1].unique().to_pylist()
+        if "" not in units and len(units) > 1:  # as in 1 day, 1 week, 1 month
+            return False
         is_level = ~is_measure | matches(values, r"[<>≤≥].*|\d+(st|nd|rd|th|more)")
         is_usual = counts >= max(2, 0.02 * counts.sum())
         return not (is_level.all() or (is_level & is_usual).any())
@@ -172,6 +188,16 @@ class Column:
         is_varied, is_many = len(values) > counts.sum() / 2, len(values) > _MANY_KINDS
         is_phrase = words >= 3 or size >= 25
         return words >= 6 or size >= 50 or sum((is_varied, is_many, is_phrase)) >= 2
+
+
+def _in_ascii(cells: pa.Array) -> pa.Array:
+    """With the usual minus sign, point and digits."""
+    foreign = cells.filter(pc.invert(pc.string_is_ascii(cells)))
+    for letter in set("".join(foreign.to_pylist())):
+        plain = {"−": "-", "－": "-", "．": "."}.get(letter, letter)
+        if (plain := str(unicodedata.decimal(letter, plain))) != letter:
+            cells = pc.replace_substring(cells, letter, plain)
+    return cells
 
 
 def _blanked(cells: pa.Array, blanks: pa.Array) -> pa.Array:

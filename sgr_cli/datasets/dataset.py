@@ -28,6 +28,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+_MOST_MEASUREMENTS = 150
 # The fields that hold an entry for each sample, or None.
 _BY_SAMPLE = ("target", "truth", "joined", "groups", "splits", "table_rows", "stack")
 # The endings of tables' files
@@ -64,7 +65,7 @@ class ReadOptions:
         return self.labelled and self.labels is None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Dataset:
     """Samples and their labels, as they were read.
 
@@ -102,6 +103,7 @@ class Dataset:
     splits: np.ndarray | None = None
     votes: pd.DataFrame | None = None  # with the columns row, annotator and label
     stack: np.ndarray | None = None  # the grey images, once they are decoded or made of rows
+    illustrations: ImageFiles | None = None  # images that are shown, and are no features
 
     source: str = "X"  # for messages
     is_named: bool = True  # by ids or files, and not by position
@@ -124,6 +126,9 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {len(self):,} samples of {self.source} in {len(self.classes):,} classes>"
 
     @property
     def classes(self) -> np.ndarray:
@@ -171,15 +176,17 @@ class Dataset:
     @property
     def is_tabular(self) -> bool:
         """Whether the features are measurements, as opposed to pixels, words or an embedding."""
-        if self.is_table:
+        if self.has_images or sparse.issparse(self.content):
+            return False
+        if self.is_table and (self.content.dtypes != "float64").any():
             return any(self.roles[name] not in ("text", "vector") for name in self.content)
-        return not (self.has_images or sparse.issparse(self.content))
+        return not _looks_embedded(np.asarray(self.content[:: max(len(self) // 1000, 1)]))
 
     @property
     def samples(self) -> Any:
         return self.data if self._holds_pictures else self.content
 
-    @property
+    @cached_property
     def data(self) -> Any:
         if self.is_table:
             return numbers_of(self.content)
@@ -203,14 +210,19 @@ class Dataset:
         return self._holds_pictures or self.stack is not None
 
     @property
+    def has_pictures(self) -> bool:
+        """Whether each sample has a `picture` to show."""
+        return self.has_images or self.illustrations is not None
+
+    @property
     def files(self) -> list[Any]:
         """Each sample's image file or stored image, where it has one."""
         return self.content.paths if isinstance(self.content, ImageFiles) else []
 
     def picture(self, row: int) -> Image.Image | None:
         """The sample in RGB, at its own size. None if it is no image."""
-        if isinstance(self.content, ImageFiles):
-            return self.content.picture(row)
+        if self.illustrations or self.files:
+            return (self.illustrations or self.content).picture(row)
         stack = self.content if self._holds_pictures else self.stack
         return None if stack is None else as_picture(stack[row], *self._value_range)
 
@@ -244,7 +256,10 @@ class Dataset:
         if votes is not None:
             votes = votes.assign(row=pd.Index(rows).get_indexer(votes["row"])).query("row >= 0")
         names = [self.names[row] for row in rows]
-        return replace(self, content=content, names=names, votes=votes, **arrays)
+        shown = self.illustrations.subset(rows) if self.illustrations else None
+        return replace(
+            self, content=content, names=names, votes=votes, illustrations=shown, **arrays
+        )
 
     def check_classes(self, source: str | None = None) -> None:
         """Refuse labels that nothing can be learnt from."""
@@ -252,6 +267,8 @@ class Dataset:
         given = self.classes[np.unique(labels)].tolist()
         if len(given) < 2:
             has = f"one class only, {str(given[0])!r}" if given else "no labels"
+            if self.several.any():
+                has += f", apart from {self.several.sum():,} samples with several labels"
             raise InputError(f"{source} has {has}. At least two classes are needed.")
         if are_measurements(given, len(labels)):
             subject = "Every sample" if len(given) == len(labels) else "Many a sample"
@@ -369,6 +386,16 @@ def as_written(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"[{listing((f'{number:.3g}' for number in value), 3)}]"
     return str(value).removesuffix(" 00:00:00")
+
+
+def _looks_embedded(rows: np.ndarray) -> bool:
+    """Whether the rows have unit length, or have many columns and hardly any of two values."""
+    if np.mean(np.abs(np.linalg.norm(rows, axis=1) - 1) < 1e-3) > 0.9:
+        return True
+    if rows.shape[1] <= _MOST_MEASUREMENTS:
+        return False
+    n_steps = np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
+    return bool(np.mean(n_steps == 1) <= 0.05)
 
 
 def _role_of(dtype: Any) -> str:

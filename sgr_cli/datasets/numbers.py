@@ -1,7 +1,6 @@
 """Numbers as people write them: with units, decimal commas and marks between thousands."""
 
 import logging
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.columns import CURRENCY, LAKHS, MEASURE, NUMBER, UNIT, Column, floats, matches
+from sgr_cli.datasets.columns import LAKHS, MEASURE, NUMBER, Column, floats, matches, split_units
 
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_PARTS = rf"^(?P<sign>-?)(?P<before>{CURRENCY})?(?P<number>{NUMBER})(?P<after>{UNIT}|[gmsl])?$"
 _ONE_GROUP = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,200 could be 1.2
 _LARGEST = 1e30
 _MOST_STRAYS = 0.1  # the share of cells that may hold a number in another form
@@ -63,7 +61,7 @@ def warn_of_strays(column: Column, is_stray: np.ndarray, wanted: str) -> None:
 
 def _parsed(column: Column, known_unit: str | None, decimal: str) -> tuple[np.ndarray, str]:
     coded = column.filled.dictionary_encode()
-    texts, units = _split(coded.dictionary)
+    texts, units = split_units(coded.dictionary)
     unit = known_unit
     if unit is None:
         found = units.take(coded.indices).drop_null().value_counts().to_pylist()
@@ -90,27 +88,6 @@ def _parsed(column: Column, known_unit: str | None, decimal: str) -> tuple[np.nd
         column.refuse(is_stray, "is no plain number")
     warn_of_strays(column, is_stray, f"number in {unit}" if unit else "plain number")
     return values, unit
-
-
-def _split(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The number and the unit in each cell, or null for both."""
-    nothing = pa.scalar("", cells.type)
-    if matches(cells, NUMBER).all():  # which is far quicker than taking the cells apart
-        return _in_ascii(cells), pa.repeat(nothing, len(cells))
-    sign, before, number, after = pc.extract_regex(cells, _PARTS).flatten()
-    numbers = pc.binary_join_element_wise(sign, number, nothing)
-    units = pc.binary_join_element_wise(before, after, nothing)
-    return _in_ascii(numbers), pc.utf8_trim_whitespace(units)
-
-
-def _in_ascii(cells: pa.Array) -> pa.Array:
-    """With the usual minus sign, point and digits."""
-    foreign = cells.filter(pc.invert(pc.string_is_ascii(cells)))
-    for letter in set("".join(foreign.to_pylist())):
-        plain = {"−": "-", "－": "-", "．": "."}.get(letter, letter)
-        if (plain := str(unicodedata.decimal(letter, plain))) != letter:
-            cells = pc.replace_substring(cells, letter, plain)
-    return cells
 
 
 def _grouped(mark: str, decimal: str) -> str:
@@ -161,7 +138,7 @@ def _gather_marks(
         marked = cells.filter(pc.match_substring(cells, mark))
         if not len(marked):
             continue
-        numbers = _split(marked)[0]
+        numbers = split_units(marked)[0]
         is_unclear = matches(numbers, _ONE_GROUP)
         is_grouped = matches(numbers, _grouped(f"[{mark}]", other))
         for examples, decimal, is_such in (

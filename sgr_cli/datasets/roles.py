@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.columns import Column
-from sgr_cli.datasets.dataset import FEATURE_ROLES, Dataset
+from sgr_cli.datasets.dataset import FEATURE_ROLES, SPLIT_NAMES, Dataset
 from sgr_cli.datasets.formats import Table, key
 from sgr_cli.datasets.ids import is_id_by_content, is_id_by_header, is_id_header, tells_rows_apart
 from sgr_cli.datasets.image_columns import has_files, holds_images
@@ -61,7 +61,7 @@ def stated_roles(
         if position is not None and roles.setdefault(position, role) != role and not is_truth:
             if roles[position] == "label":
                 raise InputError(
-                    f"The column {name!r} holds the labels, so it can be no id or drop."
+                    f"The column {name!r} holds the labels, so it can have no other role."
                 )
             if "kept" in (role, roles[position]):
                 raise InputError(f"--keep and another option both name {name!r}. Remove one.")
@@ -72,31 +72,25 @@ def stated_roles(
     return {position: role for position, role in roles.items() if position is not None}
 
 
-def find_roles(columns: list[Column], stated: dict[int, str], guess_ids: bool) -> Roles:
+def find_roles(columns: list[Column], stated: dict[int, str], has_stated_id: bool) -> Roles:
     kept = {position for position, role in stated.items() if role == "kept"}
     roles = Roles(columns, {at: role for at, role in stated.items() if at not in kept})
     _settle_unnamed(roles, kept)
-    unstated = roles.open()
-    for column in unstated:
+    for column in roles.open():
         _settle_type(roles, column)
-    _settle_images(roles, kept)
-    features = [x for x in roles.having(*FEATURE_ROLES) if roles.of[x.position] != "vector"]
+    _settle_images(roles, has_stated_id)
     ids = [
-        x
-        for x in features
-        if x.position not in kept
-        and (is_id_by_header(x) or (guess_ids and is_id_by_content(x, roles.of[x.position])))
+        column
+        for column in roles.having("number", "category", "date", "text")
+        if column.position not in kept
+        and (
+            is_id_by_header(column)
+            or (not has_stated_id and is_id_by_content(column, roles.of[column.position]))
+        )
     ]
     _settle_ids(roles, ids)
-    if images := roles.having("image"):
-        for column in roles.having(*FEATURE_ROLES):
-            roles.skip(column, f"is not used beside the images in {images[0].name!r}")
-    for column in roles.having("category", "text"):
-        if column.is_text and (cell := column.number_among_codes()):
-            roles.notices.append(
-                f"The column {column.name!r} holds numbers and also cells such as {cell[:40]!r}, "
-                f"so its role is {roles.of[column.position]}."
-            )
+    _notice_doubts(roles)
+    _leave_out_beside_images(roles, kept)
     return roles
 
 
@@ -107,11 +101,13 @@ def roles_like(columns: list[Column], stated: dict[int, str], like: Dataset) -> 
     for name, role in like.roles.items():
         position = table.find(name) if _has_name(like, name) else None
         if position is not None and (position not in roles.of or role in FEATURE_ROLES):
-            roles.of[position] = "dropped" if role == "label" else role
+            is_unused = role == "label" or (role == "image" and like.is_table)
+            roles.of[position] = "dropped" if is_unused else role
             columns[position].name = name
     _settle_unnamed(roles, set(), like)
     present = {column.name for column in roles.having(*FEATURE_ROLES, "image")}
-    needed = [name for name, role in like.roles.items() if role in ("number", "vector", "image")]
+    essential = ("number", "vector") if like.is_table else ("image",)
+    needed = [name for name, role in like.roles.items() if role in essential]
     if missing := [name for name in needed if name not in present]:
         raise InputError(f"{table.path} lacks columns of the training table: {listing(missing)}.")
     unknown = roles.open()
@@ -171,34 +167,62 @@ def _settle_type(roles: Roles, column: Column) -> None:
         roles.of[column.position] = role
 
 
-def _settle_images(roles: Roles, kept: set[int]) -> None:
-    """One column of images gives the samples, unless the table describes them by itself."""
+def _settle_images(roles: Roles, has_stated_id: bool) -> None:
+    """The first column whose images are there gives the samples."""
     features = roles.having(*FEATURE_ROLES)
     images = roles.having("image")
-    if not images and not features:
-        images = list(filter(holds_images, roles.having("id")))
-    if not images:
-        return
-    chosen = next((x for x in images if x.position in kept or has_files(x)), None)
-    details = [x for x in features if x.table.is_nested(x.position) or not is_id_by_header(x)]
-    if roles.having("vector") and not (chosen and chosen.position in kept):
-        chosen = None  # they were made of the images, at some cost
-    elif chosen is None:
-        has_prose = any(roles.of[column.position] == "text" for column in details)
-        only_names = is_id_header(images[0].name) and details
-        if not (has_prose or only_names or len(details) > _FEW_DETAILS):
-            chosen = images[0]  # to be refused, since its files are missing
+    if not (has_stated_id and features):
+        images += filter(holds_images, roles.having("id"))
+    chosen = next(filter(has_files, images), None)
+    if images and not chosen and not _describe_samples(roles, features, images[0]):
+        chosen = images[0]  # to be refused, since its files are missing
     for column in images:
         if column is chosen:
             roles.of[column.position] = "image"
-        elif chosen or column.table.is_nested(column.position) or not tells_rows_apart(column):
+        elif column.table.is_nested(column.position) or not tells_rows_apart(column):
             roles.skip(column, "holds images that are not used")
         else:
             roles.of[column.position] = "id"
-            reason = "there are vectors" if roles.having("vector") else "they are not there"
             roles.notices.append(
-                f"The images that the column {column.name!r} names are not used, since {reason}."
+                f"The images that the column {column.name!r} names are not used"
+                + ("." if chosen else ", since they are not there.")
             )
+
+
+def _describe_samples(roles: Roles, features: list[Column], images: Column) -> bool:
+    """Whether the features can stand in for the images, and are no mere details of them."""
+    if roles.having("vector"):
+        return True
+    features = [column for column in features if not is_id_by_header(column)]
+    has_prose = any(roles.of[column.position] == "text" for column in features)
+    return has_prose or len(features) > (0 if is_id_header(images.name) else _FEW_DETAILS)
+
+
+def _leave_out_beside_images(roles: Roles, kept: set[int]) -> None:
+    """Vectors are taken to be made of the images, at some cost, so they are used instead."""
+    if not roles.having("image") or roles.having("vector"):
+        return
+    name = roles.having("image")[0].name
+    for column in roles.having(*FEATURE_ROLES):
+        if column.position in kept:
+            raise InputError(
+                f"The column {column.name!r} cannot be used beside the images in {name!r}. To use "
+                "the table's other columns, leave the images out with --drop."
+            )
+        roles.skip(column, f"is not used beside the images in {name!r}")
+
+
+def _notice_doubts(roles: Roles) -> None:
+    for column in roles.having("category", "text"):
+        if column.is_text and (cell := column.number_among_codes()):
+            roles.notices.append(
+                f"The column {column.name!r} holds numbers and also cells such as {cell[:40]!r}, "
+                f"so its role is {roles.of[column.position]}."
+            )
+    for column in [] if roles.having("split") else roles.having("category"):
+        values = column.kinds[0][: len(SPLIT_NAMES)].to_pylist()
+        if len(values) > 1 and all(value.lower() in SPLIT_NAMES for value in values):
+            roles.notices.append(f"If the column {column.name!r} is a split, name it with --split.")
 
 
 def _settle_ids(roles: Roles, ids: list[Column]) -> None:

@@ -58,7 +58,7 @@ def dataset_of_table(
     ]
     stated = stated_roles(table, options, labelled, like)
     roles = (
-        roles_like(columns, stated, like) if like else find_roles(columns, stated, not options.id)
+        roles_like(columns, stated, like) if like else find_roles(columns, stated, bool(options.id))
     )
     for notice in roles.notices if features else ():
         log.warning("%s", notice)
@@ -76,7 +76,15 @@ def dataset_of_table(
     groups, splits = (None, None) if like else (cells(options.group), cells(options.split))
     id_column = naming_column(roles, options.id)
     names = list(map(str, range(len(table)))) if id_column is None else _names(columns[id_column])
-    content, notations = _content(roles, features, like)
+    images = next((read_image_column(x, check=features) for x in roles.having("image")), None)
+    content: Any
+    notations: dict[str, Any]
+    if images and not roles.having(*FEATURE_ROLES):
+        content, notations = images, {}
+    elif features:
+        content, notations = _typed(roles, like)
+    else:
+        content, notations = pd.DataFrame(index=range(len(table))), {}
     return Dataset(
         content,
         labels,
@@ -87,7 +95,8 @@ def dataset_of_table(
         splits=None if splits is None else splits_of(splits, table.path),
         votes=votes,
         is_named=id_column is not None,
-        files_read=[file for file in getattr(content, "paths", ()) if isinstance(file, Path)],
+        illustrations=None if content is images else images,
+        files_read=[file for file in images.paths if isinstance(file, Path)] if images else [],
         skipped=roles.skipped,
         table=table,
         table_rows=np.arange(len(table)),
@@ -132,13 +141,9 @@ def _has_several(table: Table, position: int) -> np.ndarray | None:
     return pc.list_value_length(table.columns[position]).fill_null(0).to_numpy() > 1
 
 
-def _content(roles: Roles, features: bool, like: Dataset | None) -> tuple[Any, dict[str, Any]]:
-    """The images or the typed columns, and how the numbers and dates among those were written."""
+def _typed(roles: Roles, like: Dataset | None) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The features, and how the numbers and dates among them were written."""
     table = roles.columns[0].table
-    if images := roles.having("image"):
-        return read_image_column(images[0], check=features), {}
-    if not features:
-        return pd.DataFrame(index=range(len(table))), {}
     columns = roles.having(*FEATURE_ROLES)
     if not columns:
         raise InputError(f"{table.path} has no feature columns, only: {listing(table.header)}.")
