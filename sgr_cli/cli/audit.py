@@ -1,74 +1,137 @@
 """The command `sgr audit`."""
 
+import json
 import logging
-from itertools import count
+import shlex
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+import pandas as pd
 
-from sgr_cli.cli.sources import configure, out_option, read_guarded, source_options
-from sgr_cli.common.errors import listing
+from sgr_cli.audit.fixing import suggested_out
+from sgr_cli.audit.guards import check_no_verdicts
+from sgr_cli.audit.result import Audit
+from sgr_cli.audit.verdicts import read_verdicts
+from sgr_cli.cli.console import print_table, typed_options
+from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
+from sgr_cli.cli.sources import configure, source_options
+from sgr_cli.common.csv_text import csv_text
+from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import printable, write_atomically
-
-if TYPE_CHECKING:
-    from sgr_cli.audit.auditing import Audit
-    from sgr_cli.inputs import LabelledData
+from sgr_cli.report import audit_tables
+from sgr_cli.report.audit import audit_page
 
 log = logging.getLogger(__name__)
 _N_ROWS_SHOWN = 10
-_MOST_SAMPLES_WITHOUT_PROGRESS = 3_000
+_PARQUET = {".parquet", ".pq"}
+_OTHER_FORMATS = {
+    ".arff", ".feather", ".gz", ".htm", ".html", ".json", ".jsonl", ".mat", ".ndjson", ".npy",
+    ".npz", ".ods", ".tab", ".tsv", ".xls", ".xlsm", ".xlsx", ".zip",
+}  # fmt: skip
 
 
 @click.command()
 @click.argument("source")
-@out_option
-@click.option("--html", type=Path, metavar="FILE", help="Also write a page of the suspects.")
-@click.option("--reviewed", type=Path, metavar="FILE.csv", help="Verdicts to learn from.")
+@click.option("--out", type=Path, metavar="FILE.csv", help="Write the ranking, as CSV or Parquet.")
+@click.option("--html", type=Path, metavar="FILE", help="Write a page of the findings.")
+@click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+@click.option(
+    "--fail-above",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help="Exit with 1 if a larger share of the labels is flagged, or if they cannot be judged.",
+)
+@click.option(
+    "--reviewed",
+    type=Path,
+    multiple=True,
+    metavar="FILE.csv",
+    help="Verdicts to learn from. Repeatable.",
+)
+@evidence_options
 @source_options
-def audit(source: str, out: Path, html: Path | None, reviewed: Path | None, **options: Any) -> None:
+def audit(
+    source: str,
+    out: Path | None,
+    html: Path | None,
+    as_json: bool,
+    fail_above: float | None,
+    reviewed: tuple[Path, ...],
+    evidence: EvidenceFiles,
+    **options: Any,
+) -> None:
     """Rank the labels of SOURCE by how likely they are wrong."""
-    config, outputs = configure(source, **options), [out, html] if html else [out]
-    data = read_guarded(config, outputs, reviewed)
-    from sgr_cli.audit.auditing import with_verdicts
-    from sgr_cli.audit.verdicts import read_verdicts
-    from sgr_cli.common.csv_text import csv_text
-    from sgr_cli.report.audit import audit_page
+    config, outputs = configure(source, **options), [path for path in (out, html) if path]
+    if out and out.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"The ranking is written as CSV or Parquet. End {out} in .csv or .parquet.")
+    _check_no_verdicts(outputs)
+    dataset = evidence.read(config, outputs, *reviewed)
+    verdicts = read_verdicts(reviewed, dataset)
+    found = evidence.audit(dataset, config, outputs).with_verdicts(verdicts)
 
-    verdicts = read_verdicts(reviewed, data.dataset) if reviewed else []
-    found = with_verdicts(audit_with_progress(data, config.method), verdicts)
-    title = Path(config.data.source).resolve().name
-    page = {html: audit_page(found, data.dataset, title)} if html else {}
-    write_atomically({out: csv_text(found.to_frame()), **page})
-    _print(found)
-    if data.advice:
-        log.info("%s", data.advice)
-    log.info("Wrote %s.", listing(outputs))
+    contents: dict[Path, str | bytes] = {}
+    if out:
+        contents[out] = _encoded(found.to_frame(), out)
+    if html:
+        contents[html] = audit_page(found, source, _next_commands(found, source, reviewed))
+    _check_no_verdicts(outputs)  # again, since a person may have saved some meanwhile
+    write_atomically(contents, private_as=Path(source))
 
-
-def audit_with_progress(data: "LabelledData", params: dict[str, Any]) -> "Audit":
-    from sgr_cli.audit.auditing import audit_data
-    from sgr_cli.detection import STEPS
-
-    numbers = count(1)
-
-    def begin(step: str) -> None:
-        if len(data.labels) > _MOST_SAMPLES_WITHOUT_PROGRESS:
-            log.info("Step %d of %d: %s.", next(numbers), STEPS + 1, step.lower())
-
-    return audit_data(data, params, begin)
+    if as_json:
+        click.echo(json.dumps(found.to_dict(), indent=2))
+        if found.advice:
+            log.info("%s", found.advice)
+    else:
+        _print(found)
+    if outputs:
+        log.info("Wrote %s.", listing(outputs))
+    if fail_above is not None:
+        _check_share(found, fail_above)
 
 
-def _print(found: "Audit") -> None:
-    from sgr_cli.cli import console
-    from sgr_cli.report.audit import class_table, copies_sentence, suspect_table
+def _check_no_verdicts(outputs: list[Path]) -> None:
+    for path in outputs:
+        check_no_verdicts(path)
 
-    click.echo(found.summary())
-    if copies := copies_sentence(found):
-        click.echo(printable(copies))
-    if (found.doubtful & ~found.reviewed).any():
-        classes = class_table(found)
-        click.echo()
-        console.print_table(classes[: 2 * _N_ROWS_SHOWN + 1], n_text_columns=2)
-        click.echo()
-        console.print_table(suspect_table(found, _N_ROWS_SHOWN), n_text_columns=4)
+
+def _encoded(table: pd.DataFrame, out: Path) -> str | bytes:
+    return table.to_parquet(index=False) if out.suffix.lower() in _PARQUET else csv_text(table)
+
+
+def _next_commands(found: Audit, source: str, reviewed: tuple[Path, ...]) -> dict[str, str]:
+    """The commands that read the data as this one did."""
+    shared = [source, *typed_options(but=("out", "html", "as_json", "fail_above", "reviewed"))]
+    files = [["--reviewed", str(path)] for path in reviewed or ["verdicts.csv"]]
+    fixed = ["--out", suggested_out(source, found.dataset)]
+    return {
+        "embed": shlex.join(["sgr", "audit", *shared, "--features", "embedding"]),
+        "review": shlex.join(["sgr", "review", *shared, *files[-1]]),
+        "fix": shlex.join(["sgr", "fix", *shared, *chain(*files), *fixed]),
+    }
+
+
+def _print(found: Audit) -> None:
+    click.echo(printable(found.summary()))
+    tables = [
+        (audit_tables.splits(found), 1),
+        (audit_tables.annotators(found, _N_ROWS_SHOWN), 2),
+        (audit_tables.classes(found, 2 * _N_ROWS_SHOWN), 2),
+        (audit_tables.suspects(found, _N_ROWS_SHOWN), 4),
+    ]
+    for table, n_text_columns in tables:
+        if table:
+            click.echo()
+            print_table(table, n_text_columns)
+
+
+def _check_share(found: Audit, most: float) -> None:
+    if found.obstacle:
+        log.info("Failed: the audit cannot judge these labels: %s.", found.obstacle)
+    elif found.flagged_share <= most:
+        return
+    else:
+        share = f"{found.flagged_share:.2%}"
+        log.info("Failed: %s of the labels are flagged, and --fail-above is %g%%.", share, 100 * most)
+    raise click.exceptions.Exit(1)

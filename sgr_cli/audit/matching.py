@@ -1,0 +1,87 @@
+"""Finding the samples and classes that votes, probabilities and verdicts speak of."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.formats import Table
+from sgr_cli.datasets.names import sample_finder
+
+
+def coded(labels: Iterable[Any], classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, with any new ones among `labels` added, and the position of each label.
+
+    The text "3" of a file names the class 3 of an array.
+    """
+    codes, distinct = pd.factorize(pd.Series(labels))
+    known = classes.tolist()
+    positions = {str(name): position for position, name in enumerate(known)}
+    positions |= {name: position for position, name in enumerate(known)}
+    for name in distinct:
+        if name not in positions:
+            positions[name] = len(known)
+            known.append(name)
+    if len(known) > len(classes):
+        classes = pd.Series(known).to_numpy()
+    return classes, np.array([positions[name] for name in distinct], int)[codes]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The samples of a data set, known by a caller's index or else by their names."""
+
+    dataset: Dataset
+    index: pd.Index | None = None
+
+    def rows_of(self, table: pd.DataFrame, what: str) -> np.ndarray:
+        """The sample that each row of `table` is about, or −1 for one that reading left out.
+
+        The column `sample` says so, or else the table's own index, or else its order.
+        """
+        if "sample" in table:
+            return self._named(pd.Index(table["sample"]), what)
+        if self.index is not None and table.index.equals(self.index):
+            return np.arange(len(table))
+        if table.index.name is not None or not table.index.equals(pd.RangeIndex(len(table))):
+            return self._named(table.index, what)
+        if len(table) != len(self.dataset):
+            raise InputError(
+                f"There are {len(self.dataset):,} samples, but {len(table):,} rows in {what}. "
+                "Give it a row for each sample, or a column `sample` that names them."
+            )
+        return np.arange(len(table))
+
+    def _named(self, names: pd.Index, what: str) -> np.ndarray:
+        codes, distinct = pd.factorize(names, use_na_sentinel=False)
+        if self.index is None:
+            rows = sample_finder(self.dataset).find_all([str(name) for name in distinct])
+        elif self.index.is_unique:
+            rows = self.index.get_indexer(distinct)
+        else:
+            raise InputError(f"The index of X repeats values, so {what} cannot name its samples.")
+        left_out = {*self.dataset.skipped, *self.dataset.dropped.values()}
+        if unknown := [repr(name) for name in distinct[rows < 0].tolist() if name not in left_out]:
+            known = self.dataset.names if self.index is None else self.index
+            raise InputError(
+                f"Unknown samples in {what}: {listing(unknown, 5)}. The samples have names such "
+                f"as {listing(map(repr, known[:2]))}."
+            )
+        return rows[codes]
+
+
+def sample_column(table: Table, dataset: Dataset) -> int | None:
+    """The column of a file that names the samples: `sample`, or the source's own column of ids."""
+    ids = [name for name, role in dataset.roles.items() if role == "id"]
+    found = [table.find(name) for name in ["sample", *ids]]
+    unnamed = 0 if table.header[0] == "" else None  # as pandas writes its index
+    return next((each for each in [*found, table.index, unnamed] if each is not None), None)
+
+
+def text_column(table: Table, position: int) -> pd.Series:
+    """As categories, which keeps a million votes small."""
+    return table.text(position).dictionary_encode().to_pandas()

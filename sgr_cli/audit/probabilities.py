@@ -1,0 +1,95 @@
+"""The class chances of a user's own model, put in the order of the audit's samples and classes."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sgr_cli.audit.matching import Samples, coded, sample_column, text_column
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.common.files import parsing
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.formats import read_table
+
+_ROUNDING = 0.02  # by how much the sum of rounded chances may miss 1
+
+
+def read_probabilities(path: Path, dataset: Dataset) -> pd.DataFrame | np.ndarray:
+    """A file of chances, as the table or array that a Python caller would pass."""
+    if path.suffix.lower() == ".npy":
+        with path.open("rb") as file, parsing(path):
+            return np.load(file, allow_pickle=False)
+    table = read_table(path, expected=[str(name) for name in dataset.classes])
+    names = dict(enumerate(table.header))
+    if (position := sample_column(table, dataset)) is not None:
+        names[position] = "sample"
+    columns = {name: text_column(table, position) for position, name in names.items()}
+    for name in columns.keys() - {"sample"}:
+        columns[name] = columns[name].str.replace(",", ".")  # a chance has no thousands
+    return pd.DataFrame(columns)
+
+
+def aligned(probabilities: Any, samples: Samples, classes: np.ndarray) -> np.ndarray:
+    """A row for each sample and a column for each of `classes`.
+
+    The model need not know a class that is no sample's label, and that only a vote names.
+    """
+    n_samples, n_labels = len(samples.dataset), len(samples.dataset.classes)
+    table = probabilities if isinstance(probabilities, pd.DataFrame) else _as_table(probabilities)
+    if isinstance(table.columns, pd.RangeIndex) and table.columns.start == 0:
+        names = classes if table.shape[1] == len(classes) else classes[:n_labels]
+        if table.shape != (n_samples, len(names)):
+            raise InputError(
+                "probabilities needs a row for each sample and a column for each class, that is "
+                f"the shape {(n_samples, len(classes))}, but has {table.shape}."
+            )
+        table = table.set_axis(_sorted(names, samples.dataset), axis="columns")
+
+    rows = samples.rows_of(table, "probabilities")
+    table = table.drop(columns="sample", errors="ignore")[rows >= 0]
+    rows = rows[rows >= 0]
+    if len(wrong := np.flatnonzero(np.bincount(rows, minlength=n_samples) != 1)):
+        raise InputError(
+            "probabilities needs exactly one row for each sample, but has none or several for "
+            f"{listing((samples.dataset.names[row] for row in wrong), 5)}."
+        )
+    codes = coded(table.columns, classes)[1]
+    if len(missing := np.setdiff1d(np.arange(n_labels), codes)):
+        raise InputError(
+            f"probabilities has no column for {listing(map(repr, classes[missing].tolist()), 5)}. "
+            f"Name a column after each class. It has {listing(map(repr, table.columns), 5)}."
+        )
+
+    is_class = codes < len(classes)
+    chances = np.zeros((n_samples, len(classes)))
+    chances[np.ix_(rows, codes[is_class])] = _numbers(table.loc[:, is_class])
+    totals = chances.sum(axis=1)
+    least = 1 - _ROUNDING if is_class.all() else 0  # other columns may hold further classes
+    is_valid = (chances >= 0).all(axis=1) & (least < totals) & (totals < 1 + _ROUNDING)
+    if not is_valid.all():
+        raise InputError(
+            "Each row of probabilities must hold chances that add up to 1, and that of sample "
+            f"{samples.dataset.names[int(is_valid.argmin())]} does not."
+        )
+    return chances / totals[:, None]
+
+
+def _as_table(probabilities: Any) -> pd.DataFrame:
+    if np.ndim(probabilities) != 2:
+        raise InputError(
+            "probabilities needs a row for each sample and a column for each class, but has the "
+            f"shape {np.shape(probabilities)}."
+        )
+    return pd.DataFrame(np.asarray(probabilities))
+
+
+def _sorted(classes: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """The order of `predict_proba`. Labels that a file spells as numbers were numbers to it."""
+    numbers = pd.to_numeric(classes, errors="coerce")
+    is_numeric = bool(dataset.files_read) and not np.isnan(numbers).any()
+    return classes[np.argsort(numbers if is_numeric else classes)]
+
+
+def _numbers(table: pd.DataFrame) -> np.ndarray:
+    return table.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)

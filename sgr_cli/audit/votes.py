@@ -1,0 +1,110 @@
+"""Several annotators' votes, from a long or a wide table to a data set's votes and majority."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sgr_cli.audit.matching import Samples, sample_column, text_column
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.formats import read_table
+
+log = logging.getLogger(__name__)
+_LONG_COLUMNS = ["sample", "annotator", "label"]
+
+
+def read_votes(path: Path, dataset: Dataset) -> pd.DataFrame:
+    """A file of votes, as the table that a Python caller would pass."""
+    table = read_table(path, expected=_LONG_COLUMNS)
+    names = dict(enumerate(table.header))
+    for name in ("annotator", "label"):
+        if (position := table.find(name)) is not None:
+            names[position] = name
+    if (position := sample_column(table, dataset)) is not None:
+        names[position] = "sample"
+    if _is_long(list(names.values())):
+        names = {position: name for position, name in names.items() if name in _LONG_COLUMNS}
+    return pd.DataFrame({name: text_column(table, position) for position, name in names.items()})
+
+
+def with_votes(samples: Samples, table: pd.DataFrame, what: str = "votes") -> Dataset:
+    """The data set with these votes, and with their majority for its labels."""
+    if _is_long(list(table.columns)):
+        votes = _from_long(samples, table, what)
+    else:
+        votes = _from_wide(samples, table, what)
+    votes = votes[(votes["row"] >= 0) & _is_given(votes["label"])]
+    if votes.empty:
+        raise InputError(f"There is no vote in {what}: every label is blank.")
+    if not _is_given(votes["annotator"]).all():
+        row = votes["row"][~_is_given(votes["annotator"])].iloc[0]
+        raise InputError(
+            f"A vote on sample {samples.dataset.names[row]} in {what} has no annotator. Name one."
+        )
+    votes = _latest(votes.assign(label=_plain(votes["label"])), what)
+    return replace(samples.dataset.with_labels(_majority(votes, len(samples.dataset))), votes=votes)
+
+
+def _is_long(columns: Sequence[object]) -> bool:
+    return "annotator" in columns or "label" in columns
+
+
+def _from_long(samples: Samples, table: pd.DataFrame, what: str) -> pd.DataFrame:
+    if missing := [name for name in _LONG_COLUMNS if name not in table]:
+        raise InputError(
+            f"There is no column {listing(missing)} in {what}. Votes need the columns sample, "
+            "annotator and label, or else one column for each annotator."
+        )
+    votes = table[["annotator", "label"]].reset_index(drop=True)
+    return votes.assign(row=samples.rows_of(table, what))
+
+
+def _from_wide(samples: Samples, table: pd.DataFrame, what: str) -> pd.DataFrame:
+    rows = samples.rows_of(table, what)
+    parts = []
+    for annotator, labels in table.drop(columns="sample", errors="ignore").items():
+        given = _is_given(labels)
+        cast = labels[given].to_numpy(object)
+        if len(set(cast)) == len(cast) > 20:
+            raise InputError(
+                f"The column {annotator!r} in {what} has a new value in each row, so it holds no "
+                "votes. Remove it, or call it `sample` if it names the samples."
+            )
+        parts.append(pd.DataFrame({"annotator": annotator, "label": cast, "row": rows[given]}))
+    if not parts:
+        raise InputError(f"There is no column of votes in {what}.")
+    return pd.concat(parts, ignore_index=True)
+
+
+def _is_given(cells: pd.Series) -> np.ndarray:
+    return (cells.notna() & ~cells.isin([""])).to_numpy()
+
+
+def _plain(labels: pd.Series) -> pd.Series:
+    """Blanks turn a column of whole numbers into floats, which this undoes."""
+    plain = pd.Series(labels.to_numpy(object), labels.index).infer_objects()
+    is_whole = plain.dtype.kind == "f" and (plain % 1 == 0).all()
+    return plain.astype(int) if is_whole else plain
+
+
+def _latest(votes: pd.DataFrame, what: str) -> pd.DataFrame:
+    """An annotator who votes on a sample again has changed their mind, and is no second opinion."""
+    is_repeated = votes.duplicated(["row", "annotator"], keep="last")
+    if is_repeated.any():
+        log.warning(
+            "In %s, an annotator votes again on the same sample (%s in all). The last vote counts.",
+            what,
+            f"{is_repeated.sum():,}",
+        )
+    return votes.loc[~is_repeated, ["row", "annotator", "label"]].reset_index(drop=True)
+
+
+def _majority(votes: pd.DataFrame, n_samples: int) -> pd.Series:
+    """A tie goes to the first class in sorted order, whatever the order of the votes."""
+    counts = votes.groupby(["row", "label"]).size().rename("count").reset_index()
+    winners = counts.sort_values("count", ascending=False, kind="stable").drop_duplicates("row")
+    return winners.set_index("row")["label"].astype(object).reindex(range(n_samples))

@@ -1,0 +1,80 @@
+"""The options that bring more evidence to an audit, which `audit`, `review` and `fix` share."""
+
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sgr_cli.audit.auditing import audit_labels
+from sgr_cli.audit.matching import Samples
+from sgr_cli.audit.probabilities import read_probabilities
+from sgr_cli.audit.result import Audit
+from sgr_cli.audit.votes import read_votes, with_votes
+from sgr_cli.cli.sources import read_checked
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import check_outputs
+from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.study.config.schema import SourceConfig
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class EvidenceFiles:
+    votes: Path | None = None
+    trusted: Path | None = None
+    probabilities: Path | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in asdict(self).values() if path]
+
+    def read(
+        self,
+        config: SourceConfig,
+        outputs: list[Path],
+        *others: str | Path | None,
+        features: bool = True,
+    ) -> Dataset:
+        """The source, unless an output would replace an input. Votes give it their majority."""
+        if self.votes and config.data.labels:
+            raise InputError("--votes and --labels both give the labels. Use one of them.")
+        dataset = read_checked(
+            config, outputs, *others, *self.files, labelled=not self.votes, features=features
+        )
+        if self.votes:
+            return with_votes(Samples(dataset), read_votes(self.votes, dataset), str(self.votes))
+        return dataset
+
+    def audit(self, dataset: Dataset, config: SourceConfig, outputs: Sequence[Path] = ()) -> Audit:
+        trusted, probabilities = None, None
+        if self.trusted:
+            trusted = read_dataset(config.data.for_source(str(self.trusted)), like=dataset)
+            check_outputs(outputs, [self.trusted, *trusted.files_read])
+        if self.probabilities:
+            probabilities = read_probabilities(self.probabilities, dataset)
+        return audit_labels(
+            dataset, trusted=trusted, probabilities=probabilities, features=config.features
+        )
+
+
+def evidence_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the three options, which reach the command as one argument, `evidence`."""
+
+    @click.option("--votes", type=Path, metavar="FILE", help="Several annotators' labels.")
+    @click.option("--trusted", type=Path, metavar="SOURCE", help="Samples with right labels.")
+    @click.option(
+        "--probabilities", type=Path, metavar="FILE", help="Your model's out-of-sample chances."
+    )
+    @functools.wraps(command)
+    def gathered(
+        votes: Path | None, trusted: Path | None, probabilities: Path | None, **options: Any
+    ) -> None:
+        command(evidence=EvidenceFiles(votes, trusted, probabilities), **options)
+
+    return gathered

@@ -1,0 +1,93 @@
+"""Samples of no class: far from every class, unlike their neighbours, and with a label of no use.
+
+Each sign is measured against the data's own usual values, so no distance needs a unit.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from sgr_cli.detection.blocks import inner_product, one_blas_thread, stacked
+from sgr_cli.detection.graph import Graph
+
+_N_NEIGHBOURS = 10
+_DAMPING = 0.1  # of the mean variance: keeps the weakest axes from being blown up
+_UPPER_QUANTILE = 0.85  # low enough that a tenth of junk does not pass for the usual spread
+_RESIDUAL_WEIGHT = 0.3
+_MOST_LEAD_OF_ANGLE = 1.5  # near the middle of a table, a wide angle alone means nothing
+# Data without junk passes these in under 1% of its samples. Tables have the longer tails, and in
+# small sets the usual spread is less certain.
+_LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 2.55, 3.85, 5.0
+
+
+def outlier_scores(graph: Graph, labels: np.ndarray, is_table: bool) -> np.ndarray:
+    """How little each sample belongs to any class, from 0 to 1. Clear outliers are above ½."""
+    with one_blas_thread():
+        residual = _unusualness(_residuals(graph))
+        if is_table:  # whose classes are seldom round, so that their centres say little
+            remoteness = np.minimum(_unusualness(_angles(graph)), residual + _MOST_LEAD_OF_ANGLE)
+        else:
+            remoteness = _unusualness(_centre_distances(graph.samples, labels))
+    evidence = (1 - _RESIDUAL_WEIGHT) * remoteness + _RESIDUAL_WEIGHT * residual
+    # The label adds 1 at most, so that being wrong makes no ordinary sample an outlier.
+    evidence += 1 - np.sqrt(_support(graph, labels))
+    limit = (_LIMIT_IN_TABLES if is_table else _LIMIT) + _SMALL_SET_CAUTION / np.sqrt(len(labels))
+    return expit(evidence - limit)
+
+
+def _unusualness(distances: np.ndarray) -> np.ndarray:
+    """0 at the median and 1 at the upper quantile, on a scale that shortens a long tail."""
+    logs = np.log(distances.astype(float) + distances.mean() + 1e-30)
+    middle, upper = np.quantile(logs, [0.5, _UPPER_QUANTILE])
+    if upper - middle < 1e-4:  # nearly all are equal, as in a table of a few categories
+        return np.zeros(len(logs))
+    return (logs - middle) / (upper - middle)
+
+
+def _residuals(graph: Graph) -> np.ndarray:
+    """How far each sample is from the mean of its neighbours, with the axes evened out."""
+    samples, near = graph.samples, graph.indices[:, :_N_NEIGHBOURS]
+    variances = np.einsum("ij,ij->j", samples, samples)
+    weights = 1 / (variances + _DAMPING * variances.mean() + 1e-30)
+    starts = near.shape[1] * np.arange(len(near) + 1)
+    shares = np.full(near.size, 1 / near.shape[1], samples.dtype)
+    averaging = sparse.csr_array((shares, near.ravel(), starts), (len(near), len(near)))
+
+    def measure(block: slice) -> np.ndarray:
+        return np.sqrt(np.square(samples[block] - averaging[block] @ samples) @ weights)
+
+    return stacked(measure, *samples.shape)
+
+
+def _angles(graph: Graph) -> np.ndarray:
+    """The distance to the nearest neighbours, had all samples the same length."""
+    lengths = np.linalg.norm(graph.samples, axis=1)
+    own, others = lengths[:, None], lengths[graph.indices]
+    squares = (graph.distances**2 - (own - others) ** 2) / (own * others + 1e-12)
+    return np.sqrt(np.sort(squares.clip(0, 4))[:, :_N_NEIGHBOURS].mean(axis=1))
+
+
+def _centre_distances(samples: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The distance to the nearest mean of a class, taken without the sample itself."""
+    members = labels[:, None] == np.arange(labels.max() + 1)
+    sizes = members.sum(axis=0)
+    sums = inner_product(members.astype(samples.dtype), samples)
+    centres = (sums / sizes.clip(1)[:, None]).astype(samples.dtype)
+
+    def measure(block: slice) -> np.ndarray:
+        lengths = np.square(samples[block]).sum(axis=1, keepdims=True)
+        squares = lengths - 2 * samples[block] @ centres.T + np.square(centres).sum(axis=1)
+        others = sizes - members[block]
+        distances = np.sqrt(squares.clip(0)) * sizes / others.clip(1)
+        return np.where(others > 0, distances, np.inf).min(axis=1)
+
+    return stacked(measure, len(samples), samples.shape[1] + 4 * len(sizes))
+
+
+def _support(graph: Graph, labels: np.ndarray) -> np.ndarray:
+    """The share of labelled neighbours with the sample's label, or else with the nearest one's."""
+    theirs = labels[graph.indices[:, :_N_NEIGHBOURS]]
+    is_known = theirs >= 0
+    nearest = theirs[np.arange(len(theirs)), is_known.argmax(axis=1)]
+    agrees = theirs == np.where(labels >= 0, labels, nearest)[:, None]
+    return (np.sum(agrees & is_known, axis=1) + ~is_known.any(axis=1)) / is_known.sum(axis=1).clip(1)

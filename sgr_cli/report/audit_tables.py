@@ -1,0 +1,75 @@
+"""An audit's tables, for the terminal and the page: a header and rows, or nothing to show."""
+
+import numpy as np
+from scipy import sparse
+
+from sgr_cli.audit.result import Audit
+from sgr_cli.audit.summary import by_split
+
+Table = list[list[str]]
+
+
+def splits(audit: Audit) -> Table:
+    header = ["Split", "Samples", "Flagged", "Doubtful", "Outliers", "Leaked"]
+    keys = [f"n_{name.lower()}" for name in header[1:]]
+    rows = [[name, *(f"{n[key]:,}" for key in keys)] for name, n in by_split(audit).items()]
+    return _headed(header, rows)
+
+
+def annotators(audit: Audit, most: int) -> Table:
+    """The least accurate first."""
+    if (table := audit.annotators) is None:
+        return []
+    shown = table.head(most).fillna({"confusion": "–"})
+    rows = [
+        [str(name), confusion, f"{n_votes:,}", f"{accuracy:.0%}"]
+        for name, n_votes, accuracy, confusion in shown.itertuples(index=False)
+    ]
+    return _headed(["Annotator", "Commonest confusion", "Votes", "Accuracy"], rows)
+
+
+def classes(audit: Audit, most: int) -> Table:
+    """The most doubted first."""
+    if not len(audit.suspects):
+        return []
+    counts = confusions(audit)
+    sizes = np.bincount(audit.labels[audit.labels >= 0], minlength=len(audit.classes))
+    doubted, rivals = counts.sum(axis=1), counts.argmax(axis=1)
+    shares = doubted / sizes.clip(1)
+    rows = [
+        [
+            str(audit.classes[label]),
+            str(audit.classes[rivals[label]]) if doubted[label] else "–",
+            f"{sizes[label]:,}",
+            f"{doubted[label]:,}",
+            f"{shares[label]:.1%}",
+        ]
+        for label in np.argsort(-shares, kind="stable")[:most]
+    ]
+    return _headed(["Class", "Most confused with", "Samples", "Doubtful", "Share"], rows)
+
+
+def suspects(audit: Audit, most: int) -> Table:
+    given, alternative, flagged = audit.given, audit.alternative, audit.flagged
+    rows = [
+        [
+            str(audit.names[row]),
+            str(given[row]),
+            str(alternative[row]),
+            "flagged" if flagged[row] else "doubtful",
+            f"{audit.scores[row]:.3f}",
+        ]
+        for row in audit.suspects[:most]
+    ]
+    return _headed(["Sample", "Given", "Looks like", "Verdict", "Score"], rows)
+
+
+def confusions(audit: Audit) -> sparse.csr_array:
+    """Entry (a, b) counts the doubtful samples that are labelled a and look like b."""
+    doubtful, size = audit.doubtful, len(audit.classes)
+    pairs = audit.labels[doubtful], audit.rival[doubtful]
+    return sparse.csr_array((np.ones(doubtful.sum(), int), pairs), (size, size))
+
+
+def _headed(header: list[str], rows: Table) -> Table:
+    return [header, *rows] if rows else []

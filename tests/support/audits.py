@@ -1,0 +1,38 @@
+"""Small data sets whose right labels are known."""
+
+import numpy as np
+import pandas as pd
+
+CLASSES = np.array(["cat", "dog", "fox"])
+
+
+def clusters(n_samples=240, seed=0, width=160, spread=1.0):
+    """Unit vectors around three centres, like an embedding, and their right labels."""
+    centres = np.random.default_rng(99).normal(size=(3, width))
+    truth = np.arange(n_samples) % 3
+    rows = centres[truth] + spread * np.random.default_rng(seed).normal(size=(n_samples, width))
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True), CLASSES[truth]
+
+
+def spoilt(labels, rows):
+    """The labels with those in `rows` moved on to the next class."""
+    given = labels.copy()
+    given[rows] = CLASSES[(np.searchsorted(CLASSES, labels[rows]) + 1) % 3]
+    return given
+
+
+def as_table(X, **columns):
+    return pd.DataFrame(X).add_prefix("x").assign(**columns)
+
+
+def crowd(truth, errors, seed=0):
+    """A column of votes for each annotator, who errs on the given share of the samples."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {name: spoilt(truth, rng.random(len(truth)) < share) for name, share in errors.items()}
+    )
+
+
+def as_long(wide):
+    votes = wide.rename_axis("sample").reset_index()
+    return votes.melt("sample", var_name="annotator", value_name="label").dropna()

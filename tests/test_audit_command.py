@@ -1,0 +1,137 @@
+"""`sgr audit`: its files, its exit status and its page."""
+
+import html
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.audits import CLASSES, as_long, clusters, crowd, spoilt
+
+from sgr_cli import audit_labels, load_dataset
+
+WRONG = np.arange(0, 150, 15)
+
+
+def save(path, X, **columns):
+    pd.DataFrame({"vector": list(X), **columns}).to_parquet(path)
+
+
+@pytest.fixture
+def pets(sgr):
+    X, truth = clusters(150)
+    save("pets.parquet", X, label=spoilt(truth, WRONG))
+    return X, truth
+
+
+def test_the_command_writes_what_python_gets(sgr, pets):
+    said = sgr("audit", "pets.parquet", "--out", "audit.parquet", "--json")
+    audit = audit_labels(load_dataset("pets.parquet"))
+    assert json.loads(said.out) == audit.to_dict() and audit.to_dict()["n_flagged"] == 10
+    written = pd.read_parquet("audit.parquet")
+    assert written["fingerprint"].tolist() == audit.to_frame()["fingerprint"].tolist()
+    assert sorted(written["sample"][:10].astype(int)) == WRONG.tolist()
+
+
+@pytest.mark.parametrize("name", ["audit.xlsx", "audit.json", "audit.tsv"])
+def test_csv_is_not_written_under_another_format_s_name(sgr, pets, name):
+    assert ".csv or .parquet" in sgr("audit", "pets.parquet", "--out", name, status=2).err
+
+
+def test_the_check_fails_above_the_share_and_still_writes(sgr, pets):
+    sgr("audit", "pets.parquet", "--fail-above", 10 / 150)
+    said = sgr("audit", "pets.parquet", "--fail-above", 0.06, "--json", "--out", "a.csv", status=1)
+    assert "6.67%" in said.err and json.loads(said.out)["n_flagged"] == 10
+    assert len(pd.read_csv("a.csv")) == 150
+    sgr("audit", "pets.parquet", "--fail-above", 5, status=2)
+
+
+def test_noise_in_images_fails_the_check_and_asks_for_an_embedding(sgr):
+    np.savez("photos.npz", X=np.random.default_rng(0).random((90, 8, 8)), y=np.arange(90) % 3)
+    said = sgr("audit", "photos.npz", "--fail-above", 1, "--html", "a.html", status=1)
+    page = Path("a.html").read_text("utf-8")
+    assert "cannot judge" in said.err
+    for text in (said.out, page):
+        assert "--features embedding" in text and "Estimated noise" not in text
+
+
+def test_verdicts_of_several_files_count_and_are_not_overwritten(sgr, pets):
+    sgr("audit", "pets.parquet", "--out", "a.csv")
+    table = pd.read_csv("a.csv")
+    table.assign(label=table["suggested"][:3]).to_csv("a.csv", index=False)
+    typed = Path("a.csv").read_bytes()
+    assert "verdicts" in sgr("audit", "pets.parquet", "--out", "a.csv", status=2).err
+    assert Path("a.csv").read_bytes() == typed
+    Path("b.csv").write_text("sample,label\n1,dog\n", encoding="utf-8")
+    said = sgr("audit", "pets.parquet", "--reviewed", "a.csv", "--reviewed", "b.csv")
+    assert "Reviewed: 4, of which 3 corrected" in said.out
+
+
+def test_a_batch_is_checked_against_trusted_samples(sgr):
+    X, truth = clusters(150, seed=1)
+    save("batch.parquet", X, label=pd.Series(truth).replace({"cat": "dog", "dog": "cat"}))
+    known, right = clusters(45)
+    save("known.parquet", known, label=right)
+    arguments = "audit", "batch.parquet", "--trusted", "known.parquet"
+    facts = json.loads(sgr(*arguments, "--json", "--html", "a.html").out)
+    assert (facts["n_samples"], facts["n_trusted"]) == (150, 45) and facts["n_flagged"] >= 95
+    assert "(trusted)" in Path("a.html").read_text("utf-8")
+    assert "would replace" in sgr(*arguments, "--out", "known.parquet", status=2).err
+
+
+def test_probabilities_come_as_a_table_or_an_array(sgr):
+    X, truth = clusters(150, spread=100)
+    numbers = {"cat": 2, "dog": 9, "fox": 10}  # which sort otherwise as text
+    save("blind.parquet", X, label=pd.Series(spoilt(truth, WRONG)).map(numbers))
+    chances = 0.05 + 0.85 * (truth[:, None] == CLASSES)
+    np.save("p.npy", chances)
+    table = pd.DataFrame(chances, columns=numbers.values()).rename_axis("sample")
+    table.iloc[::-1, ::-1].to_csv("p.csv", sep=";", decimal=",")
+    for name in ("p.npy", "p.csv"):
+        said = sgr("audit", "blind.parquet", "--probabilities", name, "--out", "a.csv")
+        assert sorted(pd.read_csv("a.csv").query("doubtful")["sample"]) == WRONG.tolist()
+        assert "Your probabilities carry" in said.out
+
+
+def test_no_method_is_offered(sgr, pets):
+    assert "method" not in sgr("audit", "--help").out
+    sgr("audit", "pets.parquet", "--set", "method.lam=1", status=2)
+
+
+def test_the_page_has_each_finding_and_commands_that_run(sgr):
+    X, truth = clusters(150)
+    X[149], X[148] = X[2], np.eye(160)[0]
+    save("my pets.parquet", X, part=["train"] * 120 + ["test"] * 30)
+    votes = as_long(crowd(truth, {"<b>ann": 0.1, "ben": 0.3, "cy": 0.3}))
+    votes.to_csv("votes.csv", index=False)
+    sgr("audit", "my pets.parquet", "--votes", "votes.csv", "--split", "part", "--html", "a.html")
+    page = Path("a.html").read_text("utf-8")
+    assert re.findall("<h2.*?>(.*)</h2>", page) == [
+        "How sure this is",
+        "What to do next",
+        "Splits and leaks",
+        "Annotators",
+        "Outliers",
+        "Near copies",
+        "Classes",
+        "Suspects",
+    ]
+    assert "1 of 30 test samples" in page and "&lt;b&gt;ann" in page and "<b>ann" not in page
+
+    review, fix = (shlex.split(html.unescape(x)) for x in re.findall("<pre>(.*)</pre>", page))
+    assert review[1] == "review" and review[2:] == fix[2:-2]
+    Path("verdicts.csv").write_text("sample,label\n0,cat\n", encoding="utf-8")
+    sgr(*fix[1:])
+    assert Path(fix[-1]).exists()
+
+
+def test_the_page_of_clean_data_has_no_empty_sections(sgr):
+    X, truth = clusters(150)
+    save("clean.parquet", X, label=truth)
+    sgr("audit", "clean.parquet", "--html", "a.html")
+    page = Path("a.html").read_text("utf-8")
+    assert re.findall("<h2.*?>(.*)</h2>", page) == ["How sure this is", "What to do next"]
+    assert "That proves little" in page
