@@ -40,7 +40,7 @@ def audit_labels(
     splits: ArrayLike | None = None,
     votes: pd.DataFrame | None = None,
     trusted: tuple[Any, ArrayLike] | Dataset | None = None,
-    keep: Sequence[str] = (),
+    keep: Sequence[str] | None = None,
     features: Mapping[str, Any] | FeaturesSection | None = None,
 ) -> Audit:
     """Judge each label by the other samples, as `sgr audit` does.
@@ -91,6 +91,7 @@ def audit_labels(
     False
     """
     samples = _samples(X, y, votes, groups=groups, splits=splits, keep=keep)
+    samples.dataset.check_classes()
     dataset = without_giveaways(samples.dataset)
     trusted = _trusted(trusted, like=samples.dataset)
     classes, evidence = _evidence(dataset, trusted)
@@ -101,6 +102,7 @@ def audit_labels(
         chances[: len(dataset)] = aligned(probabilities, samples, classes)
 
     prepared = prepare(dataset, FeaturesSection.model_validate(features or {}))
+    dataset = prepared.dataset
     begin = _progress(len(evidence.labels))
     begin("Making features")
     rows = matrix_of(prepared, trusted)
@@ -135,9 +137,12 @@ def _samples(X: Any, y: Any, votes: Any, **columns: Any) -> Samples:
     if y is not None and votes is not None:
         raise InputError("y and votes both give the labels. Pass one of them.")
     if isinstance(X, Dataset):
-        if any(value is not None and len(value) for value in columns.values()):
-            raise InputError("A data set gets its groups, splits and keep from load_dataset.")
-        samples = Samples(X if y is None else X.with_labels(y))
+        if any(value is not None for value in [y, *columns.values()]):
+            raise InputError(
+                "A data set has its own labels, groups, splits and columns. Choose them in "
+                "load_dataset, or pass its `samples` as X."
+            )
+        samples = Samples(X)
     elif y is None and votes is None:
         raise InputError("There are no labels to audit. Pass y, or votes.")
     else:

@@ -1,9 +1,11 @@
 """Several annotators' votes, from a long or a wide table to a data set's votes and majority."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,8 @@ from sgr_cli.audit.matching import Samples, sample_column, text_column
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import read_table
+from sgr_cli.datasets.labels import is_unlabelled, warn_of_doubtful_marks
+from sgr_cli.datasets.typos import warn_of_typos
 
 log = logging.getLogger(__name__)
 _LONG_COLUMNS = ["sample", "annotator", "label"]
@@ -31,13 +35,19 @@ def read_votes(path: Path, dataset: Dataset) -> pd.DataFrame:
     return pd.DataFrame({name: text_column(table, position) for position, name in names.items()})
 
 
-def with_votes(samples: Samples, table: pd.DataFrame, what: str = "votes") -> Dataset:
-    """The data set with these votes, and with their majority for its labels."""
+def with_votes(
+    samples: Samples, table: pd.DataFrame, what: str = "votes", marks: list[str] | None = None
+) -> Dataset:
+    """The data set with these votes, and with their majority for its labels.
+
+    `marks` are the labels that mean no vote, in place of the usual ones.
+    """
     if _is_long(list(table.columns)):
         votes = _from_long(samples, table, what)
     else:
         votes = _from_wide(samples, table, what)
     votes = votes[(votes["row"] >= 0) & _is_given(votes["label"])]
+    votes = votes[~is_unlabelled(votes["label"].to_numpy(object), marks)]
     if votes.empty:
         raise InputError(f"There is no vote in {what}: every label is blank.")
     if not _is_given(votes["annotator"]).all():
@@ -45,8 +55,12 @@ def with_votes(samples: Samples, table: pd.DataFrame, what: str = "votes") -> Da
         raise InputError(
             f"A vote on sample {samples.dataset.names[row]} in {what} has no annotator. Name one."
         )
-    votes = _latest(votes.assign(label=_plain(votes["label"])), what)
-    return replace(samples.dataset.with_labels(_majority(votes, len(samples.dataset))), votes=votes)
+    votes = _latest(votes.assign(label=_plain(votes["label"], what)), what)
+    dataset = samples.dataset.with_labels(_majority(votes, len(samples.dataset)))
+    if marks is None:
+        warn_of_doubtful_marks(votes["label"].unique())
+    warn_of_typos(votes["label"].to_numpy())
+    return replace(dataset, votes=votes)
 
 
 def _is_long(columns: Sequence[object]) -> bool:
@@ -84,11 +98,19 @@ def _is_given(cells: pd.Series) -> np.ndarray:
     return (cells.notna() & ~cells.isin([""])).to_numpy()
 
 
-def _plain(labels: pd.Series) -> pd.Series:
-    """Blanks turn a column of whole numbers into floats, which this undoes."""
-    plain = pd.Series(labels.to_numpy(object), labels.index).infer_objects()
-    is_whole = plain.dtype.kind == "f" and (plain % 1 == 0).all()
-    return plain.astype(int) if is_whole else plain
+def _plain(labels: pd.Series, what: str) -> pd.Series:
+    """Blanks give a column of whole numbers decimals, so that 1.0 there is 1 in the next."""
+    codes, distinct = pd.factorize(labels.to_numpy(object))
+    if len({isinstance(label, str) for label in distinct}) > 1:
+        raise InputError(f"The labels in {what} mix numbers and text. Use one kind of label.")
+    whole = np.array([_without_decimals(label) for label in distinct], object)
+    return pd.Series(whole[codes], labels.index).infer_objects()
+
+
+def _without_decimals(label: Any) -> Any:
+    if isinstance(label, str):
+        return re.sub(r"^(-?\d+)\.0$", r"\1", label)
+    return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
 def _latest(votes: pd.DataFrame, what: str) -> pd.DataFrame:
@@ -103,8 +125,10 @@ def _latest(votes: pd.DataFrame, what: str) -> pd.DataFrame:
     return votes.loc[~is_repeated, ["row", "annotator", "label"]].reset_index(drop=True)
 
 
-def _majority(votes: pd.DataFrame, n_samples: int) -> pd.Series:
+def _majority(votes: pd.DataFrame, n_samples: int) -> np.ndarray:
     """A tie goes to the first class in sorted order, whatever the order of the votes."""
     counts = votes.groupby(["row", "label"]).size().rename("count").reset_index()
     winners = counts.sort_values("count", ascending=False, kind="stable").drop_duplicates("row")
-    return winners.set_index("row")["label"].astype(object).reindex(range(n_samples))
+    majority = np.full(n_samples, "", object)
+    majority[winners["row"]] = winners["label"].to_numpy(object)
+    return majority

@@ -1,7 +1,6 @@
 """The options that bring more evidence to an audit, which `audit`, `review` and `fix` share."""
 
 import functools
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -20,8 +19,6 @@ from sgr_cli.common.files import check_outputs
 from sgr_cli.datasets import read_dataset
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.study.config.schema import SourceConfig
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,19 +45,29 @@ class EvidenceFiles:
             config, outputs, *others, *self.files, labelled=not self.votes, features=features
         )
         if self.votes:
-            return with_votes(Samples(dataset), read_votes(self.votes, dataset), str(self.votes))
+            votes = read_votes(self.votes, dataset)
+            return with_votes(Samples(dataset), votes, str(self.votes), config.data.unlabelled)
+        if dataset.votes is not None and not features:  # whose consensus needs them after all
+            return self.read(config, outputs, *others)
         return dataset
 
     def audit(self, dataset: Dataset, config: SourceConfig, outputs: Sequence[Path] = ()) -> Audit:
         trusted, probabilities = None, None
         if self.trusted:
-            trusted = read_dataset(config.data.for_source(str(self.trusted)), like=dataset)
+            trusted = read_dataset(
+                config.data.for_source(self.trusted),
+                like=dataset,
+                size=config.features.size,
+                filter=config.features.filter,
+            )
             check_outputs(outputs, [self.trusted, *trusted.files_read])
         if self.probabilities:
             probabilities = read_probabilities(self.probabilities, dataset)
-        return audit_labels(
+        audit = audit_labels(
             dataset, trusted=trusted, probabilities=probabilities, features=config.features
         )
+        check_outputs(outputs, audit.dataset.files_read)  # which now has an encoder's files too
+        return audit
 
 
 def evidence_options(command: Callable[..., None]) -> Callable[..., None]:
