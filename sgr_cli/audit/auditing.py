@@ -142,7 +142,7 @@ def _samples(X: Any, y: Any, votes: Any, **columns: Any) -> Samples:
                 "A data set has its own labels, groups, splits and columns. Choose them in "
                 "load_dataset, or pass its `samples` as X."
             )
-        samples = Samples(X)
+        samples = Samples(replace(X, truth=None))  # which an audit must not see
     elif y is None and votes is None:
         raise InputError("There are no labels to audit. Pass y, or votes.")
     else:
@@ -227,3 +227,6 @@ def _as_verdicts(reviewed: Any, dataset: Dataset) -> list[Verdict]:
         given = classes[labels[position]] if labels[position] >= 0 else None
         verdicts.append(Verdict(position, given, name))
     return verdicts
+
+
+from sgr_cli.audit.former import audit_data, with_verdicts  # noqa: E402, F401
