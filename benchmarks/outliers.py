@@ -149,7 +149,9 @@ def clean() -> None:
     rows = [["Sets without junk", "Count", "Called outliers, mean", "Worst"]]
     for kind, part in pd.DataFrame(shares, columns=["kind", "name", "share"]).groupby("kind"):
         share = part["share"]
-        rows.append([kind, str(part["name"].nunique()), f"{share.mean():.2%}", f"{share.max():.2%}"])
+        rows.append(
+            [kind, str(part["name"].nunique()), f"{share.mean():.2%}", f"{share.max():.2%}"]
+        )
     fill(PAGE, "false outliers", markdown(rows))
 
 

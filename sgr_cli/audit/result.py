@@ -262,7 +262,9 @@ class Audit:
     def consensus(self) -> np.ndarray | None:
         if not self.has_votes:
             return None
-        return _or_none(self.classes[self._consensus], (self.labels >= 0) | self._has_verified_class)
+        return _or_none(
+            self.classes[self._consensus], (self.labels >= 0) | self._has_verified_class
+        )
 
     @property
     def annotators(self) -> pd.DataFrame | None:

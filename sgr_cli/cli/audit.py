@@ -65,7 +65,9 @@ def audit(
     """Rank the labels of SOURCE by how likely they are wrong."""
     config, outputs = configure(source, **options), [path for path in (out, html) if path]
     if out and out.suffix.lower() in _OTHER_FORMATS:
-        raise InputError(f"The ranking is written as CSV or Parquet. End {out} in .csv or .parquet.")
+        raise InputError(
+            f"The ranking is written as CSV or Parquet. End {out} in .csv or .parquet."
+        )
     _check_no_verdicts(outputs)
     dataset = evidence.read(config, outputs, *reviewed)
     verdicts = read_verdicts(reviewed, dataset)
@@ -133,7 +135,9 @@ def _check_share(found: Audit, most: float) -> None:
         return
     else:
         share = f"{found.flagged_share:.2%}"
-        log.info("Failed: %s of the labels are flagged, and --fail-above is %g%%.", share, 100 * most)
+        log.info(
+            "Failed: %s of the labels are flagged, and --fail-above is %g%%.", share, 100 * most
+        )
     raise click.exceptions.Exit(1)
 
 

@@ -7,13 +7,12 @@ from typing import Any
 
 import click
 
-from sgr_cli.audit.auditing import with_verdicts
 from sgr_cli.audit.class_folders import write_class_folders
 from sgr_cli.audit.fixing import Correction, check_out, own_table, writes_folders
 from sgr_cli.audit.verdicts import read_verdicts
-from sgr_cli.cli.audit import audit_with_progress
 from sgr_cli.cli.console import print_table, progress_bar
-from sgr_cli.cli.sources import configure, read_checked, read_guarded, source_options
+from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
+from sgr_cli.cli.sources import configure, source_options
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import expanded, write_atomically
 
@@ -31,12 +30,14 @@ log = logging.getLogger(__name__)
     is_flag=True,
     help="Also change the flagged training labels that nobody reviewed.",
 )
+@evidence_options
 @source_options
 def fix(
     source: str,
     reviewed: tuple[Path, ...],
     out: Path,
     accept_flagged: bool,
+    evidence: EvidenceFiles,
     **options: Any,
 ) -> None:
     """Write SOURCE with its labels corrected.
@@ -46,19 +47,26 @@ def fix(
     changed.
     """
     config = configure(source, **options)
-    dataset = read_checked(config, [], features=False)
-    needs_audit = accept_flagged
+    dataset = evidence.read(config, [], features=accept_flagged or evidence.votes is not None)
+    needs_audit = accept_flagged or dataset.votes is not None
     if not reviewed and not needs_audit:
-        raise InputError("There is nothing to apply. Give --reviewed or --accept-flagged.")
-    check_out(out, dataset, [expanded(source), *reviewed])
+        raise InputError("There is nothing to apply. Give --reviewed, --votes or --accept-flagged.")
+    check_out(out, dataset, [expanded(source), *reviewed, *evidence.files])
 
     verdicts = read_verdicts(reviewed, dataset)
     suggested = {}
     if needs_audit:
-        audit = with_verdicts(audit_with_progress(read_guarded(config, []), {}), verdicts)
-        if audit.judgement.obstacle:
+        audit = evidence.audit(dataset, config, [] if out.is_dir() else [out]).with_verdicts(
+            verdicts
+        )
+        suggested = audit.unseen_labels(accept_flagged)
+        if audit.obstacle:
             log.warning("%s", audit.summary())
-        suggested = {row: audit.suggested[row] for row in audit.flagged.nonzero()[0].tolist()}
+        if accept_flagged and audit.n_held_back:
+            log.warning(
+                "Flagged labels in val and test, which only a verdict changes: %d.",
+                audit.n_held_back,
+            )
     correction = Correction.of(dataset, verdicts, suggested)
     _write(correction, out)
 

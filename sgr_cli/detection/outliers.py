@@ -90,4 +90,6 @@ def _support(graph: Graph, labels: np.ndarray) -> np.ndarray:
     is_known = theirs >= 0
     nearest = theirs[np.arange(len(theirs)), is_known.argmax(axis=1)]
     agrees = theirs == np.where(labels >= 0, labels, nearest)[:, None]
-    return (np.sum(agrees & is_known, axis=1) + ~is_known.any(axis=1)) / is_known.sum(axis=1).clip(1)
+    return (np.sum(agrees & is_known, axis=1) + ~is_known.any(axis=1)) / is_known.sum(axis=1).clip(
+        1
+    )
