@@ -14,10 +14,12 @@ _N_NEIGHBOURS = 10
 _DAMPING = 0.1  # of the mean variance: keeps the weakest axes from being blown up
 _UPPER_QUANTILE = 0.85  # low enough that a tenth of junk does not pass for the usual spread
 _RESIDUAL_WEIGHT = 0.3
-_MOST_LEAD_OF_ANGLE = 1.5  # near the middle of a table, a wide angle alone means nothing
+# How far the angle may differ from the residual. Near the middle of a table every angle is wide,
+# and far outside it every angle is narrow.
+_ANGLE_RANGE = (-2.5, 1.5)
 # Data without junk passes these in under 1% of its samples. Tables have the longer tails, and in
 # small sets the usual spread is less certain.
-_LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 2.55, 3.85, 5.0
+_LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 2.5, 3.25, 7.0
 
 
 def outlier_scores(graph: Graph, labels: np.ndarray, is_table: bool) -> np.ndarray:
@@ -25,7 +27,7 @@ def outlier_scores(graph: Graph, labels: np.ndarray, is_table: bool) -> np.ndarr
     with one_blas_thread():
         residual = _unusualness(_residuals(graph))
         if is_table:  # whose classes are seldom round, so that their centres say little
-            remoteness = np.minimum(_unusualness(_angles(graph)), residual + _MOST_LEAD_OF_ANGLE)
+            remoteness = residual + np.clip(_unusualness(_angles(graph)) - residual, *_ANGLE_RANGE)
         else:
             remoteness = _unusualness(_centre_distances(graph.samples, labels))
     evidence = (1 - _RESIDUAL_WEIGHT) * remoteness + _RESIDUAL_WEIGHT * residual
