@@ -78,6 +78,7 @@ def test_every_format_gives_the_values_that_were_saved(tmp_path, name):
 def test_a_frame_in_memory_is_typed_as_its_file_is(tmp_path):
     from_file = load_dataset(saved(tmp_path, MIXED)).samples
     pd.testing.assert_frame_equal(dataset_of(MIXED.drop(columns="label")).samples, from_file)
+    assert dataset_of(MIXED.notes.astype("category")).roles == {"notes": "text"}
     assert dataset_of(pd.DataFrame({7: pd.Categorical([1, 2, 1])})).roles == {"7": "category"}
 
 

@@ -112,13 +112,18 @@ class Column:
         """number, date, category or text; dropped if there is nothing in it."""
         if self.stored.null_count == len(self.stored):
             return "dropped"
-        if pa.types.is_dictionary(self.stored.type) or pa.types.is_boolean(self.stored.type):
+        if pa.types.is_boolean(self.stored.type):
             return "category"
+        if pa.types.is_dictionary(self.stored.type):  # in which some programs store any text
+            is_prose = len(self.kinds[0]) > _MANY_KINDS and self._words_in_a_value >= 3
+            return "text" if is_prose else "category"
         if pa.types.is_timestamp(self.stored.type) or pa.types.is_date(self.stored.type):
             return "date"
         if self.plain_numbers is not None:
             return "dropped" if np.isnan(self.plain_numbers).all() else "number"
         values = self.kinds[0]
+        if matches(values, _FAILED_NUMBER).all():
+            return "dropped"
         is_date = matches(values, DATE)
         if is_date.all() or (self.mostly(is_date) and matches(values, r"\d.*").any()):
             return "date"
@@ -181,9 +186,13 @@ class Column:
         is_usual = counts >= max(2, 0.02 * counts.sum())
         return not (is_level.all() or (is_level & is_usual).any())
 
+    @property
+    def _words_in_a_value(self) -> float:
+        return float(pc.mean(pc.count_substring(self.kinds[0], " ")).as_py() + 1)
+
     def _holds_prose(self) -> bool:
         values, counts = self.kinds
-        words = pc.mean(pc.count_substring(values, " ")).as_py() + 1
+        words = self._words_in_a_value
         size = pc.mean(pc.binary_length(values)).as_py()  # for scripts that have no spaces
         is_varied, is_many = len(values) > counts.sum() / 2, len(values) > _MANY_KINDS
         is_phrase = words >= 3 or size >= 25

@@ -1,122 +1,25 @@
 """The one way in. The code for tables is imported late, since a study of images needs none."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from sgr_cli.common import limits
-from sgr_cli.common.errors import InputError, first_line, listing
+from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import expanded
 from sgr_cli.datasets import labels as label_rules
 from sgr_cli.datasets.arrays import as_images, read_arrays
 from sgr_cli.datasets.builtin import BUILT_IN, BUNDLED_TABLES, REMOTE_FILES, bundled, locate
-from sgr_cli.datasets.dataset import Dataset, ReadOptions, groups_of, splits_of
+from sgr_cli.datasets.dataset import Dataset, ReadOptions
 from sgr_cli.datasets.images import read_images
-from sgr_cli.datasets.options import DataSection, literal
+from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.typos import warn_of_typos
 
 _ARRAY_ENDINGS = (".mat", ".npz", ".npy")
 log = logging.getLogger(__name__)
-
-
-def load_dataset(
-    source: str | os.PathLike[str],
-    *,
-    label: str | None = None,
-    variable: str | None = None,
-    image_shape: tuple[int, int] | None = None,
-    size: tuple[int, int] | None = None,
-    labels: str | os.PathLike[str] | None = None,
-    id: str | None = None,
-    drop: str | Sequence[str] | None = None,
-    truth: str | None = None,
-    header: bool = True,
-    encoding: str | None = None,
-    unlabelled: str | int | Sequence[str | int] | None = None,
-    keep: str | Sequence[str] | None = None,
-    group: str | None = None,
-    split: str | None = None,
-) -> Dataset:
-    """Read a built-in data set, a table, a file of arrays or a folder of images.
-
-    Parameters
-    ----------
-    source : str or path
-        A path, or one of "yale", "orl", "yaleb", "agnews", "digits", "iris", "wine" and
-        "breast_cancer".
-    label : str, optional
-        The column or variable that holds the labels. A table's default is "label".
-    variable : str, optional
-        The variable that holds the samples, or the sheet of a workbook.
-    image_shape : (int, int), optional
-        Reads each row as an image of this height and width.
-    size : (int, int), optional
-        The height and width that image files are resized to, which mixed sizes need.
-    labels : str or path, optional
-        A file that holds the labels: a table, a .npy vector, or text with one label a line.
-    id : str, optional
-        The column that names the samples. It is no feature.
-    drop : str or list of str, optional
-        Columns to leave out.
-    truth : str, optional
-        The column or variable that holds the right labels. It is no feature.
-    header : bool, default True
-        False if the table has no header. Its columns are then named 1, 2, 3 and so on, and the
-        last holds the labels unless `label` names another.
-    encoding : str, optional
-        The encoding of a text file.
-    unlabelled : str, int or list of them, optional
-        The labels that mean "none", in place of the usual marks such as ? and -1.
-    keep : str or list of str, optional
-        Columns to use as features, though they look like ids or give the label away.
-    group : str, optional
-        The column that says which samples belong together. It is no feature.
-    split : str, optional
-        The column that says train, val or test for each sample. It is no feature.
-
-    Returns
-    -------
-    Dataset
-        Its `samples` are the features, and `target` the labels. `data` is a matrix of floats,
-        which for a table holds only the numbers and vectors among the features. `images` are
-        grey and upright, or None. It also has `names`, `labelled`, `truth`, `groups`, `splits`
-        and, for a table, `roles`.
-
-    Examples
-    --------
-    >>> digits = load_dataset("digits")
-    >>> digits.data.shape, digits.images.shape
-    ((1797, 64), (1797, 8, 8))
-    """
-    given: dict[str, Any] = {
-        "label": label,
-        "variable": variable,
-        "image_shape": image_shape,
-        "id": id,
-        "drop": drop,
-        "truth": truth,
-        "header": header,
-        "encoding": encoding,
-        "unlabelled": unlabelled,
-        "keep": keep,
-        "group": group,
-        "split": split,
-    }
-    options = DataSection(source="unchecked", **given)
-    # Unlike a config's, these paths may hold anything that the file system allows.
-    options.source = source if isinstance(source, str) else literal(Path(source))
-    options.labels = None if labels is None else os.fspath(labels)
-    dataset = read_dataset(options, size=size)
-    if dataset.files and dataset.table is None:
-        _ = dataset.images  # so that mixed sizes are an error here, and not at some later use
-    return dataset
 
 
 def read_dataset(
@@ -154,41 +57,7 @@ def read_dataset(
     )
     # A folder named NULL is a class that somebody made.
     are_folders = dataset.files and dataset.table is None and not options.labels
-    return _settled(dataset, (options.unlabelled or []) if are_folders else options.unlabelled)
-
-
-def dataset_of(
-    X: Any,
-    y: Any = None,
-    *,
-    groups: Any = None,
-    splits: Any = None,
-    keep: Any = None,
-    unlabelled: Any = None,
-    like: Dataset | None = None,
-) -> Dataset:
-    """A caller's array, sparse matrix, DataFrame or Series, read as a file would be."""
-    options = DataSection(source="X", keep=keep, unlabelled=unlabelled)
-    if isinstance(X, pd.DataFrame | pd.Series):
-        from sgr_cli.datasets.formats import table_of
-        from sgr_cli.datasets.tables import dataset_of_table
-
-        table = table_of(pd.DataFrame(X))
-        dataset = dataset_of_table(table, options, labelled=False, like=like)
-    else:
-        dataset = Dataset(_as_matrix(X), np.array([]))
-    limits.check_limit("samples", len(dataset), limits.SAMPLES, "Use a subset.")
-    if groups is not None:
-        dataset = replace(dataset, groups=groups_of(_paired(groups, "groups", X, len(dataset))))
-    if splits is not None:
-        splits = _paired(splits, "splits", X, len(dataset))
-        dataset = replace(dataset, splits=splits_of(splits, "splits"))
-    if y is None:
-        return dataset
-    target = label_rules.of_values(_paired(y, "y", X, len(dataset)))
-    if label_rules.is_unlabelled(target, options.unlabelled).any():
-        target = target.astype(object)  # so that numbers stay numbers beside the blanks
-    return _settled(dataset.with_labels(target), options.unlabelled)
+    return settled(dataset, (options.unlabelled or []) if are_folders else options.unlabelled)
 
 
 def with_rows_as_images(dataset: Dataset, shape: tuple[int, int] | None) -> Dataset:
@@ -209,44 +78,45 @@ def _read_samples(
         _refuse_columns(options, like)
         digits = bundled(source)
         return Dataset(np.ascontiguousarray(digits.images), digits.target)
+    if source in BUNDLED_TABLES:
+        from sgr_cli.datasets import formats, tables
+
+        bunch = bundled(source, as_frame=True)
+        table = formats.table_of(bunch.data.assign(label=bunch.target_names[bunch.target]))
+        return tables.dataset_of_table(table, options, labelled, features, like)
     path = expanded(source)
     if remote := REMOTE_FILES.get(source):
-        named = [options.label or "label", options.group, options.split, *(options.keep or ())]
-        hidden = [x for x in remote.no_features if x not in map(str.casefold, filter(None, named))]
-        options = options.model_copy(update={"drop": [*(options.drop or ()), *hidden]})
-        path = locate(remote)
-    elif source not in BUNDLED_TABLES and not (source and path.exists()):
+        path, options = locate(remote), _dropping(remote.no_features, options)
+    elif not source or not path.exists():
         raise InputError(
             f"No such file or folder: {source}. The built-in data sets are {', '.join(BUILT_IN)}."
         )
-    if source in BUNDLED_TABLES:
-        from sgr_cli.datasets.formats import table_of
-        from sgr_cli.datasets.tables import dataset_of_table
-
-        bunch = bundled(source, as_frame=True)
-        table = table_of(bunch.data.assign(label=bunch.target_names[bunch.target]))
-        return dataset_of_table(table, options, labelled=labelled, features=features, like=like)
-
-    if path.suffix.lower() in _ARRAY_ENDINGS and not path.is_dir():
-        _refuse_columns(options, like, has_variables=True)
-        dataset = read_arrays(path, options, labelled, like)
-    elif _is_table(path):
-        from sgr_cli.datasets.tables import dataset_of_table, open_table
-
-        table = open_table(path, options, labelled, like)
-        dataset = dataset_of_table(table, options, labelled=labelled, features=features, like=like)
-    else:
-        _refuse_columns(options, like)
-        dataset = read_images(path, labelled and not options.labels)
+    dataset = _read_path(path, options, labelled, features, like)
     return replace(dataset, files_read=[path, *dataset.files_read])
 
 
-def _is_table(path: Path) -> bool:
-    if path.is_dir():
-        return False
-    from sgr_cli.datasets.formats import TABLE_ENDINGS
+def _read_path(
+    path: Path, options: DataSection, labelled: bool, features: bool, like: Dataset | None
+) -> Dataset:
+    ending = "" if path.is_dir() else path.suffix.lower()
+    if ending in _ARRAY_ENDINGS:
+        _refuse_columns(options, like, has_variables=True)
+        return read_arrays(path, options, labelled, like)
+    if ending:
+        from sgr_cli.datasets import formats, tables
 
-    return path.suffix.lower() in TABLE_ENDINGS
+        if ending in formats.TABLE_ENDINGS:
+            table = tables.open_table(path, options, labelled, like)
+            return tables.dataset_of_table(table, options, labelled, features, like)
+    _refuse_columns(options, like)
+    return read_images(path, labelled and not options.labels)
+
+
+def _dropping(columns: Sequence[str], options: DataSection) -> DataSection:
+    """With these columns left out, unless an option gives them a use."""
+    used = [options.label or "label", options.group, options.split, *(options.keep or ())]
+    unused = set(columns) - {name.casefold() for name in used if name}
+    return options.model_copy(update={"drop": [*(options.drop or ()), *sorted(unused)]})
 
 
 def _refuse_columns(
@@ -280,7 +150,7 @@ def _with_truth_spelt_alike(dataset: Dataset) -> Dataset:
     return replace(dataset, target=target, truth=truth)
 
 
-def _settled(dataset: Dataset, marks: list[str] | None) -> Dataset:
+def settled(dataset: Dataset, marks: list[str] | None) -> Dataset:
     """With the labels that are no classes set apart, and notices of those that may be none."""
     missing = label_rules.is_unlabelled(dataset.target, marks)
     label_rules.tell_of_missing(dataset.target, missing, dataset.source)
@@ -300,36 +170,6 @@ def _settled(dataset: Dataset, marks: list[str] | None) -> Dataset:
         label_rules.warn_of_doubtful_marks(dataset.classes)
     warn_of_typos(target[dataset.labelled])
     return dataset
-
-
-def _as_matrix(X: Any) -> Any:
-    from sklearn.utils import check_array  # which takes a second to import
-
-    try:
-        X = check_array(X, accept_sparse="csr", dtype=float, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            "X must be a matrix of finite numbers with a sample in each row, or a DataFrame, "
-            f"which may hold text and blanks: {first_line(error).rstrip('.:')}."
-        ) from error
-    return sparse.csr_array(X) if sparse.issparse(X) else X
-
-
-def _paired(values: Any, name: str, X: Any, count: int) -> pd.Series:
-    """Values that go with the rows of X by position."""
-    if getattr(values, "ndim", 1) != 1 or not pd.api.types.is_list_like(values):
-        raise InputError(
-            f"{name} must hold one label for each sample, but has the shape {np.shape(values)}."
-        )
-    if len(values) != count:
-        raise InputError(f"X has {count:,} samples, and {name} has {len(values):,} labels.")
-    have_indexes = isinstance(X, pd.DataFrame | pd.Series) and isinstance(values, pd.Series)
-    if have_indexes and not X.index.equals(values.index) and X.index.isin(values.index).all():
-        raise InputError(
-            f"X and {name} have the same index in different orders. Pass {name}.loc[X.index] "
-            f"to pair them by index, or {name}.to_numpy() to pair them by position."
-        )
-    return pd.Series(values)
 
 
 def read_source(source: Any, old: ReadOptions) -> Dataset:

@@ -43,7 +43,6 @@ def open_table(path: Path, options: DataSection, labelled: bool, like: Dataset |
 def dataset_of_table(
     table: Table,
     options: DataSection,
-    *,
     labelled: bool = True,
     features: bool = True,
     like: Dataset | None = None,
