@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 import pytest
 from support.reviews import (
@@ -17,6 +18,7 @@ from support.reviews import (
     NAMES,
     TRUTH,
     measurements,
+    photos,
     running_review,
     saved,
     texts,
@@ -25,6 +27,7 @@ from support.reviews import (
     write_photos,
     write_table,
     write_texts,
+    write_votes,
 )
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -144,8 +147,7 @@ def test_from_suspects_to_corrected_data(reviewer, sgr, write):
     reviewer.stop()
     sgr(*arguments)
     if write is write_photos:
-        fixed = pd.read_csv(arguments[-1]).query("drop != True")
-        labels = {Path(x).stem: y for x, y in zip(fixed["sample"], fixed["label"], strict=True)}
+        labels = {path.stem: path.parent.name for path in Path("photos-fixed").glob("*/*.png")}
     else:
         labels = pd.read_csv(arguments[-1], index_col="id")["label"].to_dict()
     assert labels == {name: truth_of(name) for name in NAMES if name != Path(dropped).stem}
@@ -306,6 +308,63 @@ def test_a_text_is_shown_as_text_with_the_other_columns_beside_it(reviewer):
 
     page.get_by_role("button", name="To label (1)").click()
     expect(reading).to_have_text("This text is blank.")
+
+
+def test_images_of_a_table_are_shown_as_images_with_their_split(reviewer):
+    for name, photo in zip(NAMES, photos(), strict=True):
+        photo.save(f"{name}.png")
+    columns = {"file": [f"{name}.png" for name in NAMES], "part": ["train", "test"] * 45}
+    page = reviewer.start(write_csv({**columns, "place": "by the lake"}), "--split", "part")
+    expect(page.locator("#content img")).to_have_js_property("naturalWidth", 36)
+    expect(page.locator("#split")).to_contain_text(columns["part"][NAMES.index(shown(page))])
+    expect(page.locator(".beside")).to_contain_text("by the lake")
+
+
+def test_where_the_audit_cannot_judge_the_page_says_so(reviewer):
+    noise = np.random.default_rng(0).integers(256, size=(150, 24, 24, 3), dtype=np.uint8)
+    np.savez("photos.npz", X=noise, y=np.arange(150) % 5)
+    page = reviewer.start("photos.npz")
+    expect(page.locator("#obstacle")).to_contain_text("cannot judge")
+    expect(page.locator("#obstacle")).to_contain_text("embedding")
+    expect(page.locator("#doubtful")).to_have_text("?")
+    assert "%" not in page.inner_text("#choices")
+
+
+def test_votes_are_shown_and_the_consensus_is_written(reviewer, sgr):
+    page = reviewer.start(write_csv(measurements()), "--votes", write_votes())
+    first = shown(page)
+    expect(page.locator("#votes")).to_contain_text("3 votes")
+    expect(page.locator("#votes")).to_contain_text("careless (")
+    act(page, "d")
+    arguments = offered_fix(page)
+    reviewer.stop()
+    sgr(*arguments)
+    fixed = pd.read_csv(arguments[-1], index_col="id")["label"].to_dict()
+    assert fixed == {name: truth_of(name) for name in NAMES if name != first}
+
+
+def test_outliers_and_rows_with_several_labels_have_their_own_queues(reviewer):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(3, 32))[np.searchsorted(CLASSES, TRUTH)]
+    vectors = vectors + rng.normal(0, 0.3, vectors.shape)
+    vectors[7] = rng.normal(0, 3, 32)
+    labels = ["ash;birch", "ash;cedar", *TRUTH[2:]]
+    table = {"id": NAMES, "note": texts(), "embedding": list(vectors), "label": labels}
+    pd.DataFrame(table).to_parquet("trees.parquet")
+    page = reviewer.start("trees.parquet", "--drop", "note")
+
+    page.get_by_role("button", name="Outliers (1)").click()
+    expect(page.locator("#sample")).to_have_text("Sample s7")
+    expect(page.locator(".reading")).to_have_text(texts()[7])
+    expect(page.locator("#suggested b")).to_have_text("Drop it")
+    act(page, "a")
+    page.get_by_role("button", name="Several labels (2)").click()
+    expect(page.locator("#remarks")).to_contain_text("ash;birch")
+    act(page, "a")
+    assert saved() == {"s7": "drop", "s0": "ash"}
+    act(page, "u")
+    act(page, "u")
+    assert (shown(page), page.inner_text("#picked"), saved()) == ("s7", "Outlier", {})
 
 
 def test_by_mouse_in_a_narrow_window_to_the_end_of_a_queue(reviewer):

@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
-from support.reviews import measurements, running_review, saved, write_csv
+from support.reviews import GIVEN, NAMES, measurements, truth_of, write_votes, running_review, saved, write_csv
 
-from sgr_cli.review import session
+from sgr_cli import audit_labels
+from sgr_cli.audit.result import Audit
 from sgr_cli.review.server import listen, make_app
 
 
@@ -120,7 +121,7 @@ def test_verdicts_are_taken_while_the_ranking_is_under_way_and_then_change_it(re
     may_finish, learnt, with_verdicts = (
         threading.Event(),
         threading.Semaphore(0),
-        session.with_verdicts,
+        Audit.with_verdicts,
     )
 
     def slowly(audit, verdicts):
@@ -130,7 +131,7 @@ def test_verdicts_are_taken_while_the_ranking_is_under_way_and_then_change_it(re
             learnt.release()  # so the ranking before this one is in use
         return found
 
-    monkeypatch.setattr(session, "with_verdicts", slowly)
+    monkeypatch.setattr(Audit, "with_verdicts", slowly)
     for _ in range(9):
         card = review.judge(label="fox").json["card"]
     assert "fox" not in [each["label"] for each in card["choices"]]
@@ -178,6 +179,49 @@ def test_the_fix_command_reads_the_data_as_the_review_did(start):
         "sgr fix 'my trees.csv' --reviewed verdicts.csv --drop soil --drop girth "
         "--out 'my trees-fixed.csv'"
     )
+
+
+def test_the_fix_command_repeats_flags(start, sgr):
+    measurements().assign(label=GIVEN).to_csv("bare.csv", header=False, index=False)
+    command = start("bare.csv", "--no-header", "--unlabelled", "-1").state()["fix_command"]
+    assert "--no-header" in command
+    assert "--unlabelled -1" in command
+    sgr(*command.split()[1:])
+    assert Path("bare-fixed.csv").read_bytes() == Path("bare.csv").read_bytes()
+
+
+def test_an_old_copy_or_a_new_name_loses_no_verdict(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = Path("verdicts.csv")
+    with running_review(write_csv(measurements())) as running:
+        tab = Tab(running)
+        tab.judge(label="ash")
+        old_copy = path.read_bytes()
+        tab.judge(drop=True)
+        path.rename("renamed.csv")
+        tab.judge(label="birch")
+        expected = saved()
+        path.write_bytes(old_copy)
+    assert (saved(), list(expected.values())) == (expected, ["ash", "drop", "birch"])
+
+
+def test_with_votes_the_least_certain_consensus_comes_first(start):
+    tab = start(write_csv(measurements()), "--votes", write_votes())
+    audit = tab.running.session.audit
+    first = tab.state()["card"]
+    assert first["row"] == audit.posterior.max(axis=1).argmin()
+    said = {x["name"]: tally["label"] for tally in first["votes"] for x in tally["annotators"]}
+    assert said == pd.read_csv("votes.csv", index_col="sample").loc[first["name"]].to_dict()
+
+
+def test_trusted_samples_speak_for_their_class_and_are_not_queued(start):
+    table = measurements().assign(id=NAMES, label=list(map(truth_of, NAMES)))
+    table[::2].to_csv("trusted.csv", index=False)
+    table[1::2].assign(label=GIVEN[1::2]).to_csv("batch.csv", index=False)
+    state = start("batch.csv", "--trusted", "trusted.csv").state()
+    names = [x["name"] for choice in state["card"]["choices"] for x in choice["supporters"]]
+    assert any(name.endswith("(trusted)") for name in names)
+    assert state["progress"]["total"] == 45
 
 
 def test_ctrl_c_names_the_fix_command(tmp_path, monkeypatch):

@@ -1,95 +1,109 @@
 """What the page shows of a sample: its content, its likeliest labels, and who speaks for each."""
 
-from collections.abc import Mapping
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from sgr_cli.audit.auditing import Audit
+from sgr_cli.audit.result import Audit
 from sgr_cli.audit.verdicts import Verdict
-from sgr_cli.inputs import LabelledData
+from sgr_cli.review.contents import cells_of, text_columns
 
+_ROLES = ("suggested", "further")  # of the choices after the given label
 _N_SUPPORTERS, _N_SUPPORTERS_IN_TABLE = 3, 2
-_ACTIONS = {
-    "given": "Keep the given label",
-    "suggested": "Accept the suggestion",
-    "further": "Take the next likeliest",
-}
-_MOST_COLUMNS = 300
-_MOST_VALUES = 20  # of an array, whose columns have no names and tell a person little
 _MOST_CHARACTERS, _MOST_OF_SUPPORTER = 50_000, 400
 
 
 class Cards:
-    def __init__(self, data: LabelledData) -> None:
-        self._dataset = data.dataset
-        self._texts = [name for name, role in data.dataset.roles.items() if role == "text"]
-        self._columns = [name for name in self._cells(0) if name not in self._texts]
-        has_pictures = data.dataset.has_images
-        self._n_supporters = (
-            _N_SUPPORTERS if has_pictures or self._texts else _N_SUPPORTERS_IN_TABLE
-        )
+    def __init__(self, audit: Audit) -> None:
+        """`audit` has had no verdicts. The methods take the latest one, which has."""
+        self._first, dataset = audit, audit.dataset
+        self._texts = text_columns(dataset)
+        self._columns = [name for name in cells_of(dataset, 0) if name not in self._texts]
+        is_table = not (dataset.has_images or self._texts)
+        self._n_supporters = _N_SUPPORTERS_IN_TABLE if is_table else _N_SUPPORTERS
+        self._copy_of, self._leaked = audit.copy_of, audit.leaked
         self.layout = {
-            "has_pictures": has_pictures,
+            "has_pictures": dataset.has_images,
+            "has_votes": audit.has_votes,
             "text_columns": self._texts,
             "columns": self._columns,
         }
 
-    def card(self, pick: Verdict, audit: Audit, verdicts: Mapping[int, Verdict]) -> dict[str, Any]:
-        row, given = pick.row, audit.labels[pick.row]
-        chances = audit.judgement.chances[row]
-        # The alternative of a sample whose verdict was just undone is still that verdict.
-        first = [] if audit.reviewed[row] else [audit.judgement.alternative[row]]
-        likeliest = dict.fromkeys([*first, *np.argsort(-chances, kind="stable")[:3]])
-        others = [each for each in likeliest if each != given]
-        roles = {"given": given} if given >= 0 else {}
-        roles |= dict(zip(("suggested", "further"), others, strict=False))
-        choices = []
-        for role, position in roles.items():
-            label = str(audit.classes[position])
-            supporters = self._supporters(audit, row, position, verdicts)
-            choices.append(
-                {
-                    "role": role,
-                    "action": _ACTIONS[role]
-                    if role != "suggested" or given < 0 or chances[position] >= chances[given]
-                    else "Take the likeliest other",
-                    "label": label,
-                    "chance": float(chances[position]),
-                    "supporters": [self._sample(each, _MOST_OF_SUPPORTER) for each in supporters],
-                }
-            )
-        return {**self._sample(row, _MOST_CHARACTERS), "picked": pick.picked, "choices": choices}
-
-    def _supporters(
-        self, audit: Audit, row: int, position: int, verdicts: Mapping[int, Verdict]
-    ) -> list[int]:
-        """The nearest of the audit's supporters and of the samples reviewed as of this class."""
-        label, count = audit.classes[position], self._n_supporters
-        found = audit.judgement.supporters(row, position, count + 1)
-        rows = [each for each in found if each not in verdicts or not verdicts[each].settled]
-        rows += [each.row for each in verdicts.values() if each.label == label and not each.drop]
-        distances = np.linalg.norm(audit.rows[rows] - audit.rows[row], axis=1)
-        return [int(rows[nearest]) for nearest in np.argsort(distances, kind="stable")[:count]]
-
-    def _sample(self, row: int, most: int) -> dict[str, Any]:
-        cells = {
-            name: x if len(x) <= most else f"{x[:most]}…" for name, x in self._cells(row).items()
-        }
+    def card(self, pick: Verdict, latest: Audit) -> dict[str, Any]:
+        row, dataset = pick.row, self._first.dataset
+        original = self._copy_of[row]
         return {
+            **self._sample(row, _MOST_CHARACTERS),
             "row": row,
-            "name": self._dataset.names[row],
-            "texts": [cells.get(name, "") for name in self._texts],
-            "values": [cells[name] for name in self._columns],
+            "picked": pick.picked,
+            "choices": self._choices(row, latest),
+            "votes": _tallies(row, latest),
+            "split": None if dataset.splits is None else str(dataset.splits[row]),
+            "several": str(dataset.target[row]) if dataset.several[row] else None,
+            "copy_of": dataset.names[original] if original >= 0 else None,
+            "is_leaked": bool(self._leaked[row]),
         }
 
-    def _cells(self, row: int) -> dict[str, str]:
-        dataset = self._dataset
-        if dataset.has_images:
-            return {}
-        if dataset.is_table:
-            return dict(list(dataset.cells(row).items())[:_MOST_COLUMNS])
-        values = dataset.data[[row]][:, :_MOST_VALUES]
-        values = values.toarray() if sparse.issparse(values) else values
-        return {f"feature {column}": f"{value:.4g}" for column, value in enumerate(values[0])}
+    def _choices(self, row: int, latest: Audit) -> list[dict[str, Any]]:
+        """The given label if there is one, and two other verdicts. No label stands for a drop."""
+        # Just after an undo, the latest audit still takes the sample's verdict to be right.
+        audit = self._first if latest.reviewed[row] else latest
+        chances = audit.posterior[row]
+        given, is_outlier = audit.labels[row], self._first.outliers[row]
+        likeliest = np.argsort(-chances, kind="stable")[:3].tolist()
+        others: list[int | None] = [None] if is_outlier else []
+        others += [each for each in likeliest if each != given]
+
+        def choice(role: str, action: str, label: int | None) -> dict[str, Any]:
+            if label is None:
+                return {"role": role, "action": action, "label": None, "chance": None, "supporters": []}
+            supporters = latest.supporters(row, label, self._n_supporters)
+            return {
+                "role": role,
+                "action": action,
+                "label": str(audit.classes[label]),
+                "chance": None if audit.obstacle or is_outlier else float(chances[label]),
+                "supporters": [self._sample(each, _MOST_OF_SUPPORTER) for each in supporters],
+            }
+
+        keep = "Keep the majority" if audit.has_votes else "Keep the given label"
+        if others[0] is None:
+            actions = ["Accept the suggestion", "Take the likeliest other"]
+        elif given >= 0 and (audit.obstacle or chances[others[0]] < chances[given]):
+            actions = ["Take the likeliest other", "Take the next likeliest"]
+        elif given >= 0 and audit.has_votes:
+            actions = ["Accept the consensus", "Take the next likeliest"]
+        else:
+            actions = ["Accept the suggestion", "Take the next likeliest"]
+        kept = [choice("given", keep, given)] if given >= 0 else []
+        return kept + list(map(choice, _ROLES, actions, others))
+
+    def _sample(self, position: int, n_characters: int) -> dict[str, Any]:
+        dataset, row = self._first.locate(int(position))
+        cells = cells_of(dataset, row)
+
+        def cell(name: str) -> str:
+            text = cells.get(name, "")
+            return text if len(text) <= n_characters else f"{text[:n_characters]}…"
+
+        name = dataset.names[row]
+        return {
+            "position": int(position),
+            "name": name if dataset is self._first.dataset else f"{name} (trusted)",
+            "texts": list(map(cell, self._texts)),
+            "values": list(map(cell, self._columns)),
+        }
+
+
+def _tallies(row: int, audit: Audit) -> list[dict[str, Any]]:
+    """The annotators who voted for each label, with the commonest label first."""
+    annotators = audit.annotators
+    if annotators is None:
+        return []
+    accuracies = dict(zip(map(str, annotators["annotator"]), annotators["accuracy"], strict=True))
+    voters = defaultdict(list)
+    for name, label in audit.votes_on(row):
+        voters[label].append({"name": name, "accuracy": float(accuracies[name])})
+    labels = sorted(voters, key=lambda label: -len(voters[label]))
+    return [{"label": label, "annotators": voters[label]} for label in labels]

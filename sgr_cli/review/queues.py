@@ -1,28 +1,42 @@
 """Which sample a person sees next: three suspects, then one drawn at random."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from sgr_cli.audit.verdicts import RANDOM, Verdict
 from sgr_cli.common.seeds import random_stream
 
-SUSPECT, UNLABELLED = "suspect", "unlabelled"
+LABELLED, UNLABELLED, OUTLIER, SEVERAL = "labelled", "unlabelled", "outlier", "several"
+SKIPPED = "skipped"
+QUEUES = (LABELLED, UNLABELLED, OUTLIER, SEVERAL, SKIPPED)
+SUSPECT = "suspect"
 _SUSPECTS_PER_DRAW = 3
 
 
 class Queues:
-    """Each method gives a verdict to be filled in, or None once no sample is left."""
+    """Each sample waits in one queue. The samples come as verdicts that are yet to be filled in."""
 
-    def __init__(self, given: Sequence[str | None], seed: int = 0) -> None:
+    def __init__(
+        self,
+        given: Sequence[str | None],
+        seed: int = 0,
+        apart: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        """`apart` has the rows of the queues whose order never changes."""
         self._given = given
         self._is_labelled = np.array([label is not None for label in given])
         # One order of draws for good, so that neither undo nor a restart evades a draw. It follows
         # from the labels, so that a review of the fixed data does not draw the same samples.
         stream = random_stream(seed, "draws", *map(str, given))
         self._draws = stream.permutation(np.flatnonzero(self._is_labelled))
-        self._suspects = self._unlabelled = np.zeros(0, int)
+        self._homes = np.where(self._is_labelled, LABELLED, UNLABELLED)
+        self._orders = dict(apart or {})
+        for queue, rows in self._orders.items():
+            self._homes[rows] = queue
+        self._is_ranked = {queue: self._homes == queue for queue in (LABELLED, UNLABELLED)}
 
     def rank(self, labels: np.ndarray, chances: np.ndarray) -> None:
         """Put first the samples whose label, or else whose likeliest class, has the least chance.
@@ -34,20 +48,31 @@ class Queues:
             self._is_labelled, chances[np.arange(len(labels)), labels], chances.max(axis=1)
         )
         order = np.argsort(own, kind="stable")
-        self._suspects = order[self._is_labelled[order]]
-        self._unlabelled = order[~self._is_labelled[order]]
+        for queue, belongs in self._is_ranked.items():
+            self._orders[queue] = order[belongs[order]]
+
+    def home(self, row: int) -> str:
+        return str(self._homes[row])
+
+    def pick(self, row: int) -> Verdict:
+        home = self.home(row)
+        return Verdict(int(row), self._given[row], picked=SUSPECT if home == LABELLED else home)
+
+    def counts(self, verdicts: Mapping[int, Verdict]) -> dict[str, int]:
+        """How many samples wait in each queue."""
+        taken = Counter(self._homes[list(verdicts)].tolist())
+        waiting = {queue: len(rows) - taken[queue] for queue, rows in self._orders.items()}
+        return waiting | {SKIPPED: sum(not each.settled for each in verdicts.values())}
+
+    def next_in(self, queue: str, verdicts: Mapping[int, Verdict]) -> Verdict | None:
+        return next((self.pick(row) for row in self._orders[queue] if row not in verdicts), None)
 
     def next_labelled(self, verdicts: Mapping[int, Verdict]) -> Verdict | None:
-        suspect = self._first((row for row in self._suspects if row not in verdicts), SUSPECT)
+        suspect = self.next_in(LABELLED, verdicts)
         picks = Counter(each.picked for each in verdicts.values())
         if suspect is None or picks[SUSPECT] < _SUSPECTS_PER_DRAW * (picks[RANDOM] + 1):
             return suspect
         # A skipped suspect can still be drawn, or the estimate would overlook the hard samples.
         taken = {row for row, each in verdicts.items() if each.settled or each.picked == RANDOM}
-        return self._first((row for row in self._draws if row not in taken), RANDOM)
-
-    def next_unlabelled(self, verdicts: Mapping[int, Verdict]) -> Verdict | None:
-        return self._first((row for row in self._unlabelled if row not in verdicts), UNLABELLED)
-
-    def _first(self, rows: Iterable[int], picked: str) -> Verdict | None:
-        return next((Verdict(int(row), self._given[row], picked=picked) for row in rows), None)
+        drawn = next((row for row in self._draws if row not in taken), None)
+        return None if drawn is None else replace(self.pick(drawn), picked=RANDOM)

@@ -12,7 +12,8 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.review.session import QUEUES, Session
+from sgr_cli.review.queues import LABELLED, QUEUES
+from sgr_cli.review.session import Session
 
 _LOOPBACK = "127.0.0.1"
 # Any port will do, since an SSH tunnel may end at another.
@@ -35,7 +36,7 @@ class _Said(BaseModel):
 
 
 class _SaidOfCard(_Said):
-    picked: Literal["suspect", "random", "unlabelled"]
+    picked: Literal["suspect", "random", "unlabelled", "outlier", "several"]
 
 
 def listen(port: int) -> socket.socket:
@@ -100,14 +101,14 @@ def make_app(session: Session, token: str) -> Flask:
         return jsonify(error=f"Not saved. {cause}" if request.data else str(cause)), 409
 
     def queue() -> str:
-        name = request.args.get("queue", QUEUES[0])
+        name = request.args.get("queue", LABELLED)
         return name if name in QUEUES else abort(404)
 
     def tab() -> str:
         return request.args.get("tab", "")
 
     def known(row: int) -> int:
-        return row if 0 <= row < len(session.dataset) else abort(404)
+        return row if 0 <= row < len(session.audit) else abort(404)
 
     @app.get(f"{root}/")
     @app.get(f"{root}/page/<name>")
@@ -141,9 +142,12 @@ def make_app(session: Session, token: str) -> Flask:
         said = _Said.model_validate(request.json)
         return session.reopen(queue(), known(said.row), said.label, said.drop)
 
-    @app.get(f"{root}/picture/<any(large, small):size>/<int:row>")
-    def picture(size: str, row: int) -> Response:
-        image = session.dataset.picture(known(row)) or abort(404)
+    @app.get(f"{root}/picture/<any(large, small):size>/<int:position>")
+    def picture(size: str, position: int) -> Response:
+        dataset, row = session.audit.locate(position)
+        image = dataset.picture(row) if row < len(dataset) else None
+        if image is None:
+            abort(404)
         kind = "jpeg" if max(image.size) > _PICTURE_SIDES["small"] else "png"
         image.thumbnail((_PICTURE_SIDES[size],) * 2)
         image.save(content := io.BytesIO(), kind, quality=90)

@@ -4,40 +4,32 @@ import threading
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import asdict, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from sgr_cli.audit.auditing import Audit, with_verdicts
-from sgr_cli.audit.remaining import estimate_remaining
-from sgr_cli.audit.verdicts import Verdict, VerdictFile
+from sgr_cli.audit.result import Audit
+from sgr_cli.audit.summary import outlier_rows
+from sgr_cli.audit.verdict_file import VerdictFile
+from sgr_cli.audit.verdicts import RANDOM, Verdict
 from sgr_cli.common.errors import InputError
-from sgr_cli.inputs import LabelledData
 from sgr_cli.review.cards import Cards
-from sgr_cli.review.queues import SUSPECT, UNLABELLED, Queues
+from sgr_cli.review.progress import progress_of
+from sgr_cli.review.queues import LABELLED, OUTLIER, SEVERAL, SKIPPED, Queues
 
-QUEUES = ("labelled", "unlabelled", "skipped")
-_N_LATEST = 20
 _WATCH_EVERY_SECONDS = 1
 
 
 class Session:
     """Answers the page's requests, from any thread. It learns from verdicts on one of its own."""
 
-    def __init__(
-        self, data: LabelledData, audit: Audit, file: VerdictFile, source: str, fix_command: str
-    ) -> None:
-        self.dataset = data.dataset
-        self._audit, self._file = audit, file
-        self._cards, self._queues = Cards(data), Queues(file.given)
-        self._constants = {
-            "source": source,
-            "fix_command": fix_command,
-            "caution": audit.judgement.obstacle,
-            "layout": self._cards.layout,
-        }
-        self._n_labelled = int((audit.labels >= 0).sum())
+    def __init__(self, audit: Audit, file: VerdictFile, source: str, fix_command: str) -> None:
+        self.audit = audit  # without any verdict
+        self._file, self._cards = file, Cards(audit)
+        several = np.flatnonzero(audit.dataset.several & ~audit.outliers)
+        apart = {OUTLIER: outlier_rows(audit), SEVERAL: several}
+        self._queues = Queues(file.given, apart=apart)
+        self._constants = {"source": source, "fix_command": fix_command, "layout": self._cards.layout}
         # The sample on show and the next, for each queue. A new ranking leaves them in place.
         self._lineups: dict[str, list[tuple[Verdict, dict[str, Any]]]] = defaultdict(list)
         self._n_skips: Counter[int] = Counter()
@@ -64,7 +56,7 @@ class Session:
                 **self._constants,
                 "queue": queue,
                 "card": self._card(queue, 0),
-                "classes": list(dict.fromkeys([*map(str, self._audit.classes), *named])),
+                "classes": list(dict.fromkeys([*map(str, self.audit.classes), *named])),
                 "progress": self.progress(),
             }
 
@@ -128,36 +120,14 @@ class Session:
     def progress(self) -> dict[str, Any]:
         with self._lock:
             self._refresh()
-            verdicts, latest = list(self._file.verdicts.values()), self._latest
-        settled = [each for each in verdicts if each.settled]
-        of_labelled = (each for each in reversed(settled) if each.given is not None)
-        dropped = sum(each.drop for each in settled)
-        kept = sum(each.label == each.given and not each.drop for each in settled)
-        unseen = np.ones(len(self.dataset), bool)
-        unseen[[each.row for each in verdicts]] = False
-        remaining = estimate_remaining(verdicts, self._n_labelled)
-        return {
-            "total": len(self.dataset),
-            "reviewed": len(settled),
-            "kept": kept,
-            "relabelled": len(settled) - kept - dropped,
-            "dropped": dropped,
-            "latest": [each.corrects for each in islice(of_labelled, _N_LATEST)][::-1],
-            "doubtful": int(np.delete(latest.doubtful, [each.row for each in settled]).sum()),
-            "remaining": remaining and asdict(remaining),
-            "sentence": remaining.sentence() if remaining else "",
-            "queues": {
-                "labelled": int(unseen[latest.labels >= 0].sum()),
-                "unlabelled": int(unseen[latest.labels < 0].sum()),
-                "skipped": len(verdicts) - len(settled),
-            },
-        }
+            verdicts = self._file.verdicts
+        return {**progress_of(verdicts, self._latest), "queues": self._queues.counts(verdicts)}
 
     def _answer(self, queue: str, kind: str, verdict: Verdict | None = None) -> dict[str, Any]:
         """The state, and what has just happened. The page has a sentence for each kind."""
         event: dict[str, Any] = {"kind": kind}
         if verdict:
-            event |= {"name": self.dataset.names[verdict.row], "verdict": asdict(verdict)}
+            event |= {"name": self.audit.dataset.names[verdict.row], "verdict": asdict(verdict)}
         return {**self.state(queue), "event": event}
 
     def _take_back(self, verdict: Verdict) -> dict[str, Any]:
@@ -165,33 +135,31 @@ class Session:
         self._file.erase(verdict.row)
         self._authors.pop(verdict.row, None)
         self._move_on({verdict.row})
-        queue = QUEUES[verdict.given is None]
-        picked = verdict.picked or (UNLABELLED if verdict.given is None else SUSPECT)
-        pick = Verdict(verdict.row, verdict.given, picked=picked)
-        card = self._cards.card(pick, self._latest, self._file.verdicts)
-        self._lineups[queue].insert(0, (pick, card))
+        queue, pick = self._queues.home(verdict.row), self._queues.pick(verdict.row)
+        if verdict.picked == RANDOM:
+            queue, pick = LABELLED, replace(pick, picked=RANDOM)
+        self._lineups[queue].insert(0, (pick, self._cards.card(pick, self._latest)))
         return self._answer(queue, "undone", verdict)
 
     def _card(self, queue: str, place: int) -> dict[str, Any] | None:
-        lineup, verdicts = self._lineups[queue], self._file.verdicts
+        lineup = self._lineups[queue]
         while len(lineup) <= place:
             pick = self._pick(queue, {each.row: each for each, _ in lineup})
             if pick is None:
                 return None
-            lineup.append((pick, self._cards.card(pick, self._latest, verdicts)))
+            lineup.append((pick, self._cards.card(pick, self._latest)))
         return lineup[place][1]
 
     def _pick(self, queue: str, lined_up: dict[int, Verdict]) -> Verdict | None:
         verdicts = self._file.verdicts | lined_up
-        if queue == "labelled":
+        if queue == LABELLED:
             return self._queues.next_labelled(verdicts)
-        if queue == "unlabelled":
-            return self._queues.next_unlabelled(verdicts)
-        skipped = [x for x in verdicts.values() if not x.settled and x.row not in lined_up]
+        if queue != SKIPPED:
+            return self._queues.next_in(queue, verdicts)
+        skipped = [row for row, x in verdicts.items() if not x.settled and row not in lined_up]
         if not skipped:
             return None
-        pick = min(skipped, key=lambda each: self._n_skips[each.row])
-        return replace(pick, picked=UNLABELLED if pick.given is None else SUSPECT)
+        return self._queues.pick(min(skipped, key=lambda row: self._n_skips[row]))
 
     def _refresh(self) -> None:
         if self._file.refresh():
@@ -216,8 +184,10 @@ class Session:
     def _learn(self) -> None:
         with self._lock:
             verdicts = list(self._file.verdicts.values())
-        latest = with_verdicts(self._audit, verdicts)
-        self._queues.rank(latest.labels, latest.judgement.chances)
+        latest = self.audit.with_verdicts(verdicts)
+        # With votes, the label in question is the consensus.
+        labels = latest.posterior.argmax(axis=1) if latest.has_votes else latest.labels
+        self._queues.rank(labels, latest.posterior)
         self._latest = latest
 
 

@@ -104,3 +104,13 @@ def write_texts():
 
 def write_table():
     return write_csv(measurements())
+
+
+def write_votes():
+    """One annotator is careless, and outvotes the careful one where a label is flipped."""
+    rng = np.random.default_rng(0)
+    careless = np.where(rng.random(len(TRUTH)) < 0.3, rng.choice(CLASSES, len(TRUTH)), TRUTH)
+    careless[list(FLIPS)] = list(FLIPS.values())
+    votes = {"sample": NAMES, "careful": TRUTH, "fair": GIVEN, "careless": careless}
+    pd.DataFrame(votes).to_csv("votes.csv", index=False, encoding="utf-8")
+    return "votes.csv"

@@ -1,9 +1,16 @@
 // Showing a sample, its likeliest labels, and the samples that speak for each.
 
-import { $, element, phrase } from "./dom.js";
+import { $, counted, element, phrase } from "./dom.js";
 
-const PICKS = { suspect: "Suspect", random: "Drawn at random", unlabelled: "Unlabelled", outlier: "Outlier" };
+const PICKS = {
+  suspect: "Suspect",
+  random: "Drawn at random",
+  unlabelled: "Unlabelled",
+  outlier: "Outlier",
+  several: "Several labels",
+};
 const KEYS = { given: "K", suggested: "A", further: "B" };
+const MOST_ANNOTATORS = 5; // named for each label
 const MOST_COLUMNS_WITHOUT_TABLE = 3;
 
 let loaded = new Map(); // the pictures of the card that comes next, by address
@@ -18,7 +25,7 @@ export async function loadPictures(card, layout) {
 }
 
 function picture(sample, size) {
-  const src = `picture/${size}/${sample.row}`;
+  const src = `picture/${size}/${sample.position}`;
   const image = loaded.get(src) ?? element("img", { src, alt: sample.name, title: sample.name });
   loaded.delete(src);
   image.onload = () => image.classList.toggle("tiny", image.naturalWidth < 32);
@@ -28,7 +35,10 @@ function picture(sample, size) {
 export function showCard(card, layout, queue, judge) {
   $("sample").replaceChildren(phrase`Sample ${card.name}`);
   $("picked").textContent = queue === "skipped" ? "Skipped earlier" : PICKS[card.picked];
+  $("split").textContent = `Split: ${card.split}`;
+  $("split").hidden = !card.split;
   $("content").replaceChildren(...content(card, layout));
+  $("remarks").replaceChildren(...remarks(card));
   $("choices").replaceChildren(...card.choices.map((choice) => choiceButton(choice, judge)));
   $("evidence").replaceChildren(...evidence(card, layout));
   // So that the arrow keys scroll a long text or table at once.
@@ -60,16 +70,46 @@ function fields(card, { columns }) {
   return element("dl", {}, ...columns.flatMap(field));
 }
 
-// The labels to choose from
+// What else is known of it
+
+function remarks(card) {
+  const lines = [];
+  if (card.several) lines.push(phrase`Its labels are ${card.several}. A class replaces them all, and Skip leaves them.`);
+  if (card.copy_of !== null) lines.push(phrase`It is a near copy of sample ${card.copy_of}.`);
+  if (card.is_leaked) lines.push(phrase`It repeats a training sample, which flatters a model that is tested on it.`);
+  if (card.votes.length) lines.push(votes(card.votes));
+  return lines;
+}
+
+function votes(tallies) {
+  const total = tallies.reduce((sum, { annotators }) => sum + annotators.length, 0);
+  const tally = ({ label, annotators }) => {
+    const names = annotators.slice(0, MOST_ANNOTATORS).map(({ name, accuracy }, i) =>
+      phrase`${i ? ", " : ""}${name} (${percent(accuracy)})`);
+    if (annotators.length > names.length) names.push(", …");
+    return element("span", { className: "vote" },
+      element("b", {}, phrase`${label} ×${String(annotators.length)} `),
+      element("span", { className: "quiet", title: "The annotators, each with their estimated accuracy" }, ...names));
+  };
+  return element("p", { id: "votes", className: "votes" }, `${counted(total, "vote")}:`, ...tallies.map(tally));
+}
+
+const percent = (chance) => `${chance < 0.01 ? "<1" : chance > 0.99 ? ">99" : Math.round(100 * chance)}%`;
+
+// The verdicts to choose from. One without a label drops the sample.
 
 function choiceButton({ role, action, label, chance }, judge) {
-  const rounded = chance < 0.01 ? "<1" : chance > 0.99 ? ">99" : Math.round(100 * chance);
-  return element("button", { id: role, className: role, onclick: () => judge({ label }) },
+  const verdict = label === null ? { drop: true } : { label };
+  const button = element("button", { id: role, className: role, onclick: () => judge(verdict) },
     element("kbd", {}, KEYS[role]),
     element("span", { className: "action" }, action),
-    element("b", {}, element("bdi", {}, label)),
-    element("span", { className: "chance", title: "The estimated chance that this label is right" }, `${rounded}%`),
-    element("progress", { value: chance, ariaHidden: "true" }));
+    element("b", {}, label === null ? "Drop it" : phrase`${label}`));
+  if (chance !== null) {
+    button.append(
+      element("span", { className: "chance", title: "The estimated chance that this label is right" }, percent(chance)),
+      element("progress", { value: chance, ariaHidden: "true" }));
+  }
+  return button;
 }
 
 // The samples that speak for each label
@@ -86,9 +126,11 @@ function evidence(card, layout) {
 }
 
 function supporterColumns({ choices }, className, draw) {
+  const heading = (label, count) =>
+    label === null ? "It seems to belong to no class" : count ? phrase`Speaking for ${label}` : phrase`No sample speaks for ${label}`;
   const column = ({ role, label, supporters }) =>
     element("div", { className: role },
-      element("h3", {}, supporters.length ? phrase`Speaking for ${label}` : phrase`No sample speaks for ${label}`),
+      element("h3", {}, heading(label, supporters.length)),
       element("div", { className }, ...supporters.map(draw)));
   return element("div", { className: "columns" }, ...choices.map(column));
 }

@@ -2,7 +2,13 @@
 
 import { $, counted, element, number } from "./dom.js";
 
-export const QUEUES = { labelled: "To check", unlabelled: "To label", skipped: "Skipped" };
+export const QUEUES = {
+  labelled: "To check",
+  unlabelled: "To label",
+  outlier: "Outliers",
+  several: "Several labels",
+  skipped: "Skipped",
+};
 const N_LATEST = 20;
 
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
@@ -26,7 +32,11 @@ export function showProgress(progress) {
       `${counted(remaining.n_draws, "random draw")}.` +
       (remaining.n_skipped ? ` Skipping ${number(remaining.n_skipped)} of them has widened it.` : "")
     : "Every fourth sample is drawn at random. The estimate starts with the first of those.";
-  $("doubtful").textContent = number(progress.doubtful);
+  $("obstacle").textContent = progress.caution;
+  $("obstacle").hidden = !progress.caution;
+  const isJudged = progress.doubtful !== null;
+  $("doubtful").textContent = isJudged ? number(progress.doubtful) : "?";
+  $("doubt").textContent = isJudged ? "Another class is likelier for these." : "The audit cannot tell.";
 }
 
 export function showTabs(counts, queue, open) {
@@ -42,10 +52,13 @@ function outcomes({ kept, relabelled, dropped }) {
   return `${number(kept)} kept, ${number(relabelled)} relabelled, ${number(dropped)} dropped.`;
 }
 
-export function showClosing(place, { progress, fix_command: command }) {
+export function showClosing(place, { progress, layout, fix_command: command }) {
+  const unseen = layout.has_votes
+    ? "The samples that you have not reviewed get their consensus."
+    : "Add --accept-flagged to also change the flagged labels that you have not seen.";
   place.querySelector(".closing").replaceChildren(
     element("p", {}, `${counted(progress.reviewed, "sample")} reviewed: ${outcomes(progress)} ${progress.sentence}`),
     element("p", {}, "Stop the review with Ctrl-C in its terminal. This command writes the corrected data:"),
     element("pre", { textContent: command }),
-    element("p", { className: "quiet" }, "Add --accept-flagged to also change the flagged labels that you have not seen."));
+    element("p", { className: "quiet" }, unseen));
 }

@@ -93,15 +93,17 @@ function openQueue(name) {
 // Showing the server's answer
 
 function show(answer) {
-  if (answer.card?.row !== state?.card?.row) shownAt = performance.now();
+  if (answer.card?.row !== state?.card?.row) {
+    shownAt = performance.now();
+    scrollTo(0, 0);
+  }
   state = answer;
   queue = state.queue;
   history.replaceState(null, "", queue === "labelled" ? location.pathname : `#${queue}`);
   document.title = `${state.source} · sgr review`;
   showProblem("");
   $("source").replaceChildren(phrase`${state.source}`);
-  $("obstacle").textContent = state.caution;
-  $("obstacle").hidden = !state.caution;
+  $("wrong").textContent = state.layout.has_votes ? "Wrong majorities left" : "Wrong labels left";
   $("work").hidden = false;
   $("card").hidden = !state.card;
   $("empty").hidden = Boolean(state.card);

@@ -1,0 +1,47 @@
+"""A sample's content, as text that a person can read."""
+
+from itertools import islice
+
+from scipy import sparse
+
+from sgr_cli.datasets.dataset import Dataset, as_written
+
+_MOST_COLUMNS = 300
+_MOST_VALUES = 20  # of an array, whose columns have no names and tell a person little
+_LONGEST_VALUE = 30  # in characters. A longer cell needs the room of a text
+_N_ROWS_MEASURED = 20
+
+
+def text_columns(dataset: Dataset) -> list[str]:
+    names = {name for name, role in dataset.roles.items() if role == "text"}
+    for row in range(min(len(dataset), _N_ROWS_MEASURED)):
+        names |= {name for name, x in _context(dataset, row).items() if len(x) > _LONGEST_VALUE}
+    return [name for name in cells_of(dataset, 0) if name in names]
+
+
+def cells_of(dataset: Dataset, row: int) -> dict[str, str]:
+    if dataset.is_table or dataset.has_images:
+        cells = _context(dataset, row) | dataset.cells(row)
+        return dict(islice(cells.items(), _MOST_COLUMNS))
+    values = dataset.data[[row]][:, :_MOST_VALUES]
+    values = values.toarray() if sparse.issparse(values) else values
+    return {f"feature {column}": f"{value:.4g}" for column, value in enumerate(values[0])}
+
+
+def _context(dataset: Dataset, row: int) -> dict[str, str]:
+    """Cells that are no features and still help a person.
+
+    These are the sample's group and, where the features are images or vectors, what stands beside
+    them: a caption, or the text that was embedded.
+    """
+    table, roles = dataset.table, dataset.roles
+    if table is None or dataset.table_rows is None:
+        return {}
+    is_legible = dataset.is_table and any(roles[name] != "vector" for name in dataset.content)
+    shown = ("group",) if is_legible else ("group", "dropped")
+    cells = {}
+    for column, (name, role) in enumerate(roles.items()):
+        if role in shown and not table.is_nested(column):
+            value = table.columns[column][int(dataset.table_rows[row])].as_py()
+            cells[name] = "" if value is None else as_written(value)
+    return cells

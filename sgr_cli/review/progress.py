@@ -1,0 +1,47 @@
+"""What the page says of how far a review has come."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from sgr_cli.audit.remaining import estimate_remaining
+from sgr_cli.audit.result import Audit
+from sgr_cli.audit.verdicts import Verdict
+
+_N_LATEST = 20
+
+
+def progress_of(verdicts: Mapping[int, Verdict], audit: Audit) -> dict[str, Any]:
+    """`audit` need not have learnt from the latest verdicts yet."""
+    settled = [each for each in verdicts.values() if each.settled]
+    n_dropped = sum(each.drop for each in settled)
+    n_kept = sum(each.label == each.given and not each.drop for each in settled)
+    n_doubtful = int(np.delete(audit.doubtful, [each.row for each in settled]).sum())
+    remaining = estimate_remaining(list(verdicts.values()), int(np.sum(audit.labels >= 0)))
+    return {
+        "total": len(audit),
+        "reviewed": len(settled),
+        "kept": n_kept,
+        "relabelled": len(settled) - n_kept - n_dropped,
+        "dropped": n_dropped,
+        "latest": [each.corrects for each in settled if each.given is not None][-_N_LATEST:],
+        "doubtful": None if audit.obstacle else n_doubtful,
+        "remaining": asdict(remaining) if remaining else None,
+        "sentence": remaining.sentence() if remaining else "",
+        "caution": caution_of(audit),
+    }
+
+
+def caution_of(audit: Audit) -> str:
+    """Why the suggestions deserve little trust, if they do."""
+    sentences = []
+    if audit.obstacle:
+        sentences.append(
+            f"The audit cannot judge these labels: {audit.obstacle}. Its suspects and "
+            "suggestions mean little, but the random draws still measure the wrong labels."
+        )
+    if audit.advice:
+        sentences.append(audit.advice)
+    return " ".join(sentences)
