@@ -13,9 +13,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
-from support.reviews import GIVEN, NAMES, measurements, truth_of, write_votes, running_review, saved, write_csv
+from support.reviews import (
+    GIVEN,
+    NAMES,
+    measurements,
+    running_review,
+    saved,
+    truth_of,
+    write_csv,
+    write_votes,
+)
 
-from sgr_cli import audit_labels
 from sgr_cli.audit.result import Audit
 from sgr_cli.review.server import listen, make_app
 

@@ -1,12 +1,9 @@
 """The command `sgr review`."""
 
-import getpass
-import hashlib
 import logging
 import shlex
 import signal
 import socket
-import tempfile
 import threading
 import webbrowser
 from contextlib import closing, suppress
@@ -14,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from sgr_cli.audit.fixing import suggested_out
 from sgr_cli.audit.guards import claim
@@ -45,7 +41,14 @@ log = logging.getLogger(__name__)
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 @evidence_options
 @source_options
-def review(source: str, reviewed: Path, port: int, no_browser: bool, evidence: EvidenceFiles, **options: Any) -> None:
+def review(
+    source: str,
+    reviewed: Path,
+    port: int,
+    no_browser: bool,
+    evidence: EvidenceFiles,
+    **options: Any,
+) -> None:
     """Settle the labels of SOURCE on a page in the browser."""
     config = configure(source, **options)
 
@@ -58,7 +61,9 @@ def review(source: str, reviewed: Path, port: int, no_browser: bool, evidence: E
         if caution := caution_of(audit):
             log.warning("%s", caution)
         shared = typed_options(but=("port", "no_browser"))
-        command = shlex.join(["sgr", "fix", source, *shared, "--out", suggested_out(source, dataset)])
+        command = shlex.join(
+            ["sgr", "fix", source, *shared, "--out", suggested_out(source, dataset)]
+        )
         session = Session(audit, file, Path(source).resolve().name, command)
         with closing(session):
             _serve(session, listener, opens_browser=not no_browser)

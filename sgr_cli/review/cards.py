@@ -20,11 +20,11 @@ class Cards:
         self._first, dataset = audit, audit.dataset
         self._texts = text_columns(dataset)
         self._columns = [name for name in cells_of(dataset, 0) if name not in self._texts]
-        is_table = not (dataset.has_images or self._texts)
+        is_table = not (dataset.has_pictures or self._texts)
         self._n_supporters = _N_SUPPORTERS_IN_TABLE if is_table else _N_SUPPORTERS
         self._copy_of, self._leaked = audit.copy_of, audit.leaked
         self.layout = {
-            "has_pictures": dataset.has_images,
+            "has_pictures": dataset.has_pictures,
             "has_votes": audit.has_votes,
             "text_columns": self._texts,
             "columns": self._columns,
@@ -57,7 +57,13 @@ class Cards:
 
         def choice(role: str, action: str, label: int | None) -> dict[str, Any]:
             if label is None:
-                return {"role": role, "action": action, "label": None, "chance": None, "supporters": []}
+                return {
+                    "role": role,
+                    "action": action,
+                    "label": None,
+                    "chance": None,
+                    "supporters": [],
+                }
             supporters = latest.supporters(row, label, self._n_supporters)
             return {
                 "role": role,

@@ -20,7 +20,7 @@ def text_columns(dataset: Dataset) -> list[str]:
 
 
 def cells_of(dataset: Dataset, row: int) -> dict[str, str]:
-    if dataset.is_table or dataset.has_images:
+    if dataset.is_table or dataset.has_pictures:
         cells = _context(dataset, row) | dataset.cells(row)
         return dict(islice(cells.items(), _MOST_COLUMNS))
     values = dataset.data[[row]][:, :_MOST_VALUES]

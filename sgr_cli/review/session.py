@@ -29,7 +29,11 @@ class Session:
         several = np.flatnonzero(audit.dataset.several & ~audit.outliers)
         apart = {OUTLIER: outlier_rows(audit), SEVERAL: several}
         self._queues = Queues(file.given, apart=apart)
-        self._constants = {"source": source, "fix_command": fix_command, "layout": self._cards.layout}
+        self._constants = {
+            "source": source,
+            "fix_command": fix_command,
+            "layout": self._cards.layout,
+        }
         # The sample on show and the next, for each queue. A new ranking leaves them in place.
         self._lineups: dict[str, list[tuple[Verdict, dict[str, Any]]]] = defaultdict(list)
         self._n_skips: Counter[int] = Counter()
