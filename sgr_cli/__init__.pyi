@@ -14,7 +14,6 @@ from .classifiers.repaired import RepairedClassifier as RepairedClassifier
 from .classifiers.robust import RobustSRC as RobustSRC
 from .datasets import load_dataset as load_dataset
 from .study.noise import flip_labels as flip_labels
-from .study.notebook import StudyResults as StudyResults
 from .study.notebook import load_run as load_run
 from .study.notebook import run_study as run_study
 

@@ -43,6 +43,9 @@ _DATA_NAMES = {
     "orl": "ORL",
     "agnews": "AG News",
     "digits": "Digits",
+    "iris": "Iris",
+    "wine": "Wine",
+    "breast_cancer": "Breast cancer",
 }
 _KEY_TITLES = {
     **dict.fromkeys(DATA_KEYS, "Data set"),

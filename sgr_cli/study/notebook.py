@@ -19,27 +19,7 @@ from sgr_cli.study.runner import Runner, warn_of_failures
 
 @dataclass(frozen=True, repr=False, eq=False)
 class StudyResults:
-    """The tables of a finished study, as its CSV files hold them.
-
-    For a sweep, each table joins those of all points, with a column for each swept key.
-
-    Attributes
-    ----------
-    trials : DataFrame
-        A row for each method, setting, split and level of noise.
-    summary : DataFrame
-        A row for each method and level, over the selected trials.
-    comparisons : DataFrame
-        The test of each pair of methods at each level.
-    overall : DataFrame
-        The test of each pair on the mean over the levels.
-    detection : DataFrame
-        How well the wrong labels were found. It is empty if no method scores labels.
-    ranks : DataFrame
-        Each method's mean rank. It is empty unless the study is a sweep over data sets.
-    manifest : dict
-        Where the numbers came from, and the run's notices.
-    """
+    """The tables of a finished study. `run_study` describes them."""
 
     trials: pd.DataFrame
     summary: pd.DataFrame
@@ -79,6 +59,10 @@ def run_study(
     Returns
     -------
     StudyResults
+        Its DataFrames `trials`, `summary`, `comparisons`, `overall`, `detection` and `ranks` hold
+        the CSV files of those names, and are empty where the study has no such file. For a sweep,
+        each joins the tables of all points, with a column for each swept key. The dict `manifest`
+        says where the numbers came from.
 
     Examples
     --------
@@ -116,6 +100,7 @@ def load_run(folder: str | os.PathLike[str]) -> StudyResults:
     Returns
     -------
     StudyResults
+        As from `run_study`.
     """
     folder = Path(folder).expanduser()
     if (folder / "sweep.csv").exists():

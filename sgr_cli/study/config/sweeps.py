@@ -74,8 +74,8 @@ def _folders(chosen: list[dict[str, Any]]) -> Iterator[str]:
         return "_".join(re.findall(r"[\w+-]+(?:\.[\w+-]+)*", text, re.ASCII))
 
     def part(key: str, value: Any) -> str:
-        if key == "data" and isinstance(value, dict):  # a new name must not lose its saved work
-            value = {name: each for name, each in value.items() if name != "name"}
+        if key == "data" and isinstance(value, dict):  # a new name or more splits keep the folder
+            value = {k: v for k, v in value.items() if k not in ("name", *SECTIONS_OF_A_DATA_SET)}
         return f"{plain(key)}={plain(as_text(value))}"
 
     names = [",".join(part(key, value) for key, value in row.items()) for row in chosen]
