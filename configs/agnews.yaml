@@ -1,4 +1,4 @@
-# The paper's methods on news texts whose labels a crowd gave. docs/studies.md has the finding.
+# The paper's methods on news texts whose labels a crowd gave.
 name: agnews
 seed: 2026
 data:

@@ -1,4 +1,4 @@
-# The paper's study, and label repair, on the digits inside scikit-learn. Nothing is downloaded.
+# The paper's study, and the vote, on the digits inside scikit-learn. Nothing is downloaded.
 name: demo
 data:
   source: digits

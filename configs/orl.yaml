@@ -1,4 +1,4 @@
-# As repair.yaml, on the ORL faces.
+# The paper's methods, nearest neighbours and the vote, on the ORL faces.
 name: orl
 seed: 2026
 data:
@@ -10,7 +10,7 @@ splits:
   train_per_class: 7
 noise:
   levels: [0, 0.1, 0.2, 0.3, 0.4, 0.5]
-selection: test  # flatters the baselines; sgrc_repair has no setting to choose
+selection: test  # flatters the baselines; the vote has no setting to choose
 methods:
   svm: {C: [0.1, 1, 10, 100]}
   src: {}

@@ -1,4 +1,4 @@
-# Label repair against the paper's methods and k-nearest neighbours, on Yale at 7x7.
+# SGRC, SGRC after repair and the vote, on Yale at 7x7. docs/comparison.md has the finding.
 name: repair
 seed: 2026
 data:
@@ -6,18 +6,12 @@ data:
 features:
   size: [7, 7]
 splits:
-  count: 50
+  count: 20
   train_per_class: 8
 noise:
   levels: [0, 0.1, 0.2, 0.3, 0.4, 0.5]
-selection: test  # flatters the baselines; sgrc_repair has no setting to choose
+selection: test  # as in the paper; it flatters SGRC, since the vote has no setting to choose
 methods:
-  svm: {C: [0.1, 1, 10, 100]}
-  src: {}
-  group_lasso: {}
-  sgrc: {clip: 0.2}
-  knn:
-    type: sklearn.neighbors.KNeighborsClassifier
-    n_neighbors: [1, 3, 5, 9]
-    weights: [uniform, distance]
-  sgrc_repair: {}
+  sgrc: {}
+  repaired: {estimator: {type: sgrc}}
+  sgrc_repair: {}  # the vote

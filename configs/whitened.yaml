@@ -1,4 +1,4 @@
-# As repair.yaml, with whitened features, from which the baselines gain too.
+# The paper's methods, nearest neighbours and the vote, on whitened Yale faces.
 name: whitened
 seed: 2026
 data:
@@ -11,7 +11,7 @@ splits:
   train_per_class: 8
 noise:
   levels: [0, 0.1, 0.2, 0.3, 0.4, 0.5]
-selection: test  # flatters the baselines; sgrc_repair has no setting to choose
+selection: test  # flatters the baselines; the vote has no setting to choose
 methods:
   svm: {C: [0.1, 1, 10, 100]}
   src: {}

@@ -1,4 +1,4 @@
-# The paper's study at other image sizes, over 50 splits. docs/studies.md has the finding.
+# The paper's study at other image sizes, over 50 splits.
 name: yale-sizes
 seed: 0
 data:

@@ -1,4 +1,4 @@
-# Corrupted test faces, with and without wrong training labels. docs/studies.md has the finding.
+# Corrupted test faces, with and without wrong training labels.
 name: yaleb-corruption
 seed: 2026
 data:

@@ -78,14 +78,13 @@ class CodingClassifier(ScoringClassifier):
         encoded = [np.unique(labels, return_inverse=True) for labels in problem.labellings]
         by_query = len(lams), len(problem.queries)
         gaps, clipped = np.zeros(by_query), np.full(by_query, np.nan)
-        certified, handed_over = np.zeros(by_query, bool), np.zeros(by_query, bool)
+        certified = np.zeros(by_query, bool)
         winners, survives = np.zeros((2, len(encoded), *by_query), np.int64)
         done = 0
         for queries, solution in model._solutions(problem.queries, lams):
             rows = slice(done, done + len(queries))
             done += len(queries)
             gaps[:, rows], certified[:, rows] = solution.gaps, solution.certified
-            handed_over[:, rows] = solution.handed_over
             clipped[:, rows] = model._reaches_clip(solution.codes)
             for step, codes in enumerate(np.ascontiguousarray(solution.codes)):
                 for level, (_, labels) in enumerate(encoded):
@@ -98,7 +97,6 @@ class CodingClassifier(ScoringClassifier):
                     classes[winners[level, step]],
                     OK if certified[step].all() else UNCERTIFIED,
                     float(gaps[step].max()),
-                    int(handed_over[step].sum()),
                     None if np.isnan(clipped).any() else float(clipped[step].mean()),
                     float(survives[level, step].mean()) if certify else None,
                 )

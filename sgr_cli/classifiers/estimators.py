@@ -75,9 +75,9 @@ def fit(
             present = np.unique(labels)
             chances = transition[np.ix_(present, present)]
             model.set_params(**{name: chances / chances.sum(axis=1, keepdims=True)})
-    takes_groups = groups is not None and has_fit_parameter(model, "groups")
+    extras = {"groups": groups} if groups is not None and has_fit_parameter(model, "groups") else {}
     # Copies, since an estimator may be set to work in place.
-    model.fit(train.copy(), labels.copy(), **({"groups": groups} if takes_groups else {}))
+    model.fit(train.copy(), labels.copy(), **extras)
     return model
 
 

@@ -29,7 +29,6 @@ class Outcome:
     predicted: np.ndarray | None  # None after a failure, and from a mere detector
     status: str = OK
     gap: float = 0.0
-    handed_over: int = 0
     clipped_share: float | None = None
     certified_share: float | None = None
     label_scores: np.ndarray | None = None  # how suspect each training label is

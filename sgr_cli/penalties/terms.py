@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 
 class Term(ABC):
@@ -41,7 +42,6 @@ class GroupNorm(Term):
 
     def expression(self, w: Any) -> tuple[Any, list[Any]]:
         import cvxpy as cp
-        from scipy import sparse
 
         members = np.concatenate(self.groups)
         if len(members) == w.size:

@@ -124,7 +124,9 @@ def grouping_report(
 def _unit_samples(samples: ArrayLike) -> np.ndarray:
     rows = as_array("samples", samples, 2)
     norms = np.linalg.norm(rows, axis=1)
-    for row in np.flatnonzero(np.abs(norms - 1) > 1e-6):
+    wrong = np.flatnonzero(np.abs(norms - 1) > 1e-6)
+    if len(wrong):
+        row = wrong[0]
         raise InputError(
             f"Samples must have unit norm, but row {row} has norm {norms[row]:.7g}. "
             "Scale the samples and the query with sklearn.preprocessing.normalize."
