@@ -1,7 +1,5 @@
 """CSV and its kin. Arrow reads the cells, and a fix edits the text in place."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -26,6 +24,7 @@ from sgr_cli.datasets.formats.text import encoded_like, encoding_notices, lines,
 from sgr_cli.datasets.formats.values import TEXT, trimmed
 
 _END = "\0"  # a row that is added at the end. If it is missing, a quote was left open
+_BLOCK_CELLS = 20_000
 _GUARDED = r"'([=+\-@])"  # see escape_cell
 
 
@@ -137,9 +136,10 @@ def _columns(
     if not dialect.needs_evening(body):
         with suppress(pa.ArrowInvalid):
             return _parsed(body, dialect, width)
-    evened = io.StringIO()
-    csv.writer(evened).writerows(_even_rows(body, dialect, width, request, lines_above))
-    return _parsed(evened.getvalue(), Dialect(","), width)
+    flat = chain.from_iterable(_even_rows(body, dialect, width, request, lines_above))
+    blocks = iter(lambda: list(islice(flat, _BLOCK_CELLS)), [])
+    cells = trimmed(pa.chunked_array((pa.array(block, TEXT) for block in blocks), TEXT))
+    return [cells.take(np.arange(first, len(cells), width)) for first in range(width)]
 
 
 def _parsed(body: str, dialect: Dialect, width: int) -> list[pa.ChunkedArray]:
@@ -170,9 +170,9 @@ def _even_rows(
 ) -> Iterable[list[str]]:
     reader, line = dialect.reader(chain(lines(body), [_END])), lines_above + 1
     for cells in reader:
-        if cells == [_END]:
-            return
-        if cells and cells[-1].endswith(_END):
+        if cells and _END in cells[-1]:
+            if cells == [_END]:
+                return
             raise _open_quote(f"line {line}", request)
         if len(cells) > width and "".join(cells[width:]).strip():
             above = f"under {width} headers" if request.has_header else f"where most have {width}"
@@ -180,7 +180,7 @@ def _even_rows(
                 f"Line {line} of {request.path} has {len(cells)} cells {above}. "
                 f"Quote any cell that holds a {dialect.delimiter!r}."
             )
-        yield cells[:width] + [""] * (width - len(cells))
+        yield cells if len(cells) == width else (cells + [""] * width)[:width]
         line = lines_above + reader.line_num + 1
 
 

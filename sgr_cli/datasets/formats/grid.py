@@ -77,7 +77,7 @@ def _refuse_a_sample_as_header(table: Table, request: Request) -> None:
     """Numbers may name columns, as years do, but not all columns, nor beside one of the labels."""
     names = [name for name in table.header if name]
     numbers = list(filter(NUMBER.fullmatch, names))
-    if not numbers or names == [str(i) for i in range(len(names))]:  # as pandas saves an array
+    if not numbers or numbers == [str(i) for i in range(max(2, len(numbers)))]:  # as pandas does
         return
     has_a_label = any(
         recurs(name, column) and not NUMBER.fullmatch(name)

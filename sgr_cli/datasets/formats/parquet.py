@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sgr_cli.common import limits
-from sgr_cli.common.errors import InputError
+from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.common.files import parsing
 from sgr_cli.datasets.formats.table import Edits, Request, Table
 from sgr_cli.datasets.formats.values import TEXT, as_text, is_list, is_nested, is_string, tidied
@@ -41,7 +41,13 @@ class ParquetTable(Table):
             columns = [_without(column, edits.dropped) for column in data.columns]
             data = pa.Table.from_arrays(columns, schema=data.schema)
         content = io.BytesIO()
-        pq.write_table(data, content, **_settings(about))
+        try:
+            pq.write_table(data, content, **_settings(about))
+        except pa.ArrowException as error:
+            raise InputError(
+                f"{self.path} cannot be written back: {first_line(error).rstrip('.')}. Save it "
+                "with plainer types."
+            ) from error
         return content.getvalue()
 
     def _relabelled(self, column: pa.ChunkedArray, edits: Edits) -> pa.Array:
@@ -49,10 +55,10 @@ class ParquetTable(Table):
         kind, is_coded = column.type, pa.types.is_dictionary(column.type)
         cells = (column.cast(TEXT) if is_string(kind) else column).combine_chunks()
         values = cells.dictionary if is_coded else cells
-        picks = np.array(cells.indices.fill_null(-1) if is_coded else range(len(cells)), int)
-        usual = edits.spellings(lambda row: repr(values[picks[row]].as_py()))
+        picks = np.array(cells.indices.fill_null(-1), int) if is_coded else np.arange(len(cells))
+        usual = edits.spellings(lambda row: values[picks[row]])
         places = {
-            label: next(picks[x] for x in rows if repr(values[picks[x]].as_py()) == usual[label])
+            label: next(picks[row] for row in rows if values[picks[row]] == usual[label])
             for label, rows in edits.examples.items()
         }
         if is_coded:  # a category that no row has is no new one

@@ -137,19 +137,22 @@ class Table:
         """The file's content, with new labels for some rows and without others."""
         if stamp_of(self.path) != self.stamp:
             raise InputError(f"{self.path} has changed since it was read. Run the command again.")
-        old, rows, gone = self.strings(column), self.rows.tolist(), set(dropped)
+        coded = self.text(column).dictionary_encode()
+        classes = [unicodedata.normalize("NFC", x) for x in coded.dictionary.to_pylist()]
+        codes, gone = coded.indices.to_numpy(), set(dropped)
         changes = {
-            rows[row]: label
+            int(self.rows[row]): label
             for row, label in labels.items()
-            if label != old[row] and row not in gone
+            if label != classes[codes[row]] and row not in gone
         }
         if not changes and not gone:
             return self.path.read_bytes()
         examples: dict[str, list[int]] = defaultdict(list)
-        for row, label in zip(rows, old, strict=True):
-            if label and len(examples[label]) < _EXAMPLES:
-                examples[label].append(row)
-        return self._edited(Edits(column, changes, {rows[row] for row in gone}, dict(examples)))
+        for row in pd.Series(codes).groupby(codes).head(_EXAMPLES).index:
+            examples[classes[codes[row]]].append(int(self.rows[row]))
+        examples.pop("", None)
+        gone = set(self.rows[list(gone)].tolist())
+        return self._edited(Edits(column, changes, gone, dict(examples)))
 
     def _edited(self, edits: Edits) -> bytes:
         raise NotImplementedError

@@ -1,8 +1,8 @@
 """A file's bytes as text, and back."""
 
 import codecs
+import io
 import math
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import AnyStr
@@ -12,7 +12,6 @@ import charset_normalizer
 from sgr_cli.common.errors import InputError
 
 _USUAL = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
@@ -73,7 +72,7 @@ def encoded_like(text: str, path: Path, codec: str) -> bytes:
 
 def lines(text: str) -> Iterator[str]:
     """With their ends. Unlike str.splitlines, it breaks at CR and LF alone."""
-    return (found[0] for found in _LINE.finditer(text))
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
 
 
 def spliced(text: AnyStr, changes: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:

@@ -72,10 +72,9 @@ def edited_workbook(table: Table, places: list[int], edits: Edits) -> bytes:
     _write_labels(sheet, table, column, edits, origins)
     removed = [sheet.cells(row).pop(place, "") for row, place in dropped]
 
-    parts[name] = sheet.xml().encode()
-    if edits.dropped and _rows_can_move(parts, sheet, edits.dropped, places):
-        parts[name] = sheet.xml(frozenset(edits.dropped)).encode()
-    elif edits.dropped:
+    can_move = bool(edits.dropped) and _rows_can_move(parts, sheet, edits.dropped, places)
+    parts[name] = sheet.xml(removed=edits.dropped if can_move else set()).encode()
+    if edits.dropped and not can_move:
         log.warning(
             "Other content of %s may point to cells by address, so the dropped rows are left "
             "empty, and the others stay where they are.",

@@ -116,7 +116,7 @@ class Sheet:
     def tagged(self, name: str, content: str) -> str:
         return f"<{self.prefix}{name}>{content}</{self.prefix}{name}>"
 
-    def xml(self, removed: frozenset[int] = frozenset()) -> str:
+    def xml(self, removed: set[int]) -> str:
         """With the rows below each removed one moved up."""
 
         def shrunk(found: re.Match[str]) -> str:
@@ -125,7 +125,7 @@ class Sheet:
         head = re.sub(r'(dimension ref="[A-Z\d]+:[A-Z]+)(\d+)', shrunk, self.head)
         return "".join([head, *self._written_rows(removed), self.tail])
 
-    def _written_rows(self, removed: frozenset[int]) -> Iterator[str]:
+    def _written_rows(self, removed: set[int]) -> Iterator[str]:
         shift = 0
         for row, xml in sorted(self._rows.items()):
             if row in removed:
@@ -135,4 +135,9 @@ class Sheet:
                 opening = xml[: xml.index(">")].removesuffix("/")
                 cells = "".join(cell for _, cell in sorted(self._opened[row].items()))
                 xml = f"{opening}>{cells}</{self.prefix}row>"
-            yield _ADDRESS.sub(rf"\g<1>{row + 1 - shift}", xml) if shift else xml
+            yield _renumbered(xml, row - shift) if shift else xml
+
+
+def _renumbered(xml: str, row: int) -> str:
+    number = str(row + 1)
+    return _ADDRESS.sub(lambda found: found[1] + number, xml)
