@@ -14,8 +14,7 @@ from cleanlab.outlier import OutOfDistribution
 from pages import chosen, fill, markdown
 from sets import SEED, LabelledSet, data_file, flipped_faces, real_sets
 from sklearn import datasets
-from sklearn.metrics import average_precision_score
-from sklearn.neighbors import NearestCentroid
+from sklearn.metrics import average_precision_score, pairwise_distances_argmin
 
 from sgr_cli import audit_labels, flip_labels, load_dataset
 from sgr_cli.common.rows import unit_rows
@@ -45,10 +44,11 @@ def spoilt(name: str, X: np.ndarray, labels: np.ndarray, pool: np.ndarray, count
     return Spoilt(name, rows, given, np.arange(len(rows)) >= len(kept))
 
 
-def scrambled(name: str, table: pd.DataFrame) -> Spoilt:
-    """2% more rows, each of whose cells comes from another row."""
+def scrambled(name: str, table: pd.DataFrame, factor: int) -> Spoilt:
+    """2% more rows, each of whose cells comes from another row and is multiplied by `factor`."""
     rng, count = random_stream(SEED, name), max(len(table) // 50, 6)
     junk = pd.DataFrame({key: rng.choice(cells, count) for key, cells in table.items()})
+    junk[junk.columns.drop("label")] *= factor
     rows = pd.concat([table, junk], ignore_index=True)
     labels = np.unique(rows.pop("label"), return_inverse=True)[1]
     return Spoilt(name, rows, labels, np.arange(len(rows)) >= len(table))
@@ -91,11 +91,11 @@ def junk_sets() -> Iterator[Spoilt]:
     yield spoilt("AG News, questions", news.X, news.given, trec.X, 60)
     yield spoilt("TREC, news", trec.X, trec.truth, news.X, 60)
     yield spoilt("Yale B, ORL's faces †", *faces("YaleB_32x32.mat"), faces("ORL.mat")[0], 40)
-    for name in ("vehicle", "biodeg", "diabetes †", "spambase †"):
-        table = pd.read_csv(data_file(f"uci/{name.removesuffix(' †')}.csv"))
-        yield scrambled(f"Scrambled rows in {name}", table)
-    for name, table in own_tables().items():
-        yield scrambled(f"Scrambled rows in {name} †", table)
+    tables = {name: pd.read_csv(data_file(f"uci/{name}.csv")) for name in ("vehicle", "biodeg")}
+    tables |= {f"{name} †": table for name, table in own_tables().items()}
+    for kind, factor in (("Scrambled rows", 1), ("Tenfold values", 10)):
+        for name, table in tables.items():
+            yield scrambled(f"{kind} in {name}", table, factor)
 
 
 def junk() -> None:
@@ -106,7 +106,8 @@ def junk() -> None:
         matrix = LabelledSet("", "", each.X, each.labels, each.labels).matrix
         peer = -OutOfDistribution().fit_score(features=matrix, verbose=False)
         # A labeller who must choose a class for junk may choose the nearest one.
-        nearest = NearestCentroid().fit(matrix[~is_junk], each.labels[~is_junk]).predict(matrix)
+        centres = pd.DataFrame(matrix[~is_junk]).groupby(each.labels[~is_junk]).mean()
+        nearest = centres.index[pairwise_distances_argmin(matrix, centres.to_numpy())]
         plausible = audit_labels(each.X, np.where(is_junk, nearest, each.labels))
         scores = found.outlier_scores, plausible.outlier_scores, peer
         rows.append(

@@ -227,6 +227,3 @@ def _as_verdicts(reviewed: Any, dataset: Dataset) -> list[Verdict]:
         given = classes[labels[position]] if labels[position] >= 0 else None
         verdicts.append(Verdict(position, given, name))
     return verdicts
-
-
-from sgr_cli.audit.former import audit_data, with_verdicts  # noqa: E402, F401

@@ -51,7 +51,7 @@ class Audit:
         sample without a vote.
     annotators : DataFrame or None
         With votes: each `annotator`, their number of `votes`, their estimated `accuracy` and
-        their commonest `confusion`, the least accurate first.
+        their commonest `confusion`. Those who are clearly least accurate come first.
     """
 
     dataset: Dataset
@@ -283,7 +283,9 @@ class Audit:
                 "confusion": confusions,
             }
         )
-        return table.sort_values("accuracy", kind="stable", ignore_index=True)
+        # A few unlucky votes must not head the list, so it goes by an upper bound.
+        bounds = found.accuracy + 1 / np.sqrt(found.n_votes.clip(1))
+        return table.iloc[np.argsort(bounds, kind="stable")].reset_index(drop=True)
 
     @property
     def _consensus(self) -> np.ndarray:

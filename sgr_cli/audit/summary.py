@@ -60,7 +60,7 @@ def _on_noise(audit: Audit) -> str:
     unseen = "mistakes on hard samples, and those that were made consistently, do not show"
     rate = f"{audit.noise_rate:.1%}"
     if rate == "0.0%":
-        return f"The labels show no clear sign of noise. That proves little, since {unseen}."
+        return f"The estimated floor of the noise rate is zero. That proves little, since {unseen}."
     included = ", the corrected labels included" if audit.reviewed.any() else ""
     return f"Estimated noise rate: at least {rate}{included}. This is a floor, since {unseen}."
 
@@ -210,7 +210,8 @@ def _n_overruled(audit: Audit) -> int:
 
 
 def _examples(audit: Audit, rows: np.ndarray | list[int]) -> str:
-    return ", ".join(map(str, audit.names[rows[:3]]))
+    *first, last = map(str, audit.names[rows[:3]])
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _sets(count: int) -> str:

@@ -126,9 +126,10 @@ def _latest(votes: pd.DataFrame, what: str) -> pd.DataFrame:
 
 
 def _majority(votes: pd.DataFrame, n_samples: int) -> np.ndarray:
-    """A tie goes to the first class in sorted order, whatever the order of the votes."""
+    """A hash settles ties, so that they favour no class and do not follow the votes' order."""
     counts = votes.groupby(["row", "label"]).size().rename("count").reset_index()
-    winners = counts.sort_values("count", ascending=False, kind="stable").drop_duplicates("row")
+    counts["lot"] = pd.util.hash_pandas_object(counts.astype({"label": str}), index=False)
+    winners = counts.sort_values(["count", "lot"], ascending=False).drop_duplicates("row")
     majority = np.full(n_samples, "", object)
     majority[winners["row"]] = winners["label"].to_numpy(object)
     return majority

@@ -139,9 +139,3 @@ def _check_share(found: Audit, most: float) -> None:
             "Failed: %s of the labels are flagged, and --fail-above is %g%%.", share, 100 * most
         )
     raise click.exceptions.Exit(1)
-
-
-def audit_with_progress(data: Any, params: dict[str, Any]) -> Any:
-    from sgr_cli.audit.former import audit_data
-
-    return audit_data(data, params)

@@ -13,37 +13,47 @@ from sgr_cli.detection.graph import Graph
 _N_NEIGHBOURS = 10
 _DAMPING = 0.1  # of the mean variance: keeps the weakest axes from being blown up
 _UPPER_QUANTILE = 0.85  # low enough that a tenth of junk does not pass for the usual spread
-_RESIDUAL_WEIGHT = 0.3
-# How far the angle may differ from the residual. Near the middle of a table every angle is wide,
-# and far outside it every angle is narrow.
-_ANGLE_RANGE = (-2.5, 1.5)
+# A table's distances can be nearly all equal, and a slightly larger one is then nothing unusual.
+_LEAST_SPREAD, _LEAST_SPREAD_IN_TABLES = 0.005, 0.1
 # Data without junk passes these in under 1% of its samples. Tables have the longer tails, and in
 # small sets the usual spread is less certain.
-_LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 2.5, 3.25, 7.0
+_LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 2.5, 3.2, 7.0
 
 
 def outlier_scores(graph: Graph, labels: np.ndarray, is_table: bool) -> np.ndarray:
     """How little each sample belongs to any class, from 0 to 1. Clear outliers are above ½."""
     with one_blas_thread():
-        residual = _unusualness(_residuals(graph))
-        if is_table:  # whose classes are seldom round, so that their centres say little
-            remoteness = residual + np.clip(_unusualness(_angles(graph)) - residual, *_ANGLE_RANGE)
-        else:
-            remoteness = _unusualness(_centre_distances(graph.samples, labels))
-    evidence = (1 - _RESIDUAL_WEIGHT) * remoteness + _RESIDUAL_WEIGHT * residual
+        remoteness = _in_table(graph) if is_table else _among_vectors(graph, labels)
     # The label adds 1 at most, so that being wrong makes no ordinary sample an outlier.
-    evidence += 1 - np.sqrt(_support(graph, labels))
+    evidence = remoteness + 1 - np.sqrt(_support(graph, labels))
     limit = (_LIMIT_IN_TABLES if is_table else _LIMIT) + _SMALL_SET_CAUTION / np.sqrt(len(labels))
     return expit(evidence - limit)
 
 
-def _unusualness(distances: np.ndarray) -> np.ndarray:
+def _among_vectors(graph: Graph, labels: np.ndarray) -> np.ndarray:
+    """The centres show junk that resembles other junk, and the residuals serve broad classes."""
+    signs = _centre_distances(graph.samples, labels), _residuals(graph)
+    return np.average([_unusualness(x, _LEAST_SPREAD) for x in signs], axis=0, weights=[0.7, 0.3])
+
+
+def _in_table(graph: Graph) -> np.ndarray:
+    """A table's classes are seldom round, and it has sparse regions, so only neighbours count."""
+    residuals = _residuals(graph)
+    residuals += 0.3 * residuals.mean() + 1e-30  # equal rows have none
+    signs = (
+        _angles(graph),
+        residuals / residuals[graph.indices].mean(axis=1),
+        graph.distances[:, :_N_NEIGHBOURS].mean(axis=1),
+    )
+    scaled = [_unusualness(x, _LEAST_SPREAD_IN_TABLES) for x in signs]
+    return np.average(scaled, axis=0, weights=[0.5, 0.25, 0.25])
+
+
+def _unusualness(distances: np.ndarray, least_spread: float) -> np.ndarray:
     """0 at the median and 1 at the upper quantile, on a scale that shortens a long tail."""
     logs = np.log(distances.astype(float) + distances.mean() + 1e-30)
     middle, upper = np.quantile(logs, [0.5, _UPPER_QUANTILE])
-    if upper - middle < 1e-4:  # nearly all are equal, as in a table of a few categories
-        return np.zeros(len(logs))
-    return (logs - middle) / (upper - middle)
+    return (logs - middle) / max(upper - middle, least_spread)
 
 
 def _residuals(graph: Graph) -> np.ndarray:

@@ -65,6 +65,7 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str]) -> str:
             (samples(*rows[: _N_BESIDE + 1]), differ)
             for rows, differ in audit.copy_sets[:_MOST_EXAMPLES]
         ],
+        n_copy_sets=len(audit.copy_sets),
         suspects=suspects,
         n_suspects=len(audit.suspects),
     )
