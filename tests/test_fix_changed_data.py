@@ -249,6 +249,14 @@ def test_format_1_is_refused_once_the_rows_have_moved(change):
     assert not re.search("delete|remove", str(refusal.value))
 
 
+def test_format_1_opens_where_samples_or_labels_are_now_read_otherwise():
+    frame = pd.DataFrame({"x": [5, 6, 7, 8, 9], "label": [0, 1, 2, -1, 0]}, index=range(1, 6))
+    frame.to_parquet("t.parquet")
+    header = "sample,label,drop,picked,given,review_step"
+    Path("v.csv").write_text(f"{header}\n1,2,,suspect,1,1\n3,0,,suspect,-1,2\n", "utf-8")
+    assert fixed("t.parquet").label.tolist() == [0, 2, 2, 0, 0]
+
+
 MIXED = pd.DataFrame(
     {
         "mass": np.random.default_rng(0).normal(size=5) * [1e-7, 0.01, 1, 1e4, 1e12],

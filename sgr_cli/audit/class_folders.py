@@ -2,16 +2,17 @@
 
 import logging
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import new_folder
-from sgr_cli.datasets.dataset import SPLIT_NAMES, Dataset
-from sgr_cli.datasets.images import IMAGE_ENDING
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.layouts import IMAGE_ENDING, splits_of
 from sgr_cli.datasets.pictures import opened
 
 # What would lead to another folder, or hide this one. Windows forbids more.
@@ -60,7 +61,7 @@ def _folders(dataset: Dataset, labels: Mapping[int, str]) -> dict[int, Path]:
 
     Only a split that has no labels at all keeps its images, directly in its folder.
     """
-    splits = {row: _split_folder(dataset, row) for row in labels}
+    splits = _split_folders(dataset)
     labelled = {splits[row] for row, label in labels.items() if label}
     classes = _class_folders(set(labels.values()))
     return {
@@ -70,15 +71,15 @@ def _folders(dataset: Dataset, labels: Mapping[int, str]) -> dict[int, Path]:
     }
 
 
-def _split_folder(dataset: Dataset, row: int) -> str:
-    """Named as in the source, where that has such folders."""
+def _split_folders(dataset: Dataset) -> list[str]:
+    """For each sample, named as in the source where that has such folders."""
     if dataset.splits is None:
-        return ""
-    split = str(dataset.splits[row])
-    for folder in dataset.names[row].split("/")[:-1] if dataset.table is None else ():
-        if split in map(SPLIT_NAMES.get, re.findall("[a-z]+", folder.lower())):
-            return folder
-    return split
+        return [""] * len(dataset)
+    names, splits = list(dataset.names), dataset.splits.tolist()
+    if dataset.table is not None or splits_of(names) != splits:
+        return splits
+    depth = len(PurePosixPath(posixpath.commonpath(names)).parts)
+    return [name.split("/")[depth] for name in names]
 
 
 def _class_folders(classes: set[str]) -> dict[str, str]:
@@ -99,9 +100,9 @@ def _file_names(dataset: Dataset, folders: Mapping[int, Path]) -> dict[int, str]
 
     No image takes the place of one that has left, which old verdicts still name.
     """
-    wanted = {row: _file_name(dataset, row) for row in range(len(dataset))}
-    homes = _homes(dataset)
-    taken = {(home, wanted[row].casefold()): row for row, home in reversed(homes.items())}
+    wanted = [_file_name(dataset, row) for row in range(len(dataset))]
+    homes = list(map(Path, _split_folders(dataset), map(str, dataset.target)))
+    taken = {(homes[row], wanted[row].casefold()): row for row in reversed(range(len(dataset)))}
     names = {}
     numbers: dict[tuple[Path, str], int] = {}
     for row, folder in folders.items():
@@ -112,13 +113,6 @@ def _file_names(dataset: Dataset, folders: Mapping[int, Path]) -> dict[int, str]
             name = f"{stem} ({numbers[place]}).{ending}"
         names[row] = name
     return names
-
-
-def _homes(dataset: Dataset) -> dict[int, Path]:
-    return {
-        row: Path(_split_folder(dataset, row), str(label))
-        for row, label in enumerate(dataset.target.tolist())
-    }
 
 
 def _file_name(dataset: Dataset, row: int) -> str:

@@ -117,10 +117,6 @@ class Correction:
         return csv_text(pd.DataFrame(rows, columns=OWN_COLUMNS))
 
 
-def holds_labels(dataset: Dataset) -> bool:
-    return own_table(dataset) is not None
-
-
 def own_table(dataset: Dataset) -> Table | None:
     """The source, if it is a table that holds the labels and can come back in its own format."""
     table = dataset.table

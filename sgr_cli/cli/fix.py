@@ -56,15 +56,14 @@ def fix(
     verdicts = read_verdicts(reviewed, dataset)
     suggested = {}
     if needs_audit:
-        audit = evidence.audit(dataset, config, [] if out.is_dir() else [out]).with_verdicts(
-            verdicts
-        )
+        outputs = [] if writes_folders(out, dataset) else [out]
+        audit = evidence.audit(dataset, config, outputs).with_verdicts(verdicts)
         suggested = audit.unseen_labels(accept_flagged)
         if audit.obstacle:
             log.warning("%s", audit.summary())
-        if accept_flagged and audit.n_held_back:
+        if audit.n_held_back:
             log.warning(
-                "Flagged labels in val and test, which only a verdict changes: %d.",
+                "Suspect labels in val and test, which only a verdict changes: %d.",
                 audit.n_held_back,
             )
     correction = Correction.of(dataset, verdicts, suggested)

@@ -42,7 +42,6 @@ class Verdict:
 
 def read_verdicts(paths: Sequence[Path], dataset: Dataset) -> list[Verdict]:
     """The verdicts on the samples of `dataset`, one for each at most, in the order they came."""
-    paths = [paths] if isinstance(paths, Path) else paths
     if not paths:
         return []
     classes = ClassNames(dataset)
@@ -121,11 +120,3 @@ def _account_for_gone(settled: list[Entry], dataset: Dataset) -> None:
             len(removed),
             listing(removed, 20),
         )
-
-
-def __getattr__(name: str) -> type:
-    if name != "VerdictFile":
-        raise AttributeError(name)
-    from sgr_cli.audit.verdict_file import VerdictFile
-
-    return VerdictFile

@@ -59,8 +59,8 @@ class ClassNames:
 
     def __init__(self, dataset: Dataset) -> None:
         self.known = NameFinder(map(str, dataset.classes))
-        # What an audit may list under `given`, although it is no class
-        self.no_class = {"-1", *dataset.target[dataset.several].tolist()} - set(self.known.names)
+        # An audit may list these under `given`, although they are no classes.
+        self.joined = set(dataset.target[dataset.several].tolist()) if dataset.several.any() else ()
         self._new: dict[Loose, str] = {}
 
     def read(self, cells: list[str]) -> dict[str, str | None]:
@@ -113,7 +113,7 @@ def read_entries(table: Table | None, classes: ClassNames) -> list[Entry]:
             )
         # In a row that sgr wrote, a blank says that the sample had no label.
         says_given = given or ("given" in cells and (fingerprint or picked or suggested))
-        judged = "" if given in classes.no_class else class_of[given] or ""
+        judged = "" if given in classes.joined else class_of[given] or ""
         number, counts = _STEP.match(step), _COPIES.fullmatch(copies)
         entry = Entry(
             table,

@@ -46,6 +46,7 @@ class Matcher:
         removed = set(map(loose, self.dataset.dropped.values()))  # by a file of labels
         for entries in files:
             self._find_names(entries)
+            self._migrate([x for x in entries if not x.fingerprint and x.given is not None])
             entries = [x for x in entries if x.row >= 0 or loose(x.name) not in removed]
             self._check_by_label([x for x in entries if not x.fingerprint])
             for identity, sample in self._judged([x for x in entries if x.fingerprint]):
@@ -75,6 +76,24 @@ class Matcher:
             raise InputError(f"{entries[names.index(error.cell)].place}: {error}") from None
         for entry, row in zip(entries, rows, strict=True):
             entry.row = row
+
+    def _migrate(self, entries: list[Entry]) -> None:
+        """Format 1 took marks such as -1 for classes. It named samples by their position where
+        the ids were a Parquet file's index, or not all distinct."""
+        dataset, classes = self.dataset, set(self.labels)
+        if not entries or all(x.row >= 0 and self._label_fits(x) for x in entries):
+            return
+        if dataset.table is not None and dataset.id_column is not None:
+            had_no_ids = dataset.id_column == dataset.table.index or not dataset.has_id.all()
+            positions = {str(row): row for row in range(len(dataset))} if had_no_ids else {}
+            givens = [x.given if x.given in classes else "" for x in entries]
+            rows = [positions.get(entry.name, -1) for entry in entries]
+            if min(rows) >= 0 and [self.labels[row] for row in rows] == givens:
+                for entry, row in zip(entries, rows, strict=True):
+                    entry.row = row
+        for entry in entries:
+            if entry.row >= 0 and not self.labels[entry.row] and entry.given not in classes:
+                entry.given = ""
 
     def _check_by_label(self, entries: list[Entry]) -> None:
         """Without fingerprints, only the labels can show that the names mean other samples now."""
