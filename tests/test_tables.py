@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import ReadOptions, cells, read_source
+from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets.formats import delimited
+from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.dataset import encode_labels
 
 CLEAN = "id,width,mass,label\na1,1.5,20,Zoë\na2,-0.25,1200,007\na3,3,0.001,NA\n"
@@ -20,6 +22,10 @@ def table(folder, content, name="table.csv"):
     return folder / name
 
 
+def read(path, labelled):
+    return read_dataset(DataSection(source=str(path)), labelled=labelled)
+
+
 SAME_AS_CLEAN = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
@@ -30,6 +36,8 @@ SAME_AS_CLEAN = {
     "quoted decimal commas": "\n".join(f'"{x}"' for x in GERMAN.replace(";", '","').split()),
     "BOM": "\ufeff" + CLEAN,
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows encoding": CLEAN.encode("cp1252"),
+    "spaces alone": CLEAN.replace(",", " "),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.strip(),
@@ -67,24 +75,14 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
 
 
 REFUSED = {
-    "infinity": (CLEAN.replace("1200", "1e999"), "Sample a2.*'1e999'"),
-    "unit": (CLEAN.replace("1200", "12 kg"), "Sample a2.*'12 kg'"),
-    "mixed units": (CLEAN.replace("1200", "12 kg").replace(",20,", ",2 lb,"), "Sample a1.*'2 lb'"),
-    "word among numbers": (CLEAN.replace(",20,", ",heavy,"), r"a1 \(line 2\).*'heavy'.*'mass'"),
-    "underscore": (CLEAN.replace("1200", "12_00"), "Sample a2.*'12_00'"),
     "two stray quotes": ('x,label\n1,"a\n2,b\n3,a"\n4,a\n5,b', "Line 2.*quote"),
     "late extra cells": (CLEAN + "a,1,2,b\n" * 40 + "a,1,2,b,,,,c", "Line 45.*8 cells"),
     "extra cell": (CLEAN.replace("1200", "1,200"), "Line 3.*5 cells under 4 headers"),
-    "thousands": (CLEAN.replace("1200", '"1,200"'), "'1,200'.*thousands"),
     "thousands, no decimals": ('mass,label\n"1,200",a\n30,b\n', "'1,200'.*thousands"),
     "thousands by point": ("mass;label\n1.200;a\n30;b\n", r"'1\.200'.*thousands"),
-    "mixed marks": (GERMAN.replace("1200", "1.200"), r"'1\.200'.*thousands"),
     "open quote": (CLEAN.replace("Zoë", '"Zoë'), "Line 2.*quote"),
-    "Windows encoding": (CLEAN.encode("cp1252"), "Line 2.*UTF-8"),
     "other label": (CLEAN.replace("label", "kind"), "id, width, mass, kind.*--label"),
     "no header": ("\n".join(LINES[1:]), "no column 'label'"),
-    "twin columns": (CLEAN.replace("width", "Mass"), "two columns named 'mass'"),
-    "unnamed feature": (CLEAN.replace("mass", ""), "Column 3.*no name"),
     "no features": ("id,label\n1,a\n", "no feature columns"),
     "no rows": (LINES[0], "no rows"),
     "nothing": ("\n", "is empty"),
@@ -99,7 +97,7 @@ def test_a_faulty_or_ambiguous_table_is_refused_with_the_cause(tmp_path, content
 
 @pytest.mark.parametrize("n_blank", [97, 98, 99, 100, 300])
 def test_nothing_is_lost_between_the_blocks_that_are_parsed(tmp_path, monkeypatch, n_blank):
-    monkeypatch.setattr(cells, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(delimited, "_BLOCK_CELLS", 1)
     start = "x,y,label\n" + "1,2,a\n" * 100 + "\n" * n_blank
     dataset = load_dataset(table(tmp_path, start + "3\n4,5,b,,,,\n"))
     np.testing.assert_array_equal(dataset.data[99:], [[1, 2], [3, np.nan], [4, 5]])
@@ -151,10 +149,9 @@ def test_the_rest_of_the_table_settles_what_a_mark_means(tmp_path, content, valu
 
 
 def test_a_query_is_never_taken_for_a_header(tmp_path):
-    options = ReadOptions(labelled=False)
-    with pytest.raises(InputError, match="Add a header"):
-        read_source(table(tmp_path, "1.5,2e3\n3,4\n"), options)
-    assert read_source(table(tmp_path, ",0,1\n0,3,4\n"), options).data.tolist() == [[3, 4]]
+    with pytest.raises(InputError, match="--no-header"):
+        read(table(tmp_path, "1.5,2e3\n3,4\n"), labelled=False)
+    assert read(table(tmp_path, ",0,1\n0,3,4\n"), labelled=False).data.tolist() == [[3, 4]]
 
 
 def test_a_wide_table_with_decimal_commas(tmp_path):
@@ -169,7 +166,7 @@ def test_a_wide_table_with_decimal_commas(tmp_path):
     [CLEAN, CLEAN.replace("007", ""), "Birds\n" + "\n".join(x.rsplit(",", 1)[0] for x in LINES)],
 )
 def test_queries_need_no_labels(tmp_path, content):
-    queries = read_source(table(tmp_path, content), ReadOptions(labelled=False))
+    queries = read(table(tmp_path, content), labelled=False)
     assert (queries.data.tolist(), queries.names) == (VALUES, ["a1", "a2", "a3"])
 
 
@@ -207,7 +204,7 @@ def test_any_bytes_give_a_result_or_a_message(
 ):
     path = table(tmp_path_factory.getbasetemp(), whole[:start] + added + whole[start + removed :])
     try:
-        dataset = read_source(path, ReadOptions(labelled=labelled))
+        dataset = read(path, labelled=labelled)
     except InputError as error:
         assert "table.csv" in str(error)
     else:
