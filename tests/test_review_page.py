@@ -295,8 +295,7 @@ def test_shortcuts_under_other_keyboard_layouts(reviewer):
 
 def test_a_text_is_shown_as_text_with_the_other_columns_beside_it(reviewer):
     notes = [f"{text}\n\n\u202emirrored\n" + "more\n" * 60 for text in texts()]
-    notes[0] = ""
-    page = reviewer.start(write_csv({"note": notes, **measurements()}, ["", *GIVEN[1:]]))
+    page = reviewer.start(write_csv({"note": notes, **measurements()}))
     reading, beside = page.locator(".reading"), page.locator(".beside")
     assert "\n\n[U+202E]mirrored\n" in reading.inner_text()
     assert "\u202e" not in page.inner_text("body")
@@ -306,8 +305,11 @@ def test_a_text_is_shown_as_text_with_the_other_columns_beside_it(reviewer):
     page.keyboard.press("PageDown")
     expect(reading).not_to_have_js_property("scrollTop", 0)
 
-    page.get_by_role("button", name="To label (1)").click()
-    expect(reading).to_have_text("This text is blank.")
+
+def test_a_blank_text_says_so(reviewer):
+    page = reviewer.start(write_csv({"note": ["", *texts()[1:]]}, ["", *GIVEN[1:]]))
+    page.locator("#queues button").nth(1).click()
+    expect(page.locator(".reading")).to_have_text("This text is blank.")
 
 
 def test_images_of_a_table_are_shown_as_images_with_their_split(reviewer):

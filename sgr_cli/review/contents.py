@@ -7,7 +7,7 @@ from scipy import sparse
 from sgr_cli.datasets.dataset import Dataset, as_written
 
 _MOST_COLUMNS = 300
-_MOST_VALUES = 20  # of an array, whose columns have no names and tell a person little
+_MOST_VALUES = 20  # of a vector, whose numbers have no names and tell a person little
 _LONGEST_VALUE = 30  # in characters. A longer cell needs the room of a text
 _N_ROWS_MEASURED = 20
 
@@ -20,12 +20,17 @@ def text_columns(dataset: Dataset) -> list[str]:
 
 
 def cells_of(dataset: Dataset, row: int) -> dict[str, str]:
-    if dataset.is_table or dataset.has_pictures:
-        cells = _context(dataset, row) | dataset.cells(row)
-        return dict(islice(cells.items(), _MOST_COLUMNS))
+    context = _context(dataset, row)
+    if context or dataset.has_pictures or _is_legible(dataset):
+        return dict(islice((context | dataset.cells(row)).items(), _MOST_COLUMNS))
     values = dataset.data[[row]][:, :_MOST_VALUES]
     values = values.toarray() if sparse.issparse(values) else values
     return {f"feature {column}": f"{value:.4g}" for column, value in enumerate(values[0])}
+
+
+def _is_legible(dataset: Dataset) -> bool:
+    """Whether the samples are rows of a table with more than vectors in them."""
+    return dataset.is_table and any(dataset.roles[name] != "vector" for name in dataset.content)
 
 
 def _context(dataset: Dataset, row: int) -> dict[str, str]:
@@ -37,8 +42,7 @@ def _context(dataset: Dataset, row: int) -> dict[str, str]:
     table, roles = dataset.table, dataset.roles
     if table is None or dataset.table_rows is None:
         return {}
-    is_legible = dataset.is_table and any(roles[name] != "vector" for name in dataset.content)
-    shown = ("group",) if is_legible else ("group", "dropped")
+    shown = ("group",) if _is_legible(dataset) else ("group", "dropped")
     cells = {}
     for column, (name, role) in enumerate(roles.items()):
         if role in shown and not table.is_nested(column):

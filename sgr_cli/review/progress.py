@@ -44,4 +44,4 @@ def caution_of(audit: Audit) -> str:
         )
     if audit.advice:
         sentences.append(audit.advice)
-    return " ".join(sentences)
+    return "\n".join(sentences)

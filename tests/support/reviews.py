@@ -64,7 +64,7 @@ def photos():
     rng = np.random.default_rng(0)
     patterns = {name: rng.uniform(0, 255, (6, 6, 3)) for name in CLASSES}
     for truth in TRUTH:
-        pixels = (patterns[truth] + rng.normal(0, 45, (6, 6, 3))).clip(0, 255).astype(np.uint8)
+        pixels = (patterns[truth] + rng.normal(0, 20, (6, 6, 3))).clip(0, 255).astype(np.uint8)
         yield Image.fromarray(pixels).resize((36, 36))
 
 

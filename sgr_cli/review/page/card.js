@@ -85,7 +85,7 @@ function votes(tallies) {
   const total = tallies.reduce((sum, { annotators }) => sum + annotators.length, 0);
   const tally = ({ label, annotators }) => {
     const names = annotators.slice(0, MOST_ANNOTATORS).map(({ name, accuracy }, i) =>
-      phrase`${i ? ", " : ""}${name} (${percent(accuracy)})`);
+      phrase`${i ? ", " : "by "}${name} (${percent(accuracy)})`);
     if (annotators.length > names.length) names.push(", …");
     return element("span", { className: "vote" },
       element("b", {}, phrase`${label} ×${String(annotators.length)} `),

@@ -36,7 +36,7 @@ export function showProgress(progress) {
   $("obstacle").hidden = !progress.caution;
   const isJudged = progress.doubtful !== null;
   $("doubtful").textContent = isJudged ? number(progress.doubtful) : "?";
-  $("doubt").textContent = isJudged ? "Another class is likelier for these." : "The audit cannot tell.";
+  $("doubt").textContent = isJudged ? "The other samples speak more for another class." : "The audit cannot tell.";
 }
 
 export function showTabs(counts, queue, open) {

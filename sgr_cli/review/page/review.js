@@ -93,10 +93,7 @@ function openQueue(name) {
 // Showing the server's answer
 
 function show(answer) {
-  if (answer.card?.row !== state?.card?.row) {
-    shownAt = performance.now();
-    scrollTo(0, 0);
-  }
+  if (answer.card?.row !== state?.card?.row) shownAt = performance.now();
   state = answer;
   queue = state.queue;
   history.replaceState(null, "", queue === "labelled" ? location.pathname : `#${queue}`);
@@ -111,7 +108,10 @@ function show(answer) {
   if (state.card) showCard(state.card, state.layout, queue, judge);
   else showClosing($("empty"), state);
   if ($("picker").open) listClasses(state.classes);
-  if (state.event) tell(state.event);
+  if (state.event) {
+    tell(state.event);
+    $("card").scrollIntoView();
+  }
   showProgress(state.progress);
   showTabs(state.progress.queues, queue, openQueue);
   requestAnimationFrame(() => setTimeout(prepareNext)); // once this sample has been drawn
@@ -152,7 +152,7 @@ function tell({ kind, name, verdict }) {
 
 // The picker opens even during a save, so that the letters of a class never act as shortcuts.
 $("other").onclick = () => {
-  scrollTo(0, 0);
+  $("card").scrollIntoView();
   openPicker(state.classes, (label) => judge({ label }));
 };
 $("drop").onclick = () => judge({ drop: true });
