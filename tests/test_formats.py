@@ -96,7 +96,7 @@ def test_a_table_without_a_header(delimiter):
     table = read(content, header=False)
     assert (table.header, table.label, rows_of(table)) == (["1", "2", "3"], "3", ROWS)
     for label in ("label", "café"):  # naming the first row's label would lose that row
-        with pytest.raises(InputError, match="has no header.*--no-header"):
+        with pytest.raises(InputError, match=r"has no header.*--no-header"):
             read(content, expected=[label])
 
 
@@ -206,7 +206,7 @@ def test_label_studio_gives_tasks_and_votes():
 
 def test_label_studio_with_two_questions_needs_one_named():
     content = json.dumps([task(7, "a"), task(8, "glad", question="mood")])
-    with pytest.raises(InputError, match="topic, mood.*--label"):
+    with pytest.raises(InputError, match=r"topic, mood.*--label"):
         read(content, "t.json")
     table = read(content, "t.json", expected=["mood"])
     assert table.strings(table.require("mood")) == ["", "glad"]

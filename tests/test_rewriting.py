@@ -129,7 +129,7 @@ def test_cells_set_apart_by_spaces_stay_lined_up():
 
 
 def test_a_class_that_the_encoding_lacks_is_refused():
-    with pytest.raises(InputError, match="cp1252.*'猫'"):
+    with pytest.raises(InputError, match=r"cp1252.*'猫'"):
         fixed("t.csv", {0: "猫"}, content="x,label\n1,café\n".encode("cp1252"))
 
 

@@ -7,9 +7,9 @@ from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets.dataset import encode_labels
 from sgr_cli.datasets.formats import delimited
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.datasets.dataset import encode_labels
 
 CLEAN = "id,width,mass,label\na1,1.5,20,Zoë\na2,-0.25,1200,007\na3,3,0.001,NA\n"
 VALUES = [[1.5, 20], [-0.25, 1200], [3, 0.001]]
