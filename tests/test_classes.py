@@ -116,6 +116,7 @@ def test_measurements_are_no_labels(decimals):
         {"created": pd.Timestamp("2024-03-01") + pd.to_timedelta(PLACE, "min")},
         {"epoch": 1.7e9 + 61.5 * PLACE},
         {"n": 1001 + PLACE},
+        {"ticket": 5000 + 10 * PLACE},
         {"link": [f"https://a.example/{NAMES[label]}/{n}" for n, label in enumerate(GIVEN)]},
         {"hot": list(np.eye(3)[GIVEN])},
         {f"is_{n}": n == GIVEN for n in range(3)},

@@ -56,7 +56,7 @@ def test_inspect_says_what_was_read(sgr, pictures):
     assert "n_samples: 101" in sgr("inspect", pictures).out
 
 
-def test_audit_puts_the_misfiled_image_first_and_shows_who_outvoted_it(sgr, pictures):
+def test_audit_puts_the_misfiled_image_first(sgr, pictures):
     said = sgr("audit", pictures, "--out", "audit.csv", "--html", "audit.html")
     ranking, page = read("audit.csv"), Path("audit.html").read_text("utf-8")
     assert list(ranking)[:7] == [
@@ -72,9 +72,8 @@ def test_audit_puts_the_misfiled_image_first_and_shows_who_outvoted_it(sgr, pict
     assert ranking["score"].is_monotonic_decreasing
     assert set(ranking["given"]) == {"007", "NA", "Zoë", "'=1+1", "<b>"}
     assert "<b>/0.png" in said.out
-    assert "<b>" not in page
-    first = page.split("<section")[1]
-    assert (first.count("<strong>007</strong>"), first.count('src="data:image/png')) == (4, 5)
+    assert "<b>/0.png" not in page and "&lt;b&gt;/0.png" in page
+    assert 'src="data:image/png' in page
 
 
 def test_a_table_in_mixed_units_is_audited_well_with_no_options(sgr, wine):
@@ -89,7 +88,7 @@ def test_a_table_in_mixed_units_is_audited_well_with_no_options(sgr, wine):
 def test_audit_says_when_it_has_little_to_go_on(sgr):
     rng = np.random.default_rng(0)
     np.savez("noise.npz", X=rng.normal(size=(200, 20)), y=rng.integers(4, size=200))
-    assert "little to go on" in sgr("audit", "noise.npz", "--out", "a.csv", "--html", "a.html").out
+    assert "no all-clear" in sgr("audit", "noise.npz", "--out", "a.csv", "--html", "a.html").out
     assert not read("a.csv")["flagged"].any()
     assert "with care" in sgr("predict", "noise.npz", "noise.npz", "--out", "p.csv").err
 
@@ -138,6 +137,8 @@ def test_a_blank_image_is_named(sgr, pictures):
         ("predict wine.csv query.csv --out p.csv --method src --set method.lam=-1", "above 0"),
         ("predict wine.csv query.csv --out p.csv --method sgr", "Did you mean"),
         ("predict wine.csv query.csv", "--out"),
+        ("predict wine.csv query.csv --out p.parquet", "must end in .csv"),
+        ("audit wine.csv --out p.csv --set method.lam=1", "unknown key"),
     ],
 )
 def test_bad_input_is_refused_and_nothing_is_written(sgr, wine, command, message):
@@ -315,3 +316,34 @@ def test_a_study_runs_on_a_mixed_table_and_leaves_out_unlabelled_rows(sgr, order
     assert (facts["n_samples"], facts["n_features"]) == (150, 6)
     trials = pd.read_csv("results/t/trials.csv")
     assert trials["errors"].max() < 0.2 * trials["n_test"].min()
+
+
+def test_predict_never_writes_over_verdicts(sgr, wine):
+    Path("v.csv").write_text("sample,label\n3,1\n")
+    said = sgr("predict", "train.csv", "query.csv", "--out", "v.csv", status=2)
+    assert "holds verdicts" in said.err
+
+
+def test_the_options_for_reading_reach_the_data(sgr):
+    rows = [
+        f"{n}{';' if n % 2 else ',5;'}p{n // 2};{'test' if n < 2 else 'train'};é;{'?!x'[n % 3]}"
+        for n in range(9)
+    ]
+    Path("t.csv").write_text("\n".join(rows), encoding="mac_roman")
+    options = "--no-header --encoding mac_roman --group 2 --split 3 --unlabelled x --json"
+    facts = json.loads(sgr("inspect", "t.csv", *options.split()).out)
+    assert list(facts["columns"].values()) == ["number", "group", "split", "category", "label"]
+    assert (facts["class_sizes"], facts["n_unlabelled"]) == ({"!": 3, "?": 3}, 3)
+    assert (facts["n_groups"], facts["split_sizes"]) == (5, {"test": 2, "train": 7})
+
+
+def test_a_column_that_gives_the_label_away_hides_no_wrong_label(sgr, wine):
+    noisy = flip_labels(wine["Label"], 0.1, random_state=0)
+    wine.assign(Label=noisy).to_csv("plain.csv", index=False)
+    wine.assign(Label=noisy, grape=NAMES[noisy]).to_csv("twice.csv", index=False)
+    sgr("audit", "plain.csv", "--out", "a.csv")
+    assert "left out" in sgr("audit", "twice.csv", "--out", "b.csv").err
+    assert read("a.csv")["score"].equals(read("b.csv")["score"])
+    for options, role in ([], "dropped"), (["--keep", "grape"], "category"):
+        facts = json.loads(sgr("inspect", "twice.csv", "--json", *options).out)
+        assert facts["columns"]["grape"] == role

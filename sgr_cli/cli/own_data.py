@@ -10,13 +10,13 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from sgr_cli.audit.guards import check_no_verdicts
 from sgr_cli.classifiers import predicting
 from sgr_cli.cli import console
-from sgr_cli.cli.sources import configure, out_option, read_checked, source_options
+from sgr_cli.cli.sources import configure, out_option, read_checked, read_like, source_options
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import check_outputs, printable, write_atomically
-from sgr_cli.datasets import read_dataset
 from sgr_cli.datasets.dataset import Dataset, columns_of
 from sgr_cli.datasets.giveaways import giveaways, warn_of, without_giveaways
 from sgr_cli.features.prepared import aligned, prepare, sets_in_words, with_features
@@ -24,6 +24,7 @@ from sgr_cli.report.words import counted
 from sgr_cli.study.config.schema import SourceConfig
 
 _COLUMNS_SHOWN = 50
+_OTHER_FORMATS = (".parquet", ".pq", ".xlsx", ".xls", ".json", ".jsonl", ".npy", ".npz")
 _SHOWN_IF_ANY = ("giveaways", "encoder", "n_several_labels", "n_groups", "split_sizes")
 log = logging.getLogger(__name__)
 
@@ -71,16 +72,13 @@ def inspect(source: str, as_json: bool, **options: Any) -> None:
 def predict(train: str, query: str, out: Path, method: str, **options: Any) -> None:
     """Label the samples of QUERY, after training on TRAIN."""
     config = configure(train, has_method=True, **options)
+    if out.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"Predictions are written as CSV, so {out} must end in .csv.")
     dataset = read_checked(config, [out], query)
+    check_no_verdicts(out)
     warn_of(giveaways(dataset))
     data = prepare(dataset, config.features).only_labelled()
-    queries = read_dataset(
-        config.data.for_source(query),
-        labelled=False,
-        like=data.dataset,
-        size=config.features.size,
-        filter=config.features.filter,
-    )
+    queries = read_like(query, data.dataset, config, labelled=False)
     check_outputs([out], [*data.dataset.files_read, *queries.files_read])
     data, rows = aligned(data, queries)
     _warn_of_new_categories(queries, data.dataset)
@@ -89,7 +87,7 @@ def predict(train: str, query: str, out: Path, method: str, **options: Any) -> N
     with console.failing_unless_converged():
         table = predicting.predict(method, config.method, known, data.labels, data.classes, asked)
         table.insert(0, "sample", list(queries.names))
-        write_atomically({out: csv_text(table)})
+        write_atomically({out: csv_text(table)}, private_as=Path(query))
         click.echo(f"Wrote {counted(len(table), 'prediction')} by {method} to {out}.")
 
 

@@ -10,8 +10,6 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
 from sgr_cli.datasets import read_dataset
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.giveaways import without_giveaways
-from sgr_cli.features.prepared import LabelledData, prepare
 from sgr_cli.study.config.loading import source_config
 from sgr_cli.study.config.schema import SourceConfig
 
@@ -97,10 +95,8 @@ def read_checked(
     return dataset
 
 
-def read_guarded(
-    config: SourceConfig, outputs: list[Path], *others: str | Path | None
-) -> LabelledData:
-    """As `read_checked`, with the features that an audit uses."""
-    data = prepare(without_giveaways(read_checked(config, outputs, *others)), config.features)
-    check_outputs(outputs, data.dataset.files_read)  # which now has an encoder's files too
-    return data
+def read_like(source: str | Path, first: Dataset, config: SourceConfig, labelled: bool) -> Dataset:
+    """A second source, read as the first one was."""
+    size, resampling = config.features.size, config.features.filter
+    options = config.data.for_source(source)
+    return read_dataset(options, labelled=labelled, like=first, size=size, filter=resampling)

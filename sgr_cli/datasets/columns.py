@@ -159,7 +159,7 @@ class Column:
 
     def quote(self, row: int) -> str:
         """A cell and its place, as the start of a sentence."""
-        cell = self.table.text(self.position)[row].as_py()
+        cell = str(self.stored[row].as_py())
         place = self.table.place(row)
         return f"In the column {self.name!r} of {self.table.path}, {place} has {cell[:60]!r}"
 

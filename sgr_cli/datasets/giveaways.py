@@ -118,9 +118,12 @@ def _is_clock(cells: pd.Series) -> bool:
     if len(numbers) < _FEWEST_ROWS:
         return False
     is_time = any(numbers.min() / x > 1e9 and numbers.max() / x < 3e9 for x in (1, 1e3, 1e6, 1e9))
+    if is_time or (numbers % 1).any():
+        return is_time
     steps = np.diff(numbers)
-    runs = not (numbers % 1).any() and ((steps > 0).all() or (steps < 0).all())
-    return bool(is_time or runs or counts_rows(numbers, gaps=0.5))
+    stride = max(np.gcd.reduce(steps.clip(-(2**53), 2**53).astype(np.int64)), 1)
+    counts = (numbers - numbers.min()) / stride
+    return bool((steps > 0).all() or (steps < 0).all() or counts_rows(counts, gaps=0.5))
 
 
 def _is_code(cells: pd.Series, n_classes: int) -> bool:
@@ -166,9 +169,10 @@ def _repeats(
     said, labels = said[said >= 0], labels[said >= 0]
     shares = [np.bincount(each, minlength=len(classes)) / len(each) for each in (said, labels)]
     share, chance = np.mean(said == labels), shares[0] @ shares[1]
-    if share - chance <= needed * (1 - chance):
+    kappa = (share - chance) / (1 - chance) if chance < 1 else 0
+    if kappa <= needed:
         return None
-    return Finding(f"it matches the label in {share:.0%} of the rows", is_sure)
+    return Finding(f"it matches the label in {share:.0%} of the rows", is_sure and kappa > 0.3)
 
 
 def _one_hot(table: pd.DataFrame, labels: np.ndarray) -> dict[str, Finding]:
