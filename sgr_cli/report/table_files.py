@@ -49,7 +49,7 @@ def _latex_table(table: Table, label: str) -> str:
     label = "tab:" + re.sub(r"[^A-Za-z0-9.]+", "-", label)
     heading = [
         rf"\caption{{{_latex(f'{table.caption} {table.key}'.strip())}}}",
-        rf"\label{{{label}}}",
+        rf"\label{{{label}}}\smallskip",
     ]
     lines = [r"% Needs \usepackage{booktabs}. With graphicx, a wide table shrinks to fit."]
     for start in range(0, len(body), _ROWS_ON_A_PAGE):

@@ -109,7 +109,7 @@ def _joint_table(
     rows += [[*start, *(cells.get(label, "–") for label in labels)] for start, cells in entries]
     caption = (
         f"{words.metric_title(sweep)} in %{_spread_words(sweep.runs)} by "
-        f"{', '.join(keys).lower()}{remark}: {words.sweep_description(sweep)}."
+        f"{' and '.join(keys).lower()}{remark}: {words.sweep_description(sweep)}."
     )
     n_text_columns, key = len(keys) + len(titles), _key(rows, sweep.runs)
     if ranking := sweep.ranking:
@@ -226,7 +226,7 @@ def comparison_table(run: Run, tests: pd.DataFrame) -> Rows:
     rows = [
         [
             f"{names[row.method_a]} − {names[row.method_b]}",
-            "mean" if math.isnan(row.noise) else percent(row.noise),
+            percent(row.noise),
             f"{100 * row.mean_difference:+.1f}" if row.n_splits else "–",
             f"{100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f}" if row.n_splits > 1 else "–",
             f"{row.p_adjusted:.2g}" if row.n_splits > 1 else "–",
@@ -235,4 +235,6 @@ def comparison_table(run: Run, tests: pd.DataFrame) -> Rows:
         for row in tests.itertuples()
     ]
     header = ["Pair", "Wrong labels", "Difference", "95% interval", "Adjusted p", "The first is"]
+    if tests["noise"].isna().all():
+        return [[pair, *rest] for pair, _, *rest in [header, *rows]]
     return [header, *rows]

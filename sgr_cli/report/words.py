@@ -168,6 +168,9 @@ def sweep_description(sweep: Sweep) -> str:
     """What all points have in common."""
     first, *others = map(_facts, sweep.runs)
     shared = [fact for fact in first if all(fact in each for each in others)]
+    sources = {run.manifest["data"]["checksum"] for run in sweep.runs}
+    if len(sources) > 1 and set(DATA_KEYS) & set(sweep.keys):
+        shared.insert(0, counted(len(sources), "data set"))
     return ", ".join(shared) or counted(len(sweep.runs), "run")
 
 
