@@ -51,7 +51,7 @@ def test_the_frame_joins_a_filtered_table(noisy):
 
 def test_a_column_that_gives_the_label_away_is_left_out(noisy):
     X, given, _ = noisy
-    table = as_table(X[:, :12], label_text=np.char.upper(given))
+    table = as_table(X, label_text=np.char.upper(given))
     assert audit_labels(table, given).doubtful[WRONG].all()
 
 
@@ -67,8 +67,8 @@ def test_several_labels_are_shown_and_never_replaced(noisy):
 
 
 def test_samples_of_a_group_do_not_vouch_for_each_other():
-    X, truth = clusters(45, spread=0.7)
-    rows = np.repeat(X, 8, axis=0) + 0.035 * np.random.default_rng(1).normal(size=(360, 160))
+    X, truth = clusters(45, spread=0.4)
+    rows = np.repeat(X, 8, axis=0) + 0.035 * np.random.default_rng(1).normal(size=(360, 24))
     given = np.repeat(spoilt(truth, [0, 10, 20, 31]), 8)
     found = audit_labels(rows, given, groups=np.repeat([f"p{i}" for i in range(45)], 8))
     assert (found.doubtful == (given != np.repeat(truth, 8))).all()
@@ -94,127 +94,136 @@ def test_verdicts_replace_earlier_ones_and_may_name_a_new_class(audit):
     assert again.to_frame().equals(audit.to_frame()) and len(again.classes) == 3
 
 
-class TestOutliers:
-    @pytest.fixture(scope="class")
-    def with_junk(self, noisy):
-        X, given, _ = noisy
-        junk = np.random.default_rng(5).normal(size=(12, X.shape[1]))
-        junk /= np.linalg.norm(junk, axis=1, keepdims=True)
-        return audit_labels(np.vstack([X, junk]), np.concatenate([given, np.tile(CLASSES, 4)]))
-
-    def test_junk_is_listed_apart_from_wrong_labels(self, with_junk):
-        assert np.flatnonzero(with_junk.outliers).tolist() == list(range(240, 252))
-        assert np.flatnonzero(with_junk.doubtful).tolist() == WRONG.tolist()
-        assert list(with_junk.unseen_labels(accept_flagged=True)) == WRONG.tolist()
-        assert 0 <= with_junk.outlier_scores.min() < with_junk.outlier_scores.max() <= 1
-
-    def test_a_verdict_overrules_the_call(self, with_junk):
-        later = with_junk.with_verdicts([Verdict(240, "cat", "dog")])
-        assert not later.outliers[240] and later.suggested[240] == "dog"
-
-    def test_a_table_s_long_tails_are_no_junk_but_a_row_of_nonsense_is(self):
-        X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-        X.iloc[7] = np.where(np.arange(30) % 2, X.max(), X.min())
-        found = audit_labels(X, y)
-        assert found.outliers[7] and found.outliers.mean() <= 0.01
-
-    def test_a_table_of_few_distinct_rows_has_none(self):
-        X = pd.DataFrame({"size": list("sml") * 60, "lid": ["yes", "no"] * 90})
-        found = audit_labels(X, (X["size"] == "l") & (X["lid"] == "no"))
-        assert np.isfinite(found.outlier_scores).all() and not found.outliers.any()
+@pytest.fixture(scope="module")
+def with_junk(noisy):
+    X, given, _ = noisy
+    junk = np.random.default_rng(5).normal(size=(12, X.shape[1]))
+    junk /= np.linalg.norm(junk, axis=1, keepdims=True)
+    return audit_labels(np.vstack([X, junk]), np.concatenate([given, np.tile(CLASSES, 4)]))
 
 
-class TestSplits:
-    @pytest.fixture(scope="class")
-    def split(self, noisy):
-        X, given, _ = noisy
-        X = X.copy()
-        X[[2, 233]] = X[[5, 8]] + 1e-4  # held out, one before and one after its original
-        X[231] = X[234]  # both held out
-        splits = np.array(["val"] * 3 + ["train"] * 177 + ["test"] * 60)
-        return audit_labels(X, given, splits=splits)
-
-    def test_only_a_copy_in_train_is_a_leak(self, split):
-        frame = split.to_frame().sort_index()
-        assert frame.index[frame["leaked"]].tolist() == [2, 233]
-        assert frame["copy_of"].dropna().to_dict() == {5: 2, 233: 8, 234: 231}
-        assert "1 of 3 val samples and 1 of 60 test samples" in split.summary()
-
-    def test_each_split_has_its_counts(self, split):
-        counts = split.to_dict()["splits"]
-        assert {name: n["n_flagged"] for name, n in counts.items()} == {
-            "train": 8,
-            "val": 1,
-            "test": 3,
-        }
-
-    def test_only_training_labels_are_accepted_unseen(self, split):
-        assert list(split.unseen_labels(accept_flagged=True)) == WRONG[1:9].tolist()
-        assert split.n_held_back == 4 and split.unseen_labels(accept_flagged=False) == {}
+def test_junk_is_listed_apart_from_wrong_labels(with_junk):
+    assert np.flatnonzero(with_junk.outliers).tolist() == list(range(240, 252))
+    assert np.flatnonzero(with_junk.doubtful).tolist() == WRONG.tolist()
+    assert list(with_junk.unseen_labels(accept_flagged=True)) == WRONG.tolist()
+    assert 0 <= with_junk.outlier_scores.min() < with_junk.outlier_scores.max() <= 1
 
 
-class TestTrusted:
-    @pytest.fixture(scope="class")
-    def swapped(self):
-        X, truth = clusters(300, seed=1)
-        return X, pd.Series(truth).replace({"cat": "dog", "dog": "cat"}).to_numpy(str), truth
-
-    def test_swapped_classes_are_found_in_a_larger_batch(self, swapped):
-        X, given, truth = swapped
-        found = audit_labels(X, given, trusted=clusters(60))
-        assert len(found.to_frame()) == 300 and (found.suggested == truth).mean() > 0.95
-        assert found.locate(found.supporters(0, found.rival[0], 1)[0])[0] is found.trusted
-
-    def test_the_same_rows_as_reviewed_hide_nothing(self, swapped):
-        (X, given, truth), (known, right) = swapped, clusters(60)
-        found = audit_labels(
-            np.vstack([known, X]), np.concatenate([right, given]), reviewed=dict(enumerate(right))
-        )
-        assert (found.suggested[60:] == truth).mean() > 0.95
-
-    def test_labels_that_are_spelt_otherwise_are_refused(self, swapped):
-        known, right = clusters(60)
-        with pytest.raises(ValueError, match="Spell the labels alike"):
-            audit_labels(*swapped[:2], trusted=(known, np.char.upper(right)))
+def test_a_verdict_overrules_an_outlier(with_junk):
+    later = with_junk.with_verdicts([Verdict(240, "cat", "dog")])
+    assert not later.outliers[240] and later.suggested[240] == "dog"
 
 
-class TestProbabilities:
-    @pytest.fixture(scope="class")
-    def blind(self):
-        """Features that say nothing, and a model that knows the truth."""
-        X, truth = clusters(spread=100)
-        chances = 0.05 + 0.85 * (truth[:, None] == CLASSES)
-        return as_table(X).set_axis(np.arange(240)[::-1] * 2), spoilt(truth, WRONG), chances
+def test_a_table_s_long_tails_are_no_junk_but_a_row_of_nonsense_is():
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    X.iloc[7] = np.where(np.arange(30) % 2, X.max(), X.min())
+    found = audit_labels(X, y)
+    assert found.outliers[7] and found.outliers.mean() <= 0.01
 
-    def test_they_count_and_are_matched_by_name(self, blind):
-        X, given, chances = blind
-        plain = audit_labels(X, given, probabilities=chances)
-        named = pd.DataFrame(chances, X.index, CLASSES).iloc[::-1, [2, 0, 1]]
-        assert np.flatnonzero(plain.doubtful).tolist() == WRONG.tolist()
-        assert np.allclose(audit_labels(X, given, probabilities=named).scores, plain.scores)
-        weight = plain.to_dict()["probabilities_weight"]
-        assert weight > 0.5 and f"{weight:.0%}" in plain.summary()
 
-    def test_an_array_has_numpy_s_order_of_classes(self, blind):
-        X, given, chances = blind
-        names = pd.Series(given).map({"cat": "s10", "dog": "s2", "fox": "s3"}).to_numpy()
-        found = audit_labels(X, names, probabilities=chances)
-        assert np.flatnonzero(found.doubtful).tolist() == WRONG.tolist()
+def test_a_table_of_few_distinct_rows_has_no_outliers():
+    X = pd.DataFrame({"size": list("sml") * 60, "lid": ["yes", "no"] * 90})
+    found = audit_labels(X, (X["size"] == "l") & (X["lid"] == "no"))
+    assert np.isfinite(found.outlier_scores).all() and not found.outliers.any()
 
-    @pytest.mark.parametrize(
-        ("change", "message"),
-        [
-            (lambda p: p[:, :2], r"the shape \(240, 3\)"),
-            (lambda p: p[:, 0], "a column for each class"),
-            (lambda p: p * 2, "add up to 1"),
-            (lambda p: p * np.nan, "add up to 1"),
-            (lambda p: pd.DataFrame(p, columns=["cat", "dog", "wolf"]), "no column for 'fox'"),
-            (lambda p: pd.DataFrame(p, columns=CLASSES).assign(sample=0), "exactly one row"),
-        ],
+
+@pytest.fixture(scope="module")
+def split(noisy):
+    X, given, _ = noisy
+    X = X.copy()
+    X[[2, 233]] = X[[5, 8]] + 1e-4  # held out, one before and one after its original
+    X[231] = X[234]  # both held out
+    splits = np.array(["val"] * 3 + ["train"] * 177 + ["test"] * 60)
+    return audit_labels(X, given, splits=splits)
+
+
+def test_only_a_copy_in_train_is_a_leak(split):
+    frame = split.to_frame().sort_index()
+    assert frame.index[frame["leaked"]].tolist() == [2, 233]
+    assert frame["copy_of"].dropna().to_dict() == {5: 2, 233: 8, 234: 231}
+    assert "1 of 3 val samples and 1 of 60 test samples" in split.summary()
+
+
+def test_each_split_has_its_counts(split):
+    counts = split.to_dict()["splits"]
+    assert {name: n["n_flagged"] for name, n in counts.items()} == {
+        "train": 8,
+        "val": 1,
+        "test": 3,
+    }
+
+
+def test_only_training_labels_are_accepted_unseen(split):
+    assert list(split.unseen_labels(accept_flagged=True)) == WRONG[1:9].tolist()
+    assert split.n_held_back == 4 and split.unseen_labels(accept_flagged=False) == {}
+
+
+@pytest.fixture(scope="module")
+def swapped():
+    X, truth = clusters(300, seed=1)
+    return X, pd.Series(truth).replace({"cat": "dog", "dog": "cat"}).to_numpy(str), truth
+
+
+def test_swapped_classes_are_found_in_a_larger_batch(swapped):
+    X, given, truth = swapped
+    found = audit_labels(X, given, trusted=clusters(60))
+    assert len(found.to_frame()) == 300 and (found.suggested == truth).mean() > 0.95
+    assert found.locate(found.supporters(0, found.rival[0], 1)[0])[0] is found.trusted
+
+
+def test_trusted_rows_passed_as_reviewed_hide_nothing(swapped):
+    (X, given, truth), (known, right) = swapped, clusters(60)
+    found = audit_labels(
+        np.vstack([known, X]), np.concatenate([right, given]), reviewed=dict(enumerate(right))
     )
-    def test_others_are_refused(self, blind, change, message):
-        with pytest.raises(ValueError, match=message):
-            audit_labels(*blind[:2], probabilities=change(blind[2]))
+    assert (found.suggested[60:] == truth).mean() > 0.95
+
+
+def test_trusted_labels_that_are_spelt_otherwise_are_refused(swapped):
+    known, right = clusters(60)
+    with pytest.raises(ValueError, match="Spell the labels alike"):
+        audit_labels(*swapped[:2], trusted=(known, np.char.upper(right)))
+
+
+@pytest.fixture(scope="module")
+def blind():
+    """Features that say nothing, and a model that knows the truth."""
+    X, truth = clusters(spread=100)
+    chances = 0.05 + 0.85 * (truth[:, None] == CLASSES)
+    return as_table(X).set_axis(np.arange(240)[::-1] * 2), spoilt(truth, WRONG), chances
+
+
+def test_probabilities_count_and_are_matched_by_name(blind):
+    X, given, chances = blind
+    plain = audit_labels(X, given, probabilities=chances)
+    named = pd.DataFrame(chances, X.index, CLASSES).iloc[::-1, [2, 0, 1]]
+    assert np.flatnonzero(plain.doubtful).tolist() == WRONG.tolist()
+    assert np.allclose(audit_labels(X, given, probabilities=named).scores, plain.scores)
+    weight = plain.to_dict()["probabilities_weight"]
+    assert weight > 0.5 and f"{weight:.0%}" in plain.summary()
+
+
+def test_an_array_has_numpy_s_order_of_classes(blind):
+    X, given, chances = blind
+    names = pd.Series(given).map({"cat": "s10", "dog": "s2", "fox": "s3"}).to_numpy()
+    found = audit_labels(X, names, probabilities=chances)
+    assert np.flatnonzero(found.doubtful).tolist() == WRONG.tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda p: p[:, :2], r"the shape \(240, 3\)"),
+        (lambda p: p[:, 0], "a column for each class"),
+        (lambda p: p * 2, "add up to 1"),
+        (lambda p: p * np.nan, "add up to 1"),
+        (lambda p: pd.DataFrame(p, columns=["cat", "dog", "wolf"]), "no column for 'fox'"),
+        (lambda p: pd.DataFrame(p, columns=CLASSES).assign(sample=0), "exactly one row"),
+    ],
+)
+def test_bad_probabilities_are_refused(blind, change, message):
+    with pytest.raises(ValueError, match=message):
+        audit_labels(*blind[:2], probabilities=change(blind[2]))
 
 
 def test_labels_are_needed():

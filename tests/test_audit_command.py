@@ -13,7 +13,7 @@ from support.audits import CLASSES, as_long, clusters, crowd, spoilt
 
 from sgr_cli import audit_labels, load_dataset
 
-WRONG = np.arange(0, 150, 15)
+WRONG = np.arange(0, 140, 14)
 
 
 def save(path, X, **columns):
@@ -103,7 +103,7 @@ def test_no_method_is_offered(sgr, pets):
 
 def test_the_page_has_each_finding_and_commands_that_run(sgr):
     X, truth = clusters(150)
-    X[149], X[148] = X[2], np.eye(160)[0]
+    X[149], X[148] = X[2], np.eye(24)[0]
     save("my pets.parquet", X, part=["train"] * 120 + ["test"] * 30)
     votes = as_long(crowd(truth, {"<b>ann": 0.1, "ben": 0.3, "cy": 0.3}))
     votes.to_csv("votes.csv", index=False)

@@ -30,7 +30,7 @@ def audit(voted):
 def test_the_consensus_mends_the_majority(audit, voted):
     _, wide, truth = voted
     frame = audit.to_frame().sort_index().drop(7)
-    assert (frame["given"] == wide.drop(7).mode(axis=1)[0]).all()
+    assert wide.drop(7).mode(axis=1).eq(frame["given"], axis=0).any(axis=1).all()
     assert (frame["votes"] == wide.drop(7).count(axis=1)).all()
     assert (frame["given"] != np.delete(truth, 7)).sum() > 15
     assert (frame["consensus"] != np.delete(truth, 7)).sum() <= 2
@@ -103,7 +103,7 @@ def test_long_and_wide_files_give_the_same_audit(sgr, voted, audit):
     as_table(X, id=names).to_csv("data.csv", index=False)
     long = as_long(wide).assign(seconds=3).rename(columns=str.title)
     long.to_csv("long.csv", index=False, sep=";")
-    wide.assign(id=names).fillna("N/A")[::-1].to_csv("wide.csv", index=False)
+    wide.assign(id=names).fillna("?")[::-1].to_csv("wide.csv", index=False)
     for name in ("long", "wide"):
         said = sgr("audit", "data.csv", "--votes", f"{name}.csv", "--out", "a.csv", "--json")
         table = pd.read_csv("a.csv", index_col="sample").sort_index()

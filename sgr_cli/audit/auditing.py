@@ -15,7 +15,7 @@ from sgr_cli.audit.matching import Samples, coded
 from sgr_cli.audit.probabilities import aligned
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.verdicts import Verdict
-from sgr_cli.audit.votes import with_votes
+from sgr_cli.audit.votes import annotator_codes, with_votes
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import dataset_of
@@ -93,7 +93,7 @@ def audit_labels(
     samples = _samples(X, y, votes, groups=groups, splits=splits, keep=keep)
     samples.dataset.check_classes()
     dataset = without_giveaways(samples.dataset)
-    trusted = _trusted(trusted, like=samples.dataset)
+    trusted = _trusted(trusted, like=dataset)
     classes, evidence = _evidence(dataset, trusted)
     verdicts = [] if reviewed is None else _as_verdicts(reviewed, dataset)
     chances = None
@@ -175,7 +175,7 @@ def _evidence(dataset: Dataset, trusted: Dataset | None) -> tuple[np.ndarray, Ev
     classes, labels, votes, is_trusted = dataset.classes, dataset.labels, None, None
     if dataset.votes is not None:
         classes, voted = coded(dataset.votes["label"], classes)
-        annotators = pd.factorize(dataset.votes["annotator"])[0]
+        annotators = annotator_codes(dataset.votes)[0]
         votes = Votes(dataset.votes["row"].to_numpy(), annotators, voted)
     if trusted is not None:
         classes, codes = coded(trusted.classes, classes)

@@ -13,6 +13,7 @@ from sgr_cli.audit import summary
 from sgr_cli.audit.matching import coded
 from sgr_cli.audit.remaining import Remaining, estimate_remaining
 from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.audit.votes import annotator_table
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import fingerprints
 from sgr_cli.detection import Detection
@@ -266,26 +267,12 @@ class Audit:
             self.classes[self._consensus], (self.labels >= 0) | self._has_verified_class
         )
 
-    @property
+    @cached_property
     def annotators(self) -> pd.DataFrame | None:
         found = self.detection.annotators
         if found is None or self.dataset.votes is None:
             return None
-        confusions = [
-            f"{self.classes[said]} for {self.classes[true]}" if true >= 0 else None
-            for true, said in found.confusion
-        ]
-        table = pd.DataFrame(
-            {
-                "annotator": np.asarray(pd.factorize(self.dataset.votes["annotator"])[1]),
-                "votes": found.n_votes,
-                "accuracy": found.accuracy.astype(float),
-                "confusion": confusions,
-            }
-        )
-        # A few unlucky votes must not head the list, so it goes by an upper bound.
-        bounds = found.accuracy + 1 / np.sqrt(found.n_votes.clip(1))
-        return table.iloc[np.argsort(bounds, kind="stable")].reset_index(drop=True)
+        return annotator_table(found, self.dataset.votes, self.classes)
 
     @property
     def _consensus(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Several annotators' votes, from a long or a wide table to a data set's votes and majority."""
+"""Several annotators: their votes from a long or a wide table, and the table of their accuracy."""
 
 import logging
 import re
@@ -16,6 +16,7 @@ from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import read_table
 from sgr_cli.datasets.labels import is_unlabelled, warn_of_doubtful_marks
 from sgr_cli.datasets.typos import warn_of_typos
+from sgr_cli.detection.annotators import Annotators
 
 log = logging.getLogger(__name__)
 _LONG_COLUMNS = ["sample", "annotator", "label"]
@@ -61,6 +62,26 @@ def with_votes(
         warn_of_doubtful_marks(votes["label"].unique())
     warn_of_typos(votes["label"].to_numpy())
     return replace(dataset, votes=votes)
+
+
+def annotator_codes(votes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The number that the detector knows each vote's annotator by, and the annotators' names."""
+    return pd.factorize(votes["annotator"].to_numpy(object))
+
+
+def annotator_table(found: Annotators, votes: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:
+    columns = {
+        "annotator": annotator_codes(votes)[1],
+        "votes": found.n_votes,
+        "accuracy": found.accuracy.astype(float),
+        "confusion": [
+            f"{classes[said]} for {classes[true]}" if true >= 0 else None
+            for true, said in found.confusion
+        ],
+    }
+    # A few unlucky votes must not head the list, so it goes by an upper bound of the accuracy.
+    order = np.argsort(found.accuracy + 1 / np.sqrt(found.n_votes), kind="stable")
+    return pd.DataFrame(columns).infer_objects().iloc[order].reset_index(drop=True)
 
 
 def _is_long(columns: Sequence[object]) -> bool:

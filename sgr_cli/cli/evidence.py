@@ -13,11 +13,11 @@ from sgr_cli.audit.matching import Samples
 from sgr_cli.audit.probabilities import read_probabilities
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.votes import read_votes, with_votes
-from sgr_cli.cli.sources import read_checked
+from sgr_cli.cli.sources import read_checked, read_like
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
-from sgr_cli.datasets import read_dataset
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.giveaways import without_giveaways
 from sgr_cli.study.config.schema import SourceConfig
 
 
@@ -54,12 +54,8 @@ class EvidenceFiles:
     def audit(self, dataset: Dataset, config: SourceConfig, outputs: Sequence[Path] = ()) -> Audit:
         trusted, probabilities = None, None
         if self.trusted:
-            trusted = read_dataset(
-                config.data.for_source(self.trusted),
-                like=dataset,
-                size=config.features.size,
-                filter=config.features.filter,
-            )
+            dataset = without_giveaways(dataset)  # which the trusted samples then need not have
+            trusted = read_like(self.trusted, dataset, config, labelled=True)
             check_outputs(outputs, [self.trusted, *trusted.files_read])
         if self.probabilities:
             probabilities = read_probabilities(self.probabilities, dataset)

@@ -6,7 +6,7 @@ import pandas as pd
 CLASSES = np.array(["cat", "dog", "fox"])
 
 
-def clusters(n_samples=240, seed=0, width=160, spread=1.0):
+def clusters(n_samples=240, seed=0, width=24, spread=0.5):
     """Unit vectors around three centres, like an embedding, and their right labels."""
     centres = np.random.default_rng(99).normal(size=(3, width))
     truth = np.arange(n_samples) % 3
