@@ -1,6 +1,6 @@
 """Reading data sets: built in, from files, or from a caller's arrays."""
 
 from sgr_cli.datasets.python import dataset_of, load_dataset
-from sgr_cli.datasets.reading import ReadOptions, read_dataset, read_source
+from sgr_cli.datasets.reading import read_dataset
 
-__all__ = ["ReadOptions", "dataset_of", "load_dataset", "read_dataset", "read_source"]
+__all__ = ["dataset_of", "load_dataset", "read_dataset"]

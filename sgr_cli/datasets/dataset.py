@@ -31,38 +31,6 @@ SPLIT_NAMES = {
 _MOST_MEASUREMENTS = 150
 # The fields that hold an entry for each sample, or None.
 _BY_SAMPLE = ("target", "truth", "joined", "groups", "splits", "table_rows", "stack")
-# The endings of tables' files
-DELIMITED = (".csv", ".tsv", ".txt")
-WORKBOOK = (".xlsx", ".xlsm")
-PARQUET = (".parquet", ".pq")
-JSON_LINES = (".jsonl", ".ndjson")
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    label: str | None = None  # a table's label column, or the variable that holds the labels
-    variable: str | None = None  # the variable that holds the samples
-    image_shape: tuple[int, int] | None = None
-    size: tuple[int, int] | None = None  # image files are resized as they are read
-    filter: str = "box"
-    labelled: bool = True
-    n_features: int | None = None  # of the training set, when queries are read
-    labels: str | Path | None = None  # a file that holds the labels
-    id: str | None = None
-    drop: Sequence[str] = ()
-    truth: str | None = None  # the column or variable of right labels
-    like: Dataset | None = None  # the training set, whose columns and roles queries take on
-    encoding: str | None = None
-    header: bool | None = None
-    unlabelled: Any = None
-    keep: Any = None
-    group: Any = None
-    split: Any = None
-
-    @property
-    def reads_labels(self) -> bool:
-        """Whether the labels are in the source itself."""
-        return self.labelled and self.labels is None
 
 
 @dataclass(eq=False, repr=False)
@@ -199,10 +167,6 @@ class Dataset:
         if self.stack is None and self._holds_pictures:
             self.stack = self.content.grey() if self.files else grey_of(self.content)
         return self.stack
-
-    @images.setter
-    def images(self, stack: np.ndarray | None) -> None:
-        self.stack = stack
 
     @property
     def has_images(self) -> bool:

@@ -172,7 +172,10 @@ def _repeats(
     kappa = (share - chance) / (1 - chance) if chance < 1 else 0
     if kappa <= needed:
         return None
-    return Finding(f"it matches the label in {share:.0%} of the rows", is_sure and kappa > 0.3)
+    return Finding(
+        f"it matches the label in {share:.0%} of the rows",
+        is_named or (is_sure and bool(kappa > 0.3)),
+    )
 
 
 def _one_hot(table: pd.DataFrame, labels: np.ndarray) -> dict[str, Finding]:

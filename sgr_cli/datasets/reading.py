@@ -13,7 +13,7 @@ from sgr_cli.common.files import expanded
 from sgr_cli.datasets import labels as label_rules
 from sgr_cli.datasets.arrays import as_images, read_arrays
 from sgr_cli.datasets.builtin import BUILT_IN, BUNDLED_TABLES, REMOTE_FILES, bundled, locate
-from sgr_cli.datasets.dataset import Dataset, ReadOptions
+from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.images import read_images
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.typos import warn_of_typos
@@ -170,14 +170,3 @@ def settled(dataset: Dataset, marks: list[str] | None) -> Dataset:
         label_rules.warn_of_doubtful_marks(dataset.classes)
     warn_of_typos(target[dataset.labelled])
     return dataset
-
-
-def read_source(source: Any, old: ReadOptions) -> Dataset:
-    keys = {k: v for k, v in vars(old).items() if k in DataSection.model_fields and v}
-    keys |= {"source": str(source), "labels": old.labels and str(old.labels)}
-    like = old.like or (
-        Dataset(np.ones((1, old.n_features)), np.array([])) if old.n_features else None
-    )
-    return read_dataset(
-        DataSection(**keys), labelled=old.labelled, like=like, size=old.size, filter=old.filter
-    )
