@@ -1,4 +1,4 @@
-"""Samples of no class: far from every class, unlike their neighbours, and with a label of no use.
+"""Samples of no class: far from every class, unlike their neighbours, and among mixed labels.
 
 Each sign is measured against the data's own usual values, so no distance needs a unit.
 """
@@ -17,17 +17,15 @@ _UPPER_QUANTILE = 0.85  # low enough that a tenth of junk does not pass for the 
 _LEAST_SPREAD, _LEAST_SPREAD_IN_TABLES = 0.005, 0.1
 # Data without junk passes these in under 1% of its samples. Tables have the longer tails, and in
 # small sets the usual spread is less certain.
-_LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 2.5, 3.2, 7.0
+_LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 2.4, 3.2, 7.0
 
 
 def outlier_scores(graph: Graph, labels: np.ndarray, is_table: bool) -> np.ndarray:
     """How little each sample belongs to any class, from 0 to 1. Clear outliers are above ½."""
     with one_blas_thread():
         remoteness = _in_table(graph) if is_table else _among_vectors(graph, labels)
-    # The label adds 1 at most, so that being wrong makes no ordinary sample an outlier.
-    evidence = remoteness + 1 - np.sqrt(_support(graph, labels))
     limit = (_LIMIT_IN_TABLES if is_table else _LIMIT) + _SMALL_SET_CAUTION / np.sqrt(len(labels))
-    return expit(evidence - limit)
+    return expit(remoteness + _discord(graph, labels) - limit)
 
 
 def _among_vectors(graph: Graph, labels: np.ndarray) -> np.ndarray:
@@ -96,12 +94,18 @@ def _centre_distances(samples: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return stacked(measure, len(samples), samples.shape[1] + 4 * len(sizes))
 
 
-def _support(graph: Graph, labels: np.ndarray) -> np.ndarray:
-    """The share of labelled neighbours with the sample's label, or else with the nearest one's."""
-    theirs = labels[graph.indices[:, :_N_NEIGHBOURS]]
-    is_known = theirs >= 0
-    nearest = theirs[np.arange(len(theirs)), is_known.argmax(axis=1)]
-    agrees = theirs == np.where(labels >= 0, labels, nearest)[:, None]
-    return (np.sum(agrees & is_known, axis=1) + ~is_known.any(axis=1)) / is_known.sum(axis=1).clip(
-        1
-    )
+def _discord(graph: Graph, labels: np.ndarray) -> np.ndarray:
+    """From 0 to 1: how far the neighbours agree neither with the sample nor with each other.
+
+    A label that they all contradict alike is only wrong, and must not make an outlier.
+    """
+
+    def measure(block: slice) -> np.ndarray:
+        given, theirs = labels[block], labels[graph.indices[block, :_N_NEIGHBOURS]]
+        theirs = np.where(theirs >= 0, theirs, np.nan)  # which equals no other
+        n_known = np.isfinite(theirs).sum(axis=1).clip(1)
+        commonest = (theirs[:, :, None] == theirs[:, None]).sum(axis=2).max(axis=1) / n_known
+        own = np.where(given >= 0, (theirs == given[:, None]).sum(axis=1) / n_known, commonest)
+        return np.where(commonest > 0, (1 - np.sqrt(own)) * (1 - commonest**2), 0)
+
+    return stacked(measure, len(labels), _N_NEIGHBOURS**2)
