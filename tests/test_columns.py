@@ -335,6 +335,14 @@ def test_queries_take_the_training_tables_roles_and_order_of_dates(tmp_path):
         query("mass,tagged\nheavy,True\n")
 
 
+def test_a_column_of_numbers_without_a_name_is_a_feature_of_queries_too(tmp_path):
+    (tmp_path / "t.csv").write_text("x,,label\n1,5,a\n2,7,b\n")
+    assert asked(tmp_path / "t.csv", load_dataset(tmp_path / "t.csv")).data.tolist() == [
+        [1, 5],
+        [2, 7],
+    ]
+
+
 def test_queries_of_one_text_column_are_never_split(tmp_path):
     train = load_dataset(saved(tmp_path, MIXED[["notes", "label"]]))
     (tmp_path / "q.csv").write_text('notes\nYes, a; b\n"No, c; d"\n')

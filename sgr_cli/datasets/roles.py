@@ -42,29 +42,27 @@ class Roles:
 def stated_roles(
     table: Table, options: DataSection, labelled: bool, like: Dataset | None
 ) -> dict[int, str]:
-    """By position. A second source may lack these columns, and a file of labels may hold some."""
+    """By position. A second source, which is read `like` a first, may lack these columns."""
     label = options.label or table.label
     if labelled and not options.labels:
         table.require(label, NAME_THE_LABEL)
-    own = [(name, "dropped") for name in options.drop or ()]
-    own += [(name, "kept") for name in options.keep or ()]
-    shared = [(options.truth, "dropped"), (options.id, "id")]
-    shared += [(options.group, "group"), (options.split, "split")]
-    for name, _ in [] if like else own if options.labels else own + shared:
-        if name:
-            table.require(name)
-
+    if like is None:
+        _require_columns(table, options, labelled)
     roles = {table.find(label): "dropped" if options.labels else "label"}
-    for name, role in own + shared:
+    stated = [(options.id, "id"), (options.group, "group"), (options.split, "split")]
+    stated += [(name, "dropped") for name in options.drop or ()]
+    stated += [(name, "kept") for name in options.keep or ()]
+    for name, role in stated:
         position = table.find(name)
-        is_truth = name == options.truth  # which may repeat the label, or be dropped too
-        if position is not None and roles.setdefault(position, role) != role and not is_truth:
-            if roles[position] == "label":
-                raise InputError(
-                    f"The column {name!r} holds the labels, so it can have no other role."
-                )
-            if "kept" in (role, roles[position]):
-                raise InputError(f"--keep and another option both name {name!r}. Remove one.")
+        if position is None or roles.setdefault(position, role) == role:
+            continue
+        if roles[position] == "label":
+            raise InputError(f"The column {name!r} holds the labels, so it can have no other role.")
+        if role == "kept":
+            raise InputError(f"--keep and another option both name {name!r}. Remove one.")
+    truth = table.find(options.truth)
+    if truth is not None and roles.setdefault(truth, "dropped") == "kept":
+        raise InputError(f"{options.truth!r} holds the right labels, so it can be no feature.")
     if options.labels:
         roles.setdefault(table.find("label"), "dropped")
     for position in (table.find("id"), table.index):
@@ -98,13 +96,15 @@ def roles_like(columns: list[Column], stated: dict[int, str], like: Dataset) -> 
     """The columns take the roles, and the names, that they have in the first table."""
     table = columns[0].table
     roles = Roles(columns, {at: role for at, role in stated.items() if role != "kept"})
+    exact = {column.name: column.position for column in columns}
+    loose = {key(name): position for name, position in exact.items() if name not in like.roles}
     for name, role in like.roles.items():
-        position = table.find(name) if _has_name(like, name) else None
+        position = exact.get(name, loose.get(key(name)))
         if position is not None and (position not in roles.of or role in FEATURE_ROLES):
             is_unused = role == "label" or (role == "image" and like.is_table)
             roles.of[position] = "dropped" if is_unused else role
             columns[position].name = name
-    _settle_unnamed(roles, set(), like)
+    _settle_unnamed(roles, set())
     present = {column.name for column in roles.having(*FEATURE_ROLES, "image")}
     essential = ("number", "vector") if like.is_table else ("image",)
     needed = [name for name, role in like.roles.items() if role in essential]
@@ -129,11 +129,18 @@ def naming_column(roles: Roles, stated_id: str | None) -> int | None:
     return next((position for position in known + found if position is not None), None)
 
 
-def _has_name(like: Dataset, name: str) -> bool:
-    return not _NO_NAME.fullmatch(key(name)) or like.roles[name] in FEATURE_ROLES
+def _require_columns(table: Table, options: DataSection, labelled: bool) -> None:
+    """Of a first source. A file of labels may hold some of the columns in its place."""
+    names = [*(options.drop or ()), *(options.keep or ())]
+    if not options.labels:
+        names += filter(None, [options.id, options.group, options.split])
+        if labelled and options.truth:
+            names.append(options.truth)
+    for name in names:
+        table.require(name)
 
 
-def _settle_unnamed(roles: Roles, kept: set[int], like: Dataset | None = None) -> None:
+def _settle_unnamed(roles: Roles, kept: set[int]) -> None:
     """In front, a column without a name is an index. Elsewhere, only numbers are of use."""
     is_in_front = True
     for column in roles.columns:
