@@ -148,7 +148,9 @@ def test_other_data_is_neither_reused_nor_allowed_to_replace(sgr, finished):
 @pytest.mark.parametrize("part", ["source_digest", "library_versions"])
 def test_other_code_computes_the_trials_again(sgr, finished, monkeypatch, part):
     monkeypatch.setattr(provenance, part, lambda: {"numpy": "0.1"})
-    assert "\n0 of 48" in sgr("run", finished, "--dry-run").out
+    said = sgr("run", finished, "--dry-run")
+    assert "\n0 of 48" in said.out
+    assert "so are not reused" in said.err
 
 
 def test_an_edited_csv_is_not_believed(sgr, finished):

@@ -72,7 +72,7 @@ def run(
 
 def _plan(runner: Runner, workload: Workload) -> str:
     lines = [f"Point {n}: {point}" for n, point in enumerate(runner.points, 1)]
-    total, reused = workload.n_trials, workload.n_reusable
+    total, reused = workload.n_trials, runner.count_reusable()
     return "\n".join(
         [
             *(lines or _describe(runner.study)),

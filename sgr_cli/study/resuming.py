@@ -1,6 +1,7 @@
 """Finished trials on disk, each under a digest of all that it depends on, so a run can go on."""
 
 import json
+import logging
 import math
 from collections import defaultdict
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 from sgr_cli.classifiers.outcomes import OK
 from sgr_cli.common.files import write_atomically
+from sgr_cli.study import provenance
 from sgr_cli.study.methods import setting_key
 from sgr_cli.study.provenance import digest
 from sgr_cli.study.results.folder import are_results_given_up, units_folder
@@ -25,6 +27,7 @@ _RECORDED = [
     "certified_share",
     *(metric.validation_column for metric in METRICS.values()),
 ]
+log = logging.getLogger(__name__)
 
 
 def unit_key(split_key: str, method_key: str, level: float) -> str:
@@ -33,6 +36,21 @@ def unit_key(split_key: str, method_key: str, level: float) -> str:
 
 def table_checksum(content: bytes) -> str:
     return digest(content.splitlines())
+
+
+def tell_of_other_code(folder: Path) -> None:
+    """Say why the results in the folder are not reused, if that is the reason."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        manifest = json.loads((folder / "manifest.json").read_bytes())
+        others = [
+            f"{name} {manifest['versions'][name]}"
+            for name, version in provenance.library_versions().items()
+            if manifest["versions"][name] != version
+        ]
+        if manifest["source_checksum"] != provenance.source_digest():
+            others.append("another version of sgr")
+        if others:
+            log.info("The results in %s come from %s, so are not reused.", folder, ", ".join(others))
 
 
 class UnitStore:
@@ -58,7 +76,7 @@ class UnitStore:
         """Keep the sound trials. Those that failed are tried again."""
         if sound := {name: record for name, record in unit.items() if record["status"] == OK}:
             text = json.dumps({"checksum": digest(key, sound), "unit": sound})
-            write_atomically({self._units / f"{key}.json": text})
+            write_atomically({self._units / f"{key}.json": text}, staging=self._units.parent)
 
 
 def _published_units(folder: Path) -> Units:

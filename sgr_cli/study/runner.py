@@ -15,7 +15,7 @@ from sgr_cli.study.results.folder import check_free, claim, give_up_results
 from sgr_cli.study.results.replacing import check_nothing_is_lost
 from sgr_cli.study.results.run import Run, Sweep
 from sgr_cli.study.results.writing import join_runs, write_run, write_sweep
-from sgr_cli.study.resuming import UnitStore
+from sgr_cli.study.resuming import UnitStore, tell_of_other_code
 from sgr_cli.study.running import Workers, compute, count_reusable
 
 Progress = Callable[[int], None]  # is told of each further count of finished units
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 class Workload:
     n_units: int
     n_trials: int
-    n_reusable: int  # of the trials
 
 
 @dataclass(frozen=True)
@@ -52,14 +51,20 @@ class Runner:
             check_free(self.out / point.folder, point.config.name, self.source)
         if self.points and not self.fresh:
             check_nothing_is_lost(self.out, None)
-        n_units = n_trials = n_reusable = 0
+        n_units = n_trials = 0
         for study, folder in self._studies():
             n_units += study.n_units
             n_trials += study.n_trials
             if not self.fresh:
                 check_nothing_is_lost(folder, study)
-                n_reusable += count_reusable(study, UnitStore(folder))
-        return Workload(n_units, n_trials, n_reusable)
+                tell_of_other_code(folder)
+        return Workload(n_units, n_trials)
+
+    def count_reusable(self) -> int:
+        """How many trials need not be computed."""
+        if self.fresh:
+            return 0
+        return sum(count_reusable(study, UnitStore(folder)) for study, folder in self._studies())
 
     def run(self, workers: Workers, on_progress: Progress) -> Run | Sweep:
         """Call `check` first."""
