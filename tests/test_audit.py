@@ -69,6 +69,7 @@ def test_several_labels_are_shown_and_never_replaced(noisy):
 def test_samples_of_a_group_do_not_vouch_for_each_other():
     X, truth = clusters(45, spread=0.4)
     rows = np.repeat(X, 8, axis=0) + 0.035 * np.random.default_rng(1).normal(size=(360, 24))
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     given = np.repeat(spoilt(truth, [0, 10, 20, 31]), 8)
     found = audit_labels(rows, given, groups=np.repeat([f"p{i}" for i in range(45)], 8))
     assert (found.doubtful == (given != np.repeat(truth, 8))).all()
@@ -224,6 +225,12 @@ def test_an_array_has_numpy_s_order_of_classes(blind):
 def test_bad_probabilities_are_refused(blind, change, message):
     with pytest.raises(ValueError, match=message):
         audit_labels(*blind[:2], probabilities=change(blind[2]))
+
+
+def test_probabilities_that_repeat_the_labels_get_a_warning(noisy, caplog):
+    X, given, _ = noisy
+    audit_labels(X, given, probabilities=given[:, None] == CLASSES)
+    assert "out-of-sample" in caplog.text
 
 
 def test_labels_are_needed():

@@ -36,6 +36,14 @@ def test_the_command_writes_what_python_gets(sgr, pets):
     assert sorted(written["sample"][:10].astype(int)) == WRONG.tolist()
 
 
+def test_a_verdict_may_add_a_class_to_an_array_s_numbers(sgr, pets):
+    np.savez("pets.npz", X=pets[0], y=np.arange(150) % 3)
+    Path("verdicts.csv").write_text("sample,label\n0,0\n1,7\n", encoding="utf-8")
+    sgr("audit", "pets.npz", "--reviewed", "verdicts.csv", "--out", "audit.parquet")
+    table = pd.read_parquet("audit.parquet").query("reviewed")
+    assert table[["given", "suggested"]].to_numpy().tolist() == [["1", "7"], ["0", "0"]]
+
+
 @pytest.mark.parametrize("name", ["audit.xlsx", "audit.json", "audit.tsv"])
 def test_csv_is_not_written_under_another_format_s_name(sgr, pets, name):
     assert ".csv or .parquet" in sgr("audit", "pets.parquet", "--out", name, status=2).err
@@ -90,7 +98,8 @@ def test_probabilities_come_as_a_table_or_an_array(sgr):
     np.save("p.npy", chances)
     table = pd.DataFrame(chances, columns=numbers.values()).rename_axis("sample")
     table.iloc[::-1, ::-1].to_csv("p.csv", sep=";", decimal=",")
-    for name in ("p.npy", "p.csv"):
+    table.rename_axis(None).to_csv("unnamed.csv")
+    for name in ("p.npy", "p.csv", "unnamed.csv"):
         said = sgr("audit", "blind.parquet", "--probabilities", name, "--out", "a.csv")
         assert sorted(pd.read_csv("a.csv").query("doubtful")["sample"]) == WRONG.tolist()
         assert "Your probabilities carry" in said.out

@@ -74,11 +74,11 @@ def test_a_model_does_not_choose_held_out_labels(voted):
     assert [written[row] for row in range(90, 180)] == found.given[90:].tolist()
 
 
-def test_a_class_that_never_wins_and_a_second_vote_are_taken(voted, caplog):
-    again = pd.DataFrame({"sample": [0], "annotator": ["cy"], "label": ["owl"]})
+def test_a_second_vote_replaces_the_first_and_one_for_several_classes_is_left_out(voted, caplog):
+    again = pd.DataFrame({"sample": 0, "annotator": ["cy", "di"], "label": ["owl", "cat;dog"]})
     found = audit_labels(voted[0], votes=pd.concat([as_long(voted[1]), again]))
     assert ("cy", "owl") in found.votes_on(0) and found.n_votes[0] == 3
-    assert "The last vote counts" in caplog.text
+    assert "The last vote counts" in caplog.text and "several classes" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,8 @@ def test_a_class_that_never_wins_and_a_second_vote_are_taken(voted, caplog):
         (lambda wide: as_long(wide).assign(label=None), "no vote"),
         (lambda wide: wide[:50], "180 samples, but 50 rows"),
         (lambda wide: wide.assign(task=range(180)), "'task'.*holds no votes"),
+        (lambda wide: wide.assign(seconds=np.arange(180) % 7), "'seconds'.*holds no votes"),
+        (lambda wide: as_long(wide).set_axis(["sample", "who", "vote"], axis=1), "whose votes"),
     ],
 )
 def test_bad_votes_are_refused(voted, change, message):

@@ -15,7 +15,7 @@ from sgr_cli.audit.matching import Samples, coded
 from sgr_cli.audit.probabilities import aligned
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.verdicts import Verdict
-from sgr_cli.audit.votes import annotator_codes, with_votes
+from sgr_cli.audit.votes import annotator_codes, for_one_class, with_votes
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import dataset_of
@@ -142,7 +142,8 @@ def _samples(X: Any, y: Any, votes: Any, **columns: Any) -> Samples:
                 "A data set has its own labels, groups, splits and columns. Choose them in "
                 "load_dataset, or pass its `samples` as X."
             )
-        samples = Samples(replace(X, truth=None))  # which an audit must not see
+        own_votes = None if X.votes is None else for_one_class(X.votes, marks=[])
+        samples = Samples(replace(X, votes=own_votes, truth=None))  # no audit may see the truth
     elif y is None and votes is None:
         raise InputError("There are no labels to audit. Pass y, or votes.")
     else:

@@ -27,7 +27,8 @@ def coded(labels: Iterable[Any], classes: np.ndarray) -> tuple[np.ndarray, np.nd
             positions[name] = len(known)
             known.append(name)
     if len(known) > len(classes):
-        classes = pd.Series(known).to_numpy()
+        is_text = any(isinstance(name, str) for name in known)
+        classes = np.array(list(map(str, known)), object) if is_text else np.array(known)
     return classes, np.array([positions[name] for name in distinct], int)[codes]
 
 
@@ -74,14 +75,29 @@ class Samples:
         return rows[codes]
 
 
-def sample_column(table: Table, dataset: Dataset) -> int | None:
-    """The column of a file that names the samples: `sample`, or the source's own column of ids."""
+def frame_of(table: Table, dataset: Dataset) -> pd.DataFrame:
+    """A file's cells as text, with the column that names the samples called `sample`.
+
+    The columns are categories, which keeps a million votes small.
+    """
+    names = dict(enumerate(table.header))
     ids = [name for name, role in dataset.roles.items() if role == "id"]
-    found = [table.find(name) for name in ["sample", *ids]]
-    unnamed = 0 if table.header[0] == "" else None  # as pandas writes its index
-    return next((each for each in [*found, table.index, unnamed] if each is not None), None)
+    unnamed = 0 if names[0] == "" else None  # as pandas writes its index
+    found = [*map(table.find, ["sample", *ids]), table.index, unnamed]
+    position = next((each for each in found if each is not None), None)
+    if position is not None:
+        names[position] = "sample"
+    if unnamed is not None and (position != unnamed or _only_counts_rows(table, dataset)):
+        del names[unnamed]
+    return pd.DataFrame(
+        {
+            name: table.text(position).dictionary_encode().to_pandas()
+            for position, name in names.items()
+        }
+    )
 
 
-def text_column(table: Table, position: int) -> pd.Series:
-    """As categories, which keeps a million votes small."""
-    return table.text(position).dictionary_encode().to_pandas()
+def _only_counts_rows(table: Table, dataset: Dataset) -> bool:
+    """Whether the first column goes 0, 1, 2 and so on, which the samples' names do not."""
+    cells = table.strings(0)
+    return cells == list(map(str, range(len(cells)))) and not set(cells) <= set(dataset.names)

@@ -1,17 +1,19 @@
 """The class chances of a user's own model, put in the order of the audit's samples and classes."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sgr_cli.audit.matching import Samples, coded, sample_column, text_column
+from sgr_cli.audit.matching import Samples, coded, frame_of
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import parsing
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import read_table
 
+log = logging.getLogger(__name__)
 _ROUNDING = 0.02  # by how much the sum of rounded chances may miss 1
 
 
@@ -20,14 +22,10 @@ def read_probabilities(path: Path, dataset: Dataset) -> pd.DataFrame | np.ndarra
     if path.suffix.lower() == ".npy":
         with path.open("rb") as file, parsing(path):
             return np.load(file, allow_pickle=False)
-    table = read_table(path, expected=[str(name) for name in dataset.classes])
-    names = dict(enumerate(table.header))
-    if (position := sample_column(table, dataset)) is not None:
-        names[position] = "sample"
-    columns = {name: text_column(table, position) for position, name in names.items()}
-    for name in columns.keys() - {"sample"}:
-        columns[name] = columns[name].str.replace(",", ".")  # a chance has no thousands
-    return pd.DataFrame(columns)
+    table = frame_of(read_table(path, expected=[str(name) for name in dataset.classes]), dataset)
+    for name in table.columns.drop("sample", errors="ignore"):
+        table[name] = table[name].str.replace(",", ".")  # a chance has no thousands
+    return table
 
 
 def aligned(probabilities: Any, samples: Samples, classes: np.ndarray) -> np.ndarray:
@@ -71,6 +69,12 @@ def aligned(probabilities: Any, samples: Samples, classes: np.ndarray) -> np.nda
         raise InputError(
             "Each row of probabilities must hold chances that add up to 1, and that of sample "
             f"{samples.dataset.names[int(is_valid.argmin())]} does not."
+        )
+    labels = samples.dataset.labels
+    if (chances.argmax(axis=1) == labels)[labels >= 0].all():
+        log.warning(
+            "The probabilities agree with every label. If the model was trained on these labels, "
+            "it hides the wrong ones: give out-of-sample chances, as from cross_val_predict."
         )
     return chances / totals[:, None]
 

@@ -10,30 +10,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgr_cli.audit.matching import Samples, sample_column, text_column
-from sgr_cli.common.errors import InputError, listing
+from sgr_cli.audit.matching import Samples, frame_of
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.formats import read_table
-from sgr_cli.datasets.labels import is_unlabelled, warn_of_doubtful_marks
+from sgr_cli.datasets.formats import key, read_table
+from sgr_cli.datasets.labels import is_joined, is_unlabelled, warn_of_doubtful_marks
 from sgr_cli.datasets.typos import warn_of_typos
 from sgr_cli.detection.annotators import Annotators
 
 log = logging.getLogger(__name__)
 _LONG_COLUMNS = ["sample", "annotator", "label"]
+_SHAPES = (
+    "Votes need the columns sample, annotator and label, or else a row for each sample and a "
+    "column for each annotator."
+)
+_FEWEST_TO_REFUSE = 20  # of a column's votes. Fewer may all be for a class that nobody else sees
 
 
 def read_votes(path: Path, dataset: Dataset) -> pd.DataFrame:
     """A file of votes, as the table that a Python caller would pass."""
-    table = read_table(path, expected=_LONG_COLUMNS)
-    names = dict(enumerate(table.header))
-    for name in ("annotator", "label"):
-        if (position := table.find(name)) is not None:
-            names[position] = name
-    if (position := sample_column(table, dataset)) is not None:
-        names[position] = "sample"
-    if _is_long(list(names.values())):
-        names = {position: name for position, name in names.items() if name in _LONG_COLUMNS}
-    return pd.DataFrame({name: text_column(table, position) for position, name in names.items()})
+    table = frame_of(read_table(path, expected=_LONG_COLUMNS), dataset)
+    return table.rename(columns=lambda name: key(name) if key(name) in _LONG_COLUMNS else name)
 
 
 def with_votes(
@@ -47,8 +44,7 @@ def with_votes(
         votes = _from_long(samples, table, what)
     else:
         votes = _from_wide(samples, table, what)
-    votes = votes[(votes["row"] >= 0) & _is_given(votes["label"])]
-    votes = votes[~is_unlabelled(votes["label"].to_numpy(object), marks)]
+    votes = for_one_class(votes[(votes["row"] >= 0) & _is_given(votes["label"])], marks)
     if votes.empty:
         raise InputError(f"There is no vote in {what}: every label is blank.")
     if not _is_given(votes["annotator"]).all():
@@ -62,6 +58,19 @@ def with_votes(
         warn_of_doubtful_marks(votes["label"].unique())
     warn_of_typos(votes["label"].to_numpy())
     return replace(dataset, votes=votes)
+
+
+def for_one_class(votes: pd.DataFrame, marks: list[str] | None) -> pd.DataFrame:
+    """Without the votes that name no class, or several."""
+    labels = votes["label"].to_numpy(object)
+    joined = is_joined(labels)
+    if joined.any():
+        log.warning(
+            "Votes for several classes, such as %r, are left out: %s.",
+            labels[joined.argmax()],
+            f"{joined.sum():,}",
+        )
+    return votes[~joined & ~is_unlabelled(labels, marks)]
 
 
 def annotator_codes(votes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -90,29 +99,38 @@ def _is_long(columns: Sequence[object]) -> bool:
 
 def _from_long(samples: Samples, table: pd.DataFrame, what: str) -> pd.DataFrame:
     if missing := [name for name in _LONG_COLUMNS if name not in table]:
-        raise InputError(
-            f"There is no column {listing(missing)} in {what}. Votes need the columns sample, "
-            "annotator and label, or else one column for each annotator."
-        )
+        raise InputError(f"There is no column {' or '.join(missing)} in {what}. {_SHAPES}")
     votes = table[["annotator", "label"]].reset_index(drop=True)
     return votes.assign(row=samples.rows_of(table, what))
 
 
 def _from_wide(samples: Samples, table: pd.DataFrame, what: str) -> pd.DataFrame:
     rows = samples.rows_of(table, what)
+    columns = table.drop(columns="sample", errors="ignore")
+    if columns.empty or pd.Index(rows[rows >= 0]).has_duplicates:
+        raise InputError(f"Cannot tell whose votes are in {what}. {_SHAPES}")
     parts = []
-    for annotator, labels in table.drop(columns="sample", errors="ignore").items():
+    for annotator, labels in columns.items():
         given = _is_given(labels)
-        cast = labels[given].to_numpy(object)
-        if len(set(cast)) == len(cast) > 20:
-            raise InputError(
-                f"The column {annotator!r} in {what} has a new value in each row, so it holds no "
-                "votes. Remove it, or call it `sample` if it names the samples."
-            )
-        parts.append(pd.DataFrame({"annotator": annotator, "label": cast, "row": rows[given]}))
-    if not parts:
-        raise InputError(f"There is no column of votes in {what}.")
-    return pd.concat(parts, ignore_index=True)
+        cast = {"annotator": annotator, "label": labels[given].to_numpy(object), "row": rows[given]}
+        parts.append(pd.DataFrame(cast))
+    votes = pd.concat(parts, ignore_index=True)
+    if len(parts) > 1:
+        _refuse_other_columns(votes, what)
+    return votes
+
+
+def _refuse_other_columns(votes: pd.DataFrame, what: str) -> None:
+    """A column of ids or times is known by values that no other annotator has."""
+    labels = votes["label"].map(_without_decimals)
+    is_own = votes.groupby(labels.astype(str))["annotator"].transform("nunique") == 1
+    by_column = is_own.groupby(votes["annotator"]).agg(["size", "mean"])
+    odd = by_column[(by_column["size"] > _FEWEST_TO_REFUSE) & (by_column["mean"] > 0.5)]
+    if len(odd):
+        raise InputError(
+            f"In {what}, most values of the column {odd.index[0]!r} are in no other column. Remove "
+            "it if it holds no votes, or call it `sample` if it names the samples."
+        )
 
 
 def _is_given(cells: pd.Series) -> np.ndarray:
