@@ -99,6 +99,16 @@ def test_a_number_that_two_names_share_is_never_guessed(read):
     assert read("sample,label\n'7,'1.10\n", data) == [Verdict(0, "1.1", "1.10")]
 
 
+def test_a_new_class_that_looks_like_a_known_number_stays_itself(read, tmp_path):
+    data = dataset({"a": "1.1", "b": "2", "c": "2"})
+    found = read("sample,label\na,1.10\nb,2.0\nc,'2.0\n", data)
+    assert [each.label for each in found] == ["1.10", "2", "2.0"]
+    file = VerdictFile(tmp_path / "new.csv", data)
+    file.record(Verdict(0, "1.1", file.class_named("1.10")))
+    fixed = dataset({"a": "1.10", "b": "1.1", "c": "2"})
+    assert read_verdicts([file.path], fixed) == [Verdict(0, "1.1", "1.10")]
+
+
 def test_a_new_class_is_pointed_out(read, caplog):
     assert [each.label for each in read("sample,label\nc,fox\nd,Fox\n")] == ["fox", "fox"]
     assert "spelling: 'fox'." in caplog.text

@@ -20,6 +20,7 @@ from sgr_cli.datasets.formats import TABLE_ENDINGS, Table
 from sgr_cli.datasets.label_files import OWN_COLUMNS
 from sgr_cli.datasets.labels import encode_labels
 
+_FILE_ENDINGS = {*TABLE_ENDINGS, ".npy", ".npz", ".mat", ".zip", ".tar", ".gz"}
 _TEXT_ENDINGS = {".csv", ".tsv", ".txt"}
 
 
@@ -124,7 +125,7 @@ def own_table(dataset: Dataset) -> Table | None:
 
 
 def writes_folders(out: Path, dataset: Dataset) -> bool:
-    return bool(dataset.files) and out.suffix.lower() not in TABLE_ENDINGS and not _is_device(out)
+    return bool(dataset.files) and out.suffix.lower() not in _FILE_ENDINGS and not _is_device(out)
 
 
 def suggested_out(source: str, dataset: Dataset) -> str:

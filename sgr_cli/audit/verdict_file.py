@@ -39,7 +39,7 @@ class VerdictFile:
         if text in self._classes.known.names:
             return text
         classes = ClassNames(self._matcher.dataset)
-        classes.read([self._class_cell(verdict.label) for verdict in self.verdicts.values()])
+        classes.read([self._classes.cell(verdict.label) for verdict in self.verdicts.values()])
         name = classes.read([text])[text]
         if name is None:
             raise InputError(f"{text!r} would be read as no label. Give the class another name.")
@@ -133,7 +133,7 @@ class VerdictFile:
             self._last_step = max(self._last_step, step)
         self.verdicts, self._steps = verdicts, steps
         cells = self._sample_cells(row, verdict.given) | {
-            "label": self._class_cell(verdict.label),
+            "label": self._classes.cell(verdict.label),
             "drop": "True" if verdict.drop else "",
             "picked": verdict.picked,
             "review_step": "" if step is None else str(step),
@@ -148,13 +148,10 @@ class VerdictFile:
         n_alike, n_copies = self._matcher.copies(row, given or "")
         return {
             "sample": self._matcher.finder.cell(self._matcher.dataset.names[row]),
-            "given": self._class_cell(given),
+            "given": self._classes.cell(given),
             "fingerprint": str(self._matcher.fingerprints[row]),
             "copies": f"{n_alike} of {n_copies}",
         }
-
-    def _class_cell(self, name: str | None) -> str:
-        return self._classes.known.cell(name or "")
 
     def _read(self) -> None:
         stamp = _stamp(self.path)

@@ -52,7 +52,8 @@ class NameFinder:
         """The position of each cell's name, or -1. The cells are those of one file."""
         distinct = dict.fromkeys(cells)
         # Where 007 has kept its zeros, no spreadsheet has been at the file, so 7 means 7.
-        intact = not self._twins or any(_PADDED.fullmatch(x) and x in self._exact for x in distinct)
+        bare = (cell.removeprefix("'") for cell in distinct)
+        intact = not self._twins or any(_PADDED.fullmatch(x) and x in self._exact for x in bare)
         found = {cell: self.find(cell, intact) for cell in distinct}
         return np.fromiter(map(found.__getitem__, cells), int, len(cells))
 

@@ -14,12 +14,14 @@ from sgr_cli.common.files import unescape_cell
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import Table, key, read_table
 from sgr_cli.datasets.labels import BLANKS, NO, YES
-from sgr_cli.datasets.names import AmbiguousName, Loose, NameFinder, loose
+from sgr_cli.datasets.names import AmbiguousName, Loose, NameFinder, is_number, loose
 
 COLUMNS = ["sample", "label", "drop", "picked", "given", "review_step", "fingerprint", "copies"]
 REQUIRED = COLUMNS[:2]
 _FINGERPRINT = re.compile(r"(f[0-9a-f]{12})?")
 _COPIES = re.compile(r"(\d{1,9}) of (\d{1,9})")
+# No spreadsheet makes 1.10 of 1.1 or 007 of 7, so these mean what they say.
+_LITERAL_NUMBER = re.compile(r"'(-?[\d.,]+)|(0\d+|\d+\.\d*[1-9]0+)")
 _STEP = re.compile(r"\d{1,9}")
 log = logging.getLogger(__name__)
 
@@ -68,13 +70,23 @@ class ClassNames:
         cells = list(dict.fromkeys(cells))
         classes: dict[str, str | None] = {}
         for cell, position in zip(cells, self.known.find_all(cells).tolist(), strict=True):
-            if position >= 0:
+            literal = _LITERAL_NUMBER.fullmatch(cell)
+            if literal:
+                classes[cell] = literal[1] or literal[2]
+            elif position >= 0:
                 classes[cell] = self.known.names[position]
             elif cell in BLANKS:
                 classes[cell] = None
             else:
                 classes[cell] = self._new.setdefault(loose(cell), unescape_cell(cell))
         return classes
+
+    def cell(self, name: str | None) -> str:
+        """As a cell that means this class even after a spreadsheet has saved it."""
+        if name and is_number(name) and name not in self.known.names:
+            is_like_another = loose(name) in map(loose, self.known.names)
+            return f"'{name}" if is_like_another else name
+        return self.known.cell(name or "")
 
 
 def read_verdict_table(path: Path) -> Table | None:
