@@ -17,8 +17,8 @@ from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import dataset_of, read_dataset
-from sgr_cli.datasets.ids import unique_names
 from sgr_cli.datasets.options import DataSection
+from sgr_cli.datasets.tables.ids import unique_names
 
 N = 60
 RNG = np.random.default_rng(0)

@@ -10,7 +10,7 @@ from scipy.io import savemat
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.typos import likely_typos
+from sgr_cli.datasets.labels.typos import likely_typos
 
 X = np.arange(8.0).reshape(4, 2)
 LABELS = ["cat", "dog", "", "cat"]

@@ -12,8 +12,8 @@ from urllib.parse import quote
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import new_folder
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.layouts import IMAGE_ENDING, splits_of
-from sgr_cli.datasets.pictures import opened
+from sgr_cli.datasets.images.layouts import IMAGE_ENDING, splits_of
+from sgr_cli.datasets.images.pictures import opened
 
 # What would lead to another folder, or hide this one. Windows forbids more.
 _UNSAFE = r"[/\\\x00-\x1f]|^\." + (r'|[<>:"|?*]|[. ]$' if os.name == "nt" else "")

@@ -17,8 +17,8 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import TABLE_ENDINGS, Table
-from sgr_cli.datasets.label_files import OWN_COLUMNS
 from sgr_cli.datasets.labels import encode_labels
+from sgr_cli.datasets.labels.files import OWN_COLUMNS
 
 _FILE_ENDINGS = {*TABLE_ENDINGS, ".npy", ".npz", ".mat", ".zip", ".tar", ".gz"}
 _TEXT_ENDINGS = {".csv", ".tsv", ".txt"}

@@ -15,7 +15,7 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import key, read_table
 from sgr_cli.datasets.labels import is_joined, is_unlabelled, warn_of_doubtful_marks
-from sgr_cli.datasets.typos import warn_of_typos
+from sgr_cli.datasets.labels.typos import warn_of_typos
 from sgr_cli.detection.annotators import Annotators
 
 log = logging.getLogger(__name__)

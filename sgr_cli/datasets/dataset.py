@@ -16,8 +16,8 @@ from PIL import Image
 from scipy import sparse
 
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.images.pictures import ImageFiles, as_picture, grey_of
 from sgr_cli.datasets.labels import BLANKS, are_measurements, encode_labels
-from sgr_cli.datasets.pictures import ImageFiles, as_picture, grey_of
 
 if TYPE_CHECKING:
     from sgr_cli.datasets.formats import Table

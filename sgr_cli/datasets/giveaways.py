@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.columns import words_of
 from sgr_cli.datasets.dataset import Dataset, comparable
-from sgr_cli.datasets.ids import counts_rows
+from sgr_cli.datasets.tables.columns import words_of
+from sgr_cli.datasets.tables.ids import counts_rows
 
 _FEWEST_ROWS = 20
 _MOST_ROWS = 10_000

@@ -13,7 +13,7 @@ import numpy as np
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import escape_cell
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.layouts import IMAGE_ENDING
+from sgr_cli.datasets.images.layouts import IMAGE_ENDING
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?")
 _PADDED = re.compile(r"0\d+|\d+\.\d*0")  # with zeros that a spreadsheet would have cut

@@ -14,9 +14,9 @@ from sgr_cli.datasets import labels as label_rules
 from sgr_cli.datasets.arrays import as_images, read_arrays
 from sgr_cli.datasets.builtin import BUILT_IN, BUNDLED_TABLES, REMOTE_FILES, bundled, locate
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.images import read_images
+from sgr_cli.datasets.images.folders import read_images
+from sgr_cli.datasets.labels.typos import warn_of_typos
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.datasets.typos import warn_of_typos
 
 _ARRAY_ENDINGS = (".mat", ".npz", ".npy")
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def read_dataset(
     try:
         dataset = replace(_read_samples(options, labelled, features, like), source=options.source)
         if labelled and options.labels:
-            from sgr_cli.datasets.label_files import attach_labels
+            from sgr_cli.datasets.labels.files import attach_labels
 
             dataset = attach_labels(dataset, options)
     except OSError as error:

@@ -16,7 +16,7 @@ import numpy as np
 
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.datasets.pictures import ImageFile
+from sgr_cli.datasets.images.pictures import ImageFile
 from sgr_cli.features.steps import Step
 
 IMAGE_ENCODER = "facebook/dinov2-small"

@@ -14,7 +14,7 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import dataset_of
 from sgr_cli.datasets.dataset import Dataset, columns_of, numbers_of
-from sgr_cli.datasets.pictures import as_picture
+from sgr_cli.datasets.images.pictures import as_picture
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
 from sgr_cli.features.images import IMAGE_KINDS
 from sgr_cli.features.steps import (

@@ -8,7 +8,7 @@ from PIL import Image
 
 from sgr_cli.common.seeds import random_stream
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.pictures import as_picture, read_grey
+from sgr_cli.datasets.images.pictures import as_picture, read_grey
 
 CORRUPTION_KINDS = ("pixels", "block")
 

@@ -9,7 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.columns import LAKHS, MEASURE, NUMBER, Column, floats, matches, split_units
+from sgr_cli.datasets.tables.columns import (
+    LAKHS,
+    MEASURE,
+    NUMBER,
+    Column,
+    floats,
+    matches,
+    split_units,
+)
 
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _ONE_GROUP = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,200 could be 1.2

@@ -5,13 +5,18 @@ import re
 from dataclasses import dataclass, field
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.columns import Column
 from sgr_cli.datasets.dataset import FEATURE_ROLES, SPLIT_NAMES, Dataset
 from sgr_cli.datasets.formats import Table, key
-from sgr_cli.datasets.ids import is_id_by_content, is_id_by_header, is_id_header, tells_rows_apart
-from sgr_cli.datasets.image_columns import has_files, holds_images
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.datasets.vectors import holds_vectors
+from sgr_cli.datasets.tables.columns import Column
+from sgr_cli.datasets.tables.ids import (
+    is_id_by_content,
+    is_id_by_header,
+    is_id_header,
+    tells_rows_apart,
+)
+from sgr_cli.datasets.tables.image_columns import has_files, holds_images
+from sgr_cli.datasets.tables.vectors import holds_vectors
 
 NAME_THE_LABEL = "Name the label column with --label or data.label."
 _NO_NAME = re.compile(r"(unnamed: \d+)?")  # what pandas and R leave above row numbers

@@ -12,17 +12,17 @@ import pyarrow.compute as pc
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.columns import Column
 from sgr_cli.datasets.dataset import FEATURE_ROLES, Dataset, groups_of, splits_of
-from sgr_cli.datasets.dates import read_dates
 from sgr_cli.datasets.formats import Table, read_table
-from sgr_cli.datasets.ids import unique_names
-from sgr_cli.datasets.image_columns import read_image_column
 from sgr_cli.datasets.labels import label_array
-from sgr_cli.datasets.numbers import read_numbers
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.datasets.roles import Roles, find_roles, naming_column, roles_like, stated_roles
-from sgr_cli.datasets.vectors import read_vectors
+from sgr_cli.datasets.tables.columns import Column
+from sgr_cli.datasets.tables.dates import read_dates
+from sgr_cli.datasets.tables.ids import unique_names
+from sgr_cli.datasets.tables.image_columns import read_image_column
+from sgr_cli.datasets.tables.numbers import read_numbers
+from sgr_cli.datasets.tables.roles import Roles, find_roles, naming_column, roles_like, stated_roles
+from sgr_cli.datasets.tables.vectors import read_vectors
 
 log = logging.getLogger(__name__)
 

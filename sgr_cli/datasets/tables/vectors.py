@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgr_cli.common import limits
-from sgr_cli.datasets.columns import Column, matches
+from sgr_cli.datasets.tables.columns import Column, matches
 
 _WRITTEN_LIST = r"\[\s*[-+.\deE]+([,\s]+[-+.\deE]+)+\s*\]"  # as pandas saves one in a CSV
 

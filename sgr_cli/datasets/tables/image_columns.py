@@ -7,9 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgr_cli.datasets.columns import Column, matches
-from sgr_cli.datasets.images import IMAGE_ENDING
-from sgr_cli.datasets.pictures import ImageFile, ImageFiles, StoredImage, UnreadableImage, opened
+from sgr_cli.datasets.images.layouts import IMAGE_ENDING
+from sgr_cli.datasets.images.pictures import (
+    ImageFile,
+    ImageFiles,
+    StoredImage,
+    UnreadableImage,
+    opened,
+)
+from sgr_cli.datasets.tables.columns import Column, matches
 
 _PATH = rf"(?i).*{IMAGE_ENDING.pattern.removesuffix('$')}(\?\S*)?"
 _REMOTE = re.compile(r"\w\w+://|[/\\]{2}")  # a web address, or a share on the network

@@ -12,8 +12,8 @@ from natsort import natsorted
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.layouts import IMAGE_ENDING, labels_of, splits_of
-from sgr_cli.datasets.pictures import ImageFiles, UnreadableImage, check_image
+from sgr_cli.datasets.images.layouts import IMAGE_ENDING, labels_of, splits_of
+from sgr_cli.datasets.images.pictures import ImageFiles, UnreadableImage, check_image
 
 _FORMATS = "a .csv, .tsv, .xlsx, .parquet, .json, .jsonl, .arff, .npy, .npz or .mat file"
 _SIGNATURES = (b"GIF87a", b"GIF89a", b"\x89PNG", b"\xff\xd8\xff")  # no text starts like these

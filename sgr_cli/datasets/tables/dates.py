@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
-from sgr_cli.datasets.columns import DATE, YEAR_LAST, Column, floats, matches
-from sgr_cli.datasets.numbers import warn_of_strays
+from sgr_cli.datasets.tables.columns import DATE, YEAR_LAST, Column, floats, matches
+from sgr_cli.datasets.tables.numbers import warn_of_strays
 
 _YEARS_AHEAD = 5  # a year of two digits that would lie further ahead is of the last century
 _NO_DATE = np.datetime64("NaT", "us")

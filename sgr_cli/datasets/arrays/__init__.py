@@ -10,9 +10,9 @@ from scipy import sparse
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.arrays.variables import read_variables
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.datasets.variables import read_variables
 
 _SAMPLE_NAMES = ("fea", "x", "data", "features", "images")
 _LABEL_NAMES = ("gnd", "y", "label", "labels", "target")
@@ -33,7 +33,7 @@ def read_arrays(path: Path, options: DataSection, labelled: bool, like: Dataset 
     if not labelled:
         is_transposed = _is_transposed_like(samples.shape, like)
     elif options.labels:
-        from sgr_cli.datasets.label_files import count_labels  # which reads tables
+        from sgr_cli.datasets.labels.files import count_labels  # which reads tables
 
         # A table of labels may cover some samples only, so only MATLAB's habit is allowed for.
         is_transposed = is_matlab and samples.shape[0] != samples.shape[-1] == count_labels(options)

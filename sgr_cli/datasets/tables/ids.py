@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from sgr_cli.datasets.columns import Column, matches, words_of
+from sgr_cli.datasets.tables.columns import Column, matches, words_of
 
 _ENOUGH_ROWS = 20  # for distinct values to be no accident
 _ID_HEADER = re.compile(

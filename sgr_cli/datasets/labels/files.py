@@ -14,14 +14,14 @@ import pyarrow as pa
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import expanded
+from sgr_cli.datasets.arrays.variables import read_variables
 from sgr_cli.datasets.dataset import Dataset, groups_of, splits_of
 from sgr_cli.datasets.formats import Table, key, lines, read_table, read_text
-from sgr_cli.datasets.ids import is_id_header
+from sgr_cli.datasets.images.layouts import IMAGE_ENDING
 from sgr_cli.datasets.labels import NO, YES, clean_labels, label_array
-from sgr_cli.datasets.layouts import IMAGE_ENDING
 from sgr_cli.datasets.names import AmbiguousName, NameFinder, sample_finder
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.datasets.variables import read_variables
+from sgr_cli.datasets.tables.ids import is_id_header
 
 OWN_COLUMNS = ["sample", "label", "drop"]  # of the file that `sgr fix` writes
 _ALWAYS_TABLES = (".xlsx", ".xlsm", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".arff")

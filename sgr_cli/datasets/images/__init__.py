@@ -1,0 +1,1 @@
+"""Image files: their pixels, and the classes and splits that their paths give."""
