@@ -33,7 +33,18 @@ LEAST_SIGNIFICANCE = 3.0  # of that lift, in standard errors
 # Verdicts
 VERDICTS_FOR_HALF_TRUST = 20  # with that many, verdicts and labels have equal weight
 VERDICT_SLIPS = 0.05  # the share of verdicts that are taken to be mistaken, when learning from them
+UNSEEN_MISTAKES = 0.2  # a rate that verdicts may reveal, though the labels alone showed none
+KERNEL_PENALTY = 0.3  # in the fit of how the witnesses erred on similar reviewed samples
+GROSS_CONFUSION = 0.5  # of a label's samples: a drift in the features could explain fewer
+
+
+class Leeway:
+    """How far verdicts may move each weight in a sample's log odds: the spread of its prior."""
+
+    WITNESSES, LABEL, CLASS = 0.3, 1.5, 0.5
+    NEARBY, NEARBY_SAME_LABEL = 2.0, 3.0
+
 
 # Several annotators
 PSEUDO_VOTES = 10.0  # pull an annotator's confusions towards the usual ones
-VOTE_CORRELATION = 0.15  # votes on one sample err together, so each further one tells less
+VOTE_CORRELATION = 0.1  # votes on one sample err together, so each further one tells less

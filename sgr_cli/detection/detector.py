@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from sgr_cli.detection import constants as K
+from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FIRST_RATE
+from sgr_cli.detection.tiers import Odds, Tiers, tiers_of
 from sgr_cli.detection.annotators import Annotators, Crowd
 from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.graph import Graph
-from sgr_cli.detection.likelihood import Fit, fit_likelihood, posterior_of, softmax
+from sgr_cli.detection.likelihood import Fit, fit_likelihood, softmax
 from sgr_cli.detection.near_copies import is_mixed
 from sgr_cli.detection.noise import (
     can_judge,
@@ -20,13 +20,13 @@ from sgr_cli.detection.noise import (
     rate_bounds,
     seen_confusions,
 )
-from sgr_cli.detection.revision import revised_likelihoods
+from sgr_cli.detection.revision import revised, trust_in, unswapped_labels
 from sgr_cli.detection.rounds import Hearing, deliberate
 from sgr_cli.detection.witness import Panel
 
 STEPS = 4  # how often `detect` calls `begin`
 TOO_FEW = (
-    f"most classes have fewer than {K.FEWEST_TO_JUDGE} samples, which is too few to judge their "
+    f"most classes have fewer than {FEWEST_TO_JUDGE} samples, which is too few to judge their "
     "labels. Add samples, or merge classes"
 )
 WEAK_FEATURES = (
@@ -36,16 +36,10 @@ WEAK_FEATURES = (
 
 
 @dataclass(frozen=True)
-class Detection:
+class Detection(Tiers):
     """The verdict on each sample. Classes and labels are numbered from 0, and −1 is no label."""
 
     chances: np.ndarray  # of each class, by the other samples alone (n_samples, n_classes)
-    posterior: np.ndarray  # by them and by what was said of the sample itself
-    alternative: np.ndarray  # the likeliest class but the given one
-    scores: np.ndarray  # how suspect the label is, from 0 to 1. A flagged one has over ½
-    doubtful: np.ndarray
-    flagged: np.ndarray
-    noise_rate: float | None  # a floor for the share of wrong labels
     obstacle: str | None  # why the labels cannot be judged. Then only verdicts change a label
     annotators: Annotators | None
     evidence: Evidence
@@ -141,14 +135,19 @@ def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
 
 
 def _judge(panel: Panel, evidence: Evidence) -> Detection:
-    labels, truths, n_classes = evidence.open_labels, evidence.truths, evidence.n_classes
-    crowd = Crowd(evidence.votes, len(labels), n_classes) if evidence.votes else None
-    independence = _independence(panel.groups, evidence.best_labels)
-    importance = _importance(independence, labels >= 0, truths >= 0)
-    outcome = deliberate(panel.witnesses(evidence), evidence, crowd, importance)
-    first, votes = outcome.first_logits, outcome.hearing.votes
-    is_judged = can_judge(first, labels, independence) or can_judge(first, truths, independence)
-    floor, ceiling = rate_bounds(first, labels, independence)
+    crowd = Crowd(evidence.votes, len(evidence.labels), evidence.n_classes) if evidence.votes else None
+    importance = _importance(panel.groups, evidence.best_labels)
+    start = unswapped_labels(panel, evidence)
+    outcome = deliberate(panel.witnesses(evidence), evidence, start, crowd, importance)
+    votes, is_swapped = outcome.hearing.votes, start != evidence.best_labels
+
+    # After the rounds, labels echo back from their neighbours, so these come from before them.
+    audited = np.where(evidence.is_audited, evidence.labels, -1)
+    bounds = rate_bounds(outcome.first_logits, audited, importance)
+    floor, ceiling = np.maximum(bounds, is_swapped.sum() / max(evidence.is_audited.sum(), 1))
+    obstacle = None
+    if not can_judge(outcome.first_logits, start, importance):
+        obstacle = TOO_FEW if evidence.has_too_few else WEAK_FEATURES
 
     def fitted(likelihoods: np.ndarray) -> Fit:
         return fit_likelihood(votes, evidence.settled(likelihoods), importance, outcome.sizes)
@@ -158,53 +157,22 @@ def _judge(panel: Panel, evidence: Evidence) -> Detection:
         fit = fitted(likelihoods.copy())
         logits = fit.logits(votes)
     else:
-        rough = fitted(likelihood_rows(labels, random_flips(n_classes, K.FIRST_RATE)))
-        fit = fitted(likelihood_rows(labels, seen_confusions(rough.logits(votes), labels, ceiling)))
+        # The ceiling keeps wrong labels from blurring the chances. The floor then judges a label.
+        fit = fitted(likelihood_rows(start, random_flips(evidence.n_classes, FIRST_RATE)))
+        fit = fitted(likelihood_rows(audited, seen_confusions(fit.logits(votes), audited, ceiling)))
         logits = fit.logits(votes)
-        likelihoods = likelihood_rows(evidence.labels, seen_confusions(logits, labels, floor))
-    n_verdicts = int(np.sum(evidence.is_audited & (truths >= 0)))
-    if n_verdicts:
-        likelihoods = revised_likelihoods(panel, evidence, logits, likelihoods)
-    posterior = posterior_of(logits, evidence.settled(likelihoods))
-
-    given, rows, is_open = evidence.labels, np.arange(len(labels)), labels >= 0
-    counts = np.bincount(evidence.best_labels + 1, minlength=n_classes + 1)[1:]
-    is_offered = counts >= K.FEWEST_TO_JUDGE
-    if is_offered.sum() < 2 or 2 * counts[is_offered].sum() < counts.sum():
-        obstacle, is_offered = TOO_FEW, counts >= 0
-    else:
-        obstacle = None if is_judged else WEAK_FEATURES
-    is_offered[truths[truths >= 0]] = True
-    alternative, odds = _best_other(np.log(posterior + 1e-37), given, is_offered)
-    trust = _trust(n_verdicts)
-    weight = 1.0 if crowd else trust
-    margins = (
-        weight * odds
-        + (1 - weight) * _best_other(_discounted(logits, counts), given, is_offered)[1]
-    )
-    expected = float(np.sum(1 - posterior[rows, given], where=is_open))
-    n_wrong = floor * is_open.sum()
-    n_wrong += trust * max(expected - n_wrong, 0)
-    flagged = (
-        is_open
-        & (odds > np.log(K.FLAG_ODDS))
-        & (counts[given] >= K.FEWEST_TO_JUDGE)
-        & (not obstacle)
-    )
-    strongest_first = np.flatnonzero(flagged)[np.argsort(-odds[flagged], kind="stable")]
-    flagged[strongest_first[int(np.ceil(K.MOST_FLAGS * n_wrong)) :]] = False
-    is_corrected = evidence.is_audited & (truths >= 0) & (truths != given)
-    n_wrong += is_corrected.sum() + evidence.is_audited[list(evidence.dropped)].sum()
+        likelihoods = likelihood_rows(audited, seen_confusions(logits, audited, floor))
+    joint = after_verdicts = logits + np.log(likelihoods)
+    if evidence.is_reviewed.any():
+        after_verdicts = revised(panel.graph.samples, evidence, logits, likelihoods)
+        after_verdicts[is_swapped] = joint[is_swapped]  # the reviewed labels had no such fault
+    odds = Odds(logits, joint, after_verdicts, trust_in(evidence))
+    tiers = tiers_of(odds, evidence, None if obstacle else floor)
     return Detection(
+        **vars(tiers),
         chances=softmax(logits),
-        posterior=posterior,
-        alternative=alternative,
-        scores=np.where(is_open, (expit(margins) + flagged) / 2, is_corrected),
-        doubtful=(is_open & (margins > 0) & (not obstacle)) | flagged | is_corrected,
-        flagged=flagged | is_corrected,
-        noise_rate=None if obstacle else float(n_wrong / max(evidence.is_audited.sum(), 1)),
         obstacle=obstacle,
-        annotators=crowd.annotators(posterior) if crowd else None,
+        annotators=crowd.annotators(tiers.posterior) if crowd else None,
         evidence=evidence,
         panel=panel,
         hearing=outcome.hearing,
@@ -212,39 +180,8 @@ def _judge(panel: Panel, evidence: Evidence) -> Detection:
     )
 
 
-def _trust(n_verdicts: int) -> float:
-    return n_verdicts / (n_verdicts + K.VERDICTS_FOR_HALF_TRUST)
-
-
-def _independence(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _importance(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """m equal labels in a group count as √m: they may have been given once, or one by one."""
     keys = groups.astype(np.int64) * (labels.max() + 2) + labels
     _, members, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    return sizes[members] ** -0.5
-
-
-def _importance(independence: np.ndarray, is_open: np.ndarray, is_known: np.ndarray) -> np.ndarray:
-    """How much each sample counts in the fits. Many labels must not outweigh known classes."""
-    importance, n_known = independence * (is_open | is_known), int(is_known.sum())
-    if n_known:
-        share = min(K.VERDICTS_FOR_HALF_TRUST * 10 / max(is_open.sum(), 1), 1)
-        importance[is_open] *= 1 + _trust(n_known) * (share - 1)
-    return importance
-
-
-def _discounted(logits: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """People send their unsure cases to the large classes, so votes for those count less."""
-    usual = counts[counts >= min(K.FEWEST_TO_JUDGE, counts.max())].mean()
-    is_common = counts >= min(K.FEWEST_TO_JUDGE, counts.max())
-    centred = logits - logits[:, is_common].mean(axis=1, keepdims=True)
-    return centred / np.maximum(counts / usual, 1).astype(np.float32)
-
-
-def _best_other(
-    logits: np.ndarray, labels: np.ndarray, is_offered: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The best offered class other than the given one, and its log odds against the given one."""
-    rows, rivals = np.arange(len(labels)), np.where(is_offered, logits, -np.inf)
-    rivals[rows[labels >= 0], labels[labels >= 0]] = -np.inf
-    best = rivals.argmax(axis=1)
-    return best, (rivals[rows, best] - logits[rows, labels]).astype(float).clip(-700)
+    return (labels >= 0) / np.sqrt(sizes[members])

@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from sgr_cli.detection.constants import FEWEST_TO_JUDGE
+
 
 @dataclass(frozen=True)
 class Votes:
@@ -26,19 +28,6 @@ class Evidence:
     votes: Votes | None = None
     verdicts: Mapping[int, int] | None = None  # the true classes of some rows
     dropped: Sequence[int] = ()  # rows that a person found to be of no class
-
-    @classmethod
-    def from_votes(
-        cls, votes: Votes, n_samples: int, n_classes: int, trusted_labels: np.ndarray | None = None
-    ) -> Self:
-        """Ties are broken at random, with a fixed seed."""
-        tally = np.random.default_rng(0).random((n_samples, n_classes), np.float32) / 2
-        np.add.at(tally, (votes.samples, votes.labels), 1)
-        labels = np.where(tally.max(axis=1) >= 1, tally.argmax(axis=1), -1)
-        if trusted_labels is None:
-            return cls(labels, n_classes, votes=votes)
-        trusted = trusted_labels >= 0
-        return cls(np.where(trusted, trusted_labels, labels), n_classes, trusted, votes)
 
     def with_verdicts(self, verdicts: Mapping[int, int], dropped: Sequence[int]) -> Self:
         n_classes = max(self.n_classes, max(verdicts.values(), default=0) + 1)
@@ -72,6 +61,21 @@ class Evidence:
     def is_audited(self) -> np.ndarray:
         """Where a label was given and is not a trusted one, whether reviewed since or not."""
         return self.labels >= 0 if self.trusted is None else (self.labels >= 0) & ~self.trusted
+
+    @property
+    def is_reviewed(self) -> np.ndarray:
+        """Where a person has named the true class of an audited sample."""
+        return self.is_audited & (self.truths >= 0)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.best_labels + 1, minlength=self.n_classes + 1)[1:]
+
+    @property
+    def has_too_few(self) -> bool:
+        """Whether most samples, or all classes but one, are too few to be judged."""
+        common = self.counts[self.counts >= FEWEST_TO_JUDGE]
+        return bool(len(common) < 2 or 2 * common.sum() < self.counts.sum())
 
     def settled(self, likelihoods: np.ndarray) -> np.ndarray:
         """Overwrite the rows of known samples with their class, and those of dropped with none."""

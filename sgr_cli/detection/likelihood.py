@@ -71,6 +71,10 @@ def subsample(importance: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.nd
     return rows, counts * importance[rows].sum() / counts.sum()
 
 
+def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:
+    return (labels[:, None] == np.arange(n_classes)).astype(np.float32)
+
+
 def weighted_sum(weights: np.ndarray, votes: Sequence[np.ndarray]) -> np.ndarray:
     total = np.zeros_like(votes[0])
     for weight, each in zip(weights.tolist(), votes, strict=True):

@@ -1,10 +1,12 @@
 """The witnesses that only a table gets: a forest, boosting and logistic regression."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from sgr_cli.detection.blocks import stacked
@@ -83,10 +85,10 @@ def table_models(
             )
         )
     has_groups = groups.max() + 1 < len(groups)  # which the bags would split
-    return [
-        TableModel(forest, rows, labels, n_classes, folds if has_groups else np.zeros_like(folds)),
-        *(TableModel(model, rows, labels, n_classes, folds) for model in models),
-    ]
+    forest_folds = folds if has_groups else np.zeros_like(folds)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # rough fits serve
+        others = [TableModel(model, rows, labels, n_classes, folds) for model in models]
+    return [TableModel(forest, rows, labels, n_classes, forest_folds), *others]
 
 
 def _folds(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

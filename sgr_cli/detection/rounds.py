@@ -1,14 +1,14 @@
 """Rounds of beliefs: a label that the others contradict loses weight, and stops misleading them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from sgr_cli.detection import constants as K
+from sgr_cli.detection.constants import EVENING, FEWEST_TO_JUDGE, FIRST_RATE, N_ROUNDS, SHARPNESS
 from sgr_cli.detection.annotators import Crowd
 from sgr_cli.detection.evidence import Evidence
-from sgr_cli.detection.likelihood import Fit, fit_likelihood, posterior_of, weighted_sum
+from sgr_cli.detection.likelihood import Fit, fit_likelihood, one_hot, posterior_of, weighted_sum
 from sgr_cli.detection.noise import expected_sizes, likelihood_rows, random_flips
 from sgr_cli.detection.witness import Witness
 
@@ -50,15 +50,15 @@ class Outcome:
 
 
 def deliberate(
-    witnesses: Sequence[Witness], evidence: Evidence, crowd: Crowd | None, importance: np.ndarray
+    witnesses: Sequence[Witness], evidence: Evidence, labels: np.ndarray, crowd: Crowd | None, importance: np.ndarray
 ) -> Outcome:
-    """Move each sample's belief halfway to its posterior, several times."""
-    labels, n_classes = evidence.best_labels, evidence.n_classes
+    """Move each sample's belief halfway to its posterior, several times, starting from `labels`."""
+    n_classes = evidence.n_classes
     counts = np.bincount(labels[labels >= 0], minlength=n_classes)
     # Too few others could vouch for a label of a rare class, so it stands.
-    is_rare = (labels >= 0) & (counts[labels] < K.FEWEST_TO_JUDGE)
+    is_rare = (labels >= 0) & (counts[labels] < FEWEST_TO_JUDGE)
     is_open = np.flatnonzero(evidence.open_labels >= 0)
-    chance = 1 - 1 / max(np.sum(counts >= K.FEWEST_TO_JUDGE), 2)
+    chance = 1 - 1 / max(np.sum(counts >= FEWEST_TO_JUDGE), 2)
 
     def likelihoods(beliefs: np.ndarray, rate: float) -> np.ndarray:
         if crowd:
@@ -66,13 +66,13 @@ def deliberate(
         return evidence.settled(likelihood_rows(labels, random_flips(n_classes, rate)))
 
     beliefs = evidence.settled(
-        crowd.shares() if crowd else likelihood_rows(labels, np.eye(n_classes))
+        crowd.shares() if crowd else one_hot(labels, n_classes)
     )
-    beliefs[labels < 0] = counts / counts.sum()
+    beliefs[labels < 0] = counts / max(counts.sum(), 1)
     hearing = Hearing(witnesses, beliefs)
-    fit = fit_likelihood(hearing.votes, likelihoods(beliefs, K.FIRST_RATE), importance, counts)
+    fit = fit_likelihood(hearing.votes, likelihoods(beliefs, FIRST_RATE), importance, counts)
     first_logits, rate, sizes = fit.logits(hearing.votes), chance / 2, counts
-    for _ in range(K.N_ROUNDS):
+    for _ in range(N_ROUNDS):
         rows = likelihoods(beliefs, rate)
         if crowd:
             logits = fit_likelihood(hearing.votes, rows, importance, sizes).logits(hearing.votes)
@@ -91,7 +91,7 @@ def deliberate(
 
 
 def _bold_logits(fit: Fit, votes: Sequence[np.ndarray]) -> np.ndarray:
-    logits = weighted_sum((1 - K.EVENING) * fit.weights + K.EVENING * fit.weights.mean(), votes)
+    logits = weighted_sum((1 - EVENING) * fit.weights + EVENING * fit.weights.mean(), votes)
     spreads = np.sqrt(np.einsum("ij,ij->i", logits, logits) / logits.shape[1])
-    logits *= K.SHARPNESS / (float(spreads.mean()) + 1e-9)
+    logits *= SHARPNESS / (float(spreads.mean()) + 1e-9)
     return logits

@@ -7,7 +7,7 @@ import numpy as np
 
 from sgr_cli.detection.axes import Axes
 from sgr_cli.detection.codes import LocalCode, RidgeCode
-from sgr_cli.detection.constants import FEWEST_TO_JUDGE, LEAST_CHANCE, N_LOCAL_AXES
+from sgr_cli.detection.constants import LEAST_CHANCE, N_LOCAL_AXES
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.graph import build_graph
 from sgr_cli.detection.near_copies import find_copies, independent_groups
@@ -69,14 +69,10 @@ class Panel:
         self.own_model = None if probabilities is None else FixedVotes(_log_chances(probabilities))
 
     def witnesses(self, evidence: Evidence) -> list[Witness]:
-        """All witnesses, with one more that hears only the samples whose class is known."""
-        truths = evidence.truths
-        sources = self._sources | (truths >= 0)
+        """The witnesses, with the user's model last. Verdicts on blanks give the codes new sources."""
+        sources = self._sources | (evidence.truths >= 0)
         codes = self._codes if np.array_equal(sources, self._sources) else self._fit_codes(sources)
         witnesses = [*codes, *self._models]
-        if np.sum(truths >= 0) >= FEWEST_TO_JUDGE:
-            classes = (truths[:, None] == np.arange(evidence.n_classes)).astype(np.float32)
-            witnesses.append(FixedVotes(self.regress(classes, truths >= 0)))
         return witnesses if self.own_model is None else [*witnesses, self.own_model]
 
     def regress(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:

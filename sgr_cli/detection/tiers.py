@@ -1,0 +1,90 @@
+"""From the fitted likelihood to a score for each label, and the two tiers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FLAG_ODDS, MOST_FLAGS
+from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.likelihood import posterior_of
+
+
+@dataclass(frozen=True)
+class Odds:
+    """Logs for each sample and class, each up to a term that is the same within a row."""
+
+    by_others: np.ndarray  # the witnesses' logits
+    joint: np.ndarray  # with the likelihood of the sample's own label or votes
+    revised: np.ndarray  # and with what the verdicts taught
+    trust: float  # in the verdicts, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Tiers:
+    posterior: np.ndarray  # of each class, given all that was said (n_samples, n_classes)
+    alternative: np.ndarray  # the likeliest class but the given one
+    scores: np.ndarray  # how suspect the label is, from 0 to 1. Only a flagged one has over ½
+    doubtful: np.ndarray
+    flagged: np.ndarray
+    noise_rate: float | None  # a floor for the share of wrong labels
+
+
+def tiers_of(odds: Odds, evidence: Evidence, floor: float | None) -> Tiers:
+    """`floor` is that of the rate of wrong labels. Without one, only verdicts change a label."""
+    given, counts, is_open = evidence.labels, evidence.counts, evidence.open_labels >= 0
+    rows, is_corrected = np.arange(len(given)), evidence.is_reviewed & (evidence.truths != given)
+    posterior = posterior_of(odds.revised, evidence.settled(np.ones_like(odds.revised)))
+    # A class of one or two samples may be a typing error, so it is passed over where that can be.
+    is_offered = (counts >= FEWEST_TO_JUDGE) | evidence.has_too_few
+    is_offered[evidence.truths[evidence.truths >= 0]] = True
+    alternative = _best_other(posterior, given, is_offered)
+
+    # Single labels are ranked by the other samples, until verdicts show how they go wrong.
+    weight = 1.0 if evidence.votes else odds.trust
+    ranking = (1 - weight) * (_discounted(odds.by_others, counts) - odds.joint) + odds.revised
+    rival = _best_other(ranking, given, is_offered)
+    margins = (ranking[rows, rival] - ranking[rows, given]).astype(float)
+    doubtful, flagged, noise_rate = np.zeros_like(is_open), np.zeros_like(is_open), None
+    if floor is not None:
+        n_audited, n_corrected = evidence.is_audited.sum(), is_corrected.sum()
+        n_wrong = max(floor * n_audited - n_corrected, 0)
+        expected = np.sum(1 - posterior[rows, given], where=is_open, dtype=float)
+        n_wrong += odds.trust * max(expected - n_wrong, 0)
+        flagged = _flags(odds, evidence, alternative, n_wrong)
+        doubtful = flagged | (is_open & (margins > 0))
+        n_dropped = evidence.is_audited[list(evidence.dropped)].sum()
+        noise_rate = min(float(n_wrong + n_corrected + n_dropped) / max(n_audited, 1), 1.0)
+    scores = np.where(is_open, (expit(margins) + flagged) / 2, is_corrected)
+    return Tiers(
+        posterior, alternative, scores, doubtful | is_corrected, flagged | is_corrected, noise_rate
+    )
+
+
+def _flags(odds: Odds, evidence: Evidence, alternative: np.ndarray, n_wrong: float) -> np.ndarray:
+    """The labels with long odds against them, but not many more than are known to be wrong."""
+    given, counts = evidence.labels, evidence.counts
+    rows = np.flatnonzero((evidence.open_labels >= 0) & (counts[given] >= FEWEST_TO_JUDGE))
+    given, alternative = given[rows], alternative[rows]
+    before, after = (each[rows, alternative] - each[rows, given] for each in (odds.joint, odds.revised))
+    # Verdicts clear a label at once, and count against one only as far as they are trusted.
+    against = np.minimum(after, before + odds.trust * (after - before))
+    # A small class has more to lose, so the move to a larger one takes longer odds.
+    against -= np.log(FLAG_ODDS * np.sqrt(np.maximum(counts[alternative] / counts[given], 1)))
+    strongest = np.argsort(-against, kind="stable")[: int(np.ceil(MOST_FLAGS * n_wrong))]
+    flagged = np.zeros(len(evidence.labels), bool)
+    flagged[rows[strongest]] = against[strongest] > 0
+    return flagged
+
+
+def _discounted(logits: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """People send their unsure cases to the large classes, so votes for those count less."""
+    is_common = counts >= min(FEWEST_TO_JUDGE, counts.max())
+    centred = logits - logits.mean(axis=1, keepdims=True, where=is_common)
+    return centred / np.maximum(counts / max(counts[is_common].mean(), 1), 1).astype(np.float32)
+
+
+def _best_other(values: np.ndarray, labels: np.ndarray, is_offered: np.ndarray) -> np.ndarray:
+    rivals = np.where(is_offered, values, np.finfo(np.float32).min)
+    rivals[labels >= 0, labels[labels >= 0]] = -np.inf
+    return rivals.argmax(axis=1)
