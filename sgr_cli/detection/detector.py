@@ -11,7 +11,7 @@ from sgr_cli.detection.annotators import Annotators, Crowd
 from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.graph import Graph
-from sgr_cli.detection.likelihood import Fit, fit_likelihood, softmax
+from sgr_cli.detection.likelihood import Fit, fit_likelihood, posterior_of, softmax
 from sgr_cli.detection.near_copies import is_mixed
 from sgr_cli.detection.noise import (
     can_judge,
@@ -20,7 +20,7 @@ from sgr_cli.detection.noise import (
     rate_bounds,
     seen_confusions,
 )
-from sgr_cli.detection.revision import revised, trust_in, unswapped_labels
+from sgr_cli.detection.revision import log_chances, revised, trust_in, unswapped_labels
 from sgr_cli.detection.rounds import Hearing, deliberate
 from sgr_cli.detection.witness import Panel
 
@@ -138,7 +138,8 @@ def _judge(panel: Panel, evidence: Evidence) -> Detection:
     crowd = Crowd(evidence.votes, len(evidence.labels), evidence.n_classes) if evidence.votes else None
     importance = _importance(panel.groups, evidence.best_labels)
     start = unswapped_labels(panel, evidence)
-    outcome = deliberate(panel.witnesses(evidence), evidence, start, crowd, importance)
+    witnesses = panel.witnesses(evidence)
+    outcome = deliberate(witnesses, evidence, start, crowd, importance)
     votes, is_swapped = outcome.hearing.votes, start != evidence.best_labels
 
     # After the rounds, labels echo back from their neighbours, so these come from before them.
@@ -163,9 +164,18 @@ def _judge(panel: Panel, evidence: Evidence) -> Detection:
         logits = fit.logits(votes)
         likelihoods = likelihood_rows(audited, seen_confusions(logits, audited, floor))
     joint = after_verdicts = logits + np.log(likelihoods)
+    hearing = outcome.hearing
     if evidence.is_reviewed.any():
+        # The verdicts revise every label's likelihoods, and the witnesses vote again with those.
+        taught = revised(panel.graph.samples, evidence, logits, likelihoods)
+        taught[is_swapped] = joint[is_swapped]  # the reviewed labels had no such fault
+        rows = evidence.settled(softmax(taught - log_chances(logits)) + 1e-12)
+        hearing = Hearing(witnesses, posterior_of(logits, rows))
+        fit = fit_likelihood(hearing.votes, rows, importance, outcome.sizes)
+        logits = fit.logits(hearing.votes)
+        joint = logits + np.log(likelihoods)
         after_verdicts = revised(panel.graph.samples, evidence, logits, likelihoods)
-        after_verdicts[is_swapped] = joint[is_swapped]  # the reviewed labels had no such fault
+        after_verdicts[is_swapped] = joint[is_swapped]
     odds = Odds(logits, joint, after_verdicts, trust_in(evidence))
     tiers = tiers_of(odds, evidence, None if obstacle else floor)
     return Detection(
@@ -175,7 +185,7 @@ def _judge(panel: Panel, evidence: Evidence) -> Detection:
         annotators=crowd.annotators(tiers.posterior) if crowd else None,
         evidence=evidence,
         panel=panel,
-        hearing=outcome.hearing,
+        hearing=hearing,
         fit=fit,
     )
 

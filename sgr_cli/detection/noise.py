@@ -18,6 +18,8 @@ from sgr_cli.detection.constants import (
 from sgr_cli.detection.likelihood import softmax, subsample
 
 
+POWER=1
+
 def likelihood_rows(labels: np.ndarray, confusions: np.ndarray) -> np.ndarray:
     """Each label's column of the confusions. The label −1 gets a flat row."""
     return np.vstack([confusions.T, np.ones(len(confusions))]).astype(np.float32)[labels]
@@ -31,7 +33,7 @@ def random_flips(n_classes: int, rate: float) -> np.ndarray:
 def seen_confusions(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.ndarray:
     """Confusions at this rate, in the pattern that the clearer half of the samples shows."""
     n_classes, known = logits.shape[1], np.flatnonzero(labels >= 0)
-    clear = known[_clarity(logits).take(known).argsort(kind="stable")[len(known) // 2 :]]
+    clear = known[_clarity(logits)[known] >= 0.5]
     counts = np.zeros((n_classes, n_classes))
     np.add.at(counts, (logits.argmax(axis=1)[clear], labels[clear]), 1)
     seen_rate = (len(clear) - np.trace(counts) + 0.5) / (len(clear) + 1)
@@ -93,11 +95,11 @@ def _fit_by_rank(
     where all votes are equally clear, and the chances could pass flips off as doubt.
     """
     n_classes, known = logits.shape[1], np.flatnonzero(importance)
-    order = known[_clarity(logits).take(known).argsort(kind="stable")]
+    order = known[_clarity(logits)[known].argsort(kind="stable")]
     bins = 40 * np.arange(len(order)) // len(order)
     totals = np.bincount(bins, importance[order])
     against = np.bincount(bins, importance[order] * (logits.argmax(axis=1) != labels)[order])
-    depths = ndtri((1 + (totals.cumsum() - totals / 2) / totals.sum()) / 2)
+    depths = ndtri((1 + (totals.cumsum() - totals / 2) / totals.sum()) / 2) ** POWER
     starts, slopes = np.linspace(0, np.log(n_classes - 1), 4), np.geomspace(0.1, 100, 40)
     errors = expit(starts[:, None, None] - np.outer(slopes, depths)).reshape(-1, len(depths))
     rates = rates[:, None, None]
@@ -106,11 +108,16 @@ def _fit_by_rank(
 
 
 def _clarity(logits: np.ndarray) -> np.ndarray:
-    """The log odds of each sample's leading class against all the others."""
-    others = logits - logits.max(axis=1, keepdims=True)
-    np.exp(others, out=others)
-    others[np.arange(len(others)), logits.argmax(axis=1)] = 0
-    return -np.log(others.sum(axis=1) + 1e-37)
+    """From 0 to 1: the rank of a sample's lead among all that are led by the same class.
+
+    Wrong labels blur the votes for their class, so ranks across classes would hide them.
+    """
+    leaders = logits.argmax(axis=1)
+    others = np.exp(logits - logits.max(axis=1, keepdims=True))
+    others[np.arange(len(others)), leaders] = 0
+    places = np.lexsort((-others.sum(axis=1), leaders)).argsort()
+    sizes = np.bincount(leaders)
+    return (places - (sizes.cumsum() - sizes)[leaders] + 0.5) / sizes[leaders]
 
 
 def can_judge(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> bool:

@@ -57,6 +57,10 @@ def unswapped_labels(panel: Panel, evidence: Evidence) -> np.ndarray:
     return labels
 
 
+def log_chances(logits: np.ndarray) -> np.ndarray:
+    return np.log(softmax(logits) + LEAST_CHANCE / logits.shape[1])
+
+
 def revised(
     samples: np.ndarray, evidence: Evidence, logits: np.ndarray, likelihoods: np.ndarray
 ) -> np.ndarray:
@@ -71,9 +75,9 @@ def revised(
     truths, given = one_hot(evidence.truths[rows], n_classes), one_hot(labels, n_classes)
     chances = softmax(logits)
     # Floors let a verdict overturn any chance, and reveal mistakes that the labels alone hid.
-    log_chances = np.log(chances + LEAST_CHANCE / n_classes)
-    start = log_chances + np.log(normalised(likelihoods.copy()) + trust * UNSEEN_MISTAKES / n_classes)
-    clues = [log_chances, given, *_errors_nearby(samples, labels, rows, truths - chances[rows])]
+    by_others = log_chances(logits)
+    start = by_others + np.log(normalised(likelihoods.copy()) + trust * UNSEEN_MISTAKES / n_classes)
+    clues = [by_others, given, *_errors_nearby(samples, labels, rows, truths - chances[rows])]
     broad = np.sqrt(trust)  # these act on every sample, so a few verdicts must not move them far
     spreads = np.array(
         [broad * Leeway.WITNESSES, broad * Leeway.LABEL, Leeway.NEARBY, Leeway.NEARBY_SAME_LABEL]
