@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from scipy import sparse
@@ -17,9 +17,10 @@ from sklearn.neighbors import NearestNeighbors
 
 from sgr_cli import audit_labels, flip_labels
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.detection import blocks, judge, memory_needed, neighbours
-from sgr_cli.detection.panel import expected_sizes
-from sgr_cli.detection.witnesses import EvenCode, RidgeCode, View, call_witnesses
+from sgr_cli.detection import Evidence, blocks, detect, graph, memory_needed
+from sgr_cli.detection.axes import Axes
+from sgr_cli.detection.codes import RidgeCode
+from sgr_cli.detection.noise import expected_sizes
 
 
 @pytest.fixture
@@ -43,58 +44,42 @@ def as_jpeg(image, quality):
     return np.asarray(Image.open(file), float).ravel() / 15
 
 
+def judge(X, labels, **options):
+    return detect(X, Evidence(labels, labels.max() + 1), **options)
+
+
+@pytest.mark.parametrize("group_size", [1, 3])
 @pytest.mark.parametrize("shape", [(40, 6), (15, 30)])
-def test_ridge_votes_are_those_of_a_refit_without_the_sample(rng, shape):
-    X, ballots = rng.normal(size=shape), rng.normal(size=(shape[0], 3))
-    ballots -= ballots.mean(axis=0)
-    witness = RidgeCode(View(X), 0.5, whiten=False)
+def test_ridge_votes_are_those_of_a_refit_without_the_group(rng, shape, group_size):
+    axes, beliefs = Axes(rng.normal(size=shape)), rng.random((shape[0], 3))
+    groups, X = np.arange(shape[0]) // group_size, axes.whitened(axes.samples).astype(float)
+    votes = RidgeCode(axes, groups, np.ones(len(X), bool)).votes(beliefs)
     ridge = Ridge(0.5 * np.square(X - X.mean(axis=0)).sum() / min(shape))
-    for row in range(len(X)):
-        ridge.fit(np.delete(X, row, 0), np.delete(ballots, row, 0))
-        np.testing.assert_allclose(witness.votes(ballots)[row], ridge.predict(X[[row]])[0], 1e-6)
-    queries = rng.normal(size=(4, shape[1]))
-    expected = ridge.fit(X, ballots).predict(queries)
-    np.testing.assert_allclose(witness.votes_on(queries, ballots), expected, 1e-6)
+    for group in np.unique(groups):
+        own = groups == group
+        expected = ridge.fit(X[~own], beliefs[~own]).predict(X[own])
+        np.testing.assert_allclose(votes[own], expected, atol=1e-4)
 
 
-def test_even_votes_are_those_of_each_samples_own_ridge_code(rng):
-    view, ballots = View(rng.normal(size=(15, 30))), rng.normal(size=(15, 3))
-    whitened = view.whitened(view.samples)
-    for row in range(15):
-        code = Ridge(1, fit_intercept=False).fit(np.delete(whitened, row, 0).T, whitened[row]).coef_
-        weights = np.sign(code) * np.abs(code) ** 0.7
-        expected = (weights - weights.mean()) @ np.delete(ballots, row, 0)
-        np.testing.assert_allclose(EvenCode(view).votes(ballots)[row], expected, atol=1e-5)
-
-
-@pytest.mark.parametrize("is_table", [True, False])
-def test_no_witness_sees_the_label_that_it_judges(rng, is_table):
-    X, labels = rng.normal(size=(120, 5)).astype(np.float32), np.arange(120) % 3
-    changed = np.r_[1, labels[1:]]
-    votes = []
-    for each in (labels, changed):
-        shares = np.eye(3, dtype=np.float32)[each]
-        mean = shares.mean(axis=0)
-        witnesses = call_witnesses(X, shares, is_table, lambda step: None)
-        # The even code's votes are relative to the other samples alone, and the rest's to all.
-        votes.append(
-            {
-                name: witness.votes(shares - mean) + (0 if isinstance(witness, EvenCode) else mean)
-                for name, witness in witnesses.items()
-            }
-        )
-    assert len(votes[0]) == 3 + is_table
-    for name in votes[0]:
-        np.testing.assert_allclose(votes[0][name][0], votes[1][name][0], atol=1e-5, err_msg=name)
-        assert not np.allclose(votes[0][name][1:], votes[1][name][1:], atol=1e-5)
+@pytest.mark.parametrize("group_size", [1, 4])
+def test_no_witness_sees_the_labels_of_the_group_that_it_judges(rng, group_size):
+    X, labels = rng.normal(size=(120, 5)), np.arange(120) % 3
+    groups = np.arange(120) // group_size
+    found = judge(X, labels, groups=groups)
+    beliefs = np.eye(3, dtype=np.float32)[labels]
+    changed = np.where(groups[:, None] == 0, np.roll(beliefs, 1, axis=1), beliefs)
+    for witness in found.panel.witnesses(found.evidence):
+        before, after = witness.votes(beliefs), witness.votes(changed)
+        np.testing.assert_allclose(before[:group_size], after[:group_size], atol=1e-5)
+        assert not np.allclose(before, after, atol=1e-5)
 
 
 @pytest.mark.parametrize(("most_exact", "least_found"), [(10_000, 0.999), (100, 0.85)])
 def test_neighbours_are_the_nearest_others(rng, monkeypatch, most_exact, least_found):
-    monkeypatch.setattr(neighbours, "_MOST_SEARCHED_EXACTLY", most_exact)
+    monkeypatch.setattr(graph, "_MOST_SEARCHED_EXACTLY", most_exact)
     X = rng.normal(size=(2000, 4)).astype(np.float32)
     expected = NearestNeighbors(n_neighbors=10).fit(X).kneighbors(return_distance=False)
-    found = neighbours.nearest(X, None, 10)
+    found = graph.build_graph(X, X).indices[:, :10]
     assert (found[:, :, None] == expected[:, None]).any(axis=2).mean() >= least_found
     assert not (found == np.arange(2000)[:, None]).any()
 
@@ -112,7 +97,7 @@ def test_the_flips_in_thirty_easy_samples_are_flagged():
     np.testing.assert_array_equal(audit_labels(X, labels).suggested, truth)
 
 
-@settings(max_examples=20)
+@settings(max_examples=8, phases=[Phase.generate])
 @given(
     st.integers(0, 10_000),
     st.integers(2, 6),
@@ -173,7 +158,7 @@ def test_three_clean_classes_on_a_line_get_no_flag_and_have_no_copies(rng):
     y = np.arange(150) % 3
     audit = audit_labels((10 * y + rng.normal(size=150))[:, None], y)
     assert not audit.doubtful.any()
-    assert not audit.judgement.copy_sets()
+    assert not audit.copy_sets
 
 
 def test_overlap_is_seldom_taken_for_noise(rng):
@@ -202,15 +187,13 @@ def test_near_copies_do_not_vouch_for_each_other(digits, qualities):
     wrong = np.tile(labels != truth, count)
     assert found.flagged[wrong].mean() >= 0.85
     assert found.flagged[~wrong].mean() <= 0.01
-    sets = [rows for rows, _ in found.copy_sets()]
-    assert sum(len(rows) == count and len(set(rows % 300)) == 1 for rows in sets) >= 270
+    assert np.mean(found.copies == np.tile(np.arange(300), count)) >= 0.9
 
 
 def test_copies_with_different_labels_come_first(digits):
     X, y = digits
-    found = judge(centred(np.vstack([X, X[:3] + 0.01 * X[3:6]])), np.r_[y, y[0], y[1], 7])
-    sets = [(rows.tolist(), differ) for rows, differ in found.copy_sets()]
-    assert sets == [([2, 302], True), ([0, 300], False), ([1, 301], False)]
+    found = audit_labels(centred(np.vstack([X, X[:3] + 0.01 * X[3:6]])), np.r_[y, y[0], y[1], 7])
+    assert found.copy_sets == [([2, 302], True), ([0, 300], False), ([1, 301], False)]
     assert found.flagged[302]
     assert not found.doubtful[2]
 

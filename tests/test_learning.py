@@ -9,8 +9,8 @@ from scipy.optimize import check_grad
 from sklearn.datasets import make_blobs
 
 from sgr_cli import audit_labels, flip_labels
-from sgr_cli.audit import learning
 from sgr_cli.common.errors import InputError
+from sgr_cli.detection import revision
 
 X, CLUSTERS = make_blobs(300, 8, centers=5, random_state=0)
 GIVEN = np.array(["a", "b", "c", "d", "a"])[CLUSTERS]  # the last cluster is all mislabelled
@@ -61,21 +61,21 @@ def test_reviewed_labels_are_final_and_the_tiers_keep_their_meaning(reviewed):
 
 
 def test_more_verdicts_than_are_learnt_from_are_all_final(monkeypatch):
-    monkeypatch.setattr(learning, "_MOST_LESSONS", 40)
+    monkeypatch.setattr(revision, "_MOST_VERDICTS", 40)
     audit = audit_labels(X, GIVEN, reviewed=dict(enumerate(CLUSTERS[:200].astype(str))))
     assert np.mean(audit.suggested == CLUSTERS.astype(str)) > 0.98
     assert (audit.scores[:200] == 1).all()
 
 
 def test_the_gradient_of_the_logit_agrees_with_differences(monkeypatch):
-    rng, minimize, errors = np.random.default_rng(0), learning.minimize, []
+    rng, minimize, errors = np.random.default_rng(0), revision.minimize, []
 
     def checking(loss, start, **options):
         point = rng.normal(size=len(start))
         errors.append(check_grad(lambda x: loss(x)[0], lambda x: loss(x)[1], point))
         return minimize(loss, start, **options)
 
-    monkeypatch.setattr(learning, "minimize", checking)
+    monkeypatch.setattr(revision, "minimize", checking)
     audit_labels(X, GIVEN, reviewed=dict(enumerate(rng.choice(list("abcde"), 30))))
     assert errors == pytest.approx([0, 0], abs=1e-4)
 

@@ -6,14 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sgr_cli.classifiers.base import ScoringClassifier
-from sgr_cli.detection import judge
+from sgr_cli.detection import Evidence, detect
+
+_MOST_TABLE_COLUMNS = 150
 
 
 class RepairedSGRC(ScoringClassifier):
     """Codes each training sample by the others, and lets the codes judge its label.
 
     It runs the detector of `audit_labels`. It has no parameters, and needs neither clean labels
-    nor the noise rate. Samples keep their length, so bring a table's columns to one scale first.
+    nor the noise rate. Bring images, text and embeddings to unit length first. Other rows of up to
+    150 columns are taken for a table, whose columns should be on one scale.
 
     Attributes
     ----------
@@ -26,10 +29,10 @@ class RepairedSGRC(ScoringClassifier):
     suggested_labels_ : ndarray of shape (n_samples,)
         The given labels, with those that are likely wrong replaced by the likeliest class.
     noise_rate_ : float
-        The mean score, which is a lower estimate of the share of wrong labels.
+        A floor for the share of wrong labels, or NaN where they cannot be judged.
     informative_ : bool
-        False where the labels cannot be judged. Then no label is changed, the scores only measure
-        disagreement, and `noise_rate_` is no estimate of noise.
+        False where the labels cannot be judged. Then no label is changed, and the scores only
+        measure disagreement.
 
     Examples
     --------
@@ -41,24 +44,27 @@ class RepairedSGRC(ScoringClassifier):
     0
     """
 
-    @staticmethod
-    def _scaled(rows: np.ndarray) -> np.ndarray:
-        return rows
-
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Judge the labels of the samples (n_samples, n_features)."""
-        judgement = judge(*self._training_set(X, y))
-        self._predictor = judgement.predictor
-        self.label_scores_ = judgement.scores
-        self.suggested_labels_ = self.classes_[judgement.suggested]
-        self.noise_rate_ = judgement.noise_rate
-        self.informative_ = judgement.obstacle is None
+        rows, labels = self._training_set(X, y)
+        found = detect(rows, Evidence(labels, len(self.classes_)), is_table=_is_table(rows))
+        self._detection = found
+        self.label_scores_ = found.scores
+        self.suggested_labels_ = self.classes_[found.suggested]
+        self.noise_rate_ = np.nan if found.noise_rate is None else found.noise_rate
+        self.informative_ = found.obstacle is None
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The chance of each true class (n_queries, n_classes), in the order of `classes_`."""
         queries = self._queries(X)
-        return self._predictor.chances(queries)
+        return self._detection.chances_of(queries)
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
         return self.predict_proba(X)
+
+
+def _is_table(rows: np.ndarray) -> bool:
+    lengths = np.linalg.norm(rows, axis=1)
+    has_unit_rows = np.allclose(lengths[lengths > 0], 1, atol=1e-3)
+    return rows.shape[1] <= _MOST_TABLE_COLUMNS and not has_unit_rows

@@ -4,7 +4,6 @@ from sgr_cli.detection.annotators import Annotators
 from sgr_cli.detection.detector import STEPS, Detection, detect, memory_needed
 from sgr_cli.detection.evidence import Evidence, Votes
 from sgr_cli.detection.graph import Graph
-from sgr_cli.detection.judgement import Judgement, judge
 
 __all__ = [
     "STEPS",
@@ -12,9 +11,7 @@ __all__ = [
     "Detection",
     "Evidence",
     "Graph",
-    "Judgement",
     "Votes",
     "detect",
-    "judge",
     "memory_needed",
 ]

@@ -31,7 +31,7 @@ class Axes:
             squares, axes = singular**2, axes.T
         self._axes = np.ascontiguousarray(axes, np.float32)
         self.squares = (squares + 1e-12).astype(np.float32)
-        del centred, chosen
+        del centred
         self.samples = stacked(lambda block: self._single(rows[block]) @ self._axes, *rows.shape)
 
     def place(self, queries: np.ndarray) -> np.ndarray:

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FIRST_RATE
-from sgr_cli.detection.tiers import Odds, Tiers, tiers_of
 from sgr_cli.detection.annotators import Annotators, Crowd
 from sgr_cli.detection.blocks import one_blas_thread
+from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FIRST_RATE
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.graph import Graph
 from sgr_cli.detection.likelihood import Fit, fit_likelihood, posterior_of, softmax
-from sgr_cli.detection.near_copies import is_mixed
 from sgr_cli.detection.noise import (
     can_judge,
     likelihood_rows,
@@ -20,9 +18,10 @@ from sgr_cli.detection.noise import (
     rate_bounds,
     seen_confusions,
 )
+from sgr_cli.detection.panel import Panel
 from sgr_cli.detection.revision import log_chances, revised, trust_in, unswapped_labels
 from sgr_cli.detection.rounds import Hearing, deliberate
-from sgr_cli.detection.witness import Panel
+from sgr_cli.detection.tiers import Odds, Tiers, tiers_of
 
 STEPS = 4  # how often `detect` calls `begin`
 TOO_FEW = (
@@ -89,16 +88,6 @@ class Detection(Tiers):
         with one_blas_thread():
             return softmax(fit.logits(self.hearing.votes_on(queries)))
 
-    def copy_sets(self) -> list[tuple[np.ndarray, bool]]:
-        """The rows in each set of near copies and whether their labels differ, such sets first."""
-        rows = np.flatnonzero(np.bincount(self.copies)[self.copies] > 1)
-        if not len(rows):
-            return []
-        sets = np.unique(self.copies[rows], return_inverse=True)[1]
-        members = np.split(rows[sets.argsort(kind="stable")], np.bincount(sets).cumsum()[:-1])
-        entries = zip(members, is_mixed(sets, self.labels[rows]).tolist(), strict=True)
-        return sorted(entries, key=lambda entry: not entry[1])
-
     def supporters(self, row: int, label: int, count: int) -> np.ndarray:
         """The nearest samples of other groups that have this label, those in no doubt first."""
         groups, points = self.panel.groups, self.graph.points
@@ -135,7 +124,9 @@ def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
 
 
 def _judge(panel: Panel, evidence: Evidence) -> Detection:
-    crowd = Crowd(evidence.votes, len(evidence.labels), evidence.n_classes) if evidence.votes else None
+    crowd = (
+        Crowd(evidence.votes, len(evidence.labels), evidence.n_classes) if evidence.votes else None
+    )
     importance = _importance(panel.groups, evidence.best_labels)
     start = unswapped_labels(panel, evidence)
     witnesses = panel.witnesses(evidence)

@@ -18,8 +18,6 @@ from sgr_cli.detection.constants import (
 from sgr_cli.detection.likelihood import softmax, subsample
 
 
-POWER=1
-
 def likelihood_rows(labels: np.ndarray, confusions: np.ndarray) -> np.ndarray:
     """Each label's column of the confusions. The label −1 gets a flat row."""
     return np.vstack([confusions.T, np.ones(len(confusions))]).astype(np.float32)[labels]
@@ -99,7 +97,7 @@ def _fit_by_rank(
     bins = 40 * np.arange(len(order)) // len(order)
     totals = np.bincount(bins, importance[order])
     against = np.bincount(bins, importance[order] * (logits.argmax(axis=1) != labels)[order])
-    depths = ndtri((1 + (totals.cumsum() - totals / 2) / totals.sum()) / 2) ** POWER
+    depths = ndtri((1 + (totals.cumsum() - totals / 2) / totals.sum()) / 2)
     starts, slopes = np.linspace(0, np.log(n_classes - 1), 4), np.geomspace(0.1, 100, 40)
     errors = expit(starts[:, None, None] - np.outer(slopes, depths)).reshape(-1, len(depths))
     rates = rates[:, None, None]

@@ -16,7 +16,7 @@ from sgr_cli.detection.constants import (
 )
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.likelihood import misfit_of, normalised, one_hot, softmax, weighted_sum
-from sgr_cli.detection.witness import Panel
+from sgr_cli.detection.panel import Panel
 
 _MOST_VERDICTS = 1500  # that are learnt from, since the cost grows with their cube
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sgr_cli.detection.constants import EVENING, FEWEST_TO_JUDGE, FIRST_RATE, N_ROUNDS, SHARPNESS
 from sgr_cli.detection.annotators import Crowd
+from sgr_cli.detection.constants import EVENING, FEWEST_TO_JUDGE, FIRST_RATE, N_ROUNDS, SHARPNESS
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.likelihood import Fit, fit_likelihood, one_hot, posterior_of, weighted_sum
 from sgr_cli.detection.noise import expected_sizes, likelihood_rows, random_flips
-from sgr_cli.detection.witness import Witness
+from sgr_cli.detection.panel import Witness
 
 
 class Hearing:
@@ -50,7 +50,11 @@ class Outcome:
 
 
 def deliberate(
-    witnesses: Sequence[Witness], evidence: Evidence, labels: np.ndarray, crowd: Crowd | None, importance: np.ndarray
+    witnesses: Sequence[Witness],
+    evidence: Evidence,
+    labels: np.ndarray,
+    crowd: Crowd | None,
+    importance: np.ndarray,
 ) -> Outcome:
     """Move each sample's belief halfway to its posterior, several times, starting from `labels`."""
     n_classes = evidence.n_classes
@@ -65,9 +69,7 @@ def deliberate(
             return evidence.settled(crowd.likelihoods(beliefs))
         return evidence.settled(likelihood_rows(labels, random_flips(n_classes, rate)))
 
-    beliefs = evidence.settled(
-        crowd.shares() if crowd else one_hot(labels, n_classes)
-    )
+    beliefs = evidence.settled(crowd.shares() if crowd else one_hot(labels, n_classes))
     beliefs[labels < 0] = counts / max(counts.sum(), 1)
     hearing = Hearing(witnesses, beliefs)
     fit = fit_likelihood(hearing.votes, likelihoods(beliefs, FIRST_RATE), importance, counts)

@@ -66,7 +66,9 @@ def _flags(odds: Odds, evidence: Evidence, alternative: np.ndarray, n_wrong: flo
     given, counts = evidence.labels, evidence.counts
     rows = np.flatnonzero((evidence.open_labels >= 0) & (counts[given] >= FEWEST_TO_JUDGE))
     given, alternative = given[rows], alternative[rows]
-    before, after = (each[rows, alternative] - each[rows, given] for each in (odds.joint, odds.revised))
+    before, after = (
+        each[rows, alternative] - each[rows, given] for each in (odds.joint, odds.revised)
+    )
     # Verdicts clear a label at once, and count against one only as far as they are trusted.
     against = np.minimum(after, before + odds.trust * (after - before))
     # A small class has more to lose, so the move to a larger one takes longer odds.
