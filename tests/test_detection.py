@@ -280,7 +280,7 @@ def test_a_sparse_matrix_is_never_dense_at_full_width(rng):
     columns = 300_000 * truth[:, None] + rng.integers(40, size=(300, 8))
     X = sparse.csr_array((np.ones(2400), columns.ravel(), 8 * np.arange(301)), (300, 900_000))
     audit = audit_labels(X, flip_labels(truth, 0.1, random_state=rng))
-    assert audit.rows.shape[1] < 1000
+    assert audit.detection.graph.samples.shape[1] < 1000
     assert np.mean(audit.suggested == truth) > 0.98
 
 

@@ -5,26 +5,28 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from numbers import Integral
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from sgr_cli.audit.copies import confirmed_copies
 from sgr_cli.audit.matching import Samples, coded
 from sgr_cli.audit.probabilities import aligned
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.verdicts import Verdict
 from sgr_cli.audit.votes import annotator_codes, for_one_class, with_votes
 from sgr_cli.common import limits
-from sgr_cli.common.errors import InputError
+from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets import dataset_of
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.giveaways import without_giveaways
 from sgr_cli.detection import STEPS, Evidence, Votes, detect, memory_needed
 from sgr_cli.detection.outliers import outlier_scores
 from sgr_cli.features.options import FeaturesSection
-from sgr_cli.features.prepared import matrix_of, prepare
+from sgr_cli.features.prepared import matrix_of, with_features
 
 log = logging.getLogger(__name__)
 _MOST_SAMPLES_WITHOUT_PROGRESS = 3_000
@@ -91,7 +93,10 @@ def audit_labels(
     False
     """
     samples = _samples(X, y, votes, groups=groups, splits=splits, keep=keep)
-    samples.dataset.check_classes()
+    if trusted is None or not samples.dataset.labelled.any():  # a batch may be of one class
+        samples.dataset.check_classes()
+    if samples.dataset.skipped:
+        log.warning("Skipped in %s: %s.", samples.dataset.source, listing(samples.dataset.skipped))
     dataset = without_giveaways(samples.dataset)
     trusted = _trusted(trusted, like=dataset)
     classes, evidence = _evidence(dataset, trusted)
@@ -101,7 +106,7 @@ def audit_labels(
         chances = np.full((len(evidence.labels), len(classes)), np.nan)  # none for the trusted
         chances[: len(dataset)] = aligned(probabilities, samples, classes)
 
-    prepared = prepare(dataset, FeaturesSection.model_validate(features or {}))
+    prepared = with_features(dataset, FeaturesSection.model_validate(features or {}), Path())
     dataset = prepared.dataset
     begin = _progress(len(evidence.labels))
     begin("Making features")
@@ -123,10 +128,10 @@ def audit_labels(
         names=names,
         index=_index([X, y], len(dataset)),
         classes=classes,
-        rows=rows,
         first_detection=detection,
         detection=detection,
         outlier_scores=remoteness[: len(dataset)],
+        copies=confirmed_copies(dataset, detection.copies[: len(dataset)]),
         advice=prepared.advice,
     )
     return audit.with_verdicts(verdicts)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.audit import summary
+from sgr_cli.audit.copies import Copies, training_members
 from sgr_cli.audit.matching import coded
 from sgr_cli.audit.remaining import Remaining, estimate_remaining
 from sgr_cli.audit.verdicts import Verdict
@@ -60,10 +61,10 @@ class Audit:
     names: pd.Index  # the column `sample`
     index: pd.Index  # of `to_frame`
     classes: np.ndarray  # the data set's, then those that only votes, trusted or verdicts name
-    rows: np.ndarray  # the features. Here and in the detections, trusted samples come last
-    first_detection: Detection
+    first_detection: Detection  # in which the trusted samples come last
     detection: Detection  # after the verdicts
     outlier_scores: np.ndarray
+    copies: Copies
     advice: str | None
     verdicts: Sequence[Verdict] = ()
 
@@ -208,8 +209,7 @@ class Audit:
     @property
     def copy_of(self) -> np.ndarray:
         """The first row of each sample's set of near copies, or −1 if it is that or has none."""
-        first = self.detection.copies[: len(self)]
-        return np.where(first == np.arange(len(self)), -1, first)
+        return np.where(self.copies.firsts == np.arange(len(self)), -1, self.copies.firsts)
 
     @property
     def held_out(self) -> np.ndarray:
@@ -220,10 +220,7 @@ class Audit:
     @property
     def leak_sources(self) -> np.ndarray:
         """For each held-out sample, the row of a near copy in the training split, or −1."""
-        first, held_out = self.detection.copies[: len(self)], self.held_out
-        in_training = np.full(len(self), -1)
-        in_training[first[~held_out]] = np.flatnonzero(~held_out)
-        return np.where(held_out, in_training[first], -1)
+        return training_members(self.copies.firsts, self.held_out)
 
     @property
     def leaked(self) -> np.ndarray:
@@ -232,12 +229,8 @@ class Audit:
     @cached_property
     def copy_sets(self) -> list[tuple[list[int], bool]]:
         """The rows in each set of near copies and whether their labels differ, such sets first."""
-        members: dict[int, list[int]] = {}
-        copy_of = self.copy_of
-        for row in np.flatnonzero(copy_of >= 0).tolist():
-            first = int(copy_of[row])
-            members.setdefault(first, [first]).append(row)
-        sets = [(rows, len(set(self.labels[rows]) - {-1}) > 1) for rows in members.values()]
+        labels = self.labels
+        sets = [(rows, len(set(labels[rows]) - {-1}) > 1) for rows in self.copies.sets()]
         return sorted(sets, key=lambda entry: not entry[1])
 
     # Votes

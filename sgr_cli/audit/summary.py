@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from sgr_cli.audit.copies import training_members
 from sgr_cli.common.errors import listing
 
 if TYPE_CHECKING:
@@ -128,13 +129,21 @@ def on_leaks(audit: Audit) -> str | None:
     held_out = {name: counts for name, counts in by_split(audit).items() if name != "train"}
     if not held_out:
         return None
-    if not audit.leaked.any():
-        return f"Leaks: no {' or '.join(held_out)} sample has a near copy in train."
-    parts = [
-        f"{counts['n_leaked']:,} of {counts['n_samples']:,} {name} samples"
-        for name, counts in held_out.items()
-    ]
-    return f"Leaks: {' and '.join(parts)} have a near copy in train, which flatters a model."
+    if audit.leaked.any():
+        shares = " and ".join(
+            f"{counts['n_leaked']:,} of {counts['n_samples']:,} {name} samples"
+            for name, counts in held_out.items()
+        )
+        line = f"Leaks: {shares} have a near copy in train, which flatters a model."
+    else:
+        line = f"Leaks: no near copy of a {' or '.join(held_out)} sample was found in train."
+    is_repeated = training_members(audit.copies.identical, audit.held_out) >= 0
+    if count := np.sum(is_repeated & ~audit.leaked):
+        line += f" Equal to a training row, but common enough to recur by chance: {count:,}."
+    groups = audit.dataset.groups
+    if groups is not None and (count := np.sum(training_members(groups, audit.held_out) >= 0)):
+        line += f" In the same group as a training sample, which is a leak too: {count:,}."
+    return line
 
 
 def outlier_rows(audit: Audit) -> np.ndarray:
