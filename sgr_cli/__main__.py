@@ -1,4 +1,4 @@
-from sgr_cli.cli import program
+from sgr_cli.cli import main
 
 if __name__ == "__main__":
-    program()
+    main()

@@ -1,12 +1,12 @@
 """The `sgr` command."""
 
-import atexit
 import gc
 import logging
 import os
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -41,7 +41,8 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, COMMANDS)}")
         module, _ = COMMANDS[cmd_name]
-        return getattr(import_module(f"{__name__}.{module}"), cmd_name)
+        with _without_collection():
+            return getattr(import_module(f"{__name__}.{module}"), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -59,26 +60,15 @@ def sgr() -> None:
     """
 
 
-def program() -> NoReturn:
-    """`main` in a process of its own, which ends as soon as the exit handlers have run.
-
-    Python would go on to take apart every module, which adds a tenth to a small study's time.
-    """
-    status = 1
-    gc.set_threshold(200_000)  # by default, it would scan the imported modules again and again
-
-    def end() -> None:
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError, ValueError):
-                stream.flush()
-        os._exit(status)
-
-    atexit.register(end)  # handlers run in reverse, so those of the libraries come first
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Modules live until the end, and scanning them for garbage takes a fifth of a small study."""
+    gc.disable()
     try:
-        main()
-    except SystemExit as done:
-        status = done.code if isinstance(done.code, int) else int(done.code is not None)
-        raise
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def main() -> NoReturn:

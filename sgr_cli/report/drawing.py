@@ -141,4 +141,5 @@ def noise_curves(panel: Axes, points: pd.DataFrame, styles: Styles) -> None:
 
 
 def from_zero(panel: Axes) -> None:
-    panel.set_ylim(0, max(min(panel.get_ylim()[1], 102), 1))
+    top = panel.get_ylim()[1]
+    panel.set_ylim(0, 103 if top > 95 else max(top, 1))  # a marker at 100% needs room

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from sgr_cli.classifiers.outcomes import OK
-from sgr_cli.common.files import write_atomically
 from sgr_cli.study import provenance
 from sgr_cli.study.methods import setting_key
 from sgr_cli.study.provenance import digest
@@ -76,7 +75,10 @@ class UnitStore:
         """Keep the sound trials. Those that failed are tried again."""
         if sound := {name: record for name, record in unit.items() if record["status"] == OK}:
             text = json.dumps({"checksum": digest(key, sound), "unit": sound})
-            write_atomically({self._units / f"{key}.json": text}, staging=self._units.parent)
+            self._units.mkdir(exist_ok=True)
+            draft = self._units.with_name("unit.part")  # the folder's lock keeps others from it
+            draft.write_bytes(text.encode())
+            draft.replace(self._units / f"{key}.json")
 
 
 def _published_units(folder: Path) -> Units:
