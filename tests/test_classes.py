@@ -10,7 +10,7 @@ from sklearn.datasets import load_iris, load_wine
 from sgr_cli import flip_labels, load_dataset
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import dataset_of
-from sgr_cli.datasets.giveaways import without_giveaways
+from sgr_cli.features.giveaways import without_giveaways
 
 RNG = np.random.default_rng(0)
 NAMES = np.array(["setosa", "versicolor", "virginica"])

@@ -5,7 +5,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import numpy as np
-import pooch
 import pytest
 from scipy.io import savemat
 
@@ -61,7 +60,7 @@ def world(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SGR_DATA_DIR", str(folders[0]))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(pooch, "os_cache", lambda _: folders[2])
+    monkeypatch.setattr(builtin, "user_cache_path", lambda _: folders[2])
     yield SimpleNamespace(offer=offer, requests=server.requests, folders=folders, address=address)
     server.finished.set()
     server.shutdown()

@@ -22,9 +22,9 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets import dataset_of
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.giveaways import without_giveaways
 from sgr_cli.detection import STEPS, Evidence, Votes, detect, memory_needed
 from sgr_cli.detection.outliers import outlier_scores
+from sgr_cli.features.giveaways import without_giveaways
 from sgr_cli.features.options import FeaturesSection
 from sgr_cli.features.prepared import matrix_of, with_features
 

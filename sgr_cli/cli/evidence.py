@@ -17,7 +17,7 @@ from sgr_cli.cli.sources import read_checked, read_like
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.giveaways import without_giveaways
+from sgr_cli.features.giveaways import without_giveaways
 from sgr_cli.study.config.schema import SourceConfig
 
 

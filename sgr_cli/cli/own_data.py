@@ -18,7 +18,7 @@ from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import check_outputs, printable, write_atomically
 from sgr_cli.datasets.dataset import Dataset, columns_of
-from sgr_cli.datasets.giveaways import giveaways, warn_of, without_giveaways
+from sgr_cli.features.giveaways import giveaways, warn_of, without_giveaways
 from sgr_cli.features.prepared import aligned, prepare, sets_in_words, with_features
 from sgr_cli.report.words import counted
 from sgr_cli.study.config.schema import SourceConfig
@@ -96,7 +96,7 @@ def _facts(config: SourceConfig) -> dict[str, Any]:
     dataset = read_checked(config, [])
     suspects = giveaways(dataset)
     try:
-        dataset = without_giveaways(dataset)
+        dataset = without_giveaways(dataset, suspects)
     except InputError as error:  # no feature would be left
         log.warning("%s", error)
     data = with_features(dataset, config.features, Path())

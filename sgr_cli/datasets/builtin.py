@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from sgr_cli.common.errors import InputError
 
 TIMEOUT_SECONDS = 10
@@ -73,9 +75,7 @@ def bundled(name: str, as_frame: bool = False) -> Any:
 
 def locate(remote: RemoteFile) -> Path:
     """The file from $SGR_DATA_DIR, ./data or the user's cache. Downloads it if it is in none."""
-    import pooch
-
-    cache = Path(pooch.os_cache("sgr"))
+    cache = user_cache_path("sgr")
     chosen = os.environ.get("SGR_DATA_DIR")
     folders = [*([Path(chosen).expanduser()] if chosen else []), Path("data"), cache]
     for folder in folders:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from platformdirs import user_cache_path
 
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.common.rows import unit_rows
@@ -174,9 +175,7 @@ def _fetching(encoder: str) -> Iterator[None]:
 @contextmanager
 def _cache() -> Iterator[sqlite3.Connection]:
     """SQLite keeps the file whole when a run is killed, and lets several runs share it."""
-    from pooch import os_cache
-
-    path = Path(os_cache("sgr"), _CACHE_FILE)
+    path = user_cache_path("sgr") / _CACHE_FILE
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=60)) as cache:

@@ -63,7 +63,7 @@ def read_labelled(
     """For a study, whose config lies in `folder`. No column is left out for its labels."""
     dataset = read_dataset(data.located(folder), size=section.size, filter=section.filter)
     if dataset.is_table:
-        from sgr_cli.datasets.giveaways import giveaways, warn_of  # images need none of it
+        from sgr_cli.features.giveaways import giveaways, warn_of  # images need none of it
 
         warn_of(giveaways(dataset))
     return prepare(dataset, section, folder)

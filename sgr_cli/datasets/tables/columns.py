@@ -1,6 +1,5 @@
 """What a column of a table holds: numbers, dates, categories or prose."""
 
-import re
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
@@ -57,11 +56,6 @@ def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     units = pc.binary_join_element_wise(before, after, nothing)
     singular = pc.replace_substring_regex(units, r"(\pL\pL)s$", r"\1")
     return _in_ascii(numbers), pc.utf8_trim_whitespace(singular)
-
-
-def words_of(name: str) -> str:
-    """A column's name in small letters, with _ between its words."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s.\-]+", "_", name).lower().strip("_")
 
 
 @dataclass(eq=False)

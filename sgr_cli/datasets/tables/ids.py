@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from sgr_cli.datasets.tables.columns import Column, matches, words_of
+from sgr_cli.datasets.tables.columns import Column, matches
 
 _ENOUGH_ROWS = 20  # for distinct values to be no accident
 _ID_HEADER = re.compile(
@@ -17,6 +17,11 @@ _ID_HEADER = re.compile(
 _COUNTER_HEADER = re.compile(r"(.+_)?(index|idx|num|number|record|case|subject|patient)")
 _MEASURE_HEADER = re.compile(r"(.+_)?(age|year|month|week|day|hour|time|dose|size|count)s?(_.+)?")
 _MOST_SHARED_WORDS = 12  # of codes such as wine-17
+
+
+def words_of(name: str) -> str:
+    """In small letters, with _ between its words."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[^\w#]+", "_", name).lower().strip("_")
 
 
 def is_id_header(name: str) -> bool:
