@@ -50,7 +50,7 @@ def write_case(folder: Path, ending: str, has_ids: bool, n_rows: int) -> Path:
         }
     )
     verdicts.to_csv(folder / "older.csv", index=False)
-    verdicts["fingerprint"], verdicts["copies"] = fingerprints(load_dataset(source))[rows], "1 of 1"
+    verdicts["fingerprint"], verdicts["identical"] = fingerprints(load_dataset(source))[rows], ""
     verdicts.to_csv(folder / "present.csv", index=False)
     return source
 

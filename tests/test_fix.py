@@ -11,10 +11,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.datasets import make_blobs
+from support.verdicts import DROP, review
 
 from sgr_cli import flip_labels, load_dataset
-from sgr_cli.audit.verdict_file import VerdictFile
-from sgr_cli.audit.verdicts import Verdict
 
 VERDICTS = "sample,label,drop\n0,dog,\n1,dog,\n2,,True\n3,cat,\n"
 FRAME = pd.DataFrame({"x": [1.5, 2, 4, 8, 9], "label": ["cat", "dog", "cat", None, "dog"]})
@@ -144,15 +143,32 @@ def test_images_can_get_a_labels_file(fix):
 def test_photos_come_out_as_photos_and_a_second_fix_moves_none(fix):
     photos("cat/1.png", "cat/2.png", "cat/3.png", "dog/1.png", "dog/2.png")
     before = photos_in("im")
-    file = VerdictFile(Path("verdicts.csv"), load_dataset("im"))
-    file.record(Verdict(0, "cat", "dog"))
-    file.record(Verdict(1, "cat", "dog"))
-    file.record(Verdict(4, "dog", drop=True))
+    review("im", {0: "dog", 1: "dog", 4: DROP}, "verdicts.csv")
     fix("im", "once", verdicts=None)
     right = {"cat/3.png": 2, "dog/1.png": 3, "dog/1 (2).png": 0, "dog/2 (2).png": 1}
     assert photos_in("once") == right and photos_in("im") == before
     assert "applied already" in fix("once", "twice", verdicts=None).out
     assert photos_in("twice") == right
+
+
+def test_a_verdict_follows_a_photo_that_is_renamed_or_moved_and_reaches_no_other(fix):
+    photos("cat/1.png", "cat/2.png", "cat/3.png", "cat/4.png", "dog/5.png")
+    shutil.copyfile("im/cat/3.png", "im/cat/copy.png")
+    review("im", {0: "dog", 1: "eel", 2: "dog", 5: DROP}, "verdicts.csv")
+    Path("im/cat/1.png").rename("im/cat/tom.png")
+    Path("im/cat/2.png").rename("im/dog/2.png")
+    said = fix("im", "once", verdicts=None)
+    right = {"dog/tom.png": 0, "eel/2.png": 1, "dog/3.png": 2, "cat/4.png": 3, "cat/copy.png": 2}
+    assert photos_in("once") == right and "gone" not in said.err
+    Path("im/cat/4.png").replace("im/cat/1.png")  # another photo takes the old name
+    Path("im/cat/3.png").unlink()
+    assert "1 (cat/3.png)" in fix("im", "other", verdicts=None).err
+    assert photos_in("other") == {
+        "dog/tom.png": 0,
+        "eel/2.png": 1,
+        "cat/1.png": 3,
+        "cat/copy.png": 2,
+    }
 
 
 def test_splits_are_kept(fix):

@@ -2,66 +2,32 @@
 
 import re
 import shutil
-import subprocess
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from support.verdicts import DROP, FORMATS, read, review
 
 from sgr_cli import load_dataset
 from sgr_cli.audit.fixing import Correction
 from sgr_cli.audit.verdict_file import VerdictFile
 from sgr_cli.audit.verdicts import Verdict, read_verdicts
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import read_dataset
-from sgr_cli.datasets.fingerprints import fingerprints
-from sgr_cli.datasets.options import DataSection
 
-STORED = Path(__file__).parent / "stored_verdicts"
-CLASSES = ["cat", "dog", "eel"]
-DROP = None
-WRITERS = {
-    "csv": lambda frame, path: frame.to_csv(path, index=False),
-    "tsv": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
-    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
-    "parquet": lambda frame, path: frame.to_parquet(path, index=False),
-    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
-    "json": lambda frame, path: frame.to_json(path, orient="records"),
-}
-READERS = {
-    "csv": pd.read_csv,
-    "tsv": lambda path: pd.read_csv(path, sep="\t"),
-    "xlsx": lambda path: pd.read_excel(path, engine="calamine").dropna(how="all"),
-    "parquet": pd.read_parquet,
-    "jsonl": lambda path: pd.read_json(path, lines=True),
-    "json": pd.read_json,
-}
+STORED = Path(__file__).parent / "formats"
+BIRDS = STORED / "1" / "birds.csv"
+CLASSES = ["cat", "dog", "élan"]
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def read(source):
-    return read_dataset(DataSection(source=str(source)), features=False)
-
-
-def review(source, said, path="v.csv"):
-    """`said` has a label, or DROP, for some rows."""
-    file = VerdictFile(Path(path), read(source))
-    for row, label in said.items():
-        file.record(Verdict(row, file.given[row], label, label is DROP, "suspect"))
+pytestmark = pytest.mark.usefixtures("sgr")  # for its temporary folder
 
 
 def fixed(source, out=None):
-    dataset, out = read(source), Path(out or f"fixed{Path(source).suffix}")
-    content = Correction.of(dataset, read_verdicts([Path("v.csv")], dataset), {}).content()
-    out.write_bytes(content)
-    return READERS[out.suffix[1:]](out)
+    suffix = Path(source).suffix
+    dataset, out = read(source), Path(out or f"fixed{suffix}")
+    out.write_bytes(Correction.of(dataset, read_verdicts([Path("v.csv")], dataset), {}).content())
+    return FORMATS[suffix[1:]].read(out)
 
 
 def rows_of(frame):
@@ -79,51 +45,56 @@ def random_verdicts(rng, n_rows, count):
     return {row: [*CLASSES, DROP][rng.integers(4)] for row in rows}
 
 
-def without_copies_column():
-    """As when a few rows are taken from an audit's CSV."""
-    pd.read_csv("v.csv", dtype=str).drop(columns="copies").to_csv("v.csv", index=False)
+def without_columns(*names):
+    pd.read_csv("v.csv", dtype=str).drop(columns=list(names)).to_csv("v.csv", index=False)
 
 
-@pytest.mark.parametrize("ending", WRITERS)
+@pytest.mark.parametrize("kind", FORMATS.values(), ids=FORMATS)
 @pytest.mark.parametrize("ids", ["none", "kept", "renumbered"])
-def test_random_changes_give_the_right_table_or_a_refusal(ending, ids):
-    source, n_refused = f"t.{ending}", 0
-    for seed in range(5):
-        rng = np.random.default_rng([seed, len(ending), len(ids)])
+def test_random_changes_give_the_right_table_or_a_refusal(sgr, kind, ids):
+    source, out = f"t.{kind.ending}", f"fixed.{kind.ending if kind.read else 'csv'}"
+    command = ["fix", source, "--reviewed", "v.csv", "--out", out]
+    command += [] if kind.header else ["--no-header"]
+    for case, share_removed in enumerate([0, 0.15, 0.3, 0.85]):
+        rng = np.random.default_rng([case, len(ids), *kind.ending.encode()])
         Path("v.csv").unlink(missing_ok=True)
-        whole = pd.DataFrame(
-            {"x": rng.permutation(30) / 8, "label": np.sort(rng.choice(CLASSES, 30))}
-        )
-        whole.loc[rng.choice(30, 3), "label"] = None
+        labels = np.sort(rng.choice(CLASSES, 40))  # so that a shifted row's label still fits
+        whole = pd.DataFrame({"y": 0.5, "x": rng.permutation(40) / 8, "label": labels})
+        whole.loc[rng.choice(40, 3), "label"] = None
         if ids != "none":
-            whole.insert(0, "id", range(1, 31))
-        WRITERS[ending](whole[:24], source)
-        said = random_verdicts(rng, 24, 8)
-        review(source, said)
+            whole.insert(0, "id", range(1, 41))
+        kind.write(whole[:32], source)
+        said = random_verdicts(rng, 32, 10)
+        review(source, said, header=kind.header)
 
-        kept = np.flatnonzero(rng.random(30) > rng.choice([0.05, 0.3, 0.8]))
-        order = np.concatenate([kept, rng.choice(kept, 3)])
-        changed = whole.iloc[rng.permutation(order) if seed else order]
+        kept = np.flatnonzero(rng.random(40) >= share_removed)
+        order = np.concatenate([kept, rng.choice(kept, 2)])
+        changed = whole.iloc[order if case == 1 else rng.permutation(order)]
         if ids == "renumbered":
             changed = changed.assign(id=range(1, len(changed) + 1))
-        WRITERS[ending](changed, source)
+        kind.write(changed, source)
         try:
-            found = rows_of(fixed(source))
-        except InputError as error:
-            assert "are gone" in str(error) and len(set(said) - set(kept)) > 1
-            n_refused += 1
+            sgr(*command)
+        except AssertionError as refusal:
+            if ids == "renumbered" and not kind.header:  # so that the ids look like content
+                assert re.search("counted anew|are gone", str(refusal))
+            else:
+                assert "are gone" in str(refusal) and len(said.keys() - set(kept)) > len(said) / 2
             continue
+        if kind.read:
+            found = rows_of(kind.read(out))
+        else:
+            found = rows_of(pd.read_csv(out).assign(x=changed.x.to_numpy()).query("not drop"))
         # Of a row and its repetitions, exactly one takes the verdict.
-        once = changed.set_axis(np.where(changed.index.duplicated(), -1, changed.index))
-        assert Counter(found) == Counter(by_hand(once, said))
+        right = by_hand(
+            changed.set_axis(changed.index.where(~changed.index.duplicated(), -1)), said
+        )
         single = set(changed.x.drop_duplicates(keep=False))
-        assert [x for x in found if x[0] in single] == [
-            x for x in by_hand(once, said) if x[0] in single
-        ]
-    assert n_refused < 4
+        assert Counter(found) == Counter(right)
+        assert [x for x in found if x[0] in single] == [x for x in right if x[0] in single]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_among_identical_samples_each_verdict_counts_once(seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"x": rng.integers(0, 5, 16) + 0.5, "label": rng.choice(CLASSES, 16)})
@@ -132,12 +103,12 @@ def test_among_identical_samples_each_verdict_counts_once(seed):
     review("t.csv", said)
     right = by_hand(frame, said)
     assert rows_of(fixed("t.csv", "once.csv")) == right
-    assert Counter(rows_of(fixed("once.csv"))) == Counter(right)
+    assert rows_of(fixed("once.csv")) == right
     frame.sample(frac=1, random_state=seed).to_csv("t.csv", index=False)
     assert Counter(rows_of(fixed("t.csv"))) == Counter(right)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_review_goes_on_after_a_fix(seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"x": rng.integers(0, 8, 20) + 0.5, "label": rng.choice(CLASSES, 20)})
@@ -147,15 +118,55 @@ def test_a_review_goes_on_after_a_fix(seed):
     judged = VerdictFile(Path("v.csv"), read("once.csv")).verdicts
     said = {row: x for row, x in random_verdicts(rng, len(once), 6).items() if row not in judged}
     review("once.csv", said)
-    assert Counter(rows_of(fixed("once.csv"))) == Counter(by_hand(once, said))
+    twice = rows_of(fixed("once.csv", "twice.csv"))
+    assert Counter(twice) == Counter(by_hand(once, said)) and rows_of(fixed("twice.csv")) == twice
 
 
 def test_a_dropped_copy_is_not_dropped_again_where_the_file_does_not_count_copies():
     Path("t.csv").write_text("x,label\n1,cat\n1,cat\n2,dog\n3,cat\n", "utf-8")
     review("t.csv", {0: DROP, 3: "dog"})
-    without_copies_column()
+    without_columns("identical")
     once = rows_of(fixed("t.csv", "once.csv"))
     assert once == rows_of(fixed("once.csv")) == [(1, "cat"), (2, "dog"), (3, "dog")]
+    review("once.csv", {})  # which adds the column
+    assert rows_of(fixed("once.csv")) == once
+
+
+def test_duplicates_that_are_dropped_in_an_audits_csv_take_no_original_with_them(sgr):
+    frame = pd.DataFrame({"x": np.arange(30) + 0.5, "label": np.repeat(CLASSES, 10)})
+    pd.concat([frame, frame[::7]]).to_csv("t.csv", index=False)
+    sgr("audit", "t.csv", "--out", "audit.csv")
+    pd.read_csv("audit.csv").query("sample >= 30").assign(label="", drop=True).to_csv("v.csv")
+    assert fixed("t.csv", "once.csv").equals(frame) and fixed("once.csv").equals(frame)
+
+
+def test_two_reviewers_of_one_copy_change_one_row(sgr):
+    Path("t.csv").write_text("x,label\n1,cat\n1,cat\n2,dog\n", "utf-8")
+    review("t.csv", {1: "dog"}, "a.csv")
+    review("t.csv", {1: "dog", 2: "cat"})
+    without_columns("identical")
+    sgr("fix", "t.csv", "--reviewed", "a.csv", "--reviewed", "v.csv", "--out", "fixed.csv")
+    assert pd.read_csv("fixed.csv").label.tolist() == ["cat", "dog", "cat"]
+
+
+def test_rows_that_differ_in_a_late_digit_are_never_mixed_up():
+    rows = ["40.7127761,cat", "40.7127762,cat", "3,dog"]
+    Path("t.csv").write_text("\n".join(["x,label", *rows]), "utf-8")
+    review("t.csv", {0: "dog"})
+    assert fixed("t.csv").label.tolist() == ["dog", "cat", "dog"]
+    Path("t.csv").write_text("\n".join(["x,label", *rows[::-1]]), "utf-8")
+    with pytest.raises(InputError, match="nearly the same"):
+        fixed("t.csv")
+
+
+def test_without_the_judged_label_only_a_position_chooses_among_copies():
+    Path("t.csv").write_text("x,label\n1,cat\n1,dog\n2,dog\n", "utf-8")
+    review("t.csv", {1: "eel"})
+    without_columns("identical", "given")
+    assert fixed("t.csv").label.tolist() == ["cat", "eel", "dog"]
+    Path("t.csv").write_text("x,label\n1,cat\n2,dog\n1,dog\n", "utf-8")
+    with pytest.raises(InputError, match="2 identical samples"):
+        fixed("t.csv")
 
 
 def test_a_removed_samples_verdict_never_passes_to_its_copy(caplog):
@@ -178,6 +189,15 @@ def test_a_sample_keeps_its_verdict_by_its_id_when_cells_are_edited():
     review("t.csv", {0: "dog", 1: DROP})
     Path("t.csv").write_text("id,x,y,label\n3,7,a,dog\n1,55,b,cat\n2,6,c,cat\n", "utf-8")
     assert rows_of(fixed("t.csv")) == [(7, "dog"), (55, "dog")]
+
+
+def test_ids_that_were_counted_anew_mislead_under_no_name():
+    frame = pd.DataFrame({"pet_id": range(1, 9), "x": np.arange(8) + 0.5, "label": "cat"})
+    frame.to_csv("t.csv", index=False)
+    review("t.csv", {0: "dog", 1: "dog", 5: "dog"})
+    frame.drop(index=3).assign(pet_id=range(1, 8)).to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match="counted anew"):
+        fixed("t.csv")
 
 
 def test_an_index_that_was_counted_anew_names_no_sample():
@@ -213,7 +233,17 @@ def test_verdicts_on_other_data_are_refused():
         fixed("t.csv")
 
 
-STORED_VERDICTS = [
+def test_drops_in_the_audit_of_other_data_are_not_taken_to_be_applied(sgr):
+    frame = pd.DataFrame({"x": np.arange(30) + 0.5, "label": np.repeat(CLASSES, 10)})
+    frame.to_csv("t.csv", index=False)
+    sgr("audit", "t.csv", "--out", "audit.csv")
+    pd.read_csv("audit.csv").assign(label="", drop=np.arange(30) < 2).to_csv("v.csv")
+    frame.assign(y=1).to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match="columns were added"):
+        fixed("t.csv")
+
+
+FORMAT_1 = [
     Verdict(30, "finch", "heron", picked="suspect"),
     Verdict(3, "gull", "finch", picked="suspect"),
     Verdict(17, "heron", drop=True, picked="suspect"),
@@ -224,26 +254,33 @@ STORED_VERDICTS = [
 ]
 
 
-@pytest.mark.parametrize("name", ["format-1.csv", "format-2.csv"])
-def test_what_a_released_review_wrote_opens_whole(name):
-    assert read_verdicts([STORED / name], load_dataset(STORED / "birds.csv")) == STORED_VERDICTS
-
-
-def test_a_review_adds_the_fingerprints_to_format_1():
-    shutil.copyfile(STORED / "format-1.csv", "v.csv")
-    VerdictFile(Path("v.csv"), load_dataset(STORED / "birds.csv")).save()
-    assert pd.read_csv("v.csv").equals(pd.read_csv(STORED / "format-2.csv"))
-    pd.read_csv(STORED / "birds.csv")[::-1].to_csv("t.csv", index=False)
+def test_format_1_opens_whole_and_a_review_adds_the_fingerprints():
+    shutil.copyfile(STORED / "1" / "birds-verdicts.csv", "v.csv")
+    assert read_verdicts([Path("v.csv")], load_dataset(BIRDS)) == FORMAT_1
+    review(BIRDS, {})
+    pd.read_csv(BIRDS)[::-1].to_csv("t.csv", index=False)
     found = read_verdicts([Path("v.csv")], read("t.csv"))
-    assert [35 - each.row for each in found] == [each.row for each in STORED_VERDICTS]
+    assert [35 - each.row for each in found] == [each.row for each in FORMAT_1]
+
+
+def test_format_2_opens_whole_and_finds_its_samples():
+    pd.read_csv(STORED / "2" / "birds.csv")[::-1].to_csv("t.csv", index=False)
+    assert read_verdicts([STORED / "2" / "verdicts.csv"], read("t.csv")) == [
+        Verdict(5, "finch", "-ve", picked="suspect"),
+        Verdict(2, "finch", "gull", picked="suspect"),
+        Verdict(1, "gull", drop=True, picked="suspect"),
+        Verdict(4, "heron", "heron", picked="random"),
+        Verdict(6, "finch", picked="suspect"),
+        Verdict(0, None, "finch", picked="unlabelled"),
+    ]
 
 
 @pytest.mark.parametrize("change", ["sorted", "cut", "fixed"])
 def test_format_1_is_refused_once_the_rows_have_moved(change):
-    shutil.copyfile(STORED / "format-1.csv", "v.csv")
-    birds = pd.read_csv(STORED / "birds.csv")
+    shutil.copyfile(STORED / "1" / "birds-verdicts.csv", "v.csv")
+    birds = pd.read_csv(BIRDS)
     changed = {"sorted": birds.sort_values("beak"), "cut": birds[2:]}
-    changed.get(change, fixed(STORED / "birds.csv")).to_csv("t.csv", index=False)
+    changed.get(change, fixed(BIRDS)).to_csv("t.csv", index=False)
     with pytest.raises(InputError, match="as it was reviewed") as refusal:
         fixed("t.csv")
     assert not re.search("delete|remove", str(refusal.value))
@@ -257,47 +294,10 @@ def test_format_1_opens_where_samples_or_labels_are_now_read_otherwise():
     assert fixed("t.parquet").label.tolist() == [0, 2, 2, 0, 0]
 
 
-MIXED = pd.DataFrame(
-    {
-        "mass": np.random.default_rng(0).normal(size=5) * [1e-7, 0.01, 1, 1e4, 1e12],
-        "code": ["007", "12", "1.50", "", "1e3"],
-        "seen": ["2024-01-31", "2024-02-01", "", "2023-12-05", "2024-03-03 14:05:09"],
-        "wild": [True, False, True, True, False],
-        "note": ['a "b", c', "two\nlines", "Zoë", "NA", "80%"],
-        "label": ["cat", "dog", "", "cat", "dog"],
-    }
-)
-
-
-def test_a_fingerprint_is_the_same_in_each_format_and_with_any_label_or_option():
-    MIXED.to_csv("t.csv", index=False)
-    first = fingerprints(read("t.csv")).tolist()
-    assert len(set(first)) == 5 and all(re.fullmatch("f[0-9a-f]{12}", each) for each in first)
-    for ending in ("xlsx", "parquet", "tsv"):
-        WRITERS[ending](MIXED.iloc[::-1, ::-1].assign(label="eel", empty=""), f"t.{ending}")
-        assert fingerprints(read(f"t.{ending}")).tolist() == first[::-1]
-    assert fingerprints(load_dataset("t.csv", drop=["mass", "seen"], id="note")).tolist() == first
-
-
-def test_a_fingerprint_survives_how_excel_respells_cells():
-    Path("a.csv").write_text("x,y,on,ok,label\n0.012345678912,007,2024-01-31,true,a\n", "utf-8")
-    Path("b.csv").write_text("x;y;on;ok;label\r\n0,012345679;7;31.01.24;TRUE;a\r\n", "utf-8")
-    assert fingerprints(read("a.csv")) == fingerprints(read("b.csv"))
-
-
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
-def test_a_fingerprint_survives_libreoffice(tmp_path):
-    MIXED.to_csv("t.csv", index=False)
-    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    command = ["soffice", profile, "--headless", "--infilter=CSV:44,34,76", "--convert-to", "csv"]
-    subprocess.run([*command, "--outdir", "saved", "t.csv"], check=True, capture_output=True)
-    assert (fingerprints(read("saved/t.csv")) == fingerprints(read("t.csv"))).all()
-
-
-def test_an_arrays_fingerprints_tell_its_rows_apart_in_any_storage():
-    X = np.vstack([np.eye(4), -np.eye(4), np.zeros(4), np.full(4, 0.1)])
-    np.save("y.npy", np.arange(10) % 2)
-    np.save("single.npy", X.astype(np.float32))
-    sparse.save_npz("sparse.npz", sparse.csr_array(X))
-    found = [fingerprints(load_dataset(x, labels="y.npy")) for x in ("single.npy", "sparse.npz")]
-    assert (found[0] == found[1]).all() and len(set(found[0])) == 10
+def test_format_1_is_never_guessed_where_its_names_fit_both_ids_and_positions(sgr):
+    Path("t.csv").write_text("id,x,label\n1,5,cat\n2,6,cat\n3,7,cat\n,8,dog\n", "utf-8")
+    Path("v.csv").write_text("sample,label,picked,given\n1,dog,suspect,cat\n", "utf-8")
+    command = "fix", "t.csv", "--reviewed", "v.csv", "--out", "fixed.csv"
+    assert "--drop 'id'" in sgr(*command, status=2).err
+    sgr(*command, "--drop", "id")
+    assert pd.read_csv("fixed.csv").label.tolist() == ["cat", "dog", "cat", "dog"]

@@ -23,7 +23,7 @@ from sgr_cli.study.results.folder import REPORT_FILES
 from sgr_cli.study.results.metrics import DETECTION_MEASURES
 from sgr_cli.study.results.run import read_run, read_sweep
 
-FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
+FORMATS = sorted(x.parent for x in Path(__file__).parent.glob("formats/*/manifest.json"))
 TWELVE = ", ".join(f"m{i}: {{type: src, lambda: 0.{i + 1}5}}" for i in range(12))
 
 

@@ -126,8 +126,8 @@ def test_continuing_a_file_keeps_its_rows_columns_and_form(tmp_path):
     file = VerdictFile(path, PETS)
     file.record(Verdict(3, "dog", "cat", picked="suspect"))
     file.record(Verdict(2, "cat", drop=True, picked="random"))
-    assert re.sub("f[0-9a-f]{12};1 of 1", "F", path.read_bytes().decode()) == (
-        "\ufeffTitle\r\nsample;note;label;drop;picked;given;review_step;fingerprint;copies\r\n"
+    assert re.sub("f[0-9a-f]{12};", "F", path.read_bytes().decode()) == (
+        "\ufeffTitle\r\nsample;note;label;drop;picked;given;review_step;fingerprint;identical\r\n"
         'c;"a;\nb";cat;;suspect;dog;2;F\r\n007;é;dog;;;cat;1;F\r\n'
         "'=1+1;;;True;random;cat;3;F\r\n"
     )
@@ -185,7 +185,7 @@ def test_a_renamed_or_emptied_file_is_written_again_with_its_gone_verdicts(tmp_p
     harm(path)
     file.refresh()
     again = VerdictFile(path, PETS)
-    assert (list(again.verdicts), again.n_gone) == ([3, 0], 1)
+    assert list(again.verdicts) == [3, 0] and "gone,cat," in path.read_text("utf-8")
 
 
 def test_the_lock_is_seen_whatever_the_temporary_folder_and_the_files_name(tmp_path):

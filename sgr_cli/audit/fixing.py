@@ -90,14 +90,10 @@ class Correction:
     def content(self) -> str | bytes:
         """The corrected table, or else a file of labels."""
         dataset, table = self.dataset, own_table(self.dataset)
-        if table is None or dataset.label_column is None:
+        if table is None or dataset.label_column is None or dataset.table_rows is None:
             return self._labels_file()
-        labels = self.changes
-        if dataset.votes is not None:  # The given labels are then not those in the table.
-            cells = table.strings(dataset.label_column)
-            settled = self.unseen | self.reviewed
-            labels = {row: x for row, x in settled.items() if x != cells[dataset.table_rows[row]]}
-        rows = dataset.table_rows.tolist()
+        # With votes, the given labels are not those in the table, so `changes` would not do.
+        labels, rows = self.unseen | self.reviewed, dataset.table_rows.tolist()
         return table.rewritten(
             dataset.label_column,
             {rows[row]: label for row, label in labels.items()},

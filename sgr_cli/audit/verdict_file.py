@@ -13,6 +13,7 @@ from sgr_cli.audit.verdicts.sheet import Sheet
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import write_atomically
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.fingerprints import counts_cell, identical_labels
 
 log = logging.getLogger(__name__)
 
@@ -20,18 +21,20 @@ log = logging.getLogger(__name__)
 class VerdictFile:
     """A file of verdicts, which need not exist yet. Each change is written to it at once."""
 
+    verdicts: dict[int, Verdict]  # by row, in the order they came
+    _steps: dict[int, int]  # the `review_step` of each
+    _positions: dict[int, list[int]]  # where each sample stands in the sheet
+    _gone: dict[tuple[str, str], dict[str, str]]  # the cells of verdicts that have no sample
+    _stamp: tuple[int, ...] | None  # of the file, when it last was as the sheet is
+
     def __init__(self, path: Path, dataset: Dataset) -> None:
         self.path = path
         self.given = given_labels(dataset)
         self._matcher, self._classes = Matcher(dataset), ClassNames(dataset)
+        self._identical = identical_labels(dataset, self._matcher.fingerprints)
         self._undone: set[tuple[int, int]] = set()  # rows, each with the step of its verdict
         self._last_step = 0
         self._read()
-
-    @property
-    def n_gone(self) -> int:
-        """How many verdicts are on samples that are no longer in the data."""
-        return len(self._gone)
 
     def class_named(self, text: str) -> str:
         """The class that `text` would be read as, be it an old one or a new one."""
@@ -145,12 +148,11 @@ class VerdictFile:
 
     def _sample_cells(self, row: int, given: str | None) -> dict[str, str]:
         """What finds the sample again."""
-        n_alike, n_copies = self._matcher.copies(row, given or "")
         return {
             "sample": self._matcher.finder.cell(self._matcher.dataset.names[row]),
             "given": self._classes.cell(given),
             "fingerprint": str(self._matcher.fingerprints[row]),
-            "copies": f"{n_alike} of {n_copies}",
+            "identical": self._identical[row],
         }
 
     def _read(self) -> None:
@@ -158,12 +160,8 @@ class VerdictFile:
         table = read_verdict_table(self.path) if stamp else None
         entries = read_entries(table, self._classes)
         verdicts = matched_verdicts([entries], self._matcher, self._classes)
-        self._sheet = Sheet(table)
-        self._stamp: tuple[int, ...] | None = stamp
-        self.verdicts = verdicts
-        self._steps: dict[int, int] = {}
-        self._positions: dict[int, list[int]] = defaultdict(list)
-        self._gone: dict[tuple[str, str], dict[str, str]] = {}
+        self._sheet, self._stamp, self.verdicts = Sheet(table), stamp, verdicts
+        self._steps, self._positions, self._gone = {}, defaultdict(list), {}
         self._last_step = max([self._last_step, *(entry.step or 0 for entry in entries)])
         for entry in entries:
             self._adopt(entry)
@@ -171,25 +169,27 @@ class VerdictFile:
     def _adopt(self, entry: Entry) -> None:
         """Note where the entry stands, and fill in what it lacks."""
         row, position = entry.row, int(entry.table.rows[entry.position])
-        if row < 0:
-            if entry.settled:
-                self._gone[entry.name, entry.fingerprint] = self._sheet.get(position)
+        is_complete = entry.fingerprint and entry.table.find("identical") is not None
+        if row >= 0:
+            self._positions[row].append(position)
+        if is_complete and not entry.is_verdict:
             return
-        fingerprint = str(self._matcher.fingerprints[row])
-        if not entry.is_verdict:
-            if not entry.fingerprint and entry.given is not None:
-                self._sheet.set(position, {"fingerprint": fingerprint})
-            if entry.fingerprint in ("", fingerprint):
-                self._positions[row].append(position)
-            return
-        self._positions[row].append(position)
-        if row not in self._steps:
-            self._steps[row] = self._last_step + 1 if entry.step is None else entry.step
-            self._last_step = max(self._last_step, self._steps[row])
-        cells = self._sample_cells(row, self.verdicts[row].given)
-        if entry.fingerprint:  # then the counts of that time must stay
-            cells = {"sample": cells["sample"]}
-        self._sheet.set(position, cells | {"review_step": str(self._steps[row])})
+        cells = {}
+        if row >= 0:
+            given = self.verdicts[row].given if entry.is_verdict else self.given[row]
+            cells = self._sample_cells(row, given)
+            if is_complete:  # The rest must stay as it was when the verdict was given.
+                cells = {"sample": cells["sample"]}
+        if entry.identical and not is_complete:
+            cells["identical"] = counts_cell(entry.identical)
+        if entry.is_verdict and row >= 0:
+            if row not in self._steps:
+                self._steps[row] = self._last_step + 1 if entry.step is None else entry.step
+                self._last_step = max(self._last_step, self._steps[row])
+            cells["review_step"] = str(self._steps[row])
+        self._sheet.set(position, cells)
+        if entry.settled and row < 0:
+            self._gone[entry.name, entry.fingerprint] = self._sheet.get(position)
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -8,10 +8,12 @@ import hashlib
 import json
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
@@ -21,10 +23,11 @@ from sgr_cli.datasets.formats import Table, key
 
 # Columns that programs number anew whenever they save a table
 _ROW_NUMBERS = re.compile(r"|unnamed: \d+|level_0|#|id|idx|index|no\.?|nr\.?|row[ _]?(id|number)?")
+_ROW_IN_NAME = re.compile(r"^row \d+$| \(row \d+\)$")
 _BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None"]
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?%?$"
 _DATE = (
-    r"^(?P<a>\d{1,4})[-/.](?P<b>\d\d?)[-/.](?P<c>\d{1,4})"
+    r"^(?P<a>\d{1,4})(?P<mark>[-/.])(?P<b>\d\d?)[-/.](?P<c>\d{1,4})"
     r"(?:[ T](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?)?$"
 )
 # The fewest digits that a spreadsheet keeps in a CSV file. It saves 0.00001234 as 1.23E-05.
@@ -40,6 +43,62 @@ def fingerprints(dataset: Dataset) -> np.ndarray:
     return letters.view("U13").ravel()
 
 
+def identical_labels(dataset: Dataset, prints: np.ndarray) -> np.ndarray:
+    """For each sample, the labels of all that have its fingerprint, counted, or "" if it is alone.
+
+    They show whether a verdict on one of these samples is applied already. Rows whose id is
+    blank or repeated are counted only with the rows of that id.
+    """
+    rows = np.flatnonzero(pd.Series(prints).duplicated(keep=False)).tolist()
+    classes = [*map(str, dataset.classes), ""]
+    sets = defaultdict(list)
+    for row in rows:
+        is_shared = dataset.is_named and not dataset.has_id[row]
+        sets[prints[row], bare_id(dataset.names[row]) if is_shared else None].append(row)
+    cells = np.full(len(dataset), "", object)
+    for members in sets.values():
+        cells[members] = counts_cell(Counter(classes[code] for code in dataset.labels[members]))
+    return cells
+
+
+def counts_cell(labels: Counter[str]) -> str:
+    return json.dumps(+labels, ensure_ascii=False, sort_keys=True) if labels.total() > 1 else ""
+
+
+def bare_id(name: str) -> str:
+    """Without the row that tells apart the names of samples whose id is blank or repeated."""
+    return _ROW_IN_NAME.sub("", name)
+
+
+def differ(dataset: Dataset, rows: list[int]) -> bool:
+    """Whether samples of one fingerprint differ after all, as in a number's last digits."""
+    table = dataset.table
+    if table is None or dataset.table_rows is None:
+        return False
+    return any(
+        len(set(map(repr, column.take(dataset.table_rows[rows]).to_pylist()))) > 1
+        for position, column in enumerate(table.columns)
+        if position not in (dataset.label_column, dataset.id_column)
+        and not _ROW_NUMBERS.fullmatch(key(table.header[position]))
+    )
+
+
+def has_new_id(dataset: Dataset, samples: Iterable[tuple[str, str]]) -> bool:
+    """Whether one of these samples, each an id and a fingerprint, is there under another id.
+
+    A fingerprint covers the id unless its column is named like a row number.
+    """
+    table, column = dataset.table, dataset.id_column
+    if table is None or column is None or _ROW_NUMBERS.fullmatch(key(table.header[column])):
+        return False
+    rest = _of_table(table, dataset.label_column, column)
+    for name, fingerprint in samples:
+        old_id = _in_column(table, column, _of_cells(pa.array([name])))
+        if int(fingerprint[1:], 16) in _mixed(rest + old_id + np.uint64(1)) >> 16:
+            return True
+    return False
+
+
 def _of_samples(dataset: Dataset) -> np.ndarray:
     if dataset.table is not None:
         return _of_table(dataset.table, dataset.label_column)[dataset.table_rows]
@@ -48,13 +107,17 @@ def _of_samples(dataset: Dataset) -> np.ndarray:
     return _of_matrix(dataset.content)
 
 
-def _of_table(table: Table, label: int | None) -> np.ndarray:
+def _of_table(table: Table, *left_out: int | None) -> np.ndarray:
     """A sum to which a blank adds nothing, so that moved or empty columns make no difference."""
     total = np.zeros(len(table), np.uint64)
     for position, name in enumerate(map(key, table.header)):
-        if position != label and not _ROW_NUMBERS.fullmatch(name):
-            total += _mixed(_of_column(table, position) * (_of_bytes([name.encode()]) | 1))
+        if position not in left_out and not _ROW_NUMBERS.fullmatch(name):
+            total += _in_column(table, position, _of_column(table, position))
     return total
+
+
+def _in_column(table: Table, position: int, cells: np.ndarray) -> np.ndarray:
+    return _mixed(cells * (_of_bytes([key(table.header[position]).encode()]) | 1))
 
 
 def _of_column(table: Table, position: int) -> np.ndarray:
@@ -104,10 +167,16 @@ def _of_numbers(values: np.ndarray) -> np.ndarray:
 
 
 def _of_dates(dates: pa.StructArray) -> np.ndarray:
-    """With day, month and two-digit year in any order, since each country has its own."""
-    parts = [pc.utf8_lpad(part, 1, "0").cast(pa.uint64()).to_numpy() for part in dates.flatten()]
+    """By year, month and day, in whichever order a country writes them. The year has two digits."""
+    first, marks, *others = dates.flatten()
+    a, b, c, *time = (
+        pc.utf8_lpad(x, 1, "0").cast(pa.uint64()).to_numpy() for x in [first, *others]
+    )
+    is_year_first = a > 31
+    is_day_first = np.asarray(pc.equal(marks, ".")) | (a[~is_year_first] > 12).any()
+    parts = np.where(is_year_first, [a, b, c], np.where(is_day_first, [c, b, a], [c, a, b]))
     hashes = np.ones(len(dates), np.uint64)
-    for part in [*np.sort(np.array(parts[:3]) % 100, axis=0), *parts[3:]]:
+    for part in [*(parts % 100), *time]:
         hashes = _mixed(hashes * np.uint64(101) + part)
     return hashes
 

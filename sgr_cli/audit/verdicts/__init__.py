@@ -65,7 +65,7 @@ def matched_verdicts(
     verdicts: dict[int, Verdict] = {}
     sources: dict[int, Entry] = {}
     for entries in files:
-        _account_for_gone([entry for entry in entries if entry.settled], matcher.dataset)
+        _account_for_gone(entries, matcher.labels)
         found = [entry for entry in entries if entry.is_verdict and entry.row >= 0]
         check_new_classes(found, classes)
         for entry in found:
@@ -91,32 +91,30 @@ def _check_agreement(first: Entry, second: Entry, dataset: Dataset) -> None:
         )
 
 
-def _account_for_gone(settled: list[Entry], dataset: Dataset) -> None:
-    """Name the verdicts of one file that found no sample. A drop has then had its way."""
+def _account_for_gone(entries: list[Entry], labels: list[str]) -> None:
+    """Name the verdicts of one file that found no sample, and refuse it if that is most of them."""
+    settled = [entry for entry in entries if entry.settled]
     gone = [entry for entry in settled if entry.row < 0]
     if not gone:
         return
     path = gone[0].table.path
     removed = [entry.name[:80] for entry in gone if entry.drop]
     lost = [entry.name[:80] for entry in gone if not entry.drop]
-    if len(lost) > len(settled) - len(gone) and not set(lost) <= set(dataset.dropped.values()):
+    # A fix explains why dropped samples are gone, unless the file shows that there was none.
+    corrections = [x for x in settled if x.row >= 0 and not x.drop and x.label != x.given]
+    may_be_fixed = not lost or any(labels[x.row] == x.label for x in corrections)
+    is_listed = any(entry.fingerprint and not entry.settled for entry in entries)
+    is_foreign = is_listed and all(entry.row < 0 for entry in entries)
+    if is_foreign or len(lost if may_be_fixed else gone) > len(settled) - len(gone):
         raise InputError(
             f"The samples of {len(gone):,} of the {len(settled):,} verdicts in {path} are gone "
-            f"({listing(lost, 3)}). Probably it was made for other data or with another --label, "
-            "or columns were added, renamed or edited since. Use the data as it was reviewed."
+            f"({listing(lost + removed, 3)}). Probably it was made for other data or with another "
+            "--label, or columns were added, renamed or edited since. Use the data as it was "
+            "reviewed."
         )
-    if lost:
-        log.warning(
-            "Verdicts in %s that are not applied, since their sample is gone or has changed: "
-            "%d (%s).",
-            path,
-            len(lost),
-            listing(lost, 20),
-        )
-    if removed:
-        log.warning(
-            "Samples that %s drops, and that are gone already: %d (%s).",
-            path,
-            len(removed),
-            listing(removed, 20),
-        )
+    for names, which in [
+        (lost, "Verdicts in %s that are not applied, since their sample is gone or has changed"),
+        (removed, "Drops in %s whose sample is gone already, or has changed"),
+    ]:
+        if names:
+            log.warning("%s: %d (%s).", which % path, len(names), listing(names, 20))

@@ -5,9 +5,12 @@ The file may have been typed or saved in a spreadsheet, so it is read leniently.
 
 import logging
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
+
+from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import unescape_cell
@@ -16,10 +19,10 @@ from sgr_cli.datasets.formats import Table, key, read_table
 from sgr_cli.datasets.labels import BLANKS, NO, YES
 from sgr_cli.datasets.names import AmbiguousName, Loose, NameFinder, is_number, loose
 
-COLUMNS = ["sample", "label", "drop", "picked", "given", "review_step", "fingerprint", "copies"]
+COLUMNS = ["sample", "label", "drop", "picked", "given", "review_step", "fingerprint", "identical"]
 REQUIRED = COLUMNS[:2]
 _FINGERPRINT = re.compile(r"(f[0-9a-f]{12})?")
-_COPIES = re.compile(r"(\d{1,9}) of (\d{1,9})")
+_LABEL_COUNTS = TypeAdapter(dict[str, PositiveInt])
 # No spreadsheet makes 1.10 of 1.1 or 007 of 7, so these mean what they say.
 _LITERAL_NUMBER = re.compile(r"'(-?[\d.,]+)|(0\d+|\d+\.\d*[1-9]0+)")
 _STEP = re.compile(r"\d{1,9}")
@@ -40,7 +43,7 @@ class Entry:
     suggested: str | None
     step: int | None
     fingerprint: str
-    copies: tuple[int, int] | None  # identical samples that had this label, and that had any
+    identical: Counter[str] | None  # the labels of identical samples, if the file has that column
     row: int = -1  # of its sample in the data, once that is found
 
     @property
@@ -54,6 +57,10 @@ class Entry:
     @property
     def place(self) -> str:
         return place_in(self.table, self.position)
+
+    def fits(self, label: str) -> bool:
+        """Whether this is the label that was judged, or one that a fix has given since."""
+        return self.given is None or label in (self.given, self.label, self.suggested)
 
 
 class ClassNames:
@@ -111,7 +118,7 @@ def read_entries(table: Table | None, classes: ClassNames) -> list[Entry]:
     entries = []
     columns = [cells.get(name, repeat("")) for name in [*COLUMNS, "suggested"]]
     for position, row in enumerate(zip(*columns, strict=False)):
-        name, label, drop, picked, given, step, fingerprint, copies, suggested = row
+        name, label, drop, picked, given, step, fingerprint, identical, suggested = row
         drop, fingerprint = drop.lower(), fingerprint.lower()
         if drop not in YES and drop not in NO:
             raise InputError(
@@ -126,7 +133,7 @@ def read_entries(table: Table | None, classes: ClassNames) -> list[Entry]:
         # In a row that sgr wrote, a blank says that the sample had no label.
         says_given = given or ("given" in cells and (fingerprint or picked or suggested))
         judged = "" if given in classes.joined else class_of[given] or ""
-        number, counts = _STEP.match(step), _COPIES.fullmatch(copies)
+        number = _STEP.match(step)
         entry = Entry(
             table,
             position,
@@ -138,12 +145,29 @@ def read_entries(table: Table | None, classes: ClassNames) -> list[Entry]:
             suggested=class_of[suggested],
             step=int(number[0]) if number else None,
             fingerprint=fingerprint,
-            copies=(int(counts[1]), int(counts[2])) if counts else None,
+            identical=None,
         )
         if entry.settled and not name and not fingerprint:
             raise InputError(f"{entry.place} has a verdict and no sample. Name the sample.")
+        if entry.is_verdict and fingerprint and "identical" in cells:
+            entry.identical = _label_counts(identical, entry, classes)
         entries.append(entry)
     return sorted(entries, key=lambda entry: (entry.step is None, entry.step))
+
+
+def _label_counts(cell: str, entry: Entry, classes: ClassNames) -> Counter[str]:
+    try:
+        counts = _LABEL_COUNTS.validate_json(cell) if cell else {}
+    except ValidationError:
+        raise InputError(
+            f"{entry.place} has the damaged cell {cell[:40]!r} under `identical`. "
+            "Copy it again from the audit."
+        ) from None
+    respelt: Counter[str] = Counter()
+    for label, count in counts.items():
+        position = classes.known.find(label)
+        respelt[label if position < 0 else classes.known.names[position]] += count
+    return respelt
 
 
 def check_new_classes(entries: list[Entry], classes: ClassNames) -> None:

@@ -1,9 +1,8 @@
 """Sharing out verdicts among samples that are identical but for their labels.
 
 Such samples can stand in for each other, so it matters only how many take each verdict. The risk
-is that a verdict is applied a second time, to a copy that nobody judged. So the copies are
-counted: if fewer have the judged label than once did, the judged one is taken to be among those
-that were corrected or removed.
+is that a verdict is applied a second time, to a copy that nobody judged. So a verdict records the
+labels that the copies had, and comparing them with the present ones shows what is still to do.
 """
 
 from collections import Counter, defaultdict
@@ -14,30 +13,22 @@ from sgr_cli.audit.verdicts.entries import Entry
 
 @dataclass(slots=True, eq=False)
 class Judged:
-    """A sample as it was when it was judged."""
+    """A sample as it was when it was judged. Two reviewers may each have an entry on it."""
 
     entries: list[Entry]
-    n_alike: int  # samples with its content and its label, itself included
-    n_copies: int  # samples with its content
-    is_sure: bool  # of those counts. Otherwise there may have been more.
-    by_id: bool
+    given: str
+    before: Counter[str]  # the labels of the samples with its content, itself included
+    is_counted: bool  # If not, `before` has only the samples that have verdicts.
     named_row: int  # which has its name now, or -1
-    row: int = -1
-
-    @property
-    def counts(self) -> tuple[str | None, int, int]:
-        return self.given, self.n_alike, self.n_copies
-
-    @property
-    def given(self) -> str | None:
-        return self.entries[0].given
+    row: int | None = None  # once it is decided. -1 says that the sample is gone.
+    is_applied: bool = False  # as the rest of its file shows
 
     @property
     def drop(self) -> bool:
         return any(entry.drop for entry in self.entries)
 
     @property
-    def outcome(self) -> str | None:
+    def outcome(self) -> str:
         """Its label after a fix, unless it is dropped."""
         return next((x.label for x in self.entries if x.label is not None), self.given)
 
@@ -47,122 +38,122 @@ class Judged:
 
 
 class Copies:
-    """The judged samples of one content, and the labels of the rows that have that content now."""
+    """The rows that have one content now, and the judged samples that had it."""
 
-    def __init__(self, samples: list[Judged], labels: dict[int, str]) -> None:
-        self._labels = labels
-        # Several verdicts, as from two reviewers, may be on one sample.
-        known: dict[tuple[object, ...], Judged] = {}
-        for sample in sorted(samples, key=lambda each: not each.is_sure):
-            name = (
-                sample.given,
-                sample.entries[0].name if sample.named_row < 0 else sample.named_row,
-            )
-            if len(labels) == 1 and sample.n_copies == 1:
-                same = known.setdefault((), sample)
-            elif sample.is_sure:
-                same = known.setdefault((*name, sample.counts), sample)
-                known.setdefault(name, same)
-            else:
-                same = known.setdefault(name, sample)
-            if same is not sample:
-                same.entries += sample.entries
-        self.samples = list(dict.fromkeys(known.values()))
+    def __init__(self, labels: dict[int, str]) -> None:
+        self.labels, self.classes = labels, set(labels.values())
+        self.samples: list[Judged] = []
 
-    @property
-    def is_uncertain(self) -> bool:
-        """Whether the counts would look the same before a fix and after it."""
-        changes = [sample for sample in self.samples if sample.is_change]
-        outcomes = Counter(None if sample.drop else sample.outcome for sample in changes)
-        is_swap = bool(changes) and outcomes == Counter(sample.given for sample in changes)
-        may_hide = len(self._labels) > 1 or any(sample.drop for sample in changes)
-        return is_swap or (may_hide and not all(sample.is_sure for sample in changes))
-
-    def place(self, is_fixed: bool = False) -> None:
-        """Set each sample's `row`. `is_fixed` says that the verdicts are applied already."""
-        self._free: dict[str | None, dict[int, None]] = defaultdict(dict)
-        for row, label in reversed(self._labels.items()):
-            self._free[label][row] = None
+    def place(self) -> None:
+        """Set the `row` of the samples' entries, and count the copies where they do not."""
+        if len(self.samples) > 1:
+            self.samples = _merged(self.samples)
+        _share_out(self.samples, self.labels)
+        unfixed = Counter(self.labels.values())
         for sample in self.samples:
-            sample.row = -1
-        if not is_fixed:
-            self._take_unchanged()
-            while self._take_outcomes([x for x in self._waiting() if self._seems_applied(x)]):
-                pass  # a row that one verdict takes is missing for another
-            self._take_given()
-        self._take_outcomes(self._waiting())
-        if not is_fixed:
-            self._take_relabelled()
-
-    def _waiting(self) -> list[Judged]:
-        return [sample for sample in self.samples if sample.row < 0]
-
-    def _take_unchanged(self) -> None:
-        """A sample is where it was if its row and the counts of its copies are as they were."""
-        counts = Counter(self._labels.values())
-        have_stayed = all(
-            sample.drop or self._labels.get(sample.named_row) in (sample.given, sample.outcome)
-            for sample in self.samples
-        )
-        unchanged = [
-            sample
-            for sample in self.samples
-            if have_stayed
-            and sample.named_row in self._free[sample.given]
-            and (sample.n_alike, sample.n_copies) == (counts[sample.given or ""], counts.total())
-        ]
-        self._take([(sample, sample.given) for sample in unchanged])
-        self._n_unchanged = Counter(sample.counts for sample in unchanged)
-
-    def _seems_applied(self, sample: Judged) -> bool:
-        """Whether its old label has become rarer, or its new one commoner than it can have been."""
-        if sample.given is None:
-            return False
-        n_left = len(self._free[sample.given]) + self._n_unchanged[sample.counts]
-        has_gained = len(self._free[sample.outcome]) > sample.n_copies - sample.n_alike
-        return n_left < sample.n_alike or (has_gained and sample.is_sure and sample.is_change)
-
-    def _take_outcomes(self, samples: list[Judged]) -> int:
-        return self._take([(x, x.outcome) for x in samples if not x.drop])
-
-    def _take_given(self) -> None:
-        """The rows with the judged label, but for as many as there were copies with no verdict."""
-        batches = defaultdict(list)
+            unfixed[sample.given] += 1
+            if sample.row is not None and sample.row >= 0:
+                unfixed[self.labels[sample.row]] -= 1
         for sample in self.samples:
-            batches[sample.counts].append(sample)
-        for (given, n_alike, _), batch in batches.items():
-            waiting = [sample for sample in batch if sample.row < 0]
-            if given is None:
-                self._take_unstated(waiting)
-                continue
-            n_spare = len(self._free[given]) - max(0, n_alike - len(batch))
-            waiting.sort(key=lambda x: (x.is_change, x.drop, x.named_row not in self._free[given]))
-            self._take([(sample, given) for sample in waiting[: max(0, n_spare)]])
+            for entry in sample.entries:
+                entry.row = -1 if sample.row is None else sample.row
+                entry.identical = unfixed if entry.identical is None else entry.identical
 
-    def _take_unstated(self, samples: list[Judged]) -> None:
-        """Without the judged label, a position must decide, unless all copies have one label."""
-        labels = set(self._labels.values())
-        if len(labels) == 1:
-            self._take([(sample, *labels) for sample in samples])
+
+def _merged(samples: list[Judged]) -> list[Judged]:
+    """With the entries that are on one sample, as from two reviewers, taken together."""
+    counts = {(x.entries[0].name, x.given): x.before for x in samples if x.is_counted}
+    uncounted = {(x.entries[0].name, x.given) for x in samples if not x.is_counted}
+    fewest = Counter(given for _, given in uncounted)
+    distinct: dict[object, Judged] = {}
+    for sample in samples:
+        name = sample.entries[0].name
+        if not sample.is_counted:
+            sample.before = counts.get((name, sample.given), fewest)
+        if sample.before[sample.given] == 1:  # Its label tells it apart, wherever it stood.
+            name = ""
+        identity = name, sample.given, sample.row, frozenset(sample.before.items())
+        same = distinct.setdefault(identity, sample)
+        if same is not sample:
+            same.entries += sample.entries
+    return list(distinct.values())
+
+
+def _share_out(samples: list[Judged], labels: dict[int, str]) -> None:
+    for sample in samples:
+        if sample.row is None and _is_the_only_one(sample, labels):
+            (sample.row,) = labels
+    if all(sample.row is not None for sample in samples):
+        return
+    # A review may have gone on after a fix, so each round of verdicts has its own `before`.
+    rounds = defaultdict(list)
+    for sample in samples:
+        rounds[frozenset(sample.before.items())].append(sample)
+    passed, pending = [Counter(labels.values())], []  # the labels now, and before each fix
+    for batch in reversed(rounds.values()):
+        if _is_applied(batch, labels, passed):
+            passed.append(batch[0].before)
         else:
-            named = [sample for sample in samples if sample.named_row in self._labels]
-            self._take([(sample, self._labels[sample.named_row]) for sample in named])
+            pending.append(batch)
+    free = _FreeRows(labels, samples)
+    for batch in reversed(pending):
+        # Only a fix is likely to have brought a label that no copy had.
+        free.give_outcomes([x for x in batch if x.is_counted and x.outcome not in x.before])
+        free.give([(sample, sample.given) for sample in _still_to_do(batch, labels)])
+    free.give_outcomes(samples)
 
-    def _take_relabelled(self) -> None:
-        """A sample without copies keeps its verdict, whatever label it has been given since."""
-        for sample in self._waiting() if len(self._labels) == 1 else ():
-            (row,) = self._labels
-            is_in_place = row == sample.named_row and not sample.drop
-            if sample.n_copies == 1 and (sample.is_sure or is_in_place):
-                sample.row = row
 
-    def _take(self, wishes: list[tuple[Judged, str | None]]) -> int:
-        """Give each sample a free row with that label: its own if it can. Returns how many."""
+def _is_the_only_one(sample: Judged, labels: dict[int, str]) -> bool:
+    """A sample without copies keeps its verdict, whatever label it has been given since."""
+    if len(labels) != 1 or sample.before.total() != 1 or sample.is_applied:
+        return False
+    is_in_place = sample.named_row in labels and not sample.drop
+    return sample.is_counted or is_in_place or sample.given in labels.values()
+
+
+def _is_applied(batch: list[Judged], labels: dict[int, str], passed: list[Counter[str]]) -> bool:
+    """Whether the copies have, or have had, just the labels that a fix would leave."""
+    before = batch[0].before
+    outcomes = Counter(sample.outcome for sample in batch if not sample.drop)
+    after = before - Counter(sample.given for sample in batch) + outcomes
+    if after == before and all(labels.get(x.named_row) == x.given for x in batch):
+        return False  # Where verdicts only exchange labels, the positions must tell.
+    return after in passed
+
+
+def _still_to_do(batch: list[Judged], labels: dict[int, str]) -> list[Judged]:
+    """Where copies are missing, they are taken to be those whose verdicts would change most."""
+    missing, pending = batch[0].before - Counter(labels.values()), []
+    for sample in batch:
+        if sample.row is not None and labels.get(sample.row) != sample.given:
+            missing[sample.given] -= 1
+    waiting = [sample for sample in batch if sample.row is None]
+    for sample in sorted(waiting, key=lambda x: (x.drop, x.is_change), reverse=True):
+        if missing[sample.given] > 0:
+            missing[sample.given] -= 1
+        elif not sample.is_applied:
+            pending.append(sample)
+    return pending
+
+
+class _FreeRows:
+    """The rows that have no verdict yet, by their labels."""
+
+    def __init__(self, labels: dict[int, str], samples: list[Judged]) -> None:
+        taken = {sample.row for sample in samples}
+        self._rows: dict[str, dict[int, None]] = defaultdict(dict)
+        for row in sorted(labels.keys() - taken, reverse=True):
+            self._rows[labels[row]][row] = None
+
+    def give(self, wishes: list[tuple[Judged, str]]) -> None:
+        """Give each waiting sample a row with that label: its own if it can, or else the first."""
         for sample, label in wishes:
-            if sample.named_row in self._free[label]:
-                del self._free[label][sample.named_row]
+            if sample.row is None and sample.named_row in self._rows[label]:
+                del self._rows[label][sample.named_row]
                 sample.row = sample.named_row
         for sample, label in wishes:
-            if sample.row < 0 and self._free[label]:
-                sample.row = self._free[label].popitem()[0]
-        return sum(sample.row >= 0 for sample, _ in wishes)
+            if sample.row is None and self._rows[label]:
+                sample.row = self._rows[label].popitem()[0]
+
+    def give_outcomes(self, samples: list[Judged]) -> None:
+        self.give([(sample, sample.outcome) for sample in samples if not sample.drop])

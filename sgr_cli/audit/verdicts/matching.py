@@ -9,22 +9,21 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from sgr_cli.audit.verdicts.entries import Entry
 from sgr_cli.audit.verdicts.identical import Copies, Judged
+from sgr_cli.audit.verdicts.unmarked import check_unmarked
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.fingerprints import fingerprints
+from sgr_cli.datasets.fingerprints import bare_id, differ, fingerprints, has_new_id
 from sgr_cli.datasets.formats import key
 from sgr_cli.datasets.names import AmbiguousName, Loose, loose, sample_finder
 
-# What tells apart the names of rows whose id is blank or repeated, and of files of one name
-_NOT_THE_ID = re.compile(r"^row \d+$| \(row \d+\)$| \(\d+\)(?=\.\w+$)")
 _INDEX = re.compile(r"|unnamed: \d+|index|level_0")
-Identity = tuple[Loose, str]  # an id, or "" where there is none to go by, and a fingerprint
+_N_TRIED = 20  # edited samples that are looked for under other ids, each in a pass of its own
 log = logging.getLogger(__name__)
 
 
@@ -36,37 +35,32 @@ class Matcher:
         self.finder = sample_finder(dataset)
         names = np.array([*map(str, dataset.classes), ""], object)
         self.labels: list[str] = names[dataset.labels].tolist()
+        self._removed = set(map(loose, dataset.dropped.values()))  # by a file of labels
 
     @cached_property
     def fingerprints(self) -> np.ndarray:
         return fingerprints(self.dataset)
 
     def match(self, files: Sequence[list[Entry]]) -> None:
-        judged: dict[Identity, list[Judged]] = defaultdict(list)
-        removed = set(map(loose, self.dataset.dropped.values()))  # by a file of labels
-        for entries in files:
+        marked = [[entry for entry in entries if entry.fingerprint] for entries in files]
+        self._rows_with = self._find({x.fingerprint for entries in marked for x in entries})
+        self._copies: dict[tuple[str, Loose | None], Copies] = {}
+        for entries, with_fingerprints in zip(files, marked, strict=True):
             self._find_names(entries)
-            self._migrate([x for x in entries if not x.fingerprint and x.given is not None])
-            entries = [x for x in entries if x.row >= 0 or loose(x.name) not in removed]
-            self._check_by_label([x for x in entries if not x.fingerprint])
-            for identity, sample in self._judged([x for x in entries if x.fingerprint]):
-                judged[identity].append(sample)
-        self._place(judged)
-        found = [x for entries in files for x in entries if x.settled and x.row >= 0]
-        if edited := [x.name[:80] for x in found if x.fingerprint and self._is_edited(x)]:
-            log.warning(
-                "Samples found by their id that have changed since their verdict: %d (%s).",
-                len(edited),
-                listing(edited),
-            )
+            unmarked = [entry for entry in entries if not entry.fingerprint]
+            check_unmarked(unmarked, self.dataset, self.labels, self._has_ids)
+            if with_fingerprints:
+                self._add(with_fingerprints)
+        for copies in self._copies.values():
+            copies.place()
+        self._check_told_apart()
 
-    def copies(self, row: int, given: str) -> tuple[int, int]:
-        """How many samples cannot be told from this one and have the label, and how many in all."""
-        rows = self._rows_with(self.fingerprints[row])
-        if self._has_ids:
-            own = self._id(self.dataset.names[row])
-            rows = [other for other in rows if self._id(self.dataset.names[other]) == own]
-        return max(1, sum(self.labels[other] == given for other in rows)), len(rows)
+    def _find(self, wanted: set[str]) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {fingerprint: [] for fingerprint in wanted}
+        if wanted:
+            for row in np.flatnonzero(pd.Series(self.fingerprints).isin(wanted)).tolist():
+                found[self.fingerprints[row]].append(row)
+        return found
 
     def _find_names(self, entries: list[Entry]) -> None:
         names = [entry.name for entry in entries]
@@ -77,178 +71,111 @@ class Matcher:
         for entry, row in zip(entries, rows, strict=True):
             entry.row = row
 
-    def _migrate(self, entries: list[Entry]) -> None:
-        """Format 1 took marks such as -1 for classes. It named samples by their position where
-        the ids were a Parquet file's index, or not all distinct."""
-        dataset, classes = self.dataset, set(self.labels)
-        if not entries or all(x.row >= 0 and self._label_fits(x) for x in entries):
-            return
-        if dataset.table is not None and dataset.id_column is not None:
-            had_no_ids = dataset.id_column == dataset.table.index or not dataset.has_id.all()
-            positions = {str(row): row for row in range(len(dataset))} if had_no_ids else {}
-            givens = [x.given if x.given in classes else "" for x in entries]
-            rows = [positions.get(entry.name, -1) for entry in entries]
-            if min(rows) >= 0 and [self.labels[row] for row in rows] == givens:
-                for entry, row in zip(entries, rows, strict=True):
-                    entry.row = row
+    def _add(self, entries: list[Entry]) -> None:
+        """Put each verdict of one file with the rows that it may be on."""
+        by_id = self._has_ids and self._ids_hold(entries)
+        judged, edited = [], []
         for entry in entries:
-            if entry.row >= 0 and not self.labels[entry.row] and entry.given not in classes:
-                entry.given = ""
-
-    def _check_by_label(self, entries: list[Entry]) -> None:
-        """Without fingerprints, only the labels can show that the names mean other samples now."""
-        found = [entry for entry in entries if entry.row >= 0]
-        for entry in found:
-            if not self._label_fits(entry):
-                label = self.labels[entry.row]
-                raise InputError(
-                    f"{entry.place} was made for other data: there the sample {entry.name[:80]!r} "
-                    f"had {_a_label(entry.given)}, and here it has {_a_label(label)}. Use the data "
-                    "as it was reviewed, before it was sorted, cut or fixed."
-                )
-        changes = [x for x in found if x.drop or x.label not in (None, self.labels[x.row])]
-        is_applied = not changes and any(entry.settled for entry in found)
-        for entry in entries:
-            if entry.row < 0 and (entry.settled or entry.given is not None):
-                self._check_absent(entry, is_applied)
-        if not self._has_ids and len({entry.row for entry in found}) < len(self.dataset):
-            self._check_unmoved(found)
-
-    def _check_absent(self, entry: Entry, is_applied: bool) -> None:
-        """A name that is not in the data is gone if sgr wrote it or a fix dropped it."""
-        sharing = self._repeated_ids.get(loose(entry.name), [])
-        if sharing and entry.settled:
-            raise InputError(
-                f"{entry.place} names the sample {entry.name[:80]!r}, which is ambiguous, since "
-                f"several rows have that id. Write {' or '.join(map(repr, sharing[:3]))}."
+            is_own_id = by_id and self._has_unique_id(entry)
+            if is_own_id and self._is_edited(entry):
+                # It keeps its verdict if its cells or its label were edited, but not if both.
+                if not entry.fits(self.labels[entry.row]):
+                    entry.row = -1
+                elif entry.settled:
+                    edited.append(entry.name[:80])
+            elif not entry.is_verdict:
+                if entry.row >= 0 and self._is_edited(entry):
+                    entry.row = -1
+            elif not is_own_id or self.dataset.table is None:
+                judged.append(self._judged(entry, by_id))
+        if edited:
+            log.warning(
+                "Samples found by their id that have changed since their verdict: %d (%s).",
+                len(edited),
+                listing(edited),
             )
-        if not self._has_ids or (entry.given is None and not (entry.drop and is_applied)):
-            raise InputError(
-                f"{entry.place} names the sample {entry.name[:80]!r}, which is not in the data "
-                f"(it has {listing(map(repr, self.dataset.names[:3]))}, ...). Mend the row, or "
-                "use the data as it was reviewed, before it was cut or fixed."
-            )
+        _allow_for_a_fix(judged)
 
-    def _check_unmoved(self, entries: list[Entry]) -> None:
-        """Corrections that seem to be made may instead point to other rows.
+    def _judged(self, entry: Entry, by_id: bool) -> tuple[Copies, Judged]:
+        """A row of a table stays with its id, whereas a photo may have been renamed."""
+        own_id, counts, row = None, entry.identical, None
+        if by_id and self.dataset.table is not None:
+            own_id = _id_of(entry.name)
+            if bare_id(entry.name) == entry.name:  # No other row had that id.
+                counts = Counter()
+        if by_id and self._has_unique_id(entry):
+            row = entry.row
+        elif entry.row < 0 and loose(entry.name) in self._removed:
+            row = -1
+        copies = self._copies_of(entry.fingerprint, own_id)
+        given = _judged_label(entry, copies) if entry.given is None else entry.given
+        before = (counts or Counter()) | Counter([given])
+        sample = Judged([entry], given, before, counts is not None, entry.row, row)
+        copies.samples.append(sample)
+        return copies, sample
 
-        They are believed where a fix would have moved no row, and made just the earlier ones.
-        """
-        corrections = [x for x in entries if x.given is not None and x.label not in (None, x.given)]
-        corrections.sort(key=lambda entry: (entry.step is None, entry.step))
-        made = [self.labels[entry.row] == entry.label for entry in corrections]
-        moves_rows = self.dataset.holds_labels and any(entry.drop for entry in entries)
-        if any(made) and (moves_rows or any(a < b for a, b in pairwise(made))):
-            raise InputError(
-                f"The verdicts in {entries[0].table.path} are applied already, or the rows have "
-                f"moved: {sum(made)} of its {len(made)} corrections find their label in place. "
-                "It names samples by their row alone, so use the data as it was reviewed."
-            )
-
-    def _judged(self, entries: list[Entry]) -> list[tuple[Identity, Judged]]:
-        """The verdicts of one file, each with what the file tells of its sample's copies."""
-        if not any(entry.is_verdict for entry in entries):
-            return []
-        by_id = self._ids_hold(entries)
-        wanted = {entry.fingerprint for entry in entries if entry.is_verdict}
-        listed: dict[Identity, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            if entry.fingerprint in wanted:
-                name = self.dataset.names[entry.row] if entry.row >= 0 else entry.name
-                listed[self._id(name) if by_id else "", entry.fingerprint].append(entry)
-        is_whole = len(entries) >= len(self.dataset)
-        judged = []
-        for identity, alike in listed.items():
-            # A whole audit lists every copy. Of other files, this is only the fewest there were.
-            counts = Counter({x.name: x.given for x in alike if not x.copies}.values())
-            for entry in alike:
-                if entry.is_verdict:
-                    copies = entry.copies or (counts[entry.given], counts.total())
-                    is_sure = (is_whole or bool(entry.copies)) and by_id == self._has_ids
-                    judged.append((identity, Judged([entry], *copies, is_sure, by_id, entry.row)))
-        return judged
+    def _copies_of(self, fingerprint: str, own_id: Loose | None) -> Copies:
+        if (fingerprint, own_id) not in self._copies:
+            rows = self._rows_with[fingerprint] if own_id is None else self._rows_with_id[own_id]
+            labels = {x: self.labels[x] for x in rows if self.fingerprints[x] == fingerprint}
+            self._copies[fingerprint, own_id] = Copies(labels)
+        return self._copies[fingerprint, own_id]
 
     def _ids_hold(self, entries: list[Entry]) -> bool:
-        """Whether the names are ids, and have not been handed out anew.
-
-        An id with other content may have been edited, or given to another sample.
-        """
-        if not self._has_ids:
-            return False
-        absent = [entry for entry in entries if entry.row < 0]
-        edited = [x for x in entries if x.row >= 0 and self._is_edited(x)]
-        n_intact = len(entries) - len(absent) - len(edited)
+        """Whether the ids still name the same samples, and have not been handed out anew."""
+        absent = [entry for entry in entries if not self._has_unique_id(entry)]
+        found = [entry for entry in entries if self._has_unique_id(entry)]
+        edited = [entry for entry in found if self._is_edited(entry)]
+        n_intact = len(found) - len(edited)
         if any(map(self._has_other_id, edited)):
             return False
-        if edited and n_intact <= len(edited):
+        tried = [(entry.name, entry.fingerprint) for entry in edited[:_N_TRIED]]
+        if tried and self._is_counted and has_new_id(self.dataset, tried):
+            raise InputError(
+                f"The ids of {self.dataset.source} have been counted anew since the verdicts in "
+                f"{entries[0].table.path} were given. Use the data with the ids that it had."
+            )
+        if edited and n_intact <= len(edited):  # a column may be new, or all of the data
             may_be_recounted = self._is_counted and not all(entry.drop for entry in absent)
-            return not may_be_recounted and all(map(self._label_fits, edited))
+            return not may_be_recounted and all(x.fits(self.labels[x.row]) for x in edited)
         # What is left of a dropped sample may be its copy.
         return n_intact > 0 or not any(self._has_other_id(x) for x in absent if not x.drop)
+
+    def _has_unique_id(self, entry: Entry) -> bool:
+        return entry.row >= 0 and bool(self.dataset.has_id[entry.row])
 
     def _is_edited(self, entry: Entry) -> bool:
         return bool(self.fingerprints[entry.row] != entry.fingerprint)
 
     def _has_other_id(self, entry: Entry) -> bool:
         """Whether its content is in the data, but not under its id."""
-        ids = {self._id(self.dataset.names[row]) for row in self._rows_with(entry.fingerprint)}
-        return bool(ids) and self._id(entry.name) not in ids
+        rows, own_id = self._rows_with[entry.fingerprint], _id_of(entry.name)
+        return bool(rows) and all(_id_of(self.dataset.names[row]) != own_id for row in rows)
 
-    def _label_fits(self, entry: Entry) -> bool:
-        """Whether the row of that name has the label that was judged, or one that a fix gave."""
-        labels = entry.given, entry.label, entry.suggested
-        return entry.given is None or self.labels[entry.row] in labels
-
-    def _place(self, judged: dict[Identity, list[Judged]]) -> None:
-        groups, everyone = [], []
-        for (own_id, fingerprint), samples in judged.items():
-            rows = self._rows_with(fingerprint)
-            if samples[0].by_id:
-                rows = [row for row in rows if self._id(self.dataset.names[row]) == own_id]
-            if samples[0].by_id and self._has_unique_id(samples[0].named_row):
-                # It keeps its verdict if its cells or its label were edited, but not if both.
-                for sample in samples:
-                    if rows or self._label_fits(sample.entries[0]):
-                        sample.row = sample.named_row
-                everyone += samples
-            else:
-                groups.append(Copies(samples, {row: self.labels[row] for row in rows}))
-        for group in groups:
-            group.place()
-            everyone += group.samples
-        if self._looks_fixed(everyone, groups):
-            for group in groups:
-                if group.is_uncertain:
-                    group.place(is_fixed=True)
-        for sample in everyone:
-            for entry in sample.entries:
-                entry.row = sample.row
-
-    def _looks_fixed(self, everyone: list[Judged], groups: list[Copies]) -> bool:
-        """Whether rows have moved, and the verdicts that leave no doubt are all applied."""
-        uncertain = {sample for group in groups if group.is_uncertain for sample in group.samples}
-        certain = [x for x in everyone if x.row >= 0 and x not in uncertain and x.is_change]
-        have_moved = any(sample.row != sample.named_row for sample in everyone)
-        is_made = [not x.drop and self.labels[x.row] == x.outcome for x in certain]
-        return bool(is_made) and all(is_made) and have_moved
-
-    def _has_unique_id(self, row: int) -> bool:
-        return row >= 0 and bool(self.dataset.has_id[row])
-
-    def _id(self, name: str) -> Loose:
-        """Of an image it is the file's name, since a fix moves it to another folder."""
-        is_path = self.dataset.table is None and self.dataset.files
-        return loose(_NOT_THE_ID.sub("", name.rpartition("/")[2] if is_path else name))
-
-    def _rows_with(self, fingerprint: str) -> list[int]:
-        order, hashes = self._sorted
-        start, end = (hashes.searchsorted(fingerprint, side) for side in ("left", "right"))
-        return order[start:end].tolist()
+    def _check_told_apart(self) -> None:
+        """A fingerprint rounds numbers, so it may take a position to tell two rows apart."""
+        samples = (sample for copies in self._copies.values() for sample in copies.samples)
+        if all(sample.row in (None, sample.named_row) for sample in samples):
+            return
+        for copies in self._copies.values():
+            labels = copies.labels
+            placed = [x for x in copies.samples if x.row is not None and x.is_change]
+            changes = {x.given: x.entries[0] for x in placed if labels.get(x.row) == x.given}
+            for given, entry in changes.items():
+                alike = [row for row in labels if labels[row] == given]
+                if len(alike) > 1 and differ(self.dataset, alike):
+                    raise InputError(
+                        f"{entry.place} could be on any of the samples "
+                        f"{listing((self.dataset.names[row] for row in alike), 3)}, which are "
+                        "nearly the same, since rows have moved. Use the data as it was reviewed."
+                    )
 
     @cached_property
-    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
-        order = np.argsort(self.fingerprints, kind="stable")
-        return order, self.fingerprints[order]
+    def _rows_with_id(self) -> dict[Loose, list[int]]:
+        rows = defaultdict(list)
+        for row, name in enumerate(self.dataset.names):
+            rows[_id_of(name)].append(row)
+        return rows
 
     @cached_property
     def _has_ids(self) -> bool:
@@ -264,13 +191,34 @@ class Matcher:
         first = 1 if self.dataset.names[0] == "1" else 0
         return all(name == str(number) for number, name in enumerate(self.dataset.names, first))
 
-    @cached_property
-    def _repeated_ids(self) -> dict[Loose, list[str]]:
-        sharing = defaultdict(list)
-        for row in np.flatnonzero(~self.dataset.has_id) if self.dataset.is_named else ():
-            sharing[self._id(self.dataset.names[row])].append(self.dataset.names[row])
-        return sharing
+
+def _id_of(name: str) -> Loose:
+    return loose(bare_id(name))
 
 
-def _a_label(label: str | None) -> str:
-    return f"the label {label[:80]!r}" if label else "no label"
+def _judged_label(entry: Entry, copies: Copies) -> str:
+    """For an entry that does not say."""
+    if entry.row in copies.labels:
+        return copies.labels[entry.row]
+    if len(copies.classes) > 1:
+        raise InputError(
+            f"{entry.place} could be on any of {len(copies.labels)} identical samples, since rows "
+            "have moved. Add the column `given`, with the label that was judged."
+        )
+    return next(iter(copies.classes), "")
+
+
+def _allow_for_a_fix(judged: list[tuple[Copies, Judged]]) -> None:
+    """A file that does not count identical samples is applied if all its corrections are made.
+
+    The rows that its drops find are then copies, unless every row is still in its place.
+    """
+    present = [(copies, sample) for copies, sample in judged if copies.labels]
+    corrections = [(copies, x) for copies, x in present if x.is_change and not x.drop]
+    if not corrections or any(x.outcome not in copies.classes for copies, x in corrections):
+        return
+    are_in_place = all(copies.labels.get(x.named_row) == x.outcome for copies, x in corrections)
+    if are_in_place or any(x.given not in copies.classes for copies, x in corrections):
+        have_moved = any(x.named_row not in copies.labels for copies, x in present)
+        for _, sample in present:
+            sample.is_applied = not sample.is_counted and (have_moved or not sample.drop)

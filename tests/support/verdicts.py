@@ -1,0 +1,99 @@
+"""Tables in each format, and verdicts on them."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from sgr_cli.audit.verdict_file import VerdictFile
+from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets.options import DataSection
+
+DROP = None
+
+
+class Format(NamedTuple):
+    ending: str
+    write: Callable
+    read: Callable | None = None  # None where a fix writes a file of labels
+    header: bool = True
+
+
+def read(source, header=True):
+    options = DataSection(source=str(source), header=None if header else False)
+    return read_dataset(options, features=False)
+
+
+def review(source, said, path="v.csv", header=True):
+    """`said` has a label, or DROP, for some rows."""
+    file = VerdictFile(Path(path), read(source, header))
+    for row, label in said.items():
+        file.record(Verdict(row, file.given[row], label, label is DROP, "suspect"))
+    file.save()
+
+
+def _write_doccano(frame, path):
+    lists = [[] if pd.isna(label) else [label] for label in frame.label]
+    frame.assign(label=lists).to_json(path, orient="records", lines=True)
+
+
+def _read_doccano(path):
+    frame = pd.read_json(path, lines=True)
+    return frame.assign(label=frame.label.map("".join))
+
+
+def _write_label_studio(frame, path):
+    tasks = []
+    for data in frame.fillna("").to_dict("records"):
+        label = data.pop("label")
+        result = [{"from_name": "label", "value": {"choices": [label]}}] if label else []
+        task = {"id": data.pop("id")} if "id" in data else {}
+        tasks.append(task | {"data": data, "annotations": [{"result": result}]})
+    Path(path).write_text(json.dumps(tasks), "utf-8")
+
+
+def _write_arff(frame, path):
+    header = [f"@attribute {x} {'string' if x == 'label' else 'numeric'}\n" for x in frame]
+    rows = frame.to_csv(index=False, header=False, na_rep="?")
+    Path(path).write_text("".join(["@relation pets\n", *header, "@data\n", rows]), "utf-8")
+
+
+def _read_without_header(path):
+    frame = pd.read_csv(path, header=None)
+    return frame.iloc[:, -2:].set_axis(["x", "label"], axis=1)
+
+
+_EXCEL = {"sep": ";", "decimal": ",", "encoding": "cp1252"}
+FORMATS = {
+    "csv": Format("csv", lambda x, path: x.to_csv(path, index=False), pd.read_csv),
+    "cp1252": Format(
+        "csv",
+        lambda x, path: x.to_csv(path, index=False, **_EXCEL),
+        lambda path: pd.read_csv(path, **_EXCEL),
+    ),
+    "no header": Format(
+        "csv",
+        lambda x, path: x.to_csv(path, index=False, header=False),
+        _read_without_header,
+        False,
+    ),
+    "tsv": Format("tsv", lambda x, path: x.to_csv(path, index=False, sep="\t"), pd.read_table),
+    "xlsx": Format(
+        "xlsx",
+        lambda x, path: x.to_excel(path, index=False),
+        lambda path: pd.read_excel(path, engine="calamine"),
+    ),
+    "parquet": Format("parquet", lambda x, path: x.to_parquet(path, index=False), pd.read_parquet),
+    "json": Format("json", lambda x, path: x.to_json(path, orient="records"), pd.read_json),
+    "jsonl": Format(
+        "jsonl",
+        lambda x, path: x.to_json(path, orient="records", lines=True),
+        lambda path: pd.read_json(path, lines=True),
+    ),
+    "doccano": Format("jsonl", _write_doccano, _read_doccano),
+    "label studio": Format("json", _write_label_studio),
+    "arff": Format("arff", _write_arff),
+}
