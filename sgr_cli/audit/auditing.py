@@ -120,7 +120,9 @@ def audit_labels(
         probabilities=chances,
         begin=begin,
     )
-    remoteness = outlier_scores(detection.graph, evidence.labels, dataset.is_tabular)
+    remoteness = outlier_scores(
+        rows, detection.graph, detection.copies, evidence.labels, dataset.is_tabular
+    )
     names = pd.Index(dataset.names) if samples.index is None else samples.index
     audit = Audit(
         dataset=dataset,

@@ -12,8 +12,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets.dataset import Dataset, columns_of
+from sgr_cli.detection.graph import build_graph
+from sgr_cli.detection.near_copies import find_copies
 
+_THUMBNAIL = (12, 12)
 _N_COMPARED = 10  # the following members of a set, with which each is compared
 _LEAST_OVERLAP = 0.7  # of two texts' letter triples: a typing error passes, another noun does not
 _NEAR = 0.05  # of a column's standard deviation, and of its rows
@@ -38,6 +42,8 @@ def confirmed_copies(dataset: Dataset, proposed: np.ndarray) -> Copies:
     has_texts = dataset.is_table and bool(columns_of(dataset.content, "text"))
     if dataset.has_images or not (dataset.is_tabular or has_texts):
         pairs = [(rows, identical), (rows, proposed)]
+        if dataset.has_images and dataset.splits is not None:  # leaks are worth decoding them for
+            pairs.append((rows, _by_thumbnails(dataset)))
     else:
         is_proposed = np.bincount(proposed)[proposed] > 1
         first, second = _pairs(np.flatnonzero(is_proposed & (identical == rows)), proposed)
@@ -61,6 +67,15 @@ def training_members(sets: np.ndarray, held_out: np.ndarray) -> np.ndarray:
 def _identical(dataset: Dataset) -> np.ndarray:
     first_of = {name: names[0] for names in dataset.duplicates() for name in names}
     return pd.Index(dataset.names).get_indexer([first_of.get(x, x) for x in dataset.names])
+
+
+def _by_thumbnails(dataset: Dataset) -> np.ndarray:
+    """An embedding can change much when a small image is saved again. Its thumbnail does not."""
+    pictures = (dataset.picture(row) for row in range(len(dataset)))
+    small = [each.convert("L").resize(_THUMBNAIL) for each in pictures if each]
+    pixels = np.array(small, np.float32).reshape(len(dataset), -1)
+    pixels = unit_rows(pixels - pixels.mean(axis=1, keepdims=True))
+    return find_copies(pixels, build_graph(pixels, pixels), dataset.labels)
 
 
 def _pairs(rows: np.ndarray, sets: np.ndarray) -> np.ndarray:

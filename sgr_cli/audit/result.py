@@ -53,7 +53,7 @@ class Audit:
         sample without a vote.
     annotators : DataFrame or None
         With votes: each `annotator`, their number of `votes`, their estimated `accuracy` and
-        their commonest `confusion`. Those who are clearly least accurate come first.
+        their commonest `confusion`. The least accurate come first, and those with few votes last.
     """
 
     dataset: Dataset

@@ -24,6 +24,7 @@ _SHAPES = (
     "Votes need the columns sample, annotator and label, or else a row for each sample and a "
     "column for each annotator."
 )
+_FEWEST_TO_RANK = 10  # votes. A few unlucky ones must not put an annotator first
 _FEWEST_TO_REFUSE = 20  # of a column's votes. Fewer may all be for a class that nobody else sees
 
 
@@ -88,8 +89,7 @@ def annotator_table(found: Annotators, votes: pd.DataFrame, classes: np.ndarray)
             for true, said in found.confusion
         ],
     }
-    # A few unlucky votes must not head the list, so it goes by an upper bound of the accuracy.
-    order = np.argsort(found.accuracy + 1 / np.sqrt(found.n_votes), kind="stable")
+    order = np.lexsort((found.accuracy, found.n_votes < _FEWEST_TO_RANK))
     return pd.DataFrame(columns).infer_objects().iloc[order].reset_index(drop=True)
 
 

@@ -20,18 +20,28 @@ _LEAST_SPREAD, _LEAST_SPREAD_IN_TABLES = 0.005, 0.1
 _LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 2.4, 3.2, 7.0
 
 
-def outlier_scores(graph: Graph, labels: np.ndarray, is_table: bool) -> np.ndarray:
+def outlier_scores(
+    rows: np.ndarray, graph: Graph, copies: np.ndarray, labels: np.ndarray, is_table: bool
+) -> np.ndarray:
     """How little each sample belongs to any class, from 0 to 1. Clear outliers are above ½."""
     with one_blas_thread():
-        remoteness = _in_table(graph) if is_table else _among_vectors(graph, labels)
+        remoteness = _in_table(graph) if is_table else _among_vectors(rows, graph, copies, labels)
     limit = (_LIMIT_IN_TABLES if is_table else _LIMIT) + _SMALL_SET_CAUTION / np.sqrt(len(labels))
     return expit(remoteness + _discord(graph, labels) - limit)
 
 
-def _among_vectors(graph: Graph, labels: np.ndarray) -> np.ndarray:
+def _among_vectors(
+    rows: np.ndarray, graph: Graph, copies: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
     """The centres show junk that resembles other junk, and the residuals serve broad classes."""
-    signs = _centre_distances(graph.samples, labels), _residuals(graph)
-    return np.average([_unusualness(x, _LEAST_SPREAD) for x in signs], axis=0, weights=[0.7, 0.3])
+    distances = _centre_distances(graph.samples, labels)
+    # A text without a known word has only zeros, which would pass for the middle of all classes.
+    is_empty = ~rows.any(axis=1)
+    distances[is_empty] = distances.max()
+    by_centres = _unusualness(distances, _LEAST_SPREAD)
+    by_both = 0.7 * by_centres + 0.3 * _unusualness(_residuals(graph), _LEAST_SPREAD)
+    is_repeated = np.bincount(copies)[copies] > 2  # as a placeholder is, and so its own neighbour
+    return np.where(is_empty | is_repeated, by_centres, by_both)
 
 
 def _in_table(graph: Graph) -> np.ndarray:
