@@ -151,3 +151,15 @@ def test_refusals_write_nothing(sgr, finished):
     np.savez("digits.npz", **saved)
     assert "changed" in refusal("--method", "src")
     assert not Path("page.html").exists()
+
+
+def test_a_stored_run_on_a_table_is_replayed_without_an_intercept(sgr):
+    config = "{data: {source: wine}, splits: {count: 1, train_fraction: 0.5}, lambdas: 0.01, "
+    Path("old.yaml").write_text(config + "noise: {levels: 0.2}, methods: {src: {intercept: no}}}")
+    sgr("run", "old.yaml", "--out", "old")
+    config, manifest = Path("old/config.yaml"), Path("old/manifest.json")
+    config.write_text(config.read_text("utf-8").replace(", intercept: false", ""), "utf-8")
+    explain = "explain", "old", "--method", "src", "--out", "errors.html"
+    assert "has changed" in sgr(*explain, status=2).err
+    manifest.write_text(manifest.read_text("utf-8").replace('"metric"', '"unknown"'), "utf-8")
+    sgr(*explain)

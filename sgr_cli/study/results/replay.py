@@ -65,12 +65,14 @@ def replay(
     same = next((each for each in study.methods if each.label == method), None)
     if not same or same.n_settings != len(chosen) or number not in study.splits.numbers:
         raise InputError(f"The config has changed since this run. {mend}")
-    setup, truth = study.setup(number), study.truth
+    setup, truth, setting = study.setup(number), study.truth, same.settings()[position]
+    if same.kind.is_coding and "metric" not in run.manifest:
+        setting |= {"intercept": False}  # stored runs that name no metric have no intercept
     with threadpool_limits(1):
         problem = setup.problem([min(study.levels, key=lambda exact: abs(exact - level))])
         train, (labels,), queries = problem.train, problem.labellings, problem.queries
         transition = problem.transitions[0] if problem.transitions else None
-        model = same.kind.build(same.settings()[position], setup.estimator_seed)
+        model = same.kind.build(setting, setup.estimator_seed)
         model = estimators.fit(model, train, labels, problem.groups, transition)
         predicted = np.ravel(model.predict(queries.copy()))
     clean, truth = truth[setup.split.train], truth[setup.split.test]
