@@ -159,8 +159,11 @@ class Matcher:
             return
         for copies in self._copies.values():
             labels = copies.labels
-            placed = [x for x in copies.samples if x.row is not None and x.is_change]
-            changes = {x.given: x.entries[0] for x in placed if labels.get(x.row) == x.given}
+            changes = {
+                x.given: x.entries[0]
+                for x in copies.samples
+                if x.is_change and x.row is not None and labels.get(x.row) == x.given
+            }
             for given, entry in changes.items():
                 alike = [row for row in labels if labels[row] == given]
                 if len(alike) > 1 and differ(self.dataset, alike):

@@ -4,7 +4,7 @@ Their names are all there is to go by, and only their labels can show that rows 
 """
 
 import logging
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from sgr_cli.audit.verdicts.entries import Entry
 from sgr_cli.common.errors import InputError, listing
@@ -81,7 +81,7 @@ def _ids_or_positions(entry: Entry, column: str) -> InputError:
 def _check_absent(entry: Entry, dataset: Dataset, may_be_gone: bool) -> None:
     if entry.settled and dataset.is_named and not dataset.has_id.all():
         wanted = loose(entry.name)
-        unnamed = (dataset.names[row] for row in (~dataset.has_id).nonzero()[0])
+        unnamed = compress(dataset.names, ~dataset.has_id)
         if sharing := [name for name in unnamed if loose(bare_id(name)) == wanted]:
             raise InputError(
                 f"{entry.place} names the sample {entry.name[:80]!r}, which is ambiguous, since "
