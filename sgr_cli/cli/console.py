@@ -64,7 +64,8 @@ def typed_options(but: Collection[str]) -> list[str]:
         if option.is_flag:
             words.append(option.opts[0])
         else:
-            for value in context.params[name] if option.multiple else [context.params[name]]:
+            values = context.params[name] if option.multiple else [context.params[name]]
+            for value in values:
                 words += [option.opts[0], str(value)]
     return words
 

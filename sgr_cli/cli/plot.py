@@ -65,8 +65,8 @@ def plot(folder: Path, width: str, no_title: bool, panel: str | None, svg: bool)
                 click.echo("\n".join(map(str, write(each, look, formats))))
         except InputError as error:
             refusals.append(error)
-        for warning in caught[:1]:  # such as a letter that the font lacks
-            log.warning("%s: %s", each, first_line(Warning(warning.message)))
+        if caught:  # such as a letter that the font lacks
+            log.warning("%s: %s", each, first_line(Warning(caught[0].message)))
     for refusal in refusals[1:]:
         log.warning("%s", refusal)
     if refusals:

@@ -43,8 +43,9 @@ def draw(run: Run, look: Look, letters: str = "ab") -> Figure:
     legend = {} if by_name and letters == "a" else legend_of(styles)
     figure = framed(look, n_rows * height, f"Data: {description(run)}", legend)
     panels = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
+    plots = {"a": _by_name if by_name else _against_noise, "b": _against_lambda}
     for panel, letter in zip(panels, letters, strict=True):
-        plot = _against_lambda if letter == "b" else _by_name if by_name else _against_noise
+        plot = plots[letter]
         title = plot(panel, run, styles)
         if len(letters) > 1 or look.title:
             title = f"({letter}) {title}" if len(letters) > 1 else title

@@ -58,8 +58,9 @@ class LocalWorkers:
             ) from error
 
     def close(self) -> None:
-        for worker in multiprocessing.active_children() if self._running else ():
-            worker.kill()  # after an error, nobody waits for its task
+        if self._running:  # after an error, nobody waits for these tasks
+            for worker in multiprocessing.active_children():
+                worker.kill()
         if self._size:
             self._pool.shutdown(cancel_futures=True)
 

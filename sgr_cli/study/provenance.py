@@ -92,7 +92,8 @@ def foreign_code(method: Method) -> ForeignCode:
             code.versions.update(_versions_of(name))
         else:
             for place in places:
-                for file in place.rglob("*.py") if place.is_dir() else [place]:
+                files = place.rglob("*.py") if place.is_dir() else [place]
+                for file in files:
                     code.files.add(file)
                     waiting.update(_imported_by(file))
     return code

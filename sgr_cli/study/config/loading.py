@@ -180,8 +180,9 @@ def _describe(schema: Any, keys: Keys, error: Any) -> str:
     name, kind, given = ".".join(keys), error["type"], f"{error['input']!r:.60}"
     if kind == "extra_forbidden":
         for key in keys[:-1]:
-            section = schema.model_fields[key].annotation
-            schema = (*get_args(section), section)[0]  # it may be `Section | None`
+            schema = schema.model_fields[key].annotation
+            if get_args(schema):  # `Section | None`
+                schema = get_args(schema)[0]
         return f"unknown key {name!r}. {suggest(keys[-1], schema.model_fields)}"
     if kind == "missing":
         return f"{name} is missing. Add it."

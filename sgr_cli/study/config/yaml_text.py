@@ -12,6 +12,7 @@ import yaml
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
+from sgr_cli.common.settings import as_list
 
 Keys = tuple[str, ...]
 
@@ -77,8 +78,7 @@ class YamlReader:
                 raise self._error(key_node, f"{key!r} is already on line {first}. Keep one.")
             self.lines[(*keys, key)] = key_node.start_mark.line + 1
             own[key] = self._value(value_node, (*keys, key))
-        merged = own.pop("<<", [])
-        for inherited in merged if isinstance(merged, list) else [merged]:
+        for inherited in as_list(own.pop("<<", [])):
             if not isinstance(inherited, dict):
                 raise self._error(node, "`<<` can only merge keys with their values.")
             own = inherited | own

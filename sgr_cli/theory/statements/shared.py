@@ -79,8 +79,12 @@ def judge(
     `corrected` is the outcome for a mended form of the same claim, and `instead` for a different
     claim that takes its place. With neither, the printed claim is the one that should be true.
     """
-    verdict = "holds" if printed else "holds as corrected" if corrected else "fails as printed"
-    ok = all([outcome for outcome in (corrected, instead) if outcome is not None] or [printed])
+    if printed:
+        verdict = "holds"
+    else:
+        verdict = "holds as corrected" if corrected else "fails as printed"
+    mended = [outcome for outcome in (corrected, instead) if outcome is not None]
+    ok = all(mended) if mended else printed
     if not ok:
         evidence += " These numbers contradict the form that should hold. Please report this."
     return Finding(statement, verdict, evidence, ok)
