@@ -81,8 +81,10 @@ def judge(
     """
     if printed:
         verdict = "holds"
+    elif corrected:
+        verdict = "holds as corrected"
     else:
-        verdict = "holds as corrected" if corrected else "fails as printed"
+        verdict = "fails as printed"
     mended = [outcome for outcome in (corrected, instead) if outcome is not None]
     ok = all(mended) if mended else printed
     if not ok:
