@@ -23,6 +23,7 @@ def sentences(audit: Audit) -> list[str]:
     lines = [
         *headline(audit),
         *on_certainty(audit),
+        on_trusted(audit),
         on_votes(audit),
         on_outliers(audit),
         on_copies(audit),
@@ -32,13 +33,11 @@ def sentences(audit: Audit) -> list[str]:
 
 
 def headline(audit: Audit) -> list[str]:
-    size = f"{len(audit):,} samples in {len(audit.classes):,} classes."
+    size = f"{_counted(len(audit), 'sample')} in {len(audit.classes):,} classes."
     if n_unlabelled := audit.dataset.unlabelled.sum():
         size += f" Without a label: {n_unlabelled:,}, for which one is suggested."
     if n_several := audit.dataset.several.sum():
         size += f" With several labels: {n_several:,}, which are not judged."
-    if audit.trusted is not None:
-        size += f" They are checked against {len(audit.trusted):,} trusted samples."
     tiers = (
         f"Flagged as likely wrong: {audit.flagged.sum():,}. "
         f"Doubtful and worth a look, the flagged included: {audit.doubtful.sum():,}."
@@ -61,7 +60,7 @@ def _on_noise(audit: Audit) -> str:
     unseen = "mistakes on hard samples, and those that were made consistently, do not show"
     rate = f"{audit.noise_rate:.1%}"
     if rate == "0.0%":
-        return f"The estimated floor of the noise rate is zero. That proves little, since {unseen}."
+        return f"The noise rate may be zero. That is no proof of clean labels, since {unseen}."
     included = ", the corrected labels included" if audit.reviewed.any() else ""
     return f"Estimated noise rate: at least {rate}{included}. This is a floor, since {unseen}."
 
@@ -91,6 +90,16 @@ def _on_review(audit: Audit) -> list[str]:
     ]
 
 
+def on_trusted(audit: Audit) -> str | None:
+    if audit.trusted is None:
+        return None
+    line = f"The labels were checked against {_counted(len(audit.trusted), 'trusted sample')}."
+    trusted = set(map(str, audit.trusted.classes[audit.trusted.labels]))
+    if unchecked := [name for name in map(str, audit.dataset.classes) if name not in trusted]:
+        line += f" These classes have none, so a mistake in them may not show: {listing(unchecked)}."
+    return line
+
+
 def on_votes(audit: Audit) -> str | None:
     if audit.annotators is None:
         return None
@@ -114,7 +123,7 @@ def on_copies(audit: Audit) -> str | None:
     if not sets:
         return None
     n_samples = sum(len(rows) for rows, _ in sets)
-    found = f"Near copies: {n_samples:,} samples in {_sets(len(sets))} are the same or nearly so"
+    found = f"Near copies: {n_samples:,} samples in {_counted(len(sets), 'set')}"
     differing = [rows for rows, differ in sets if differ]
     if not differing:
         return f"{found}, such as {_examples(audit, sets[0][0])}. In each set the labels agree."
@@ -122,7 +131,7 @@ def on_copies(audit: Audit) -> str | None:
     examples = "; ".join(
         listing((f"{audit.names[row]} ({given[row]})" for row in rows), 4) for rows in differing[:3]
     )
-    return f"{found}. The labels differ within {_sets(len(differing))}, such as: {examples}."
+    return f"{found}. The labels differ within {len(differing):,} of the sets, such as: {examples}."
 
 
 def on_leaks(audit: Audit) -> str | None:
@@ -223,5 +232,5 @@ def _examples(audit: Audit, rows: np.ndarray | list[int]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _sets(count: int) -> str:
-    return "1 set" if count == 1 else f"{count:,} sets"
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

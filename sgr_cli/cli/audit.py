@@ -72,12 +72,14 @@ def audit(
     dataset = evidence.read(config, outputs, *reviewed)
     verdicts = read_verdicts(reviewed, dataset)
     found = evidence.audit(dataset, config, outputs).with_verdicts(verdicts)
+    failure = None if fail_above is None else _failure(found, fail_above)
 
     contents: dict[Path, str | bytes] = {}
     if out:
         contents[out] = _encoded(found.to_frame(), out)
     if html:
-        contents[html] = audit_page(found, source, _next_commands(found, source, reviewed))
+        commands = _next_commands(found, source, reviewed)
+        contents[html] = audit_page(found, source, commands, failure)
     _check_no_verdicts(outputs)  # again, since a person may have saved some meanwhile
     write_atomically(contents, private_as=Path(source))
 
@@ -89,8 +91,9 @@ def audit(
         _print(found)
     if outputs:
         log.info("Wrote %s.", listing(outputs))
-    if fail_above is not None:
-        _check_share(found, fail_above)
+    if failure:
+        log.info("%s", failure)
+        raise click.exceptions.Exit(1)
 
 
 def _check_no_verdicts(outputs: list[Path]) -> None:
@@ -128,14 +131,12 @@ def _print(found: Audit) -> None:
             print_table(table, n_text_columns)
 
 
-def _check_share(found: Audit, most: float) -> None:
+def _failure(found: Audit, most: float) -> str | None:
     if found.obstacle:
-        log.info("Failed: the audit cannot judge these labels: %s.", found.obstacle)
-    elif found.flagged_share <= most:
-        return
-    else:
-        share = f"{found.flagged_share:.2%}"
-        log.info(
-            "Failed: %s of the labels are flagged, and --fail-above is %g%%.", share, 100 * most
-        )
-    raise click.exceptions.Exit(1)
+        return "The check failed, since the audit cannot judge these labels."
+    if found.flagged_share <= most:
+        return None
+    return (
+        f"The check failed: {found.flagged_share:.2%} of the labels are flagged, and "
+        f"--fail-above allows {100 * most:g}%."
+    )

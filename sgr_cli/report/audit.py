@@ -16,11 +16,14 @@ _MOST_SUSPECTS = 200
 _MOST_EXAMPLES = 30  # of outliers, of leaks and of sets of copies
 _MOST_CLASSES_DRAWN = 20
 _MOST_TABLE_ROWS = 200
-_N_BESIDE = 4  # samples that are shown beside a suspect or a copy
+_N_BESIDE = 3  # samples that are shown beside a suspect or a copy
 
 
-def audit_page(audit: Audit, source: str, commands: dict[str, str]) -> str:
-    """`commands` holds what to type next, under "embed", "review" and "fix"."""
+def audit_page(audit: Audit, source: str, commands: dict[str, str], failure: str | None) -> str:
+    """`commands` holds what to type next, under "embed", "review" and "fix".
+
+    `failure` says why the check of --fail-above failed, if it did.
+    """
     given, flagged = audit.given, audit.flagged
 
     @cache
@@ -49,9 +52,11 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str]) -> str:
         "audit.html",
         source=Path(source).resolve().name,
         commands=commands,
+        failure=failure,
         facts=audit.to_dict(),
         size=summary.headline(audit)[0],
         certainty=summary.on_certainty(audit),
+        on_trusted=summary.on_trusted(audit),
         on_leaks=summary.on_leaks(audit),
         on_votes=summary.on_votes(audit),
         on_copies=summary.on_copies(audit),

@@ -10,7 +10,8 @@ Table = list[list[str]]
 
 
 def splits(audit: Audit) -> Table:
-    header = ["Split", "Samples", "Flagged", "Doubtful", "Outliers", "Leaked"]
+    judged = [] if audit.obstacle else ["Flagged", "Doubtful", "Outliers"]
+    header = ["Split", "Samples", *judged, "Leaked"]
     keys = [f"n_{name.lower()}" for name in header[1:]]
     rows = [[name, *(f"{n[key]:,}" for key in keys)] for name, n in by_split(audit).items()]
     return _headed(header, rows)
@@ -61,7 +62,7 @@ def suspects(audit: Audit, most: int) -> Table:
         ]
         for row in audit.suspects[:most]
     ]
-    return _headed(["Sample", "Given", "Looks like", "Verdict", "Score"], rows)
+    return _headed(["Sample", "Given", "Looks like", "Tier", "Score"], rows)
 
 
 def confusions(audit: Audit) -> sparse.csr_array:
