@@ -82,6 +82,7 @@ def test_several_files_of_verdicts_all_count_unless_they_disagree(fix):
         ("verdicts.csv", "replace"),
         ("more.csv", "holds verdicts"),
         ("f.xlsx", "its own format"),
+        ("f.tsv", "its own format"),
     ],
 )
 def test_a_harmful_or_misleading_output_is_refused(fix, out, message):

@@ -21,7 +21,6 @@ from sgr_cli.datasets.labels import encode_labels
 from sgr_cli.datasets.labels.files import OWN_COLUMNS
 
 _FILE_ENDINGS = {*TABLE_ENDINGS, ".npy", ".npz", ".mat", ".zip", ".tar", ".gz"}
-_TEXT_ENDINGS = {".csv", ".tsv", ".txt"}
 
 
 @dataclass(frozen=True)
@@ -150,14 +149,16 @@ def check_out(out: Path, dataset: Dataset, inputs: list[Path]) -> None:
     check_outputs([out], [*inputs, *dataset.files_read])
     table = own_table(dataset)
     check_no_verdicts(out, OWN_COLUMNS if table is None else table.header)
-    ending = ".csv" if table is None else table.path.suffix.lower()
-    is_text = table is None or table.delimiter is not None
-    if out.suffix.lower() == ending or _is_device(out):
+    endings = [".csv" if table is None else table.path.suffix.lower()]
+    if table is None or table.delimiter is not None:
+        endings += [".csv", ".txt"]
+    if table is not None and table.delimiter == "\t":
+        endings.append(".tsv")
+    if out.suffix.lower() in endings or _is_device(out):
         return
-    if not is_text or out.suffix.lower() not in _TEXT_ENDINGS:
-        if table is None:
-            raise InputError(f"This source gets a file of labels, so {out} must end in .csv.")
-        raise InputError(f"A table comes back in its own format, so {out} must end in {ending}.")
+    if table is None:
+        raise InputError(f"This source gets a file of labels, so {out} must end in .csv.")
+    raise InputError(f"A table comes back in its own format, so {out} must end in {endings[0]}.")
 
 
 def _is_device(out: Path) -> bool:
