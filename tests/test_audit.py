@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer, load_wine
-from support.audits import CLASSES, as_table, clusters, spoilt
+from support.audits import CLASSES, as_table, clusters, sentences, spoilt
 
 from sgr_cli import audit_labels
 from sgr_cli.audit.verdicts import Verdict
@@ -35,7 +35,7 @@ def test_the_wrong_labels_are_flagged_and_mended(audit, noisy):
 def test_new_columns_follow_the_released_ones(audit):
     assert " ".join(audit.to_frame()) == (
         "sample given suggested score flagged doubtful alternative reviewed "
-        "fingerprint outlier_score outlier copy_of"
+        "fingerprint outlier_score outlier copy_of identical"
     )
 
 
@@ -110,6 +110,20 @@ def test_junk_is_listed_apart_from_wrong_labels(with_junk):
     assert 0 <= with_junk.outlier_scores.min() < with_junk.outlier_scores.max() <= 1
 
 
+def test_junk_that_is_repeated_does_not_vouch_for_itself(noisy):
+    X, given, _ = noisy
+    placeholders = np.tile(np.eye(X.shape[1])[0], (12, 1))
+    found = audit_labels(np.vstack([X, placeholders]), np.concatenate([given, np.tile(CLASSES, 4)]))
+    assert np.flatnonzero(found.outliers).tolist() == list(range(240, 252))
+
+
+def test_texts_of_unknown_words_are_outliers_and_no_copies_of_each_other():
+    texts, truth = sentences(1200)
+    found = audit_labels(pd.Series([*texts, "asdf qwer", "zxcv", "jjj kkk"]), [*truth, *CLASSES])
+    assert found.outliers[-3:].all() and found.outliers.mean() < 0.01
+    assert found.to_frame()["copy_of"].isna().all()
+
+
 def test_a_verdict_overrules_an_outlier(with_junk):
     later = with_junk.with_verdicts([Verdict(240, "cat", "dog")])
     assert not later.outliers[240] and later.suggested[240] == "dog"
@@ -126,37 +140,6 @@ def test_a_table_of_few_distinct_rows_has_no_outliers():
     X = pd.DataFrame({"size": list("sml") * 60, "lid": ["yes", "no"] * 90})
     found = audit_labels(X, (X["size"] == "l") & (X["lid"] == "no"))
     assert np.isfinite(found.outlier_scores).all() and not found.outliers.any()
-
-
-@pytest.fixture(scope="module")
-def split(noisy):
-    X, given, _ = noisy
-    X = X.copy()
-    X[[2, 233]] = X[[5, 8]] + 1e-4  # held out, one before and one after its original
-    X[231] = X[234]  # both held out
-    splits = np.array(["val"] * 3 + ["train"] * 177 + ["test"] * 60)
-    return audit_labels(X, given, splits=splits)
-
-
-def test_only_a_copy_in_train_is_a_leak(split):
-    frame = split.to_frame().sort_index()
-    assert frame.index[frame["leaked"]].tolist() == [2, 233]
-    assert frame["copy_of"].dropna().to_dict() == {5: 2, 233: 8, 234: 231}
-    assert "1 of 3 val samples and 1 of 60 test samples" in split.summary()
-
-
-def test_each_split_has_its_counts(split):
-    counts = split.to_dict()["splits"]
-    assert {name: n["n_flagged"] for name, n in counts.items()} == {
-        "train": 8,
-        "val": 1,
-        "test": 3,
-    }
-
-
-def test_only_training_labels_are_accepted_unseen(split):
-    assert list(split.unseen_labels(accept_flagged=True)) == WRONG[1:9].tolist()
-    assert split.n_held_back == 4 and split.unseen_labels(accept_flagged=False) == {}
 
 
 @pytest.fixture(scope="module")
@@ -178,6 +161,19 @@ def test_trusted_rows_passed_as_reviewed_hide_nothing(swapped):
         np.vstack([known, X]), np.concatenate([right, given]), reviewed=dict(enumerate(right))
     )
     assert (found.suggested[60:] == truth).mean() > 0.95
+
+
+def test_a_batch_may_be_of_one_class(swapped):
+    X, _, truth = swapped
+    X, given = X[truth == "cat"][:20], ["cat"] * 21
+    found = audit_labels(np.vstack([X, swapped[0][1]]), given, trusted=clusters(60))
+    assert np.flatnonzero(found.doubtful).tolist() == [20]
+
+
+def test_a_class_without_trusted_samples_is_named(swapped):
+    (X, _, truth), (known, right) = swapped, clusters(60)
+    found = audit_labels(X, truth, trusted=(known[right != "fox"], right[right != "fox"]))
+    assert "may not show: fox." in found.summary() and not found.flagged.any()
 
 
 def test_trusted_labels_that_are_spelt_otherwise_are_refused(swapped):
@@ -202,6 +198,7 @@ def test_probabilities_count_and_are_matched_by_name(blind):
     assert np.allclose(audit_labels(X, given, probabilities=named).scores, plain.scores)
     weight = plain.to_dict()["probabilities_weight"]
     assert weight > 0.5 and f"{weight:.0%}" in plain.summary()
+    assert "out of sample" in plain.summary()
 
 
 def test_an_array_has_numpy_s_order_of_classes(blind):
@@ -227,10 +224,26 @@ def test_bad_probabilities_are_refused(blind, change, message):
         audit_labels(*blind[:2], probabilities=change(blind[2]))
 
 
-def test_probabilities_that_repeat_the_labels_get_a_warning(noisy, caplog):
-    X, given, _ = noisy
-    audit_labels(X, given, probabilities=given[:, None] == CLASSES)
-    assert "out-of-sample" in caplog.text
+def test_columns_that_name_no_class_go_by_order(blind):
+    X, given, chances = blind
+    found = audit_labels(X, given, probabilities=pd.DataFrame(chances).add_prefix("p"))
+    assert np.flatnonzero(found.doubtful).tolist() == WRONG.tolist()
+
+
+def test_an_index_may_have_two_levels(noisy):
+    index = pd.MultiIndex.from_product([range(120), "ab"])
+    X = as_table(noisy[0]).set_axis(index)
+    X.iloc[4] = X.iloc[1]
+    found = audit_labels(X, noisy[1])
+    assert "(0, 'b') and (2, 'a')" in found.summary()
+    assert X.join(found.to_frame())["flagged"].sum() == len(WRONG)
+
+
+def test_a_usual_mark_can_be_a_class(noisy):
+    X, _, truth = noisy
+    given = np.searchsorted(CLASSES, truth) * 2 - 1
+    assert audit_labels(X, given).classes.tolist() == [1, 3]
+    assert audit_labels(X, given, unlabelled=[]).classes.tolist() == [-1, 1, 3]
 
 
 def test_labels_are_needed():

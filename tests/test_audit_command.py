@@ -84,9 +84,11 @@ def test_a_batch_is_checked_against_trusted_samples(sgr):
     known, right = clusters(45)
     save("known.parquet", known, label=right)
     arguments = "audit", "batch.parquet", "--trusted", "known.parquet"
-    facts = json.loads(sgr(*arguments, "--json", "--html", "a.html").out)
+    check = "--fail-above", 0.05
+    facts = json.loads(sgr(*arguments, "--json", "--html", "a.html", *check, status=1).out)
     assert (facts["n_samples"], facts["n_trusted"]) == (150, 45) and facts["n_flagged"] >= 95
-    assert "(trusted)" in Path("a.html").read_text("utf-8")
+    page = Path("a.html").read_text("utf-8")
+    assert "(trusted)" in page and "45 trusted samples" in page and "The check failed" in page
     assert "would replace" in sgr(*arguments, "--out", "known.parquet", status=2).err
 
 
@@ -143,4 +145,4 @@ def test_the_page_of_clean_data_has_no_empty_sections(sgr):
     sgr("audit", "clean.parquet", "--html", "a.html")
     page = Path("a.html").read_text("utf-8")
     assert re.findall("<h2.*?>(.*)</h2>", page) == ["How sure this is", "What to do next"]
-    assert "That proves little" in page
+    assert "no proof of clean labels" in page

@@ -81,6 +81,12 @@ def test_a_second_vote_replaces_the_first_and_one_for_several_classes_is_left_ou
     assert "The last vote counts" in caplog.text and "several classes" in caplog.text
 
 
+def test_an_annotator_s_own_spelling_gets_a_warning(voted, caplog):
+    X, wide, _ = voted
+    audit_labels(X, votes=wide.assign(cy=wide["cy"].replace("cat", "Cat")))
+    assert "'Cat'" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -22,6 +22,7 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets import dataset_of
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.options import DataSection
 from sgr_cli.detection import STEPS, Evidence, Votes, detect, memory_needed
 from sgr_cli.detection.outliers import outlier_scores
 from sgr_cli.features.giveaways import without_giveaways
@@ -43,6 +44,7 @@ def audit_labels(
     votes: pd.DataFrame | None = None,
     trusted: tuple[Any, ArrayLike] | Dataset | None = None,
     keep: Sequence[str] | None = None,
+    unlabelled: str | int | Sequence[str | int] | None = None,
     features: Mapping[str, Any] | FeaturesSection | None = None,
 ) -> Audit:
     """Judge each label by the other samples, as `sgr audit` does.
@@ -53,7 +55,7 @@ def audit_labels(
         The samples. A DataFrame may mix numbers, categories, dates, text and blanks. A data set
         from `load_dataset` brings its own labels, groups and splits.
     y : array of shape (n_samples,)
-        The given labels. None, NaN or an empty text marks a sample without a label.
+        The given labels. None, NaN, an empty text or a usual mark means that a sample has none.
     reviewed : dict, optional
         The true labels of samples that a person has checked, by row position. They are final, may
         name new classes, and teach the audit about the other samples.
@@ -73,6 +75,8 @@ def audit_labels(
         Further samples whose labels are right. They vouch for others, and are not listed.
     keep : list of str, optional
         Columns to use even though they look like ids or give the labels away.
+    unlabelled : str, int or list of them, optional
+        The labels that mean "none", in place of the usual marks such as ? and -1.
     features : dict, optional
         The keys of a config's `features`, such as `{"kind": "embedding"}`.
 
@@ -92,13 +96,13 @@ def audit_labels(
     >>> bool(audit_labels(X, y, reviewed={0: 2}).doubtful[0])
     False
     """
-    samples = _samples(X, y, votes, groups=groups, splits=splits, keep=keep)
+    samples = _samples(X, y, votes, groups=groups, splits=splits, keep=keep, unlabelled=unlabelled)
     if trusted is None or not samples.dataset.labelled.any():  # a batch may be of one class
         samples.dataset.check_classes()
     if samples.dataset.skipped:
         log.warning("Skipped in %s: %s.", samples.dataset.source, listing(samples.dataset.skipped))
     dataset = without_giveaways(samples.dataset)
-    trusted = _trusted(trusted, like=dataset)
+    trusted = _trusted(trusted, like=dataset, unlabelled=unlabelled)
     classes, evidence = _evidence(dataset, trusted)
     verdicts = [] if reviewed is None else _as_verdicts(reviewed, dataset)
     chances = None
@@ -123,7 +127,7 @@ def audit_labels(
     remoteness = outlier_scores(
         rows, detection.graph, detection.copies, evidence.labels, dataset.is_tabular
     )
-    names = pd.Index(dataset.names) if samples.index is None else samples.index
+    names = pd.Index(dataset.names) if samples.index is None else samples.index.to_flat_index()
     audit = Audit(
         dataset=dataset,
         trusted=trusted,
@@ -158,7 +162,8 @@ def _samples(X: Any, y: Any, votes: Any, **columns: Any) -> Samples:
         samples = Samples(dataset, _index([X], len(dataset)))
     if votes is None:
         return samples
-    return replace(samples, dataset=with_votes(samples, pd.DataFrame(votes)))
+    marks = DataSection(source="X", unlabelled=columns["unlabelled"]).unlabelled
+    return replace(samples, dataset=with_votes(samples, pd.DataFrame(votes), marks=marks))
 
 
 def _index(arguments: list[Any], n_samples: int) -> pd.Index:
@@ -166,11 +171,11 @@ def _index(arguments: list[Any], n_samples: int) -> pd.Index:
     return next(indexes, pd.RangeIndex(n_samples))
 
 
-def _trusted(trusted: Any, like: Dataset) -> Dataset | None:
+def _trusted(trusted: Any, like: Dataset, unlabelled: Any) -> Dataset | None:
     if trusted is None:
         return None
-    if isinstance(trusted, tuple) and len(trusted) == 2:
-        trusted = dataset_of(*trusted, like=like)
+    if isinstance(trusted, tuple | list) and len(trusted) == 2:
+        trusted = dataset_of(*trusted, like=like, unlabelled=unlabelled)
     if not isinstance(trusted, Dataset):
         raise InputError("trusted must be a pair (X, y), or a data set from load_dataset.")
     if not trusted.labelled.any():

@@ -1,6 +1,5 @@
 """The class chances of a user's own model, put in the order of the audit's samples and classes."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +12,18 @@ from sgr_cli.common.files import parsing
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import read_table
 
-log = logging.getLogger(__name__)
 _ROUNDING = 0.02  # by how much the sum of rounded chances may miss 1
 
 
-def read_probabilities(path: Path, dataset: Dataset) -> pd.DataFrame | np.ndarray:
+def read_probabilities(
+    path: Path, dataset: Dataset, encoding: str | None
+) -> pd.DataFrame | np.ndarray:
     """A file of chances, as the table or array that a Python caller would pass."""
     if path.suffix.lower() == ".npy":
         with path.open("rb") as file, parsing(path):
             return np.load(file, allow_pickle=False)
-    table = frame_of(read_table(path, expected=[str(name) for name in dataset.classes]), dataset)
+    classes = [str(name) for name in dataset.classes]
+    table = frame_of(read_table(path, classes, encoding=encoding), dataset)
     for name in table.columns.drop("sample", errors="ignore"):
         table[name] = table[name].str.replace(",", ".")  # a chance has no thousands
     return table
@@ -35,7 +36,7 @@ def aligned(probabilities: Any, samples: Samples, classes: np.ndarray) -> np.nda
     """
     n_samples, n_labels = len(samples.dataset), len(samples.dataset.classes)
     table = probabilities if isinstance(probabilities, pd.DataFrame) else _as_table(probabilities)
-    if isinstance(table.columns, pd.RangeIndex) and table.columns.start == 0:
+    if _goes_by_order(table, classes, samples):
         names = classes if table.shape[1] == len(classes) else classes[:n_labels]
         if table.shape != (n_samples, len(names)):
             raise InputError(
@@ -70,13 +71,15 @@ def aligned(probabilities: Any, samples: Samples, classes: np.ndarray) -> np.nda
             "Each row of probabilities must hold chances that add up to 1, and that of sample "
             f"{samples.dataset.names[int(is_valid.argmin())]} does not."
         )
-    labels = samples.dataset.labels
-    if (chances.argmax(axis=1) == labels)[labels >= 0].all():
-        log.warning(
-            "The probabilities agree with every label. If the model was trained on these labels, "
-            "it hides the wrong ones: give out-of-sample chances, as from cross_val_predict."
-        )
     return chances / totals[:, None]
+
+
+def _goes_by_order(table: pd.DataFrame, classes: np.ndarray, samples: Samples) -> bool:
+    """Whether it was an array, or is a caller's table none of whose columns names a class."""
+    if isinstance(table.columns, pd.RangeIndex) and table.columns.start == 0:
+        return True
+    is_named = "sample" in table or coded(table.columns, classes)[1].min() < len(classes)
+    return samples.index is not None and not is_named
 
 
 def _as_table(probabilities: Any) -> pd.DataFrame:

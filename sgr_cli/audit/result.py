@@ -16,7 +16,7 @@ from sgr_cli.audit.remaining import Remaining, estimate_remaining
 from sgr_cli.audit.verdicts import Verdict
 from sgr_cli.audit.votes import annotator_table
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.fingerprints import fingerprints
+from sgr_cli.datasets.fingerprints import fingerprints, identical_labels
 from sgr_cli.detection import Detection
 
 
@@ -40,8 +40,7 @@ class Audit:
         A person has settled the label. A label that they corrected is flagged, and `suggested`
         holds theirs.
     noise_rate : float
-        A floor for the share of wrong labels among those given. NaN where the labels cannot be
-        judged.
+        A floor for the share of wrong labels. NaN where the labels cannot be judged.
     outlier_scores : ndarray of float
         How little each sample belongs to any class, from 0 to 1.
     outliers : ndarray of bool
@@ -87,6 +86,7 @@ class Audit:
 
     def to_frame(self) -> pd.DataFrame:
         """The table that `sgr audit` writes, most suspect first, with the caller's index."""
+        prints = fingerprints(self.dataset)
         columns = {
             "sample": self.names.to_numpy(),
             "given": self.given,
@@ -96,10 +96,11 @@ class Audit:
             "doubtful": self.doubtful,
             "alternative": self.alternative,
             "reviewed": self.reviewed,
-            "fingerprint": fingerprints(self.dataset),
+            "fingerprint": prints,
             "outlier_score": self.outlier_scores,
             "outlier": self.outliers,
             "copy_of": _or_none(self.names.to_numpy()[self.copy_of], self.copy_of >= 0),
+            "identical": identical_labels(self.dataset, prints),
         }
         if self.dataset.splits is not None:
             columns |= {"split": self.dataset.splits, "leaked": self.leaked}
@@ -128,13 +129,8 @@ class Audit:
         return self.detection.scores[: len(self)]
 
     @property
-    def chances(self) -> np.ndarray:
-        """Of each class, by the other samples alone."""
-        return self.detection.chances[: len(self)]
-
-    @property
     def posterior(self) -> np.ndarray:
-        """Of each class, by the other samples and by what was said of the sample itself."""
+        """The chance of each class, by the other samples and by its own label or votes."""
         return self.detection.posterior[: len(self)]
 
     @property

@@ -69,7 +69,10 @@ def _on_probabilities(audit: Audit) -> str | None:
     weight = audit.detection.own_weight
     if weight is None:
         return None
-    return f"Your probabilities carry {weight:.0%} of the weight of the evidence."
+    line = f"Your probabilities carry {weight:.0%} of the weight of the evidence."
+    if weight > 0.5:
+        line += " Be sure that they are out of sample: a model hides wrong labels that it has seen."
+    return line
 
 
 def _on_review(audit: Audit) -> list[str]:
@@ -96,7 +99,9 @@ def on_trusted(audit: Audit) -> str | None:
     line = f"The labels were checked against {_counted(len(audit.trusted), 'trusted sample')}."
     trusted = set(map(str, audit.trusted.classes[audit.trusted.labels]))
     if unchecked := [name for name in map(str, audit.dataset.classes) if name not in trusted]:
-        line += f" These classes have none, so a mistake in them may not show: {listing(unchecked)}."
+        line += (
+            f" These classes have none, so a mistake in them may not show: {listing(unchecked)}."
+        )
     return line
 
 

@@ -28,9 +28,9 @@ _FEWEST_TO_RANK = 10  # votes. A few unlucky ones must not put an annotator firs
 _FEWEST_TO_REFUSE = 20  # of a column's votes. Fewer may all be for a class that nobody else sees
 
 
-def read_votes(path: Path, dataset: Dataset) -> pd.DataFrame:
+def read_votes(path: Path, dataset: Dataset, encoding: str | None) -> pd.DataFrame:
     """A file of votes, as the table that a Python caller would pass."""
-    table = frame_of(read_table(path, expected=_LONG_COLUMNS), dataset)
+    table = frame_of(read_table(path, _LONG_COLUMNS, encoding=encoding), dataset)
     return table.rename(columns=lambda name: key(name) if key(name) in _LONG_COLUMNS else name)
 
 
@@ -57,7 +57,7 @@ def with_votes(
     dataset = samples.dataset.with_labels(_majority(votes, len(samples.dataset)))
     if marks is None:
         warn_of_doubtful_marks(votes["label"].unique())
-    warn_of_typos(votes["label"].to_numpy())
+    warn_of_typos(votes["label"].to_numpy(str))
     return replace(dataset, votes=votes)
 
 

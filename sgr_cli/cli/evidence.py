@@ -45,7 +45,7 @@ class EvidenceFiles:
             config, outputs, *others, *self.files, labelled=not self.votes, features=features
         )
         if self.votes:
-            votes = read_votes(self.votes, dataset)
+            votes = read_votes(self.votes, dataset, config.data.encoding)
             return with_votes(Samples(dataset), votes, str(self.votes), config.data.unlabelled)
         if dataset.votes is not None and not features:  # whose consensus needs them after all
             return self.read(config, outputs, *others)
@@ -58,7 +58,7 @@ class EvidenceFiles:
             trusted = read_like(self.trusted, dataset, config, labelled=True)
             check_outputs(outputs, [self.trusted, *trusted.files_read])
         if self.probabilities:
-            probabilities = read_probabilities(self.probabilities, dataset)
+            probabilities = read_probabilities(self.probabilities, dataset, config.data.encoding)
         audit = audit_labels(
             dataset, trusted=trusted, probabilities=probabilities, features=config.features
         )

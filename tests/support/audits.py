@@ -14,6 +14,17 @@ def clusters(n_samples=240, seed=0, width=24, spread=0.5):
     return rows / np.linalg.norm(rows, axis=1, keepdims=True), CLASSES[truth]
 
 
+def sentences(n_samples):
+    """Texts that mix their class's own words with common ones, and their right labels."""
+    rng, truth = np.random.default_rng(0), CLASSES[np.arange(n_samples) % 3]
+    common = ["what", "is", "a", *(f"word{number}" for number in range(60))]
+    texts = [
+        " ".join([*(f"{name}{x}" for x in rng.integers(20, size=5)), *rng.choice(common, 5)])
+        for name in truth
+    ]
+    return texts, truth
+
+
 def spoilt(labels, rows):
     """The labels with those in `rows` moved on to the next class."""
     given = labels.copy()
