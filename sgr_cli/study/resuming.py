@@ -49,7 +49,9 @@ def tell_of_other_code(folder: Path) -> None:
         if manifest["source_checksum"] != provenance.source_digest():
             others.append("another version of sgr")
         if others:
-            log.info("The results in %s come from %s, so are not reused.", folder, ", ".join(others))
+            log.info(
+                "The results in %s come from %s, so are not reused.", folder, ", ".join(others)
+            )
 
 
 class UnitStore:
