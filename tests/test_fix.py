@@ -5,7 +5,6 @@ import shutil
 import stat
 from pathlib import Path
 
-import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -214,8 +213,7 @@ def test_an_interrupted_fix_leaves_no_folder(fix, monkeypatch):
 
     photos("cat/1.png", "dog/2.png")
     monkeypatch.setattr(shutil, "copy2", copy_one)
-    with pytest.raises(click.Abort):
-        fix("im", "fixed", verdicts="sample,label\ncat/1.png,dog")
+    fix("im", "fixed", verdicts="sample,label\ncat/1.png,dog", status=130)
     assert sorted(path.name for path in Path().iterdir()) == ["im", "verdicts.csv"]
 
 

@@ -142,6 +142,7 @@ def test_from_suspects_to_corrected_data(reviewer, sgr, write):
     expect(page.locator("#counts")).to_have_text("4 kept, 6 relabelled, 1 dropped.")
     expect(page.locator("#latest")).to_have_text("7 corrections in the last 11.")
     expect(page.locator("#interval")).to_contain_text("from 2 random draws")
+    expect(page.locator("#share")).to_have_text("?")
 
     arguments = offered_fix(page)
     reviewer.stop()
@@ -359,6 +360,7 @@ def test_outliers_and_rows_with_several_labels_have_their_own_queues(reviewer):
     expect(page.locator("#sample")).to_have_text("Sample s7")
     expect(page.locator(".reading")).to_have_text(texts()[7])
     expect(page.locator("#suggested b")).to_have_text("Drop it")
+    assert "embedding" not in page.inner_text("#card")
     act(page, "a")
     page.get_by_role("button", name="Several labels (2)").click()
     expect(page.locator("#remarks")).to_contain_text("ash;birch")
@@ -373,6 +375,7 @@ def test_by_mouse_in_a_narrow_window_to_the_end_of_a_queue(reviewer):
     page = reviewer.start(write_csv(measurements(), ["", "", *GIVEN[2:]]))
     page.set_viewport_size({"width": 360, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    expect(page.get_by_text("goes on to the right")).to_be_visible()
 
     first = shown(page)
     page.click("#other")

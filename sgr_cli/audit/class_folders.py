@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def check_new_folder(out: Path, inputs: Iterable[Path]) -> None:
-    if out.is_file() or (out.is_dir() and any(out.iterdir())):
+    if out.is_file() or (out.is_dir() and (any(out.iterdir()) or out.samefile("."))):
         raise InputError(f"{out} exists already. Name a new folder.")
     for source in filter(Path.is_dir, inputs):
         if out.resolve().is_relative_to(source.resolve()):

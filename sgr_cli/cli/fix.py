@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -82,10 +83,18 @@ def fix(
 
 def _write(correction: Correction, out: Path) -> None:
     dataset = correction.dataset
-    if writes_folders(out, dataset):
-        labels = correction.labels()
-        with progress_bar(len(labels), "Copying images") as advance:
-            write_class_folders(out, dataset, labels, advance)
-    else:
-        source = next(iter(dataset.files_read), None)
-        write_atomically({out: correction.content()}, private_as=source)
+    # Ctrl-C must not end the process at once, since a draft may hold private data.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        if writes_folders(out, dataset):
+            labels = correction.labels()
+            with progress_bar(len(labels), "Copying images") as advance:
+                write_class_folders(out, dataset, labels, advance)
+        else:
+            source = next(iter(dataset.files_read), None)
+            write_atomically({out: correction.content()}, private_as=source)
+    except KeyboardInterrupt:
+        log.info("\nInterrupted. Nothing was written.")
+        raise click.exceptions.Exit(130) from None
+    finally:
+        signal.signal(signal.SIGINT, previous)

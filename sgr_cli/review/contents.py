@@ -20,9 +20,11 @@ def text_columns(dataset: Dataset) -> list[str]:
 
 
 def cells_of(dataset: Dataset, row: int) -> dict[str, str]:
-    context = _context(dataset, row)
-    if context or dataset.has_pictures or _is_legible(dataset):
-        return dict(islice((context | dataset.cells(row)).items(), _MOST_COLUMNS))
+    """A vector is shown only where there is nothing else."""
+    cells = _context(dataset, row)
+    cells |= {name: x for name, x in dataset.cells(row).items() if dataset.roles[name] != "vector"}
+    if cells or dataset.has_pictures:
+        return dict(islice(cells.items(), _MOST_COLUMNS))
     values = dataset.data[[row]][:, :_MOST_VALUES]
     values = values.toarray() if sparse.issparse(values) else values
     return {f"feature {column}": f"{value:.4g}" for column, value in enumerate(values[0])}

@@ -121,7 +121,9 @@ function evidence(card, layout) {
   } else if (card.texts.length) {
     parts.push(supporterColumns(card, "texts", (each) => element("div", { title: each.name }, ...texts(each, layout))));
   }
-  if (!parts.length || layout.columns.length > MOST_COLUMNS_WITHOUT_TABLE) parts.push(comparison(card, layout));
+  if (!parts.length || layout.columns.length > MOST_COLUMNS_WITHOUT_TABLE) {
+    parts.push(element("p", { className: "sideways" }, "The table goes on to the right →"), comparison(card, layout));
+  }
   return parts;
 }
 

@@ -10,6 +10,7 @@ export const QUEUES = {
   skipped: "Skipped",
 };
 const N_LATEST = 20;
+const FEWEST_DRAWS = 10; // for one figure to mean more than its interval
 
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
@@ -25,8 +26,9 @@ export function showProgress(progress) {
   $("latest").textContent = latest.length
     ? `${counted(corrections, "correction")} in the last ${latest.length}.`
     : "None yet.";
-  $("share").textContent = remaining ? percent(remaining.share) : "?";
-  $("count").textContent = remaining ? `about ${number(Math.round(remaining.share * remaining.n_labels))}` : "";
+  const isEstimated = remaining?.n_draws >= FEWEST_DRAWS;
+  $("share").textContent = isEstimated ? percent(remaining.share) : "?";
+  $("count").textContent = isEstimated ? `about ${number(Math.round(remaining.share * remaining.n_labels))}` : "";
   $("interval").textContent = remaining
     ? `95% interval: ${percent(remaining.low)} to ${percent(remaining.high)}, from ` +
       `${counted(remaining.n_draws, "random draw")}.` +
