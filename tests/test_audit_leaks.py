@@ -66,12 +66,11 @@ def test_a_row_leaks_if_it_is_rounded_or_one_cell_is_edited():
 
 
 def test_rows_that_a_huge_code_makes_look_alike_are_no_copies():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(200, 6))).add_prefix("x")
-    X[:40] = 1e9
-    X["kind"] = np.arange(200) // 2 * 1e9
-    found = audit_labels(X.assign(x5=X["x5"].round()), np.arange(200) % 2, keep=["kind"])
-    assert found.to_frame().sort_index()["copy_of"][40:].isna().all()
+    X = np.random.default_rng(0).normal(size=(200, 7))
+    X[:40] = 1e9  # beside which only the last column still varies
+    X[:, -1] = np.arange(200) // 2
+    found = audit_labels(X, np.arange(200) % 2)
+    assert found.detection.copies[41] == 40 and (found.copy_of[40:] == -1).all()
 
 
 def test_rows_that_recur_by_chance_and_shared_groups_are_counted_apart():

@@ -127,7 +127,7 @@ def audit_labels(
     remoteness = outlier_scores(
         rows, detection.graph, detection.copies, evidence.labels, dataset.is_tabular
     )
-    names = pd.Index(dataset.names) if samples.index is None else samples.index.to_flat_index()
+    names = pd.Index(dataset.names) if samples.index is None else samples.index
     audit = Audit(
         dataset=dataset,
         trusted=trusted,
