@@ -61,6 +61,7 @@ def test_a_doubtful_minus_one_gets_a_notice(tmp_path, caplog, labels, told):
         (["Sports", "World", "Sports;World", "World; Tech"], 2),
         (["a", "b", "a#b"], 1),
         (["['a']", "['b']", "['a', 'b']"], 1),
+        (["['a']", "['b']", "['a', 'c']"], 1),
         (["3", "8", "3,8"], 1),
         (["1", "5", "1,5"], 0),
         (["C", "C#", "F#", "Hotels, bars", "Sci/Tech"], 0),
@@ -79,6 +80,7 @@ def test_a_list_of_labels_is_one_none_or_several(tmp_path):
     dataset = load_dataset(tmp_path / "t.jsonl")
     assert dataset.labels.tolist() == [0, -1, -1, 1]
     assert dataset.several.tolist() == [False, False, True, False]
+    assert dataset_of(np.eye(4), [row["label"] for row in rows]).labels.tolist() == [0, -1, -1, 1]
 
 
 @pytest.mark.parametrize(
@@ -97,12 +99,14 @@ def test_a_callers_labels_keep_their_type(y, classes, labels):
     assert dataset.labels.tolist() == labels
 
 
-@pytest.mark.parametrize("decimals", [1, 3])
-def test_measurements_are_no_labels(decimals):
-    y = RNG.normal(50, 10, 3000).round(decimals)
+@pytest.mark.parametrize(
+    ("count", "spread", "decimals"), [(3000, 10, 1), (3000, 300, 0), (150, 2, 1)]
+)
+def test_measurements_are_no_labels(count, spread, decimals):
+    y = RNG.normal(5000, spread, count).round(decimals)
     with pytest.raises(InputError, match="must name classes"):
-        dataset_of(np.ones((3000, 1)), y).check_classes()
-    dataset_of(np.ones((3000, 1)), np.arange(3000) // 2).check_classes()
+        dataset_of(np.ones((count, 1)), y).check_classes()
+    dataset_of(np.ones((count, 1)), 7 * (np.arange(count) // 2)).check_classes()
 
 
 @pytest.mark.parametrize(
@@ -120,6 +124,11 @@ def test_measurements_are_no_labels(decimals):
         {"link": [f"https://a.example/{NAMES[label]}/{n}" for n, label in enumerate(GIVEN)]},
         {"hot": list(np.eye(3)[GIVEN])},
         {f"is_{n}": n == GIVEN for n in range(3)},
+        {f"dummy_{n}": n == GIVEN for n in range(1, 3)},
+        {"score": GIVEN + RNG.random(150)},
+        {"stale": np.array(["P", "Q", "R"])[flip_labels(GIVEN, 0.03, random_state=1)]},
+        {"sparse": np.where(np.arange(150) % 2, np.array(["P", "Q", "R"])[GIVEN], None)},
+        {"title": [f"Item {n} from shelf {'xyz'[label]}" for n, label in enumerate(GIVEN)]},
     ],
     ids=lambda leaks: next(iter(leaks)),
 )
@@ -137,6 +146,10 @@ def test_a_number_that_runs_with_gaps_through_a_sorted_table_is_left_out():
 def test_a_table_with_nothing_but_such_a_column_is_refused():
     with pytest.raises(InputError, match="--keep"):
         left_out(pd.DataFrame({"name": NAMES[GIVEN]}), GIVEN)
+    with pytest.raises(InputError, match="--keep"):
+        left_out(
+            pd.DataFrame({"clip": [f"{NAMES[x]}/{n}.wav" for n, x in enumerate(GIVEN)]}), GIVEN
+        )
 
 
 def test_strong_honest_features_stay():
@@ -146,7 +159,13 @@ def test_strong_honest_features_stay():
     }
     assert left_out(IRIS.data.assign(**honest), GIVEN) == []
     assert left_out(IRIS.data.assign(mass=honest["mass"]), IRIS.target) == []
-    assert left_out(IRIS.data[:100], IRIS.target[:100]) == []
+    for absent in range(3):
+        rows = IRIS.target != absent
+        assert left_out(IRIS.data[rows], IRIS.target[rows]) == []
+    cabins = np.array(["low", "mid", "top"])[flip_labels(GIVEN, 0.25, random_state=1)]
+    assert left_out(IRIS.data.assign(travel_class=cabins), GIVEN) == []
+    noise = pd.DataFrame(RNG.normal(size=(150, 3)))
+    assert left_out(noise.assign(mass=honest["mass"]), IRIS.target) == []
     assert left_out(*load_wine(return_X_y=True, as_frame=True)) == []
 
 

@@ -53,7 +53,7 @@ def test_utf8_is_never_taken_for_another_encoding(text):
 def test_any_other_encoding_can_be_named():
     content = "x,label\n1,ねこ。\n".encode("shift_jis")
     assert read(content, encoding="shift_jis").strings(1) == ["ねこ。"]
-    for encoding, message in {None: "--encoding", "ascii": "Line 2", "hex": "no encoding"}.items():
+    for encoding, message in {None: "--encoding", "ascii": "Line 2"}.items():
         with pytest.raises(InputError, match=message):
             read(content, encoding=encoding)
 
@@ -106,7 +106,25 @@ def test_tabs_that_line_numbers_up_are_one_delimiter():
 
 def test_words_without_a_header_are_told_of_the_option():
     with pytest.raises(InputError, match="--no-header"):
-        read("ham,See you\nspam,Win now\nham,Fine\n").require("label")
+        read("ham,See you\nspam,Win now\nham,Fine\n")
+    with pytest.raises(InputError, match="--no-header"):
+        read("ham,See you at the gate\nspam,Win now\nham,Fine\n", expected=["ham"])
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("text,spam\nHi,ham\nWin,spam\n", ["spam"]),
+        ("2019,2020,Which fruit do you like?,Pear,kind\n2019,5,a,Pear,x\n", ["kind"]),
+        ("1,2,3\n1,0,0\n", ["1", "2", "3"]),
+    ],
+)
+def test_a_header_may_look_like_a_sample(content, expected):
+    assert read(content, expected=expected).header == content.split("\n")[0].split(",")
+
+
+def test_without_a_header_a_row_with_blanks_is_no_title():
+    assert rows_of(read("Pets\n0.5,\n1.5,a\n2.5,b\n", header=False))[0] == ["0.5", ""]
 
 
 def test_a_header_that_does_not_name_each_column_once():
@@ -202,6 +220,12 @@ def test_label_studio_gives_tasks_and_votes():
         [2, "2", "a"],
     ]
     assert table.header == ["id", "text", "label"] and not table.can_rewrite
+
+
+def test_label_studio_with_one_answer_a_task_gives_plain_labels():
+    assert read(json.dumps([task(7, "a"), task(8, "skipped", "b")]), "t.json").votes is None
+    short = [{"label": "a"}, {"label": {"choices": ["a", "b"]}}]
+    assert read(json.dumps(short), "t.json").strings(0) == ["a", "a;b"]
 
 
 def test_label_studio_with_two_questions_needs_one_named():

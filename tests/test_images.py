@@ -93,9 +93,8 @@ def test_unclear_layouts_are_refused(tmp_path, names, message):
         ("cut.jpg", b""),
         ("cut.png", encoded(GRAIN)[:-300]),
         ("cut.happy", encoded(GRAIN, "GIF")[:-300]),
-        ("cut.happy", encoded(GRAIN, "GIF")[:10]),
     ],
-    ids=["jpeg", "jpeg header", "empty", "png", "gif", "gif header"],
+    ids=["jpeg", "jpeg header", "empty", "png", "gif"],
 )
 def test_a_truncated_image_is_listed_and_skipped(tmp_path, caplog, name, content):
     write(tmp_path, {"a/good.jpg": encoded(GRAIN, "JPEG"), f"b/{name}": content})
@@ -125,6 +124,7 @@ def test_a_truncated_image_is_listed_and_skipped(tmp_path, caplog, name, content
             "seg_train/seg_train/dog/1.png": "train dog",
             "seg_test/seg_test/cat/1.png": "test cat",
             "seg_test/seg_test/owl/1.png": "test owl",
+            "seg_pred/seg_pred/3.png": "test ",
         },
         {"train/cat.1.png": "train cat", "train/dog.1.png": "train dog", "test1/1.png": "test "},
         {"train/1/a.png": "train 1", "train/2/a.png": "train 2"}
@@ -247,10 +247,14 @@ def test_a_link_to_a_parent_is_not_followed_for_ever(tmp_path):
     assert load_dataset(tmp_path).names == ["a/1.png", "b/1.png"]
 
 
+def test_a_folder_beside_train_is_never_taken_for_a_class(tmp_path):
+    with pytest.raises(InputError, match="these are in none: rest"):
+        load_dataset(pictures(tmp_path, "train/cat/1.png", "train/dog/1.png", "rest/cat/2.png"))
+
+
 def test_a_broken_link_is_named(tmp_path):
     (pictures(tmp_path, "a.png") / "b.png").symlink_to(tmp_path / "gone")
-    with pytest.raises(InputError, match=r"b\.png"):
-        load_dataset(tmp_path)
+    assert load_dataset(tmp_path).skipped == ["b.png"]
 
 
 @pytest.mark.parametrize("side", [8_000, 100_000])

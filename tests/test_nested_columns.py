@@ -76,11 +76,12 @@ def test_a_faulty_vector_is_named(faulty):
 def test_other_nested_columns_are_left_out(name):
     nested = {
         "tokens": [[7] * row for row in range(30)],
+        "input_ids": [[101, row, 102] for row in range(30)],
         "tags": [["a"]] * 30,
         "about": [{"a": 1}] * 30,
     }
     dataset = load_dataset(saved(name, x=VECTORS[:, 0], **nested))
-    assert list(dataset.samples) == ["x"] and len(dataset.skipped) == 3
+    assert list(dataset.samples) == ["x"] and len(dataset.skipped) == 4
 
 
 def test_paths_start_from_the_table(paths, monkeypatch):
@@ -98,6 +99,16 @@ def test_stored_images_are_decoded_only_when_asked_for(wrap):
     assert dataset.roles["image"] == "image" and dataset.stack is None
     np.testing.assert_array_equal(dataset.picture(4).convert("L"), PIXELS[4])
     np.testing.assert_array_equal(dataset.images, PIXELS / 255)
+
+
+def test_a_damaged_image_in_a_table_is_listed_and_skipped(sgr):
+    images = [png(x)[: 60 if row == 3 else None] for row, x in enumerate(PIXELS)]
+    dataset = load_dataset(saved("t.parquet", image=images))
+    assert dataset.skipped == ["3"] and dataset.names[3] == "4"
+    np.testing.assert_array_equal(dataset.images, np.delete(PIXELS, 3, axis=0) / 255)
+    Path("v.csv").write_text("sample,label\n4,2\n")
+    sgr("fix", "t.parquet", "--reviewed", "v.csv", "--out", "new.parquet")
+    assert pd.read_parquet("new.parquet")["label"].tolist() == [*LABELS[:4], 2, *LABELS[5:]]
 
 
 @pytest.mark.parametrize("name", ["id", "filename", "image_path"])

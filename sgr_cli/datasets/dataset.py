@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 FEATURE_ROLES = ("number", "category", "date", "text", "vector")
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["val", "valid", "validation", "dev", "eval"], "val"),
+    **dict.fromkeys(["test", "testing", "holdout", "pred"], "test"),
 }
 _MOST_MEASUREMENTS = 150
 # The fields that hold an entry for each sample, or None.
@@ -228,13 +228,14 @@ class Dataset:
     def check_classes(self, source: str | None = None) -> None:
         """Refuse labels that nothing can be learnt from."""
         source, labels = source or self.source, self.labels[self.labelled]
-        given = self.classes[np.unique(labels)].tolist()
+        positions, sizes = np.unique(labels, return_counts=True)
+        given = self.classes[positions].tolist()
         if len(given) < 2:
             has = f"one class only, {str(given[0])!r}" if given else "no labels"
             if self.several.any():
                 has += f", apart from {self.several.sum():,} samples with several labels"
             raise InputError(f"{source} has {has}. At least two classes are needed.")
-        if are_measurements(given, len(labels)):
+        if are_measurements(given, sizes):
             subject = "Every sample" if len(given) == len(labels) else "Many a sample"
             mend = "name another column with --label"
             if self.table is None and self.files:

@@ -138,10 +138,12 @@ def dataset_of(
         dataset = replace(dataset, splits=splits_of(splits, "splits"))
     if y is None:
         return dataset
-    target = label_rules.of_values(_paired(y, "y", X, len(dataset)))
+    y = _paired(y, "y", X, len(dataset))
+    target = label_rules.of_values(y)
     if label_rules.is_unlabelled(target, options.unlabelled).any():
         target = target.astype(object)  # so that numbers stay numbers beside the blanks
-    return settled(dataset.with_labels(target), options.unlabelled)
+    joined = np.array([pd.api.types.is_list_like(labels) and len(labels) > 1 for labels in y])
+    return settled(replace(dataset, target=target, joined=joined), options.unlabelled)
 
 
 def _as_matrix(X: Any) -> Any:

@@ -14,7 +14,7 @@ from sgr_cli.datasets import labels as label_rules
 from sgr_cli.datasets.arrays import as_images, read_arrays
 from sgr_cli.datasets.builtin import BUILT_IN, BUNDLED_TABLES, REMOTE_FILES, bundled, locate
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.images.folders import read_images
+from sgr_cli.datasets.images.folders import read_images, without_damaged
 from sgr_cli.datasets.labels.typos import warn_of_typos
 from sgr_cli.datasets.options import DataSection
 
@@ -46,6 +46,8 @@ def read_dataset(
     except OSError as error:
         path = error.filename or options.source
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if features and dataset.files and dataset.table is not None:
+        dataset = without_damaged(dataset)
     if dataset.files:
         dataset = replace(dataset, content=replace(dataset.content, size=size, filter=filter))
     if features and options.image_shape and not dataset.has_images:

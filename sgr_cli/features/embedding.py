@@ -24,10 +24,9 @@ IMAGE_ENCODER = "facebook/dinov2-small"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Settings, vocabularies and weights. Neither code nor pickles are ever fetched.
-_MODEL_FILES = (
-    *("*config.json", "tokenizer.json", "vocab.json", "*tokens*.json", "*.txt", "*.model"),
-    *("model*.safetensors", "model.safetensors.index.json"),
-)
+_SETTINGS = ("*config.json", "model.safetensors.index.json")
+_VOCABULARIES = ("tokenizer.json", "vocab.json", "*tokens*.json", "*.txt", "*.model")
+_MODEL_FILES = (*_SETTINGS, *_VOCABULARIES, "model*.safetensors")
 _CACHE_FILE = "embeddings-1.sqlite"
 _REVISION = b"2"  # count up when the same input would give another vector
 _BATCH_SIZE = 32
@@ -203,7 +202,7 @@ def _digest(*parts: bytes) -> bytes:
 
 def _file_digest(path: ImageFile) -> bytes:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+        return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
 
 
 def _picture_digest(picture: Any) -> bytes:

@@ -83,7 +83,9 @@ def giveaways(dataset: Dataset) -> dict[str, Finding]:
     inner = table.select_dtypes(float).columns[_MOST_NUMBERS // 2 : -_MOST_NUMBERS // 2]
     checked = table.drop(columns=[*inner, *dataset.kept], errors="ignore").apply(comparable)
 
-    findings, strong, perfect = _one_hot(checked, labels), {}, {}
+    findings = _one_hot(checked, labels)
+    strong: dict[str, np.ndarray] = {}  # the backing of each column that is still in doubt
+    perfect: dict[str, np.ndarray] = {}
     for name, cells in checked.items():
         backing = _backing(cells, labels, classes)
         strength, is_named = _strength(backing, labels), _is_named_like_labels(name, dataset)
@@ -95,13 +97,15 @@ def giveaways(dataset: Dataset) -> dict[str, Finding]:
         elif finding := _second_opinion(cells, labels, classes, is_named):
             findings.setdefault(name, finding)
         if strength >= _STRONG and not (name in findings and findings[name].is_sure):
-            (perfect if strength >= _PERFECT else strong)[name] = backing
+            suspects = perfect if strength >= _PERFECT else strong
+            suspects[name] = backing
 
     rest = table.drop(columns=[x for x in findings if findings[x].is_sure or x in perfect])
     suspects = perfect or strong
-    for name, backing in suspects.items() if len(suspects) <= _MOST_SUSPECTS else ():
-        if _shields_labels(backing, rest.drop(columns=name, errors="ignore"), labels):
-            findings[name] = Finding("it backs the labels that the other columns contradict")
+    if len(suspects) <= _MOST_SUSPECTS:
+        for name, backing in suspects.items():
+            if _shields_labels(backing, rest.drop(columns=name, errors="ignore"), labels):
+                findings[name] = Finding("it backs the labels that the other columns contradict")
     return {name: findings[name] for name in table if name in findings}
 
 
@@ -219,7 +223,9 @@ def _one_hot(table: pd.DataFrame, labels: np.ndarray) -> dict[str, Finding]:
     marked = {}
     for name, cells in table.items():
         values = pd.factorize(cells, use_na_sentinel=False)[0]
-        for inside in (values == 0, values == 1) if values.max() == 1 else ():
+        if values.max() != 1:
+            continue
+        for inside in (values == 0, values == 1):
             if np.array_equal(inside, labels == labels[inside.argmax()]):
                 marked[name] = labels[inside.argmax()]
     if len(set(marked.values())) < max(labels.max(), 2):

@@ -117,7 +117,9 @@ def _pca(X: Any, dimensions: int) -> Any:
 
     # n centred rows span n − 1 directions, and ARPACK cannot find every one of d.
     most = min(X.shape[0] - 1, X.shape[1] - sparse.issparse(X))
-    solver = "arpack" if sparse.issparse(X) else "full" if min(X.shape) <= 2000 else "auto"
+    solver = "full" if min(X.shape) <= 2000 else "auto"
+    if sparse.issparse(X):
+        solver = "arpack"
     return PCA(max(min(dimensions, most), 1), svd_solver=solver, random_state=0)
 
 

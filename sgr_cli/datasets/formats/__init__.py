@@ -2,27 +2,25 @@
 
 import logging
 from collections.abc import Collection
+from importlib import import_module
 from pathlib import Path
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.formats.arff import read_arff
-from sgr_cli.datasets.formats.delimited import read_delimited
 from sgr_cli.datasets.formats.frames import table_of
-from sgr_cli.datasets.formats.json_records import read_json
-from sgr_cli.datasets.formats.parquet import read_parquet
 from sgr_cli.datasets.formats.table import Request, Table, key, stamp_of
 from sgr_cli.datasets.formats.text import lines, read_text
-from sgr_cli.datasets.formats.workbook import read_workbook
 
 __all__ = ["TABLE_ENDINGS", "Table", "key", "lines", "read_table", "read_text", "table_of"]
 
+# Each ending's module and function. A format's library is imported only to read that format.
+_DELIMITED = "delimited", "read_delimited"
 _READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".tab", ".data", ".dat"], read_delimited),
-    **dict.fromkeys([".xlsx", ".xlsm"], read_workbook),
-    **dict.fromkeys([".parquet", ".pq"], read_parquet),
-    **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
-    ".arff": read_arff,
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".tab", ".data", ".dat"], _DELIMITED),
+    **dict.fromkeys([".xlsx", ".xlsm"], ("workbook", "read_workbook")),
+    **dict.fromkeys([".parquet", ".pq"], ("parquet", "read_parquet")),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], ("json_records", "read_json")),
+    ".arff": ("arff", "read_arff"),
 }
 TABLE_ENDINGS = tuple(_READERS)
 log = logging.getLogger(__name__)
@@ -45,11 +43,11 @@ def read_table(
     """
     stamp = stamp_of(path)
     limits.check_limit(f"bytes in {path}", stamp.size, limits.TABLE_BYTES, "Use a subset, or .npz.")
-    reader = _READERS.get(path.suffix.lower(), read_delimited)
+    module, function = _READERS.get(path.suffix.lower(), _DELIMITED)
+    reader = getattr(import_module(f"{__name__}.{module}"), function)
     table = reader(Request(path, frozenset(map(key, expected)), sheet, encoding, header))
     if not len(table) and not allow_empty:
         raise InputError(f"{path} has a header and no rows.")
-    limits.check_limit("samples", len(table), limits.SAMPLES, "Use a subset.")
     table.stamp = stamp
     table.rename_repeats(expected)
     if not quiet:

@@ -24,6 +24,7 @@ from sgr_cli.datasets.formats.text import encoded_like, encoding_notices, lines,
 from sgr_cli.datasets.formats.values import TEXT, trimmed
 
 _END = "\0"  # a row that is added at the end. If it is missing, a quote was left open
+_BLOCK_BYTES = 2**22  # Arrow refuses a longer row
 _BLOCK_CELLS = 20_000
 _GUARDED = r"'([=+\-@])"  # see escape_cell
 
@@ -90,7 +91,8 @@ def read_delimited(request: Request) -> Table:
     skipped = first.next_line if request.has_header else first.first_line
     offset = sum(map(len, islice(lines(text), skipped)))
     limits.check_memory("The table", 2 * len(text) + 24 * len(header) * text.count("\n"))
-    columns = _columns(text[offset:], dialect, len(header), request, skipped)
+    text = text[offset:]
+    columns = _columns(text, dialect, len(header), request, skipped)
     if re.search(_GUARDED, text):
         columns = [pc.replace_substring_regex(x, f"^{_GUARDED}", r"\1") for x in columns]
     table = DelimitedTable(
@@ -143,12 +145,12 @@ def _columns(
 
 
 def _parsed(body: str, dialect: Dialect, width: int) -> list[pa.ChunkedArray]:
-    content = (body + dialect.delimiter * (width - 1) + _END).encode()
+    content = body.encode() + (dialect.delimiter * (width - 1) + _END).encode()
     cells = pyarrow.csv.read_csv(
         pa.py_buffer(content),
         pyarrow.csv.ReadOptions(
             column_names=list(map(str, range(width))),
-            block_size=len(content) + 1,  # a row must not be longer
+            block_size=_BLOCK_BYTES,
             use_threads=False,
         ),
         pyarrow.csv.ParseOptions(

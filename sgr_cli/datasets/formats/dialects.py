@@ -29,7 +29,7 @@ class Dialect:
     def reader(self, source: Iterable[str]) -> Any:
         if self.delimiter == _SPACES:  # NumPy puts "# " before a header
             source = (re.sub(r"^# | +(?=[\r\n]*$)", "", x.replace("\t", " ")) for x in source)
-        quoting = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
         return csv.reader(source, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True)
 
     def needs_evening(self, text: str) -> bool:

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.formats.table import NUMBER, Request, Table, key, recurs
+from sgr_cli.datasets.formats.table import NUMBER, Request, Table, key
 from sgr_cli.datasets.formats.values import TEXT, as_text
 
 TOP_ROWS = 30  # in which the header is looked for
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?")
+_TOTAL = re.compile(r"(grand )?(total(s|e|es)?|totaal|sum|summe|suma|gesamt(ergebnis)?|合[计計]):?")
 
 
 def first_row(request: Request, top: list[list[str]]) -> int:
@@ -28,7 +28,8 @@ def first_row(request: Request, top: list[list[str]]) -> int:
     limits.check_limit("columns", max(map(len, top)), limits.FEATURES, "Use fewer.")
     usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
     if not request.has_header:  # a sample may have empty cells, and must not pass for a title
-        return next(i for i, width in enumerate(widths) if width >= min(usual, 2))
+        length = Counter(map(len, top)).most_common(1)[0][0]
+        return next(i for i, cells in enumerate(top) if widths[i] > 1 or len(cells) == length)
     full = [i for i, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2))]
     for position in [*full, *range(len(top))]:
         is_wide = widths[position] >= min(2, usual - 1)  # an index has no header
@@ -74,20 +75,28 @@ def keep_samples(table: Table, request: Request, is_filled: np.ndarray) -> None:
 
 
 def _refuse_a_sample_as_header(table: Table, request: Request) -> None:
-    """Numbers may name columns, as years do, but not all columns, nor beside one of the labels."""
-    names = [name for name in table.header if name]
-    numbers = list(filter(NUMBER.fullmatch, names))
-    if not numbers or numbers == [str(i) for i in range(max(2, len(numbers)))]:  # as pandas does
+    """A sample gives itself away by cells that recur below it, beside numbers or prose."""
+    cells = {name: x for name, x in zip(table.header, table.columns, strict=True) if name}
+    numbers = list(filter(NUMBER.fullmatch, cells))
+    is_counted = numbers == [str(i) for i in range(max(2, len(numbers)))]  # as pandas does
+    if is_counted or set(map(key, cells)) <= request.expected:
         return
-    has_a_label = any(
-        recurs(name, column) and not NUMBER.fullmatch(name)
-        for name, column in zip(table.header, table.columns, strict=True)
+
+    def recurs(name: str) -> bool:
+        return cells[name].type == TEXT and pc.index(cells[name], name).as_py() >= 0
+
+    if len(numbers) < len(cells):
+        named = [name for name in cells if key(name) in request.expected]
+        if "label" in map(key, cells) or not all(map(recurs, named)):
+            return
+        # The column `spam` may hold spam and ham.
+        is_odd = not named or numbers or any(len(name.split()) > 3 for name in cells)
+        if sum(map(recurs, cells)) < (1 if is_odd else 2):
+            return
+    raise InputError(
+        f"{table.path} has no header: its first row is a sample. Add --no-header, or a row that "
+        "names the columns."
     )
-    if len(numbers) == len(names) or (has_a_label and "label" not in map(key, names)):
-        raise InputError(
-            f"{table.path} has no header: its first row is a sample. Add --no-header, or a row "
-            "that names the columns."
-        )
 
 
 def _cells(table: Table, row: int) -> list[str]:
@@ -145,4 +154,4 @@ def _is_total(table: Table, rows: np.ndarray, request: Request) -> bool:
         return True
     is_label = request.expected == {key(table.header[position])}
     words = [cell for cell in cells if cell and not NUMBER.fullmatch(cell)]
-    return is_label and len(words) == 1 and "total" in key(cells[position])
+    return is_label and len(words) == 1 and key(cells[position]) != "sum"

@@ -147,8 +147,9 @@ def _no_record(text: str, position: int, path: Path) -> InputError:
 def _columns(records: list[Record], path: Path) -> tuple[list[str], list[pa.ChunkedArray]]:
     names = list(dict.fromkeys(chain.from_iterable(records)))
     limits.check_data_size(len(records), len(names))
+    rows = [tuple(map(record.get, names)) for record in records]
     try:
-        return names, [_numeric(column_of([x.get(name) for x in records])) for name in names]
+        return names, [_numeric(column_of(cells)) for cells in zip(*rows, strict=True)]
     except UnicodeError as error:
         raise InputError(f"{path} holds half of a \\u pair, which is no character.") from error
 

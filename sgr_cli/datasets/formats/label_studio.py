@@ -24,8 +24,8 @@ def is_export(records: list[Task]) -> bool:
     return has_data and any(isinstance(task.get("annotations"), list) for task in records)
 
 
-def flattened(tasks: list[Task], request: Request) -> tuple[list[Task], str, pd.DataFrame]:
-    """A record for each task, the name of their majority label, and the votes."""
+def flattened(tasks: list[Task], request: Request) -> tuple[list[Task], str, pd.DataFrame | None]:
+    """A record for each task, the name of their majority label, and any votes."""
     try:
         found = [vote for row, task in enumerate(tasks) for vote in _votes(row, task)]
     except (AttributeError, TypeError) as error:
@@ -45,6 +45,8 @@ def flattened(tasks: list[Task], request: Request) -> tuple[list[Task], str, pd.
         own = {"id": task.get("id"), label: max(count, key=count.__getitem__, default="")}
         data = {f"data.{name}" if name in own else name: x for name, x in task["data"].items()}
         records.append({"id": None} | data | own)
+    if all(count.total() < 2 for count in counts):  # then they are plain labels
+        return records, label, None
     return records, label, pd.DataFrame(votes, columns=_Vote._fields).drop(columns="question")
 
 

@@ -11,10 +11,9 @@ from typing import ClassVar, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.formats.values import TEXT, as_text, has_text, is_nested
+from sgr_cli.datasets.formats.values import as_text, has_text, is_nested
 
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _EXAMPLES = 25  # cells of a class, among which its usual spelling is found
@@ -104,11 +103,6 @@ class Table:
         if position is not None:
             return position
         names = listing((name[:40] for name in self.header), 15)
-        if self._header_looks_like_a_row():
-            raise InputError(
-                f"{self.path} has no column {name!r}, and seems to have no header: its first row "
-                f"is {names}. If so, add --no-header. {mend}".strip()
-            )
         raise InputError(
             f"{self.path} has no column {name!r}. Its header has: {names}. {mend}".strip()
         )
@@ -127,7 +121,9 @@ class Table:
         return as_text(self.columns[position])
 
     def strings(self, position: int) -> list[str]:
-        return [unicodedata.normalize("NFC", cell) for cell in self.text(position).to_pylist()]
+        coded = self.text(position).dictionary_encode()
+        distinct = [unicodedata.normalize("NFC", cell) for cell in coded.dictionary.to_pylist()]
+        return np.array(distinct, object)[coded.indices.to_numpy()].tolist()
 
     def place(self, row: int) -> str:
         """Where a person finds the row."""
@@ -171,21 +167,7 @@ class Table:
                 seen[name] += 1
             self.header[position] = new
             renamed.append(new)
-        if renamed and not self._header_looks_like_a_row():
+        if renamed:
             self.notices.append(
                 f"{self.path} repeats names of columns. The later ones are: {listing(renamed)}."
             )
-
-    def _header_looks_like_a_row(self) -> bool:
-        if self.delimiter is None and self.sheet is None:
-            return False
-        is_counted = self.header == [str(number + 1) for number in range(len(self.header))]
-        return not is_counted and any(
-            NUMBER.fullmatch(name) or recurs(name, column)
-            for name, column in zip(self.header, self.columns, strict=True)
-        )
-
-
-def recurs(name: str, column: pa.ChunkedArray) -> bool:
-    """Whether a column's name is also one of its cells."""
-    return bool(name) and column.type == TEXT and pc.index(column, name).as_py() >= 0

@@ -1,8 +1,8 @@
 """A file's bytes as text, and back."""
 
 import codecs
-import io
 import math
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import AnyStr
@@ -12,6 +12,7 @@ import charset_normalizer
 from sgr_cli.common.errors import InputError
 
 _USUAL = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 
 
 def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
@@ -22,10 +23,6 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
         if codec in ("utf-8", "utf-8-sig"):
             codec = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
         return content.decode(codec), codec
-    except LookupError:
-        raise InputError(
-            f"{encoding!r} is no encoding. Give a name such as utf-8, cp1251 or shift_jis."
-        ) from None
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(
@@ -72,12 +69,13 @@ def encoded_like(text: str, path: Path, codec: str) -> bytes:
 
 def lines(text: str) -> Iterator[str]:
     """With their ends. Unlike str.splitlines, it breaks at CR and LF alone."""
-    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    return (line[0] for line in _LINE.finditer(text))
 
 
 def spliced(text: AnyStr, changes: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
     """The text with stretches replaced. Each change is a start, an end and what goes between."""
-    pieces, position = [], 0
+    pieces: list[AnyStr] = []
+    position = 0
     for start, end, new in sorted(changes):
         pieces += [text[position:start], new]
         position = end

@@ -100,6 +100,8 @@ def _nested(cells: Sequence[Any], kinds: set[type]) -> pa.ChunkedArray:
     with suppress(*_MISFITS):
         if kinds == {dict} and all(cell.keys() <= {"bytes", "path"} for cell in cells if cell):
             return _chunked(pa.array(cells))
+        # Label Studio's JSON-MIN has several labels as {"choices": [...]}.
+        cells = [x.get("choices", x) if isinstance(x, dict) else x for x in cells]
         lists = [x if x is None or isinstance(x, _SEQUENCES) else [x] for x in cells]
         if not any(
             len(x) and isinstance(x[0], (*_SEQUENCES, dict)) for x in lists if x is not None

@@ -72,7 +72,7 @@ def _check_size(archive: zipfile.ZipFile, path: Path) -> None:
     size = sum(part.file_size for part in parts)
     limits.check_limit(f"bytes in {path}, unpacked", size, limits.TABLE_BYTES, "Save as CSV.")
     for part in parts:
-        last_rows = dict(cell.groups() for cell in _FILLED_CELL.finditer(archive.read(part)))
+        last_rows = {cell[1]: cell[2] for cell in _FILLED_CELL.finditer(archive.read(part))}
         if last_rows:
             column = max(column_number(letters.decode()) for letters in last_rows)
             height = max(map(int, last_rows.values()))

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,9 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING, labels_of, splits_of
-from sgr_cli.datasets.images.pictures import ImageFiles, UnreadableImage, check_image
+from sgr_cli.datasets.images.pictures import ImageFiles, UnreadableImage, check_image, is_image
 
 _FORMATS = "a .csv, .tsv, .xlsx, .parquet, .json, .jsonl, .arff, .npy, .npz or .mat file"
-_SIGNATURES = (b"GIF87a", b"GIF89a", b"\x89PNG", b"\xff\xd8\xff")  # no text starts like these
 # Extended Yale B ships unlit and spoilt shots under these names.
 _NOT_A_SAMPLE = re.compile(r"(_ambient\.pgm|\.bad|\.info)$", re.I)
 log = logging.getLogger(__name__)
@@ -27,32 +27,44 @@ def read_images(source: Path, labelled: bool) -> Dataset:
     root = source if source.is_dir() else source.parent
     found = _files_below(source) if source.is_dir() else [source]
     images: dict[str, Path] = {}
-    skipped, damaged = [], {}
+    skipped = []
     for path in natsorted(found, key=lambda path: (path.parts, str(path))):
         name = _text(path.relative_to(root))
-        try:
-            is_sample = _is_sample(path, name)
-        except UnreadableImage as error:
-            is_sample, damaged[name] = False, error
-        if not is_sample:
+        if not _is_image(path, name):
             skipped.append(name)
         elif images.setdefault(name, path) != path:
             raise InputError(f"Two images in {source} go by the name {name}. Rename one.")
     if not images:
-        raise next(iter(damaged.values()), _no_images(source))
-    if damaged:
-        log.warning("Damaged images, %d in all, are left out: %s.", len(damaged), listing(damaged))
+        raise _no_images(source)
     limits.check_limit("samples", len(images), limits.SAMPLES, "Use a subset.")
-
-    names, splits = list(images), splits_of(list(images))
-    return Dataset(
-        ImageFiles(list(images.values())),
-        np.array(labels_of(names, splits) if labelled else []),
-        names,
-        splits=None if splits is None else np.array(splits),
-        skipped=skipped,
-        files_read=list(images.values()),
+    files = list(images.values())
+    dataset = without_damaged(
+        Dataset(ImageFiles(files), np.array([]), list(images), skipped=skipped, files_read=files)
     )
+    splits = splits_of(list(dataset.names))
+    return replace(
+        dataset,
+        target=np.array(labels_of(list(dataset.names), splits) if labelled else []),
+        splits=None if splits is None else np.array(splits),
+    )
+
+
+def without_damaged(dataset: Dataset) -> Dataset:
+    """Without the samples whose image files cannot be read, which are listed."""
+    errors = {}
+    for row, file in enumerate(dataset.files):
+        try:
+            check_image(file)
+        except UnreadableImage as error:
+            errors[row] = error
+    if not errors:
+        return dataset
+    if len(errors) == len(dataset):
+        raise errors[0]
+    names = [dataset.names[row] for row in errors]
+    log.warning("Damaged images, %d in all, are left out: %s.", len(names), listing(names))
+    whole = dataset.subset(np.delete(np.arange(len(dataset)), list(errors)))
+    return replace(whole, skipped=[*dataset.skipped, *names])
 
 
 def _no_images(source: Path) -> InputError:
@@ -62,23 +74,12 @@ def _no_images(source: Path) -> InputError:
     return InputError(f"{source} is in {kind} that sgr does not read. Give images, or {_FORMATS}.")
 
 
-def _is_sample(path: Path, name: str) -> bool:
-    """False for clutter. A damaged image raises UnreadableImage."""
+def _is_image(path: Path, name: str) -> bool:
+    """Whether it is meant as an image, though it may be damaged. False for clutter."""
     hidden = any(part.startswith(".") or part == "__MACOSX" for part in name.split("/"))
     if hidden or _NOT_A_SAMPLE.search(name) or (path.exists() and not path.is_file()):
         return False
-    try:
-        check_image(path)
-    except UnreadableImage:
-        if _claims_to_be_an_image(path):
-            raise
-        return False
-    return True
-
-
-def _claims_to_be_an_image(path: Path) -> bool:
-    with path.open("rb") as file:
-        return bool(IMAGE_ENDING.search(path.name)) or file.read(8).startswith(_SIGNATURES)
+    return bool(IMAGE_ENDING.search(name)) or is_image(path)
 
 
 def _files_below(root: Path) -> list[Path]:

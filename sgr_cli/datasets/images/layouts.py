@@ -28,12 +28,13 @@ def splits_of(names: list[str]) -> list[str] | None:
     folders = {path.parts[0] for path in paths if len(path.parts) > 1}
     splits = {folder: split for folder in folders if (split := _split_named(folder))}
     others = natsorted(set(tops) - set(splits))
-    if len(set(splits.values())) < 2 or len(folders) > 2 * len(splits):
+    holds_folders = any(len(path.parts) > 2 and path.parts[0] in splits for path in paths)
+    if len(set(splits.values())) < (1 if holds_folders else 2) or len(folders) > 2 * len(splits):
         return None
     if others:
         raise InputError(
             f"The folders {listing(natsorted(splits))} are splits, and these are in none: "
-            f"{listing(others, 3)}. Move them into a split, or out of the data."
+            f"{listing(others, 3)}. Name them train, val or test, or move them out of the data."
         )
     return [splits[top] for top in tops]
 

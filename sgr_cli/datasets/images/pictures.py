@@ -82,6 +82,15 @@ class ImageFiles:
         return as_picture(image, 0, 1) if isinstance(image, np.ndarray) else image
 
 
+def is_image(path: ImageFile) -> bool:
+    """Whether it starts as an image does."""
+    try:
+        with opened(path):
+            return True
+    except UnreadableImage:
+        return False
+
+
 def check_image(path: ImageFile) -> None:
     """Raise UnreadableImage unless the image is whole. The usual formats need no decoding."""
     with opened(path) as image:

@@ -18,6 +18,7 @@ YES, NO = {"true", "yes", "y", "x", "1", "1.0"}, {"false", "no", "n", "0", "0.0"
 _NO_LABEL = {"[]", "unlabelled", "unlabeled"}
 _MAYBE_NO_LABEL = {"na", "n/a", "none", "unknown"}
 _LONGEST_LABEL = 200
+_FEW_CLASSES = 20
 _MOST_NUMBERED_CLASSES = 100  # more may be measurements
 log = logging.getLogger(__name__)
 
@@ -96,7 +97,8 @@ def is_joined(labels: np.ndarray) -> np.ndarray:
         }
         # A grade such as 1,5 is no evidence.
         shown = (x for x in parts.values() if not re.fullmatch(r"\d+,[05]", separator.join(x)))
-        if any(map(classes.issuperset, shown)):
+        is_list = any(re.fullmatch(r"\[(['\"]).+\1, (['\"]).+\2]", texts[at]) for at in parts)
+        if is_list or any(map(classes.issuperset, shown)):
             joined[[position for position, each in parts.items() if all(each)]] = True
     return joined[codes]
 
@@ -131,14 +133,19 @@ def spelt_as(labels: np.ndarray, model: np.ndarray) -> np.ndarray:
     return np.array(texts)[codes]
 
 
-def are_measurements(classes: Sequence[object], n_labels: int) -> bool:
-    """Whether the labels are too varied to name classes."""
-    if len(classes) > max(20, 0.9 * n_labels):
+def are_measurements(classes: Sequence[object], sizes: np.ndarray) -> bool:
+    """Whether the labels are too varied to name classes, given how many samples have each."""
+    if len(classes) <= _FEW_CLASSES:
+        return False
+    if len(classes) > 0.9 * sizes.sum():
         return True
     texts = [_without_zero_decimals(str(name)) for name in classes]
-    if len(texts) <= _MOST_NUMBERED_CLASSES or not all(map(_is_number, texts)):
+    if not all(map(_is_number, texts)):
         return False
-    return len(texts) > n_labels / 2 or not all(text.lstrip("+-").isdigit() for text in texts)
+    is_thin = bool(np.mean(sizes == 1) > 0.2 and sizes.mean() < 5)
+    if all(text.lstrip("+-").isdigit() for text in texts):
+        return len(classes) > _MOST_NUMBERED_CLASSES and is_thin
+    return len(classes) > _MOST_NUMBERED_CLASSES or is_thin
 
 
 def warn_of_doubtful_marks(classes: np.ndarray) -> None:

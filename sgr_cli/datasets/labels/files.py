@@ -21,6 +21,7 @@ from sgr_cli.datasets.images.layouts import IMAGE_ENDING
 from sgr_cli.datasets.labels import NO, YES, clean_labels, label_array
 from sgr_cli.datasets.names import AmbiguousName, NameFinder, sample_finder
 from sgr_cli.datasets.options import DataSection
+from sgr_cli.datasets.tables import NAME_THE_LABEL
 from sgr_cli.datasets.tables.ids import is_id_header
 
 OWN_COLUMNS = ["sample", "label", "drop"]  # of the file that `sgr fix` writes
@@ -51,8 +52,7 @@ def attach_labels(dataset: Dataset, options: DataSection) -> Dataset:
         return dataset.with_labels(found)
     if found.header == OWN_COLUMNS:  # --label and --id then speak of the source's columns
         options = options.model_copy(update={"label": None, "id": None})
-    mend = "Name the label column with --label or data.label."
-    label = found.require(options.label or found.label, mend)
+    label = found.require(options.label or found.label, NAME_THE_LABEL)
     dataset, rows = _match(found, label, dataset, options.id)
 
     def cells(position: int) -> np.ndarray:

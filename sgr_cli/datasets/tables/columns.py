@@ -1,8 +1,8 @@
 """What a column of a table holds: numbers, dates, categories or prose."""
 
+import logging
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -19,6 +19,7 @@ _BLANKS = pa.array(BLANKS, pa.large_string())
 _ALL_BLANKS = pa.array(BLANKS | BLANKS_AMONG_NUMBERS, pa.large_string())
 _FEW_KINDS = 12  # so few distinct values may be categories, though they look like numbers
 _MANY_KINDS = 40
+log = logging.getLogger(__name__)
 
 SPACE = r"[\s\p{Zs}]"
 LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}(?:\.\d*)?"  # 12,34,567, as in India
@@ -58,24 +59,25 @@ def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     return _in_ascii(numbers), pc.utf8_trim_whitespace(singular)
 
 
-@dataclass(eq=False)
 class Column:
     """Work is done on distinct values where it can be, and never on one cell at a time."""
 
-    table: Table
-    position: int
-    name: str
+    def __init__(self, table: Table, position: int) -> None:
+        self.table, self.position, self.stored = table, position, table.columns[position]
+        self.name = unicodedata.normalize("NFC", table.header[position]) or f"column {position + 1}"
+        self.is_nested = table.is_nested(position)
+        self.role: str | None = None
+        self.notation: Any = None  # how it writes numbers or dates, or a training table did
 
-    @property
-    def stored(self) -> pa.ChunkedArray:
-        return self.table.columns[self.position]
+    def strings(self) -> list[str]:
+        return self.table.strings(self.position)
 
     @property
     def is_text(self) -> bool:
         """Whether the file left the column's type open."""
         return bool(pa.types.is_large_string(self.stored.type))
 
-    @cached_property
+    @property
     def cells(self) -> pa.Array:
         """As text, with null for a blank."""
         return _blanked(self.table.text(self.position), _BLANKS)
@@ -86,10 +88,13 @@ class Column:
         return _blanked(self.table.text(self.position), _ALL_BLANKS)
 
     @cached_property
-    def kinds(self) -> tuple[pa.Array, np.ndarray]:
-        """The distinct values, and how often each occurs."""
-        found = self.filled.drop_null().value_counts()
-        return found.field("values"), np.asarray(found.field("counts"))
+    def distinct(self) -> pa.Array:
+        return self.filled.unique().drop_null()
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How often each distinct value occurs."""
+        return np.asarray(self.filled.drop_null().value_counts().field("counts"))
 
     @cached_property
     def plain_numbers(self) -> np.ndarray | None:
@@ -102,47 +107,48 @@ class Column:
                 return floats(self.filled)
         return None
 
-    def role(self) -> str:
-        """number, date, category or text; dropped if there is nothing in it."""
+    @cached_property
+    def kind(self) -> str | None:
+        """number, date, category or text. None if there is nothing in it."""
         if self.stored.null_count == len(self.stored):
-            return "dropped"
+            return None
         if pa.types.is_boolean(self.stored.type):
             return "category"
         if pa.types.is_dictionary(self.stored.type):  # in which some programs store any text
-            is_prose = len(self.kinds[0]) > _MANY_KINDS and self._words_in_a_value >= 3
+            is_prose = len(self.distinct) > _MANY_KINDS and self._words_in_a_value >= 3
             return "text" if is_prose else "category"
-        if pa.types.is_timestamp(self.stored.type) or pa.types.is_date(self.stored.type):
+        if self.has_typed_dates:
             return "date"
         if self.plain_numbers is not None:
-            return "dropped" if np.isnan(self.plain_numbers).all() else "number"
-        values = self.kinds[0]
-        if matches(values, _FAILED_NUMBER).all():
-            return "dropped"
-        is_date = matches(values, DATE)
-        if is_date.all() or (self.mostly(is_date) and matches(values, r"\d.*").any()):
+            return None if np.isnan(self.plain_numbers).all() else "number"
+        if matches(self.distinct, r"-?\d+(,\d+)?").all():  # which spares the slower patterns
+            return "number" if len(self.distinct) else None
+        if matches(self.distinct, _FAILED_NUMBER).all():
+            return None
+        is_date = matches(self.distinct, DATE)
+        if is_date.all() or (self._mostly(is_date) and matches(self.distinct, r"\d.*").any()):
             return "date"
         if self._holds_measures():
             return "number"
         return "text" if self._holds_prose() else "category"
 
-    def mostly(self, is_such: np.ndarray) -> bool:
-        """Whether these of the distinct values make up most cells, or most distinct values."""
-        counts = self.kinds[1]
-        return bool(is_such.any() and 2 * counts[is_such].sum() >= counts.sum()) or (
-            2 * is_such.sum() > len(is_such)
-        )
+    @property
+    def has_typed_dates(self) -> bool:
+        return bool(pa.types.is_timestamp(self.stored.type) or pa.types.is_date(self.stored.type))
 
-    def number_among_codes(self) -> str | None:
+    def word_among_numbers(self) -> str | None:
         """A cell that kept a column with many numbers from being read as numbers."""
-        values, counts = self.kinds
-        is_number = matches(values, NUMBER)
-        is_mixed = counts[is_number].sum() >= counts.sum() / 5 and not is_number.all()
-        return values[int(is_number.argmin())].as_py() if is_mixed else None
+        is_number = matches(self.distinct, NUMBER)
+        if is_number.all() or not is_number.any():
+            return None
+        is_mixed = self.counts[is_number].sum() >= self.counts.sum() / 5
+        return self.distinct[int(is_number.argmin())].as_py() if is_mixed else None
 
     def categories(self) -> pd.Categorical:
         coded = self.cells.dictionary_encode()
-        spaced = pc.replace_substring_regex(coded.dictionary, f"{SPACE}+", " ")
-        names = [unicodedata.normalize("NFC", name) for name in spaced.to_pylist()]
+        names = [
+            " ".join(unicodedata.normalize("NFC", x).split()) for x in coded.dictionary.tolist()
+        ]
         if {name.lower() for name in names} <= {"true", "false"}:
             names = [name.capitalize() for name in names]
         kinds = pd.Categorical([*names, None])
@@ -165,11 +171,25 @@ class Column:
     ) -> NoReturn:
         raise InputError(f"{self.quote(int(faulty.argmax()))}, which {fault}. {mend}")
 
+    def warn_of_strays(self, is_stray: np.ndarray, wanted: str) -> None:
+        log.warning(
+            "%s, which is no %s. Such cells count as blank, and the column has %d.",
+            self.quote(int(is_stray.argmax())),
+            wanted,
+            is_stray.sum(),
+        )
+
+    def _mostly(self, is_such: np.ndarray) -> bool:
+        """Whether these of the distinct values make up most cells, or most distinct values."""
+        if not is_such.any():
+            return False
+        return bool(is_such.mean() > 0.5 or self.counts[is_such].sum() >= self.counts.sum() / 2)
+
     def _holds_measures(self) -> bool:
         """Tells measurements with a few strays among them from 1, 2, 3+ and ticket numbers."""
-        values, counts = self.kinds
+        values = self.distinct
         is_measure = matches(values, f"{MEASURE}|{_FAILED_NUMBER}")
-        if not self.mostly(is_measure):
+        if not self._mostly(is_measure):
             return False
         if len(values) > _FEW_KINDS:
             return bool((~is_measure).sum() <= max(_FEW_KINDS, 0.1 * len(values)))
@@ -177,18 +197,18 @@ class Column:
         if "" not in units and len(units) > 1:  # as in 1 day, 1 week, 1 month
             return False
         is_level = ~is_measure | matches(values, r"[<>≤≥].*|\d+(st|nd|rd|th|more)")
-        is_usual = counts >= max(2, 0.02 * counts.sum())
+        is_usual = self.counts >= max(2, 0.02 * self.counts.sum())
         return not (is_level.all() or (is_level & is_usual).any())
 
     @property
     def _words_in_a_value(self) -> float:
-        return float(pc.mean(pc.count_substring(self.kinds[0], " ")).as_py() + 1)
+        return float(pc.mean(pc.count_substring(self.distinct, " ")).as_py() + 1)
 
     def _holds_prose(self) -> bool:
-        values, counts = self.kinds
-        words = self._words_in_a_value
+        values, words = self.distinct, self._words_in_a_value
         size = pc.mean(pc.binary_length(values)).as_py()  # for scripts that have no spaces
-        is_varied, is_many = len(values) > counts.sum() / 2, len(values) > _MANY_KINDS
+        is_varied = len(values) > pc.count(self.filled).as_py() / 2
+        is_many = len(values) > _MANY_KINDS
         is_phrase = words >= 3 or size >= 25
         return words >= 6 or size >= 50 or sum((is_varied, is_many, is_phrase)) >= 2
 
@@ -204,7 +224,8 @@ def _in_ascii(cells: pa.Array) -> pa.Array:
 
 
 def _blanked(cells: pa.Array, blanks: pa.Array) -> pa.Array:
-    is_blank = pc.is_in(cells, blanks)
-    if not is_blank.true_count:
-        return cells
-    return pc.if_else(is_blank, pa.scalar(None, cells.type), cells)
+    """With null for the blanks, in the cells' own memory."""
+    is_filled = pc.invert(pc.is_in(cells, blanks))
+    cells = pa.concat_arrays([cells]) if cells.offset else cells
+    buffers = [is_filled.buffers()[1], *cells.buffers()[1:]]
+    return pa.Array.from_buffers(cells.type, len(cells), buffers)

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -11,36 +10,28 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from sgr_cli.datasets.tables.columns import DATE, YEAR_LAST, Column, floats, matches
-from sgr_cli.datasets.tables.numbers import warn_of_strays
 
 _YEARS_AHEAD = 5  # a year of two digits that would lie further ahead is of the last century
 _NO_DATE = np.datetime64("NaT", "us")
 
 
-def read_dates(
-    columns: list[Column], known: Mapping[str, bool | None]
-) -> dict[str, tuple[np.ndarray, bool | None]]:
-    """Each column's values, and whether the day comes first in its dates like 01/02/2024.
+def read_dates(columns: list[Column]) -> dict[str, np.ndarray]:
+    """Each column's values. Its `notation` becomes whether the day is first in 01/02/2024.
 
-    That is never guessed. The column shows it, or else `known` does, or the other columns.
+    That is never guessed. The column shows it, or else the training table did, or the others do.
     """
-    texts = [column for column in columns if not _is_typed(column)]
-    shown = {x.name: order for x in texts if (order := _shows_day_first(x)) is not None}
-    agreed = next(iter(shown.values())) if len(set(shown.values())) == 1 else None
+    shown = {x: _shows_day_first(x) for x in columns if not x.has_typed_dates}
+    orders = set(shown.values()) - {None}
+    agreed = orders.pop() if len(orders) == 1 else None
     found = {}
     for column in columns:
-        day_first = shown.get(column.name, known.get(column.name))
-        day_first = agreed if day_first is None else day_first
-        if _is_typed(column):
-            dates = column.stored.cast(pa.timestamp("us"), safe=False).to_numpy()
+        known = [x for x in (shown.get(column), column.notation, agreed) if x is not None]
+        column.notation = known[0] if known else None
+        if column.has_typed_dates:
+            found[column.name] = column.stored.cast(pa.timestamp("us"), safe=False).to_numpy()
         else:
-            dates = _parsed(column, day_first)
-        found[column.name] = dates, day_first
+            found[column.name] = _parsed(column, column.notation)
     return found
-
-
-def _is_typed(column: Column) -> bool:
-    return bool(pa.types.is_timestamp(column.stored.type) or pa.types.is_date(column.stored.type))
 
 
 def _day_and_month(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +42,7 @@ def _day_and_month(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _shows_day_first(column: Column) -> bool | None:
-    first, second = _day_and_month(column.kinds[0])
+    first, second = _day_and_month(column.distinct)
     for_day, for_month = (first > 12).sum(), (second > 12).sum()
     return bool(for_day >= for_month) if for_day or for_month else None
 
@@ -83,7 +74,7 @@ def _parsed(column: Column, day_first: bool | None) -> np.ndarray:
     if dates.isna().all() and is_stray.any():
         column.refuse(is_stray, "is no date")
     if is_stray.any():
-        warn_of_strays(column, is_stray, "date")
+        column.warn_of_strays(is_stray, "date")
     return np.append(dates.to_numpy(), _NO_DATE)[codes]
 
 

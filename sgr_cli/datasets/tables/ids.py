@@ -1,5 +1,6 @@
 """Columns that only name the rows, and the names that they give."""
 
+import logging
 import re
 from collections import Counter
 
@@ -17,6 +18,7 @@ _ID_HEADER = re.compile(
 _COUNTER_HEADER = re.compile(r"(.+_)?(index|idx|num|number|record|case|subject|patient)")
 _MEASURE_HEADER = re.compile(r"(.+_)?(age|year|month|week|day|hour|time|dose|size|count)s?(_.+)?")
 _MOST_SHARED_WORDS = 12  # of codes such as wine-17
+log = logging.getLogger(__name__)
 
 
 def words_of(name: str) -> str:
@@ -33,26 +35,20 @@ def is_id_by_header(column: Column) -> bool:
     if not is_id_header(column.name) or not tells_rows_apart(column, 0.8):
         return False
     if column.plain_numbers is not None:
-        return not (column.plain_numbers % 1 > 0).any()
+        return not _has_decimals(column.plain_numbers)
     return bool(pc.mean(pc.count_substring(column.cells, " ")).as_py() <= 2)
 
 
-def is_id_by_content(column: Column, role: str) -> bool:
+def is_id_by_content(column: Column) -> bool:
     """The numbers from 0 or 1 up in any order, or a code or a name for each row."""
-    header, numbers = words_of(column.name), column.plain_numbers
-    if len(column.stored) < _ENOUGH_ROWS or role not in ("number", "category", "text"):
+    if len(column.stored) < _ENOUGH_ROWS or column.role == "date":
         return False
-    if role == "number" and (numbers is None or _MEASURE_HEADER.fullmatch(header)):
-        return False
-    if numbers is not None and role == "number" and not _is_padded(column, numbers):
-        if _COUNTER_HEADER.fullmatch(header):
-            return counts_rows(numbers, gaps=0.5)
-        # Some rows may have been removed since they were numbered.
-        return 0 <= np.nanmin(numbers) <= 1 + len(numbers) / 20 and counts_rows(numbers, gaps=0.2)
+    if column.role == "number":
+        return column.plain_numbers is not None and _are_ids(column.plain_numbers, column)
     if not tells_rows_apart(column):
         return False
-    values = column.kinds[0]
-    if header in ("name", "full_name"):
+    values = column.distinct
+    if words_of(column.name) in ("name", "full_name"):
         return bool(matches(values, r"\S+( \S+){0,2}").mean() > 0.9)
     is_code = matches(values, r"[!-~]+|\pL+ #?\d+").all()  # a17, or Patient 17
     return bool(is_code) and not _is_made_of_words(values[:1000].to_pylist())
@@ -60,7 +56,7 @@ def is_id_by_content(column: Column, role: str) -> bool:
 
 def tells_rows_apart(column: Column, share: float = 0.95) -> bool:
     """Whether this share of the rows have a value of their own. An added row may lack one."""
-    n_distinct = len(column.kinds[0])
+    n_distinct = len(column.distinct)
     return n_distinct > 1 and n_distinct >= min(share * len(column.stored), len(column.stored) - 1)
 
 
@@ -68,9 +64,24 @@ def counts_rows(numbers: np.ndarray, gaps: float) -> bool:
     """Whether they are successive whole numbers in any order, but for this share of gaps."""
     least = 0.95 * len(numbers)
     span = np.nanmax(numbers) - np.nanmin(numbers) + 1
-    if not least <= span <= len(numbers) / (1 - gaps) or (numbers % 1 > 0).any():
+    if not least <= span <= len(numbers) / (1 - gaps) or _has_decimals(numbers):
         return False
     return pd.Series(numbers).nunique() >= least
+
+
+def names_from(column: Column) -> list[str]:
+    ids = column.strings()
+    names = unique_names(ids)
+    if names != ids:
+        first = next(name for name, own in zip(names, ids, strict=True) if name != own)
+        log.warning(
+            "Some ids in the column %r of %s are blank or repeated, so those samples are named "
+            "with their row, as in %r.",
+            column.name,
+            column.table.path,
+            first[:80],
+        )
+    return names
 
 
 def unique_names(ids: list[str]) -> list[str]:
@@ -82,12 +93,29 @@ def unique_names(ids: list[str]) -> list[str]:
     distinct = set(ids)
     if len(distinct) == len(ids) and "" not in distinct:
         return ids
-    counts = Counter(ids)
-    names = [
-        name if name and counts[name] == 1 else f"{name} (row {row})" if name else f"row {row}"
-        for row, name in enumerate(ids)
-    ]
+    counts, names = Counter(ids), list(ids)
+    for row, name in enumerate(ids):
+        if not name:
+            names[row] = f"row {row}"
+        elif counts[name] > 1:
+            names[row] = f"{name} (row {row})"
     return unique_names(names)  # an id may itself be "row 2"
+
+
+def _has_decimals(numbers: np.ndarray) -> bool:
+    return bool((numbers > np.floor(numbers)).any())
+
+
+def _are_ids(numbers: np.ndarray, column: Column) -> bool:
+    header = words_of(column.name)
+    if _has_decimals(numbers) or _MEASURE_HEADER.fullmatch(header):
+        return False
+    if _is_padded(column, numbers):
+        return tells_rows_apart(column)
+    if _COUNTER_HEADER.fullmatch(header):
+        return counts_rows(numbers, gaps=0.5)
+    # Some rows may have been removed since they were numbered.
+    return 0 <= np.nanmin(numbers) <= 1 + len(numbers) / 20 and counts_rows(numbers, gaps=0.2)
 
 
 def _is_padded(column: Column, numbers: np.ndarray) -> bool:
@@ -97,7 +125,7 @@ def _is_padded(column: Column, numbers: np.ndarray) -> bool:
     least = column.filled[int(np.nanargmin(numbers))].as_py()
     if not re.fullmatch(r"0\d+", least):
         return False
-    return bool(matches(column.kinds[0], rf"\d{{{min(len(least), 30)}}}").all())
+    return bool(matches(column.distinct, rf"\d{{{min(len(least), 30)}}}").all())
 
 
 def _is_made_of_words(codes: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,7 @@ from sgr_cli.datasets.images.pictures import (
     ImageFile,
     ImageFiles,
     StoredImage,
-    UnreadableImage,
-    opened,
+    is_image,
 )
 from sgr_cli.datasets.tables.columns import Column, matches
 
@@ -28,7 +28,7 @@ def holds_images(column: Column) -> bool:
         return False
     contents, paths = _parts(column)
     if contents is not None and contents.null_count < len(contents):
-        return any(_is_image(cell.as_buffer()) for cell in contents[:_CELLS_TRIED] if cell.is_valid)
+        return any(is_image(file) for file in _files(column, _CELLS_TRIED) if _exists(file))
     return paths is not None and matches(paths[:_CELLS_TRIED], _PATH).mean() > 0.5
 
 
@@ -67,7 +67,8 @@ def _parts(column: Column) -> tuple[pa.ChunkedArray | None, pa.ChunkedArray | No
     return contents, paths
 
 
-def _files(column: Column, count: int) -> list[ImageFile | None]:
+def _files(column: Column, count: int) -> list[Any]:
+    """The first cells' images, with None for a blank or a web address."""
     table = column.table
     contents, paths = _parts(column)
     names = [] if paths is None else paths[:count].to_pylist()
@@ -90,12 +91,4 @@ def _exists(file: ImageFile | None) -> bool:
     try:
         return file.is_file() if isinstance(file, Path) else file is not None
     except OSError:  # such as a name that is too long
-        return False
-
-
-def _is_image(content: pa.Buffer) -> bool:
-    try:
-        with opened(StoredImage(content, "")):
-            return True
-    except UnreadableImage:
         return False

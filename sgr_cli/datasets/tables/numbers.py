@@ -1,7 +1,5 @@
 """Numbers as people write them: with units, decimal commas and marks between thousands."""
 
-import logging
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,8 +22,6 @@ _ONE_GROUP = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,200 could be 1.2
 _LARGEST = 1e30
 _MOST_STRAYS = 0.1  # the share of cells that may hold a number in another form
 _ENOUGH_CELLS = 1000  # of plain numbers, to show what their point means
-_Cell = tuple[Column, str]
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,37 +30,22 @@ class Notation:
     decimal: str | None = None  # None if the table does not show it
 
 
-def read_numbers(
-    columns: list[Column], known: Mapping[str, Notation]
-) -> dict[str, tuple[np.ndarray, Notation]]:
-    """Each column's values, and how it wrote them. `known` says how a training table did.
-
-    All columns together settle what a point and a comma mean.
-    """
+def read_numbers(columns: list[Column]) -> dict[str, np.ndarray]:
+    """Each column's values. All columns together settle what a point and a comma mean."""
     texts = [column for column in columns if column.is_text]
-    expected = next((each.decimal for each in known.values() if each.decimal), None)
-    decimal = _decimal_mark(texts, expected) if texts else None
+    trained = next((x.notation.decimal for x in columns if x.notation), None)
+    decimal = _decimal_mark(texts, trained) if texts else None
     found = {}
     for column in columns:
-        unit = known[column.name].unit if column.name in known else None
-        values = column.plain_numbers
+        values, unit = column.plain_numbers, column.notation and column.notation.unit
         if values is None or unit or (decimal == "," and column.is_text):
             values, unit = _parsed(column, unit, decimal or ".")
         is_huge = np.abs(values) >= _LARGEST
         if is_huge.any():
-            warn_of_strays(column, is_huge, "usable number")
+            column.warn_of_strays(is_huge, "usable number")
             values = np.where(is_huge, np.nan, values)
-        found[column.name] = values, Notation(unit or "", decimal)
+        found[column.name], column.notation = values, Notation(unit or "", decimal)
     return found
-
-
-def warn_of_strays(column: Column, is_stray: np.ndarray, wanted: str) -> None:
-    log.warning(
-        "%s, which is no %s. Such cells count as blank, and the column has %d.",
-        column.quote(int(is_stray.argmax())),
-        wanted,
-        is_stray.sum(),
-    )
 
 
 def _parsed(column: Column, known_unit: str | None, decimal: str) -> tuple[np.ndarray, str]:
@@ -94,7 +75,7 @@ def _parsed(column: Column, known_unit: str | None, decimal: str) -> tuple[np.nd
         column.refuse(in_other_form, "has another unit or form than the other cells")
     if np.isnan(values).all():
         column.refuse(is_stray, "is no plain number")
-    warn_of_strays(column, is_stray, f"number in {unit}" if unit else "plain number")
+    column.warn_of_strays(is_stray, f"number in {unit}" if unit else "plain number")
     return values, unit
 
 
@@ -110,52 +91,40 @@ def _decimal_mark(columns: list[Column], trained: str | None) -> str | None:
     usual = "," if table.delimiter == ";" else "."
     # The numbers of a workbook or of JSON arrive with a decimal point, whatever its text has.
     expected = trained if trained and table.delimiter else usual
-    plain = [x for x in columns if x.plain_numbers is not None and usual == expected == "."]
-    shown: dict[str, _Cell] = {}  # for each mark, a cell that shows it to be the decimal one
-    unclear: dict[str, _Cell] = {}  # likewise, a cell such as 1,200
-    for column in plain:
-        if not shown:
-            _gather_marks(column, column.filled[:_ENOUGH_CELLS], shown, unclear)
-    for column in columns:
-        if column.plain_numbers is None or not plain:
-            _gather_marks(column, column.kinds[0], shown, unclear)
-    if not shown and not unclear:
+    samples = [x.distinct if x.plain_numbers is None else x.filled[:_ENOUGH_CELLS] for x in columns]
+    shown, unclear = _marks_in(pa.concat_arrays(samples))
+    if not shown and (not unclear or trained == usual):
         return trained
     if len(shown) == 1 and (table.delimiter or "." in shown or "." not in unclear):
         return next(iter(shown))
-    if not shown and trained == expected and (trained == usual or usual not in unclear):
-        return trained
-    is_habit = not shown and set(unclear) == {usual} == {expected}
-    if is_habit and (usual == "," or not any(map(_mixes_hundreds, columns))):
-        return usual
+    is_habit = not shown and set(unclear) == {expected}
+    if is_habit and (trained or usual == "," or not any(map(_mixes_hundreds, columns))):
+        return expected
     at_odds = shown.values() if len(shown) > 1 else [*unclear.values(), *shown.values()]
-    examples = " and ".join(
-        f"{table.place(column.filled.index(cell).as_py())} has {cell[:40]!r}"
-        for column, cell in at_odds
-    )
+    rows = {cell: max(x.filled.index(cell).as_py() for x in columns) for cell in at_odds}
+    examples = " and ".join(f"{table.place(row)} has {cell[:40]!r}" for cell, row in rows.items())
     raise InputError(
         f"In {table.path}, {examples}, so a mark could stand for decimals or for thousands. "
         "Use one decimal mark, and no thousands separator."
     )
 
 
-def _gather_marks(
-    column: Column, cells: pa.Array, shown: dict[str, _Cell], unclear: dict[str, _Cell]
-) -> None:
+def _marks_in(cells: pa.Array) -> tuple[dict[str, str], dict[str, str]]:
+    """For each mark, a cell that shows it to be the decimal one, and a cell such as 1,200."""
+    shown, unclear = {}, {}
     for mark, other in (".,", ",."):
         marked = cells.filter(pc.match_substring(cells, mark))
-        if not len(marked):
-            continue
         numbers = split_units(marked)[0]
         is_unclear = matches(numbers, _ONE_GROUP)
         is_grouped = matches(numbers, _grouped(f"[{mark}]", other))
-        for examples, decimal, is_such in (
-            (unclear, mark, is_unclear),
-            (shown, other, is_grouped & ~is_unclear),
-            (shown, mark, np.asarray(numbers.is_valid()) & ~is_grouped),
-        ):
-            if is_such.any():
-                examples.setdefault(decimal, (column, marked[int(is_such.argmax())].as_py()))
+        is_decimal = np.asarray(numbers.is_valid()) & ~is_grouped
+        if is_unclear.any():
+            unclear[mark] = marked.filter(is_unclear)[0].as_py()
+        if (is_grouped & ~is_unclear).any():
+            shown[other] = marked.filter(is_grouped & ~is_unclear)[0].as_py()
+        if is_decimal.any():
+            shown[mark] = marked.filter(is_decimal)[0].as_py()
+    return shown, unclear
 
 
 def _mixes_hundreds(column: Column) -> bool:

@@ -51,7 +51,7 @@ def _as_lists(column: Column) -> pa.ChunkedArray | None:
                 lists = pc.split_pattern_regex(bare, r"[,\s]+").cast(pa.list_(pa.float64()))
                 return pa.chunked_array([lists])
         return None
-    is_list = column.table.is_nested(column.position) and hasattr(stored.type, "value_type")
+    is_list = column.is_nested and hasattr(stored.type, "value_type")
     item = stored.type.value_type if is_list else pa.null()
     return stored if pa.types.is_floating(item) or pa.types.is_integer(item) else None
 
