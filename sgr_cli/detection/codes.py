@@ -10,22 +10,27 @@ from scipy import sparse
 
 from sgr_cli.detection.axes import Axes
 from sgr_cli.detection.blocks import inner_product, product, stacked
-from sgr_cli.detection.constants import N_NEIGHBOURS, RIDGE_PENALTY
+from sgr_cli.detection.constants import LOCAL_ECHO, N_NEIGHBOURS, RIDGE_PENALTY
 from sgr_cli.detection.graph import Graph, nearest, offsets
 
+Locate = Callable[[np.ndarray], np.ndarray]  # takes new samples to the space of the points
 _MOST_LEVERAGE = 1 - 1e-4
 
 
 class RidgeCode:
-    """Ridge regression of the beliefs on the whitened samples, left out group by group.
+    """Ridge regression of the beliefs on the points, left out group by group.
 
     With H the hat matrix and r the residuals of the fit on all `sources`, the vote on a group g is
     B_g − (I − H_gg)⁻¹ r_g for beliefs B, so nothing is fitted twice.
     """
 
-    def __init__(self, axes: Axes, groups: np.ndarray, sources: np.ndarray) -> None:
-        self._outer, self._sources = axes, sources
-        self._axes = Axes(axes.whitened(axes.samples), among=sources)
+    share_in_rounds = 1.0
+
+    def __init__(
+        self, points: np.ndarray, groups: np.ndarray, sources: np.ndarray, locate: Locate
+    ) -> None:
+        self._sources, self._locate = sources, locate
+        self._axes = Axes(points, among=sources)
         samples, squares = self._axes.samples, self._axes.squares
         self._inverse = 1 / (squares + RIDGE_PENALTY * squares.mean())
         leverages = np.einsum("ij,ij,j->i", samples, samples, self._inverse)
@@ -43,8 +48,7 @@ class RidgeCode:
         return np.subtract(beliefs, residuals, out=residuals)
 
     def votes_on(self, queries: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
-        whitened = self._outer.whitened(self._outer.place(queries))
-        return self._fitted(self._axes.place(whitened), beliefs)
+        return self._fitted(self._axes.place(self._locate(queries)), beliefs)
 
     def _fitted(self, placed: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
         heard = beliefs * self._sources[:, None]
@@ -79,16 +83,13 @@ class LocalCode:
     """A sparse code: each sample as a weighted mean of its nearest neighbours in other groups.
 
     The weights are those of locally linear embedding (Roweis and Saul, 2000), cut off at zero.
-    They follow curved classes, and faces under changing light. `locate` takes new samples to the
-    space of the graph.
+    They follow curved classes, and faces under changing light.
     """
 
+    share_in_rounds = LOCAL_ECHO
+
     def __init__(
-        self,
-        graph: Graph,
-        groups: np.ndarray,
-        sources: np.ndarray,
-        locate: Callable[[np.ndarray], np.ndarray],
+        self, graph: Graph, groups: np.ndarray, sources: np.ndarray, locate: Locate
     ) -> None:
         self._points, self._sources, self._locate = graph.points, np.flatnonzero(sources), locate
         near = graph.indices.copy()

@@ -9,23 +9,25 @@ LEAST_CHANCE = 0.02  # added to a model's chances before their log, since none i
 
 # The likelihood
 WEIGHT_PENALTY = 0.1  # keeps the weights finite where the classes are separable
+EVENING_PENALTY = 2.0  # keeps them alike until the labels show which witness is better
 OFFSET_PENALTY = 2.0  # holds each class's offset near the log of its size
 FIRST_RATE = 0.1  # the share of wrong labels that is assumed until it has been measured
 
 # Rounds of beliefs
 N_ROUNDS = 10
 SHARPNESS = 2.0  # the spread of the logits in the rounds: bold, so that wrong labels lose weight
-EVENING = 0.25  # how far the rounds move the weights towards equal, lest one witness echo alone
+LOCAL_ECHO = 0.35  # of the local code's weight, since neighbours return a label most directly
 
 # The rate of wrong labels
 RATE_PRIOR = 5.0  # its prior is exponential with a mean of 1/5, so weak features are no proof
-RATE_QUANTILES = (0.1, 0.9)  # of its posterior: the floor, and the ceiling
+RATE_QUANTILES = (0.1, 0.8)  # of its posterior: the floor, and the ceiling
 PSEUDO_MISTAKES = 2.0  # for each pair of classes: fewer than that show no pattern
 MOST_MISTAKEN = 0.5  # of a class's labels, so that a rare class is never explained away whole
 
-# Flags
-FLAG_ODDS = 2.0  # of the suggestion against the given label, with the rate at its floor
-MOST_FLAGS = 1.5  # times the wrong labels that the floor shows, so that flags cannot do net harm
+# The ranking and the flags
+LARGE_CLASS_DISCOUNT = 1.25  # a power of a class's size, since people send unsure cases there
+FLAG_ODDS = 2.5  # that the label is wrong, with the rate at its floor
+MOST_FLAGS = 2.0  # times the wrong labels that the floor shows, so that flags cannot do net harm
 FEWEST_TO_JUDGE = 3  # samples in a class. A smaller one may be real, or a typing error
 LEAST_LIFT = 0.3  # from chance (0) to perfect (1), of the labels of each class's clearest samples
 LEAST_SIGNIFICANCE = 3.0  # of that lift, in standard errors
@@ -35,7 +37,6 @@ VERDICTS_FOR_HALF_TRUST = 20  # with that many, verdicts and labels have equal w
 VERDICT_SLIPS = 0.05  # the share of verdicts that are taken to be mistaken, when learning from them
 UNSEEN_MISTAKES = 0.2  # a rate that verdicts may reveal, though the labels alone showed none
 KERNEL_PENALTY = 0.3  # in the fit of how the witnesses erred on similar reviewed samples
-GROSS_CONFUSION = 0.5  # of a label's samples: a drift in the features could explain fewer
 
 
 class Leeway:
@@ -44,6 +45,9 @@ class Leeway:
     WITNESSES, LABEL, CLASS = 0.3, 1.5, 0.5
     NEARBY, NEARBY_SAME_LABEL = 2.0, 3.0
 
+
+# Trusted samples
+GROSS_CONFUSION = 0.1  # of a label's samples: a drift in the features could explain fewer
 
 # Several annotators
 PSEUDO_VOTES = 10.0  # pull an annotator's confusions towards the usual ones

@@ -12,16 +12,16 @@ from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.graph import Graph
 from sgr_cli.detection.likelihood import Fit, fit_likelihood, posterior_of, softmax
 from sgr_cli.detection.noise import (
-    can_judge,
     likelihood_rows,
     random_flips,
-    rate_bounds,
     seen_confusions,
 )
 from sgr_cli.detection.panel import Panel
-from sgr_cli.detection.revision import log_chances, revised, trust_in, unswapped_labels
+from sgr_cli.detection.rate import can_judge, rate_bounds
+from sgr_cli.detection.revision import log_chances, revised, trust_in
 from sgr_cli.detection.rounds import Hearing, deliberate
 from sgr_cli.detection.tiers import Odds, Tiers, tiers_of
+from sgr_cli.detection.trusted import reviewed_are_trusted, unswapped_labels
 
 STEPS = 4  # how often `detect` calls `begin`
 TOO_FEW = (
@@ -123,7 +123,8 @@ def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
     return 4 * n_samples * (5 * n_features + 400 + 14 * n_classes) + 2**27
 
 
-def _judge(panel: Panel, evidence: Evidence) -> Detection:
+def _judge(panel: Panel, given: Evidence) -> Detection:
+    evidence = given.with_reviewed_as_trusted() if reviewed_are_trusted(panel, given) else given
     crowd = (
         Crowd(evidence.votes, len(evidence.labels), evidence.n_classes) if evidence.votes else None
     )
@@ -159,22 +160,20 @@ def _judge(panel: Panel, evidence: Evidence) -> Detection:
     if evidence.is_reviewed.any():
         # The verdicts revise every label's likelihoods, and the witnesses vote again with those.
         taught = revised(panel.graph.samples, evidence, logits, likelihoods)
-        taught[is_swapped] = joint[is_swapped]  # the reviewed labels had no such fault
         rows = evidence.settled(softmax(taught - log_chances(logits)) + 1e-12)
         hearing = Hearing(witnesses, posterior_of(logits, rows))
         fit = fit_likelihood(hearing.votes, rows, importance, outcome.sizes)
         logits = fit.logits(hearing.votes)
         joint = logits + np.log(likelihoods)
         after_verdicts = revised(panel.graph.samples, evidence, logits, likelihoods)
-        after_verdicts[is_swapped] = joint[is_swapped]
     odds = Odds(logits, joint, after_verdicts, trust_in(evidence))
-    tiers = tiers_of(odds, evidence, None if obstacle else floor)
+    tiers = tiers_of(odds, given, None if obstacle else floor * evidence.is_audited.sum())
     return Detection(
         **vars(tiers),
         chances=softmax(logits),
         obstacle=obstacle,
         annotators=crowd.annotators(tiers.posterior) if crowd else None,
-        evidence=evidence,
+        evidence=given,
         panel=panel,
         hearing=hearing,
         fit=fit,

@@ -33,12 +33,19 @@ class Evidence:
         n_classes = max(self.n_classes, max(verdicts.values(), default=0) + 1)
         return replace(self, n_classes=n_classes, verdicts=dict(verdicts), dropped=list(dropped))
 
+    def with_reviewed_as_trusted(self) -> Self:
+        truths = self.truths
+        labels = np.where(truths >= 0, truths, self.labels)
+        return replace(self, labels=labels, trusted=truths >= 0, verdicts=None)
+
+    @property
+    def is_trusted(self) -> np.ndarray:
+        return np.zeros(len(self.labels), bool) if self.trusted is None else self.trusted
+
     @property
     def truths(self) -> np.ndarray:
         """The class of each trusted or reviewed sample, and −1 for the others."""
-        truths = np.full(len(self.labels), -1)
-        if self.trusted is not None:
-            truths[self.trusted] = self.labels[self.trusted]
+        truths = np.where(self.is_trusted, self.labels, -1)
         if self.verdicts:
             truths[list(self.verdicts)] = list(self.verdicts.values())
         truths[list(self.dropped)] = -1
@@ -60,7 +67,7 @@ class Evidence:
     @property
     def is_audited(self) -> np.ndarray:
         """Where a label was given and is not a trusted one, whether reviewed since or not."""
-        return self.labels >= 0 if self.trusted is None else (self.labels >= 0) & ~self.trusted
+        return (self.labels >= 0) & ~self.is_trusted
 
     @property
     def is_reviewed(self) -> np.ndarray:

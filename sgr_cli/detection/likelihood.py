@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from sgr_cli.detection.constants import OFFSET_PENALTY, WEIGHT_PENALTY
+from sgr_cli.detection.constants import EVENING_PENALTY, OFFSET_PENALTY, WEIGHT_PENALTY
 
 _MOST_ROWS, _MOST_NUMBERS = 5_000, 1_000_000  # more would hardly change so few parameters
 
@@ -33,14 +33,16 @@ def fit_likelihood(
     rows, importance = subsample(importance, len(sizes))
     stack, likelihoods = np.array([each[rows] for each in votes]), likelihoods[rows]
     n_weights, usual_offsets = len(votes), np.log(sizes + 0.5)
-    penalties = np.repeat([WEIGHT_PENALTY, OFFSET_PENALTY], [n_weights, len(sizes)])
+    unevenness = np.eye(n_weights) - 1 / n_weights
+    weight_penalties = WEIGHT_PENALTY * np.eye(n_weights) + EVENING_PENALTY * unevenness
     total = max(importance.sum(), 1.0)
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         logits = Fit(point[:n_weights], usual_offsets + point[n_weights:]).logits(list(stack))
         misfit, slopes = misfit_of(logits, likelihoods, importance)
         gradient = np.append(np.tensordot(stack, slopes, 2), slopes.sum(axis=0))
-        return (misfit + penalties @ point**2 / 2) / total, (gradient + penalties * point) / total
+        pull = np.append(weight_penalties @ point[:n_weights], OFFSET_PENALTY * point[n_weights:])
+        return (misfit + pull @ point / 2) / total, (gradient + pull) / total
 
     start = np.repeat([1.5 / n_weights, 0.0], [n_weights, len(sizes)])
     bounds = [(0, None)] * n_weights + [(None, None)] * len(sizes)

@@ -21,6 +21,8 @@ _MOST_CLASSES_FOR_BOOSTING, _MOST_CLASSES = 12, 100
 class TableModel:
     """A classifier of the given labels. It votes with the log of its out-of-sample chances."""
 
+    share_in_rounds = 1.0
+
     def __init__(
         self, model: Any, rows: np.ndarray, labels: np.ndarray, n_classes: int, folds: np.ndarray
     ) -> None:
@@ -71,9 +73,11 @@ def table_models(
     outside_folds = (labels[known & (folds != fold)] for fold in range(_N_FOLDS))
     if n_classes > _MOST_CLASSES or any(len(np.unique(each)) < 2 for each in outside_folds):
         return []
+    is_large = known.sum() > 2 * _MOST_ROWS_A_TREE  # then most trees leave out a given row
     forest = RandomForestClassifier(
+        n_estimators=100 if is_large else 200,
         min_samples_leaf=3,
-        max_samples=_MOST_ROWS_A_TREE if known.sum() > 2 * _MOST_ROWS_A_TREE else None,
+        max_samples=_MOST_ROWS_A_TREE if is_large else None,
         random_state=0,
     )
     spread = rows[:: len(rows) // _MOST_TRAINING_ROWS + 1].var(axis=0).sum() or 1.0

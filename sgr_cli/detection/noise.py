@@ -1,21 +1,12 @@
-"""How single labels go wrong: at which rate, and from which class to which.
+"""How single labels go wrong: from which class to which.
 
 A matrix of confusions holds the chance of each label (column) for each true class (row).
 """
 
 import numpy as np
-from scipy.special import expit, ndtri
 
-from sgr_cli.detection.constants import (
-    FEWEST_TO_JUDGE,
-    LEAST_LIFT,
-    LEAST_SIGNIFICANCE,
-    MOST_MISTAKEN,
-    PSEUDO_MISTAKES,
-    RATE_PRIOR,
-    RATE_QUANTILES,
-)
-from sgr_cli.detection.likelihood import softmax, subsample
+from sgr_cli.detection.constants import FEWEST_TO_JUDGE, MOST_MISTAKEN, PSEUDO_MISTAKES
+from sgr_cli.detection.rate import clarity
 
 
 def likelihood_rows(labels: np.ndarray, confusions: np.ndarray) -> np.ndarray:
@@ -31,7 +22,7 @@ def random_flips(n_classes: int, rate: float) -> np.ndarray:
 def seen_confusions(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.ndarray:
     """Confusions at this rate, in the pattern that the clearer half of the samples shows."""
     n_classes, known = logits.shape[1], np.flatnonzero(labels >= 0)
-    clear = known[_clarity(logits)[known] >= 0.5]
+    clear = known[clarity(logits)[known] >= 0.5]
     counts = np.zeros((n_classes, n_classes))
     np.add.at(counts, (logits.argmax(axis=1)[clear], labels[clear]), 1)
     seen_rate = (len(clear) - np.trace(counts) + 0.5) / (len(clear) + 1)
@@ -43,100 +34,6 @@ def seen_confusions(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.n
     mistakes *= np.minimum(MOST_MISTAKEN * shares / (shares @ mistakes + 1e-30), 1)
     mistakes /= np.maximum(mistakes.sum(axis=1, keepdims=True) / 0.9, 1)
     return mistakes + np.diag(1 - mistakes.sum(axis=1))
-
-
-def rate_bounds(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> np.ndarray:
-    """A floor and a ceiling for the rate of wrong labels that overlapping classes cannot explain.
-
-    Witnesses err less the clearer a sample is, and wrong labels do not. That shows in two ways,
-    and each can miss noise that the other sees.
-    """
-    importance = importance * (labels >= 0)
-    if not importance.any() or logits.shape[1] < 2:
-        return np.full(2, 1e-6)
-    rates = np.linspace(0.1 / np.sqrt(importance.sum() + 1), 0.995, 120) ** 2
-    rates = np.unique(np.append(rates, np.geomspace(rates[0], rates[8], 16)))
-    prior = np.log(np.gradient(np.sqrt(rates))) - RATE_PRIOR * rates
-    bounds = []
-    for measure in (_fit_by_rank, _fit_by_chances):
-        fits = measure(logits, labels, importance, rates) + prior[:, None]
-        masses = np.exp(fits - fits.max()).sum(axis=1)
-        bounds.append(
-            np.interp(RATE_QUANTILES, (masses.cumsum() - masses / 2) / masses.sum(), rates)
-        )
-    return np.max(bounds, axis=0)
-
-
-def _fit_by_chances(
-    logits: np.ndarray, labels: np.ndarray, importance: np.ndarray, rates: np.ndarray
-) -> np.ndarray:
-    """The log likelihood of each rate (row), with the logits at each of many scales (column).
-
-    Among many classes it is sharp, since a flip lands on a class that no witness favours.
-    """
-    n_classes = logits.shape[1]
-    rows, importance = subsample(importance, n_classes)
-    kept, flipped = (1 - rates).astype(np.float32), (rates / (n_classes - 1)).astype(np.float32)
-    fits = []
-    for scale in np.geomspace(0.3, 8, 30).tolist():
-        own = softmax(scale * logits[rows])[np.arange(len(rows)), labels[rows]]
-        fits.append(np.log(np.outer(kept, own) + np.outer(flipped, 1 - own)) @ importance)
-    return np.transpose(fits)
-
-
-def _fit_by_rank(
-    logits: np.ndarray, labels: np.ndarray, importance: np.ndarray, rates: np.ndarray
-) -> np.ndarray:
-    """The same, from how disagreement falls with the rank of a sample's clarity.
-
-    The witnesses' own errors are taken to fall as between Gaussian classes. Ranks still work
-    where all votes are equally clear, and the chances could pass flips off as doubt.
-    """
-    n_classes, known = logits.shape[1], np.flatnonzero(importance)
-    order = known[_clarity(logits)[known].argsort(kind="stable")]
-    bins = 40 * np.arange(len(order)) // len(order)
-    totals = np.bincount(bins, importance[order])
-    against = np.bincount(bins, importance[order] * (logits.argmax(axis=1) != labels)[order])
-    depths = ndtri((1 + (totals.cumsum() - totals / 2) / totals.sum()) / 2)
-    starts, slopes = np.linspace(0, np.log(n_classes - 1), 4), np.geomspace(0.1, 100, 40)
-    errors = expit(starts[:, None, None] - np.outer(slopes, depths)).reshape(-1, len(depths))
-    rates = rates[:, None, None]
-    disagreement = rates + errors * (1 - rates * n_classes / (n_classes - 1))
-    return np.log(disagreement) @ against + np.log1p(-disagreement) @ (totals - against)
-
-
-def _clarity(logits: np.ndarray) -> np.ndarray:
-    """From 0 to 1: the rank of a sample's lead among all that are led by the same class.
-
-    Wrong labels blur the votes for their class, so ranks across classes would hide them.
-    """
-    leaders = logits.argmax(axis=1)
-    others = np.exp(logits - logits.max(axis=1, keepdims=True))
-    others[np.arange(len(others)), leaders] = 0
-    places = np.lexsort((-others.sum(axis=1), leaders)).argsort()
-    sizes = np.bincount(leaders)
-    return (places - (sizes.cumsum() - sizes)[leaders] + 0.5) / sizes[leaders]
-
-
-def can_judge(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> bool:
-    """Whether the samples that look most like each class carry its label far beyond chance."""
-    known = labels >= 0
-    labels, logits = labels[known], logits[known]
-    counts = np.bincount(labels, minlength=logits.shape[1])
-    if np.count_nonzero(counts) < 2:
-        return False
-    runner_up, best = np.partition(logits, -2, axis=1)[:, -2:].T
-    shares, n_clearest, lifts = counts / len(labels), (counts + 1) // 2, np.zeros(len(counts))
-    sizes = np.bincount(labels, importance[known], len(counts))
-    for label in np.flatnonzero(counts >= FEWEST_TO_JUDGE):
-        leads = logits[:, label] - np.where(logits[:, label] == best, runner_up, best)
-        least = np.partition(leads, -n_clearest[label])[-n_clearest[label]]
-        lifts[label] = np.mean(labels[leads >= least] == label) - shares[label]
-    weights = np.minimum(counts, 30)  # a small class is measured less well
-    error = np.sqrt(np.sum(weights**2 * shares * (1 - shares) / (sizes / 2 + 0.5)))
-    return bool(
-        weights @ lifts > max(LEAST_LIFT * weights @ (1 - shares), LEAST_SIGNIFICANCE * error)
-    )
 
 
 def expected_sizes(counts: np.ndarray, rate: float) -> np.ndarray:

@@ -18,6 +18,8 @@ _FEWEST_FOR_MODELS = 50  # labelled rows of a table
 class Witness(Protocol):
     """Beliefs and votes have a row for each sample and a column for each class, on any scale."""
 
+    share_in_rounds: float  # of its weight, while its votes still shape the beliefs
+
     def votes(self, beliefs: np.ndarray) -> np.ndarray:
         """Its votes on the samples themselves, each without the beliefs of its own group."""
 
@@ -27,6 +29,8 @@ class Witness(Protocol):
 
 class FixedVotes:
     """Votes that were cast beforehand, and so say nothing of new samples."""
+
+    share_in_rounds = 1.0
 
     def __init__(self, votes: np.ndarray) -> None:
         self._votes = votes.astype(np.float32)
@@ -77,13 +81,16 @@ class Panel:
 
     def regress(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """Out-of-sample estimates for all samples, from the targets of the `sources` alone."""
-        return RidgeCode(self._axes, self.groups, sources).votes(targets)
+        return RidgeCode(self.graph.points, self.groups, sources, self._locate).votes(targets)
 
     def _fit_codes(self, sources: np.ndarray) -> list[Witness]:
         return [
-            RidgeCode(self._axes, self.groups, sources),
+            RidgeCode(self._axes.whitened(self._axes.samples), self.groups, sources, self._whiten),
             LocalCode(self.graph, self.groups, sources, self._locate),
         ]
+
+    def _whiten(self, queries: np.ndarray) -> np.ndarray:
+        return self._axes.whitened(self._axes.place(queries))
 
     def _locate(self, queries: np.ndarray) -> np.ndarray:
         return self._points(self._axes.place(queries))

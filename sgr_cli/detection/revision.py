@@ -1,12 +1,10 @@
-"""What samples of known class teach about the mistakes in the other labels."""
+"""What verdicts teach about the mistakes in the other labels."""
 
 import numpy as np
 from scipy.optimize import minimize
 
 from sgr_cli.detection.blocks import stacked
 from sgr_cli.detection.constants import (
-    FEWEST_TO_JUDGE,
-    GROSS_CONFUSION,
     KERNEL_PENALTY,
     LEAST_CHANCE,
     UNSEEN_MISTAKES,
@@ -16,7 +14,6 @@ from sgr_cli.detection.constants import (
 )
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.likelihood import misfit_of, normalised, one_hot, softmax, weighted_sum
-from sgr_cli.detection.panel import Panel
 
 _MOST_VERDICTS = 1500  # that are learnt from, since the cost grows with their cube
 
@@ -25,36 +22,6 @@ def trust_in(evidence: Evidence) -> float:
     """From 0 to 1: how much the verdicts count beside what the labels alone showed."""
     n_verdicts = int(evidence.is_reviewed.sum())
     return n_verdicts / (n_verdicts + VERDICTS_FOR_HALF_TRUST)
-
-
-def unswapped_labels(panel: Panel, evidence: Evidence) -> np.ndarray:
-    """The labels to start from, with gross confusions of whole classes undone.
-
-    Labels that are swapped consistently vouch for each other, and can outnumber the known classes.
-    So a ridge code that hears only those votes on all samples. The mean vote for a label lies
-    between that on its class and that on another, which tells the share of its samples that are
-    strangers. Where that is surely large, those with the least votes start in another class.
-    """
-    labels, truths, n_classes = evidence.best_labels, evidence.truths, evidence.n_classes
-    counts = np.bincount(truths[truths >= 0], minlength=n_classes)
-    is_learnt, open_labels = counts >= FEWEST_TO_JUDGE, evidence.open_labels
-    if is_learnt.sum() < 2:
-        return labels
-    known = one_hot(truths, n_classes)
-    votes = panel.regress(known, truths >= 0)
-    means = known.T @ votes / np.maximum(counts, 1)[:, None]
-    for label in np.intersect1d(np.flatnonzero(is_learnt), open_labels):
-        rows = np.flatnonzero(open_labels == label)
-        drift = np.where(is_learnt, votes[rows].mean(axis=0) - means[label], -np.inf)
-        fall, drift[label] = -drift[label], -np.inf
-        other = drift.argmax()
-        gap = means[label, label] - means[other, label]
-        spread = np.std(np.append(votes[truths == label, label], votes[rows, label] + fall))
-        error = spread * np.sqrt(1 / len(rows) + 0.25 / counts[label] + 0.25 / counts[other])
-        if gap > 2 * error and fall - 2 * error > GROSS_CONFUSION * gap:
-            strangers = rows[votes[rows, label].argsort()[: round(len(rows) * fall / gap)]]
-            labels[strangers] = np.argmax(votes[strangers] + drift, axis=1)
-    return labels
 
 
 def log_chances(logits: np.ndarray) -> np.ndarray:

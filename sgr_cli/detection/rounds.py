@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sgr_cli.detection.annotators import Crowd
-from sgr_cli.detection.constants import EVENING, FEWEST_TO_JUDGE, FIRST_RATE, N_ROUNDS, SHARPNESS
+from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FIRST_RATE, N_ROUNDS, SHARPNESS
 from sgr_cli.detection.evidence import Evidence
-from sgr_cli.detection.likelihood import Fit, fit_likelihood, one_hot, posterior_of, weighted_sum
+from sgr_cli.detection.likelihood import fit_likelihood, one_hot, posterior_of, weighted_sum
 from sgr_cli.detection.noise import expected_sizes, likelihood_rows, random_flips
 from sgr_cli.detection.panel import Witness
 
@@ -69,17 +69,21 @@ def deliberate(
             return evidence.settled(crowd.likelihoods(beliefs))
         return evidence.settled(likelihood_rows(labels, random_flips(n_classes, rate)))
 
-    beliefs = evidence.settled(crowd.shares() if crowd else one_hot(labels, n_classes))
+    beliefs = one_hot(labels, n_classes)
+    if crowd:
+        stands = labels == evidence.open_labels
+        beliefs[stands] = crowd.shares()[stands]
     beliefs[labels < 0] = counts / max(counts.sum(), 1)
     hearing = Hearing(witnesses, beliefs)
     fit = fit_likelihood(hearing.votes, likelihoods(beliefs, FIRST_RATE), importance, counts)
     first_logits, rate, sizes = fit.logits(hearing.votes), chance / 2, counts
+    weights = fit.weights * [witness.share_in_rounds for witness in witnesses]
     for _ in range(N_ROUNDS):
         rows = likelihoods(beliefs, rate)
         if crowd:
             logits = fit_likelihood(hearing.votes, rows, importance, sizes).logits(hearing.votes)
         else:
-            logits = _bold_logits(fit, hearing.votes)
+            logits = _bold_logits(weights, hearing.votes)
         posterior = posterior_of(logits, rows)
         posterior[is_rare] = beliefs[is_rare]
         beliefs = (beliefs + posterior) / 2
@@ -92,8 +96,8 @@ def deliberate(
     return Outcome(first_logits, hearing, beliefs, sizes)
 
 
-def _bold_logits(fit: Fit, votes: Sequence[np.ndarray]) -> np.ndarray:
-    logits = weighted_sum((1 - EVENING) * fit.weights + EVENING * fit.weights.mean(), votes)
+def _bold_logits(weights: np.ndarray, votes: Sequence[np.ndarray]) -> np.ndarray:
+    logits = weighted_sum(weights, votes)
     spreads = np.sqrt(np.einsum("ij,ij->i", logits, logits) / logits.shape[1])
     logits *= SHARPNESS / (float(spreads.mean()) + 1e-9)
     return logits

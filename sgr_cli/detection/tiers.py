@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
-from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FLAG_ODDS, MOST_FLAGS
+from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FLAG_ODDS, LARGE_CLASS_DISCOUNT, MOST_FLAGS
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.likelihood import posterior_of
 
@@ -30,8 +30,8 @@ class Tiers:
     noise_rate: float | None  # a floor for the share of wrong labels
 
 
-def tiers_of(odds: Odds, evidence: Evidence, floor: float | None) -> Tiers:
-    """`floor` is that of the rate of wrong labels. Without one, only verdicts change a label."""
+def tiers_of(odds: Odds, evidence: Evidence, n_wrong: float | None) -> Tiers:
+    """Without `n_wrong`, a floor for the count of wrong labels, only verdicts change a label."""
     given, counts, is_open = evidence.labels, evidence.counts, evidence.open_labels >= 0
     rows, is_corrected = np.arange(len(given)), evidence.is_reviewed & (evidence.truths != given)
     posterior = posterior_of(odds.revised, evidence.settled(np.ones_like(odds.revised)))
@@ -46,9 +46,9 @@ def tiers_of(odds: Odds, evidence: Evidence, floor: float | None) -> Tiers:
     rival = _best_other(ranking, given, is_offered)
     margins = (ranking[rows, rival] - ranking[rows, given]).astype(float)
     doubtful, flagged, noise_rate = np.zeros_like(is_open), np.zeros_like(is_open), None
-    if floor is not None:
+    if n_wrong is not None:
         n_audited, n_corrected = evidence.is_audited.sum(), is_corrected.sum()
-        n_wrong = max(floor * n_audited - n_corrected, 0)
+        n_wrong = max(n_wrong - n_corrected, 0)
         expected = np.sum(1 - posterior[rows, given], where=is_open, dtype=float)
         n_wrong += odds.trust * max(expected - n_wrong, 0)
         flagged = _flags(odds, evidence, alternative, n_wrong)
@@ -66,24 +66,31 @@ def _flags(odds: Odds, evidence: Evidence, alternative: np.ndarray, n_wrong: flo
     given, counts = evidence.labels, evidence.counts
     rows = np.flatnonzero((evidence.open_labels >= 0) & (counts[given] >= FEWEST_TO_JUDGE))
     given, alternative = given[rows], alternative[rows]
-    before, after = (
-        each[rows, alternative] - each[rows, given] for each in (odds.joint, odds.revised)
-    )
+    before, after = (_against(x[rows], given, alternative) for x in (odds.joint, odds.revised))
     # Verdicts clear a label at once, and count against one only as far as they are trusted.
     against = np.minimum(after, before + odds.trust * (after - before))
     # A small class has more to lose, so the move to a larger one takes longer odds.
-    against -= np.log(FLAG_ODDS * np.sqrt(np.maximum(counts[alternative] / counts[given], 1)))
+    against -= np.log(np.maximum(counts[alternative] / counts[given], 1)) / 2
     strongest = np.argsort(-against, kind="stable")[: int(np.ceil(MOST_FLAGS * n_wrong))]
     flagged = np.zeros(len(evidence.labels), bool)
     flagged[rows[strongest]] = against[strongest] > 0
     return flagged
 
 
+def _against(logs: np.ndarray, given: np.ndarray, alternative: np.ndarray) -> np.ndarray:
+    """Above 0 where the label is likely wrong, and the alternative is the better bet."""
+    rows = np.arange(len(logs))
+    others = logs - logs[rows, given, None]
+    others[rows, given] = -np.inf
+    return np.minimum(logsumexp(others, axis=1) - np.log(FLAG_ODDS), others[rows, alternative])
+
+
 def _discounted(logits: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """People send their unsure cases to the large classes, so votes for those count less."""
     is_common = counts >= min(FEWEST_TO_JUDGE, counts.max())
     centred = logits - logits.mean(axis=1, keepdims=True, where=is_common)
-    return centred / np.maximum(counts / max(counts[is_common].mean(), 1), 1).astype(np.float32)
+    excess = np.maximum(counts / max(counts[is_common].mean(), 1), 1).astype(np.float32)
+    return centred / excess**LARGE_CLASS_DISCOUNT
 
 
 def _best_other(values: np.ndarray, labels: np.ndarray, is_offered: np.ndarray) -> np.ndarray:
