@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_consistent_length
 
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.detection import Evidence, detect
@@ -12,7 +13,7 @@ _MOST_TABLE_COLUMNS = 150
 
 
 class RepairedSGRC(ScoringClassifier):
-    """Codes each training sample by the others, and lets the codes judge its label.
+    """The vote: the training samples, weighed by the audit, vote on a query. It runs no SGRC.
 
     It runs the detector of `audit_labels`. It has no parameters, and needs neither clean labels
     nor the noise rate. Bring images, text and embeddings to unit length first. Other rows of up to
@@ -44,10 +45,14 @@ class RepairedSGRC(ScoringClassifier):
     0
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Judge the labels of the samples (n_samples, n_features)."""
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Judge the labels. Samples with the same value in `groups` never vouch for each other."""
         rows, labels = self._training_set(X, y)
-        found = detect(rows, Evidence(labels, len(self.classes_)), is_table=_is_table(rows))
+        if groups is not None:
+            check_consistent_length(rows, groups)
+            groups = np.unique(groups, return_inverse=True)[1]
+        evidence = Evidence(labels, len(self.classes_))
+        found = detect(rows, evidence, is_table=_is_table(rows), groups=groups)
         self._detection = found
         self.label_scores_ = found.scores
         self.suggested_labels_ = self.classes_[found.suggested]

@@ -36,6 +36,8 @@ LEAST_SIGNIFICANCE = 3.0  # of that lift, in standard errors
 VERDICTS_FOR_HALF_TRUST = 20  # with that many, verdicts and labels have equal weight
 VERDICT_SLIPS = 0.05  # the share of verdicts that are taken to be mistaken, when learning from them
 UNSEEN_MISTAKES = 0.2  # a rate that verdicts may reveal, though the labels alone showed none
+NEARBY_PULL = 2.0  # the usual weight, in log odds, of how the witnesses erred on similar samples
+KERNEL_WIDTH = 0.5  # in variances: samples of different classes are then hardly similar
 KERNEL_PENALTY = 0.3  # in the fit of how the witnesses erred on similar reviewed samples
 
 

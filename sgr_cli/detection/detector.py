@@ -10,15 +10,16 @@ from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FIRST_RATE
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.graph import Graph
-from sgr_cli.detection.likelihood import Fit, fit_likelihood, posterior_of, softmax
+from sgr_cli.detection.likelihood import Fit, fit_likelihood, softmax
 from sgr_cli.detection.noise import (
+    believed_confusions,
     likelihood_rows,
     random_flips,
     seen_confusions,
 )
 from sgr_cli.detection.panel import Panel
 from sgr_cli.detection.rate import can_judge, rate_bounds
-from sgr_cli.detection.revision import log_chances, revised, trust_in
+from sgr_cli.detection.revision import revised
 from sgr_cli.detection.rounds import Hearing, deliberate
 from sgr_cli.detection.tiers import Odds, Tiers, tiers_of
 from sgr_cli.detection.trusted import reviewed_are_trusted, unswapped_labels
@@ -125,53 +126,52 @@ def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
 
 def _judge(panel: Panel, given: Evidence) -> Detection:
     evidence = given.with_reviewed_as_trusted() if reviewed_are_trusted(panel, given) else given
-    crowd = (
-        Crowd(evidence.votes, len(evidence.labels), evidence.n_classes) if evidence.votes else None
-    )
+    audited, n_classes = evidence.audited_labels, evidence.n_classes
+    crowd = Crowd(evidence.votes, len(audited), n_classes) if evidence.votes else None
     importance = _importance(panel.groups, evidence.best_labels)
-    start = unswapped_labels(panel, evidence)
-    witnesses = panel.witnesses(evidence)
+    witnesses, start = panel.witnesses(evidence), unswapped_labels(panel, evidence)
     outcome = deliberate(witnesses, evidence, start, crowd, importance)
-    votes, is_swapped = outcome.hearing.votes, start != evidence.best_labels
 
     # After the rounds, labels echo back from their neighbours, so these come from before them.
-    audited = np.where(evidence.is_audited, evidence.labels, -1)
+    is_strong = can_judge(outcome.first_logits, start, importance)
     bounds = rate_bounds(outcome.first_logits, audited, importance)
+    is_swapped = (start != evidence.best_labels) & (outcome.beliefs.argmax(axis=1) != audited)
     floor, ceiling = np.maximum(bounds, is_swapped.sum() / max(evidence.is_audited.sum(), 1))
-    obstacle = None
-    if not can_judge(outcome.first_logits, start, importance):
-        obstacle = TOO_FEW if evidence.has_too_few else WEAK_FEATURES
 
-    def fitted(likelihoods: np.ndarray) -> Fit:
-        return fit_likelihood(votes, evidence.settled(likelihoods), importance, outcome.sizes)
+    def weighed(hearing: Hearing, likelihoods: np.ndarray) -> tuple[Fit, np.ndarray]:
+        settled = evidence.settled(likelihoods.copy())
+        fit = fit_likelihood(hearing.votes, settled, importance, outcome.sizes)
+        return fit, fit.logits(hearing.votes)
 
+    hearing = outcome.hearing
     if crowd:
         likelihoods = crowd.likelihoods(outcome.beliefs)
-        fit = fitted(likelihoods.copy())
-        logits = fit.logits(votes)
+        fit, logits = weighed(hearing, likelihoods)
     else:
         # The ceiling keeps wrong labels from blurring the chances. The floor then judges a label.
-        fit = fitted(likelihood_rows(start, random_flips(evidence.n_classes, FIRST_RATE)))
-        fit = fitted(likelihood_rows(audited, seen_confusions(fit.logits(votes), audited, ceiling)))
-        logits = fit.logits(votes)
+        fit, logits = weighed(hearing, likelihood_rows(start, random_flips(n_classes, FIRST_RATE)))
+        at_ceiling = likelihood_rows(audited, seen_confusions(logits, audited, ceiling))
+        fit, logits = weighed(hearing, at_ceiling)
         likelihoods = likelihood_rows(audited, seen_confusions(logits, audited, floor))
-    joint = after_verdicts = logits + np.log(likelihoods)
-    hearing = outcome.hearing
+    odds = Odds(logits, np.log(likelihoods))
+
     if evidence.is_reviewed.any():
-        # The verdicts revise every label's likelihoods, and the witnesses vote again with those.
-        taught = revised(panel.graph.samples, evidence, logits, likelihoods)
-        rows = evidence.settled(softmax(taught - log_chances(logits)) + 1e-12)
-        hearing = Hearing(witnesses, posterior_of(logits, rows))
-        fit = fit_likelihood(hearing.votes, rows, importance, outcome.sizes)
-        logits = fit.logits(hearing.votes)
-        joint = logits + np.log(likelihoods)
-        after_verdicts = revised(panel.graph.samples, evidence, logits, likelihoods)
-    odds = Odds(logits, joint, after_verdicts, trust_in(evidence))
-    tiers = tiers_of(odds, given, None if obstacle else floor * evidence.is_audited.sum())
+        # One more round, with the beliefs that the verdicts taught.
+        beliefs = revised(panel.graph.samples, evidence, logits, likelihoods).posterior(evidence)
+        if crowd:
+            likelihoods = crowd.likelihoods(beliefs)
+        else:
+            likelihoods = likelihood_rows(audited, believed_confusions(beliefs, audited))
+        hearing = Hearing(witnesses, beliefs)
+        fit, logits = weighed(hearing, likelihoods)
+        odds = revised(panel.graph.samples, evidence, logits, likelihoods)
+
+    tiers = tiers_of(odds, given, floor * evidence.is_audited.sum() if is_strong else None)
+    obstacle = TOO_FEW if evidence.has_too_few else WEAK_FEATURES
     return Detection(
         **vars(tiers),
         chances=softmax(logits),
-        obstacle=obstacle,
+        obstacle=None if is_strong else obstacle,
         annotators=crowd.annotators(tiers.posterior) if crowd else None,
         evidence=given,
         panel=panel,

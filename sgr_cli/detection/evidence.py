@@ -70,6 +70,10 @@ class Evidence:
         return (self.labels >= 0) & ~self.is_trusted
 
     @property
+    def audited_labels(self) -> np.ndarray:
+        return np.where(self.is_audited, self.labels, -1)
+
+    @property
     def is_reviewed(self) -> np.ndarray:
         """Where a person has named the true class of an audited sample."""
         return self.is_audited & (self.truths >= 0)

@@ -11,6 +11,7 @@ from sgr_cli.detection.constants import N_NEIGHBOURS
 
 _MOST_SEARCHED_EXACTLY = 6_000
 _CELLS_PER_SAMPLE = 4
+_BUNDLE = 10
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,25 @@ def _exactly(
         np.subtract(halves, remoteness, out=remoteness)
         if groups is not None:
             remoteness[groups[1][block, None] == groups[0]] = np.inf
-        if count == 1:
-            return remoteness.argmin(axis=1)[:, None]
-        return np.argpartition(remoteness, count - 1, axis=1)[:, :count].astype(np.int32)
+        return _least(remoteness, count).astype(np.int32)
 
     return stacked(search, len(queries), 4 * len(points))
+
+
+def _least(values: np.ndarray, count: int) -> np.ndarray:
+    """The positions of each row's least values. A wide row is first narrowed to few bundles."""
+    if count == 1:
+        return values.argmin(axis=1)[:, None]
+    n_rows, n_bundles = len(values), values.shape[1] // _BUNDLE
+    if n_bundles < 3 * count:
+        return np.argpartition(values, count - 1, axis=1)[:, :count]
+    minima = values[:, : _BUNDLE * n_bundles].reshape(n_rows, _BUNDLE, n_bundles).min(axis=1)
+    bundles = np.argpartition(minima, count - 1, axis=1)[:, :count]
+    members = bundles[:, :, None] + n_bundles * np.arange(_BUNDLE)
+    rest = np.tile(np.arange(_BUNDLE * n_bundles, values.shape[1]), (n_rows, 1))
+    kept = np.hstack([members.reshape(n_rows, count * _BUNDLE), rest])
+    best = np.argpartition(np.take_along_axis(values, kept, 1), count - 1, axis=1)[:, :count]
+    return np.take_along_axis(kept, best, 1)
 
 
 def _cells(

@@ -6,6 +6,7 @@ A matrix of confusions holds the chance of each label (column) for each true cla
 import numpy as np
 
 from sgr_cli.detection.constants import FEWEST_TO_JUDGE, MOST_MISTAKEN, PSEUDO_MISTAKES
+from sgr_cli.detection.likelihood import normalised, one_hot
 from sgr_cli.detection.rate import clarity
 
 
@@ -34,6 +35,12 @@ def seen_confusions(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.n
     mistakes *= np.minimum(MOST_MISTAKEN * shares / (shares @ mistakes + 1e-30), 1)
     mistakes /= np.maximum(mistakes.sum(axis=1, keepdims=True) / 0.9, 1)
     return mistakes + np.diag(1 - mistakes.sum(axis=1))
+
+
+def believed_confusions(beliefs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The confusions that these beliefs about the true classes imply."""
+    n_classes = beliefs.shape[1]
+    return normalised(beliefs.T @ one_hot(labels, n_classes) + 0.5 / n_classes)
 
 
 def expected_sizes(counts: np.ndarray, rate: float) -> np.ndarray:

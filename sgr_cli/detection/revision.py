@@ -6,7 +6,9 @@ from scipy.optimize import minimize
 from sgr_cli.detection.blocks import stacked
 from sgr_cli.detection.constants import (
     KERNEL_PENALTY,
+    KERNEL_WIDTH,
     LEAST_CHANCE,
+    NEARBY_PULL,
     UNSEEN_MISTAKES,
     VERDICT_SLIPS,
     VERDICTS_FOR_HALF_TRUST,
@@ -14,6 +16,7 @@ from sgr_cli.detection.constants import (
 )
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.likelihood import misfit_of, normalised, one_hot, softmax, weighted_sum
+from sgr_cli.detection.tiers import Odds
 
 _MOST_VERDICTS = 1500  # that are learnt from, since the cost grows with their cube
 
@@ -24,14 +27,10 @@ def trust_in(evidence: Evidence) -> float:
     return n_verdicts / (n_verdicts + VERDICTS_FOR_HALF_TRUST)
 
 
-def log_chances(logits: np.ndarray) -> np.ndarray:
-    return np.log(softmax(logits) + LEAST_CHANCE / logits.shape[1])
-
-
 def revised(
     samples: np.ndarray, evidence: Evidence, logits: np.ndarray, likelihoods: np.ndarray
-) -> np.ndarray:
-    """The log of chances times likelihoods, after fitting it to the verdicts.
+) -> Odds:
+    """The odds of each sample's classes, after fitting them to the verdicts.
 
     The verdicts show how far to trust the witnesses and the labels, and which mistakes similar
     samples had. Picking suspects for review does not bias this, since it conditions on the label.
@@ -42,9 +41,12 @@ def revised(
     truths, given = one_hot(evidence.truths[rows], n_classes), one_hot(labels, n_classes)
     chances = softmax(logits)
     # Floors let a verdict overturn any chance, and reveal mistakes that the labels alone hid.
-    by_others = log_chances(logits)
-    start = by_others + np.log(normalised(likelihoods.copy()) + trust * UNSEEN_MISTAKES / n_classes)
-    clues = [by_others, given, *_errors_nearby(samples, labels, rows, truths - chances[rows])]
+    by_others = np.log(chances + LEAST_CHANCE / n_classes)
+    by_label = np.log(normalised(likelihoods.copy()) + trust * UNSEEN_MISTAKES / n_classes)
+    nearby, nearby_same_label = _errors_nearby(samples, labels, rows, truths - chances[rows])
+    clues = [by_others, given, nearby, nearby_same_label]
+    by_others = by_others + trust * NEARBY_PULL * nearby
+    start = by_others[rows] + by_label[rows]
     broad = np.sqrt(trust)  # these act on every sample, so a few verdicts must not move them far
     spreads = np.array(
         [broad * Leeway.WITNESSES, broad * Leeway.LABEL, Leeway.NEARBY, Leeway.NEARBY_SAME_LABEL]
@@ -60,12 +62,12 @@ def revised(
         return weighted_sum(weights, clues) + offsets
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        misfit, slopes = misfit_of(start[rows] + shift(point, reviewed), said, np.ones(len(rows)))
+        misfit, slopes = misfit_of(start + shift(point, reviewed), said, np.ones(len(rows)))
         gradient = np.append(np.tensordot(reviewed, slopes, 2), slopes.sum(axis=0))
         return misfit + point @ point / 2, spreads * gradient + point
 
     best = minimize(loss, np.zeros(len(spreads)), jac=True, method="L-BFGS-B", tol=1e-6).x
-    return start + shift(best, clues)
+    return Odds(by_others + shift(best, clues), by_label, trust)
 
 
 def _errors_nearby(
@@ -76,7 +78,7 @@ def _errors_nearby(
     The first is over all of them, and the second over those that have a sample's label.
     """
     lengths = np.einsum("ij,ij->i", samples, samples)
-    anchors, width = samples[rows], float(lengths.mean()) or 1.0
+    anchors, width = samples[rows], KERNEL_WIDTH * float(lengths.mean()) or 1.0
 
     def kernels(which: np.ndarray | slice) -> list[np.ndarray]:
         distances = lengths[which, None] + lengths[rows] - 2 * samples[which] @ anchors.T

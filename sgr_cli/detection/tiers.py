@@ -14,10 +14,16 @@ from sgr_cli.detection.likelihood import posterior_of
 class Odds:
     """Logs for each sample and class, each up to a term that is the same within a row."""
 
-    by_others: np.ndarray  # the witnesses' logits
-    joint: np.ndarray  # with the likelihood of the sample's own label or votes
-    revised: np.ndarray  # and with what the verdicts taught
-    trust: float  # in the verdicts, from 0 to 1
+    by_others: np.ndarray  # what the other samples say
+    by_label: np.ndarray  # the likelihood of the sample's own label or votes
+    trust: float = 0.0  # in what verdicts taught, from 0 to 1
+
+    @property
+    def joint(self) -> np.ndarray:
+        return self.by_others + self.by_label
+
+    def posterior(self, evidence: Evidence) -> np.ndarray:
+        return posterior_of(self.joint, evidence.settled(np.ones_like(self.by_label)))
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ def tiers_of(odds: Odds, evidence: Evidence, n_wrong: float | None) -> Tiers:
     """Without `n_wrong`, a floor for the count of wrong labels, only verdicts change a label."""
     given, counts, is_open = evidence.labels, evidence.counts, evidence.open_labels >= 0
     rows, is_corrected = np.arange(len(given)), evidence.is_reviewed & (evidence.truths != given)
-    posterior = posterior_of(odds.revised, evidence.settled(np.ones_like(odds.revised)))
+    posterior = odds.posterior(evidence)
     # A class of one or two samples may be a typing error, so it is passed over where that can be.
     is_offered = (counts >= FEWEST_TO_JUDGE) | evidence.has_too_few
     is_offered[evidence.truths[evidence.truths >= 0]] = True
@@ -42,15 +48,15 @@ def tiers_of(odds: Odds, evidence: Evidence, n_wrong: float | None) -> Tiers:
 
     # Single labels are ranked by the other samples, until verdicts show how they go wrong.
     weight = 1.0 if evidence.votes else odds.trust
-    ranking = (1 - weight) * (_discounted(odds.by_others, counts) - odds.joint) + odds.revised
+    ranking = (1 - weight) * _discounted(odds.by_others, counts) + weight * odds.joint
     rival = _best_other(ranking, given, is_offered)
     margins = (ranking[rows, rival] - ranking[rows, given]).astype(float)
     doubtful, flagged, noise_rate = np.zeros_like(is_open), np.zeros_like(is_open), None
     if n_wrong is not None:
         n_audited, n_corrected = evidence.is_audited.sum(), is_corrected.sum()
         n_wrong = max(n_wrong - n_corrected, 0)
-        expected = np.sum(1 - posterior[rows, given], where=is_open, dtype=float)
-        n_wrong += odds.trust * max(expected - n_wrong, 0)
+        if odds.trust:  # verdicts reveal mistakes that the labels alone hid
+            n_wrong = max(n_wrong, np.sum(1 - posterior[rows, given], where=is_open, dtype=float))
         flagged = _flags(odds, evidence, alternative, n_wrong)
         doubtful = flagged | (is_open & (margins > 0))
         n_dropped = evidence.is_audited[list(evidence.dropped)].sum()
@@ -66,9 +72,7 @@ def _flags(odds: Odds, evidence: Evidence, alternative: np.ndarray, n_wrong: flo
     given, counts = evidence.labels, evidence.counts
     rows = np.flatnonzero((evidence.open_labels >= 0) & (counts[given] >= FEWEST_TO_JUDGE))
     given, alternative = given[rows], alternative[rows]
-    before, after = (_against(x[rows], given, alternative) for x in (odds.joint, odds.revised))
-    # Verdicts clear a label at once, and count against one only as far as they are trusted.
-    against = np.minimum(after, before + odds.trust * (after - before))
+    against = _against(odds.joint[rows], given, alternative)
     # A small class has more to lose, so the move to a larger one takes longer odds.
     against -= np.log(np.maximum(counts[alternative] / counts[given], 1)) / 2
     strongest = np.argsort(-against, kind="stable")[: int(np.ceil(MOST_FLAGS * n_wrong))]

@@ -12,7 +12,7 @@ from sgr_cli.detection.likelihood import one_hot
 from sgr_cli.detection.panel import Panel
 from sgr_cli.detection.rate import clarity
 
-_RISK = 0.05  # that a share lies beyond its bound
+_RISK = 0.025  # that a share lies beyond its bound
 
 
 def reviewed_are_trusted(panel: Panel, evidence: Evidence) -> bool:
@@ -53,7 +53,7 @@ def _lack_two_classes(panel: Panel, evidence: Evidence) -> bool:
     is_plain = ~is_suspect & (clarity(votes) >= 0.5)
     drawn, usual = count(is_confirmed & is_plain), count(is_open & is_plain)
     is_missing = _share(drawn, drawn.sum(), 1 - _RISK) * usual.sum() < usual
-    least_suspect = _share(count(is_confirmed & is_suspect), count(is_confirmed), _RISK)
+    least_suspect = _share(count(is_confirmed & is_suspect), count(evidence.is_reviewed), _RISK)
     return bool(np.sum(is_missing & (least_suspect > 0.5)) >= 2)
 
 
