@@ -124,9 +124,6 @@ def audit_labels(
         probabilities=chances,
         begin=begin,
     )
-    remoteness = outlier_scores(
-        rows, detection.graph, detection.copies, evidence.labels, dataset.is_tabular
-    )
     names = pd.Index(dataset.names) if samples.index is None else samples.index
     audit = Audit(
         dataset=dataset,
@@ -136,7 +133,7 @@ def audit_labels(
         classes=classes,
         first_detection=detection,
         detection=detection,
-        outlier_scores=remoteness[: len(dataset)],
+        outlier_scores=outlier_scores(rows, detection, dataset.is_tabular)[: len(dataset)],
         copies=confirmed_copies(dataset, detection.copies[: len(dataset)]),
         advice=prepared.advice,
     )

@@ -1,13 +1,14 @@
-"""Samples of no class: far from every class, unlike their neighbours, and among mixed labels.
+"""Samples of no class: far from every class and from their neighbours, where the class is unclear.
 
 Each sign is measured against the data's own usual values, so no distance needs a unit.
 """
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import entr, expit
 
 from sgr_cli.detection.blocks import inner_product, one_blas_thread, stacked
+from sgr_cli.detection.detector import Detection
 from sgr_cli.detection.graph import Graph
 
 _N_NEIGHBOURS = 10
@@ -17,24 +18,24 @@ _UPPER_QUANTILE = 0.85  # low enough that a tenth of junk does not pass for the 
 _LEAST_SPREAD, _LEAST_SPREAD_IN_TABLES = 0.005, 0.1
 # Data without junk passes these in under 1% of its samples. Tables have the longer tails, and in
 # small sets the usual spread is less certain.
-_LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 2.4, 3.2, 7.0
+_LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 3.3, 3.6, 7.0
 
 
-def outlier_scores(
-    rows: np.ndarray, graph: Graph, copies: np.ndarray, labels: np.ndarray, is_table: bool
-) -> np.ndarray:
+def outlier_scores(rows: np.ndarray, detection: Detection, is_table: bool) -> np.ndarray:
     """How little each sample belongs to any class, from 0 to 1. Clear outliers are above ½."""
+    graph, chances = detection.graph, detection.chances
     with one_blas_thread():
-        remoteness = _in_table(graph) if is_table else _among_vectors(rows, graph, copies, labels)
-    limit = (_LIMIT_IN_TABLES if is_table else _LIMIT) + _SMALL_SET_CAUTION / np.sqrt(len(labels))
-    return expit(remoteness + _discord(graph, labels) - limit)
+        remoteness = _in_table(graph) if is_table else _among_vectors(rows, detection)
+    entropy = entr(chances).sum(axis=1) / np.log(max(chances.shape[1], 2))
+    unclarity = 2 * _discord(graph, detection.labels) + entropy
+    limit = (_LIMIT_IN_TABLES if is_table else _LIMIT) + _SMALL_SET_CAUTION / np.sqrt(len(rows))
+    return expit(remoteness + unclarity - unclarity.mean() - limit)
 
 
-def _among_vectors(
-    rows: np.ndarray, graph: Graph, copies: np.ndarray, labels: np.ndarray
-) -> np.ndarray:
+def _among_vectors(rows: np.ndarray, detection: Detection) -> np.ndarray:
     """The centres show junk that resembles other junk, and the residuals serve broad classes."""
-    distances = _centre_distances(graph.samples, labels)
+    graph, copies = detection.graph, detection.copies
+    distances = _centre_distances(graph.samples, detection.labels)
     # A text without a known word has only zeros, which would pass for the middle of all classes.
     is_empty = ~rows.any(axis=1)
     distances[is_empty] = distances.max()
