@@ -2,9 +2,10 @@
 
 python benchmarks/fixing.py OLDER_CHECKOUT [--trial]
 
-One row in a hundred has a verdict, and a tenth of those are drops. Each checkout gets the verdicts
-as its own review writes them, and the two must write the same table. With --trial, the tables are
-small and nothing is written. The whole run takes about two minutes.
+One row in a hundred has a verdict, and a tenth of those are drops. They stand in a file as each
+checkout's review writes it, or in an audit's CSV that lists every row. The two checkouts must
+write the same table. With --trial, the tables are small and the docs stay as they are. The whole
+run takes about three minutes.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,36 +24,51 @@ from pages import ROOT, fill, markdown
 from sgr_cli import load_dataset
 from sgr_cli.datasets.fingerprints import fingerprints
 
+
+class Case(NamedTuple):
+    name: str
+    ending: str
+    n_rows: int
+    has_ids: bool = False
+    lists_all: bool = False
+
+
 CLASSES = np.array(["cat", "dog", "eel"])
-CASES = [("csv", False, 250_000), ("csv", False, 1_000_000), ("parquet", True, 1_000_000)]
+CASES = [
+    Case("CSV without ids", "csv", 250_000),
+    Case("CSV without ids", "csv", 1_000_000),
+    Case("Parquet with ids", "parquet", 1_000_000, has_ids=True),
+    Case("Parquet with ids, verdicts typed into an audit", "parquet", 1_000_000, True, True),
+]
 
 
-def write_case(folder: Path, ending: str, has_ids: bool, n_rows: int) -> Path:
-    rng = np.random.default_rng(0)
+def write_case(folder: Path, case: Case) -> Path:
+    rng, n_rows = np.random.default_rng(0), case.n_rows
     table = pd.DataFrame(rng.normal(size=(n_rows, 4)).round(5)).add_prefix("x")
     table["place"] = rng.choice([f"site {letter}" for letter in "abcdefgh"], n_rows)
     codes = rng.integers(0, len(CLASSES), n_rows)
     table["label"] = CLASSES[codes]
-    if has_ids:
+    if case.has_ids:
         table.insert(0, "id", [f"r{number}" for number in rng.permutation(n_rows)])
-    source = folder / f"table.{ending}"
-    getattr(table, f"to_{ending}")(source, index=False)
+    source = folder / f"table.{case.ending}"
+    getattr(table, f"to_{case.ending}")(source, index=False)
 
-    rows = rng.choice(n_rows, n_rows // 100, replace=False)
-    drops = rng.random(len(rows)) < 0.1
+    chance = rng.random(n_rows)
+    is_judged, is_dropped = chance < 0.01, chance < 0.001
     verdicts = pd.DataFrame(
         {
-            "sample": table["id"].to_numpy()[rows] if has_ids else rows,
-            "label": np.where(drops, "", CLASSES[(codes[rows] + 1) % len(CLASSES)]),
-            "drop": np.where(drops, "True", ""),
-            "picked": "suspect",
-            "given": CLASSES[codes[rows]],
-            "review_step": np.arange(len(rows)) + 1,
+            "sample": table["id"] if case.has_ids else table.index,
+            "label": np.where(is_judged & ~is_dropped, CLASSES[(codes + 1) % len(CLASSES)], ""),
+            "drop": np.where(is_dropped, "True", ""),
+            "given": table["label"],
+            "fingerprint": fingerprints(load_dataset(source)),
+            "identical": "",
         }
     )
-    verdicts.to_csv(folder / "older.csv", index=False)
-    verdicts["fingerprint"], verdicts["identical"] = fingerprints(load_dataset(source))[rows], ""
+    if not case.lists_all:
+        verdicts = verdicts[is_judged].assign(picked="suspect", review_step=lambda x: x.index + 1)
     verdicts.to_csv(folder / "present.csv", index=False)
+    verdicts.drop(columns=["fingerprint", "identical"]).to_csv(folder / "older.csv", index=False)
     return source
 
 
@@ -74,18 +91,17 @@ def main() -> None:
     parser.add_argument("older", type=Path)
     parser.add_argument("--trial", action="store_true")
     arguments = parser.parse_args()
-    table = [["Table", "Rows", "Seconds", "Per million rows", "Older checkout", "Ratio of times"]]
-    for ending, has_ids, size in CASES:
-        n_rows = size // 50 if arguments.trial else size
+    table = [["Table", "Rows", "Seconds", "Per million rows", "Older checkout", "Times as fast"]]
+    for case in CASES:
+        n_rows = case.n_rows // 50 if arguments.trial else case.n_rows
         with tempfile.TemporaryDirectory() as folder:
-            source = write_case(Path(folder), ending, has_ids, n_rows)
+            source = write_case(Path(folder), case._replace(n_rows=n_rows))
             present = seconds(ROOT, source, "present")
             older = seconds(arguments.older, source, "older")
-            first, second = map(getattr(pd, f"read_{ending}"), Path(folder).glob("*-fixed.*"))
-            pd.testing.assert_frame_equal(first, second)
-        name = f"`.{ending}` {'with' if has_ids else 'without'} ids"
+            read = getattr(pd, f"read_{case.ending}")
+            pd.testing.assert_frame_equal(*map(read, Path(folder).glob("*-fixed.*")))
         times = [f"{each:.1f}" for each in (present, present * 1e6 / n_rows, older)]
-        table.append([name, f"{n_rows:,}", *times, f"{present / older:.2f}"])
+        table.append([case.name, f"{n_rows:,}", *times, f"{older / present:.2f}"])
     if arguments.trial:
         print(markdown(table))
     else:

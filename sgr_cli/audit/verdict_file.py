@@ -151,7 +151,7 @@ class VerdictFile:
         return {
             "sample": self._matcher.finder.cell(self._matcher.dataset.names[row]),
             "given": self._classes.cell(given),
-            "fingerprint": str(self._matcher.fingerprints[row]),
+            "fingerprint": self._matcher.fingerprints[row],
             "identical": self._identical[row],
         }
 

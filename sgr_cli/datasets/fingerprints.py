@@ -43,7 +43,7 @@ def fingerprints(dataset: Dataset) -> np.ndarray:
     return letters.view("U13").ravel()
 
 
-def identical_labels(dataset: Dataset, prints: np.ndarray) -> np.ndarray:
+def identical_labels(dataset: Dataset, prints: np.ndarray | list[str]) -> np.ndarray:
     """For each sample, the labels of all that have its fingerprint, counted, or "" if it is alone.
 
     They show whether a verdict on one of these samples is applied already. Rows whose id is

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from sgr_cli.audit.verdicts.entries import Entry
 from sgr_cli.audit.verdicts.identical import Copies, Judged
@@ -38,8 +37,8 @@ class Matcher:
         self._removed = set(map(loose, dataset.dropped.values()))  # by a file of labels
 
     @cached_property
-    def fingerprints(self) -> np.ndarray:
-        return fingerprints(self.dataset)
+    def fingerprints(self) -> list[str]:
+        return fingerprints(self.dataset).tolist()
 
     def match(self, files: Sequence[list[Entry]]) -> None:
         marked = [[entry for entry in entries if entry.fingerprint] for entries in files]
@@ -58,8 +57,9 @@ class Matcher:
     def _find(self, wanted: set[str]) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {fingerprint: [] for fingerprint in wanted}
         if wanted:
-            for row in np.flatnonzero(pd.Series(self.fingerprints).isin(wanted)).tolist():
-                found[self.fingerprints[row]].append(row)
+            for row, fingerprint in enumerate(self.fingerprints):
+                if fingerprint in found:
+                    found[fingerprint].append(row)
         return found
 
     def _find_names(self, entries: list[Entry]) -> None:
@@ -145,7 +145,7 @@ class Matcher:
         return entry.row >= 0 and bool(self.dataset.has_id[entry.row])
 
     def _is_edited(self, entry: Entry) -> bool:
-        return bool(self.fingerprints[entry.row] != entry.fingerprint)
+        return self.fingerprints[entry.row] != entry.fingerprint
 
     def _has_other_id(self, entry: Entry) -> bool:
         """Whether its content is in the data, but not under its id."""

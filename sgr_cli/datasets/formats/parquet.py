@@ -131,12 +131,13 @@ def _read_within_limits(path: Path) -> pa.Table:
         data = file.read([name for name in schema.names if name not in bulky])
         size, batches = sum(_spelt_size(data[name]) for name in texts), []
         check_bytes(size)
-        for batch in file.iter_batches(_BATCH_ROWS, columns=bulky) if bulky else ():
-            size += batch.nbytes
-            limits.check_limit(
-                f"bytes in {path}, unpacked", size, limits.PARQUET_BYTES, "Use less."
-            )
-            batches.append(batch)
+        if bulky:
+            for batch in file.iter_batches(_BATCH_ROWS, columns=bulky):
+                size += batch.nbytes
+                limits.check_limit(
+                    f"bytes in {path}, unpacked", size, limits.PARQUET_BYTES, "Use less."
+                )
+                batches.append(batch)
     columns = dict(zip(data.column_names, data.columns, strict=True))
     columns |= {name: columns[name].cast(TEXT) for name in texts}
     for name in bulky:
