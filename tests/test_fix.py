@@ -171,6 +171,14 @@ def test_a_verdict_follows_a_photo_that_is_renamed_or_moved_and_reaches_no_other
     }
 
 
+def test_a_new_photo_does_not_take_the_verdict_on_its_name(fix):
+    photos("cat/1.png", "cat/2.png", "dog/3.png")
+    review("im", {0: DROP, 1: "dog"}, "verdicts.csv")
+    Image.new("L", (2, 2), 9).save("im/cat/1.png")
+    assert "has changed: 1 (cat/1.png)" in fix("im", "fixed", verdicts=None).err
+    assert photos_in("fixed") == {"cat/1.png": 9, "dog/2.png": 1, "dog/3.png": 2}
+
+
 def test_splits_are_kept(fix):
     photos("train/cat/1.png", "train/dog/2.png", "valid/cat/3.png", "valid/dog/4.png", "test/5.png")
     fix("im", "fixed", verdicts="sample,label\nvalid/cat/3.png,dog")

@@ -22,7 +22,7 @@ from sgr_cli.datasets.formats import key
 from sgr_cli.datasets.names import AmbiguousName, Loose, loose, sample_finder
 
 _INDEX = re.compile(r"|unnamed: \d+|index|level_0")
-_N_TRIED = 20  # edited samples that are looked for under other ids, each in a pass of its own
+_N_TRIED = 20  # edited samples that are looked for under other ids. Each takes a pass.
 log = logging.getLogger(__name__)
 
 
@@ -142,7 +142,10 @@ class Matcher:
         return n_intact > 0 or not any(self._has_other_id(x) for x in absent if not x.drop)
 
     def _has_unique_id(self, entry: Entry) -> bool:
-        return entry.row >= 0 and bool(self.dataset.has_id[entry.row])
+        """A path counts only while it leads to the same photo, since cameras reuse names."""
+        if entry.row < 0 or not self.dataset.has_id[entry.row]:
+            return False
+        return self.dataset.table is not None or not (self.dataset.files and self._is_edited(entry))
 
     def _is_edited(self, entry: Entry) -> bool:
         return self.fingerprints[entry.row] != entry.fingerprint
