@@ -34,6 +34,9 @@ from sgr_cli.features.prepared import read_labelled
 
 Rows = list[list[str]]
 SGR = "from sgr_cli import load_dataset as read"
+SGR_IMAGES = """\
+from sgr_cli import load_dataset
+def read(path): return load_dataset(path, size=(32, 32)).images"""
 PYARROW = "from pyarrow.parquet import read_table as read"
 # A small file of the same format pays for the imports. The peak is Linux's, and of this program.
 MEASURE = """\
@@ -41,7 +44,7 @@ import json, re, sys, time
 {reader}
 read(sys.argv[2])
 seconds = []
-for _ in range(3):
+for _ in range({repeats}):
     start = time.perf_counter()
     count = len(read(sys.argv[1]))
     seconds.append(time.perf_counter() - start)
@@ -60,14 +63,14 @@ SAVE: dict[str, Callable[[pd.DataFrame, str], None]] = {
 
 
 class Cost(NamedTuple):
-    seconds: float  # the least of three readings
+    seconds: float  # the least of several readings
     megabytes: float  # the peak of the process
     n_rows: int
 
 
-def cost(reader: str, ending: str, checkout: Path = ROOT) -> Cost:
+def cost(reader: str, ending: str, checkout: Path = ROOT, repeats: int = 3) -> Cost:
     """Of reading large.ENDING, in a process of its own."""
-    program = MEASURE.format(reader=reader)
+    program = MEASURE.format(reader=reader, repeats=repeats)
     command = [sys.executable, "-c", program, f"large.{ending}", f"small.{ending}"]
     said = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(checkout)})
     return Cost(*json.loads(said))
@@ -88,49 +91,50 @@ def mixed_table(n_rows: int) -> pd.DataFrame:
 
 
 def files(options: argparse.Namespace) -> Rows:
-    rows = [["Format", "Rows", "Seconds", "Older checkout", "Ratio", "Peak MB", "Older checkout"]]
-    sizes = {"csv": 100_000, "parquet": 100_000, "jsonl": 30_000, "xlsx": 10_000}
-    table = mixed_table(max(sizes.values()) // options.shrink)
-    for ending, size in sizes.items():
-        SAVE[ending](table[: size // options.shrink], f"large.{ending}")
+    rows = [["Table", "Seconds", "Times as fast", "Peak MB", "Share of the memory"]]
+    mixed = mixed_table(100_000 // options.shrink)
+    pixels = np.random.default_rng(SEED).integers(256, size=(10_000 // options.shrink, 784))
+    tables = [
+        ("csv", mixed),
+        ("csv", pd.DataFrame(pixels).add_prefix("pixel").assign(label=pixels[:, 0] % 10)),
+        ("parquet", mixed),
+        ("jsonl", mixed[: len(mixed) // 2]),
+        ("xlsx", mixed[: len(mixed) // 10]),
+    ]
+    for ending, table in tables:
+        SAVE[ending](table, f"large.{ending}")
         SAVE[ending](table[:100], f"small.{ending}")
         now, older = cost(SGR, ending), cost(SGR, ending, options.older)
         assert now.n_rows == older.n_rows
-        times = [
-            f"{now.seconds:.2f}",
-            f"{older.seconds:.2f}",
-            f"{older.seconds / now.seconds:.2f}×",
-        ]
-        peaks = [f"{now.megabytes:.0f}", f"{older.megabytes:.0f}"]
-        rows.append([f"`.{ending}`", f"{now.n_rows:,}", *times, *peaks])
+        rows.append(["`.{}`, {:,} × {}".format(ending, *table.shape), *compared(now, older)])
     return rows
 
 
-def beside_pyarrow(name: str, cells: pa.Array) -> Rows:
+def compared(ours: Cost, theirs: Cost) -> list[str]:
+    times = [f"{ours.seconds:.2f}", f"{theirs.seconds / ours.seconds:.2f}"]
+    return [*times, f"{ours.megabytes:,.0f}", f"{ours.megabytes / theirs.megabytes:.2f}"]
+
+
+def save_parquet(cells: pa.Array) -> None:
     table = pa.table({"cells": cells, "label": np.arange(len(cells)) % 4})
     parquet.write_table(table, "large.parquet")
     parquet.write_table(table[:20], "small.parquet")
-    ours, theirs = cost(SGR, "parquet"), cost(PYARROW, "parquet")
-    assert ours.n_rows == theirs.n_rows
-    times = [
-        f"{ours.seconds:.2f}",
-        f"{theirs.seconds:.2f}",
-        f"{theirs.seconds / ours.seconds:.2f}×",
-    ]
-    return [
-        ["Parquet file", "Seconds", "pyarrow alone", "Ratio", "Peak MB", "pyarrow alone"],
-        [name, *times, f"{ours.megabytes:.0f}", f"{theirs.megabytes:.0f}"],
-    ]
 
 
 def vectors(options: argparse.Namespace) -> Rows:
     count, width = 100_000 // options.shrink, 384
     numbers = np.random.default_rng(SEED).standard_normal(count * width, np.float32)
-    cells = pa.ListArray.from_arrays(np.arange(count + 1) * width, numbers)
-    return beside_pyarrow(f"{count:,} vectors of {width} numbers", cells)
+    save_parquet(pa.ListArray.from_arrays(np.arange(count + 1) * width, numbers))
+    ours, theirs = cost(SGR, "parquet"), cost(PYARROW, "parquet")
+    assert ours.n_rows == theirs.n_rows
+    return [
+        ["Parquet file", "Seconds", "Times as fast as pyarrow", "Peak MB", "Share of its memory"],
+        [f"{count:,} vectors of {width} numbers", *compared(ours, theirs)],
+    ]
 
 
 def images(options: argparse.Namespace) -> Rows:
+    """Every image is decoded and shrunk, as for an audit with --size 32x32."""
     count, side, rng = 20_000 // options.shrink, 224, np.random.default_rng(SEED)
 
     def stored() -> dict[str, bytes]:
@@ -140,8 +144,14 @@ def images(options: argparse.Namespace) -> Rows:
         return {"bytes": content.getvalue()}
 
     kind = pa.struct({"bytes": pa.binary(), "path": pa.string()})
-    name = f"{count:,} images, of {3e-6 * count * side**2:,.0f} MB once decoded"
-    return beside_pyarrow(name, pa.array([stored() for _ in range(count)], kind))
+    save_parquet(pa.array([stored() for _ in range(count)], kind))
+    ours, decoded = cost(SGR_IMAGES, "parquet", repeats=1), 3e-6 * count * side**2
+    assert ours.n_rows == count
+    figures = [f"{ours.seconds:.0f}", f"{ours.megabytes:,.0f}", f"{decoded:,.0f}"]
+    return [
+        ["Parquet file", "Seconds", "Peak MB", "MB if all were decoded at once"],
+        [f"{count:,} images of {side}×{side}", *figures],
+    ]
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -190,7 +200,7 @@ def throughput(options: argparse.Namespace) -> Rows:
     paths = save_photos(8 if options.trial else 64, 320)
     news = pd.read_csv(data_file("samples10000valMed.csv"))[: 40 if options.trial else 320]
     news[["text", "label"]].to_csv("news.csv", index=False)
-    rows = [["Samples", "A second: sgr", "Plain loop", "Ratio", "Largest difference"]]
+    rows = [["Samples", "A second: sgr", "Plain loop", "Times as fast", "Largest difference"]]
     for name, source, loop in (
         ("Photos", "photos", loop_over_photos),
         ("News texts", "news.csv", loop_over_texts),
@@ -203,7 +213,7 @@ def throughput(options: argparse.Namespace) -> Rows:
             ours, theirs = min(ours, seconds), min(theirs, plain_seconds)
         gap = np.abs(vectors - torch.nn.functional.normalize(torch.cat(plain)).numpy()).max()
         rates = f"{len(vectors) / ours:.1f}", f"{len(vectors) / theirs:.1f}"
-        rows.append([name, *rates, f"{theirs / ours:.2f}×", f"{gap:.0e}"])
+        rows.append([name, *rates, f"{theirs / ours:.2f}", f"{gap:.0e}"])
     return rows
 
 
@@ -225,7 +235,7 @@ def main() -> None:
         if options.trial:
             print(table)
         else:
-            fill("benchmarks.md", name, table)
+            fill("benchmarks.md", f"reading-{name}", table)
 
 
 if __name__ == "__main__":

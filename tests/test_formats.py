@@ -124,6 +124,7 @@ def test_a_header_may_look_like_a_sample(content, expected):
 
 
 def test_without_a_header_a_row_with_blanks_is_no_title():
+    assert rows_of(read("2,3\n1,5,7,a\n2,6,8,b\n", header=False))[0] == ["1", "5", "7", "a"]
     assert rows_of(read("Pets\n0.5,\n1.5,a\n2.5,b\n", header=False))[0] == ["0.5", ""]
 
 

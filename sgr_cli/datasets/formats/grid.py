@@ -29,7 +29,7 @@ def first_row(request: Request, top: list[list[str]]) -> int:
     usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
     if not request.has_header:  # a sample may have empty cells, and must not pass for a title
         length = Counter(map(len, top)).most_common(1)[0][0]
-        return next(i for i, cells in enumerate(top) if widths[i] > 1 or len(cells) == length)
+        return next(i for i, cells in enumerate(top) if len(cells) > length / 2)
     full = [i for i, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2))]
     for position in [*full, *range(len(top))]:
         is_wide = widths[position] >= min(2, usual - 1)  # an index has no header

@@ -21,7 +21,7 @@ _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _ONE_GROUP = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,200 could be 1.2
 _LARGEST = 1e30
 _MOST_STRAYS = 0.1  # the share of cells that may hold a number in another form
-_ENOUGH_CELLS = 1000  # of plain numbers, to show what their point means
+_ENOUGH_CELLS = 20_000  # of plain numbers, to show what their point means
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ def _decimal_mark(columns: list[Column], trained: str | None) -> str | None:
     usual = "," if table.delimiter == ";" else "."
     # The numbers of a workbook or of JSON arrive with a decimal point, whatever its text has.
     expected = trained if trained and table.delimiter else usual
-    samples = [x.distinct if x.plain_numbers is None else x.filled[:_ENOUGH_CELLS] for x in columns]
+    n_rows = _ENOUGH_CELLS // len(columns) + 1
+    samples = [x.distinct if x.plain_numbers is None else x.filled[:n_rows] for x in columns]
     shown, unclear = _marks_in(pa.concat_arrays(samples))
     if not shown and (not unclear or trained == usual):
         return trained
