@@ -169,6 +169,8 @@ def test_a_batch_may_be_of_one_class(swapped):
     X, given = X[truth == "cat"][:20], ["cat"] * 21
     found = audit_labels(np.vstack([X, swapped[0][1]]), given, trusted=clusters(60))
     assert np.flatnonzero(found.doubtful).tolist() == [20]
+    with pytest.raises(ValueError, match="two classes"):
+        audit_labels(X, given[1:], trusted=(X, given[1:]))
 
 
 def test_a_class_without_trusted_samples_is_named(swapped):

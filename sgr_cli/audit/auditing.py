@@ -115,7 +115,7 @@ def audit_labels(
     begin = _progress(len(evidence.labels))
     begin("Making features")
     rows = matrix_of(prepared, trusted)
-    limits.check_memory("The audit", memory_needed(*rows.shape, len(classes)))
+    limits.check_memory("The audit", memory_needed(len(rows), rows.shape[1], len(classes)))
     detection = detect(
         rows,
         evidence,
@@ -194,6 +194,8 @@ def _evidence(dataset: Dataset, trusted: Dataset | None) -> tuple[np.ndarray, Ev
                 f"The trusted samples have classes such as {str(trusted.classes[0])!r}, and none "
                 f"that the others have, such as {str(classes[0])!r}. Spell the labels alike."
             )
+        if len(classes) < 2:
+            dataset.check_classes()
         labels = np.concatenate([labels, codes[trusted.labels]])
         is_trusted = np.arange(len(labels)) >= len(dataset)
     return classes, Evidence(labels, len(classes), trusted=is_trusted, votes=votes)

@@ -51,7 +51,7 @@ def aligned(probabilities: Any, samples: Samples, classes: np.ndarray) -> np.nda
     if len(wrong := np.flatnonzero(np.bincount(rows, minlength=n_samples) != 1)):
         raise InputError(
             "probabilities needs exactly one row for each sample, but has none or several for "
-            f"{listing((samples.dataset.names[row] for row in wrong), 5)}."
+            f"{listing((samples.dataset.names[row] for row in wrong.tolist()), 5)}."
         )
     codes = coded(table.columns, classes)[1]
     if len(missing := np.setdiff1d(np.arange(n_labels), codes)):

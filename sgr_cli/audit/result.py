@@ -321,4 +321,4 @@ class Audit:
 
 
 def _or_none(values: np.ndarray, is_known: np.ndarray) -> np.ndarray:
-    return values if is_known.all() else np.where(is_known, values.astype(object), None)
+    return values if is_known.all() else np.where(is_known, values, np.array(None))

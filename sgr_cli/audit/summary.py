@@ -175,7 +175,7 @@ def by_split(audit: Audit) -> dict[str, dict[str, int]]:
 
 def facts(audit: Audit) -> dict[str, Any]:
     """Plain values that `json` can write. What is not known is None."""
-    found = {
+    found: dict[str, Any] = {
         **_counts(audit, np.ones(len(audit), bool)),
         "n_classes": len(audit.classes),
         "n_labelled": int(np.sum(audit.labels >= 0)),
