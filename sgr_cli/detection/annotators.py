@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from sgr_cli.detection.constants import PSEUDO_VOTES, VOTE_CORRELATION
+from sgr_cli.detection.constants import FIRST_DOUBT, PSEUDO_VOTES, VOTE_CORRELATION
 from sgr_cli.detection.evidence import Votes
 from sgr_cli.detection.likelihood import normalised, softmax
 
@@ -32,12 +32,15 @@ class Crowd:
         positions = np.arange(len(keys))
         self._by_annotator = _counts(self._annotators, positions, (len(self._n_votes), len(keys)))
         self._by_label = _counts(self._labels, positions, (n_classes, len(keys)))
-        further_votes = np.maximum(np.bincount(votes.samples, minlength=n_samples) - 1, 0)
+        votes_on_each = np.bincount(votes.samples, minlength=n_samples)
+        self.is_lone = votes_on_each == 1
+        further_votes = np.maximum(votes_on_each - 1, 0)
         self._damping = (1 + VOTE_CORRELATION * further_votes).astype(np.float32)[:, None]
 
     def shares(self) -> np.ndarray:
-        """Each class's share of each sample's votes."""
-        return normalised((self._by_label @ self._cast).T.toarray() + np.float32(1e-6))
+        """Each class's share of each sample's votes, with a doubt that few votes do not dispel."""
+        counts = (self._by_label @ self._cast).T.toarray()
+        return normalised(counts + np.float32(FIRST_DOUBT / counts.shape[1]))
 
     def likelihoods(self, beliefs: np.ndarray) -> np.ndarray:
         """The chance of each sample's votes for each true class, up to a factor."""
@@ -53,6 +56,19 @@ class Crowd:
         totals = (self._by_annotator @ counts)[self._annotators]
         chances = (counts + PSEUDO_VOTES * expected) / (totals + PSEUDO_VOTES)
         return softmax(self._cast.T @ np.log(chances, dtype=np.float32) / self._damping) + 1e-12
+
+    def with_lone_votes_at(
+        self, rate: float, likelihoods: np.ndarray, beliefs: np.ndarray, labels: np.ndarray
+    ) -> np.ndarray:
+        """Only the features contradict a lone vote, so it is held to the rate that they prove."""
+        rows = np.flatnonzero(self.is_lone & (labels >= 0))
+        if not len(rows):
+            return likelihoods
+        believed_rate = 1 - beliefs[rows, labels[rows]].mean()
+        held = likelihoods.copy()
+        held[rows] *= rate / max(believed_rate, rate)
+        held[rows, labels[rows]] = likelihoods[rows, labels[rows]]
+        return held
 
     def annotators(self, posterior: np.ndarray) -> Annotators:
         positions = np.arange(len(self._labels))

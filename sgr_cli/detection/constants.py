@@ -8,15 +8,15 @@ RIDGE_PENALTY = 0.5  # in mean variances: slight, so that fine differences count
 LEAST_CHANCE = 0.02  # added to a model's chances before their log, since none is ever certain
 
 # The likelihood
-WEIGHT_PENALTY = 0.1  # keeps the weights finite where the classes are separable
-EVENING_PENALTY = 2.0  # keeps them alike until the labels show which witness is better
+WEIGHT_PENALTY = 0.03  # keeps the weights finite where the classes are separable
+EVENING_PENALTY = 0.5  # keeps them alike until the labels show which witness is better
 OFFSET_PENALTY = 2.0  # holds each class's offset near the log of its size
 FIRST_RATE = 0.1  # the share of wrong labels that is assumed until it has been measured
 
 # Rounds of beliefs
 N_ROUNDS = 10
 SHARPNESS = 2.0  # the spread of the logits in the rounds: bold, so that wrong labels lose weight
-LOCAL_ECHO = 0.35  # of the local code's weight, since neighbours return a label most directly
+LOCAL_ECHO = 0.15  # of the local code's weight, since neighbours return a label most directly
 
 # The rate of wrong labels
 RATE_PRIOR = 5.0  # its prior is exponential with a mean of 1/5, so weak features are no proof
@@ -52,5 +52,6 @@ class Leeway:
 GROSS_CONFUSION = 0.1  # of a label's samples: a drift in the features could explain fewer
 
 # Several annotators
+FIRST_DOUBT = 0.3  # in votes, spread over the classes. Without it a lone vote proves itself right
 PSEUDO_VOTES = 10.0  # pull an annotator's confusions towards the usual ones
 VOTE_CORRELATION = 0.1  # votes on one sample err together, so each further one tells less

@@ -57,7 +57,10 @@ class Detection(Tiers):
 
     @property
     def consensus(self) -> np.ndarray:
-        return self.posterior.argmax(axis=1)
+        """The likeliest class. A lone vote stands unless it is flagged, as any label does."""
+        samples = self.evidence.votes.samples if self.evidence.votes else []
+        is_lone = np.bincount(samples, minlength=len(self.labels)) == 1
+        return np.where(is_lone, self.suggested, self.posterior.argmax(axis=1))
 
     @property
     def graph(self) -> Graph:
@@ -133,7 +136,7 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
     outcome = deliberate(witnesses, evidence, start, crowd, importance)
 
     # After the rounds, labels echo back from their neighbours, so these come from before them.
-    is_strong = can_judge(outcome.first_logits, start, importance)
+    is_strong = any(can_judge(outcome.first_logits, x, importance) for x in (start, evidence.truths))
     bounds = rate_bounds(outcome.first_logits, audited, importance)
     is_swapped = (start != evidence.best_labels) & (outcome.beliefs.argmax(axis=1) != audited)
     floor, ceiling = np.maximum(bounds, is_swapped.sum() / max(evidence.is_audited.sum(), 1))
@@ -147,6 +150,7 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
     if crowd:
         likelihoods = crowd.likelihoods(outcome.beliefs)
         fit, logits = weighed(hearing, likelihoods)
+        likelihoods = crowd.with_lone_votes_at(floor, likelihoods, outcome.beliefs, audited)
     else:
         # The ceiling keeps wrong labels from blurring the chances. The floor then judges a label.
         fit, logits = weighed(hearing, likelihood_rows(start, random_flips(n_classes, FIRST_RATE)))
