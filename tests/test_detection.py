@@ -18,7 +18,6 @@ from sklearn.neighbors import NearestNeighbors
 from sgr_cli import audit_labels, flip_labels
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.detection import Evidence, blocks, detect, graph, memory_needed
-from sgr_cli.detection.axes import Axes
 from sgr_cli.detection.codes import RidgeCode
 from sgr_cli.detection.noise import expected_sizes
 
@@ -51,9 +50,9 @@ def judge(X, labels, **options):
 @pytest.mark.parametrize("group_size", [1, 3])
 @pytest.mark.parametrize("shape", [(40, 6), (15, 30)])
 def test_ridge_votes_are_those_of_a_refit_without_the_group(rng, shape, group_size):
-    axes, beliefs = Axes(rng.normal(size=shape)), rng.random((shape[0], 3))
-    groups, X = np.arange(shape[0]) // group_size, axes.whitened(axes.samples).astype(float)
-    votes = RidgeCode(axes, groups, np.ones(len(X), bool)).votes(beliefs)
+    X, beliefs = rng.normal(size=shape), rng.random((shape[0], 3))
+    groups = np.arange(shape[0]) // group_size
+    votes = RidgeCode(X, groups, np.ones(len(X), bool), lambda queries: queries).votes(beliefs)
     ridge = Ridge(0.5 * np.square(X - X.mean(axis=0)).sum() / min(shape))
     for group in np.unique(groups):
         own = groups == group

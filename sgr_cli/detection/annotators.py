@@ -33,7 +33,7 @@ class Crowd:
         self._by_annotator = _counts(self._annotators, positions, (len(self._n_votes), len(keys)))
         self._by_label = _counts(self._labels, positions, (n_classes, len(keys)))
         votes_on_each = np.bincount(votes.samples, minlength=n_samples)
-        self.is_lone = votes_on_each == 1
+        self._is_lone = votes_on_each == 1
         further_votes = np.maximum(votes_on_each - 1, 0)
         self._damping = (1 + VOTE_CORRELATION * further_votes).astype(np.float32)[:, None]
 
@@ -57,18 +57,15 @@ class Crowd:
         chances = (counts + PSEUDO_VOTES * expected) / (totals + PSEUDO_VOTES)
         return softmax(self._cast.T @ np.log(chances, dtype=np.float32) / self._damping) + 1e-12
 
-    def with_lone_votes_at(
-        self, rate: float, likelihoods: np.ndarray, beliefs: np.ndarray, labels: np.ndarray
-    ) -> np.ndarray:
-        """Only the features contradict a lone vote, so it is held to the rate that they prove."""
-        rows = np.flatnonzero(self.is_lone & (labels >= 0))
-        if not len(rows):
-            return likelihoods
-        believed_rate = 1 - beliefs[rows, labels[rows]].mean()
-        held = likelihoods.copy()
-        held[rows] *= rate / max(believed_rate, rate)
-        held[rows, labels[rows]] = likelihoods[rows, labels[rows]]
-        return held
+    def hold_lone_votes(
+        self, likelihoods: np.ndarray, beliefs: np.ndarray, labels: np.ndarray, rate: float
+    ) -> None:
+        """Only the features contradict a lone vote, so scale it to the rate that they prove."""
+        rows = np.flatnonzero(self._is_lone & (labels >= 0))
+        if len(rows):
+            own = likelihoods[rows, labels[rows]]
+            likelihoods[rows] *= rate / max(1 - beliefs[rows, labels[rows]].mean(), rate)
+            likelihoods[rows, labels[rows]] = own
 
     def annotators(self, posterior: np.ndarray) -> Annotators:
         positions = np.arange(len(self._labels))

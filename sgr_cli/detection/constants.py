@@ -21,6 +21,7 @@ LOCAL_ECHO = 0.15  # of the local code's weight, since neighbours return a label
 # The rate of wrong labels
 RATE_PRIOR = 5.0  # its prior is exponential with a mean of 1/5, so weak features are no proof
 RATE_QUANTILES = (0.1, 0.8)  # of its posterior: the floor, and the ceiling
+CLEAR_GAP = (2.0, 3.0)  # mean leads in standard deviations, between which overlap fades out
 PSEUDO_MISTAKES = 2.0  # for each pair of classes: fewer than that show no pattern
 MOST_MISTAKEN = 0.5  # of a class's labels, so that a rare class is never explained away whole
 

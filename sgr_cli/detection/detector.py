@@ -18,9 +18,9 @@ from sgr_cli.detection.noise import (
     seen_confusions,
 )
 from sgr_cli.detection.panel import Panel
-from sgr_cli.detection.rate import can_judge, rate_bounds
+from sgr_cli.detection.rate import Rates, can_judge, rates_of
 from sgr_cli.detection.revision import revised
-from sgr_cli.detection.rounds import Hearing, deliberate
+from sgr_cli.detection.rounds import Hearing, Outcome, deliberate
 from sgr_cli.detection.tiers import Odds, Tiers, tiers_of
 from sgr_cli.detection.trusted import reviewed_are_trusted, unswapped_labels
 
@@ -134,12 +134,7 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
     importance = _importance(panel.groups, evidence.best_labels)
     witnesses, start = panel.witnesses(evidence), unswapped_labels(panel, evidence)
     outcome = deliberate(witnesses, evidence, start, crowd, importance)
-
-    # After the rounds, labels echo back from their neighbours, so these come from before them.
-    is_strong = any(can_judge(outcome.first_logits, x, importance) for x in (start, evidence.truths))
-    bounds = rate_bounds(outcome.first_logits, audited, importance)
-    is_swapped = (start != evidence.best_labels) & (outcome.beliefs.argmax(axis=1) != audited)
-    floor, ceiling = np.maximum(bounds, is_swapped.sum() / max(evidence.is_audited.sum(), 1))
+    rates, obstacle = _rates(outcome, evidence, start, importance)
 
     def weighed(hearing: Hearing, likelihoods: np.ndarray) -> tuple[Fit, np.ndarray]:
         settled = evidence.settled(likelihoods.copy())
@@ -150,13 +145,12 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
     if crowd:
         likelihoods = crowd.likelihoods(outcome.beliefs)
         fit, logits = weighed(hearing, likelihoods)
-        likelihoods = crowd.with_lone_votes_at(floor, likelihoods, outcome.beliefs, audited)
+        crowd.hold_lone_votes(likelihoods, outcome.beliefs, audited, rates.for_flags)
     else:
-        # The ceiling keeps wrong labels from blurring the chances. The floor then judges a label.
         fit, logits = weighed(hearing, likelihood_rows(start, random_flips(n_classes, FIRST_RATE)))
-        at_ceiling = likelihood_rows(audited, seen_confusions(logits, audited, ceiling))
-        fit, logits = weighed(hearing, at_ceiling)
-        likelihoods = likelihood_rows(audited, seen_confusions(logits, audited, floor))
+        confusions = seen_confusions(logits, audited, rates.ceiling)
+        fit, logits = weighed(hearing, likelihood_rows(audited, confusions))
+        likelihoods = likelihood_rows(audited, seen_confusions(logits, audited, rates.for_flags))
     odds = Odds(logits, np.log(likelihoods))
 
     if evidence.is_reviewed.any():
@@ -170,18 +164,33 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
         fit, logits = weighed(hearing, likelihoods)
         odds = revised(panel.graph.samples, evidence, logits, likelihoods)
 
-    tiers = tiers_of(odds, given, floor * evidence.is_audited.sum() if is_strong else None)
-    obstacle = TOO_FEW if evidence.has_too_few else WEAK_FEATURES
+    tiers = tiers_of(odds, given, None if obstacle else rates, int(evidence.is_audited.sum()))
     return Detection(
         **vars(tiers),
         chances=softmax(logits),
-        obstacle=None if is_strong else obstacle,
+        obstacle=obstacle,
         annotators=crowd.annotators(tiers.posterior) if crowd else None,
         evidence=given,
         panel=panel,
         hearing=hearing,
         fit=fit,
     )
+
+
+def _rates(
+    outcome: Outcome, evidence: Evidence, start: np.ndarray, importance: np.ndarray
+) -> tuple[Rates, str | None]:
+    """The rates, and why the labels cannot be judged, if they cannot.
+
+    In the rounds a label echoes back from its neighbours, so both come from the votes before them.
+    """
+    logits, audited = outcome.first_logits, evidence.audited_labels
+    is_swapped = (start != evidence.best_labels) & (outcome.beliefs.argmax(axis=1) != audited)
+    swapped = is_swapped.sum() / max(evidence.is_audited.sum(), 1)
+    rates = Rates(*np.maximum(rates_of(logits, audited, importance), swapped))
+    if can_judge(logits, start, importance) or can_judge(logits, evidence.truths, importance):
+        return rates, None
+    return rates, TOO_FEW if evidence.has_too_few else WEAK_FEATURES
 
 
 def _importance(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:

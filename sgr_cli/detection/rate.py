@@ -1,9 +1,12 @@
 """How many labels are wrong, and whether the features can tell at all."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit, ndtri
 
 from sgr_cli.detection.constants import (
+    CLEAR_GAP,
     FEWEST_TO_JUDGE,
     LEAST_LIFT,
     LEAST_SIGNIFICANCE,
@@ -13,8 +16,16 @@ from sgr_cli.detection.constants import (
 from sgr_cli.detection.likelihood import softmax, subsample
 
 
-def rate_bounds(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> np.ndarray:
-    """A floor and a ceiling for the rate of wrong labels that overlapping classes cannot explain.
+class Rates(NamedTuple):
+    """Three estimates of the share of wrong labels."""
+
+    floor: float  # what is reported
+    for_flags: float  # the floor where classes overlap, and up to the ceiling where they do not
+    ceiling: float  # what the fit allows for, so that wrong labels do not blur its chances
+
+
+def rates_of(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> Rates:
+    """The share of wrong labels that overlapping classes cannot explain.
 
     Witnesses err less the clearer a sample is, and wrong labels do not. The chances measure that
     soberly, but miss mistakes that go to similar classes. The ranks see those, and also some noise
@@ -22,20 +33,30 @@ def rate_bounds(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) 
     """
     importance = importance * (labels >= 0)
     if not importance.any() or logits.shape[1] < 2:
-        return np.full(2, 1e-6)
-    rates = np.linspace(0.1 / np.sqrt(importance.sum() + 1), 0.995, 120) ** 2
-    rates = np.unique(np.append(rates, np.geomspace(rates[0], rates[8], 16)))
-    prior = np.log(np.gradient(np.sqrt(rates))) - RATE_PRIOR * rates
-    bounds = []
-    for measure in (_fit_by_rank, _fit_by_chances):
-        fits = measure(logits, labels, importance, rates) + prior[:, None]
-        masses = np.exp(fits - fits.max()).sum(axis=1)
-        bounds.append(
-            np.interp(RATE_QUANTILES, (masses.cumsum() - masses / 2) / masses.sum(), rates)
-        )
-    by_rank, by_chances = bounds
-    floor = max(by_chances[0], (by_chances[0] + by_rank[0]) / 2)
-    return np.array([floor, max(by_chances[1], by_rank[1])])
+        return Rates(1e-6, 1e-6, 1e-6)
+    grid = np.linspace(0.1 / np.sqrt(importance.sum() + 1), 0.995, 120) ** 2
+    grid = np.unique(np.append(grid, np.geomspace(grid[0], grid[8], 16)))
+    low, high = _quantiles(_fit_by_chances(logits, labels, importance, grid), grid)
+    low_by_rank, high_by_rank = _quantiles(_fit_by_rank(logits, labels, importance, grid), grid)
+    floor, ceiling = max(low, (low + low_by_rank) / 2), max(high, high_by_rank)
+    return Rates(floor, floor + _apartness(logits) * (ceiling - floor), ceiling)
+
+
+def _quantiles(fits: np.ndarray, rates: np.ndarray) -> list[float]:
+    """Of the rate's posterior, from a row of log likelihoods for each rate."""
+    fits = fits + (np.log(np.gradient(np.sqrt(rates))) - RATE_PRIOR * rates)[:, None]
+    masses = np.exp(fits - fits.max()).sum(axis=1)
+    return np.interp(RATE_QUANTILES, (masses.cumsum() - masses / 2) / masses.sum(), rates).tolist()
+
+
+def _apartness(logits: np.ndarray) -> float:
+    """From 0 where classes may overlap, to 1 where each class's samples all lead by a wide gap."""
+    runner_up, best = np.partition(logits, -2, axis=1)[:, -2:].T
+    leads, leaders = best - runner_up, logits.argmax(axis=1)
+    sizes = np.bincount(leaders, minlength=logits.shape[1])
+    means = np.bincount(leaders, leads, len(sizes)) / np.maximum(sizes, 1)
+    spread = np.std(leads - means[leaders]) + 1e-6
+    return float(np.interp(np.quantile(means[sizes > 0], 0.25) / spread, CLEAR_GAP, (0, 1)))
 
 
 def _fit_by_chances(
