@@ -258,6 +258,13 @@ def test_queries_have_the_training_tables_units_and_marks(tmp_path, trained, que
         assert asked(tmp_path / "q.csv", train).samples["x"][0] == outcome
 
 
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.xlsx"])
+def test_a_point_in_a_query_is_never_decimal_by_habit_after_decimal_commas(tmp_path, name):
+    train = load_dataset(saved(tmp_path, pd.DataFrame({"x": ["3.700,5"], "label": "a"}), name))
+    with pytest.raises(InputError, match="thousands"):
+        asked(saved(tmp_path, pd.DataFrame({"x": ["3.700"]}), name), train)
+
+
 @pytest.mark.parametrize(("rows", "label"), [("1,7,a\n2,9,b\n", None), ("a,1,7\nb,2,9\n", "1")])
 def test_queries_without_a_header_may_lack_the_label(tmp_path, rows, label):
     (tmp_path / "t.csv").write_text(rows)

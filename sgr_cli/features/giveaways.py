@@ -87,7 +87,9 @@ def giveaways(dataset: Dataset) -> dict[str, Finding]:
     strong: dict[str, np.ndarray] = {}  # the backing of each column that is still in doubt
     perfect: dict[str, np.ndarray] = {}
     for name, cells in checked.items():
-        backing = _backing(cells, labels, classes)
+        backing = _backing(cells, labels)
+        if isinstance(cells.dtype, pd.StringDtype):
+            backing = max(backing, _names_the_class(cells, labels, classes), key=np.mean)
         strength, is_named = _strength(backing, labels), _is_named_like_labels(name, dataset)
         if strength >= _STRONG and _is_clock(dataset.content[name]):
             findings[name] = Finding("the classes follow one another in its order")
@@ -109,17 +111,16 @@ def giveaways(dataset: Dataset) -> dict[str, Finding]:
     return {name: findings[name] for name in table if name in findings}
 
 
-def _backing(cells: pd.Series, labels: np.ndarray, classes: pd.Index) -> np.ndarray:
+def _backing(cells: pd.Series, labels: np.ndarray) -> np.ndarray:
     """How far the column alone speaks for each row's label, from 0 to 1.
 
     That is the share of the other rows with the same value that have the same label. A number or
-    date of its own goes by the next lower and higher one, and a text by the class that it names.
+    date of its own goes by the next lower and higher one.
     """
-    is_text = isinstance(cells.dtype, pd.StringDtype)
-    if is_text:  # cat_7.wav is like cat_8.wav
-        cells = cells.str.replace(r"\d+", "", regex=True)
+    if isinstance(cells.dtype, pd.StringDtype) and cells.nunique() > len(cells) / 2:
+        cells = cells.str.replace(r"\d+", "", regex=True)  # cat_7.wav is like cat_8.wav
     values = pd.factorize(cells, sort=True)[0] + 1  # blanks are 0
-    pairs = np.unique(values * len(classes) + labels, return_inverse=True)[1]
+    pairs = np.unique(values * (labels.max() + 1) + labels, return_inverse=True)[1]
     n_alike = np.bincount(values)[values] - 1
     backing, is_alone = (np.bincount(pairs)[pairs] - 1) / np.maximum(n_alike, 1), n_alike == 0
     if cells.dtype.kind in "fM":
@@ -128,14 +129,17 @@ def _backing(cells: pd.Series, labels: np.ndarray, classes: pd.Index) -> np.ndar
         continues[np.unique(labels[order], return_index=True)[1]] = True  # each class must begin
         by_order = (continues + np.append(continues[1:], 1))[np.argsort(order)] / 2
         return np.where(is_alone, by_order, backing)
-    if is_alone.mean() <= 0.25:
+    if is_alone.mean() <= 0.25:  # rare values are taken to be like the common ones
         return np.where(is_alone, backing[~is_alone].mean(), backing)
-    if is_text:
-        texts = [f"_{words_of(text[:200])}_" for text in cells.fillna("")]
-        names = [f"_{words_of(name)}_" for name in classes]
-        rows = zip(texts, labels, strict=True)
-        return np.array([names[at] in x and names[at - 1] not in x for x, at in rows], float)
     return backing
+
+
+def _names_the_class(cells: pd.Series, labels: np.ndarray, classes: pd.Index) -> np.ndarray:
+    """The backing of texts such as news/sport/final.html, which name their class and no other."""
+    texts = [f"_{words_of(text[:200])}_" for text in cells.fillna("")]
+    names = [f"_{words_of(name)}_" for name in classes]
+    rows = zip(texts, labels, strict=True)
+    return np.array([names[at] in x and names[at - 1] not in x for x, at in rows], float)
 
 
 def _strength(backing: np.ndarray, labels: np.ndarray) -> float:

@@ -113,6 +113,7 @@ def _records(text: str, path: Path) -> tuple[list[Record], list[int], bool]:
     end = len(text.rstrip()) - (in_list and text.rstrip().endswith("]"))
     records: list[Record] = []
     spans: list[int] = []
+    keys: list[str] = []
     while position < end:
         try:
             record, after = _decode(text, position)
@@ -120,7 +121,9 @@ def _records(text: str, path: Path) -> tuple[list[Record], list[int], bool]:
             raise _no_record(text, position, path) from error
         if not isinstance(record, dict):
             raise _no_record(text, position, path)
-        records.append(record)
+        if list(record) != keys:
+            keys = list(record)
+        records.append(dict(zip(keys, record.values(), strict=True)))  # so that they share the keys
         spans += position, after
         position = _after(_GAP, text, after)
         if len(records) > limits.SAMPLES:

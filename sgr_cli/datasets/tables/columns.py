@@ -77,19 +77,19 @@ class Column:
         """Whether the file left the column's type open."""
         return bool(pa.types.is_large_string(self.stored.type))
 
-    @property
-    def cells(self) -> pa.Array:
-        """As text, with null for a blank."""
-        return _blanked(self.table.text(self.position), _BLANKS)
+    @cached_property
+    def text(self) -> pa.Array:
+        return self.table.text(self.position)
 
     @cached_property
     def filled(self) -> pa.Array:
-        """As `cells`, but NA and None are blanks too, as they are among numbers and dates."""
-        return _blanked(self.table.text(self.position), _ALL_BLANKS)
+        """As text, with null for a blank. NA and None are blanks too, as they are among numbers."""
+        return _blanked(self.text, _ALL_BLANKS)
 
     @cached_property
     def distinct(self) -> pa.Array:
-        return self.filled.unique().drop_null()
+        """The values in `filled`."""
+        return _blanked(self.text.unique(), _ALL_BLANKS).drop_null()
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -145,17 +145,15 @@ class Column:
         return self.distinct[int(is_number.argmin())].as_py() if is_mixed else None
 
     def categories(self) -> pd.Categorical:
-        coded = self.cells.dictionary_encode()
-        names = [
-            " ".join(unicodedata.normalize("NFC", x).split()) for x in coded.dictionary.tolist()
-        ]
+        coded = self.text.dictionary_encode()
+        written = coded.dictionary.to_pylist()
+        names = {x: " ".join(unicodedata.normalize("NFC", x).split()) for x in {*written} - BLANKS}
         if {name.lower() for name in names} <= {"true", "false"}:
-            names = [name.capitalize() for name in names]
-        kinds = pd.Categorical([*names, None])
-        return kinds.take(np.asarray(coded.indices.fill_null(len(names))))
+            names = {name: name.capitalize() for name in names}
+        return pd.Categorical(list(map(names.get, written))).take(np.asarray(coded.indices))
 
     def prose(self) -> Any:
-        return pd.array(self.cells, dtype="string[pyarrow]")
+        return pd.array(_blanked(self.text, _BLANKS), dtype="string[pyarrow]")
 
     def quote(self, row: int) -> str:
         """A cell and its place, as the start of a sentence."""

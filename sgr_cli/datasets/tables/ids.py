@@ -36,7 +36,7 @@ def is_id_by_header(column: Column) -> bool:
         return False
     if column.plain_numbers is not None:
         return not _has_decimals(column.plain_numbers)
-    return bool(pc.mean(pc.count_substring(column.cells, " ")).as_py() <= 2)
+    return bool(pc.mean(pc.count_substring(column.filled, " ")).as_py() <= 2)
 
 
 def is_id_by_content(column: Column) -> bool:

@@ -89,13 +89,13 @@ def _decimal_mark(columns: list[Column], trained: str | None) -> str | None:
     """The one that the cells show. Where they leave it open, nothing may speak against habit."""
     table = columns[0].table
     usual = "," if table.delimiter == ";" else "."
-    # The numbers of a workbook or of JSON arrive with a decimal point, whatever its text has.
-    expected = trained if trained and table.delimiter else usual
+    expected = trained or usual
     n_rows = _ENOUGH_CELLS // len(columns) + 1
     samples = [x.distinct if x.plain_numbers is None else x.filled[:n_rows] for x in columns]
     shown, unclear = _marks_in(pa.concat_arrays(samples))
     if not shown and (not unclear or trained == usual):
         return trained
+    # The numbers of a workbook or of JSON arrive with a decimal point, whatever its text has.
     if len(shown) == 1 and (table.delimiter or "." in shown or "." not in unclear):
         return next(iter(shown))
     is_habit = not shown and set(unclear) == {expected}
