@@ -10,7 +10,7 @@ from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FIRST_RATE
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.graph import Graph
-from sgr_cli.detection.likelihood import Fit, fit_likelihood, softmax
+from sgr_cli.detection.likelihood import Fit, fit_likelihood, one_hot, softmax
 from sgr_cli.detection.noise import (
     believed_confusions,
     likelihood_rows,
@@ -20,7 +20,7 @@ from sgr_cli.detection.noise import (
 from sgr_cli.detection.panel import Panel
 from sgr_cli.detection.rate import Rates, can_judge, rates_of
 from sgr_cli.detection.revision import revised
-from sgr_cli.detection.rounds import Hearing, Outcome, deliberate
+from sgr_cli.detection.rounds import Hearing, deliberate
 from sgr_cli.detection.tiers import Odds, Tiers, tiers_of
 from sgr_cli.detection.trusted import reviewed_are_trusted, unswapped_labels
 
@@ -134,7 +134,11 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
     importance = _importance(panel.groups, evidence.best_labels)
     witnesses, start = panel.witnesses(evidence), unswapped_labels(panel, evidence)
     outcome = deliberate(witnesses, evidence, start, crowd, importance)
-    rates, obstacle = _rates(outcome, evidence, start, importance)
+    unswapped = np.where(evidence.open_labels >= 0, start, audited)
+
+    # In the rounds a label echoes back from its neighbours, so these come from before them.
+    rates = rates_of(outcome.first_logits, unswapped, importance)
+    obstacle = _obstacle(outcome.first_logits, evidence, start, importance)
 
     def weighed(hearing: Hearing, likelihoods: np.ndarray) -> tuple[Fit, np.ndarray]:
         settled = evidence.settled(likelihoods.copy())
@@ -148,9 +152,12 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
         crowd.hold_lone_votes(likelihoods, outcome.beliefs, audited, rates.for_flags)
     else:
         fit, logits = weighed(hearing, likelihood_rows(start, random_flips(n_classes, FIRST_RATE)))
-        confusions = seen_confusions(logits, audited, rates.ceiling)
+        # A label first errs as any does, and then goes through the swaps, if there are any.
+        swaps = believed_confusions(one_hot(unswapped, n_classes), audited, prior=np.eye(n_classes))
+        confusions = seen_confusions(logits, unswapped, rates.ceiling) @ swaps
         fit, logits = weighed(hearing, likelihood_rows(audited, confusions))
-        likelihoods = likelihood_rows(audited, seen_confusions(logits, audited, rates.for_flags))
+        confusions = seen_confusions(logits, unswapped, rates.for_flags) @ swaps
+        likelihoods = likelihood_rows(audited, confusions)
     odds = Odds(logits, np.log(likelihoods))
 
     if evidence.is_reviewed.any():
@@ -159,12 +166,15 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
         if crowd:
             likelihoods = crowd.likelihoods(beliefs)
         else:
-            likelihoods = likelihood_rows(audited, believed_confusions(beliefs, audited))
+            likelihoods = likelihood_rows(
+                audited, believed_confusions(beliefs, audited, prior=1 / n_classes)
+            )
         hearing = Hearing(witnesses, beliefs)
         fit, logits = weighed(hearing, likelihoods)
         odds = revised(panel.graph.samples, evidence, logits, likelihoods)
 
-    tiers = tiers_of(odds, given, None if obstacle else rates, int(evidence.is_audited.sum()))
+    counts = np.multiply(rates, evidence.is_audited.sum()) + np.sum(unswapped != audited)
+    tiers = tiers_of(odds, given, None if obstacle else Rates(*counts))
     return Detection(
         **vars(tiers),
         chances=softmax(logits),
@@ -177,20 +187,13 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
     )
 
 
-def _rates(
-    outcome: Outcome, evidence: Evidence, start: np.ndarray, importance: np.ndarray
-) -> tuple[Rates, str | None]:
-    """The rates, and why the labels cannot be judged, if they cannot.
-
-    In the rounds a label echoes back from its neighbours, so both come from the votes before them.
-    """
-    logits, audited = outcome.first_logits, evidence.audited_labels
-    is_swapped = (start != evidence.best_labels) & (outcome.beliefs.argmax(axis=1) != audited)
-    swapped = is_swapped.sum() / max(evidence.is_audited.sum(), 1)
-    rates = Rates(*np.maximum(rates_of(logits, audited, importance), swapped))
+def _obstacle(
+    logits: np.ndarray, evidence: Evidence, start: np.ndarray, importance: np.ndarray
+) -> str | None:
+    """Where most labels are wrong, the known classes can still show that the features are good."""
     if can_judge(logits, start, importance) or can_judge(logits, evidence.truths, importance):
-        return rates, None
-    return rates, TOO_FEW if evidence.has_too_few else WEAK_FEATURES
+        return None
+    return TOO_FEW if evidence.has_too_few else WEAK_FEATURES
 
 
 def _importance(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:

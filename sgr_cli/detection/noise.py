@@ -37,10 +37,11 @@ def seen_confusions(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.n
     return mistakes + np.diag(1 - mistakes.sum(axis=1))
 
 
-def believed_confusions(beliefs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The confusions that these beliefs about the true classes imply."""
-    n_classes = beliefs.shape[1]
-    return normalised(beliefs.T @ one_hot(labels, n_classes) + 0.5 / n_classes)
+def believed_confusions(
+    beliefs: np.ndarray, labels: np.ndarray, prior: np.ndarray | float
+) -> np.ndarray:
+    """The confusions that these beliefs imply, with half a sample of each class from the prior."""
+    return normalised(beliefs.T @ one_hot(labels, beliefs.shape[1]) + prior / 2)
 
 
 def expected_sizes(counts: np.ndarray, rate: float) -> np.ndarray:

@@ -80,10 +80,12 @@ class Panel:
         return witnesses if self.own_model is None else [*witnesses, self.own_model]
 
     def regress(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Out-of-sample estimates for all samples, from the targets of the `sources` alone."""
-        return RidgeCode(self.graph.points, self.groups, sources, self._locate).votes(targets)
+        """Quick out-of-sample estimates for all samples, from the targets of the `sources` alone."""
+        points = self._axes.whitened(self._axes.samples, N_LOCAL_AXES)
+        return RidgeCode(points, self.groups, sources, self._whiten).votes(targets)
 
     def _fit_codes(self, sources: np.ndarray) -> list[Witness]:
+        """The witnesses that can vote again, fitted to hear the `sources` alone."""
         return [
             RidgeCode(self._axes.whitened(self._axes.samples), self.groups, sources, self._whiten),
             LocalCode(self.graph, self.groups, sources, self._locate),

@@ -37,8 +37,8 @@ class Tiers:
     noise_rate: float | None  # a floor for the share of wrong labels
 
 
-def tiers_of(odds: Odds, evidence: Evidence, rates: Rates | None, n_rated: int) -> Tiers:
-    """The `rates` are shares of `n_rated` labels. Without them, only verdicts change a label."""
+def tiers_of(odds: Odds, evidence: Evidence, n_wrong: Rates | None) -> Tiers:
+    """`n_wrong` has the rates as counts of labels. Without it, only verdicts change a label."""
     given, counts, is_open = evidence.labels, evidence.counts, evidence.open_labels >= 0
     rows, is_corrected = np.arange(len(given)), evidence.is_reviewed & (evidence.truths != given)
     posterior = odds.posterior(evidence)
@@ -53,16 +53,16 @@ def tiers_of(odds: Odds, evidence: Evidence, rates: Rates | None, n_rated: int) 
     rival = _best_other(ranking, given, is_offered)
     margins = (ranking[rows, rival] - ranking[rows, given]).astype(float)
     doubtful, flagged, noise_rate = np.zeros_like(is_open), np.zeros_like(is_open), None
-    if rates is not None:
+    if n_wrong is not None:
         n_corrected = is_corrected.sum()
         # Verdicts reveal mistakes that the labels alone hid.
         revealed = np.sum(1 - posterior[rows, given], where=is_open) if odds.trust else 0
-        n_likely = max(rates.for_flags * n_rated - n_corrected, revealed)
+        n_likely = max(n_wrong.for_flags - n_corrected, revealed)
         flagged = _flags(odds, evidence, alternative, n_likely)
         doubtful = flagged | (is_open & (margins > 0))
-        n_wrong = max(rates.floor * n_rated, n_corrected + odds.trust * revealed)
-        n_wrong += evidence.is_audited[list(evidence.dropped)].sum()
-        noise_rate = min(float(n_wrong / max(evidence.is_audited.sum(), 1)), 1.0)
+        n_least = max(n_wrong.floor, n_corrected + odds.trust * revealed)
+        n_least += evidence.is_audited[list(evidence.dropped)].sum()
+        noise_rate = min(float(n_least / max(evidence.is_audited.sum(), 1)), 1.0)
     scores = np.where(is_open, (expit(margins) + flagged) / 2, is_corrected)
     return Tiers(
         posterior, alternative, scores, doubtful | is_corrected, flagged | is_corrected, noise_rate

@@ -1,6 +1,7 @@
 """Swapped classes, whose labels vouch for each other, so that only trusted samples show them."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
 from sgr_cli.detection.constants import (
@@ -77,10 +78,11 @@ def unswapped_labels(panel: Panel, evidence: Evidence) -> np.ndarray:
     for label in np.intersect1d(np.flatnonzero(is_learnt), open_labels):
         rows = np.flatnonzero(open_labels == label)
         sent = leaders[rows].sum(axis=0)
-        excess = _share(sent, len(rows), _RISK) - _share(usual[label], n_known[label], 1 - _RISK)
+        excess = _least_excess(sent, len(rows), usual[label], n_known[label])
         # How much more often a class is chosen for its own samples than for those of the label.
         reach = _share(np.diag(usual), n_known, 0.5) - _share(usual[label], n_known[label], 0.5)
-        for other in np.flatnonzero(is_learnt & (excess > GROSS_CONFUSION * reach) & (reach > 0.2)):
+        is_distinct = _least_excess(np.diag(usual), n_known, usual[label], n_known[label]) > 0
+        for other in np.flatnonzero(is_learnt & is_distinct & (excess > GROSS_CONFUSION * reach)):
             share = (sent[other] / len(rows) - usual[label, other] / n_known[label]) / reach[other]
             likest_first = rows[np.argsort(votes[rows, label] - votes[rows, other], kind="stable")]
             strangers = likest_first[: round(share * len(rows))]
@@ -88,6 +90,15 @@ def unswapped_labels(panel: Panel, evidence: Evidence) -> np.ndarray:
     return labels
 
 
-def _share(hits: np.ndarray, count: np.ndarray | float, quantile: float) -> np.ndarray:
+def _least_excess(
+    hits: np.ndarray, count: ArrayLike, usual: np.ndarray, n_usual: float
+) -> np.ndarray:
+    """A lower bound for the difference of two shares (Newcombe, 1998)."""
+    share, other = hits / np.maximum(count, 1), usual / n_usual
+    below, above = share - _share(hits, count, _RISK), _share(usual, n_usual, 1 - _RISK) - other
+    return share - other - np.hypot(below, above)
+
+
+def _share(hits: np.ndarray, count: ArrayLike, quantile: float) -> np.ndarray:
     """A quantile of the posterior of a share, with Jeffreys' prior."""
-    return betaincinv(hits + 0.5, count - hits + 0.5, quantile)
+    return betaincinv(hits + 0.5, np.subtract(count, hits) + 0.5, quantile)
