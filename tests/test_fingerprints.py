@@ -75,6 +75,12 @@ def test_a_date_is_the_same_in_each_countrys_order_and_unlike_other_dates():
     assert found == [found[0]] * 4 and len(set(found[0])) == 3
 
 
+def test_a_fingerprint_survives_the_rounding_of_a_long_number():
+    Path("a.csv").write_text("tweet,label\n912345678901234497,a\n", "utf-8")
+    Path("b.csv").write_text("tweet,label\n9.12345678901234E+017,a\n", "utf-8")
+    assert fingerprints(read("a.csv")) == fingerprints(read("b.csv"))
+
+
 def test_the_fingerprints_that_people_have_stored_never_change():
     np.savez("X.npz", X=[[0.1, 0, 3], [1, 1, 1]], y=[0, 1])
     Path("im/cat").mkdir(parents=True)

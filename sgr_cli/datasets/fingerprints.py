@@ -32,6 +32,7 @@ _DATE = (
 )
 # The fewest digits that a spreadsheet keeps in a CSV file. It saves 0.00001234 as 1.23E-05.
 _DIGITS, _DIGITS_OF_TINY, _TINY = 6, 3, 1e-4
+_MOST_DIGITS = 12  # well within the 15 to which a spreadsheet rounds a long id
 _BLOCK_VALUES = 1_000_000
 
 
@@ -153,12 +154,12 @@ def _plain_text(text: str) -> bytes:
 
 
 def _of_numbers(values: np.ndarray) -> np.ndarray:
-    """Rounded to `_DIGITS` digits, or to a whole number if that has more, and to 15 at most."""
+    """Rounded to `_DIGITS` digits, or to a whole number if that has more, up to `_MOST_DIGITS`."""
     with np.errstate(all="ignore"):
         n_digits = np.where(np.abs(values) < _TINY, _DIGITS_OF_TINY, _DIGITS)
         # 0.9999999 takes the exponent of the 1 that it is rounded to.
         exponents = np.floor(np.log10(np.abs(values) * (1 + 0.5 / 10**n_digits))).clip(-290, 290)
-        decimals = np.clip(0, n_digits - 1 - exponents, 14 - exponents)
+        decimals = np.clip(0, n_digits - 1 - exponents, _MOST_DIGITS - 1 - exponents)
         # The nudge settles a half in the same way whichever parser has read it.
         digits = np.floor(np.abs(values) * 10**decimals + 0.500001)
         bits = (np.copysign(digits, values) + 0.0).view(np.uint64)
