@@ -94,6 +94,16 @@ def test_a_harmful_or_misleading_output_is_refused(fix, out, message):
     )
 
 
+def test_an_audit_learns_from_every_file_of_verdicts_and_replaces_none(sgr):
+    FRAME.to_csv("t.csv", index=False)
+    write("typed.csv", "sample,given,suggested,label\n0,cat,cat,dog\n1,dog,dog,\n")
+    review("t.csv", {4: "cat"}, "page.csv")
+    for name in ("typed.csv", "page.csv"):
+        assert "holds verdicts" in sgr("audit", "t.csv", "--out", name, status=2).err
+    sgr("audit", "t.csv", "--reviewed", "typed.csv", "--reviewed", "page.csv", "--out", "a.csv")
+    assert set(pd.read_csv("a.csv").query("reviewed")["sample"]) == {0, 4}
+
+
 def test_a_fix_may_replace_its_own_earlier_output(fix):
     FRAME.rename_axis("sample").to_csv("t.csv")
     np.savez("X.npz", X=FRAME[["x"]], y=np.array(["cat", "dog", "cat", "cat", "dog"]))

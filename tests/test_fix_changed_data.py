@@ -216,6 +216,12 @@ def test_a_blank_or_repeated_id_moves_no_verdict(row):
     assert rows_of(fixed("t.csv")) == [(9, "cat"), (5, "cat"), (6, "dog")]
 
 
+def test_a_typed_id_is_never_taken_for_the_row_that_has_none():
+    Path("t.csv").write_text("id,x,label\n1,5,cat\n2,6,cat\n3,7,cat\n,8,cat\n5,9,dog\n", "utf-8")
+    Path("v.csv").write_text("sample,label,drop\n3,,True\n", "utf-8")
+    assert fixed("t.csv").x.tolist() == [5, 6, 8, 9]
+
+
 def test_a_typed_verdict_on_a_repeated_id_is_refused_with_a_mend_that_works():
     Path("t.csv").write_text("id,x,label\n1,5,cat\n2,6,cat\n2,7,cat\n", "utf-8")
     Path("v.csv").write_text("sample,label\n2,dog\n", "utf-8")

@@ -56,18 +56,11 @@ class Cards:
         others += [each for each in likeliest if each != given]
 
         def choice(role: str, action: str, label: int | None) -> dict[str, Any]:
+            shown = {"role": role, "action": action, "label": None, "chance": None}
             if label is None:
-                return {
-                    "role": role,
-                    "action": action,
-                    "label": None,
-                    "chance": None,
-                    "supporters": [],
-                }
+                return shown | {"supporters": []}
             supporters = latest.supporters(row, label, self._n_supporters)
-            return {
-                "role": role,
-                "action": action,
+            return shown | {
                 "label": str(audit.classes[label]),
                 "chance": None if audit.obstacle or is_outlier else float(chances[label]),
                 "supporters": [self._sample(each, _MOST_OF_SUPPORTER) for each in supporters],
