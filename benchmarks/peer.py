@@ -1,19 +1,22 @@
-"""What the audit is compared with: cleanlab at its best, and a plain vote of neighbours."""
+"""What the audit is compared with: cleanlab at its best."""
 
+import os
 from typing import Any
 
 import numpy as np
 from cleanlab.filter import find_label_issues
 from cleanlab.rank import get_label_quality_scores
+from joblib import Memory
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.neighbors import NearestNeighbors
 
 SCORES = ("self_confidence", "normalized_margin")
 FILTERS = ("prune_by_noise_rate", "predicted_neq_given")
 N_FOLDS = 5
+# Choosing the peer's model takes most of a benchmark's time, so BENCH_CACHE can name a folder.
+remembered = Memory(os.environ.get("BENCH_CACHE"), verbose=0).cache
 
 
 def candidate_models(rows: np.ndarray, is_table: bool) -> list[Any]:
@@ -37,6 +40,7 @@ def held_out_chances(model: Any, rows: np.ndarray, labels: np.ndarray) -> np.nda
     return chances
 
 
+@remembered
 def best_model(rows: np.ndarray, labels: np.ndarray, is_table: bool) -> tuple[Any, np.ndarray]:
     """The model whose held-out chances have the least log loss, and those chances."""
     models = candidate_models(rows, is_table)
@@ -51,11 +55,3 @@ def cleanlab_suspicions(labels: np.ndarray, chances: np.ndarray) -> list[np.ndar
 
 def cleanlab_flags(labels: np.ndarray, chances: np.ndarray) -> list[np.ndarray]:
     return [find_label_issues(labels, chances, filter_by=rule, n_jobs=1) for rule in FILTERS]
-
-
-def neighbour_margins(rows: np.ndarray, labels: np.ndarray, count: int = 10) -> np.ndarray:
-    """Among the nearest other samples, the commonest other class's share less the given one's."""
-    near = NearestNeighbors(n_neighbors=count).fit(rows).kneighbors(return_distance=False)
-    given = np.eye(labels.max() + 1, dtype=bool)[labels]
-    shares = given[near].mean(axis=1)
-    return np.where(given, 0, shares).max(axis=1) - shares[given]

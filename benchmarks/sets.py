@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_iris
+from sklearn.datasets import make_classification
 from sklearn.preprocessing import scale
 
 from sgr_cli import flip_labels, load_dataset
@@ -17,8 +17,6 @@ from sgr_cli.common.rows import unit_rows
 from sgr_cli.common.seeds import random_stream
 
 SEED = 2027
-# Constants were chosen on these sources alone. The others show how well the choices carry over.
-TUNING_SOURCES = {"cifar", "trec", "music", "income", "adult", "iris", "yale", "yaleb"}
 Samples = tuple[np.ndarray, np.ndarray]
 
 
@@ -35,10 +33,6 @@ class LabelledSet:
     @property
     def name(self) -> str:
         return f"{self.source} {self.labelling}".strip()
-
-    @property
-    def is_for_tuning(self) -> bool:
-        return self.source in TUNING_SOURCES
 
     @property
     def is_table(self) -> bool:
@@ -96,15 +90,36 @@ def real_sets() -> Iterator[LabelledSet]:
         yield from labelled(source, rows.drop(columns=[*crowd, "truth"]), rows, crowd)
 
 
-def flipped_tables(draw: int = 0) -> Iterator[LabelledSet]:
-    """Ordinary tables with 15% of their labels flipped at random."""
-    tables = {
-        name: pd.read_csv(data_file(f"tables/{name}.csv"))
-        for name in ("adult", "titanic", "penguins")
-    }
-    tables["iris"] = load_iris(as_frame=True).frame.rename(columns={"target": "label"})
-    for source, rows in tables.items():
-        yield _flipped(source, rows.drop(columns="label"), rows["label"], 0.15, draw)
+def uci_tables() -> Iterator[LabelledSet]:
+    """21 ordinary tables with their right labels."""
+    for path in sorted(data_file("uci").glob("*.csv")):
+        yield _table(path.stem, pd.read_csv(path))
+
+
+def other_tables() -> Iterator[LabelledSet]:
+    """Tables with their right labels, on which no constant of the detector was chosen."""
+    for name in ("titanic", "penguins"):
+        yield _table(name, pd.read_csv(data_file(f"tables/{name}.csv")))
+    for seed, n_classes in enumerate([2, 3, 5, 8]):
+        shares = np.geomspace(1, 0.25, n_classes)
+        X, truth = make_classification(
+            400 + 200 * seed,
+            n_informative=8,
+            n_classes=n_classes,
+            weights=shares / shares.sum(),
+            flip_y=0,
+            class_sep=1.5,
+            random_state=SEED + seed,
+        )
+        yield _table(f"made {n_classes}", pd.DataFrame(X).add_prefix("x").assign(label=truth))
+
+
+def with_flips(data: LabelledSet, level: float, seed: int = 0) -> LabelledSet:
+    """Each label goes, with the chance `level`, to any other class alike."""
+    rng, count, n_classes = np.random.default_rng(seed), len(data.truth), data.truth.max() + 1
+    is_flipped = rng.random(count) < level
+    others = (data.truth + rng.integers(1, n_classes, count)) % n_classes
+    return replace(data, given=np.where(is_flipped, others, data.truth))
 
 
 def flipped_faces(draw: int = 0) -> Iterator[LabelledSet]:
@@ -121,6 +136,11 @@ def round_clusters(n_samples: int, n_features: int = 384, n_classes: int = 10) -
     rng, truth = random_stream(SEED, "round"), np.arange(n_samples) % n_classes
     centres = rng.normal(size=(n_classes, n_features)) * np.sqrt(4 * np.log(n_classes) / n_features)
     return rng.standard_normal((n_samples, n_features)) + 1.5 * centres[truth], truth
+
+
+def _table(name: str, rows: pd.DataFrame) -> LabelledSet:
+    truth = np.unique(rows["label"], return_inverse=True)[1]
+    return LabelledSet(name, "", rows.drop(columns="label"), truth, truth)
 
 
 def _flipped(

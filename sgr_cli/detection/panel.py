@@ -80,7 +80,7 @@ class Panel:
         return witnesses if self.own_model is None else [*witnesses, self.own_model]
 
     def regress(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Quick out-of-sample estimates for all samples, from the targets of the `sources` alone."""
+        """Quick out-of-sample estimates for all samples, from the `sources` alone."""
         points = self._axes.whitened(self._axes.samples, N_LOCAL_AXES)
         return RidgeCode(points, self.groups, sources, self._whiten).votes(targets)
 

@@ -78,7 +78,8 @@ def unswapped_labels(panel: Panel, evidence: Evidence) -> np.ndarray:
     for label in np.intersect1d(np.flatnonzero(is_learnt), open_labels):
         rows = np.flatnonzero(open_labels == label)
         sent = leaders[rows].sum(axis=0)
-        excess = _least_excess(sent, len(rows), usual[label], n_known[label])
+        # One more stray is allowed for, since a few trusted samples easily look too tidy.
+        excess = _least_excess(sent, len(rows), usual[label] + 1, n_known[label] + 1)
         # How much more often a class is chosen for its own samples than for those of the label.
         reach = _share(np.diag(usual), n_known, 0.5) - _share(usual[label], n_known[label], 0.5)
         is_distinct = _least_excess(np.diag(usual), n_known, usual[label], n_known[label]) > 0
