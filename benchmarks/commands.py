@@ -100,11 +100,11 @@ def first() -> None:
 
 
 def jobs() -> None:
-    one, two = (run("splits.count=400", jobs=n, out=f"jobs{n}") for n in (1, 2))
+    one, two = (run("splits.count=150", jobs=n, out=f"jobs{n}") for n in (1, 2))
     if Path("jobs1/trials.csv").read_bytes() != Path("jobs2/trials.csv").read_bytes():
         sys.exit("One job and two give different trials.")
     measured = f"{one.seconds / two.seconds:.2f}× as fast ({two}; one job {one})"
-    write("jobs", "The Yale study on 400 splits", [["`--jobs 2` against `--jobs 1`", measured]])
+    write("jobs", "The Yale study on 150 splits", [["`--jobs 2` against `--jobs 1`", measured]])
 
 
 def scaling() -> None:
@@ -131,7 +131,9 @@ def large() -> None:
         "Extended Yale B at 12×10, half to train, one split": run(
             "data.source=yaleb", "features.size=12x10", half
         ),
-        "The Yale study at 64×64, with repair": run("features.size=null", "methods.sgrc_repair={}"),
+        "The Yale study at 64×64, with the vote": run(
+            "features.size=null", "methods.sgrc_repair={}"
+        ),
         "Yale at 64×64, every method type, one split and level": run(
             "features.size=null", every, "splits.count=1", "noise.levels=0.2"
         ),

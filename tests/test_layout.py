@@ -1,6 +1,7 @@
 """Holds the code to docs/architecture.md."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,21 +12,11 @@ import sgr_cli
 
 PACKAGE = Path(sgr_cli.__file__).parent
 SHARED = {"common"}
+PAGE = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text("utf-8")
 # The parts that each part builds on. It may import those, what they build on, and the shared ones.
-BUILDS_ON = {
-    "common": [],
-    "datasets": [],
-    "features": ["datasets"],
-    "penalties": [],
-    "solvers": ["penalties"],
-    "detection": ["solvers"],
-    "classifiers": ["detection"],
-    "theory": ["classifiers"],
-    "study": ["classifiers", "features"],
-    "audit": ["detection", "features"],
-    "review": ["audit"],
-    "report": ["review", "study"],
-    "cli": ["report", "theory"],
+BUILDS_ON = {"common": []} | {
+    part: re.findall(r"`(\w+)`", others)
+    for part, others in re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", PAGE, re.M)
 }
 MODULES = {
     path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text("utf-8"))
@@ -73,8 +64,9 @@ def private_uses(tree):
 
 def test_every_part_exists_and_has_its_place():
     assert set(map(part_of, MODULES)) == set(BUILDS_ON)
-    page = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text("utf-8")
-    assert [part for part in BUILDS_ON if f"`{part}`" not in page] == []
+    for part, others in BUILDS_ON.items():
+        used = [imported_parts(tree) for name, tree in MODULES.items() if part_of(name) == part]
+        assert set(others) <= set().union(*used), part
 
 
 def test_imports_point_only_backwards():
