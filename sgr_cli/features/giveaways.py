@@ -163,7 +163,8 @@ def _shields_labels(backing: np.ndarray, others: pd.DataFrame, labels: np.ndarra
         return False
     if _strength(backing, labels) >= _PERFECT and np.sum(agreement < 0.5) > _MANY_LABELS:
         return bool(np.mean(agreement < 0.5) > 2 * _OVERLAP)
-    is_disputed = agreement <= 1 / _NEIGHBOURS
+    usual = np.sort(near, axis=1)[:, _NEIGHBOURS // 2]
+    is_disputed = (usual != labels) & (np.sum(near == usual[:, None], axis=1) >= _NEIGHBOURS - 1)
     n_backed, expected = np.sum(backing[is_disputed] >= 0.5), _OVERLAP * len(labels)
     return bool(n_backed > max(expected + 2 * np.sqrt(expected), 0.75 * is_disputed.sum()))
 
