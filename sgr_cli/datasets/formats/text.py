@@ -79,4 +79,5 @@ def spliced(text: AnyStr, changes: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
     for start, end, new in sorted(changes):
         pieces += [text[position:start], new]
         position = end
-    return text[:0].join([*pieces, text[position:]])
+    pieces.append(text[position:])
+    return text[:0].join(pieces)
