@@ -1,57 +1,81 @@
 """The paper's claims under each config in configs/sensitivity, for docs/reproduction.md.
 
-A config's first line, a comment, names its row.
+A config's first line, a comment, names its row. With the argument `shipped`, only the runs that Git
+keeps are brought up to date, and with them the first table.
 """
 
-from pathlib import Path
-
 import pandas as pd
-from pages import ROOT, fill, markdown, sgr
+from pages import ROOT, chosen, fill, markdown
+from shipped import run
 
-from sgr_cli.report.tables import error_table
-from sgr_cli.study.results.comparisons import BETTER, WORSE, corrected_t_test, with_verdicts
+from sgr_cli.report.words import names_in
+from sgr_cli.study.results.comparisons import BETTER, WORSE, paired_test, with_verdicts
 from sgr_cli.study.results.run import Run, read_run
 
-RIVALS = {"src": "SRC", "group_lasso": "group lasso", "svm": "SVM"}
-WORDS = {BETTER: "**holds**", WORSE: "**reversed**"}
+CONFIGS = ROOT / "configs" / "sensitivity"
+RIVALS = {"src": "SRC", "group_lasso": "Group lasso", "svm": "SVM"}
+SHIPPED = ("base", "clean", "ridge", "l2-unsquared", "mu2-free", "unit-variance")
+NO_CHOICES = ("clean", "ridge")  # they answer other questions, in the first table
 
 
-def claims(trials: pd.DataFrame) -> pd.DataFrame:
-    """SGRC against each rival, on each split's error averaged over the noise levels."""
-    chosen = trials[trials["selected"]]
-    errors = chosen.pivot_table("error_rate", index="split", columns="method", aggfunc="mean")
-    sizes = chosen["n_train"].mean(), chosen["n_test"].mean()
-    tests = [corrected_t_test((errors["sgrc"] - errors[m]).to_numpy(), *sizes) for m in RIVALS]
-    return with_verdicts(pd.DataFrame(tests))
+def intervals(tests: pd.DataFrame) -> dict[str, str]:
+    """For each rival, the difference and its interval in percentage points, bold if significant."""
+    styles, cells = {BETTER: "**{}**", WORSE: "***{}***"}, {}
+    for test in tests.itertuples():
+        mean, low, high = (100 * x for x in (test.mean_difference, test.ci_low, test.ci_high))
+        text = f"{mean:+.1f} [{low:+.1f}, {high:+.1f}]".replace("-", "−")
+        cells[test.method_b] = styles.get(test.verdict, "{}").format(text)
+    return cells
 
 
-def cells(trials: pd.DataFrame) -> list[str]:
-    sgrc = trials[trials["selected"] & (trials["method"] == "sgrc")]
-    verdicts = [
-        f"{WORDS.get(test.verdict, 'not shown')}: {100 * test.mean_difference:+.1f} "
-        f"[{100 * test.ci_low:+.1f}, {100 * test.ci_high:+.1f}]"
-        for test in claims(trials).itertuples()
+def mean_errors(study: Run) -> pd.DataFrame:
+    """The mean over levels, with a row for each split and a column for each method."""
+    selected = study.trials[study.trials["selected"]]
+    return selected.pivot_table("error_rate", index="split", columns="method")
+
+
+def claims_table(base: Run, clean: Run, ridge: Run) -> list[list[str]]:
+    """Each method's mean error and its rise from 0% noise, and SGRC's lead in both."""
+    rises = mean_errors(base) - mean_errors(clean)
+    n_train, n_test = base.trials["n_train"].mean(), base.trials["n_test"].mean()
+    tests = [
+        paired_test(rises["sgrc"].to_numpy(), rises[rival].to_numpy(), n_train, n_test, noise=0)
+        for rival in RIVALS
     ]
-    clipped = sgrc["clipped_share"].mean()
-    return [*verdicts, f"{100 * sgrc['error_rate'].mean():.1f}", f"{100 * clipped:.1f}"]
+    by_rise = intervals(with_verdicts(pd.DataFrame(tests).assign(method_b=list(RIVALS))))
+    by_error = intervals(base.overall) | intervals(ridge.overall)
+    errors, names = mean_errors(base).combine_first(mean_errors(ridge)), names_in(base, ridge)
+    rows = [["Method", "Mean error", "SGRC's less this", "Rise", "SGRC's less this"]]
+    for method in ("sgrc", *RIVALS, *ridge.overall["method_b"]):
+        rise = f"{100 * rises[method].mean():.1f}" if method in rises else ""
+        error = f"{100 * errors[method].mean():.1f}"
+        rows.append([names[method], error, by_error.get(method, ""), rise, by_rise.get(method, "")])
+    return rows
 
 
-def run(config: Path) -> Run:
-    folder = Path("results", "sensitivity", config.stem)
-    sgr("run", config, "--out", folder)
-    return read_run(ROOT / folder)
+def choice_row(name: str, study: Run) -> list[str]:
+    title = (CONFIGS / f"{name}.yaml").read_text("utf-8").splitlines()[0].lstrip("# ")
+    cells, error = intervals(study.overall), mean_errors(study)["sgrc"].mean()
+    return [title, *(cells[rival] for rival in RIVALS), f"{100 * error:.1f}"]
 
 
-def main() -> None:
-    configs = sorted((ROOT / "configs" / "sensitivity").glob("*.yaml"))
-    configs.sort(key=lambda config: config.stem != "base")
-    runs = [run(config) for config in configs]
-    fill("reproduction.md", "fifty splits", markdown(error_table(runs[0])))
-    header = [*(f"Against {name}" for name in RIVALS.values()), "SGRC error, %", "Codes clipped, %"]
-    names = [config.read_text("utf-8").splitlines()[0].lstrip("# ") for config in configs]
-    rows = [[name, *cells(each.trials)] for name, each in zip(names, runs, strict=True)]
-    fill("reproduction.md", "choices", markdown([["Choice", *header], *rows], 4))
+def sensitivity_run(name: str) -> Run:
+    return read_run(run(f"sensitivity/{name}"))
+
+
+def shipped() -> None:
+    runs = {name: sensitivity_run(name) for name in SHIPPED}
+    table = claims_table(runs["base"], runs["clean"], runs["ridge"])
+    fill("reproduction.md", "claims", markdown(table))
+
+
+def choices() -> None:
+    names = sorted(config.stem for config in CONFIGS.glob("*.yaml"))
+    rows = [choice_row(name, sensitivity_run(name)) for name in names if name not in NO_CHOICES]
+    header = ["Choice", *RIVALS.values(), "SGRC's error"]
+    fill("reproduction.md", "choices", markdown([header, *rows]))
 
 
 if __name__ == "__main__":
-    main()
+    for part in chosen({"shipped": shipped, "choices": choices}):
+        part()

@@ -6,73 +6,106 @@ signal. Give a number to simulate that many studies for each cell.
 """
 
 import sys
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from pages import fill, markdown
 
 from sgr_cli.study.results.comparisons import ALPHA, Design, paired_test
 
 N_FEATURES = 5
-# The training set's size, the test set's, the number of splits, and whether the split is fixed.
+SIGNAL = 0.4  # the mean of each feature is plus or minus this, by the class
+LEVELS = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5])
+
+
+class Protocol(NamedTuple):
+    n_train: int
+    n_test: int
+    n_splits: int
+    fixed_split: bool = False
+
+
 PROTOCOLS = [
-    (20, 400, 10, False),
-    (20, 400, 50, False),
-    (60, 180, 10, False),
-    (120, 44, 5, False),
-    (120, 44, 50, False),
-    (180, 20, 20, False),
-    (100, 200, 10, True),
+    Protocol(20, 400, 10),
+    Protocol(60, 180, 50),
+    Protocol(120, 44, 5),
+    Protocol(120, 44, 50),
+    Protocol(400, 100, 10),
+    Protocol(100, 200, 10, fixed_split=True),
 ]
 
 
 def nearest_centroid(train: np.ndarray, signs: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """A stable learner. The first axis of each array is the split."""
-    weights = np.stack([signs < 0, signs > 0], axis=1)
-    low, high = (weights @ train / weights.sum(axis=2, keepdims=True)).transpose(1, 0, 2)
-    return np.sign(np.einsum("kqd,kd->kq", queries - (low + high)[:, None] / 2, high - low))
+    """A stable learner. Samples come by split, and signs and predictions by level and split."""
+    members = np.stack([signs < 0, signs > 0], axis=2)
+    centroids = members @ train / np.maximum(members.sum(axis=3, keepdims=True), 1)
+    return 2 * _closeness(queries, centroids).argmax(axis=3) - 1
 
 
 def nearest_neighbour(train: np.ndarray, signs: np.ndarray, queries: np.ndarray) -> np.ndarray:
     """An unstable learner."""
-    closeness = queries @ train.transpose(0, 2, 1) - np.square(train).sum(axis=2)[:, None] / 2
-    return np.take_along_axis(signs, closeness.argmax(axis=2), axis=1)
+    return np.take_along_axis(signs, _closeness(queries, train).argmax(axis=2)[None], axis=2)
 
 
-def p_value(rng, protocol, learner, noise: float, advantage: float = 0.0) -> float:
+def _closeness(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return queries @ points.swapaxes(-1, -2) - np.square(points).sum(axis=-1)[..., None, :] / 2
+
+
+def error_rates(
+    rng: np.random.Generator, protocol: Protocol, learner: Callable, advantage: float
+) -> list[np.ndarray]:
+    """For each of the two learners, a row for each level and a column for each split."""
     n_train, n_test, n_splits, fixed_split = protocol
     half = (n_train + n_test) // 2
-    signs = np.repeat([-1.0, 1.0], half)
+    signs = np.repeat([-1, 1], half)
     orders = np.tile(np.arange(2 * half).reshape(2, half), (n_splits, 1, 1))
     if not fixed_split:
         orders = rng.permuted(orders, axis=2)
     train, test = (side.reshape(n_splits, -1) for side in np.split(orders, [n_train // 2], axis=2))
-    flips = np.where(np.arange(n_train) < round(noise * n_train), -1, 1)
-    given = signs[train] * rng.permuted(np.tile(flips, (n_splits, 1)), axis=1)
+    flips = np.where(np.arange(n_train) < np.round(LEVELS * n_train)[:, None, None], -1, 1)
+    given = signs[train] * rng.permuted(np.tile(flips, (1, n_splits, 1)), axis=2)
     errors = []
-    for signal in (0.4 + advantage, 0.4):
+    for signal in (SIGNAL + advantage, SIGNAL):
         samples = rng.normal(size=(len(signs), N_FEATURES)) + signal * signs[:, None]
-        errors.append((learner(samples[train], given, samples[test]) != signs[test]).mean(axis=1))
-    return paired_test(*errors, n_train, n_test, noise, Design(fixed_split=fixed_split)).p_value
+        errors.append((learner(samples[train], given, samples[test]) != signs[test]).mean(axis=2))
+    return errors
 
 
-def main(n_studies: int = 1000) -> None:
+def alarms(
+    rng: np.random.Generator,
+    protocol: Protocol,
+    learner: Callable,
+    n_studies: int,
+    advantage: float = 0.0,
+) -> pd.Series:
+    """The share of studies that find a difference: with clean labels, at 10%, and over levels."""
+    design, found = Design(fixed_split=protocol.fixed_split), []
+    cases = {"clean": [0], "10%": [1], "mean": [1, 2, 3, 4, 5]}  # by positions in LEVELS
+    for _ in range(n_studies):
+        errors, significant = error_rates(rng, protocol, learner, advantage), {}
+        for case, rows in cases.items():
+            a, b = (each[rows].mean(axis=0) for each in errors)
+            test = paired_test(a, b, protocol.n_train, protocol.n_test, LEVELS[rows].mean(), design)
+            significant[case] = test.p_value < ALPHA
+        found.append(significant)
+    return pd.DataFrame(found).mean()
+
+
+def main(n_studies: int = 2000) -> None:
     rng = np.random.default_rng(0)
-
-    def alarms(*arguments) -> str:
-        share = np.mean([p_value(rng, *arguments) < ALPHA for _ in range(n_studies)])
-        return f"{100 * share:.1f}"
-
-    rows = []
+    rows = [["Train/test", "Splits", "Centroid", "1-NN", "Power"]]
     for protocol in PROTOCOLS:
-        n_train, n_test, n_splits, fixed_split = protocol
-        repeats = f"{n_splits} draws of noise" if fixed_split else f"{n_splits} splits"
-        learners = nearest_centroid, nearest_neighbour
-        false_alarms = [alarms(protocol, each, noise) for each in learners for noise in (0, 0.1)]
-        power = alarms(protocol, nearest_centroid, 0.1, 0.4)
-        rows.append([f"{n_train} + {n_test}, {repeats}", *false_alarms, power])
-        print(rows[-1])
-    header = ["Train + test", "Centroid", "with noise", "1-NN", "with noise", "Gap seen"]
-    #fill("reproduction.md", "significance", markdown([header, *rows]))
+        shares = [
+            alarms(rng, protocol, nearest_centroid, n_studies).max(),
+            alarms(rng, protocol, nearest_neighbour, n_studies).max(),
+            alarms(rng, protocol, nearest_centroid, n_studies, advantage=SIGNAL / 2)["10%"],
+        ]
+        splits = f"{protocol.n_splits} draws" if protocol.fixed_split else str(protocol.n_splits)
+        sizes = f"{protocol.n_train}/{protocol.n_test}"
+        rows.append([sizes, splits, *(f"{100 * share:.1f}" for share in shares)])
+    fill("reproduction.md", "significance", markdown(rows))
 
 
 if __name__ == "__main__":

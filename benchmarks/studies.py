@@ -1,94 +1,94 @@
-"""The shipped studies, and their tables in the docs."""
+"""The shipped studies, with their tables and figures in the docs. Name some to run only those."""
 
-import tempfile
-from pathlib import Path
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
-from pages import ROOT, fill, markdown, sgr
+from matplotlib.figure import Figure
+from pages import ROOT, chosen, fill, markdown, sgr
+from shipped import run
 
-from sgr_cli import load_dataset
-from sgr_cli.common.seeds import random_stream
+from sgr_cli.report.drawing import Look, figure_files, framed, legend_of, method_styles
 from sgr_cli.report.tables import error_table
-from sgr_cli.report.words import method_names, percent
-from sgr_cli.study.config.loading import load_config
-from sgr_cli.study.results.run import Run, read_run
+from sgr_cli.report.words import names_in, point_values
+from sgr_cli.study.results.comparisons import BETTER, NOT_DISTINGUISHABLE, WORSE
+from sgr_cli.study.results.ranks import rank_methods
+from sgr_cli.study.results.run import Run, read_run, read_sweep
 
-REPAIR = "sgrc_repair"
-OTHER_DATA = {"orl": "ORL", "yaleb": "Extended Yale B", "digits": "Digits"}
-LEVELS_SHOWN = (0.0, 0.2, 0.5)
-
-
-def config(name: str) -> Path:
-    return Path("configs", f"{name}.yaml")
+MARKS = {BETTER: "•", WORSE: "◦"}  # by the verdict on SGRC
 
 
-def run(name: str, *overrides: str, out: Path | None = None) -> Run:
-    folder = out or Path("results", name)
-    sgr("run", config(name), "--out", folder, *(f"--set={each}" for each in overrides))
-    if not out:
-        sgr("plot", folder)
-    return read_run(ROOT / folder)
+def on_the_papers_axes(study: Run, look: Look) -> Figure:
+    """Our curves within the limits of the paper's Figure 1, with its panel (b) at two levels."""
+    styles = method_styles(names_in(study))
+    figure = framed(look, 3, "", legend_of(styles))
+    by_noise, *by_lambda = figure.subplots(1, 3)
+    for method, rows in study.summary.groupby("method"):
+        by_noise.errorbar(
+            rows["noise"], rows["error_mean"], rows["error_std"], elinewidth=0.6, **styles[method]
+        )
+    by_noise.set(xlim=(0.1, 0.55), ylim=(0.2, 1), title="(a)")
+    by_noise.set(xlabel="Class noise level", ylabel="Classification error rate")
+    for panel, level in zip(by_lambda, (0.2, 0.4), strict=True):
+        trials = study.trials[study.trials["noise"] == level].dropna(subset="lambda")
+        for method, rows in trials.groupby("method"):
+            panel.plot(rows.groupby("lambda")["error_rate"].mean(), **styles[method])
+        panel.set(xlim=(0, 0.2), ylim=(0.25, 0.65), xlabel="λ", title=f"(b) at noise {level}")
+    return figure
 
 
-def run_whitened(name: str) -> Run:
-    return run(name, "features.whiten=true", out=Path("results", f"{name}-whitened"))
+def yale() -> None:
+    folder = run("yale")
+    sgr("plot", folder)
+    study = read_run(folder)
+    fill("reproduction.md", "five splits", markdown(error_table(study)))
+    files = figure_files(lambda look: on_the_papers_axes(study, look), Look(), ["png"])
+    (ROOT / "docs" / "images" / "paper-axes.png").write_bytes(files["png"])
 
 
-def errors(study: Run) -> pd.DataFrame:
-    """In percent, with a row for each method and a column for each level."""
-    table = study.summary.pivot(index="method", columns="noise", values="error_mean")
-    return 100 * table.loc[study.manifest["methods"]]
+def repair() -> None:
+    fill("comparison.md", "repair", markdown(error_table(read_run(run("repair")))))
 
 
-def at_their_best(title: str, plain: Run, whitened: Run) -> list[list[str]]:
-    """Each baseline with whichever features suit it at a level. Repair gets no such choice."""
-    as_is, white = errors(plain), errors(whitened)
-
-    def cell(method: str, level: float) -> str:
-        if method != REPAIR and white.at[method, level] < as_is.at[method, level]:
-            return f"{white.at[method, level]:.1f}ʷ"
-        return f"{as_is.at[method, level]:.1f}"
-
-    return [[title, percent(p), *(cell(m, p) for m in as_is.index)] for p in LEVELS_SHOWN]
-
-
-def hard_cases(name: str, scratch: Path) -> list[str]:
-    """SGRC and repair under pair noise, and where classes keep 40% to 100% of their samples."""
-    shipped = load_config(ROOT / config(name))
-    data, rng = load_dataset(name), random_stream(shipped.seed, "class sizes")
-    members = [np.flatnonzero(data.target == label) for label in np.unique(data.target)]
-    shares = rng.permutation(np.linspace(0.4, 1, len(members)))
-    pairs = zip(members, shares, strict=True)
-    kept = np.concatenate([rng.permutation(rows)[: round(s * len(rows))] for rows, s in pairs])
-    np.savez(scratch / "unequal.npz", X=data.images[kept], y=data.target[kept])
-    fraction = shipped.splits.train_per_class / max(map(len, members))
-    unequal = (
-        f"data.source={scratch / 'unequal.npz'}",
-        f"splits={{count: {shipped.splits.count}, train_fraction: {fraction}}}",
+def digits() -> None:
+    """How many of the wide gaps the test sees, where the training set is small."""
+    tests = read_run(run("digits")).comparisons
+    wide = tests[tests["mean_difference"].abs() >= 0.1]
+    seen = (wide["verdict"] != NOT_DISTINGUISHABLE).sum()
+    fill(
+        "reproduction.md",
+        "digits",
+        f"It confirms {seen} of the {len(wide)} gaps of ten points or more.",
     )
-    common = f"methods={{sgrc: {{}}, {REPAIR}: {{}}}}", "noise.levels=0.3"
-    cases = [unequal, ("noise.kind=pair",), (*unequal, "noise.kind=pair")]
-    found = [errors(run(name, *common, *case, out=scratch / name))[0.3] for case in cases]
-    return [f"{each['sgrc']:.1f} / {each[REPAIR]:.1f}" for each in found]
 
 
-def main() -> None:
-    fill("reproduction.md", "five splits", markdown(error_table(run("yale"))))
-    fill("reproduction.md", "penalties", markdown(error_table(run("penalties"))))
+def comparison_row(errors: pd.Series, study: Run) -> list[str]:
+    marks = study.overall.set_index("method_b")["verdict"].map(MARKS).dropna()
+    cells = []
+    for method, error in errors.items():
+        style = "**{:.1f}**" if np.isclose(error, errors.min()) else "{:.1f}"
+        cells.append(style.format(100 * error) + marks.get(method, ""))
+    return cells
 
-    repair = run("repair")
-    rows = [["Data", "Noise", *method_names(repair.manifest["methods"]).values()]]
-    rows += at_their_best("Yale 7×7", repair, run("whitened"))
-    for name, title in {"hog": "Yale HOG", **OTHER_DATA}.items():
-        rows += at_their_best(title, run(name), run_whitened(name))
-    fill("repair.md", "studies", markdown(rows))
 
-    with tempfile.TemporaryDirectory() as scratch:
-        rows = [[title, *hard_cases(name, Path(scratch))] for name, title in OTHER_DATA.items()]
-    header = ["Data", "Unequal classes", "Pair noise", "Both"]
-    fill("repair.md", "hard cases", markdown([header, *rows]))
+def comparison() -> None:
+    """The errors under uniform noise, and the mean ranks under each kind of noise."""
+    folder = run("comparison")
+    sgr("plot", folder)
+    sweep = read_sweep(folder)
+    names = names_in(*sweep.runs)
+    rows, errors_by_kind = [["Data", *names.values()]], defaultdict(list)
+    for values, study in zip(point_values(sweep), sweep.runs, strict=True):
+        errors = study.summary.groupby("method")["error_mean"].mean()[list(names)]
+        errors_by_kind[values["noise.kind"]].append(errors)
+        if values["noise.kind"] == "uniform":
+            rows.append([values["data"], *comparison_row(errors, study)])
+    for kind, errors in errors_by_kind.items():
+        ranks = rank_methods(pd.DataFrame(errors)).mean_ranks
+        rows.append([f"Mean rank, {kind}", *(f"{ranks[method]:.1f}" for method in names)])
+    fill("comparison.md", "comparison", markdown(rows))
 
 
 if __name__ == "__main__":
-    main()
+    for part in chosen({part.__name__: part for part in (yale, repair, digits, comparison)}):
+        part()

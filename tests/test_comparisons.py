@@ -64,6 +64,11 @@ def test_the_overall_test_is_on_each_splits_mean_over_levels(errors):
         assert_is_nadeau_and_bengios(row, a.mean(axis=0), b.mean(axis=0))
 
 
+def test_a_mean_that_includes_clean_labels_allows_for_neighbours(errors):
+    with_clean, without = (overall(trials_of(errors, (low, 0.4))) for low in (0, 0.1))
+    assert (with_clean["p_value"] > without["p_value"]).all()
+
+
 def test_a_split_that_lacks_a_level_is_left_out_of_the_overall_test(errors):
     assert overall(trials_of(errors).iloc[1:])["n_splits"].tolist() == [5, 5, 6]
 
@@ -126,15 +131,15 @@ def simulation(monkeypatch):
 
 
 @pytest.mark.parametrize("learner", ["nearest_centroid", "nearest_neighbour"])
-@pytest.mark.parametrize("protocol", [(20, 200, 10, False), (90, 30, 10, False)])
-def test_equally_good_methods_seldom_differ(simulation, protocol, learner):
-    rng, learner = np.random.default_rng(0), getattr(simulation, learner)
-    p_values = [simulation.p_value(rng, protocol, learner, 0.0) for _ in range(600)]
-    assert np.mean(np.less(p_values, 0.05)) < 0.07  # 5%, and two standard errors of 600 draws
+@pytest.mark.parametrize("sizes", [(20, 200), (90, 30)])
+def test_equally_good_methods_seldom_differ(simulation, sizes, learner):
+    protocol, learner = simulation.Protocol(*sizes, 10), getattr(simulation, learner)
+    shares = simulation.alarms(np.random.default_rng(0), protocol, learner, 600)
+    assert shares.max() < 0.07  # 5%, and two standard errors of 600 draws
 
 
-@pytest.mark.parametrize("protocol", [(20, 400, 10, False), (120, 44, 20, False)])
-def test_a_better_method_is_found(simulation, protocol):
-    rng, learner = np.random.default_rng(0), simulation.nearest_centroid
-    p_values = [simulation.p_value(rng, protocol, learner, 0.2, 0.4) for _ in range(50)]
-    assert np.mean(np.less(p_values, 0.05)) > 0.8
+@pytest.mark.parametrize("sizes", [(20, 400), (120, 44)])
+def test_a_better_method_is_found(simulation, sizes):
+    protocol, learner = simulation.Protocol(*sizes, 20), simulation.nearest_centroid
+    shares = simulation.alarms(np.random.default_rng(0), protocol, learner, 50, advantage=0.4)
+    assert shares.min() > 0.8

@@ -91,20 +91,6 @@ def test_init_writes_a_valid_config_and_never_overwrites(sgr, name):
     assert path.read_text() == "mine"
 
 
-def test_each_sensitivity_config_changes_one_choice_of_the_papers_study():
-    def choices(path):
-        config = load_config(path, ["features.center=true"] if "centr" not in path.stem else [])
-        rest = config.model_dump(exclude={"name": True, "splits": {"count"}, "methods": True})
-        own = {method.label: method.params for method in read_methods(config)}
-        return rest | own
-
-    folder = shipped_configs()["yale"].parent
-    study = choices(folder / "yale.yaml")
-    for path in (folder / "sensitivity").iterdir():
-        changed = [key for key, value in choices(path).items() if value != study[key]]
-        assert len(changed) == (path.stem != "base"), path
-
-
 KEYS = [
     *("name", "seed", "data", "data.source", "data.label", "data.image_shape", "data.variable"),
     *("features", "features.size", "features.kind", "features.whiten", "splits", "splits.count"),

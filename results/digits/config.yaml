@@ -17,6 +17,7 @@ lambdas: [0.001, 0.005, 0.01, 0.05, 0.1, 0.2]
 loss: squared
 solver: fast
 selection: test
+metric: error
 methods:
   svm:
     type: svm

@@ -9,7 +9,7 @@ features:
   standardize: false
   whiten: false
   normalize: true
-splits: {count: 50, train_per_class: 8}
+splits: {count: 20, train_per_class: 8}
 noise:
   kind: uniform
   levels: [0.0, 0.1, 0.2, 0.3, 0.4, 0.5]
@@ -17,17 +17,10 @@ lambdas: [0.001, 0.005, 0.01, 0.05, 0.1, 0.2]
 loss: squared
 solver: fast
 selection: test
+metric: error
 methods:
-  svm:
-    type: svm
-    C: [0.1, 1, 10, 100]
-    gamma: scale
-    kernel: rbf
-  src: {type: src}
-  group_lasso: {type: group_lasso, weights: equal}
   sgrc: {type: sgrc, clip: 0.2}
-  knn:
-    type: sklearn.neighbors.KNeighborsClassifier
-    n_neighbors: [1, 3, 5, 9]
-    weights: [uniform, distance]
+  repaired:
+    type: repaired
+    estimator: {type: sgrc}
   sgrc_repair: {type: sgrc_repair}

@@ -37,6 +37,16 @@ def _norm_after(residual: np.ndarray, norm: float, sample: np.ndarray, weight: f
 
 
 @helper
+def _flipped_norm(
+    c: int, norms: np.ndarray, old: int, old_norm: float, new: int, new_norm: float
+) -> float:
+    """The residual of class c, once a sample has moved from the class `old` to `new`."""
+    if c == old:
+        return old_norm
+    return new_norm if c == new else norms[c]
+
+
+@helper
 def _survives_one_flip(
     samples: np.ndarray,
     labels: np.ndarray,
@@ -67,9 +77,9 @@ def _survives_one_flip(
             if new == old:
                 continue
             new_norm = _norm_after(residuals[new], norms[new], samples[j], -code[j])
-            best = old_norm if old == winner else new_norm if new == winner else norms[winner]
+            best = _flipped_norm(winner, norms, old, old_norm, new, new_norm)
             for c in range(len(norms)):
-                rival = old_norm if c == old else new_norm if c == new else norms[c]
+                rival = _flipped_norm(c, norms, old, old_norm, new, new_norm)
                 if c != winner and rival <= best + _TIE:
                     return False
     return True

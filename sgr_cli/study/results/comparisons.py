@@ -12,8 +12,9 @@ s²/k + luck. `benchmarks/significance.py` counts the false alarms that follow f
   (error_a + error_b − difference²)/n, since two methods differ only where one of them errs.
 - With a method like the nearest neighbour, two samples decide each other's errors, and the luck
   reaches 2s²·n_test/(n_train + n_test). That matters only where few labels are flipped: fresh
-  draws of noise add enough to s² to cover it.
-- A fixed split has only the luck of its test samples.
+  draws of noise add enough to s² to cover it. A mean over levels counts as its lowest level.
+- A fixed split shows nothing of the luck of its training samples. Its test counts only that of the
+  test samples, so the verdict holds for this one training set.
 """
 
 import math
@@ -131,7 +132,7 @@ def compare(trials: pd.DataFrame, design: Design = _PLAIN) -> pd.DataFrame:
 def overall(trials: pd.DataFrame, design: Design = _PLAIN) -> pd.DataFrame:
     """A row for each pair, on each split's mean over the levels. A split needs every level."""
     tables = _scores_by_level(trials, design.metric).values()
-    means = {trials["noise"].mean(): sum(tables) / len(tables)} if tables else {}
+    means = {trials["noise"].min(): sum(tables) / len(tables)} if tables else {}
     return _tests(means, trials, design).assign(noise=math.nan)
 
 
