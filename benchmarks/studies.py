@@ -58,7 +58,7 @@ def digits() -> None:
     fill(
         "reproduction.md",
         "digits",
-        f"It confirms {seen} of the {len(wide)} gaps of ten points or more.",
+        f"The test confirms {seen} of the {len(wide)} gaps of ten points or more.",
     )
 
 

@@ -11,6 +11,7 @@ splits:
 noise:
   levels: [0.1, 0.2, 0.3, 0.4, 0.5]
 selection: test  # as in the paper
+compare: sgrc
 methods:
   svm: {C: [0.1, 1, 10, 100]}
   src: {}
