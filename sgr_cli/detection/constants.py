@@ -32,6 +32,7 @@ MOST_FLAGS = 2.0  # times the wrong labels that the floor shows, so that flags c
 FEWEST_TO_JUDGE = 3  # samples in a class. A smaller one may be real, or a typing error
 LEAST_LIFT = 0.3  # from chance (0) to perfect (1), of the labels of each class's clearest samples
 LEAST_SIGNIFICANCE = 3.0  # of that lift, in standard errors
+LEAST_CONSISTENCY, LEAST_TIMES_CHANCE = 0.8, 5.0  # an echo among photos' pixels stays below both
 
 # Verdicts
 VERDICTS_FOR_HALF_TRUST = 20  # with that many, verdicts and labels have equal weight

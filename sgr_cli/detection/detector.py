@@ -18,9 +18,9 @@ from sgr_cli.detection.noise import (
     seen_confusions,
 )
 from sgr_cli.detection.panel import Panel
-from sgr_cli.detection.rate import Rates, can_judge, rates_of
+from sgr_cli.detection.rate import Rates, can_judge, found_classes, rates_of
 from sgr_cli.detection.revision import revised
-from sgr_cli.detection.rounds import Hearing, deliberate
+from sgr_cli.detection.rounds import Hearing, Outcome, deliberate
 from sgr_cli.detection.tiers import Odds, Tiers, tiers_of
 from sgr_cli.detection.trusted import reviewed_are_trusted, unswapped_labels
 
@@ -88,7 +88,10 @@ class Detection(Tiers):
     def chances_of(self, queries: np.ndarray) -> np.ndarray:
         """The chance of each class for new samples."""
         # Where no witness could prove itself, as in a tiny set, all of them still count a little.
-        fit = Fit(self.fit.weights + 0.05, self.fit.offsets)
+        weights = self.fit.weights + 0.05
+        # Offsets that differ no more than small classes' do by chance are evened out.
+        offsets, by_chance = self.fit.offsets, np.mean(2 / (self.evidence.counts + 0.5))
+        fit = Fit(weights, offsets * (1 - by_chance / max(offsets.var(), by_chance)))
         with one_blas_thread():
             return softmax(fit.logits(self.hearing.votes_on(queries)))
 
@@ -136,9 +139,7 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
     outcome = deliberate(witnesses, evidence, start, crowd, importance)
     unswapped = np.where(evidence.open_labels >= 0, start, audited)
 
-    # In the rounds a label echoes back from its neighbours, so these come from before them.
-    rates = rates_of(outcome.first_logits, unswapped, importance)
-    obstacle = _obstacle(outcome.first_logits, evidence, start, importance)
+    rates, obstacle = _assess(outcome, evidence, start, importance)
 
     def weighed(hearing: Hearing, likelihoods: np.ndarray) -> tuple[Fit, np.ndarray]:
         settled = evidence.settled(likelihoods.copy())
@@ -187,13 +188,24 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
     )
 
 
-def _obstacle(
-    logits: np.ndarray, evidence: Evidence, start: np.ndarray, importance: np.ndarray
-) -> str | None:
-    """Where most labels are wrong, the known classes can still show that the features are good."""
+def _assess(
+    outcome: Outcome, evidence: Evidence, start: np.ndarray, importance: np.ndarray
+) -> tuple[Rates, str | None]:
+    """The rates of wrong labels besides swaps, and why the labels cannot be judged, if so.
+
+    In the rounds a label echoes back from its neighbours. So both come from the votes before
+    them, unless the rounds have found classes that no echo explains.
+    """
+    logits = outcome.first_logits
+    unswapped = np.where(evidence.open_labels >= 0, start, evidence.audited_labels)
+    is_found = found_classes(outcome.hearing.votes, outcome.beliefs, start)
+    if is_found and can_judge(logits, start, importance, least_lift=0):
+        return rates_of(outcome.last_logits, unswapped, importance), None
+    rates = rates_of(logits, unswapped, importance)
+    # Where most labels are wrong, the known classes can still show that the features are good.
     if can_judge(logits, start, importance) or can_judge(logits, evidence.truths, importance):
-        return None
-    return TOO_FEW if evidence.has_too_few else WEAK_FEATURES
+        return rates, None
+    return rates, TOO_FEW if evidence.has_too_few else WEAK_FEATURES
 
 
 def _importance(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:

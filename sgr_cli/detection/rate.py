@@ -1,5 +1,6 @@
 """How many labels are wrong, and whether the features can tell at all."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,10 @@ from scipy.special import expit, ndtri
 from sgr_cli.detection.constants import (
     CLEAR_GAP,
     FEWEST_TO_JUDGE,
+    LEAST_CONSISTENCY,
     LEAST_LIFT,
     LEAST_SIGNIFICANCE,
+    LEAST_TIMES_CHANCE,
     RATE_PRIOR,
     RATE_QUANTILES,
 )
@@ -110,7 +113,26 @@ def clarity(logits: np.ndarray) -> np.ndarray:
     return (places - (sizes.cumsum() - sizes)[leaders] + 0.5) / sizes[leaders]
 
 
-def can_judge(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> bool:
+def found_classes(votes: Sequence[np.ndarray], beliefs: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether every witness bears out the beliefs, and they match the labels far beyond chance.
+
+    With many classes that can hold where half of the labels are wrong, and the first votes poor.
+    """
+    known = labels >= 0
+    if not known.any():
+        return False
+    believed, shares = beliefs.argmax(axis=1)[known], np.bincount(labels[known]) / known.sum()
+    is_borne_out = np.array([each.argmax(axis=1)[known] == believed for each in votes])
+    matches = np.mean(is_borne_out & (believed == labels[known]))
+    return bool(
+        is_borne_out.mean(axis=1).min() >= LEAST_CONSISTENCY
+        and matches >= LEAST_TIMES_CHANCE * shares @ shares
+    )
+
+
+def can_judge(
+    logits: np.ndarray, labels: np.ndarray, importance: np.ndarray, least_lift: float = LEAST_LIFT
+) -> bool:
     """Whether the samples that look most like each class carry its label far beyond chance."""
     known = labels >= 0
     labels, logits = labels[known], logits[known]
@@ -127,5 +149,5 @@ def can_judge(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) ->
     weights = np.minimum(counts, 30)  # a small class is measured less well
     error = np.sqrt(np.sum(weights**2 * shares * (1 - shares) / (sizes / 2 + 0.5)))
     return bool(
-        weights @ lifts > max(LEAST_LIFT * weights @ (1 - shares), LEAST_SIGNIFICANCE * error)
+        weights @ lifts > max(least_lift * weights @ (1 - shares), LEAST_SIGNIFICANCE * error)
     )

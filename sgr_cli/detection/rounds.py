@@ -44,6 +44,7 @@ class Hearing:
 @dataclass(frozen=True)
 class Outcome:
     first_logits: np.ndarray  # before the rounds, in which a label echoes back from its neighbours
+    last_logits: np.ndarray
     hearing: Hearing  # after them
     beliefs: np.ndarray
     sizes: np.ndarray  # the expected size of each class
@@ -93,7 +94,8 @@ def deliberate(
         sizes = totals if crowd else expected_sizes(counts, rate)
         # Each class keeps its expected size, so that none swallows another.
         hearing = Hearing(witnesses, beliefs * (sizes / (totals + 1e-9)).astype(np.float32))
-    return Outcome(first_logits, hearing, beliefs, sizes)
+    last_logits = _bold_logits(weights, hearing.votes) + np.log(sizes + 0.5, dtype=np.float32)
+    return Outcome(first_logits, last_logits, hearing, beliefs, sizes)
 
 
 def _bold_logits(weights: np.ndarray, votes: Sequence[np.ndarray]) -> np.ndarray:
