@@ -190,7 +190,7 @@ def test_a_series_of_texts_is_a_table_of_one_column():
 
 def test_the_digest_of_rows_follows_every_cell():
     table, matrix = mixed().dropna(), wide_sparse()
-    changed = [table.assign(**{name: np.roll(table[name], 1)}) for name in table]
+    changed = [table.assign(**{name: table[name].array[::-1]}) for name in table]
     digests = [rows_digest(rows) for rows in (table, *changed, matrix, 2 * matrix)]
     assert len(set(digests)) == len(digests)
     assert rows_digest(mixed().dropna()) == digests[0]

@@ -15,8 +15,18 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
-# Okabe and Ito's colours. Marker and dash tell the methods apart in grey too.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#000000", "#D55E00", "#CC79A7", "#56B4E9")
+# The first seven are Okabe and Ito's. Marker and dash tell the methods apart in grey too.
+_COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#000000",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#888888",
+    "#661188",
+)
 _MARKERS = "s^Dov*PX<>ph"
 _DASHES = ((0, (5, 2)), (0, (1, 1.3)), (0, (5, 1.5, 1, 1.5)), "-", (0, (9, 1.5)))
 _STYLE = {
@@ -123,8 +133,8 @@ def curves(panel: Axes, points: pd.DataFrame, styles: Styles, places: np.ndarray
     `places` are the values that x can take, in order.
     """
     spacing = np.diff(places).min() if len(places) > 1 else 10.0
-    # Side by side, so that the bars do not hide each other.
-    shifts = (np.arange(len(styles)) - (len(styles) - 1) / 2) * min(0.05, 0.45 / len(styles))
+    # Side by side, so that the bars do not hide each other, but too near to pass for other values.
+    shifts = (np.arange(len(styles)) - (len(styles) - 1) / 2) * min(0.05, 0.2 / len(styles))
     for (method, style), shift in zip(styles.items(), shifts * spacing, strict=True):
         rows = points[points["method"] == method].sort_values("x")
         means, bars = 100 * rows["mean"], 100 * rows["std"].fillna(0)

@@ -1,6 +1,5 @@
 """A run's figures of its classifiers: the paper's Figure 1, and their differences."""
 
-import math
 import textwrap
 
 import numpy as np
@@ -90,13 +89,23 @@ def _against_lambda(panel: Axes, run: Run, styles: Styles) -> str:
         means = scores["mean"].where(scores["size"] >= row.n_splits)
         panel.plot(scores.index, 100 * means, **style)
     panel.set_xscale("log")
-    ticks = lams[:: math.ceil(len(lams) / MOST_TICKS)]
+    ticks = _spaced(lams)
     panel.set_xticks(ticks, [f"{lam:.3g}" for lam in ticks], rotation=45)
     panel.minorticks_off()
     panel.set(xlabel="λ", ylabel=f"{run.metric.title} (%)", xlim=(ends[0] / 1.15, ends[1] * 1.15))
     panel.margins(y=0.3)
     from_zero(panel)
     return f"Against λ, with {percent(level)} wrong labels"
+
+
+def _spaced(lams: np.ndarray) -> list[float]:
+    """Those that lie far enough apart on a log scale for each to have a label."""
+    least_ratio = (lams[-1] / lams[0]) ** (1 / (1.5 * MOST_TICKS))
+    kept = [lams[0]]
+    for lam in lams[1:]:
+        if lam >= least_ratio * kept[-1]:
+            kept.append(lam)
+    return kept
 
 
 def draw_differences(run: Run, look: Look) -> Figure:

@@ -14,6 +14,7 @@ from sgr_cli.study.results.run import Run, Sweep
 
 Rows = list[list[str]]  # the first is the header
 WORSE_MARK, BETTER_MARK = "•", "◦"
+_MOST_METHODS_WITH_SPREAD = 6  # in columns; a wider table would be too small to read on a page
 
 
 class Cell(str):
@@ -69,7 +70,7 @@ def score_table(run: Run) -> Table | None:
 def sweep_table(sweep: Sweep) -> Table | None:
     """A row for each point and level, and a column for each method."""
     entries = [
-        ([*values, percent(level)], _cells_at(run, level))
+        ([*values, percent(level)], _cells_at(run, level, _has_spread(sweep)))
         for values, run in _points(sweep)
         for level in run.levels
     ]
@@ -80,7 +81,7 @@ def overall_table(sweep: Sweep) -> Table | None:
     """A row for each point, with the mean over its levels."""
     if all(len(run.levels) == 1 for run in sweep.runs):
         return None
-    entries = [(values, _cells_overall(run)) for values, run in _points(sweep)]
+    entries = [(values, _cells_overall(run, _has_spread(sweep))) for values, run in _points(sweep)]
     return _joint_table(sweep, [], entries, ", averaged over the levels of noise")
 
 
@@ -107,8 +108,9 @@ def _joint_table(
     names, keys = names_in(*sweep.runs), list(map(words.key_title, sweep.keys))
     rows = [[*keys, *titles, *(names[label] for label in labels)]]
     rows += [[*start, *(cells.get(label, "–") for label in labels)] for start, cells in entries]
+    spread = _spread_words(sweep.runs) if _has_spread(sweep) else ""
     caption = (
-        f"{words.metric_title(sweep)} in %{_spread_words(sweep.runs)} by "
+        f"{words.metric_title(sweep)} in %{spread} by "
         f"{' and '.join(keys).lower()}{remark}: {words.sweep_description(sweep)}."
     )
     n_text_columns, key = len(keys) + len(titles), _key(rows, sweep.runs)
@@ -119,25 +121,34 @@ def _joint_table(
     return Table(rows, caption, n_text_columns, key, has_footer=bool(ranking))
 
 
+def _has_spread(sweep: Sweep) -> bool:
+    labels = {label for run in sweep.runs for label in run.classifiers}
+    return len(labels) <= _MOST_METHODS_WITH_SPREAD
+
+
 def _spread_words(runs: list[Run]) -> str:
     return ", mean ± standard deviation," if any(run.n_splits > 1 for run in runs) else ""
 
 
-def _cells_at(run: Run, level: float) -> dict[str, str]:
+def _cells_at(run: Run, level: float, with_spread: bool = True) -> dict[str, str]:
     scores, tests = run.scores, run.comparisons
-    return _cells(run, scores[scores["noise"] == level], tests[tests["noise"] == level])
+    return _cells(
+        run, scores[scores["noise"] == level], tests[tests["noise"] == level], with_spread
+    )
 
 
-def _cells_overall(run: Run) -> dict[str, str]:
+def _cells_overall(run: Run, with_spread: bool) -> dict[str, str]:
     chosen = run.trials[run.trials["selected"]]
     by_split = chosen.groupby(["method", "split"])[run.metric.column].agg(["mean", "size"])
     whole = by_split.loc[by_split["size"] == len(run.levels), "mean"]
     scores = whole.groupby("method").agg(mean="mean", std="std", n_splits="size")
     scores = scores.reindex(run.classifiers).fillna({"n_splits": 0})
-    return _cells(run, scores.reset_index(), run.overall)
+    return _cells(run, scores.reset_index(), run.overall, with_spread)
 
 
-def _cells(run: Run, scores: pd.DataFrame, tests: pd.DataFrame) -> dict[str, str]:
+def _cells(
+    run: Run, scores: pd.DataFrame, tests: pd.DataFrame, with_spread: bool
+) -> dict[str, str]:
     """A cell for each method. The best as printed is bold, unless it owes that to lost splits."""
     means = scores[scores["n_splits"] == run.n_splits].set_index("method")["mean"]
     best = (run.metric.sign * means).idxmin() if len(means) > 1 else None
@@ -146,7 +157,7 @@ def _cells(run: Run, scores: pd.DataFrame, tests: pd.DataFrame) -> dict[str, str
     def cell(row: Any) -> str:
         if not row.n_splits:
             return "failed"
-        text = _spread(100 * row.mean, 100 * row.std)
+        text = _spread(100 * row.mean, 100 * row.std if with_spread else math.nan)
         if row.n_splits < run.n_splits:
             text += f" ({row.n_splits:g} of {run.n_splits} splits)"
         is_best = best is not None and row.method in means

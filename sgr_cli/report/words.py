@@ -138,7 +138,7 @@ def _facts(run: Run) -> list[str]:
     noun = "HOG feature" if data.get("feature_kind") == "hog" else "feature"
     noun = f"whitened {noun}" if data.get("whitened") else noun
     found = [
-        data.get("name") or data["source"],
+        data.get("name") or _DATA_NAMES.get(data["source"], data["source"]),
         counted(data["n_features"], noun) + _REDUCTIONS.get(data.get("reduce"), ""),
         _NOISES.get(noise, f"{noise} noise"),
     ]

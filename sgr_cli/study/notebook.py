@@ -101,6 +101,11 @@ def load_run(folder: str | os.PathLike[str]) -> StudyResults:
     -------
     StudyResults
         As from `run_study`.
+
+    Examples
+    --------
+    >>> load_run("results/yale").summary["method"].unique().tolist()  # in the checkout
+    ['svm', 'src', 'group_lasso', 'sgrc']
     """
     folder = Path(folder).expanduser()
     if (folder / "sweep.csv").exists():
