@@ -118,7 +118,7 @@ def junk_table() -> str:
     for name, spoilt in junk_sets():
         results.append({"Junk": name, **measured(spoilt)})
         print(results[-1], flush=True)
-    rows = [["Junk", "AP", "Nearest label", "cleanlab", "Behind on"]]
+    rows = [["Junk", "AP", "Nearest label", "cleanlab", "Sets behind"]]
     for name, part in pd.DataFrame(results).groupby("Junk", sort=False):
         n_behind = np.sum(part["AP"].round(2) < part["cleanlab"].round(2))
         means = [f"{part[column].mean():.2f}" for column in rows[0][1:4]]
