@@ -112,3 +112,13 @@ def test_a_repaired_classifier_is_its_estimator_on_the_votes_labels(inner):
     assert model.classes_[model.decision_function(DIGITS[160:]).argmax(axis=1)].tolist() == list(
         expected
     )
+
+
+def test_a_repair_passes_the_groups_to_the_vote():
+    rows, noisy = DIGITS[:120], flip_labels(DIGIT[:120], 0.2, random_state=0)
+    groups = np.arange(120) // 20
+    model = RepairedClassifier(KNeighborsClassifier(1))
+    without = model.fit(rows, noisy).label_scores_
+    expected = RepairedSGRC().fit(rows, noisy, groups).label_scores_
+    assert model.fit(rows, noisy, groups).label_scores_ == pytest.approx(expected)
+    assert without != pytest.approx(expected)

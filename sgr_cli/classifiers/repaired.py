@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
 from sgr_cli.classifiers import estimators
@@ -57,16 +56,21 @@ class RepairedClassifier(ScoringClassifier):
             raise InputError("estimator must be a classifier, such as {type: sgrc} in a config.")
         estimators.check_params(self._inner())
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Repair the labels of the samples (n_samples, n_features), and train on them."""
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Repair the labels of the samples (n_samples, n_features), and train on them.
+
+        Samples of one of the `groups` never vouch for each other.
+        """
         self.check_params()
         rows, labels = self._training_set(X, y)
-        scores, suggested = _repair(rows.tobytes(), labels.astype(np.int64).tobytes())
+        groups = None if groups is None else np.asarray(groups)
+        group_names = None if groups is None else tuple(groups)
+        scores, suggested = _repair(rows.tobytes(), tuple(labels), group_names)
         repaired = suggested.copy()
         while len(lost := np.setdiff1d(labels, repaired)):
             repaired = np.where(np.isin(labels, lost), labels, repaired)
         self.label_scores_, self.suggested_labels_ = scores.copy(), self.classes_[repaired]
-        self.estimator_ = clone(self._inner()).fit(rows, self.suggested_labels_)
+        self.estimator_ = estimators.fit(self._inner(), rows, self.suggested_labels_, groups)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -91,7 +95,8 @@ class RepairedClassifier(ScoringClassifier):
 
 
 @lru_cache(maxsize=1)  # the settings of a grid repair the same labels, one after another
-def _repair(rows: bytes, labels: bytes) -> tuple[np.ndarray, np.ndarray]:
-    given = np.frombuffer(labels, np.int64).copy()
-    vote = RepairedSGRC().fit(np.frombuffer(rows).reshape(len(given), -1).copy(), given)
+def _repair(
+    rows: bytes, labels: tuple[int, ...], groups: tuple[Any, ...] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    vote = RepairedSGRC().fit(np.frombuffer(rows).reshape(len(labels), -1).copy(), labels, groups)
     return vote.label_scores_, vote.suggested_labels_
