@@ -84,7 +84,9 @@ def faces() -> Iterator[Row]:
     for draw in range(10, 15):
         for data in flipped_faces(draw):
             flagged = audit_labels(data.X, data.given).flagged
-            counts.append([data.name, np.sum(flagged & data.wrong), flagged.sum(), data.wrong.sum()])
+            counts.append(
+                [data.name, np.sum(flagged & data.wrong), flagged.sum(), data.wrong.sum()]
+            )
     totals = pd.DataFrame(counts).groupby(0, sort=False).sum()
     for name, (hits, n_flagged, n_wrong) in totals.iterrows():
         figures = f"{hits / n_flagged:.2f}, {hits / n_wrong:.2f}"

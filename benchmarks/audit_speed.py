@@ -4,10 +4,10 @@ Writes the last tables of docs/audit-results.md. Name parts to run only those:
 python benchmarks/audit_speed.py against_cleanlab
 """
 
+import logging
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +16,18 @@ import peer
 from commands import cost
 from pages import chosen, fill, markdown
 from sets import SEED, Samples, real_sets, round_clusters
+from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
+from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
 from sgr_cli import audit_labels, flip_labels
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.common.seeds import random_stream
 
 PAGE = "audit-results.md"
+N_ANNOTATORS = 5_000
 
 
 def like_embeddings(n_samples: int) -> Samples:
@@ -37,9 +41,13 @@ def like_embeddings(n_samples: int) -> Samples:
     return np.vstack(parts), np.repeat(np.arange(10), size)
 
 
-def by_cleanlab(X: np.ndarray, labels: np.ndarray, is_tuned: bool) -> np.ndarray:
-    """The tuned strength is the one that the peer picks on CIFAR. It also converges sooner."""
-    model = LogisticRegression(C=1 / X.var(axis=0).sum() if is_tuned else 1, max_iter=1000)
+def by_audit(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return audit_labels(X, labels).scores
+
+
+def by_cleanlab(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """With the strength that the peer picks on CIFAR, at which it also converges soonest."""
+    model = LogisticRegression(C=1 / X.var(axis=0).sum(), max_iter=1000)
     chances = peer.held_out_chances(model, X, labels)
     peer.find_label_issues(labels, chances, n_jobs=1)
     return peer.cleanlab_suspicions(labels, chances)[1]
@@ -53,40 +61,64 @@ def timed(rank: Callable, X: np.ndarray, truth: np.ndarray) -> tuple[float, floa
         return time.process_time() - started, average_precision_score(labels != truth, scores)
 
 
+def race(name: str, samples: Samples) -> list[str]:
+    (ours, our_ap), (theirs, their_ap) = (timed(x, *samples) for x in (by_audit, by_cleanlab))
+    return [
+        f"{name}, {len(samples[0]):,} × {samples[0].shape[1]}",
+        f"{ours:.1f} ({theirs:.1f})",
+        f"{theirs / ours:.1f}",
+        f"{our_ap:.3f} ({their_ap:.3f})",
+    ]
+
+
 def against_cleanlab() -> None:
-    methods = [lambda X, y: audit_labels(X, y).scores]
-    methods += [partial(by_cleanlab, is_tuned=is_tuned) for is_tuned in (False, True)]
-    for method in methods:  # so that imports are not counted
-        timed(method, *round_clusters(7_000, 20))
-    rows = []
-    for name, make in {"Like embeddings": like_embeddings, "Round": round_clusters}.items():
-        for size in (5_000, 50_000):
-            samples = make(size)
-            ours, *theirs = (timed(method, *samples) for method in methods)
-            cells = [f"{s:.1f} s ({s / ours[0]:.2f}×), AP {ap:.3f}" for s, ap in theirs]
-            rows.append([name, f"{size:,}", f"{ours[0]:.1f} s, AP {ours[1]:.3f}", *cells])
-    header = ["Clusters", "Samples", "`audit_labels`", "cleanlab, C = 1", "cleanlab, C tuned"]
-    fill(PAGE, "speed", markdown([header, *rows]))
+    race("Imports are not counted", round_clusters(500))
+    rows = [race("Embedding", like_embeddings(size)) for size in (5_000, 50_000)]
+    rows.append(race("Round clusters", round_clusters(50_000)))
+    fill(PAGE, "speed", markdown([["Samples", "Seconds", "Times as fast", "AP"], *rows]))
+
+
+def table() -> None:
+    """cleanlab's forests take many minutes, so its fits are stopped once it has lost."""
+    X, truth = make_classification(100_000, 30, n_informative=12, n_classes=3, random_state=SEED)
+    ours, _ = timed(by_audit, X, truth)
+    labels, started = flip_labels(truth, 0.2, random_state=SEED), time.process_time()
+    with threadpool_limits(1):
+        for model in peer.candidate_models(X, is_table=True):
+            for training, _ in KFold(peer.N_FOLDS).split(X):
+                if time.process_time() - started < 1.5 * ours:
+                    model.fit(X[training], labels[training])
+    theirs = time.process_time() - started
+    said = f"A table of 100,000 × 30 takes {ours:.0f} s, and cleanlab's five models at least "
+    fill(PAGE, "table speed", f"{said}{theirs:.0f} s.")
+
+
+def audited(n_samples: int, n_features: int, n_votes: int = 0) -> list[str]:
+    X, truth = round_clusters(n_samples, n_features)
+    X, labels = unit_rows(X).astype(np.float32), flip_labels(truth, 0.2, random_state=SEED)
+    with tempfile.TemporaryDirectory() as folder:
+        source, out, votes = (Path(folder, x) for x in ("data.npz", "audit.csv", "votes.csv"))
+        np.savez(source, X=X, y=labels)
+        del X
+        if n_votes:
+            samples = np.arange(n_votes) % n_samples
+            annotators = (samples + 997 * (np.arange(n_votes) // n_samples)) % N_ANNOTATORS
+            said = flip_labels(truth[samples], 0.3, random_state=SEED)
+            cast = pd.DataFrame({"sample": samples, "annotator": annotators, "label": said})
+            cast.to_csv(votes, index=False)
+        spent = cost("audit", source, "--out", out, *(["--votes", votes] if n_votes else []))
+    name = f"{n_samples:,} × {n_features}"
+    if n_votes:
+        name += f", {n_votes:,} votes by {N_ANNOTATORS:,} annotators"
+    return [name, f"{spent.seconds:.0f} s", f"{spent.megabytes / 1000:.1f} GB"]
 
 
 def large() -> None:
-    rows = []
-    for shape in [(5_000, 384, 10), (50_000, 384, 10), (50_000, 384, 1_000), (1_000_000, 128, 10)]:
-        X, truth = round_clusters(*shape)
-        labels = flip_labels(truth, 0.2, random_state=SEED)
-        with tempfile.TemporaryDirectory() as folder:
-            source, out = Path(folder, "data.npz"), Path(folder, "audit.csv")
-            np.savez(source, X=X.astype(np.float32), y=labels)
-            del X
-            spent = cost("audit", source, "--out", out)
-            scores = pd.read_csv(out).sort_values("sample")["score"]
-        precision = average_precision_score(labels != truth, scores)
-        cells = f"{spent.seconds:.0f} s", f"{spent.megabytes:,.0f} MB", f"{precision:.3f}"
-        rows.append([*(f"{count:,}" for count in shape), *cells])
-    header = ["Samples", "Features", "Classes", "Time", "Memory", "AP"]
-    fill(PAGE, "large", markdown([header, *rows], n_text_columns=0))
+    rows = [audited(200_000, 128), audited(200_000, 128, 1_000_000), audited(1_000_000, 128)]
+    fill(PAGE, "large", markdown([["Samples", "Time", "Memory"], *rows]))
 
 
 if __name__ == "__main__":
-    for part in chosen({each.__name__: each for each in (against_cleanlab, large)}):
+    logging.disable(logging.WARNING)
+    for part in chosen({each.__name__: each for each in (against_cleanlab, table, large)}):
         part()

@@ -49,11 +49,10 @@ class LabelledSet:
             return self.X
         numbers = self.X.select_dtypes("number")
         others = self.X.drop(columns=numbers.columns)
-        levels = [pd.get_dummies(others, columns=others.columns)] if others.shape[1] else []
-        return np.hstack([scale(numbers.fillna(numbers.median())), *levels]).astype(float)
-
-    def with_true_labels(self) -> "LabelledSet":
-        return replace(self, labelling="", given=self.truth)
+        parts = [scale(numbers.fillna(numbers.median()))] if numbers.shape[1] else []
+        if others.shape[1]:
+            parts.append(pd.get_dummies(others, columns=others.columns))
+        return np.hstack(parts).astype(float)
 
 
 def data_file(name: str) -> Path:

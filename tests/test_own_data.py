@@ -82,7 +82,9 @@ def test_a_table_in_mixed_units_is_audited_well_with_no_options(sgr, wine):
     sgr("audit", "noisy.csv", "--out", "audit.csv")
     flagged = set(read("audit.csv").query("flagged")["sample"])
     flipped = {f"w{i}" for i in np.flatnonzero(noisy != wine["Label"])}
-    assert len(flagged & flipped) > 0.8 * max(len(flagged), len(flipped))
+    doubtful = set(read("audit.csv").query("doubtful")["sample"])
+    assert len(flagged & flipped) > max(0.9 * len(flagged), 0.6 * len(flipped))
+    assert len(doubtful & flipped) > 0.9 * len(flipped)
 
 
 def test_audit_says_when_it_has_little_to_go_on(sgr):

@@ -16,6 +16,7 @@ from scipy import special
 from sgr_cli.audit.verdicts import RANDOM, Verdict
 
 _TAIL = 0.025
+_FEWEST_DRAWS = 10  # with fewer, the middle of the interval says more of the prior than the data
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,9 @@ class Remaining:
         draws = "1 random draw" if self.n_draws == 1 else f"{self.n_draws:,} random draws"
         if self.n_skipped:
             draws += f", of which {self.n_skipped:,} had no verdict"
+        share = f"about {self.share:.1%}" if self.n_draws >= _FEWEST_DRAWS else "too early to say"
         return (
-            f"Wrong labels that remain: about {self.share:.1%} "
+            f"Wrong labels that remain: {share} "
             f"(95% interval {self.low:.1%} to {self.high:.1%}, from {draws})."
         )
 

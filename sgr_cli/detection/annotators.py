@@ -17,7 +17,6 @@ class Annotators:
     n_votes: np.ndarray
     accuracy: np.ndarray  # the expected share of their votes that are right
     confusion: np.ndarray  # their commonest mistake as (true class, class said), or (−1, −1)
-    confusion_count: np.ndarray
 
 
 class Crowd:
@@ -75,14 +74,13 @@ class Crowd:
             self._cast @ _counts(samples, posterior.argmax(axis=1), posterior.shape)
         ).toarray()
         mistakes[positions, self._labels] = 0
-        confusion, count = np.full((len(right), 2), -1), np.zeros(len(right), int)
+        confusion = np.full((len(right), 2), -1)
         commonest_first = np.argsort(-mistakes.max(axis=1), kind="stable")
         who, firsts = np.unique(self._annotators[commonest_first], return_index=True)
         pairs = commonest_first[firsts]
         confusion[who] = np.c_[mistakes[pairs].argmax(axis=1), self._labels[pairs]]
-        count[who] = mistakes[pairs].max(axis=1)
-        confusion[count == 0] = -1
-        return Annotators(self._n_votes, right / np.maximum(self._n_votes, 1), confusion, count)
+        confusion[who[mistakes[pairs].max(axis=1) == 0]] = -1
+        return Annotators(self._n_votes, right / np.maximum(self._n_votes, 1), confusion)
 
 
 def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]) -> sparse.csr_array:

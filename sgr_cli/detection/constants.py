@@ -1,4 +1,4 @@
-"""The constants that shape the detector's answers. docs/audit-results.md measures the main ones."""
+"""The constants that shape the detector's answers."""
 
 # Witnesses
 N_NEIGHBOURS = 30  # enough for a local code, and for a set of near copies to end within them
@@ -14,7 +14,7 @@ OFFSET_PENALTY = 2.0  # holds each class's offset near the log of its size
 FIRST_RATE = 0.1  # the share of wrong labels that is assumed until it has been measured
 
 # Rounds of beliefs
-N_ROUNDS = 10
+N_ROUNDS = 10  # the beliefs have settled by then
 SHARPNESS = 2.0  # the spread of the logits in the rounds: bold, so that wrong labels lose weight
 LOCAL_ECHO = 0.15  # of the local code's weight, since neighbours return a label most directly
 
@@ -23,16 +23,19 @@ RATE_PRIOR = 5.0  # its prior is exponential with a mean of 1/5, so weak feature
 RATE_QUANTILES = (0.1, 0.8)  # of its posterior: the floor, and the ceiling
 CLEAR_GAP = (2.0, 3.0)  # mean leads in standard deviations, between which overlap fades out
 PSEUDO_MISTAKES = 2.0  # for each pair of classes: fewer than that show no pattern
-MOST_MISTAKEN = 0.5  # of a class's labels, so that a rare class is never explained away whole
+MOST_MISTAKEN = 0.5  # of a class's labels, so a rare class is never explained away whole
 
 # The ranking and the flags
 LARGE_CLASS_DISCOUNT = 1.25  # a power of a class's size, since people send unsure cases there
-FLAG_ODDS = 2.5  # that the label is wrong, with the rate at its floor
-MOST_FLAGS = 2.0  # times the wrong labels that the floor shows, so that flags cannot do net harm
+FLAG_ODDS = 2.5  # that the label is wrong, with a cautious rate of wrong labels
+MOST_FLAGS = 2.0  # times the wrong labels at that rate: more flags would surely do net harm
+
+# Whether labels can be judged
 FEWEST_TO_JUDGE = 3  # samples in a class. A smaller one may be real, or a typing error
 LEAST_LIFT = 0.3  # from chance (0) to perfect (1), of the labels of each class's clearest samples
 LEAST_SIGNIFICANCE = 3.0  # of that lift, in standard errors
-LEAST_CONSISTENCY, LEAST_TIMES_CHANCE = 0.8, 5.0  # an echo among photos' pixels stays below both
+LEAST_CONSISTENCY = 0.8  # of votes with beliefs. The echo among photos' pixels stays below it
+LEAST_TIMES_CHANCE = 5.0  # of votes with labels. With few classes, an echo is consistent too
 
 # Verdicts
 VERDICTS_FOR_HALF_TRUST = 20  # with that many, verdicts and labels have equal weight

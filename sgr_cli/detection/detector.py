@@ -138,8 +138,7 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
     witnesses, start = panel.witnesses(evidence), unswapped_labels(panel, evidence)
     outcome = deliberate(witnesses, evidence, start, crowd, importance)
     unswapped = np.where(evidence.open_labels >= 0, start, audited)
-
-    rates, obstacle = _assess(outcome, evidence, start, importance)
+    rates, obstacle = _assess(outcome, evidence, start, unswapped, importance)
 
     def weighed(hearing: Hearing, likelihoods: np.ndarray) -> tuple[Fit, np.ndarray]:
         settled = evidence.settled(likelihoods.copy())
@@ -189,7 +188,11 @@ def _judge(panel: Panel, given: Evidence) -> Detection:
 
 
 def _assess(
-    outcome: Outcome, evidence: Evidence, start: np.ndarray, importance: np.ndarray
+    outcome: Outcome,
+    evidence: Evidence,
+    start: np.ndarray,
+    unswapped: np.ndarray,
+    importance: np.ndarray,
 ) -> tuple[Rates, str | None]:
     """The rates of wrong labels besides swaps, and why the labels cannot be judged, if so.
 
@@ -197,7 +200,6 @@ def _assess(
     them, unless the rounds have found classes that no echo explains.
     """
     logits = outcome.first_logits
-    unswapped = np.where(evidence.open_labels >= 0, start, evidence.audited_labels)
     is_found = found_classes(outcome.hearing.votes, outcome.beliefs, start)
     if is_found and can_judge(logits, start, importance, least_lift=0):
         return rates_of(outcome.last_logits, unswapped, importance), None
