@@ -8,6 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from sgr_cli import SGRC, RepairedSGRC, audit_labels, flip_labels, load_dataset
 from sgr_cli.common.rows import unit_rows
+from sgr_cli.detection import panel
 
 
 @pytest.fixture
@@ -72,6 +73,14 @@ def test_flips_are_found_and_counted(rng, sizes, least_right):
     assert 0.05 <= model.noise_rate_ <= 0.1
 
 
+def test_groups_reach_the_detector(rng):
+    X, truth = clusters(rng, [15, 15])
+    labels, groups = np.r_[1, truth[1:]].repeat(40), np.arange(30).repeat(40)
+    X = unit_rows(X[groups] + 0.2 * rng.normal(size=(1200, 12)))
+    alone, grouped = (RepairedSGRC().fit(X, labels, g).label_scores_[:40] for g in (None, groups))
+    assert alone.mean() < 0.25 < grouped.mean()
+
+
 def test_it_runs_the_audits_detector(rng):
     X, truth = clusters(rng, [40, 40, 40], distance=4.0)
     labels = flip_labels(truth, 0.2, random_state=rng)
@@ -120,7 +129,8 @@ def test_a_query_has_the_same_chances_alone_as_in_a_batch(rng, size, n_features)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_scikit_learns_estimator_checks():
+def test_scikit_learns_estimator_checks(monkeypatch):
+    monkeypatch.setattr(panel, "_FEWEST_FOR_MODELS", 1000)  # trees would take half a minute
     results = check_estimator(RepairedSGRC(), on_fail=None)
     assert results
     assert [each["check_name"] for each in results if each["status"] == "failed"] == []

@@ -41,7 +41,8 @@ def revised(
     truths, given = one_hot(evidence.truths[rows], n_classes), one_hot(labels, n_classes)
     chances = softmax(logits)
     # Floors let a verdict overturn any chance, and reveal mistakes that the labels alone hid.
-    by_others = np.log(chances + LEAST_CHANCE / n_classes)
+    # One or two verdicts may be slips, so they lower the certainty of the witnesses far less.
+    by_others = np.log(chances + LEAST_CHANCE / n_classes * min(len(rows) / 5, 1) ** 2)
     by_label = np.log(normalised(likelihoods.copy()) + trust * UNSEEN_MISTAKES / n_classes)
     nearby, nearby_same_label = _errors_nearby(samples, labels, rows, truths - chances[rows])
     clues = [by_others, given, nearby, nearby_same_label]
