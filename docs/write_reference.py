@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import get_type_hints
 
 import sgr_cli
 from sgr_cli import penalties, theory
@@ -34,6 +35,10 @@ def in_full(function: Callable) -> str:
     lines = [f"### {function.__name__}", "", f"`{call(function)}`", "", summary(function), ""]
     lines += [f"- `{name}`: {text}" for name, text in entries(function, "Parameters")]
     lines += [f"- *Returns:* {text}" for _, text in entries(function, "Returns")]
+    returned = get_type_hints(function)["return"]
+    names = [f"`{name}`" for name, _ in entries(returned, "Attributes")]
+    if names and returned.__module__.startswith("sgr_cli"):
+        lines.append(f"- *Attributes of the result:* {', '.join(names)}.")
     return "\n".join(lines)
 
 

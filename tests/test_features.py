@@ -16,11 +16,18 @@ from sklearn.decomposition import PCA
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import dataset_of
-from sgr_cli.features import Features, for_matrix, take
+from sgr_cli.features import Features, choose_features, take
 from sgr_cli.features.prepared import rows_digest
 from sgr_cli.features.text import Tfidf
 
 STANDARD = Features(standardize=True)
+
+
+def for_matrix(X):
+    """The default features of an array, a sparse matrix or a DataFrame."""
+    dataset = dataset_of(X)
+    features = choose_features(dataset)
+    return features.matrix(features.extract(dataset))
 
 
 def mixed(n=60, seed=0):

@@ -12,7 +12,6 @@ from sklearn.preprocessing import MaxAbsScaler
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import dataset_of
 from sgr_cli.datasets.dataset import Dataset, columns_of, numbers_of
 from sgr_cli.datasets.images.pictures import as_picture
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
@@ -141,13 +140,6 @@ def choose_features(dataset: Dataset, **chosen: Any) -> Features:
         normalize = _is_wide_and_sparse(dataset.samples)
         defaults = Features(encoder=TEXT_ENCODER, standardize=True, normalize=normalize)
     return replace(defaults if is_embedding else replace(defaults, encoder=None), **chosen)
-
-
-def for_matrix(X: Any) -> np.ndarray:
-    """The default features of a caller's array, sparse matrix or DataFrame."""
-    dataset = dataset_of(X)
-    features = choose_features(dataset)
-    return features.matrix(features.extract(dataset))
 
 
 def take(rows: Rows, positions: np.ndarray) -> Rows:

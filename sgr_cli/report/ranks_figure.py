@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -9,7 +10,8 @@ from sgr_cli.report import words
 from sgr_cli.report.drawing import Look, framed
 from sgr_cli.study.results.ranks import Ranking
 
-_LINE = {"color": "0.1", "linewidth": 0.8, "clip_on": False}
+_LINE: dict[str, Any] = {"color": "0.1", "linewidth": 0.8, "clip_on": False}
+_BAR: dict[str, Any] = _LINE | {"linewidth": 3}
 _BAR_STEP = 0.45  # heights are counted in rows of names
 
 
@@ -46,7 +48,7 @@ def draw_ranks(ranking: Ranking, names: dict[str, str], title: str, look: Look) 
         )
     for number, clique in enumerate(cliques, start=1):
         ends = ranks[clique[0]], ranks[clique[-1]]
-        panel.plot(ends, [_BAR_STEP * number] * 2, **_LINE | {"linewidth": 3})
+        panel.plot(ends, [_BAR_STEP * number] * 2, **_BAR)
 
     # The critical difference, to scale where it fits on the axis.
     difference = ranking.critical_difference

@@ -38,7 +38,7 @@ def write_report(folder: Path, look: Look, formats: Sequence[str], panel: str | 
     """The page and the tables, with the main figures or else the one panel that is asked for."""
     run = read_run(folder)
     drawings = _run_drawings(run)
-    stems = [stem for stem in ("figure1", "detection") if stem in drawings]
+    stems: list[str] = [stem for stem in ("figure1", "detection") if stem in drawings]
     if panel:
         stems = [f"figure1{panel}" if panel in ("a", "b") else panel]
         if stems[0] not in drawings:
@@ -115,7 +115,7 @@ def _page_figures(drawings: Drawings) -> dict[str, str]:
 
 
 def _table_contents(found: Mapping[str, Table | None], name: str) -> dict[str, str]:
-    contents = {}
+    contents: dict[str, str] = {}
     for stem, table in found.items():
         if table:
             contents |= table_files(stem, table, name if stem == "table" else f"{name}-{stem}")

@@ -210,15 +210,14 @@ def measures_in(detection: pd.DataFrame) -> dict[str, str]:
 
 def detection_table(finished: Run | Sweep) -> Table | None:
     """A row for each method, setting and level, over the splits where a measure is defined."""
+    points: list[tuple[list[str], Run]]
     if isinstance(finished, Run):
         points, keys, about = [([], finished)], [], words.description(finished)
         measures = measures_in(finished.detection)
     else:
         points, keys = _points(finished), list(map(words.key_title, finished.keys))
-        about, measures = (
-            words.sweep_description(finished),
-            measures_in(finished.joined("detection")),
-        )
+        about = words.sweep_description(finished)
+        measures = measures_in(finished.joined("detection"))
     rows = [[*keys, "Method", "Wrong labels", *measures.values()]]
     for values, run in points:
         for (name, level), splits in words.detection_rows(run).groupby(

@@ -179,7 +179,7 @@ def plan_study(config: Config, folder: Path, source: _Source | None = None) -> S
     data, is_kept = source.data.only_labelled(), source.data.labels >= 0
     _check_fit(config, data)
     with noting() as notices:
-        _tell_of_unused(config, data, np.count_nonzero(~is_kept))
+        _tell_of_unused(config, data, int(np.count_nonzero(~is_kept)))
         needs_test = any(method.kind.predicts for method in methods)
         splits = plan_splits(config, folder, data, is_kept, needs_test)
     _check_trials(_count_trials(config, methods, splits.count))

@@ -81,7 +81,8 @@ class ForeignCode:
 
 def foreign_code(method: Method) -> ForeignCode:
     names = [Path(name).name for name in method.types if name not in METHOD_TYPES]
-    waiting, seen = {name.partition(".")[0] for name in names}, set()
+    waiting = {name.partition(".")[0] for name in names}
+    seen: set[str] = set()
     code = ForeignCode(set(), {}, is_unseen="__main__" in waiting)
     while waiting := waiting - seen - {"__main__", *sys.stdlib_module_names}:
         seen.add(name := waiting.pop())
@@ -107,7 +108,9 @@ def _places(module: str) -> list[Path]:
         return []
     if spec is None:
         return []
-    return [Path(each) for each in spec.submodule_search_locations or [spec.origin] if each]
+    if spec.submodule_search_locations:
+        return list(map(Path, spec.submodule_search_locations))
+    return [Path(spec.origin)] if spec.origin else []
 
 
 def _versions_of(module: str) -> dict[str, str]:

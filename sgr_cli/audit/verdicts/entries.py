@@ -1,4 +1,4 @@
-"""The rows of a file of verdicts, as they stand. docs/fix.md describes the columns.
+"""The rows of a file of verdicts, as they stand. docs/review.md describes the columns.
 
 The file may have been typed or saved in a spreadsheet, so it is read leniently.
 """
