@@ -58,7 +58,7 @@ class Detection(Tiers):
     @property
     def consensus(self) -> np.ndarray:
         """The likeliest class. A lone vote stands unless it is flagged, as any label does."""
-        samples = self.evidence.votes.samples if self.evidence.votes else []
+        samples = self.evidence.votes.samples if self.evidence.votes else np.zeros(0, int)
         is_lone = np.bincount(samples, minlength=len(self.labels)) == 1
         return np.where(is_lone, self.suggested, self.posterior.argmax(axis=1))
 

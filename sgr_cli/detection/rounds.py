@@ -63,7 +63,7 @@ def deliberate(
     # Too few others could vouch for a label of a rare class, so it stands.
     is_rare = (labels >= 0) & (counts[labels] < FEWEST_TO_JUDGE)
     is_open = np.flatnonzero(evidence.open_labels >= 0)
-    chance = 1 - 1 / max(np.sum(counts >= FEWEST_TO_JUDGE), 2)
+    chance = 1 - 1 / max(int(np.sum(counts >= FEWEST_TO_JUDGE)), 2)
 
     def likelihoods(beliefs: np.ndarray, rate: float) -> np.ndarray:
         if crowd:
