@@ -48,10 +48,12 @@ bench: $(VENV)/.has-bench
 	$(PY) benchmarks/solvers.py
 	$(PY) benchmarks/commands.py
 	$(PY) benchmarks/reading.py
+	$(PY) benchmarks/review.py
 	$(PY) benchmarks/audit.py
+	$(PY) benchmarks/audit_hard_cases.py
+	$(PY) benchmarks/audit_votes.py
 	$(PY) benchmarks/audit_speed.py
-	$(PY) benchmarks/review.py accuracy
-	$(PY) benchmarks/review.py latency
+	$(PY) benchmarks/outliers.py
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

@@ -78,8 +78,7 @@ def load_dataset(
     Dataset
         Its `samples` are the features, and `target` the labels. `data` is a matrix of floats,
         which for a table holds only the numbers and vectors among the features. `images` are
-        grey and upright, or None. It also has `names`, `labelled`, `truth`, `groups`, `splits`
-        and, for a table, `roles`.
+        grey and upright, or None.
 
     Examples
     --------
