@@ -16,7 +16,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import chdir, suppress
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -70,18 +71,32 @@ def write(name: str, header: str, rows: list[list[str]]) -> None:
     fill("benchmarks.md", name, markdown([[header, "Measured"], *rows], 2))
 
 
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """The commands inherit it, so that no library's threads get a second core."""
+    cores = psutil.Process().cpu_affinity()
+    psutil.Process().cpu_affinity(cores[:1])
+    try:
+        yield
+    finally:
+        psutil.Process().cpu_affinity(cores)
+
+
+def against_cvxpy(jobs: int | None) -> str:
+    before = [run(jobs=jobs) for _ in range(3)]
+    slow = run("solver=cvxpy", jobs=jobs, out="slow")
+    fast = statistics.median_low(before + [run(jobs=jobs) for _ in range(4)])
+    ours, theirs = (pd.read_csv(f"{out}/trials.csv")["errors"] for out in ("run", "slow"))
+    return (
+        f"{slow.seconds / fast.seconds:.1f}× as fast ({fast}; cvxpy {slow.seconds:.0f} s). "
+        f"{(ours != theirs).sum()} of {len(ours)} error counts differ"
+    )
+
+
 def study() -> None:
-    rows = []
-    for jobs, how in ((None, "As typed"), (1, "Both with `--jobs 1`")):
-        before = [run(jobs=jobs) for _ in range(2)]
-        slow = run("solver=cvxpy", jobs=jobs, out="slow")
-        fast = statistics.median_low(before + [run(jobs=jobs) for _ in range(3)])
-        ours, theirs = (pd.read_csv(f"{out}/trials.csv")["errors"] for out in ("run", "slow"))
-        measured = (
-            f"{slow.seconds / fast.seconds:.1f}× as fast ({fast}; cvxpy {slow.seconds:.0f} s). "
-            f"{(ours != theirs).sum()} of {len(ours)} error counts differ"
-        )
-        rows.append([how, measured])
+    with on_one_core():
+        rows = [["On one core", against_cvxpy(1)]]
+    rows.append(["On every core", against_cvxpy(None)])
     write("study", "The Yale study against `solver=cvxpy`", rows)
 
 
