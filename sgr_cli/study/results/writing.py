@@ -142,10 +142,12 @@ def _design(study: Study) -> Design:
 
 
 def _is_checked_out(folder: Path, contents: dict[str, str], study: Study) -> bool:
-    """Whether the folder has the very same results from elsewhere, with a sound manifest."""
+    """Whether the folder has the very same results from elsewhere, by the same data and code."""
     if not was_written_here(folder) and holds(folder, contents):
         with suppress(InputError):
-            return read_run(folder).manifest["data"]["checksum"] == study.data_checksum
+            manifest = read_run(folder).manifest
+            is_same_code = manifest.get("source_checksum") == provenance.source_digest()
+            return is_same_code and manifest["data"]["checksum"] == study.data_checksum
     return False
 
 
