@@ -105,7 +105,7 @@ def vote_on_yale() -> Iterator[Row]:
     }
     errors = run_study(config).summary["error_mean"]
     figures = ", ".join(f"{error:.1%}" for error in errors)
-    yield "`sgrc_repair` on Yale at 7×7", "Error at 0, 20, 50% noise", figures
+    yield "The vote on Yale at 7×7", "Error at 0, 20, 50% noise", figures
 
 
 if __name__ == "__main__":
