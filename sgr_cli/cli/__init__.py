@@ -41,7 +41,7 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, COMMANDS)}")
         module, _ = COMMANDS[cmd_name]
-        with _without_collection():
+        with without_collection():
             return getattr(import_module(f"{__name__}.{module}"), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -61,7 +61,7 @@ def sgr() -> None:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def without_collection() -> Iterator[None]:
     """Modules live until the end, and scanning them for garbage takes a fifth of a small study."""
     gc.disable()
     try:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from sgr_cli.cli import without_collection
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.study.results.run import find_runs, find_sweeps
 
@@ -49,8 +50,9 @@ def plot(folder: Path, width: str, no_title: bool, panel: str | None, svg: bool)
     inches = _inches(width)
     # Files need no backend, and a wrong one would stop the import of matplotlib that follows.
     os.environ.pop("MPLBACKEND", None)
-    from sgr_cli.report.drawing import Look
-    from sgr_cli.report.run_page import write_report, write_sweep_report
+    with without_collection():
+        from sgr_cli.report.drawing import Look
+        from sgr_cli.report.run_page import write_report, write_sweep_report
 
     look = Look(inches, not no_title)
     formats = ["png", "pdf", "svg"] if svg else ["png", "pdf"]
