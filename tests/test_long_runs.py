@@ -144,9 +144,9 @@ def test_a_full_disk_loses_nothing(sgr, study, monkeypatch, writes_that_fit):
 
 def ask_for_fresh_workers():
     """Has the user's method load a library that cannot be forked, as if on Windows or macOS."""
-    Path("mine/jax.py").write_text("import os\nIMPORTER = os.getpid()")
-    check = "    assert jax.IMPORTER == os.getpid()\n"
-    Path("mine/own_tools.py").write_text(f"import jax\n{OWN_TOOLS}{check}")
+    Path("mine/tensorflow.py").write_text("import os\nIMPORTER = os.getpid()")
+    check = "    assert tensorflow.IMPORTER == os.getpid()\n"
+    Path("mine/own_tools.py").write_text(f"import tensorflow\n{OWN_TOOLS}{check}")
 
 
 @pytest.mark.parametrize("are_fresh", [False, True])
