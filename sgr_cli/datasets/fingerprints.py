@@ -77,10 +77,8 @@ def differ(dataset: Dataset, rows: list[int]) -> bool:
     if table is None or dataset.table_rows is None:
         return False
     return any(
-        len(set(map(repr, column.take(dataset.table_rows[rows]).to_pylist()))) > 1
-        for position, column in enumerate(table.columns)
-        if position not in (dataset.label_column, dataset.id_column)
-        and not _ROW_NUMBERS.fullmatch(key(table.header[position]))
+        len(set(map(repr, table.columns[position].take(dataset.table_rows[rows]).to_pylist()))) > 1
+        for position in _content_columns(table, dataset.label_column, dataset.id_column)
     )
 
 
@@ -108,12 +106,20 @@ def _of_samples(dataset: Dataset) -> np.ndarray:
     return _of_matrix(dataset.content)
 
 
+def _content_columns(table: Table, *left_out: int | None) -> list[int]:
+    """The positions of all columns but those left out and those named like row numbers."""
+    return [
+        position
+        for position, name in enumerate(table.header)
+        if position not in left_out and not _ROW_NUMBERS.fullmatch(key(name))
+    ]
+
+
 def _of_table(table: Table, *left_out: int | None) -> np.ndarray:
     """A sum to which a blank adds nothing, so that moved or empty columns make no difference."""
     total = np.zeros(len(table), np.uint64)
-    for position, name in enumerate(map(key, table.header)):
-        if position not in left_out and not _ROW_NUMBERS.fullmatch(name):
-            total += _in_column(table, position, _of_column(table, position))
+    for position in _content_columns(table, *left_out):
+        total += _in_column(table, position, _of_column(table, position))
     return total
 
 
