@@ -69,8 +69,9 @@ def score_table(run: Run) -> Table | None:
 
 def sweep_table(sweep: Sweep) -> Table | None:
     """A row for each point and level, and a column for each method."""
+    with_spread = _has_spread(sweep)
     entries = [
-        ([*values, percent(level)], _cells_at(run, level, _has_spread(sweep)))
+        ([*values, percent(level)], _cells_at(run, level, with_spread))
         for values, run in _points(sweep)
         for level in run.levels
     ]
@@ -81,7 +82,8 @@ def overall_table(sweep: Sweep) -> Table | None:
     """A row for each point, with the mean over its levels."""
     if all(len(run.levels) == 1 for run in sweep.runs):
         return None
-    entries = [(values, _cells_overall(run, _has_spread(sweep))) for values, run in _points(sweep)]
+    with_spread = _has_spread(sweep)
+    entries = [(values, _cells_overall(run, with_spread)) for values, run in _points(sweep)]
     return _joint_table(sweep, [], entries, ", averaged over the levels of noise")
 
 
