@@ -77,6 +77,7 @@ class UnitStore:
         """Keep the sound trials. Those that failed are tried again."""
         if sound := {name: record for name, record in unit.items() if record["status"] == OK}:
             text = json.dumps({"checksum": digest(key, sound), "unit": sound})
+            # write_atomically's checks of links and modes would slow a study of small units.
             self._units.mkdir(exist_ok=True)
             draft = self._units.with_name("unit.part")  # the folder's lock keeps others from it
             draft.write_bytes(text.encode())
