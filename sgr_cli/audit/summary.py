@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.audit.copies import training_members
-from sgr_cli.common.errors import listing
+from sgr_cli.common.errors import counted, listing
 
 if TYPE_CHECKING:
     from sgr_cli.audit.result import Audit
@@ -33,7 +33,7 @@ def sentences(audit: Audit) -> list[str]:
 
 
 def headline(audit: Audit) -> list[str]:
-    size = f"{_counted(len(audit), 'sample')} in {len(audit.classes):,} classes."
+    size = f"{counted(len(audit), 'sample')} in {len(audit.classes):,} classes."
     if n_unlabelled := audit.dataset.unlabelled.sum():
         size += f" Without a label: {n_unlabelled:,}, for which one is suggested."
     if n_several := audit.dataset.several.sum():
@@ -96,7 +96,7 @@ def _on_review(audit: Audit) -> list[str]:
 def on_trusted(audit: Audit) -> str | None:
     if audit.trusted is None:
         return None
-    line = f"The labels were checked against {_counted(len(audit.trusted), 'trusted sample')}."
+    line = f"The labels were checked against {counted(len(audit.trusted), 'trusted sample')}."
     trusted = set(map(str, audit.trusted.classes[audit.trusted.labels]))
     if unchecked := [name for name in map(str, audit.dataset.classes) if name not in trusted]:
         line += (
@@ -128,7 +128,7 @@ def on_copies(audit: Audit) -> str | None:
     if not sets:
         return None
     n_samples = sum(len(rows) for rows, _ in sets)
-    found = f"Near copies: {n_samples:,} samples in {_counted(len(sets), 'set')}"
+    found = f"Near copies: {n_samples:,} samples in {counted(len(sets), 'set')}"
     differing = [rows for rows, differ in sets if differ]
     if not differing:
         return f"{found}, such as {_examples(audit, sets[0][0])}. In each set the labels agree."
@@ -235,7 +235,3 @@ def _n_overruled(audit: Audit) -> int:
 def _examples(audit: Audit, rows: np.ndarray | list[int]) -> str:
     *first, last = map(str, audit.names[rows[:3]])
     return f"{', '.join(first)} and {last}" if first else last
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

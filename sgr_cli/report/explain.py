@@ -11,6 +11,7 @@ from sklearn.metrics import euclidean_distances
 
 from sgr_cli.classifiers.coding_base import CodingClassifier
 from sgr_cli.classifiers.estimators import class_scores
+from sgr_cli.common.errors import counted
 from sgr_cli.report import words
 from sgr_cli.report.html import render
 from sgr_cli.report.samples import Sample, show, thumbnail
@@ -64,7 +65,7 @@ def error_positions(replay: Replay) -> np.ndarray:
 
 def headline(replay: Replay) -> str:
     name = words.names_in(replay.run)[replay.method]
-    errors = words.counted(len(error_positions(replay)), "error")
+    errors = counted(len(error_positions(replay)), "error")
     return (
         f"{name} makes {errors} on the {len(replay.truth):,} test samples of split "
         f"{replay.split_number}, where {(replay.labels != replay.clean).sum():,} of "

@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from sgr_cli.common.errors import InputError
+from sgr_cli.common.errors import InputError, counted
 from sgr_cli.common.files import write_atomically
 from sgr_cli.report import figure, tables, words
 from sgr_cli.report.detection_figure import draw_detection
@@ -202,5 +202,5 @@ def _verdict(run: Run) -> str:
     if run.n_splits == 1:
         return "No two methods can be told apart, since one split gives no interval."
     n_differ = (run.comparisons["verdict"] != NOT_DISTINGUISHABLE).sum()
-    of_all = words.counted(len(run.comparisons), "comparison")
+    of_all = counted(len(run.comparisons), "comparison")
     return f"The test tells two methods apart in {n_differ or 'none'} of {of_all}."

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from sgr_cli.common.errors import counted
 from sgr_cli.study.results.comparisons import ALPHA
 from sgr_cli.study.results.metrics import DETECTION_MEASURES
 from sgr_cli.study.results.ranks import Ranking
@@ -85,10 +86,6 @@ def names_in(*runs: Run) -> dict[str, str]:
 
 def percent(level: float) -> str:
     return f"{100 * level:.4g}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def setting(row: Any) -> str:
