@@ -16,7 +16,7 @@ from sets import LabelledSet, other_tables, real_sets, uci_tables, with_flips
 from sklearn.metrics import average_precision_score, f1_score
 
 from sgr_cli import audit_labels
-from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.audit.verdict import Verdict
 from sgr_cli.review.queues import Queues
 
 PAGE = "audit-results.md"

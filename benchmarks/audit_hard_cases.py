@@ -15,7 +15,7 @@ from sets import SEED, data_file, flipped_faces, real_sets
 from sklearn.datasets import load_breast_cancer
 
 from sgr_cli import audit_labels, flip_labels, load_dataset, run_study
-from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.audit.verdict import Verdict
 from sgr_cli.common.seeds import random_stream
 
 Row = tuple[str, str, str]

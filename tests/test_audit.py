@@ -9,7 +9,8 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from support.audits import CLASSES, as_table, clusters, sentences, spoilt
 
 from sgr_cli import audit_labels
-from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.audit.verdict import Verdict
+from sgr_cli.correction.unseen import unseen_labels
 
 WRONG = np.arange(0, 240, 20)
 
@@ -106,7 +107,7 @@ def with_junk(noisy):
 def test_junk_is_listed_apart_from_wrong_labels(with_junk):
     assert np.flatnonzero(with_junk.outliers).tolist() == list(range(240, 252))
     assert np.flatnonzero(with_junk.doubtful).tolist() == WRONG.tolist()
-    changed = set(with_junk.unseen_labels(accept_flagged=True))
+    changed = set(unseen_labels(with_junk, accept_flagged=True))
     assert len(changed) > 6 and changed <= set(WRONG)
     assert 0 <= with_junk.outlier_scores.min() < with_junk.outlier_scores.max() <= 1
 

@@ -8,6 +8,7 @@ from support.audits import clusters, sentences, spoilt
 
 from sgr_cli import audit_labels, load_dataset
 from sgr_cli.audit.copies import confirmed_copies
+from sgr_cli.correction.unseen import n_held_back, unseen_labels
 
 WRONG = np.arange(0, 240, 20)
 
@@ -38,8 +39,8 @@ def test_each_split_has_its_counts(split):
 
 
 def test_only_training_labels_are_accepted_unseen(split):
-    assert list(split.unseen_labels(accept_flagged=True)) == WRONG[1:9].tolist()
-    assert split.n_held_back == 4 and split.unseen_labels(accept_flagged=False) == {}
+    assert list(unseen_labels(split, accept_flagged=True)) == WRONG[1:9].tolist()
+    assert n_held_back(split) == 4 and unseen_labels(split, accept_flagged=False) == {}
 
 
 def test_a_text_leaks_by_its_words_and_not_by_its_features():

@@ -9,7 +9,8 @@ import pytest
 from support.audits import as_long, as_table, clusters, crowd
 
 from sgr_cli import audit_labels
-from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.audit.verdict import Verdict
+from sgr_cli.correction.unseen import n_held_back, unseen_labels
 
 ERRORS = {"ann": 0.05, "ben": 0.25, "cy": 0.45}
 
@@ -38,7 +39,7 @@ def test_the_consensus_mends_the_majority(audit, voted):
 
 def test_a_sample_without_a_vote_is_unlabelled(audit, voted):
     assert audit.consensus[7] is None and audit.suggested[7] == voted[2][7]
-    assert set(audit.unseen_labels(accept_flagged=False)) == set(range(180)) - {7}
+    assert set(unseen_labels(audit, accept_flagged=False)) == set(range(180)) - {7}
 
 
 def test_annotators_are_measured(audit, voted):
@@ -69,8 +70,8 @@ def test_a_wide_table_goes_by_the_index_and_keeps_whole_numbers(audit, voted):
 def test_a_model_does_not_choose_held_out_labels(voted):
     X, wide, _ = voted
     found = audit_labels(X, votes=wide, splits=["train"] * 90 + ["test"] * 90)
-    written = found.unseen_labels(accept_flagged=True)
-    assert found.n_held_back > 0
+    written = unseen_labels(found, accept_flagged=True)
+    assert n_held_back(found) > 0
     assert [written[row] for row in range(90, 180)] == found.given[90:].tolist()
 
 

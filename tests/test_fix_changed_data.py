@@ -11,10 +11,11 @@ import pytest
 from support.verdicts import DROP, FORMATS, read, review
 
 from sgr_cli import load_dataset
-from sgr_cli.audit.fixing import Correction
-from sgr_cli.audit.verdict_file import VerdictFile
-from sgr_cli.audit.verdicts import Verdict, read_verdicts
+from sgr_cli.audit.verdict import Verdict
 from sgr_cli.common.errors import InputError
+from sgr_cli.correction.fixing import Correction
+from sgr_cli.correction.verdict_file import VerdictFile
+from sgr_cli.correction.verdicts import read_verdicts
 
 STORED = Path(__file__).parent / "formats"
 BIRDS = STORED / "1" / "birds.csv"

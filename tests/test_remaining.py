@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from sgr_cli.audit.remaining import estimate_remaining
-from sgr_cli.audit.verdicts import RANDOM, Verdict
+from sgr_cli.audit.verdict import RANDOM, Verdict
 
 
 def verdict(row, is_wrong, picked):

@@ -16,7 +16,7 @@ from sgr_cli.audit.copies import confirmed_copies
 from sgr_cli.audit.matching import Samples, coded
 from sgr_cli.audit.probabilities import aligned
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.audit.verdict import Verdict
 from sgr_cli.audit.votes import annotator_codes, for_one_class, with_votes
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing

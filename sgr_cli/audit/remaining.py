@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from sgr_cli.audit.verdicts import RANDOM, Verdict
+from sgr_cli.audit.verdict import RANDOM, Verdict
 
 _TAIL = 0.025
 _FEWEST_DRAWS = 10  # with fewer, the middle of the interval says more of the prior than the data

@@ -13,7 +13,7 @@ from sgr_cli.audit import summary
 from sgr_cli.audit.copies import Copies, training_members
 from sgr_cli.audit.matching import coded
 from sgr_cli.audit.remaining import Remaining, estimate_remaining
-from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.audit.verdict import Verdict
 from sgr_cli.audit.votes import annotator_table
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import fingerprints, identical_labels
@@ -253,7 +253,7 @@ class Audit:
         if not self.has_votes:
             return None
         return _or_none(
-            self.classes[self._consensus], (self.labels >= 0) | self._has_verified_class
+            self.classes[self.consensus_labels], (self.labels >= 0) | self._has_verified_class
         )
 
     @cached_property
@@ -264,7 +264,7 @@ class Audit:
         return annotator_table(found, self.dataset.votes, self.classes)
 
     @property
-    def _consensus(self) -> np.ndarray:
+    def consensus_labels(self) -> np.ndarray:
         """An outlier keeps its majority, since its features say nothing of its class."""
         return np.where(self.outliers, self.labels, self.detection.consensus[: len(self)])
 
@@ -287,27 +287,6 @@ class Audit:
     @property
     def remaining(self) -> Remaining | None:
         return estimate_remaining(self.verdicts, int(np.sum(self.labels >= 0)))
-
-    def unseen_labels(self, accept_flagged: bool) -> dict[int, str]:
-        """The labels that a fix may write without a verdict, by row.
-
-        A model never decides a held-out label, since it would then be tested on its own opinion.
-        """
-        if self.has_votes:
-            chosen = self.labels >= 0
-            labels = np.where(self.held_out, self.labels, self._consensus)
-        elif accept_flagged:
-            chosen, labels = self.flagged & ~self.held_out, self.rival
-        else:
-            return {}
-        rows = np.flatnonzero(chosen & ~self.reviewed)
-        return dict(zip(rows.tolist(), map(str, self.classes[labels[rows]]), strict=True))
-
-    @property
-    def n_held_back(self) -> int:
-        """How many held-out labels `unseen_labels` would change if they were for training."""
-        differs = self._consensus != self.labels if self.has_votes else self.flagged
-        return int(np.sum(differs & (self.labels >= 0) & self.held_out & ~self.reviewed))
 
     @cached_property
     def _has_verified_class(self) -> np.ndarray:

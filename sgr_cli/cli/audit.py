@@ -10,16 +10,16 @@ from typing import Any
 import click
 import pandas as pd
 
-from sgr_cli.audit.fixing import suggested_out
-from sgr_cli.audit.guards import check_no_verdicts
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.verdicts import read_verdicts
 from sgr_cli.cli.console import print_table, typed_options
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, source_options
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import printable, write_atomically
+from sgr_cli.correction.fixing import suggested_out
+from sgr_cli.correction.guards import check_no_verdicts
+from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.report import audit_tables
 from sgr_cli.report.audit import audit_page
 

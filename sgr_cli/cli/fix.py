@@ -8,14 +8,15 @@ from typing import Any
 
 import click
 
-from sgr_cli.audit.class_folders import write_class_folders
-from sgr_cli.audit.fixing import Correction, check_out, own_table, writes_folders
-from sgr_cli.audit.verdicts import read_verdicts
 from sgr_cli.cli.console import print_table, progress_bar
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, source_options
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import expanded, write_atomically
+from sgr_cli.correction.class_folders import write_class_folders
+from sgr_cli.correction.fixing import Correction, check_out, own_table, writes_folders
+from sgr_cli.correction.unseen import n_held_back, unseen_labels
+from sgr_cli.correction.verdicts import read_verdicts
 
 log = logging.getLogger(__name__)
 
@@ -59,13 +60,13 @@ def fix(
     if needs_audit:
         outputs = [] if writes_folders(out, dataset) else [out]
         audit = evidence.audit(dataset, config, outputs).with_verdicts(verdicts)
-        suggested = audit.unseen_labels(accept_flagged)
+        suggested = unseen_labels(audit, accept_flagged)
         if audit.obstacle:
             log.warning("%s", audit.summary())
-        if audit.n_held_back:
+        if n_held_back(audit):
             log.warning(
                 "Suspect labels in val and test, which only a verdict changes: %d.",
-                audit.n_held_back,
+                n_held_back(audit),
             )
     correction = Correction.of(dataset, verdicts, suggested)
     _write(correction, out)

@@ -10,13 +10,13 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sgr_cli.audit.guards import check_no_verdicts
 from sgr_cli.classifiers import predicting
 from sgr_cli.cli import console
 from sgr_cli.cli.sources import configure, out_option, read_checked, read_like, source_options
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, counted, listing
 from sgr_cli.common.files import check_outputs, printable, write_atomically
+from sgr_cli.correction.guards import check_no_verdicts
 from sgr_cli.datasets.dataset import Dataset, columns_of
 from sgr_cli.features.giveaways import giveaways, warn_of, without_giveaways
 from sgr_cli.features.prepared import aligned, prepare, sets_in_words, with_features

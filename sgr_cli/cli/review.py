@@ -12,13 +12,13 @@ from typing import Any
 
 import click
 
-from sgr_cli.audit.fixing import suggested_out
-from sgr_cli.audit.guards import claim
-from sgr_cli.audit.verdict_file import VerdictFile
 from sgr_cli.cli.console import typed_options
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, named_inputs, source_options
 from sgr_cli.common.files import check_outputs
+from sgr_cli.correction.fixing import suggested_out
+from sgr_cli.correction.guards import claim
+from sgr_cli.correction.verdict_file import VerdictFile
 from sgr_cli.review.progress import caution_of
 from sgr_cli.review.server import listen, make_review_server
 from sgr_cli.review.session import Session

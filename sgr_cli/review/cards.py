@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.audit.verdict import Verdict
 from sgr_cli.review.contents import cells_of, text_columns
 
 _ROLES = ("suggested", "further")  # of the choices after the given label

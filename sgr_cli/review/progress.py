@@ -8,7 +8,7 @@ import numpy as np
 
 from sgr_cli.audit.remaining import estimate_remaining
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.audit.verdict import Verdict
 
 _N_LATEST = 20
 

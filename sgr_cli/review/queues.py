@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgr_cli.audit.verdicts import RANDOM, Verdict
+from sgr_cli.audit.verdict import RANDOM, Verdict
 from sgr_cli.common.seeds import random_stream
 
 LABELLED, UNLABELLED, OUTLIER, SEVERAL = "labelled", "unlabelled", "outlier", "several"

@@ -10,9 +10,9 @@ import numpy as np
 
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.summary import outlier_rows
-from sgr_cli.audit.verdict_file import VerdictFile
-from sgr_cli.audit.verdicts import RANDOM, Verdict
+from sgr_cli.audit.verdict import RANDOM, Verdict
 from sgr_cli.common.errors import InputError
+from sgr_cli.correction.verdict_file import VerdictFile
 from sgr_cli.review.cards import Cards
 from sgr_cli.review.progress import progress_of
 from sgr_cli.review.queues import LABELLED, OUTLIER, SEVERAL, SKIPPED, Queues

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from sgr_cli.audit.verdict_file import VerdictFile
-from sgr_cli.audit.verdicts import Verdict
+from sgr_cli.audit.verdict import Verdict
+from sgr_cli.correction.verdict_file import VerdictFile
 from sgr_cli.datasets import read_dataset
 from sgr_cli.datasets.options import DataSection
 

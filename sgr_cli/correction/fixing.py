@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sgr_cli.audit.class_folders import check_new_folder
-from sgr_cli.audit.guards import check_no_verdicts
-from sgr_cli.audit.verdicts import Verdict, given_labels
+from sgr_cli.audit.verdict import Verdict
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
+from sgr_cli.correction.class_folders import check_new_folder
+from sgr_cli.correction.guards import check_no_verdicts
+from sgr_cli.correction.verdicts import given_labels
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import TABLE_ENDINGS, Table
 from sgr_cli.datasets.labels import encode_labels

@@ -12,10 +12,10 @@ from functools import cached_property
 
 import numpy as np
 
-from sgr_cli.audit.verdicts.entries import Entry
-from sgr_cli.audit.verdicts.identical import Copies, Judged
-from sgr_cli.audit.verdicts.unmarked import check_unmarked
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.correction.verdicts.entries import Entry
+from sgr_cli.correction.verdicts.identical import Copies, Judged
+from sgr_cli.correction.verdicts.unmarked import check_unmarked
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import bare_id, differ, fingerprints, has_new_id
 from sgr_cli.datasets.formats import key

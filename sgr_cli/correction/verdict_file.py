@@ -6,12 +6,13 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from sgr_cli.audit.verdicts import RANDOM, Verdict, given_labels, matched_verdicts
-from sgr_cli.audit.verdicts.entries import ClassNames, Entry, read_entries, read_verdict_table
-from sgr_cli.audit.verdicts.matching import Matcher
-from sgr_cli.audit.verdicts.sheet import Sheet
+from sgr_cli.audit.verdict import RANDOM, Verdict
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import write_atomically
+from sgr_cli.correction.verdicts import given_labels, matched_verdicts
+from sgr_cli.correction.verdicts.entries import ClassNames, Entry, read_entries, read_verdict_table
+from sgr_cli.correction.verdicts.matching import Matcher
+from sgr_cli.correction.verdicts.sheet import Sheet
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import counts_cell, identical_labels
 

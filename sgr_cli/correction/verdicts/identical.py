@@ -8,7 +8,7 @@ labels that the copies had, and comparing them with the present ones shows what 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from sgr_cli.audit.verdicts.entries import Entry
+from sgr_cli.correction.verdicts.entries import Entry
 
 
 @dataclass(slots=True, eq=False)

@@ -1,43 +1,23 @@
-"""Verdicts, by which a person settles labels, and reading them from files."""
+"""Reading verdicts from files."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from sgr_cli.audit.verdicts.entries import (
+from sgr_cli.audit.verdict import Verdict
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.correction.verdicts.entries import (
     ClassNames,
     Entry,
     check_new_classes,
     read_entries,
     read_verdict_table,
 )
-from sgr_cli.audit.verdicts.matching import Matcher
-from sgr_cli.common.errors import InputError, listing
+from sgr_cli.correction.verdicts.matching import Matcher
 from sgr_cli.datasets.dataset import Dataset
 
-RANDOM = "random"
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What a person said of one sample. With neither a label nor `drop`, they skipped it."""
-
-    row: int
-    given: str | None  # the label that was judged, or None for an unlabelled sample
-    label: str | None = None
-    drop: bool = False
-    picked: str = ""  # RANDOM for a random draw
-
-    @property
-    def settled(self) -> bool:
-        return self.drop or self.label is not None
-
-    @property
-    def corrects(self) -> bool:
-        """Whether the given label was found wrong. So is one dropped without being confirmed."""
-        return self.settled and self.given is not None and self.label != self.given
 
 
 def read_verdicts(paths: Sequence[Path], dataset: Dataset) -> list[Verdict]:

@@ -3,8 +3,8 @@
 import csv
 import io
 
-from sgr_cli.audit.verdicts.entries import COLUMNS, REQUIRED
 from sgr_cli.common.errors import InputError
+from sgr_cli.correction.verdicts.entries import COLUMNS, REQUIRED
 from sgr_cli.datasets.formats import Table, key, lines, read_text
 from sgr_cli.datasets.formats.delimited import DelimitedTable
 

@@ -6,8 +6,8 @@ Their names are all there is to go by, and only their labels can show that rows 
 import logging
 from itertools import compress, pairwise
 
-from sgr_cli.audit.verdicts.entries import Entry
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.correction.verdicts.entries import Entry
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import bare_id
 from sgr_cli.datasets.names import loose

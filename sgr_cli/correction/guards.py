@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sgr_cli.audit.verdicts.entries import REQUIRED
 from sgr_cli.common.errors import InputError
+from sgr_cli.correction.verdicts.entries import REQUIRED
 from sgr_cli.datasets.formats import read_table
 from sgr_cli.datasets.labels import NO
 

@@ -1,0 +1,1 @@
+"""Files of verdicts, and the corrected data that they give."""
