@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shlex
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from sgr_cli.cli.sources import configure, source_options
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import printable, write_atomically
+from sgr_cli.common.shell import command_line
 from sgr_cli.correction.fixing import suggested_out
 from sgr_cli.correction.guards import check_no_verdicts
 from sgr_cli.correction.verdicts import read_verdicts
@@ -111,9 +111,9 @@ def _next_commands(found: Audit, source: str, reviewed: tuple[Path, ...]) -> dic
     files = [["--reviewed", str(path)] for path in reviewed or ["verdicts.csv"]]
     fixed = ["--out", suggested_out(source, found.dataset)]
     return {
-        "embed": shlex.join(["sgr", "audit", *shared, "--features", "embedding"]),
-        "review": shlex.join(["sgr", "review", *shared, *files[-1]]),
-        "fix": shlex.join(["sgr", "fix", *shared, *chain(*files), *fixed]),
+        "embed": command_line("sgr", "audit", *shared, "--features", "embedding"),
+        "review": command_line("sgr", "review", *shared, *files[-1]),
+        "fix": command_line("sgr", "fix", *shared, *chain(*files), *fixed),
     }
 
 

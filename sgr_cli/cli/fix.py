@@ -1,7 +1,6 @@
 """The command `sgr fix`."""
 
 import logging
-import shlex
 import signal
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, source_options
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import expanded, write_atomically
+from sgr_cli.common.shell import command_line
 from sgr_cli.correction.class_folders import write_class_folders
 from sgr_cli.correction.fixing import Correction, check_out, own_table, writes_folders
 from sgr_cli.correction.unseen import n_held_back, unseen_labels
@@ -77,7 +77,7 @@ def fix(
     elif reviewed:
         click.echo("Nothing changes: the verdicts are applied already, or keep every label.")
     if own_table(dataset) is None and not writes_folders(out, dataset):
-        log.info("Wrote %s. To use it, add: --labels %s", out, shlex.quote(str(out)))
+        log.info("Wrote %s. To use it, add: --labels %s", out, command_line(out))
     else:
         log.info("Wrote %s.", out)
 

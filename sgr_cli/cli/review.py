@@ -1,7 +1,6 @@
 """The command `sgr review`."""
 
 import logging
-import shlex
 import signal
 import socket
 import threading
@@ -16,6 +15,7 @@ from sgr_cli.cli.console import typed_options
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, named_inputs, source_options
 from sgr_cli.common.files import check_outputs
+from sgr_cli.common.shell import command_line
 from sgr_cli.correction.fixing import suggested_out
 from sgr_cli.correction.guards import claim
 from sgr_cli.correction.verdict_file import VerdictFile
@@ -61,8 +61,8 @@ def review(
         if caution := caution_of(audit):
             log.warning("%s", caution)
         shared = typed_options(but=("port", "no_browser"))
-        command = shlex.join(
-            ["sgr", "fix", source, *shared, "--out", suggested_out(source, dataset)]
+        command = command_line(
+            "sgr", "fix", source, *shared, "--out", suggested_out(source, dataset)
         )
         session = Session(audit, file, Path(source).resolve().name, command)
         with closing(session):

@@ -1,7 +1,6 @@
 """Which row of a file of labels belongs to which sample: by name, or else by order."""
 
 import logging
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.common.shell import command_line
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import Table, key
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING
@@ -168,5 +168,5 @@ def _refuse_other_order(table: Table, varied: list[int], dataset: Dataset) -> No
         if len(set(own) & set(theirs)) > sum(map(str.__eq__, own, theirs)):
             raise InputError(
                 f"{table.path} has the column {name!r} in another order than the samples. "
-                f"To match the two by it, add --id {shlex.quote(name)}."
+                f"To match the two by it, add --id {command_line(name)}."
             )
