@@ -22,19 +22,24 @@ from sgr_cli.solvers.compiling import announce_compiling
 logging.basicConfig(stream=sys.stdout, level="INFO", format="%(message).9s")
 announce_compiling()
 print(toys.double(2.0), numba.config.CACHE_DIR)
-for kernel in toys.double, toys.unused:
+for kernel in toys.double.__wrapped__, toys.unused.__wrapped__:
     print(f"{len(kernel.stats.cache_misses)}/{len(kernel.stats.cache_hits)}")
 """
 
 
-def test_kernels_compile_once_with_a_notice_and_only_when_needed(tmp_path):
+def test_kernels_compile_once_when_needed_and_a_damaged_cache_is_named(tmp_path):
     (tmp_path / "toys.py").write_text(KERNELS)
 
     def run():
         command, cache = [sys.executable, "-c", PROGRAM], {"NUMBA_CACHE_DIR": "mine"}
-        return subprocess.check_output(command, cwd=tmp_path, env=os.environ | cache, text=True)
+        return subprocess.run(
+            command, cwd=tmp_path, env=os.environ | cache, text=True, capture_output=True
+        )
 
     # The last two are each kernel's misses and hits.
-    assert run().split() == ["Compiling", "4.0", "mine", "1/0", "0/0"]
-    assert run().split() == ["4.0", "mine", "0/1", "0/0"]
-    assert [path.name[:8] for path in (tmp_path / "mine").iterdir()] == ["kernels-"]
+    assert run().stdout.split() == ["Compiling", "4.0", "mine", "1/0", "0/0"]
+    assert run().stdout.split() == ["4.0", "mine", "0/1", "0/0"]
+    [folder] = (tmp_path / "mine").iterdir()
+    assert folder.name.startswith("kernels-")
+    next(folder.rglob("*.nbi")).write_bytes(b"")
+    assert f"Delete the folder {folder.relative_to(tmp_path)}" in run().stderr.splitlines()[-1]

@@ -105,8 +105,18 @@ class CodingClassifier(ScoringClassifier):
             for step in range(len(lams))
         ]
 
+    @property
+    def directions(self) -> np.ndarray:
+        """The training samples as the codes weigh them, at unit norm. Internal."""
+        return self._samples
+
+    def decisions(self, X: ArrayLike, certify: bool = False) -> Iterator[tuple[np.ndarray, ...]]:
+        """In batches: codes, class residuals, and whether each survives any one flip. Internal."""
+        for queries, codes in self._coded(X):
+            yield codes, *self._decide(self._labels, queries, codes, certify)
+
     def class_scores(self, X: ArrayLike) -> np.ndarray:
-        return -np.vstack([self._decide(self._labels, *batch)[0] for batch in self._coded(X)])
+        return -np.vstack([residuals for _, residuals, _ in self.decisions(X)])
 
     def _decide(
         self, labels: np.ndarray, queries: np.ndarray, codes: np.ndarray, certify: bool = False

@@ -17,7 +17,7 @@ from sgr_cli.solvers.linalg import add_scaled, copy, dot
 _TIE = 1e-12
 
 
-@kernel
+@helper
 def _class_residuals(
     samples: np.ndarray, labels: np.ndarray, query: np.ndarray, code: np.ndarray, out: np.ndarray
 ) -> None:
@@ -127,9 +127,10 @@ def certified_flips(
     samples, queries, codes = (np.ascontiguousarray(x, float) for x in (samples, queries, codes))
     norms, survives = decide(samples, labels, queries, codes, True)
     flips = survives.astype(np.int64)
-    residuals = np.empty((norms.shape[1], samples.shape[1]))
     for q in np.flatnonzero(survives):
-        _class_residuals(samples, labels, queries[q], codes[q], residuals)
+        used = np.flatnonzero(codes[q])
+        by_class = np.where(labels[used] == np.arange(norms.shape[1])[:, None], codes[q, used], 0.0)
+        residuals = queries[q] - by_class @ samples[used]
         flips[q] = max(1, _bound(samples, labels, codes[q], residuals, norms[q]))
     return flips
 

@@ -5,11 +5,15 @@ import os
 import sys
 import zlib
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from pickle import UnpicklingError
+from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+
+from sgr_cli.common.errors import InputError
 
 log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,14 +45,25 @@ _CACHE_FOLDER = _cache_folder()
 
 
 def kernel(function: Function) -> Function:
-    """A function that Python calls. It is compiled on first use, and kept on disk."""
+    """A function that only Python calls. It is compiled on first use, and kept on disk."""
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable
-        return numba.njit(**_OPTIONS)(function)
+        compiled = numba.njit(**_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+
+    @wraps(compiled, updated=())
+    def call(*arguments: Any) -> Any:
+        try:
+            return compiled(*arguments)
+        except (EOFError, UnpicklingError) as error:  # numba keeps its cache in pickles
+            raise InputError(
+                f"The cache of compiled solvers is damaged. Delete the folder {_CACHE_FOLDER}."
+            ) from error
+
+    return cast(Function, call)
 
 
 def helper(function: Function) -> Function:
