@@ -43,7 +43,10 @@ def test_crc_has_the_closed_form_and_the_regularised_residuals():
     assert -model.decision_function(queries) == pytest.approx(np.transpose(ratios), rel=1e-4)
 
 
-@pytest.mark.parametrize("model", [GCE(q=1e-6, C=0.5), ForwardCorrection(np.eye(3), C=0.5)])
+@pytest.mark.parametrize(
+    "model",
+    [GCE(1e-6, C=0.5), ForwardCorrection(np.eye(3), C=0.5), ForwardCorrection("identity", C=0.5)],
+)
 def test_without_its_correction_a_loss_gives_logistic_regression(model):
     theirs = LogisticRegression(C=0.5, tol=1e-8).fit(IRIS, SPECIES).predict_proba(IRIS)
     assert model.fit(IRIS, SPECIES).predict_proba(IRIS) == pytest.approx(theirs, abs=5e-3)
@@ -52,19 +55,23 @@ def test_without_its_correction_a_loss_gives_logistic_regression(model):
 @pytest.mark.parametrize(
     ("model", "losses"),
     [
-        (GCE(q=0.7), lambda chances: (1 - chances**0.7) / 0.7),
-        (ForwardCorrection(MATRIX), lambda chances: -np.log(chances @ MATRIX)),
+        (GCE(q=0.7), lambda probabilities: (1 - probabilities**0.7) / 0.7),
+        (ForwardCorrection(MATRIX), lambda probabilities: -np.log(probabilities @ MATRIX)),
     ],
 )
 def test_a_loss_is_minimised_as_its_paper_writes_it(model, losses):
-    def chances(flat):
+    def probabilities(flat):
         return softmax(IRIS @ flat[:12].reshape(4, 3) + flat[12:], axis=1)
 
     def objective(flat):
-        return losses(chances(flat))[np.arange(150), SPECIES].sum() + flat[:12] @ flat[:12] / 2
+        return (
+            losses(probabilities(flat))[np.arange(150), SPECIES].sum() + flat[:12] @ flat[:12] / 2
+        )
 
     best = minimize(objective, np.zeros(15)).x  # by numerical gradients
-    assert model.fit(IRIS, SPECIES).predict_proba(IRIS) == pytest.approx(chances(best), abs=0.01)
+    assert model.fit(IRIS, SPECIES).predict_proba(IRIS) == pytest.approx(
+        probabilities(best), abs=0.01
+    )
 
 
 def test_forward_correction_estimates_the_matrix_and_gains_by_it():

@@ -12,14 +12,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.common.errors import InputError, check_choice, check_number
 
-# From the chance of each sample's label: its loss, and that loss's derivative times the chance.
+# Takes the probability p of each sample's label. Gives its loss, and p times the loss's derivative.
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | float]]
 _MOST_STEPS = 5000
 _ABOVE_ANCHOR = 0.03  # Patrini et al. take the 97th percentile, as the maximum may be an outlier
 
 
-def _cross_entropy(chances: np.ndarray) -> tuple[np.ndarray, float]:
-    return -np.log(chances), -1.0
+def _cross_entropy(probabilities: np.ndarray) -> tuple[np.ndarray, float]:
+    return -np.log(probabilities), -1.0
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:
@@ -36,7 +36,7 @@ class SoftmaxClassifier(ScoringClassifier):
         check_number("C", self.C)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The chance of each true class (n_queries, n_classes), in the order of `classes_`."""
+        """The probability of each true class (n_queries, n_classes), in the order of `classes_`."""
         return _softmax(self.class_scores(X))
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
@@ -52,16 +52,16 @@ class SoftmaxClassifier(ScoringClassifier):
         return np.column_stack([(rows - self._mean) / self._spread, np.ones(len(rows))])
 
     def _minimise(self, design: np.ndarray, likelihoods: np.ndarray, loss: Loss) -> np.ndarray:
-        """The weights. `likelihoods` holds the chance of each sample's label under each class."""
+        """Find the weights. `likelihoods` is P(label | class), by sample and class."""
         shape = design.shape[1], likelihoods.shape[1]
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             weights = flat.reshape(shape)
-            chances = _softmax(design @ weights)
-            joint = chances * likelihoods
+            probabilities = _softmax(design @ weights)
+            joint = probabilities * likelihoods
             of_label = joint.sum(axis=1, keepdims=True)
             losses, slopes = loss(of_label)
-            gradient = design.T @ (slopes * (joint / of_label - chances))
+            gradient = design.T @ (slopes * (joint / of_label - probabilities))
             gradient[:-1] += weights[:-1] / self.C  # the last row, the intercepts, is free
             value = losses.sum() + np.square(weights[:-1]).sum() / (2 * self.C)
             return value / len(design), gradient.ravel() / len(design)
@@ -77,8 +77,8 @@ class SoftmaxClassifier(ScoringClassifier):
 class GCE(SoftmaxClassifier):
     """A linear classifier with the generalised cross entropy of Zhang and Sabuncu (NeurIPS 2018).
 
-    A label to which the model gives the chance p costs (1 − p^q)/q. That is bounded, so the model
-    can give up on a wrong label. The loss is not convex, and the search starts from zero weights.
+    A label to which the model gives the probability p costs (1 − p^q)/q. That is bounded, so the
+    model can give up on a wrong label. The loss is not convex, and the search starts from zero.
 
     Parameters
     ----------
@@ -114,23 +114,23 @@ class GCE(SoftmaxClassifier):
         self._weights = self._minimise(design, np.eye(len(self.classes_))[labels], self._loss)
         return self
 
-    def _loss(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        powers = chances**self.q
+    def _loss(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        powers = probabilities**self.q
         return (1 - powers) / self.q, -powers
 
 
 class ForwardCorrection(SoftmaxClassifier):
     """Logistic regression with the forward correction of Patrini et al. (CVPR 2017).
 
-    The model's chances of the true classes pass through a transition matrix before they are
+    The model's probabilities of the true classes pass through a transition matrix before they are
     compared with the labels. To estimate the matrix, a first model is fitted without correction.
-    Its chances at a sample that almost surely belongs to a class give that class's row.
+    Its probabilities at a sample that almost surely belongs to a class give that class's row.
 
     Parameters
     ----------
-    matrix : "estimated" or array of shape (n_classes, n_classes), default="estimated"
-        The chance of each label (column) for each true class (row). In a config, `study` stands
-        for the matrix by which the study flips labels.
+    matrix : {"estimated", "identity"} or array (n_classes, n_classes), default="estimated"
+        The probability of each label (column) for each true class (row). "identity" corrects
+        nothing, as a baseline. In a config, `study` is the matrix by which the study flips labels.
     C : float, default=1.0
         The inverse strength of the ridge penalty, for features whose mean variance is 1.
 
@@ -157,11 +157,11 @@ class ForwardCorrection(SoftmaxClassifier):
     def check_params(self) -> None:
         super().check_params()
         if isinstance(self.matrix, str):
-            check_choice("matrix", self.matrix, ["estimated", "study"])
+            check_choice("matrix", self.matrix, ["estimated", "identity", "study"])
         elif not _is_transition_matrix(self.matrix):
             raise InputError(
-                "matrix must be square, with rows of chances that sum to 1. In a config it goes "
-                "inside another list, as in [[[1, 0], [0.3, 0.7]]]."
+                "matrix must be square, with rows of probabilities that sum to 1. In a config it "
+                "goes inside another list, as in [[[1, 0], [0.3, 0.7]]]."
             )
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -171,23 +171,25 @@ class ForwardCorrection(SoftmaxClassifier):
             self.matrix_ = np.array(self.matrix, float)
         elif self.matrix == "estimated":
             self.matrix_ = self._estimate(design, labels)
+        elif self.matrix == "identity":
+            self.matrix_ = np.eye(len(self.classes_))
         else:
             raise InputError("matrix: study works only in a study. Give the matrix itself.")
         if len(self.matrix_) != len(self.classes_) or not self.matrix_.any(axis=0).all():
             raise InputError(
-                f"matrix needs a row for each of the {len(self.classes_)} classes, and a chance "
-                "above 0 in each column."
+                f"matrix needs a row for each of the {len(self.classes_)} classes, and a "
+                "probability above 0 in each column."
             )
         self._weights = self._minimise(design, self.matrix_.T[labels], _cross_entropy)
         return self
 
     def _estimate(self, design: np.ndarray, labels: np.ndarray) -> np.ndarray:
         as_given = np.eye(len(self.classes_))[labels]
-        chances = _softmax(design @ self._minimise(design, as_given, _cross_entropy))
+        probabilities = _softmax(design @ self._minimise(design, as_given, _cross_entropy))
         # Among many classes, a fixed percentile would lie outside the class.
         ranks = np.minimum(int(_ABOVE_ANCHOR * len(labels)), np.bincount(labels) // 2)
-        anchors = np.argsort(-chances, axis=0, kind="stable")[ranks, np.arange(len(ranks))]
-        return chances[anchors]
+        anchors = np.argsort(-probabilities, axis=0, kind="stable")[ranks, np.arange(len(ranks))]
+        return probabilities[anchors]
 
 
 def _is_transition_matrix(value: ArrayLike) -> bool:
