@@ -28,14 +28,17 @@ def edge_notice(methods: list[Method], trials: pd.DataFrame) -> str | None:
 
 
 def _edges(method: Method, losses: pd.DataFrame) -> Iterator[str]:
-    """`losses` has a row for each setting and a column for each level. A tie is no edge."""
+    """`losses` has a row for each setting and a column for each level.
+
+    A tie is no edge. Nor is either of two values, since one of them has to win.
+    """
     settings = method.settings()
     for name, values in pd.DataFrame(map(flatten, settings), dtype=object).items():
         if not all(type(value) in (int, float) for value in values):
             continue
         by_value = losses.groupby(values).min()
         for edge, side, step in ((values.min(), "smallest", -1), (values.max(), "largest", 1)):
-            if edge not in by_value.index or len(by_value) < 2:
+            if edge not in by_value.index or len(by_value) < 3:
                 continue
             levels = by_value.columns[by_value.loc[edge] < by_value.drop(edge).min()]
             if len(levels) and _has_room(method, settings[0], str(name), edge, step):
