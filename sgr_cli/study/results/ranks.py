@@ -1,12 +1,22 @@
 """Comparing methods over data sets by their ranks, after Demšar (JMLR 7, 2006)."""
 
+import logging
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from sgr_cli.study.results.comparisons import ALPHA
+from sgr_cli.common.errors import listing
+from sgr_cli.study.results.comparisons import ALPHA, holm
+
+if TYPE_CHECKING:
+    from sgr_cli.study.results.run import Run
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -16,13 +26,14 @@ class Ranking:
     friedman_statistic: float
     friedman_p: float
     critical_difference: float  # of Nemenyi's test
+    wilcoxon: list[dict[str, Any]] = field(default_factory=list)  # see `_wilcoxon_tests`
 
     @property
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(list(self.mean_ranks.items()), columns=["method", "mean_rank"])
 
     def cliques(self) -> list[list[str]]:
-        """The longest runs of methods of which no two are told apart."""
+        """The longest runs of methods of which Nemenyi's test tells no two apart."""
         ranks = self.mean_ranks
         if self.friedman_p >= ALPHA:
             return [list(ranks)]
@@ -34,8 +45,35 @@ class Ranking:
         return found
 
 
-def rank_methods(losses: pd.DataFrame) -> Ranking:
-    """`losses` has a row for each data set and a column for each method. The least ranks first."""
+def rank_runs(runs: Sequence["Run"], sources: Sequence[str]) -> Ranking | None:
+    """Rank the methods of a sweep's runs, whose data was read from `sources`.
+
+    A data set counts once, by its mean over all its runs and levels. Runs are of one data set if
+    they share their source or its content.
+    """
+    if len({run.metric for run in runs}) > 1:
+        return None
+    parts, data_sets = {}, dict[str, int]()
+    for number, (run, source) in enumerate(zip(runs, sources, strict=True)):
+        data_set = data_sets.setdefault(run.manifest["data"]["checksum"], number)
+        whole = run.scores[run.scores["n_splits"] == run.n_splits]
+        losses = run.metric.sign * whole.pivot(index="noise", columns="method", values="mean")
+        key = data_sets.setdefault(source, data_set), number
+        parts[key] = losses.reindex(run.levels, columns=run.classifiers)
+    losses = pd.concat(parts)
+    complete = losses.dropna(axis="columns").groupby(level=0).mean()
+    if len(complete) < 2:
+        return None
+    if left_out := [label for label in losses if label not in complete]:
+        log.warning("These methods lack some results, so are not ranked: %s.", listing(left_out))
+    return rank_methods(complete, runs[0].manifest["compare"]) if complete.shape[1] > 1 else None
+
+
+def rank_methods(losses: pd.DataFrame, focus: str | None = None) -> Ranking:
+    """`losses` has a row for each data set and a column for each method. The least ranks first.
+
+    Wilcoxon's test compares all pairs, or the method `focus` with each other one.
+    """
     from scipy import stats  # here, since `sgr plot` can do without SciPy
 
     ranks = losses.round(10).rank(axis=1)
@@ -46,13 +84,38 @@ def rank_methods(losses: pd.DataFrame) -> Ranking:
     total = np.square(ranks.to_numpy() - middle).sum()
     statistic = (n_methods - 1) * between / total if total else 0.0
     quantile = stats.studentized_range.ppf(1 - ALPHA, n_methods, np.inf) / math.sqrt(2)
+    mean_ranks = ranks.mean().sort_values(kind="stable")
     return Ranking(
-        ranks.mean().sort_values(kind="stable").to_dict(),
+        mean_ranks.to_dict(),
         n_data_sets,
         _rounded(statistic),
         _rounded(stats.chi2.sf(statistic, n_methods - 1)),
         _rounded(quantile * math.sqrt(n_methods * (n_methods + 1) / (6 * n_data_sets))),
+        _wilcoxon_tests(losses[mean_ranks.index], focus),
     )
+
+
+def _wilcoxon_tests(losses: pd.DataFrame, focus: str | None) -> list[dict[str, Any]]:
+    """Wilcoxon's signed-rank test for each pair, with Holm's correction.
+
+    Unlike Nemenyi's, a pair's test does not depend on the other methods (Benavoli, Corani and
+    Mangili, JMLR 17, 2016). `method_a` is the one that the signed ranks favour.
+    """
+    from scipy import stats
+
+    tests = []
+    for a, b in combinations(losses, 2):
+        if focus in losses and focus not in (a, b):
+            continue
+        gains = (losses[b] - losses[a]).round(10).to_numpy()
+        gains = gains[gains != 0]
+        if np.sign(gains) @ stats.rankdata(np.abs(gains)) < 0:
+            a, b, gains = b, a, -gains
+        p_value = stats.wilcoxon(gains).pvalue if len(gains) > 1 else 1.0
+        counts = {"wins": int((gains > 0).sum()), "losses": int((gains < 0).sum())}
+        tests.append({"method_a": a, "method_b": b, **counts, "p_value": _rounded(p_value)})
+    adjusted = holm(np.array([test["p_value"] for test in tests]))
+    return [test | {"p_adjusted": _rounded(p)} for test, p in zip(tests, adjusted, strict=True)]
 
 
 def _rounded(value: float) -> float:
