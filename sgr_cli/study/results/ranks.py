@@ -1,22 +1,14 @@
 """Comparing methods over data sets by their ranks, after Demšar (JMLR 7, 2006)."""
 
-import logging
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sgr_cli.common.errors import listing
 from sgr_cli.study.results.comparisons import ALPHA, holm
-
-if TYPE_CHECKING:
-    from sgr_cli.study.results.run import Run
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,30 +35,6 @@ class Ranking:
             if len(near) > 1 and not (found and near[-1] in found[-1]):
                 found.append(near)
         return found
-
-
-def rank_runs(runs: Sequence["Run"], sources: Sequence[str]) -> Ranking | None:
-    """Rank the methods of a sweep's runs, whose data was read from `sources`.
-
-    A data set counts once, by its mean over all its runs and levels. Runs are of one data set if
-    they share their source or its content.
-    """
-    if len({run.metric for run in runs}) > 1:
-        return None
-    parts, data_sets = {}, dict[str, int]()
-    for number, (run, source) in enumerate(zip(runs, sources, strict=True)):
-        data_set = data_sets.setdefault(run.manifest["data"]["checksum"], number)
-        whole = run.scores[run.scores["n_splits"] == run.n_splits]
-        losses = run.metric.sign * whole.pivot(index="noise", columns="method", values="mean")
-        key = data_sets.setdefault(source, data_set), number
-        parts[key] = losses.reindex(run.levels, columns=run.classifiers)
-    losses = pd.concat(parts)
-    complete = losses.dropna(axis="columns").groupby(level=0).mean()
-    if len(complete) < 2:
-        return None
-    if left_out := [label for label in losses if label not in complete]:
-        log.warning("These methods lack some results, so are not ranked: %s.", listing(left_out))
-    return rank_methods(complete, runs[0].manifest["compare"]) if complete.shape[1] > 1 else None
 
 
 def rank_methods(losses: pd.DataFrame, focus: str | None = None) -> Ranking:
