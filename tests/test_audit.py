@@ -36,7 +36,7 @@ def test_the_wrong_labels_are_flagged_and_mended(audit, noisy):
 def test_new_columns_follow_the_released_ones(audit):
     assert " ".join(audit.to_frame()) == (
         "sample given suggested score flagged doubtful alternative reviewed "
-        "fingerprint outlier_score outlier copy_of identical"
+        "fingerprint outlier_score outlier copy_of identical train_on"
     )
 
 

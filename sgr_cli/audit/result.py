@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgr_cli.audit import summary
+from sgr_cli.audit import summary, training
 from sgr_cli.audit.copies import Copies, training_members
 from sgr_cli.audit.matching import coded
 from sgr_cli.audit.remaining import Remaining, estimate_remaining
@@ -39,6 +39,9 @@ class Audit:
     reviewed : ndarray of bool
         A person has settled the label. A label that they corrected is flagged, and `suggested`
         holds theirs.
+    train_on : ndarray of bool
+        A model should be trained on this sample, with its `suggested` label. False where the label
+        is probably wrong or missing, and in the splits `val` and `test`.
     noise_rate : float
         A floor for the share of wrong labels. NaN where the labels cannot be judged.
     outlier_scores : ndarray of float
@@ -106,6 +109,7 @@ class Audit:
             columns |= {"split": self.dataset.splits, "leaked": self.leaked}
         if self.has_votes:
             columns |= {"consensus": self.consensus, "votes": self.n_votes}
+        columns["train_on"] = self.train_on
         return pd.DataFrame(columns, index=self.index).iloc[self.ranking]
 
     # The labels
@@ -155,6 +159,12 @@ class Audit:
         is_replaced = self.flagged | (self.labels < 0)
         named = self.classes[np.where(is_replaced, self.rival, self.labels)]
         return self._keeping_several(named, unless=self.reviewed)
+
+    @property
+    def train_on(self) -> np.ndarray:
+        labels = np.where(self.held_out, -1, self.detection.evidence.best_labels[: len(self)])
+        tiers = {"flagged": self.flagged, "doubtful": self.doubtful, "reviewed": self.reviewed}
+        return training.train_on(self.posterior, labels, **tiers)
 
     @property
     def ranking(self) -> np.ndarray:
