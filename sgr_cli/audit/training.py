@@ -6,11 +6,11 @@ less than keeping a wrong one, so a label that is probably wrong is left out too
 
 import numpy as np
 
-_LEAST_PROBABILITY = 0.2  # of a doubtful label that is trained on: odds of 4 to 1 against it
+_LONGEST_ODDS = 4  # against a doubtful label that is still trained on
 
 
 def train_on(
-    posterior: np.ndarray,
+    probabilities: np.ndarray,
     labels: np.ndarray,
     *,
     flagged: np.ndarray,
@@ -19,27 +19,42 @@ def train_on(
 ) -> np.ndarray:
     """Whether to train on each sample, once the flagged labels are replaced.
 
-    `labels` are columns of `posterior`, after the verdicts and before the flags. A sample that is
-    not for training in any case has −1: it is unlabelled, held out or dropped by a verdict.
+    `probabilities` are what the other samples say of each one's class. `labels` are their columns,
+    after the verdicts and before the flags. A sample that is not for training in any case has −1:
+    it is unlabelled, held out or dropped by a verdict.
 
-    The least probable labels are left out first, and only while their class keeps half of its
-    samples: a class that is merely rare or hard looks doubtful as a whole.
+    The labels with the longest odds against them go first, while their class keeps half of its
+    samples.
 
-    >>> posterior = np.array([[0.9, 0.1], [0.1, 0.9], [0.3, 0.7], [0.1, 0.9]])
+    >>> probabilities = np.array([[0.9, 0.1], [0.05, 0.95], [0.3, 0.7], [0.1, 0.9]])
     >>> labels, no = np.array([0, 0, 0, 1]), np.zeros(4, bool)
-    >>> doubtful = posterior.argmax(axis=1) != labels
-    >>> train_on(posterior, labels, flagged=no, doubtful=doubtful, reviewed=no).tolist()
+    >>> doubtful = probabilities.argmax(axis=1) != labels
+    >>> train_on(probabilities, labels, flagged=no, doubtful=doubtful, reviewed=no).tolist()
     [True, False, True, True]
     """
-    chosen = labels >= 0
-    probability = posterior[np.arange(len(labels)), labels]
+    chosen, odds = labels >= 0, _odds_against(probabilities, labels)
     is_replaced = flagged & ~reviewed
-    is_unlikely = chosen & doubtful & ~flagged & ~reviewed & (probability < _LEAST_PROBABILITY)
+    is_unlikely = chosen & doubtful & ~flagged & ~reviewed & (odds > _LONGEST_ODDS)
     for label in np.unique(labels[is_unlikely]):
         members = labels == label
         n_spare = max(members.sum() // 2 - np.sum(members & is_replaced), 0)
         rows = np.flatnonzero(members & is_unlikely)
-        # A threshold treats equal probabilities alike, so the order of the rows does not matter.
-        first_kept = np.sort(probability[rows])[n_spare] if n_spare < len(rows) else np.inf
-        chosen[rows] = probability[rows] >= first_kept
+        # A threshold treats equal odds alike, so the order of the rows does not matter.
+        longest_kept = np.sort(odds[rows])[::-1][n_spare] if n_spare < len(rows) else 0
+        chosen[rows] = odds[rows] <= longest_kept
     return chosen
+
+
+def _odds_against(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The best other class against the label, each measured by what is usual for its members.
+
+    A rare or hard class gets low probabilities throughout, which say nothing against any one of
+    its samples. Confident learning (Northcutt, Jiang and Chuang, JAIR 2021) uses the same means.
+    """
+    is_own = labels[:, None] == np.arange(probabilities.shape[1])
+    sizes = is_own.sum(axis=0)
+    means = probabilities.sum(axis=0, where=is_own, dtype=float) / sizes.clip(1)
+    usual = np.where(sizes > 0, np.maximum(means, sizes / len(labels)), 1)  # at least a guess's
+    relative = probabilities / usual.astype(probabilities.dtype)
+    own = relative.sum(axis=1, where=is_own)
+    return relative.max(axis=1, where=~is_own, initial=0) / (own + 1e-30)
