@@ -13,7 +13,7 @@ from scipy.io import savemat
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import dataset_of, read_dataset
+from sgr_cli.datasets import dataset_of, read_samples
 from sgr_cli.datasets.options import DataSection
 
 X = np.arange(1.0, 25.0).reshape(4, 6)
@@ -229,7 +229,7 @@ def test_pickles_are_never_loaded(tmp_path):
 @pytest.mark.parametrize("stored", [X, X.T, X[:1], X[0]])
 def test_queries_are_turned_to_fit_the_training_set(tmp_path, save, stored):
     options = DataSection(source=str(save(tmp_path, X=stored)))
-    queries = read_dataset(options, labelled=False, like=dataset_of(np.eye(6)))
+    queries = read_samples(options, dataset_of(np.eye(6)))
     np.testing.assert_array_equal(queries.data, X[: stored.size // 6])
 
 

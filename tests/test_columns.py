@@ -16,7 +16,7 @@ from sklearn.datasets import load_wine
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import dataset_of, read_dataset
+from sgr_cli.datasets import dataset_of, read_labels, read_samples
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.tables.ids import unique_names
 
@@ -52,7 +52,7 @@ def saved(folder, frame, name="t.csv"):
 
 
 def asked(path, train, **options):
-    return read_dataset(DataSection(source=str(path), **options), labelled=False, like=train)
+    return read_samples(DataSection(source=str(path), **options), train)
 
 
 def with_column(folder, values, name="x", **options):
@@ -161,7 +161,7 @@ def test_ids_that_differ_in_case_are_two_columns(tmp_path):
 
 def test_without_features_no_cell_is_refused_and_the_names_are_the_same(tmp_path):
     path = saved(tmp_path, MIXED.assign(seen="01/02/2024"))
-    dataset = read_dataset(DataSection(source=str(path)), features=False)
+    dataset = read_labels(DataSection(source=str(path)))
     assert dataset.names == MIXED.ring_id.tolist()
     assert dataset.target.tolist() == MIXED.label.fillna("").tolist()
 

@@ -11,7 +11,7 @@ from PIL import Image
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets import read_dataset, read_samples
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.features import Features
 
@@ -237,8 +237,8 @@ def test_a_black_image_is_named(tmp_path):
 def test_queries_need_no_classes(tmp_path):
     pictures(tmp_path, "loose.png", "more/1.png")
     folder, file = (DataSection(source=str(path)) for path in (tmp_path, tmp_path / "loose.png"))
-    assert read_dataset(folder, labelled=False).names == ["loose.png", "more/1.png"]
-    assert read_dataset(file, labelled=False).images.shape == (1, 4, 6)
+    assert read_samples(folder).names == ["loose.png", "more/1.png"]
+    assert read_samples(file).images.shape == (1, 4, 6)
 
 
 def test_a_link_to_a_parent_is_not_followed_for_ever(tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets import read_dataset, read_samples
 from sgr_cli.datasets.dataset import encode_labels
 from sgr_cli.datasets.formats import delimited
 from sgr_cli.datasets.options import DataSection
@@ -23,7 +23,7 @@ def table(folder, content, name="table.csv"):
 
 
 def read(path, labelled):
-    return read_dataset(DataSection(source=str(path)), labelled=labelled)
+    return (read_dataset if labelled else read_samples)(DataSection(source=str(path)))
 
 
 SAME_AS_CLEAN = {
@@ -209,5 +209,5 @@ def test_any_bytes_give_a_result_or_a_message(
         assert "table.csv" in str(error)
     else:
         assert len(dataset.data) == len(dataset.names) == len(dataset.samples)
-        assert len(dataset.target) == labelled * len(dataset.data)
+        assert len(dataset.target) == dataset.origin.holds_labels * len(dataset.data)
         assert not np.isinf(dataset.data).any()

@@ -12,7 +12,7 @@ import pandas as pd
 
 from sgr_cli.audit.matching import Samples, frame_of
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.dataset import Dataset, with_labels
 from sgr_cli.datasets.formats import key, read_table
 from sgr_cli.datasets.labels import is_joined, is_unlabelled, warn_of_doubtful_marks
 from sgr_cli.datasets.labels.typos import warn_of_typos
@@ -54,7 +54,7 @@ def with_votes(
             f"A vote on sample {samples.dataset.names[row]} in {what} has no annotator. Name one."
         )
     votes = _latest(votes.assign(label=_plain(votes["label"], what)), what)
-    dataset = samples.dataset.with_labels(_majority(votes, len(samples.dataset)))
+    dataset = with_labels(samples.dataset, _majority(votes, len(samples.dataset)))
     if marks is None:
         warn_of_doubtful_marks(votes["label"].unique())
     warn_of_typos(votes["label"].to_numpy(str))

@@ -6,9 +6,11 @@ from typing import Any
 
 import click
 
+from sgr_cli.audit.matching import Samples
+from sgr_cli.audit.votes import read_votes, with_votes
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
-from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets import read_dataset, read_labels, read_samples
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.study.config.loading import source_config
 from sgr_cli.study.config.schema import SourceConfig
@@ -73,7 +75,7 @@ def configure(source: str, has_method: bool = False, **options: Any) -> SourceCo
 
 
 def named_inputs(config: SourceConfig) -> list[str]:
-    """The paths to give `check_outputs` before reading. `files_read` has them all afterwards."""
+    """The paths to give `check_outputs` before reading. `origin.files` has them all afterwards."""
     return [config.data.source, *filter(None, [config.data.labels])]
 
 
@@ -81,22 +83,36 @@ def read_checked(
     config: SourceConfig,
     outputs: list[Path],
     *others: str | Path | None,
-    labelled: bool = True,
+    votes: Path | None = None,
     features: bool = True,
+    labelled: bool = True,  # SHIM
 ) -> Dataset:
-    """The data set, unless an output would replace one of its files or of the `others`."""
+    """The data set, unless an output would replace one of its files or of the `others`.
+
+    `votes` give it their majority for labels. Without `features`, a table's cells are not typed.
+    """
     named = [*named_inputs(config), *filter(None, others)]
     check_outputs(outputs, named)  # already here, since reading may take minutes
-    size, resampling = config.features.size, config.features.filter
-    dataset = read_dataset(
-        config.data, labelled=labelled, features=features, size=size, filter=resampling
-    )
-    check_outputs(outputs, [*named, *dataset.files_read])
+    data, size, resampling = config.data, config.features.size, config.features.filter
+    if votes and data.labels:
+        raise InputError("--votes and --labels both give the labels. Use one of them.")
+    if not labelled:  # SHIM
+        return read_samples(data, size=size, filter=resampling)  # SHIM
+    if votes:
+        dataset = read_samples(data, size=size, filter=resampling)
+        table = read_votes(votes, dataset, data.encoding)
+        dataset = with_votes(Samples(dataset), table, str(votes), data.unlabelled)
+    else:
+        dataset = (
+            read_dataset(data, size=size, filter=resampling) if features else read_labels(data)
+        )
+    check_outputs(outputs, [*named, *dataset.origin.files])
     return dataset
 
 
 def read_like(source: str | Path, first: Dataset, config: SourceConfig, labelled: bool) -> Dataset:
-    """A second source, read as the first one was."""
+    """A second source, read as the first one was. Unless `labelled`, it may lack labels."""
     size, resampling = config.features.size, config.features.filter
     options = config.data.for_source(source)
-    return read_dataset(options, labelled=labelled, like=first, size=size, filter=resampling)
+    read = read_dataset if labelled else read_samples
+    return read(options, first, size=size, filter=resampling)

@@ -63,7 +63,7 @@ REMOTE_FILES = {
     ),
 }
 BUNDLED_TABLES = ("iris", "wine", "breast_cancer")
-BUILT_IN = (*REMOTE_FILES, "digits", *BUNDLED_TABLES)
+BUILT_IN = (*REMOTE_FILES, "digits", *BUNDLED_TABLES, "synthetic")
 
 
 def bundled(name: str, as_frame: bool = False) -> Any:

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 from scipy import sparse
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.images.pictures import ImageFiles, as_picture, grey_of
-from sgr_cli.datasets.labels import BLANKS, are_measurements, encode_labels
-
-if TYPE_CHECKING:
-    from sgr_cli.datasets.formats import Table
+from sgr_cli.datasets.images.pictures import ImageFiles, Pictures, grey_of
+from sgr_cli.datasets.labels import BLANKS, encode_labels
+from sgr_cli.datasets.origin import Origin
 
 FEATURE_ROLES = ("number", "category", "date", "text", "vector")
 SPLIT_NAMES = {
@@ -30,7 +25,7 @@ SPLIT_NAMES = {
 }
 _MOST_MEASUREMENTS = 150
 # The fields that hold an entry for each sample, or None.
-_BY_SAMPLE = ("target", "truth", "joined", "groups", "splits", "table_rows", "stack")
+_BY_SAMPLE = ("target", "truth", "several", "confirmed", "groups", "splits", "stack")
 
 
 @dataclass(eq=False, repr=False)
@@ -66,31 +61,30 @@ class Dataset:
     target: np.ndarray  # empty where no labels were read
     names: Sequence[str] = ()
     truth: np.ndarray | None = None
-    joined: np.ndarray | None = None  # see `several`
+    several: np.ndarray = field(default_factory=lambda: np.array([]))  # labels, joined in `target`
+    confirmed: np.ndarray = field(default_factory=lambda: np.array([]))  # as right, by the source
     groups: np.ndarray | None = None
     splits: np.ndarray | None = None
     votes: pd.DataFrame | None = None  # with the columns row, annotator and label
     stack: np.ndarray | None = None  # the grey images, once they are decoded or made of rows
-    illustrations: ImageFiles | None = None  # images that are shown, and are no features
-
     source: str = "X"  # for messages
-    is_named: bool = True  # by ids or files, and not by position
-    files_read: list[Path] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    dropped: dict[int, str] = field(default_factory=dict)  # by a labels file: position and name
+    origin: Origin = field(default_factory=Origin)
 
-    table: Table | None = None
-    table_rows: np.ndarray | None = None
-    roles: dict[str, str] = field(default_factory=dict)
-    label_column: int | None = None
-    id_column: int | None = None
-    notations: dict[str, Any] = field(default_factory=dict)  # of each column of numbers or dates
-    kept: Collection[str] = ()  # the columns that --keep names
+    files_read: Any = ()  # SHIM
+    dropped: Any = None  # SHIM
 
     def __post_init__(self) -> None:
+        self.files_read = list(max(self.origin.files, self.files_read, key=len))  # SHIM
+        self.dropped = self.origin.dropped or self.dropped or {}  # SHIM
+        self.origin = replace(self.origin, files=self.files_read, dropped=self.dropped)  # SHIM
         if not self.names:
             count = self.content.shape[0] if sparse.issparse(self.content) else len(self.content)
-            self.names, self.is_named = list(map(str, range(count))), False
+            self.names = list(map(str, range(count)))
+            self.origin = replace(self.origin, is_named=False)
+        self.several, self.confirmed = (
+            mask if len(mask) else np.zeros(len(self), bool)
+            for mask in (self.several, self.confirmed)
+        )
 
     def __len__(self) -> int:
         return len(self.names)
@@ -109,6 +103,7 @@ class Dataset:
 
     @property
     def true_labels(self) -> np.ndarray | None:
+        """Positions in `classes`, and -1 where the right label is unknown."""
         return None if self.truth is None else self._coded[1][len(self) :]
 
     @property
@@ -116,26 +111,12 @@ class Dataset:
         return self.labels >= 0
 
     @property
-    def several(self) -> np.ndarray:
-        """Which samples have several labels. `target` holds them as they were written."""
-        return np.zeros(len(self), bool) if self.joined is None else self.joined
-
-    @property
     def unlabelled(self) -> np.ndarray:
         return ~(self.labelled | self.several)
 
-    @cached_property
-    def has_id(self) -> np.ndarray:
-        """Which names are ids that no other sample has, and so do not depend on the order."""
-        if self.table is None or self.id_column is None:
-            return np.full(len(self), self.is_named)
-        ids = np.array(self.table.strings(self.id_column), object)[self.table_rows]
-        return ids == np.array(self.names, object)
-
     @property
-    def holds_labels(self) -> bool:
-        """Whether the labels are, or belong, in a column of the table itself."""
-        return "label" in self.roles.values()
+    def roles(self) -> dict[str, str]:
+        return self.origin.schema.roles
 
     @property
     def is_table(self) -> bool:
@@ -152,59 +133,39 @@ class Dataset:
 
     @property
     def samples(self) -> Any:
-        return self.data if self._holds_pictures else self.content
+        return self.data if _are_pictures(self.content) else self.content
 
     @cached_property
     def data(self) -> Any:
         if self.is_table:
             return numbers_of(self.content)
-        if self._holds_pictures and self.images is not None:
+        if _are_pictures(self.content) and self.images is not None:
             return self.images.reshape(len(self), -1)
         return self.content
 
     @property
     def images(self) -> np.ndarray | None:
-        if self.stack is None and self._holds_pictures:
+        if self.stack is None and _are_pictures(self.content):
             self.stack = self.content.grey() if self.files else grey_of(self.content)
         return self.stack
 
     @property
     def has_images(self) -> bool:
         """Whether there are `images`, found without loading them."""
-        return self._holds_pictures or self.stack is not None
-
-    @property
-    def has_pictures(self) -> bool:
-        """Whether each sample has a `picture` to show."""
-        return self.has_images or self.illustrations is not None
+        return _are_pictures(self.content) or self.stack is not None
 
     @property
     def files(self) -> list[Any]:
         """Each sample's image file or stored image, where it has one."""
         return self.content.paths if isinstance(self.content, ImageFiles) else []
 
-    def picture(self, row: int) -> Image.Image | None:
-        """The sample in RGB, at its own size. None if it is no image."""
-        if self.illustrations or self.files:
-            return (self.illustrations or self.content).picture(row)
-        stack = self.content if self._holds_pictures else self.stack
-        return None if stack is None else as_picture(stack[row], *self._value_range)
-
-    def cells(self, row: int) -> dict[str, str]:
-        """A table row's features, as a person would write them."""
-        if not self.is_table:
-            return {}
-        cells = self.content.iloc[row]
-        blanks = cells.isna()
-        return {name: "" if blanks[name] else as_written(x) for name, x in cells.items()}
-
-    def with_labels(self, labels: Any) -> Dataset:
-        """With these labels in place of its own. "" marks a sample without one."""
-        return replace(self, target=np.asarray(labels), joined=None)
-
-    def without_columns(self, names: Collection[str]) -> Dataset:
-        roles = self.roles | dict.fromkeys(names, "dropped")
-        return replace(self, content=self.content.drop(columns=list(names)), roles=roles)
+    @cached_property
+    def pictures(self) -> ImageFiles | Pictures | None:
+        """Gives each sample in RGB, at its own size. None if there are no images to show."""
+        if self.origin.illustrations or self.files:
+            return self.origin.illustrations or self.content
+        stack = self.content if _are_pictures(self.content) else self.stack
+        return None if stack is None else Pictures(stack)
 
     def subset(self, rows: np.ndarray) -> Dataset:
         """The samples at these positions, under the names that they had."""
@@ -220,49 +181,8 @@ class Dataset:
         if votes is not None:
             votes = votes.assign(row=pd.Index(rows).get_indexer(votes["row"])).query("row >= 0")
         names = [self.names[row] for row in rows]
-        shown = self.illustrations.subset(rows) if self.illustrations else None
-        return replace(
-            self, content=content, names=names, votes=votes, illustrations=shown, **arrays
-        )
-
-    def check_classes(self, source: str | None = None) -> None:
-        """Refuse labels that nothing can be learnt from."""
-        source, labels = source or self.source, self.labels[self.labelled]
-        positions, sizes = np.unique(labels, return_counts=True)
-        given = self.classes[positions].tolist()
-        if len(given) < 2:
-            has = f"one class only, {str(given[0])!r}" if given else "no labels"
-            if self.several.any():
-                has += f", apart from {self.several.sum():,} samples with several labels"
-            raise InputError(f"{source} has {has}. At least two classes are needed.")
-        if are_measurements(given, sizes):
-            subject = "Every sample" if len(given) == len(labels) else "Many a sample"
-            mend = "name another column with --label"
-            if self.table is None and self.files:
-                mend = "put each class in a folder, or give the labels with --labels"
-            raise InputError(
-                f"{subject} of {source} has a label of its own ({listing(given, 3)}). "
-                f"Labels must name classes, not measurements or samples: {mend}."
-            )
-
-    def duplicates(self) -> list[list[str]]:
-        """The names in each set of identical samples."""
-        alike = defaultdict(list)
-        for name, digest in zip(self.names, self._row_digests(), strict=True):
-            alike[digest].append(name)
-        return [names for names in alike.values() if len(names) > 1]
-
-    def checksum(self) -> str:
-        """SHA-256 of the values and labels as read, whatever file they came from."""
-        is_mixed = self.is_table and (self.content.dtypes != "float64").any()
-        if is_mixed or self._is_streamed or sparse.issparse(self.content):
-            digest = hashlib.sha256(b"".join(self._row_digests()))
-        else:
-            values = self.samples if self.files else self.content
-            digest = hashlib.sha256(np.ascontiguousarray(values).data)
-        labels = [*self.target, *([] if self.truth is None else self.truth)]
-        digest.update("\0".join(map(str, labels)).encode(errors="replace"))
-        return digest.hexdigest()
+        origin = self.origin.subset(rows)
+        return replace(self, content=content, names=names, votes=votes, origin=origin, **arrays)
 
     @cached_property
     def _coded(self) -> tuple[np.ndarray, np.ndarray]:
@@ -275,34 +195,74 @@ class Dataset:
         classes, positions[known] = encode_labels(both[known])
         return classes, positions
 
-    @property
-    def _holds_pictures(self) -> bool:
-        return isinstance(self.content, ImageFiles) or self.content.ndim > 2
-
-    @property
-    def _is_streamed(self) -> bool:
-        """Image files whose pixels nobody has asked for. They are compared by their bytes."""
-        return isinstance(self.content, ImageFiles) and self.stack is None
+    # SHIM begins
+    skipped = property(lambda self: self.origin.skipped)
+    is_named = property(lambda self: self.origin.is_named)
+    table = property(lambda self: self.origin.table)
+    table_rows = property(lambda self: self.origin.rows)
+    label_column = property(lambda self: self.origin.label_column)
+    id_column = property(lambda self: self.origin.id_column)
+    holds_labels = property(lambda self: self.origin.holds_labels)
+    kept = property(lambda self: self.origin.schema.kept)
+    has_pictures = property(lambda self: self.pictures is not None)
 
     @cached_property
-    def _value_range(self) -> tuple[float, float]:
-        values = self.content if self._holds_pictures else np.asarray(self.stack)
-        return float(values.min()), float(values.max())
+    def has_id(self) -> np.ndarray:
+        if self.table is None or self.id_column is None:
+            return np.full(len(self), self.is_named)
+        ids = np.array(self.table.strings(self.id_column), object)[self.table_rows]
+        return ids == np.array(self.names, object)
 
-    def _row_digests(self) -> Iterable[bytes]:
-        if self.is_table:
-            hashes = pd.util.hash_pandas_object(self.content.apply(comparable), index=False)
-            return hashes.to_numpy().view("V8").tolist()
-        if self._is_streamed:
-            rows: Iterable[bytes] = (file.read_bytes() for file in self.files)
-        elif sparse.issparse(self.content):
-            ends = self.content.indptr[1:-1]
-            parts = np.split(self.content.indices, ends), np.split(self.content.data, ends)
-            rows = map(lambda at, x: at.astype(np.int64).tobytes() + x.tobytes(), *parts)
-        else:
-            values = self.data if self.files else self.content
-            rows = ((row + 0.0).tobytes() for row in values)  # −0.0 is 0.0
-        return (hashlib.sha256(row).digest() for row in rows)
+    def picture(self, row: int) -> Any:
+        return None if self.pictures is None else self.pictures[row]
+
+    def cells(self, row: int) -> dict[str, str]:
+        return cells_in(self, row)
+
+    def without_columns(self, names: Collection[str]) -> Dataset:
+        return without_columns(self, names)
+
+    def check_classes(self) -> None:
+        from sgr_cli.datasets.checks import check_classes
+
+        check_classes(self)
+
+    def duplicates(self) -> list[list[str]]:
+        from sgr_cli.datasets.digests import duplicates
+
+        return duplicates(self)
+
+    def checksum(self) -> str:
+        from sgr_cli.datasets.digests import checksum
+
+        return checksum(self)
+
+    # SHIM ends
+
+
+def with_origin(dataset: Dataset, **changes: Any) -> Dataset:
+    return replace(dataset, origin=replace(dataset.origin, **changes))
+
+
+def with_labels(dataset: Dataset, labels: np.ndarray) -> Dataset:
+    """With these labels in place of its own and of its votes. "" marks a sample without one."""
+    none = np.array([])
+    return replace(dataset, target=labels, several=none, confirmed=none, votes=None)
+
+
+def without_columns(dataset: Dataset, names: Collection[str]) -> Dataset:
+    schema = replace(dataset.origin.schema, roles=dataset.roles | dict.fromkeys(names, "dropped"))
+    content = dataset.content.drop(columns=list(names))
+    return with_origin(replace(dataset, content=content), schema=schema)
+
+
+def cells_in(dataset: Dataset, row: int) -> dict[str, str]:
+    """A table row's features, as a person would write them."""
+    if not dataset.is_table:
+        return {}
+    cells = dataset.content.iloc[row]
+    blanks = cells.isna()
+    return {name: "" if blanks[name] else as_written(x) for name, x in cells.items()}
 
 
 def groups_of(values: Iterable[Any]) -> np.ndarray:
@@ -313,6 +273,11 @@ def groups_of(values: Iterable[Any]) -> np.ndarray:
     return groups
 
 
+def names_splits(values: Iterable[str]) -> bool:
+    """Whether the values name several splits, whatever else they hold."""
+    return len({SPLIT_NAMES.get(value.lower()) for value in values} - {None}) > 1
+
+
 def splits_of(values: Iterable[Any], source: object) -> np.ndarray:
     """As "train", "val" and "test", however those are spelt."""
     cells = pd.Series(list(map(str, values)), dtype=object)
@@ -321,7 +286,7 @@ def splits_of(values: Iterable[Any], source: object) -> np.ndarray:
         row = int(splits.isna().argmax())
         raise InputError(
             f"The split of row {row} (counted from 0) of {source} is {cells[row][:40]!r}. "
-            "Write train, val or test for each sample."
+            "Write train, val or test for each sample, or leave the column out with --drop."
         )
     return splits.to_numpy(str)
 
@@ -351,6 +316,10 @@ def as_written(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"[{listing((f'{number:.3g}' for number in value), 3)}]"
     return str(value).removesuffix(" 00:00:00")
+
+
+def _are_pictures(content: Any) -> bool:
+    return isinstance(content, ImageFiles) or content.ndim > 2
 
 
 def _looks_embedded(rows: np.ndarray) -> bool:

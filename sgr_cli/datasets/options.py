@@ -4,9 +4,9 @@ import codecs
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
-from sgr_cli.common.settings import Section, Shape, Text, as_list
+from sgr_cli.common.settings import Count, Number, Section, Shape, Text, Whole, as_list
 from sgr_cli.datasets.builtin import BUILT_IN
 
 
@@ -28,6 +28,16 @@ ColumnName = Annotated[Cell, Field(min_length=1)]
 ColumnNames = Annotated[list[ColumnName], BeforeValidator(as_list)]
 
 
+class SyntheticSection(Section):
+    """Made-up classes, in which two samples have the `correlation` on average."""
+
+    classes: Annotated[Whole, Field(ge=2)] = 10
+    per_class: Count = 20
+    dimensions: Count = 50
+    correlation: Annotated[Number, Field(ge=0, le=1)] = 0.5
+    seed: Whole | None = None  # a study's own, by default
+
+
 class DataSection(Section):
     """The options of every command, config and `load_dataset`, whose docstring explains them."""
 
@@ -45,6 +55,20 @@ class DataSection(Section):
     keep: ColumnNames | None = None
     group: ColumnName | None = None
     split: ColumnName | None = None
+    synthetic: SyntheticSection | None = None
+
+    @model_validator(mode="after")
+    def _synthetic_has_its_source(self) -> Self:
+        if self.synthetic and self.source != "synthetic":
+            raise ValueError("has the key synthetic, which needs source: synthetic")
+        return self
+
+    def seeded(self, seed: int) -> Self:
+        """With a study's seed for made-up classes that state none."""
+        design = self.synthetic or SyntheticSection()
+        if self.source != "synthetic" or design.seed is not None:
+            return self
+        return self.model_copy(update={"synthetic": design.model_copy(update={"seed": seed})})
 
     def located(self, folder: Path) -> Self:
         """With the paths of a config that lies in `folder`."""

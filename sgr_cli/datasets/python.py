@@ -13,8 +13,9 @@ from scipy import sparse
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.datasets import labels as label_rules
-from sgr_cli.datasets.dataset import Dataset, groups_of, splits_of
+from sgr_cli.datasets.dataset import Dataset, groups_of, splits_of, with_labels
 from sgr_cli.datasets.options import DataSection, literal
+from sgr_cli.datasets.origin import Schema
 from sgr_cli.datasets.reading import read_dataset, settled
 
 
@@ -105,7 +106,7 @@ def load_dataset(
     options.source = source if isinstance(source, str) else literal(Path(source))
     options.labels = None if labels is None else os.fspath(labels)
     dataset = read_dataset(options, size=size)
-    if dataset.files and dataset.table is None:
+    if dataset.files and dataset.origin.table is None:
         _ = dataset.images  # so that mixed sizes are an error here, and not at some later use
     return dataset
 
@@ -120,15 +121,19 @@ def dataset_of(
     unlabelled: Any = None,
     like: Dataset | None = None,
 ) -> Dataset:
-    """A caller's array, sparse matrix, DataFrame or Series, read as a file would be."""
+    """A caller's array, sparse matrix, table or texts, read as a file would be."""
     options = DataSection(source="X", keep=keep, unlabelled=unlabelled)
-    if isinstance(X, pd.DataFrame | pd.Series):
+    content, schema = _as_content(X), like.origin.schema if like else Schema()
+    if isinstance(content, list):
+        content = pd.DataFrame({"text": content}, dtype=object)
+        schema = schema if schema.roles else Schema({"text": "text"})
+    if isinstance(content, pd.DataFrame):
         from sgr_cli.datasets import formats, tables  # late, as in reading.py
 
-        table = formats.table_of(pd.DataFrame(X))
-        dataset = tables.dataset_of_table(table, options, labelled=False, like=like)
+        typed = tables.TableSource(formats.table_of(content), options, schema).typed()
+        dataset = with_labels(typed, np.array([]))
     else:
-        dataset = Dataset(_as_matrix(X), np.array([]))
+        dataset = Dataset(content, np.array([]))
     limits.check_limit("samples", len(dataset), limits.SAMPLES, "Use a subset.")
     if groups is not None:
         dataset = replace(dataset, groups=groups_of(_paired(groups, "groups", X, len(dataset))))
@@ -141,19 +146,27 @@ def dataset_of(
     target = label_rules.of_values(y)
     if label_rules.is_unlabelled(target, options.unlabelled).any():
         target = target.astype(object)  # so that numbers stay numbers beside the blanks
-    joined = np.array([pd.api.types.is_list_like(labels) and len(labels) > 1 for labels in y])
-    return settled(replace(dataset, target=target, joined=joined), options.unlabelled)
+    several = np.array([pd.api.types.is_list_like(labels) and len(labels) > 1 for labels in y])
+    return settled(replace(dataset, target=target, several=several), options)
 
 
-def _as_matrix(X: Any) -> Any:
+def _as_content(X: Any) -> Any:
+    """A matrix of finite numbers, a list of texts, or else a DataFrame."""
     from sklearn.utils import check_array  # which takes a second to import
 
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return pd.DataFrame(X)
     try:
         X = check_array(X, accept_sparse="csr", dtype=float, order="C")
     except (TypeError, ValueError) as error:
+        cells = np.asarray(X, object)
+        if cells.ndim == 1 and any(isinstance(cell, str) for cell in cells):
+            return cells.tolist()
+        if cells.ndim == 2 and cells.size and not np.isin(cells, [np.inf, -np.inf]).any():
+            return pd.DataFrame(cells).infer_objects()
         raise InputError(
-            "X must be a matrix of finite numbers with a sample in each row, or a DataFrame, "
-            f"which may hold text and blanks: {first_line(error).rstrip('.:')}."
+            "X must be a matrix of finite numbers with a sample in each row, a table, which may "
+            f"hold text and blanks, or a list of texts: {first_line(error).rstrip('.:')}."
         ) from error
     return sparse.csr_array(X) if sparse.issparse(X) else X
 

@@ -1,10 +1,12 @@
-"""The one way in. The code for tables is imported late, since a study of images needs none."""
+"""The ways in. The code for tables is imported late, since a study of images needs none."""
+
+from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,10 +15,15 @@ from sgr_cli.common.files import expanded
 from sgr_cli.datasets import labels as label_rules
 from sgr_cli.datasets.arrays import as_images, read_arrays
 from sgr_cli.datasets.builtin import BUILT_IN, BUNDLED_TABLES, REMOTE_FILES, bundled, locate
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.dataset import Dataset, with_origin
 from sgr_cli.datasets.images.folders import read_images, without_damaged
 from sgr_cli.datasets.labels.typos import warn_of_typos
-from sgr_cli.datasets.options import DataSection
+from sgr_cli.datasets.options import DataSection, SyntheticSection
+from sgr_cli.datasets.origin import Schema
+from sgr_cli.datasets.synthetic import synthetic_classes
+
+if TYPE_CHECKING:
+    from sgr_cli.datasets.tables import TableSource
 
 _ARRAY_ENDINGS = (".mat", ".npz", ".npy")
 log = logging.getLogger(__name__)
@@ -24,42 +31,48 @@ log = logging.getLogger(__name__)
 
 def read_dataset(
     options: DataSection,
+    first: Dataset | None = None,
     *,
-    labelled: bool = True,
-    features: bool = True,
-    like: Dataset | None = None,
+    size: tuple[int, int] | None = None,
+    filter: str = "box",
+    labelled: bool = True,  # SHIM
+    features: bool = True,  # SHIM
+    like: Dataset | None = None,  # SHIM
+) -> Dataset:
+    """The samples and the labels of the source that the options name.
+
+    A second source is read with the schema of the `first`. Image files are brought to `size` with
+    the `filter`.
+    """
+    first = first or like  # SHIM
+    if not features:  # SHIM
+        return read_labels(options)  # SHIM
+    if not labelled:  # SHIM
+        return read_samples(options, first, size=size, filter=filter)  # SHIM
+    with _reading(options):
+        dataset = _with_labels(_typed(_opened(options, first), options), options)
+        return settled(_with_images(dataset, options, size, filter), options)
+
+
+def read_samples(
+    options: DataSection,
+    first: Dataset | None = None,
+    *,
     size: tuple[int, int] | None = None,
     filter: str = "box",
 ) -> Dataset:
-    """Read the source that the options name.
+    """As `read_dataset`, for a source that need not have labels. It gets any that it has."""
+    with _reading(options):
+        dataset = _with_images(_typed(_opened(options, first), options), options, size, filter)
+    return _with_blanks(dataset, options)
 
-    Without `labelled`, it needs no labels. Without `features`, a table's cells are not typed, and
-    none is refused. Its columns are read as those of `like` were. Image files are brought to
-    `size` with the `filter`.
-    """
-    try:
-        dataset = replace(_read_samples(options, labelled, features, like), source=options.source)
-        if labelled and options.labels:
-            from sgr_cli.datasets.labels.files import attach_labels
 
-            dataset = attach_labels(dataset, options)
-    except OSError as error:
-        path = error.filename or options.source
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if features and dataset.files and dataset.table is not None:
-        dataset = without_damaged(dataset)
-    if dataset.files:
-        dataset = replace(dataset, content=replace(dataset.content, size=size, filter=filter))
-    if features and options.image_shape and not dataset.has_images:
-        dataset = with_rows_as_images(dataset, options.image_shape)
-    if not labelled:
-        return dataset
-    dataset = _with_truth_spelt_alike(
-        replace(dataset, target=label_rules.clean_labels(dataset.target))
-    )
-    # A folder named NULL is a class that somebody made.
-    are_folders = dataset.files and dataset.table is None and not options.labels
-    return settled(dataset, (options.unlabelled or []) if are_folders else options.unlabelled)
+def read_labels(options: DataSection) -> Dataset:
+    """The names and the labels. A table's features are not typed, so no cell is refused."""
+    with _reading(options):
+        source = _opened(options, None)
+        dataset = source if isinstance(source, Dataset) else source.untyped()
+        return settled(_with_labels(_from(options, dataset), options), options)
 
 
 def with_rows_as_images(dataset: Dataset, shape: tuple[int, int] | None) -> Dataset:
@@ -72,12 +85,41 @@ def with_rows_as_images(dataset: Dataset, shape: tuple[int, int] | None) -> Data
     return replace(dataset, stack=images)
 
 
-def _read_samples(
-    options: DataSection, labelled: bool, features: bool, like: Dataset | None
-) -> Dataset:
-    source = options.source
-    if source == "digits":
-        _refuse_columns(options, like)
+def settled(dataset: Dataset, options: DataSection) -> Dataset:
+    """With the labels that are no classes set apart, and notices of those that may be none."""
+    dataset = _with_blanks(dataset, options)
+    label_rules.tell_of_missing(dataset.origin.written, dataset.unlabelled, dataset.source)
+    if dataset.several.any():
+        log.warning(
+            "Some samples of %s have several labels, such as %r. They are not judged, and vouch "
+            "for no class: %d of the %d.",
+            dataset.source,
+            str(dataset.target[dataset.several.argmax()]),
+            dataset.several.sum(),
+            len(dataset),
+        )
+    if _marks(dataset, options) is None:
+        label_rules.warn_of_doubtful_marks(dataset.classes)
+    warn_of_typos(dataset.target[dataset.labelled])
+    return dataset
+
+
+@contextmanager
+def _reading(options: DataSection) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        path = error.filename or options.source
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _opened(options: DataSection, first: Dataset | None) -> Dataset | TableSource:
+    """The source with any labels of its own, as they are written."""
+    source, schema = options.source, first.origin.schema if first else Schema()
+    if source in ("digits", "synthetic"):
+        _refuse_columns(options, first)
+        if source == "synthetic":
+            return synthetic_classes(options.synthetic or SyntheticSection())
         digits = bundled(source)
         return Dataset(np.ascontiguousarray(digits.images), digits.target)
     if source in BUNDLED_TABLES:
@@ -85,7 +127,7 @@ def _read_samples(
 
         bunch = bundled(source, as_frame=True)
         table = formats.table_of(bunch.data.assign(label=bunch.target_names[bunch.target]))
-        return tables.dataset_of_table(table, options, labelled, features, like)
+        return tables.TableSource(table, options, schema)
     path = expanded(source)
     if remote := REMOTE_FILES.get(source):
         path, options = locate(remote), _dropping(remote.no_features, options)
@@ -93,25 +135,75 @@ def _read_samples(
         raise InputError(
             f"No such file or folder: {source}. The built-in data sets are {', '.join(BUILT_IN)}."
         )
-    dataset = _read_path(path, options, labelled, features, like)
-    return replace(dataset, files_read=[path, *dataset.files_read])
-
-
-def _read_path(
-    path: Path, options: DataSection, labelled: bool, features: bool, like: Dataset | None
-) -> Dataset:
     ending = "" if path.is_dir() else path.suffix.lower()
     if ending in _ARRAY_ENDINGS:
-        _refuse_columns(options, like, has_variables=True)
-        return read_arrays(path, options, labelled, like)
+        _refuse_columns(options, first, has_variables=True)
+        return read_arrays(path, options, first)
     if ending:
         from sgr_cli.datasets import formats, tables
 
         if ending in formats.TABLE_ENDINGS:
-            table = tables.open_table(path, options, labelled, like)
-            return tables.dataset_of_table(table, options, labelled, features, like)
-    _refuse_columns(options, like)
-    return read_images(path, labelled and not options.labels)
+            return tables.TableSource(tables.open_table(path, options, schema), options, schema)
+    _refuse_columns(options, first)
+    return read_images(path, options)
+
+
+def _typed(source: Dataset | TableSource, options: DataSection) -> Dataset:
+    return _from(options, source if isinstance(source, Dataset) else source.typed())
+
+
+def _from(options: DataSection, dataset: Dataset) -> Dataset:
+    return replace(dataset, source=options.source)
+
+
+def _with_labels(dataset: Dataset, options: DataSection) -> Dataset:
+    if options.labels:
+        from sgr_cli.datasets.labels.files import attach_labels
+
+        return attach_labels(dataset, options)
+    if dataset.origin.why_unlabelled:
+        raise InputError(dataset.origin.why_unlabelled)
+    return dataset
+
+
+def _with_images(
+    dataset: Dataset, options: DataSection, size: tuple[int, int] | None, filter: str
+) -> Dataset:
+    if dataset.files and dataset.origin.table is not None:
+        dataset = without_damaged(dataset)
+    if dataset.files:
+        return replace(dataset, content=replace(dataset.content, size=size, filter=filter))
+    if options.image_shape and not dataset.has_images:
+        return with_rows_as_images(dataset, options.image_shape)
+    return dataset
+
+
+def _marks(dataset: Dataset, options: DataSection) -> list[str] | None:
+    """The labels that mean none, or None for the usual marks. A folder named NULL is a class."""
+    are_folders = dataset.origin.holds_labels and dataset.origin.table is None
+    return (options.unlabelled or []) if are_folders else options.unlabelled
+
+
+def _with_blanks(dataset: Dataset, options: DataSection) -> Dataset:
+    """With "" for each label that means none, among the given labels and the right ones."""
+    if not len(dataset.target):
+        return with_origin(dataset, written=np.full(len(dataset), ""))
+    marks, written = _marks(dataset, options), label_rules.clean_labels(dataset.target)
+    missing = label_rules.is_unlabelled(written, marks)
+    target, truth, used = label_rules.blanked(written, missing), dataset.truth, {*written[missing]}
+    if truth is not None:
+        truth = label_rules.clean_labels(truth)
+        missing = label_rules.is_unlabelled(truth, marks)
+        truth, used = label_rules.blanked(truth, missing), used | {*truth[missing]}
+        if "U" in (target.dtype.kind, truth.dtype.kind):
+            target = target.astype(str)
+            truth = label_rules.spelt_as(truth.astype(str), target)
+    several = label_rules.is_joined(target) | dataset.several
+    return with_origin(
+        replace(dataset, target=target, truth=truth, several=several),
+        written=written,
+        assumed_marks=label_rules.possible_classes(used) if marks is None else (),
+    )
 
 
 def _dropping(columns: Sequence[str], options: DataSection) -> DataSection:
@@ -122,53 +214,15 @@ def _dropping(columns: Sequence[str], options: DataSection) -> DataSection:
 
 
 def _refuse_columns(
-    options: DataSection, like: Dataset | None, has_variables: bool = False
+    options: DataSection, first: Dataset | None, has_variables: bool = False
 ) -> None:
     """For a source that is no table. A file of labels may hold some columns."""
     named: dict[str, Any] = {"--drop": options.drop, "--keep": options.keep}
     if not options.labels:
         named |= {"--id": options.id, "--group": options.group, "--split": options.split}
         named |= {"data.truth": None if has_variables else options.truth}
-    if like is None and (given := [option for option, value in named.items() if value]):
+    if first is None and (given := [option for option, value in named.items() if value]):
         raise InputError(
             f"{options.source} has no columns for {listing(given)} to name. An id, a group or a "
             "split can be a column of a table that is given with --labels."
         )
-
-
-def _with_truth_spelt_alike(dataset: Dataset) -> Dataset:
-    if dataset.truth is None:
-        return dataset
-    target, truth = dataset.target, label_rules.clean_labels(dataset.truth)
-    missing = label_rules.is_unlabelled(truth, label_rules.BLANKS)
-    if missing.any():
-        raise InputError(
-            f"Sample {dataset.names[int(missing.argmax())]} of {dataset.source} has no right "
-            "label in data.truth. Give it one, or remove the sample."
-        )
-    if "U" in (target.dtype.kind, truth.dtype.kind):
-        target = target.astype(str)
-        truth = label_rules.spelt_as(truth.astype(str), target)
-    return replace(dataset, target=target, truth=truth)
-
-
-def settled(dataset: Dataset, marks: list[str] | None) -> Dataset:
-    """With the labels that are no classes set apart, and notices of those that may be none."""
-    missing = label_rules.is_unlabelled(dataset.target, marks)
-    label_rules.tell_of_missing(dataset.target, missing, dataset.source)
-    target = label_rules.blanked(dataset.target, missing)
-    joined = label_rules.is_joined(target) | dataset.several
-    if joined.any():
-        log.warning(
-            "Some samples of %s have several labels, such as %r. They are not judged, and vouch "
-            "for no class: %d of the %d.",
-            dataset.source,
-            str(target[joined.argmax()]),
-            joined.sum(),
-            len(joined),
-        )
-    dataset = replace(dataset, target=target, joined=joined)
-    if marks is None:
-        label_rules.warn_of_doubtful_marks(dataset.classes)
-    warn_of_typos(target[dataset.labelled])
-    return dataset

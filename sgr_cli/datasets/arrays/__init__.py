@@ -13,6 +13,7 @@ from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.arrays.variables import read_variables
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.options import DataSection
+from sgr_cli.datasets.origin import Origin
 
 _SAMPLE_NAMES = ("fea", "x", "data", "features", "images")
 _LABEL_NAMES = ("gnd", "y", "label", "labels", "target")
@@ -21,31 +22,34 @@ _SPARSEST_IMAGES = 0.05  # of handwritten digits' pixels 20% are inked; word cou
 Variables = dict[str, Any]
 
 
-def read_arrays(path: Path, options: DataSection, labelled: bool, like: Dataset | None) -> Dataset:
+def read_arrays(path: Path, options: DataSection, like: Dataset | None) -> Dataset:
     """In a .mat file, a row of square length is an image, stored column by column."""
     is_matlab = path.suffix.lower() == ".mat"
     variables = read_variables(path)
-    if not labelled:  # a lone query may be saved as a vector
-        variables = {name: x if x.ndim > 1 else np.atleast_2d(x) for name, x in variables.items()}
+    if like and all(x.ndim == 1 for x in variables.values()):  # a lone query
+        variables = {name: np.atleast_2d(x) for name, x in variables.items()}
     name = _name_of_samples(path, variables, options.variable)
-    samples, labels, truth = variables[name], np.array([]), None
+    samples, labels, truth, why_unlabelled = variables[name], np.array([]), None, ""
 
-    if not labelled:
-        is_transposed = _is_transposed_like(samples.shape, like)
-    elif options.labels:
+    if options.labels:
         from sgr_cli.datasets.labels.files import count_labels  # which reads tables
 
         # A table of labels may cover some samples only, so only MATLAB's habit is allowed for.
         is_transposed = is_matlab and samples.shape[0] != samples.shape[-1] == count_labels(options)
     else:
-        labels = _vector(path, variables, name, options.label, "label", apart_from=options.truth)
-        is_transposed = _is_transposed_for(len(labels), name, samples.shape, is_matlab)
-    if labelled and options.truth and (not options.labels or options.truth in variables):
+        try:
+            found = _vector(path, variables, name, options.label, "label", options.truth)
+            is_transposed = _is_transposed_for(len(found), name, samples.shape, is_matlab)
+            labels = found
+        except InputError as error:
+            is_transposed, why_unlabelled = _is_transposed_like(samples.shape, like), str(error)
+    if options.truth and (not options.labels or options.truth in variables):
         truth = _vector(path, variables, name, options.truth, "truth")
     if is_transposed:
         samples = samples.T if samples.ndim == 2 else np.moveaxis(samples, -1, 0)
 
-    dataset = Dataset(_as_content(samples, path), labels, truth=truth)
+    origin = Origin(files=[path], why_unlabelled=why_unlabelled)
+    dataset = Dataset(_as_content(samples, path), labels, truth=truth, origin=origin)
     if is_matlab and not dataset.has_images:
         rows = dataset.samples
         is_dense = not sparse.issparse(rows) or rows.nnz >= _SPARSEST_IMAGES * _size(rows)

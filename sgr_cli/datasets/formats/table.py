@@ -89,6 +89,16 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def files(self) -> list[Path]:
+        return [self.path] if self.stamp else []
+
+    @property
+    def ending(self) -> str:
+        return self.path.suffix.lower()
+
+    is_packed = is_folder = False
+
     def find(self, name: str | None) -> int | None:
         """The position of the column with this very name, or else with it in another case."""
         if not name:
@@ -98,14 +108,16 @@ class Table:
         keys = list(map(key, self.header))
         return keys.index(key(name)) if key(name) in keys else None
 
-    def require(self, name: str, mend: str = "") -> int:
+    def require(self, name: str, hint: str = "") -> int:
         position = self.find(name)
-        if position is not None:
-            return position
+        if position is None:
+            raise InputError(self.lacks(name, hint))
+        return position
+
+    def lacks(self, name: str, hint: str = "") -> str:
+        """The error for a column that is not there."""
         names = listing((name[:40] for name in self.header), 15)
-        raise InputError(
-            f"{self.path} has no column {name!r}. Its header has: {names}. {mend}".strip()
-        )
+        return f"{self.path} has no column {name!r}. Its header has: {names}. {hint}".strip()
 
     def is_nested(self, position: int) -> bool:
         """Whether the column holds lists, objects or bytes."""

@@ -4,7 +4,6 @@ import logging
 import os
 import re
 import unicodedata
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,11 @@ from natsort import natsorted
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.dataset import Dataset, with_origin
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING, labels_of, splits_of
 from sgr_cli.datasets.images.pictures import ImageFiles, UnreadableImage, check_image, is_image
+from sgr_cli.datasets.options import DataSection
+from sgr_cli.datasets.origin import Origin
 
 _FORMATS = "a .csv, .tsv, .xlsx, .parquet, .json, .jsonl, .arff, .npy, .npz or .mat file"
 # Extended Yale B ships unlit and spoilt shots under these names.
@@ -22,8 +23,8 @@ _NOT_A_SAMPLE = re.compile(r"(_ambient\.pgm|\.bad|\.info)$", re.I)
 log = logging.getLogger(__name__)
 
 
-def read_images(source: Path, labelled: bool) -> Dataset:
-    """Read a folder of images, or one image. With `labelled`, their paths give their classes."""
+def read_images(source: Path, options: DataSection) -> Dataset:
+    """Read a folder of images, or one image. Their paths give their splits and classes."""
     root = source if source.is_dir() else source.parent
     found = _files_below(source) if source.is_dir() else [source]
     images: dict[str, Path] = {}
@@ -38,15 +39,17 @@ def read_images(source: Path, labelled: bool) -> Dataset:
         raise _no_images(source)
     limits.check_limit("samples", len(images), limits.SAMPLES, "Use a subset.")
     files = list(images.values())
-    dataset = without_damaged(
-        Dataset(ImageFiles(files), np.array([]), list(images), skipped=skipped, files_read=files)
-    )
+    origin = Origin(files=[source, *files], skipped=skipped)
+    dataset = without_damaged(Dataset(ImageFiles(files), np.array([]), list(images), origin=origin))
     splits = splits_of(list(dataset.names))
-    return replace(
-        dataset,
-        target=np.array(labels_of(list(dataset.names), splits) if labelled else []),
-        splits=None if splits is None else np.array(splits),
-    )
+    dataset.splits = None if splits is None else np.array(splits)
+    if options.labels:
+        return dataset
+    try:
+        dataset.target = np.array(labels_of(list(dataset.names), splits))
+    except InputError as error:
+        return with_origin(dataset, why_unlabelled=str(error))
+    return with_origin(dataset, holds_labels=True)
 
 
 def without_damaged(dataset: Dataset) -> Dataset:
@@ -64,7 +67,7 @@ def without_damaged(dataset: Dataset) -> Dataset:
     names = [dataset.names[row] for row in errors]
     log.warning("Damaged images, %d in all, are left out: %s.", len(names), listing(names))
     whole = dataset.subset(np.delete(np.arange(len(dataset)), list(errors)))
-    return replace(whole, skipped=[*dataset.skipped, *names])
+    return with_origin(whole, skipped=[*dataset.origin.skipped, *names])
 
 
 def _no_images(source: Path) -> InputError:

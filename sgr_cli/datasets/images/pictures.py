@@ -77,9 +77,19 @@ class ImageFiles:
             images[index] = image
         return images
 
-    def picture(self, row: int) -> Image.Image:
+    def __getitem__(self, row: int) -> Image.Image:
         image = _read(self.paths[row])
         return as_picture(image, 0, 1) if isinstance(image, np.ndarray) else image
+
+
+class Pictures:
+    """A stack of grey or RGB values, as RGB images on one scale."""
+
+    def __init__(self, stack: np.ndarray) -> None:
+        self._stack, self._range = stack, (float(stack.min()), float(stack.max()))
+
+    def __getitem__(self, row: int) -> Image.Image:
+        return as_picture(self._stack[row], *self._range)
 
 
 def is_image(path: ImageFile) -> bool:
@@ -115,7 +125,7 @@ def read_grey(path: ImageFile) -> np.ndarray:
 def grey_of(stack: np.ndarray) -> np.ndarray:
     """A stack of grey or RGB images in grey, on its own scale."""
     if stack.ndim == 3:
-        return stack
+        return stack.astype(float, copy=False)
     limits.check_data_size(len(stack), stack[0, ..., 0].size)
     return sum(
         (weight * stack[..., i].astype(float) for i, weight in enumerate(_LUMA)), np.zeros(1)

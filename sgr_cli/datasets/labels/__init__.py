@@ -36,7 +36,7 @@ def label_array(texts: list[str]) -> np.ndarray:
 
 def clean_labels(labels: np.ndarray) -> np.ndarray:
     """A file's labels: text without padding, and whole numbers as integers. NaN becomes ""."""
-    if labels.dtype.kind == "b":
+    if labels.dtype.kind in "bO":
         return labels
     if labels.dtype.kind == "U":
         return np.char.strip(labels)
@@ -158,6 +158,11 @@ def warn_of_doubtful_marks(classes: np.ndarray) -> None:
         log.warning(
             "The label %r counts as a class. If it means no label, add --unlabelled %s.", name, name
         )
+
+
+def possible_classes(marks: Iterable[object]) -> list[str]:
+    """Those of the marks for "no label" that some data sets use for a class."""
+    return sorted(x for x in map(str, marks) if _without_zero_decimals(x) in ("-1", "?"))
 
 
 def tell_of_missing(labels: np.ndarray, missing: np.ndarray, source: str) -> None:

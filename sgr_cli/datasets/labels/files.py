@@ -13,7 +13,7 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import expanded
 from sgr_cli.datasets.arrays.variables import read_variables
-from sgr_cli.datasets.dataset import Dataset, groups_of, splits_of
+from sgr_cli.datasets.dataset import Dataset, groups_of, splits_of, with_labels, with_origin
 from sgr_cli.datasets.formats import Table, key, lines, read_table, read_text
 from sgr_cli.datasets.labels import NO, YES, clean_labels, label_array
 from sgr_cli.datasets.labels.matching import match_rows, rows_in_order
@@ -35,7 +35,7 @@ def attach_labels(dataset: Dataset, options: DataSection) -> Dataset:
     """The data set with the file's labels, and without the samples that the file drops."""
     path = _path(options)
     found = _read(path, options, len(dataset))
-    dataset = replace(dataset, files_read=[*dataset.files_read, path], votes=None)
+    dataset = with_origin(dataset, files=[*dataset.origin.files, path])
     if not isinstance(found, Table):
         rows_in_order(len(found), dataset, path)
         for name, values in (
@@ -45,7 +45,7 @@ def attach_labels(dataset: Dataset, options: DataSection) -> Dataset:
         ):
             if name and values is None:
                 raise InputError(f"Neither the data nor {path} has a column {name!r}.")
-        return dataset.with_labels(found)
+        return with_labels(dataset, found)
     if found.header == OWN_COLUMNS:  # --label and --id then speak of the source's columns
         options = options.model_copy(update={"label": None, "id": None})
     label = found.require(options.label or found.label, NAME_THE_LABEL)
@@ -54,7 +54,7 @@ def attach_labels(dataset: Dataset, options: DataSection) -> Dataset:
     def cells(position: int) -> np.ndarray:
         return label_array([*found.strings(position), ""])[rows]
 
-    dataset = dataset.with_labels(cells(label))
+    dataset = with_labels(dataset, cells(label))
     if options.truth and dataset.truth is None:
         dataset = replace(dataset, truth=cells(found.require(options.truth)))
     if options.group and dataset.groups is None:
@@ -86,7 +86,7 @@ def _without_dropped(dataset: Dataset, table: Table, drop: int, rows: np.ndarray
         return dataset
     log.info("Leaving out the samples that %s drops: %d.", table.path, dropped.sum())
     names = {row: dataset.names[row] for row in np.flatnonzero(dropped).tolist()}
-    return replace(dataset.subset(np.flatnonzero(~dropped)), dropped=names)
+    return with_origin(dataset.subset(np.flatnonzero(~dropped)), dropped=names)
 
 
 def _path(options: DataSection) -> Path:

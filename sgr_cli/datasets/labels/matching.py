@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.shell import command_line
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.dataset import Dataset, with_origin
 from sgr_cli.datasets.formats import Table, key
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING
 from sgr_cli.datasets.names import AmbiguousName, NameFinder, sample_finder
@@ -48,7 +48,7 @@ def match_rows(
             "The samples have no names of their own, so they take those of %s, in its order.",
             table.path,
         )
-        return replace(dataset, names=keys, is_named=True), np.arange(len(dataset))
+        return with_origin(replace(dataset, names=keys), is_named=True), np.arange(len(dataset))
     if unknown and not (dataset.is_named and found.any()):
         raise InputError(
             f"{table.path} names samples that the data does not have: {listing(unknown, 3)}. "

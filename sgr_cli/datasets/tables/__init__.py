@@ -15,10 +15,11 @@ from sgr_cli.datasets.dataset import FEATURE_ROLES, Dataset, groups_of, splits_o
 from sgr_cli.datasets.formats import Table, read_table
 from sgr_cli.datasets.labels import label_array
 from sgr_cli.datasets.options import DataSection
+from sgr_cli.datasets.origin import Origin, Schema
 from sgr_cli.datasets.tables.columns import Column
 from sgr_cli.datasets.tables.dates import read_dates
 from sgr_cli.datasets.tables.ids import names_from
-from sgr_cli.datasets.tables.image_columns import read_image_column
+from sgr_cli.datasets.tables.image_columns import check_files, images_in
 from sgr_cli.datasets.tables.numbers import read_numbers
 from sgr_cli.datasets.tables.roles import Roles
 from sgr_cli.datasets.tables.vectors import read_vectors
@@ -27,117 +28,86 @@ NAME_THE_LABEL = "Name the label column with --label or data.label."
 log = logging.getLogger(__name__)
 
 
-def open_table(path: Path, options: DataSection, labelled: bool, like: Dataset | None) -> Table:
-    expected = [options.label or "label"]
-    if like and like.roles and not labelled:
-        expected = [name for name, role in like.roles.items() if role in (*FEATURE_ROLES, "image")]
-    header = options.header is not False
+def open_table(path: Path, options: DataSection, schema: Schema) -> Table:
+    features = [name for name, role in schema.roles.items() if role in (*FEATURE_ROLES, "image")]
     return read_table(
-        path, expected, sheet=options.variable, encoding=options.encoding, header=header
+        path,
+        [options.label or "label", *features],
+        sheet=options.variable,
+        encoding=options.encoding,
+        header=options.header is not False,
     )
 
 
-def dataset_of_table(
-    table: Table,
-    options: DataSection,
-    labelled: bool = True,
-    features: bool = True,
-    like: Dataset | None = None,
-) -> Dataset:
-    """See `read_dataset`. The labels are left as they are written."""
-    limits.check_limit("samples", len(table), limits.SAMPLES, "Use a subset.")
-    like = like if like and like.roles else None
-    if like:
-        table, options = _in_line_with(like, table, options)
-    _require_columns(table, options, labelled, like)
-    roles = Roles(table, options)
-    if like:
-        roles.copy(like)
-    else:
-        roles.find()
-    if features:
-        for notice in roles.notices:
+class TableSource:
+    """A table whose columns have their roles: as in a schema or, if that is empty, as fitted."""
+
+    def __init__(self, table: Table, options: DataSection, schema: Schema) -> None:
+        limits.check_limit("samples", len(table), limits.SAMPLES, "Use a subset.")
+        self.roles = Roles(table, options, schema)
+        self.table, self.options = self.roles.table, self.roles.options
+
+    def untyped(self) -> Dataset:
+        """The samples with their labels as written, and with no features but for images."""
+        table, roles = self.table, self.roles
+        images = next(map(images_in, roles.having("image")), None)
+        shows_images = images and roles.having(*FEATURE_ROLES)
+        ids = roles.naming_column()
+        label = self.options.label or table.label
+        origin = Origin(
+            files=[*table.files, *(x for x in images.paths if isinstance(x, Path))]
+            if images
+            else table.files,
+            skipped=roles.skipped,
+            why_unlabelled="" if roles.having("label") else table.lacks(label, NAME_THE_LABEL),
+            holds_labels=bool(roles.having("label")),
+            table=table,
+            rows=np.arange(len(table)),
+            label_column=table.find(label),
+            id_column=ids.position if ids else None,
+            schema=roles.schema(),
+            illustrations=images if shows_images else None,
+        )
+        content = images if images and not shows_images else pd.DataFrame(index=range(len(table)))
+        dataset = Dataset(content, np.array([]), names_from(ids) if ids else (), origin=origin)
+        for column in roles.having("label"):
+            dataset.target, dataset.votes = label_array(column.strings()), table.votes
+            dataset.several = _has_several(column)
+        if truth := roles.named(self.options.truth):
+            dataset.truth = label_array(truth.strings())
+        if group := roles.named(self.options.group):
+            dataset.groups = groups_of(group.strings())
+        if split := roles.named(self.options.split):
+            dataset.splits = splits_of(split.strings(), table.path)
+        return dataset
+
+    def typed(self) -> Dataset:
+        """The samples with their features."""
+        for notice in self.roles.notices:
             log.warning("%s", notice)
+        dataset = self.untyped()
+        for column in self.roles.having("image"):
+            check_files(column, dataset.origin.illustrations or dataset.content)
+        if dataset.files:
+            return dataset
+        content = self._features()
+        origin = replace(dataset.origin, schema=self.roles.schema())  # now with the notations
+        return replace(dataset, content=content, origin=origin)
 
-    images = next((read_image_column(x, check=features) for x in roles.having("image")), None)
-    content: Any = images
-    if roles.having(*FEATURE_ROLES) or not images:
-        content = _typed(roles, like) if features else pd.DataFrame(index=range(len(table)))
-    ids = roles.naming_column()
-    dataset = Dataset(
-        content,
-        np.array([]),
-        names_from(ids) if ids else (),
-        illustrations=None if content is images else images,
-        files_read=[file for file in images.paths if isinstance(file, Path)] if images else [],
-        skipped=roles.skipped,
-        table=table,
-        table_rows=np.arange(len(table)),
-        roles={column.name: str(column.role) for column in roles.columns},
-        label_column=table.find(options.label or table.label),
-        id_column=ids.position if ids else None,
-        notations={x.name: x.notation for x in roles.having("number", "date")},
-        kept=[column.name for column in roles.kept],
-    )
-    if labelled and roles.having("label"):
-        (label,) = roles.having("label")
-        dataset.target, dataset.votes = label_array(label.strings()), table.votes
-        dataset.joined = _has_several(label)
-    if labelled and (truth := roles.named(options.truth)):
-        dataset.truth = label_array(truth.strings())
-    if not like and (group := roles.named(options.group)):
-        dataset.groups = groups_of(group.strings())
-    if not like and (split := roles.named(options.split)):
-        dataset.splits = splits_of(split.strings(), table.path)
-    return dataset
+    def _features(self) -> pd.DataFrame:
+        table, having = self.table, self.roles.having
+        if not (columns := having(*FEATURE_ROLES)):
+            raise InputError(f"{table.path} has no feature columns, only: {listing(table.header)}.")
+        limits.check_data_size(len(table), len(columns))
+        values: dict[str, Any] = read_numbers(having("number")) | read_dates(having("date"))
+        values |= {column.name: read_vectors(column) for column in having("vector")}
+        values |= {column.name: column.categories() for column in having("category")}
+        values |= {column.name: column.prose() for column in having("text")}
+        return pd.DataFrame({name: values[name] for name in self.roles.order if name in values})
 
 
-def _in_line_with(like: Dataset, table: Table, options: DataSection) -> tuple[Table, DataSection]:
-    """A second table's labels are where the first one's are. Queries may lack that column."""
-    if like.table is None or like.label_column is None:
-        return table, options
-    header = like.table.header
-    if options.header is False and len(table.header) == len(header) - 1:
-        names = [name for position, name in enumerate(header) if position != like.label_column]
-        table = replace(table, header=names)
-    return table, options.model_copy(update={"label": header[like.label_column]})
-
-
-def _require_columns(
-    table: Table, options: DataSection, labelled: bool, like: Dataset | None
-) -> None:
-    """A file of labels may hold some of them instead, and a second source may lack all others."""
-    names: list[str | None] = [*(options.drop or ()), *(options.keep or ())]
-    if not options.labels:
-        names += [options.id, options.group, options.split]
-    if labelled and not options.labels:
-        table.require(options.label or table.label, NAME_THE_LABEL)
-        names.append(options.truth)
-    if like is None:
-        for name in filter(None, names):
-            table.require(name)
-
-
-def _has_several(labels: Column) -> np.ndarray | None:
+def _has_several(labels: Column) -> np.ndarray:
     """Which cells of a column of lists hold more than one label."""
     if not labels.is_nested:
-        return None
+        return np.zeros(len(labels.stored), bool)
     return pc.list_value_length(labels.stored).fill_null(0).to_numpy() > 1
-
-
-def _typed(roles: Roles, like: Dataset | None) -> pd.DataFrame:
-    table, columns = roles.table, roles.having(*FEATURE_ROLES)
-    if not columns:
-        raise InputError(f"{table.path} has no feature columns, only: {listing(table.header)}.")
-    limits.check_data_size(len(table), len(columns))
-    for column in columns:
-        column.notation = like.notations.get(column.name) if like else None
-
-    values: dict[str, Any] = read_numbers(roles.having("number")) | read_dates(roles.having("date"))
-    for column in roles.having("vector"):
-        width = len(like.content[column.name].iloc[0]) if like else None
-        values[column.name] = read_vectors(column, width)
-    values |= {column.name: column.categories() for column in roles.having("category")}
-    values |= {column.name: column.prose() for column in roles.having("text")}
-    order = like.roles if like else [column.name for column in columns]
-    return pd.DataFrame({name: values[name] for name in order if name in values})

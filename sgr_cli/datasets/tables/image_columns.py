@@ -38,9 +38,13 @@ def has_files(column: Column) -> bool:
     return any(map(_exists, files))
 
 
-def read_image_column(column: Column, check: bool = True) -> ImageFiles:
-    files = _files(column, len(column.stored))
-    missing = np.array([check and not _exists(file) for file in files])
+def images_in(column: Column) -> ImageFiles:
+    return ImageFiles(_files(column, len(column.stored)))
+
+
+def check_files(column: Column, images: ImageFiles) -> None:
+    files = images.paths
+    missing = np.array([not _exists(file) for file in files])
     if missing.any():
         column.refuse(
             missing,
@@ -49,7 +53,6 @@ def read_image_column(column: Column, check: bool = True) -> ImageFiles:
             "elsewhere, give their folder as the source and this table as --labels. To do "
             "without them, name the column with --id.",
         )
-    return ImageFiles(files, None, "box")
 
 
 def _parts(column: Column) -> tuple[pa.ChunkedArray | None, pa.ChunkedArray | None]:

@@ -1,11 +1,13 @@
-"""The role of each column of a table: as the options state, as a first table had, or as found."""
+"""The role of each column of a table: as the options state, as a schema has it, or as fitted."""
 
 import re
+from dataclasses import replace
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.dataset import FEATURE_ROLES, SPLIT_NAMES, Dataset
+from sgr_cli.datasets.dataset import FEATURE_ROLES, names_splits
 from sgr_cli.datasets.formats import Table, key
 from sgr_cli.datasets.options import DataSection
+from sgr_cli.datasets.origin import Schema
 from sgr_cli.datasets.tables.columns import Column
 from sgr_cli.datasets.tables.ids import (
     is_id_by_content,
@@ -23,13 +25,31 @@ _FEW_DETAILS = 3  # columns such as an image's width, height and annotator
 class Roles:
     """Gives the columns their roles, beginning with those that the options state."""
 
-    def __init__(self, table: Table, options: DataSection) -> None:
-        self.table, self.options = table, options
+    def __init__(self, table: Table, options: DataSection, schema: Schema) -> None:
+        if schema.roles:
+            table, options = _in_line_with(schema, table, options)
+        else:
+            _require_columns(table, options)
+        self.table, self.options = table, with_split_column(options, table)
         self.columns = [Column(table, position) for position in range(len(table.header))]
         self.kept = [column for column in map(self.named, options.keep or ()) if column]
         self.notices: list[str] = []
         self.skipped: list[str] = []
         self._follow_options()
+        if schema.roles:
+            self._apply(schema)
+        else:
+            self._fit()
+        self.order = list(schema.roles) or [column.name for column in self.columns]
+
+    def schema(self) -> Schema:
+        label = self.named(self.options.label or self.table.label)
+        return Schema(
+            {column.name: str(column.role) for column in self.columns},
+            {column.name: column.notation for column in self.having(*FEATURE_ROLES)},
+            label.name if label else None,
+            [column.name for column in self.kept],
+        )
 
     def named(self, name: str | None) -> Column | None:
         position = self.table.find(name)
@@ -38,7 +58,7 @@ class Roles:
     def having(self, *roles: str | None) -> list[Column]:
         return [column for column in self.columns if column.role in roles]
 
-    def find(self) -> None:
+    def _fit(self) -> None:
         """Settle the other roles by the columns' names and cells."""
         self._settle_unnamed()
         for column in self.having(None):
@@ -48,19 +68,22 @@ class Roles:
         self._notice_doubts()
         self._leave_out_beside_images()
 
-    def copy(self, like: Dataset) -> None:
-        """Give the columns the roles, and the names, that they have in the first table."""
+    def _apply(self, schema: Schema) -> None:
+        """Give the columns the roles, names and notations that they have in the first table."""
+        roles = schema.roles
+        has_features = not set(FEATURE_ROLES).isdisjoint(roles.values())
         exact = {column.name: column for column in self.columns}
-        loose = {key(name): column for name, column in exact.items() if name not in like.roles}
-        for name, role in like.roles.items():
+        loose = {key(name): column for name, column in exact.items() if name not in roles}
+        for name, role in roles.items():
             column = exact.get(name) or loose.get(key(name))
             if column and (column.role is None or role in FEATURE_ROLES):
-                is_unused = role == "label" or (role == "image" and like.is_table)
+                is_unused = role == "label" or (role == "image" and has_features)
                 column.name, column.role = name, "dropped" if is_unused else role
+                column.notation = schema.notations.get(name)
         self._settle_unnamed()
         present = {column.name for column in self.having(*FEATURE_ROLES, "image")}
-        essential = ("number", "vector") if like.is_table else ("image",)
-        if missing := [x for x in like.roles if like.roles[x] in essential and x not in present]:
+        essential = ("number", "vector") if has_features else ("image",)
+        if missing := [x for x in roles if roles[x] in essential and x not in present]:
             raise InputError(
                 f"{self.table.path} lacks columns of the training table: {listing(missing)}."
             )
@@ -202,8 +225,7 @@ class Roles:
                     f"The column {column.name!r} holds numbers and also cells such as "
                     f"{cell[:40]!r}, so its role is {column.role}."
                 )
-            values = {value.lower() for value in column.distinct[:10].to_pylist()}
-            if len(values) > 1 and values <= set(SPLIT_NAMES) and not self.options.split:
+            if not self.options.split and len(column.distinct) < 10 and _holds_splits(column):
                 self.notices.append(
                     f"If the column {column.name!r} is a split, name it with --split."
                 )
@@ -220,3 +242,33 @@ class Roles:
                     "use the table's other columns, leave the images out with --drop."
                 )
             self._skip(column, f"is not used beside the images in {name!r}")
+
+
+def with_split_column(options: DataSection, table: Table) -> DataSection:
+    """With the column `split` for the split, if it holds splits and no option gives it a use."""
+    position = table.find("split")
+    used = [options.label, options.id, options.group, *(options.drop or ()), *(options.keep or ())]
+    if options.split or position is None or position in map(table.find, used):
+        return options
+    is_split = not table.is_nested(position) and _holds_splits(Column(table, position))
+    return options.model_copy(update={"split": table.header[position]}) if is_split else options
+
+
+def _holds_splits(column: Column) -> bool:
+    return names_splits(column.distinct[:100].to_pylist())
+
+
+def _in_line_with(schema: Schema, table: Table, options: DataSection) -> tuple[Table, DataSection]:
+    """A second table's labels are where the first one's are. Queries may lack that column."""
+    if options.header is False and schema.label and len(table.header) == len(schema.roles) - 1:
+        table = replace(table, header=[name for name in schema.roles if name != schema.label])
+    return table, options.model_copy(update={"label": schema.label or options.label})
+
+
+def _require_columns(table: Table, options: DataSection) -> None:
+    """Refuse options that name no column. A file of labels may hold some of them instead."""
+    names: list[str | None] = [*(options.drop or ()), *(options.keep or ())]
+    if not options.labels:
+        names += [options.id, options.group, options.split, options.truth]
+    for name in filter(None, names):
+        table.require(name)

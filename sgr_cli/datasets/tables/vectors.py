@@ -24,13 +24,13 @@ def holds_vectors(column: Column) -> bool:
     return bool(counts.any() and counts.max() >= min(0.9 * counts.sum(), max(counts.sum() - 1, 2)))
 
 
-def read_vectors(column: Column, width: int | None = None) -> pd.Series:
-    """An array for each row, in the table's own memory. `width` is the training table's."""
+def read_vectors(column: Column) -> pd.Series:
+    """An array for each row, in the table's own memory. Its `notation` is their length."""
     lists = _as_lists(column)
     if lists is None:
         column.refuse(np.ones(1, bool), "is no list of numbers")
     lengths = _lengths(lists)
-    width = width or int(np.bincount(lengths[lengths > 0]).argmax())
+    width = column.notation = column.notation or int(np.bincount(lengths[lengths > 0]).argmax())
     if (lengths != width).any():
         column.refuse(lengths != width, f"is no list of {width} numbers like the others")
     limits.check_data_size(len(lists), width)
