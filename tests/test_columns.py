@@ -194,8 +194,7 @@ def test_options_overrule_guesses(tmp_path):
     for options in ({"id": "nope"}, {"drop": "nope"}, {"truth": "nope"}):
         with pytest.raises(InputError, match="no column 'nope'"):
             load_dataset(path, **options)
-    with pytest.raises(InputError, match="no right label"):
-        load_dataset(path, truth="island")
+    assert ((load_dataset(path, truth="island").true_labels < 0) == MIXED.island.isna()).all()
 
 
 @pytest.mark.parametrize("usual", [np.arange(N) * 1.5, np.arange(N) % 3])
