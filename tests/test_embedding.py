@@ -136,10 +136,22 @@ def test_a_text_model_is_pooled_as_its_settings_ask():
     tokenizer.save_pretrained("bert")
     states = [model(**tokenizer(text, return_tensors="pt"))[0][0] for text in FOOD]
     Path("bert/1_Pooling").mkdir()
-    for mode, pool in {"cls_token": 0, "lasttoken": -1, "mean_tokens": slice(None)}.items():
-        Path("bert/1_Pooling/config.json").write_text(json.dumps({f"pooling_mode_{mode}": True}))
-        expected = torch.stack([each[pool].reshape(-1, 12).mean(dim=0) for each in states])
+    settings = Path("bert/1_Pooling/config.json")
+    pools = {
+        "cls_token": lambda x: x[0],
+        "lasttoken": lambda x: x[-1],
+        "mean_tokens": lambda x: x.mean(dim=0),
+        "max_tokens": lambda x: x.max(dim=0).values,
+        "weightedmean_tokens": lambda x: torch.arange(1.0, len(x) + 1) @ x,
+        "cls_token mean_tokens": lambda x: torch.cat([x[0], x.mean(dim=0)]),
+    }
+    for modes, pool in pools.items():
+        settings.write_text(json.dumps({f"pooling_mode_{mode}": True for mode in modes.split()}))
+        expected = torch.stack([pool(each) for each in states])
         assert Embedding("bert").transform(FOOD) == pytest.approx(unit(expected), abs=1e-5)
+    settings.write_text(json.dumps({"pooling_mode": "attention"}))
+    with pytest.raises(InputError, match="the pooling attention"):
+        Embedding("bert").transform(FOOD)
 
 
 def test_text_that_the_default_model_cannot_read_gets_a_warning(caplog):

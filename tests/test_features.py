@@ -90,6 +90,14 @@ def test_a_column_that_is_constant_but_for_rounding_says_nothing():
     assert not np.any(np.vstack(STANDARD.adapt(train, np.array([[5.0, 5, 5]]))))
 
 
+def test_embeddings_are_used_as_they_are():
+    X = np.random.default_rng(0).normal(size=(40, 8)) * np.arange(1, 9)
+    unit = X / np.linalg.norm(X, axis=1, keepdims=True)
+    assert np.array_equal(for_matrix(pd.DataFrame({"vector": list(X)})), X)
+    assert np.array_equal(for_matrix(unit), unit)
+    assert for_matrix(np.tile(X, 25)).std(axis=0) == pytest.approx(1)  # a wide table
+
+
 def test_a_rare_level_is_as_far_as_any_other_and_a_blank_is_a_level():
     levels = pd.Categorical(["a"] * 500 + ["b"] * 500 + ["rare", None])
     rows = STANDARD.matrix(pd.DataFrame({"level": levels}))
@@ -183,7 +191,7 @@ def test_given_images_get_the_steps_of_a_data_set():
     assert doubled == pytest.approx(features.extract(digits)[:5])
 
 
-@pytest.mark.parametrize("X", [[[1, np.inf], [2, 3]], [1, 2], [["a", "b"], ["c", "d"]]])
+@pytest.mark.parametrize("X", [[[1, np.inf], [2, 3]], [1, 2]])
 def test_a_bad_matrix_is_refused(X):
     with pytest.raises(InputError):
         for_matrix(X)

@@ -25,7 +25,7 @@ from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.detection import STEPS, Evidence, Votes, detect, memory_needed
 from sgr_cli.detection.outliers import outlier_scores
-from sgr_cli.features.giveaways import without_giveaways
+from sgr_cli.features.leakage import find_leakage, without_leakage
 from sgr_cli.features.options import FeaturesSection
 from sgr_cli.features.prepared import matrix_of, with_features
 
@@ -101,7 +101,7 @@ def audit_labels(
         samples.dataset.check_classes()
     if samples.dataset.skipped:
         log.warning("Skipped in %s: %s.", samples.dataset.source, listing(samples.dataset.skipped))
-    dataset = without_giveaways(samples.dataset)
+    dataset = without_leakage(samples.dataset, find_leakage(samples.dataset))
     trusted = _trusted(trusted, like=dataset, unlabelled=unlabelled)
     classes, evidence = _evidence(dataset, trusted)
     verdicts = [] if reviewed is None else _as_verdicts(reviewed, dataset)

@@ -164,7 +164,7 @@ class Audit:
     def train_on(self) -> np.ndarray:
         labels = np.where(self.held_out, -1, self.detection.evidence.best_labels[: len(self)])
         tiers = {"flagged": self.flagged, "doubtful": self.doubtful, "reviewed": self.reviewed}
-        return training.train_on(self.posterior, labels, **tiers)
+        return training.train_on(self.detection.chances[: len(self)], labels, **tiers)
 
     @property
     def ranking(self) -> np.ndarray:

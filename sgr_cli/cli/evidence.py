@@ -17,7 +17,6 @@ from sgr_cli.cli.sources import read_checked, read_like
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.features.giveaways import without_giveaways
 from sgr_cli.study.config.schema import SourceConfig
 
 
@@ -54,7 +53,6 @@ class EvidenceFiles:
     def audit(self, dataset: Dataset, config: SourceConfig, outputs: Sequence[Path] = ()) -> Audit:
         trusted, probabilities = None, None
         if self.trusted:
-            dataset = without_giveaways(dataset)  # which the trusted samples then need not have
             trusted = read_like(self.trusted, dataset, config, labelled=True)
             check_outputs(outputs, [self.trusted, *trusted.files_read])
         if self.probabilities:

@@ -28,7 +28,7 @@ _SETTINGS = ("*config.json", "model.safetensors.index.json")
 _VOCABULARIES = ("tokenizer.json", "vocab.json", "*tokens*.json", "*.txt", "*.model")
 _MODEL_FILES = (*_SETTINGS, *_VOCABULARIES, "model*.safetensors")
 _CACHE_FILE = "embeddings-1.sqlite"
-_REVISION = b"2"  # count up when the same input would give another vector
+_REVISION = b"3"  # count up when the same input would give another vector
 _BATCH_SIZE = 32
 _NEEDS_EXTRA = (
     "--features embedding needs the extra `embed`. "

@@ -1,6 +1,7 @@
 """Running a pretrained model from a folder. Only this module imports PyTorch."""
 
 import json
+import re
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from PIL import Image
 from sgr_cli.common.errors import InputError, first_line, listing
 
 Inputs: TypeAlias = dict[str, torch.Tensor]
+Pooling: TypeAlias = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # of states and mask
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _MOST_TOKENS = 512
 _MOST_THREADS = 16  # each holds one photo at its full size
@@ -180,8 +182,7 @@ class TextNetwork(Network):
         positions = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
         lengths = asked, positions, self._tokenizer.model_max_length, _MOST_TOKENS
         self._length = min(length for length in lengths if length and length > 0)
-        pooling = _settings(folder / "1_Pooling" / "config.json")
-        self._pooling = str(pooling.get("pooling_mode") or [k for k, v in pooling.items() if v])
+        self._poolings = _poolings(_settings(folder / "1_Pooling" / "config.json"))
         if self._model.config.is_encoder_decoder:
             self._model = self._model.get_encoder()
         self._padding = "longest"
@@ -204,11 +205,33 @@ class TextNetwork(Network):
         if hasattr(self._model, "get_text_features"):
             return self._model.get_text_features(**inputs).pooler_output
         states, mask = self._model(**inputs).last_hidden_state, inputs["attention_mask"]
-        if "cls" in self._pooling:
-            return states[:, 0]
-        if "lasttoken" in self._pooling:
-            return states[torch.arange(len(states)), mask.sum(dim=1) - 1]
-        return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
+        return torch.cat([pool(states, mask) for pool in self._poolings], dim=1)
+
+
+def _weighted_mean(states: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+    return (states * weights[..., None]).sum(dim=1) / weights.sum(dim=1, keepdim=True).clamp(min=1)
+
+
+# By the names of sentence-transformers. Texts are padded on the right.
+_POOLINGS: dict[str, Pooling] = {
+    "cls": lambda states, mask: states[:, 0],
+    "max": lambda states, mask: states.masked_fill(mask[..., None] == 0, -torch.inf).amax(dim=1),
+    "mean": _weighted_mean,
+    "weightedmean": lambda states, mask: _weighted_mean(states, mask * mask.cumsum(dim=1)),
+    "lasttoken": lambda states, mask: states[torch.arange(len(states)), mask.sum(dim=1) - 1],
+}
+
+
+def _poolings(settings: dict[str, Any]) -> list[Pooling]:
+    """Those that a model asks for, whose vectors are joined, or else the mean."""
+    marked = (
+        re.fullmatch(r"pooling_mode_(.+?)(_tokens?)?", key) for key in settings if settings[key]
+    )
+    asked = settings.get("pooling_mode") or [found[1] for found in marked if found] or "mean"
+    names = [asked] if isinstance(asked, str) else asked
+    if unknown := [name for name in names if name not in _POOLINGS]:
+        raise ValueError(f"it asks for the pooling {listing(unknown)}, which is not supported")
+    return [_POOLINGS[name] for name in names]
 
 
 def _settings(path: Path) -> dict[str, Any]:

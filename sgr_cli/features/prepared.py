@@ -12,7 +12,9 @@ from scipy import sparse
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.dataset import Dataset, columns_of, comparable
+from sgr_cli.datasets.checks import check_classes
+from sgr_cli.datasets.dataset import Dataset, columns_of, comparable, with_origin, without_columns
+from sgr_cli.datasets.digests import duplicates
 from sgr_cli.datasets.options import DataSection, within
 from sgr_cli.datasets.reading import read_dataset, with_rows_as_images
 from sgr_cli.features.options import FeaturesSection
@@ -41,14 +43,28 @@ class LabelledData:
         return self.dataset.true_labels
 
     @property
+    def blank_images(self) -> np.ndarray:
+        """Which samples are images of one flat tone, whose features are all zero."""
+        if not self.dataset.has_images:
+            return np.zeros(len(self.dataset), bool)
+        return ~self.rows.any(axis=1)
+
+    @property
     def advice(self) -> str | None:
         """A line for whoever audits these features, where others would serve better."""
-        if not self.dataset.has_images or self.features.kind == "embedding":
+        if self.features.kind == "embedding":
             return None
-        return (
-            "The images were compared by their grey pixels. For photos, --features embedding "
-            "uses a pretrained model, and finds far more of the wrong labels."
-        )
+        if self.dataset.has_images:
+            return (
+                "The images were compared by their grey pixels. For photos, --features embedding "
+                "uses a pretrained model, and finds far more of the wrong labels."
+            )
+        if "text" in self.dataset.roles.values():
+            return (
+                "The texts were compared by their words, which can mislead, above all on short "
+                "texts. --features embedding uses a pretrained model to compare their meaning."
+            )
+        return None
 
     def only_labelled(self) -> "LabelledData":
         kept = np.flatnonzero(self.dataset.labelled)
@@ -60,20 +76,23 @@ class LabelledData:
 def read_labelled(
     data: DataSection, section: FeaturesSection, folder: Path = Path()
 ) -> LabelledData:
-    """For a study, whose config lies in `folder`. No column is left out for its labels."""
+    """For a study, whose config lies in `folder`. It stops where the data would mislead it."""
     dataset = read_dataset(data.located(folder), size=section.size, filter=section.filter)
     if dataset.is_table:
-        from sgr_cli.features.giveaways import giveaways, warn_of  # images need none of it
+        from sgr_cli.features.leakage import refuse_leakage  # images need none of it
 
-        warn_of(giveaways(dataset))
-    return prepare(dataset, section, folder)
+        refuse_leakage(dataset)
+    data = prepare(dataset, section, folder)
+    if blanks := [dataset.names[row] for row in np.flatnonzero(data.blank_images)]:
+        raise InputError(f"These images are blank, so remove them: {listing(blanks)}.")
+    return data
 
 
 def prepare(
     dataset: Dataset, section: FeaturesSection | None = None, folder: Path = Path()
 ) -> LabelledData:
     """Check the labels and make the features, with notices of what is amiss."""
-    dataset.check_classes()
+    check_classes(dataset)
     _warn_of_skipped(dataset)
     data = with_features(dataset, section or FeaturesSection(), folder)
     _tell_of_duplicates(data.dataset)
@@ -86,7 +105,7 @@ def with_features(dataset: Dataset, section: FeaturesSection, folder: Path) -> L
     if section.encoder and (model := within(folder, section.encoder)).is_dir():
         chosen["encoder"] = str(model.resolve())
         files = filter(Path.is_file, model.iterdir())
-        dataset = replace(dataset, files_read=[*dataset.files_read, *files])
+        dataset = with_origin(dataset, files=[*dataset.origin.files, *files])
     features = choose_features(dataset, **chosen)
     rows = features.extract(dataset)
     _check_rows(rows, dataset, features)
@@ -198,14 +217,14 @@ def _check_rows(rows: Rows, dataset: Dataset, features: Features) -> None:
 
 
 def _warn_of_skipped(dataset: Dataset) -> None:
-    if dataset.skipped:
-        log.warning("Skipped in %s: %s.", dataset.source, listing(dataset.skipped, 5))
+    if dataset.origin.skipped:
+        log.warning("Skipped in %s: %s.", dataset.source, listing(dataset.origin.skipped, 5))
 
 
 def _tell_of_duplicates(dataset: Dataset) -> None:
-    if not (sets := dataset.duplicates()):
+    if not (sets := duplicates(dataset)):
         return
-    subject = "samples" if dataset.is_named else "rows (counted from 0)"
+    subject = "samples" if dataset.origin.is_named else "rows (counted from 0)"
     found = f"These {subject} are identical: {sets_in_words(sets, 3)}."
     if Path(dataset.source).name in ("yale", "Yale_64x64.mat"):
         log.info("%s That is expected: the published Yale file holds these copies.", found)
@@ -222,7 +241,7 @@ def _with_only(data: LabelledData, shared: list[str], source: str) -> LabelledDa
     table = data.dataset.content
     if not (missing := [name for name in table if name not in shared]):
         return data
-    rest = data.dataset.without_columns(missing)
+    rest = without_columns(data.dataset, missing)
     is_embedded = data.features.kind == "embedding"
     if not (columns_of(rest.content, "text") if is_embedded else list(rest.content)):
         raise InputError(f"{source} lacks columns of the training table: {listing(missing)}.")
@@ -247,10 +266,10 @@ def _shaped_like(other: Dataset, data: LabelledData) -> Dataset:
     elif not first.has_images:
         other = replace(other, content=other.data, stack=None)
     if _shape(other) != _shape(first) and not (features.size and other.has_images):
-        mend = "Give both one size with --size." if other.has_images else "Use the same."
+        hint = "Give both one size with --size." if other.has_images else "Use the same."
         raise InputError(
             f"The training samples have {_shape(first)}, and those of {other.source} have "
-            f"{_shape(other)}. {mend}"
+            f"{_shape(other)}. {hint}"
         )
     return other
 

@@ -58,9 +58,8 @@ class Features:
         else:
             rows = _simplest(dataset.samples)
         centred = self._centred(rows)
-        # A table's row of zeros is a fair sample once its columns are standardised.
-        if isinstance(rows, np.ndarray) and (dataset.has_images or not self.standardize):
-            _refuse_blanks(dataset, rows, centred)
+        if dataset.has_images:  # of a blank image only rounding errors are left
+            centred[np.abs(centred).max(axis=1) <= 1e-9 * np.abs(rows).max(axis=1)] = 0
         return centred
 
     def extract_images(self, image: Callable[[int], np.ndarray], count: int) -> np.ndarray:
@@ -111,7 +110,7 @@ class Features:
     def _embedded(self, dataset: Dataset) -> Rows:
         if dataset.has_images:
             embedding = Embedding(self.encoder or IMAGE_ENCODER)
-            return embedding.of_pictures(dataset.picture, len(dataset), dataset.files)
+            return embedding.of_pictures(dataset.pictures.__getitem__, len(dataset), dataset.files)
         table, embedding = dataset.samples, Embedding(self.encoder or TEXT_ENCODER)
         vectors = {name: embedding.transform(table[name]) for name in columns_of(table, "text")}
         if len(vectors) == table.shape[1]:
@@ -138,12 +137,27 @@ def choose_features(dataset: Dataset, **chosen: Any) -> Features:
         defaults = Features(encoder=TEXT_ENCODER, normalize=True)
     else:
         normalize = _is_wide_and_sparse(dataset.samples)
-        defaults = Features(encoder=TEXT_ENCODER, standardize=True, normalize=normalize)
+        standardize = not _is_embedding(dataset)
+        defaults = Features(encoder=TEXT_ENCODER, standardize=standardize, normalize=normalize)
     return replace(defaults if is_embedding else replace(defaults, encoder=None), **chosen)
 
 
 def take(rows: Rows, positions: np.ndarray) -> Rows:
     return rows.iloc[positions] if isinstance(rows, pd.DataFrame) else rows[positions]
+
+
+def _is_embedding(dataset: Dataset) -> bool:
+    """Whether the samples are one column of vectors, or rows of unit length.
+
+    An embedding's axes share one scale, and standardising them would blow up the weakest.
+    """
+    samples = dataset.samples
+    if sparse.issparse(samples):
+        return False
+    if dataset.is_table and (samples.dtypes != "float64").any():
+        return len(columns_of(samples, "vector")) == samples.shape[1] == 1
+    lengths = np.linalg.norm(samples[:: len(dataset) // 1000 + 1], axis=1)
+    return bool(np.median(np.abs(lengths - 1)) < 1e-3)
 
 
 def _is_wide_and_sparse(samples: Rows) -> bool:
@@ -159,14 +173,3 @@ def _simplest(samples: Rows) -> Rows:
     if sparse.issparse(samples) and not _is_wide_and_sparse(samples):
         return samples.toarray()
     return samples
-
-
-def _refuse_blanks(dataset: Dataset, rows: np.ndarray, centred: np.ndarray) -> None:
-    largest = np.abs(rows).max(axis=1)
-    is_blank = np.abs(centred).max(axis=1) <= 1e-9 * largest
-    if is_blank.any():
-        index = is_blank.argmax()
-        raise InputError(
-            f"Sample {dataset.names[index]} is blank: its features are all zero"
-            f"{' after centring' if largest[index] else ''}. Remove it."
-        )

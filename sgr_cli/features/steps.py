@@ -37,7 +37,7 @@ class Rescale(Step):
     """Brings each column near 1 in size, and a constant one to 0, ahead of `StandardScaler`.
 
     Far from zero its sums would lose the differences, and at a tiny scale its squares would
-    vanish. Both mends are exact, so ordinary columns are standardised the same to the last bit.
+    vanish. Both changes are exact, so ordinary columns are standardised the same to the last bit.
     """
 
     def fit(self, X: np.ndarray, y: None = None) -> Self:
