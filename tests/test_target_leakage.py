@@ -86,7 +86,9 @@ def test_ordinary_tables_have_no_leak(real_data):
 def study_of(table, **data):
     table.to_csv("t.csv", index=False)
     config = {"data": {"source": "t.csv", **data}, "splits": {"count": 1, "train_fraction": 0.7}}
-    return run_study({"name": "t", **config, "methods": {"svm": {}}}).summary
+    return run_study(
+        {"name": "t", **config, "methods": {"svm": {"C": 10}}, "noise": {"levels": [0]}}
+    ).summary
 
 
 def test_a_study_stops_and_asks(sgr):
@@ -94,7 +96,7 @@ def test_a_study_stops_and_asks(sgr):
     with pytest.raises(InputError, match=r"'code' may give .* --drop \(data.drop.*data.keep"):
         study_of(table)
     kept, dropped = (study_of(table, **{key: ["code"]}) for key in ("keep", "drop"))
-    assert kept["error_mean"].item() < dropped["error_mean"].item()
+    assert kept["error_mean"].iloc[0] < dropped["error_mean"].iloc[0]
 
 
 @pytest.mark.parametrize("names", [np.char.add("P", np.arange(40).astype(str)), np.arange(40)])
@@ -105,4 +107,4 @@ def test_a_column_of_patients_is_told_to_be_the_group(sgr, names):
     with pytest.raises(InputError, match=r"add --group who \(data.group") as raised:
         study_of(table)
     assert "--drop" not in str(raised.value)
-    assert study_of(table, group="who")["error_mean"].item() > 0.15
+    assert study_of(table, group="who")["error_mean"].iloc[0] > 0.15
