@@ -16,12 +16,14 @@ def train_on(
     flagged: np.ndarray,
     doubtful: np.ndarray,
     reviewed: np.ndarray,
+    nearest_labels: np.ndarray | int = -1,
 ) -> np.ndarray:
     """Whether to train on each sample, once the flagged labels are replaced.
 
     `probabilities` are what the other samples say of each one's class. `labels` are their columns,
     after the verdicts and before the flags. A sample that is not for training in any case has −1:
-    it is unlabelled, held out or dropped by a verdict.
+    it is unlabelled, held out or dropped by a verdict. `nearest_labels` are those of each sample's
+    nearest neighbour.
 
     The labels with the longest odds against them go first, while their class keeps half of its
     samples.
@@ -33,6 +35,8 @@ def train_on(
     [True, False, True, True]
     """
     chosen, odds = labels >= 0, _odds_against(probabilities, labels)
+    # Two neighbours with one label may be a pocket of that class which the probabilities miss.
+    odds[nearest_labels == labels] /= _LONGEST_ODDS
     is_replaced = flagged & ~reviewed
     is_unlikely = chosen & doubtful & ~flagged & ~reviewed & (odds > _LONGEST_ODDS)
     for label in np.unique(labels[is_unlikely]):
