@@ -50,7 +50,7 @@ def judge(X, labels, **options):
 def test_ridge_votes_are_those_of_a_refit_without_the_group(rng, shape, group_size):
     X, beliefs = rng.normal(size=shape), rng.random((shape[0], 3))
     groups = np.arange(shape[0]) // group_size
-    votes = RidgeCode(X, groups, np.ones(len(X), bool), lambda queries: queries).votes(beliefs)
+    votes = RidgeCode(X, groups, np.ones(len(X), bool), lambda queries: queries).scores(beliefs)
     ridge = Ridge(0.5 * np.square(X - X.mean(axis=0)).sum() / min(shape))
     for group in np.unique(groups):
         own = groups == group
@@ -61,13 +61,13 @@ def test_ridge_votes_are_those_of_a_refit_without_the_group(rng, shape, group_si
 @pytest.mark.parametrize("group_size", [1, 4])
 def test_no_witness_sees_the_labels_of_the_group_that_it_judges(rng, group_size):
     X, labels = rng.normal(size=(120, 5)), np.arange(120) % 3
-    groups = np.arange(120) // group_size
-    found = judge(X, labels, groups=groups)
+    found = judge(X, labels, groups=np.arange(120) // group_size)
+    groups = found.ensemble.groups
     beliefs = np.eye(3, dtype=np.float32)[labels]
     changed = np.where(groups[:, None] == 0, np.roll(beliefs, 1, axis=1), beliefs)
-    for witness in found.panel.witnesses(found.evidence):
-        before, after = witness.votes(beliefs), witness.votes(changed)
-        np.testing.assert_allclose(before[:group_size], after[:group_size], atol=1e-5)
+    for witness in found.ensemble.estimators(found.evidence):
+        before, after = witness.scores(beliefs), witness.scores(changed)
+        np.testing.assert_allclose(before[groups == 0], after[groups == 0], atol=1e-5)
         assert not np.allclose(before, after, atol=1e-5)
 
 
@@ -208,8 +208,8 @@ def test_two_samples_a_class_are_too_few(rng):
     truth = np.arange(200) % 100
     X = rng.normal(size=(100, 64))[truth] + 0.5 * rng.normal(size=(200, 64))
     found = judge(X, np.where(np.arange(200) < 20, truth[::-1], truth))
-    assert "too few to judge" in found.obstacle
-    assert found.noise_rate is None
+    assert "too few to judge" in found.reason
+    assert found.noise_floor is None
     assert not found.doubtful.any()
 
 
@@ -217,8 +217,8 @@ def test_weak_features_give_no_flag_and_no_estimate(rng):
     y = np.arange(220) % 10
     X = rng.normal(size=(220, 15)) + 0.3 * rng.normal(size=(10, 15))[y]
     found = judge(unit_rows(X), y)
-    assert "hardly tell the classes" in found.obstacle
-    assert found.noise_rate is None
+    assert "hardly tell the classes" in found.reason
+    assert found.noise_floor is None
     assert not found.flagged.any()
 
 
@@ -243,8 +243,8 @@ def test_a_mislabelled_patient_is_found_only_with_groups(rng):
 def test_meaningless_labels_are_hardly_ever_judged(rng, n_features, n_classes):
     X = unit_rows(rng.normal(size=(120, n_features)))
     found = [judge(X, rng.permutation(120) % n_classes) for _ in range(15)]
-    assert sum(each.obstacle is None for each in found) <= 1  # a test of significance can err
-    assert not any(each.flagged.any() for each in found if each.obstacle)
+    assert sum(each.reason is None for each in found) <= 1  # a test of significance can err
+    assert not any(each.flagged.any() for each in found if each.reason)
 
 
 def test_a_mistyped_label_is_doubtful_and_misleads_no_other(digits):

@@ -114,13 +114,6 @@ def test_trusted_samples_undo_swaps_and_merges_in_a_larger_batch(mapping):
     assert np.mean(detect(X, Evidence(given, 5, is_trusted)).suggested == CLUSTERS) > 0.98
 
 
-@pytest.mark.parametrize("n_reviewed", [80, 150, 240])
-def test_right_rows_passed_as_verdicts_hide_no_swap(n_reviewed):
-    given = np.where(np.arange(300) < n_reviewed, CLUSTERS, np.take([1, 0, 2, 3, 4], CLUSTERS))
-    found = detect(X, Evidence(given, 5, verdicts=dict(enumerate(CLUSTERS[:n_reviewed]))))
-    assert np.mean(found.suggested == CLUSTERS) > 0.98
-
-
 def test_lone_votes_are_judged_like_labels():
     given = flip_labels(CLUSTERS, 0.15, random_state=0)
     votes = Votes(np.arange(300), np.arange(300) % 5, given)

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from sgr_cli import SGRC, RepairedSGRC, audit_labels, flip_labels, load_dataset
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.detection import panel
+from sgr_cli.detection import ensemble
 
 
 @pytest.fixture
@@ -130,7 +130,7 @@ def test_a_query_has_the_same_chances_alone_as_in_a_batch(rng, size, n_features)
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_estimator_checks(monkeypatch):
-    monkeypatch.setattr(panel, "_FEWEST_FOR_MODELS", 1000)  # trees would take half a minute
+    monkeypatch.setattr(ensemble, "_FEWEST_FOR_MODELS", 1000)  # trees would take half a minute
     results = check_estimator(RepairedSGRC(), on_fail=None)
     assert results
     assert [each["check_name"] for each in results if each["status"] == "failed"] == []

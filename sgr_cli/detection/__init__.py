@@ -1,9 +1,10 @@
-"""Finding wrong labels. Several witnesses judge each sample without seeing its label."""
+"""Finding wrong labels. `detector.py` has the model and its stages."""
 
 from sgr_cli.detection.annotators import Annotators
 from sgr_cli.detection.detector import STEPS, Detection, detect, memory_needed
 from sgr_cli.detection.evidence import Evidence, Votes
 from sgr_cli.detection.graph import Graph
+from sgr_cli.detection.trusted import TrustedBound
 
 __all__ = [
     "STEPS",
@@ -11,6 +12,7 @@ __all__ = [
     "Detection",
     "Evidence",
     "Graph",
+    "TrustedBound",
     "Votes",
     "detect",
     "memory_needed",

@@ -41,11 +41,11 @@ class Crowd:
         counts = (self._by_label @ self._cast).T.toarray()
         return normalised(counts + np.float32(FIRST_DOUBT / counts.shape[1]))
 
-    def likelihoods(self, beliefs: np.ndarray) -> np.ndarray:
+    def likelihoods(self, soft_labels: np.ndarray) -> np.ndarray:
         """The chance of each sample's votes for each true class, up to a factor."""
-        counts = self._cast @ beliefs  # of each pair, for each true class
+        counts = self._cast @ soft_labels  # of each pair, for each true class
         positions = np.arange(len(counts))
-        usual = (self._by_label @ counts).T + 1 / beliefs.shape[1]
+        usual = (self._by_label @ counts).T + 1 / soft_labels.shape[1]
         overall = np.trace(usual) / usual.sum()
         np.fill_diagonal(usual, 1e-9)
         right = self._by_annotator @ counts[positions, self._labels]
@@ -53,17 +53,19 @@ class Crowd:
         expected = normalised(usual).T[self._labels] * (1 - accuracy[:, None])
         expected[positions, self._labels] = accuracy
         totals = (self._by_annotator @ counts)[self._annotators]
-        chances = (counts + PSEUDO_VOTES * expected) / (totals + PSEUDO_VOTES)
-        return softmax(self._cast.T @ np.log(chances, dtype=np.float32) / self._damping) + 1e-12
+        probabilities = (counts + PSEUDO_VOTES * expected) / (totals + PSEUDO_VOTES)
+        return (
+            softmax(self._cast.T @ np.log(probabilities, dtype=np.float32) / self._damping) + 1e-12
+        )
 
     def hold_lone_votes(
-        self, likelihoods: np.ndarray, beliefs: np.ndarray, labels: np.ndarray, rate: float
+        self, likelihoods: np.ndarray, soft_labels: np.ndarray, labels: np.ndarray, rate: float
     ) -> None:
         """Only the features contradict a lone vote, so scale it to the rate that they prove."""
         rows = np.flatnonzero(self._is_lone & (labels >= 0))
         if len(rows):
             own = likelihoods[rows, labels[rows]]
-            likelihoods[rows] *= rate / max(1 - beliefs[rows, labels[rows]].mean(), rate)
+            likelihoods[rows] *= rate / max(1 - soft_labels[rows, labels[rows]].mean(), rate)
             likelihoods[rows, labels[rows]] = own
 
     def annotators(self, posterior: np.ndarray) -> Annotators:

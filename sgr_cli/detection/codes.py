@@ -1,6 +1,6 @@
-"""Witnesses that write each sample as a combination of others, whose beliefs then vote on it.
+"""Estimators that write each sample as a combination of others, whose soft labels then vote on it.
 
-Their votes are linear in the beliefs, so they can vote again at little cost when those change.
+Their scores are linear in the soft labels, so they can vote again at little cost when those change.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,13 +18,13 @@ _MOST_LEVERAGE = 1 - 1e-4
 
 
 class RidgeCode:
-    """Ridge regression of the beliefs on the points, left out group by group.
+    """Ridge regression of the soft labels on the points, left out group by group.
 
     With H the hat matrix and r the residuals of the fit on all `sources`, the vote on a group g is
-    B_g − (I − H_gg)⁻¹ r_g for beliefs B, so nothing is fitted twice.
+    B_g − (I − H_gg)⁻¹ r_g for soft labels B, so nothing is fitted twice.
     """
 
-    share_in_rounds = 1.0
+    weight_in_em = 1.0
 
     def __init__(
         self, points: np.ndarray, groups: np.ndarray, sources: np.ndarray, locate: Locate
@@ -38,20 +38,22 @@ class RidgeCode:
         is_alone = sources & (np.bincount(groups, sources)[groups] == 1)
         self._gains = np.where(is_alone, 1 / (1 - leverages), 1)[:, None]
         rows = np.flatnonzero(sources)
-        self._blocks = [(rows[each], self._factors(rows[each])) for each in _by_size(groups[rows])]
+        self._blocks = [
+            (rows[each], self._factors(rows[each])) for each in members_by_size(groups[rows])
+        ]
 
-    def votes(self, beliefs: np.ndarray) -> np.ndarray:
-        residuals = beliefs - self._fitted(self._axes.samples, beliefs)
+    def scores(self, soft_labels: np.ndarray) -> np.ndarray:
+        residuals = soft_labels - self._fitted(self._axes.samples, soft_labels)
         residuals *= self._gains
         for members, factors in self._blocks:
             residuals[members] += factors @ (factors.transpose(0, 2, 1) @ residuals[members])
-        return np.subtract(beliefs, residuals, out=residuals)
+        return np.subtract(soft_labels, residuals, out=residuals)
 
-    def votes_on(self, queries: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
-        return self._fitted(self._axes.place(self._locate(queries)), beliefs)
+    def scores_of(self, queries: np.ndarray, soft_labels: np.ndarray) -> np.ndarray:
+        return self._fitted(self._axes.place(self._locate(queries)), soft_labels)
 
-    def _fitted(self, placed: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
-        heard = beliefs * self._sources[:, None]
+    def _fitted(self, placed: np.ndarray, soft_labels: np.ndarray) -> np.ndarray:
+        heard = soft_labels * self._sources[:, None]
         coefficients = self._inverse[:, None] * inner_product(self._axes.samples, heard)
         fitted = product(placed, coefficients.astype(np.float32))
         fitted += (heard.sum(axis=0, dtype=float) / self._sources.sum()).astype(np.float32)
@@ -71,7 +73,7 @@ class RidgeCode:
         return stacked(factorise, len(members), members.shape[1] * samples.shape[1])
 
 
-def _by_size(groups: np.ndarray) -> Iterator[np.ndarray]:
+def members_by_size(groups: np.ndarray) -> Iterator[np.ndarray]:
     """For each size from 2 up, the members (n_groups, size) of the groups that have it."""
     order = groups.argsort(kind="stable")
     sizes = np.bincount(groups)[groups[order]]
@@ -86,7 +88,7 @@ class LocalCode:
     They follow curved classes, and faces under changing light.
     """
 
-    share_in_rounds = LOCAL_ECHO
+    weight_in_em = LOCAL_ECHO
 
     def __init__(
         self, graph: Graph, groups: np.ndarray, sources: np.ndarray, locate: Locate
@@ -104,12 +106,12 @@ class LocalCode:
             near[lacking, : found.shape[1]] = found
         self._weights = self._code(graph.points, near)
 
-    def votes(self, beliefs: np.ndarray) -> np.ndarray:
-        return self._weights @ beliefs
+    def scores(self, soft_labels: np.ndarray) -> np.ndarray:
+        return self._weights @ soft_labels
 
-    def votes_on(self, queries: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
+    def scores_of(self, queries: np.ndarray, soft_labels: np.ndarray) -> np.ndarray:
         points = self._locate(queries)
-        return self._code(points, self._search(points, N_NEIGHBOURS)) @ beliefs
+        return self._code(points, self._search(points, N_NEIGHBOURS)) @ soft_labels
 
     def _search(
         self, queries: np.ndarray, count: int, groups: tuple[np.ndarray, np.ndarray] | None = None

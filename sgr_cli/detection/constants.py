@@ -1,20 +1,23 @@
 """The constants that shape the detector's answers."""
 
-# Witnesses
+# Estimators
 N_NEIGHBOURS = 30  # enough for a local code, and for a set of near copies to end within them
 N_LOCAL_AXES = 64  # weaker axes only blur the distances between neighbours
 WHITENING_DAMPING = 0.3  # of the mean variance: keeps whitening from blowing up the weakest axes
 RIDGE_PENALTY = 0.5  # in mean variances: slight, so that fine differences count
-LEAST_CHANCE = 0.02  # added to a model's chances before their log, since none is ever certain
+TERM_PENALTY = 3.0  # in squared norms of a text: strong, since most terms are rare
+LEAST_PROBABILITY = (
+    0.02  # added to a model's probabilities before their log, since none is ever certain
+)
 
 # The likelihood
 WEIGHT_PENALTY = 0.03  # keeps the weights finite where the classes are separable
-EVENING_PENALTY = 0.5  # keeps them alike until the labels show which witness is better
+EVENING_PENALTY = 0.5  # keeps them alike until the labels show which estimator is better
 OFFSET_PENALTY = 2.0  # holds each class's offset near the log of its size
 FIRST_RATE = 0.1  # the share of wrong labels that is assumed until it has been measured
 
-# Rounds of beliefs
-N_ROUNDS = 10  # the beliefs have settled by then
+# Rounds of soft_labels
+N_EM_ITERATIONS = 10  # the soft labels have settled by then
 SHARPNESS = 2.0  # the spread of the logits in the rounds: bold, so that wrong labels lose weight
 LOCAL_ECHO = 0.15  # of the local code's weight, since neighbours return a label most directly
 
@@ -29,32 +32,33 @@ MOST_MISTAKEN = 0.5  # of a class's labels, so a rare class is never explained a
 LARGE_CLASS_DISCOUNT = 1.25  # a power of a class's size, since people send unsure cases there
 FLAG_ODDS = 2.5  # that the label is wrong, with a cautious rate of wrong labels
 MOST_FLAGS = 2.0  # times the wrong labels at that rate: more flags would surely do net harm
+NEARLY_ALL = 0.75  # of a class's labels: with so many doubtful, it is doubtful as a whole
 
 # Whether labels can be judged
 FEWEST_TO_JUDGE = 3  # samples in a class. A smaller one may be real, or a typing error
 LEAST_LIFT = 0.3  # from chance (0) to perfect (1), of the labels of each class's clearest samples
 LEAST_SIGNIFICANCE = 3.0  # of that lift, in standard errors
-LEAST_CONSISTENCY = 0.8  # of votes with beliefs. The echo among photos' pixels stays below it
+LEAST_CONSISTENCY = 0.8  # of votes with soft labels. The echo among photos' pixels stays below it
 LEAST_TIMES_CHANCE = 5.0  # of votes with labels. With few classes, an echo is consistent too
 
 # Verdicts
 VERDICTS_FOR_HALF_TRUST = 20  # with that many, verdicts and labels have equal weight
 VERDICT_SLIPS = 0.05  # the share of verdicts that are taken to be mistaken, when learning from them
 UNSEEN_MISTAKES = 0.2  # a rate that verdicts may reveal, though the labels alone showed none
-NEARBY_PULL = 2.0  # the usual weight, in log odds, of how the witnesses erred on similar samples
+NEARBY_PULL = 2.0  # the usual weight, in log odds, of how the estimators erred on similar samples
 KERNEL_WIDTH = 0.5  # in variances: samples of different classes are then hardly similar
-KERNEL_PENALTY = 0.3  # in the fit of how the witnesses erred on similar reviewed samples
+KERNEL_PENALTY = 0.3  # in the fit of how the estimators erred on similar reviewed samples
 
 
-class Leeway:
+class PriorScale:
     """How far verdicts may move each weight in a sample's log odds: the spread of its prior."""
 
-    WITNESSES, LABEL, CLASS = 0.3, 1.5, 0.5
+    SCORES, LABEL, CLASS = 0.3, 1.5, 0.5
     NEARBY, NEARBY_SAME_LABEL = 2.0, 3.0
 
 
 # Trusted samples
-GROSS_CONFUSION = 0.1  # of a label's samples: a drift in the features could explain fewer
+BOUND_ERRORS = 2.5  # standard errors that a bound allows for: over 2, as its tests are fitted
 
 # Several annotators
 FIRST_DOUBT = 0.3  # in votes, spread over the classes. Without it a lone vote proves itself right

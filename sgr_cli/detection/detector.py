@@ -1,51 +1,62 @@
-"""From features and evidence to a verdict on each label."""
+"""The detector: from features and evidence to a judgement of each label.
+
+The model
+    A sample x has a hidden true class y. Each base estimator k gives a score sₖ(x) for every
+    class, without the labels of the sample, its group or its near copies. Then
+
+        P(y | x) = softmax(Σₖ wₖ·sₖ(x) + b),  with w ≥ 0,
+        P(label = j | y = i) = Q[i, j],
+        P(y | x, label) ∝ P(y | x)·Q[y, label].
+
+    The weights w and offsets b maximise Σ log Σᵢ P(y = i | x)·Q[i, label] over the samples. With
+    several annotators each has a Q, as in Dawid and Skene (1979). A trusted or reviewed sample
+    has its y observed. The noise rate is the share of labels off the diagonal of Q.
+
+The stages
+    1. `Ensemble` finds neighbours and near copies, and fits the base estimators.
+    2. `run_em` alternates scores and soft labels, so that wrong labels stop misleading the scores.
+    3. `noise_rates` measures the noise on the samples that are easiest to classify. From labels
+       alone a wrong label cannot be told from a hard sample, so this gives only a floor.
+    4. `Model.from_labels` fits w and b, with a Q at that cautious rate.
+    5. `trusted_bound` compares the labels with trusted ones. Where that proves mistakes,
+       `Model.from_trusted` fits w and b to the trusted samples, and all of Q to the others.
+    6. `Model.from_verdicts` learns which mistakes a person found in similar samples.
+    7. `tiers_of` ranks the labels, and says which are doubtful and which are safe to change.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from sgr_cli.detection.annotators import Annotators, Crowd
+from sgr_cli.detection.annotators import Annotators
 from sgr_cli.detection.blocks import one_blas_thread
-from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FIRST_RATE
+from sgr_cli.detection.ensemble import Ensemble, Inputs
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.graph import Graph
-from sgr_cli.detection.likelihood import Fit, fit_likelihood, one_hot, softmax
-from sgr_cli.detection.noise import (
-    believed_confusions,
-    likelihood_rows,
-    random_flips,
-    seen_confusions,
-)
-from sgr_cli.detection.panel import Panel
-from sgr_cli.detection.rate import Rates, can_judge, found_classes, rates_of
-from sgr_cli.detection.revision import revised
-from sgr_cli.detection.rounds import Hearing, Outcome, deliberate
-from sgr_cli.detection.tiers import Odds, Tiers, tiers_of
-from sgr_cli.detection.trusted import reviewed_are_trusted, unswapped_labels
+from sgr_cli.detection.likelihood import softmax
+from sgr_cli.detection.model import Model, Predictor
+from sgr_cli.detection.near_copies import firsts_of
+from sgr_cli.detection.rate import noise_rates
+from sgr_cli.detection.tiers import Tiers, tiers_of
+from sgr_cli.detection.trusted import TrustedBound, trusted_bound
 
 STEPS = 4  # how often `detect` calls `begin`
-TOO_FEW = (
-    f"most classes have fewer than {FEWEST_TO_JUDGE} samples, which is too few to judge their "
-    "labels. Add samples, or merge classes"
-)
-WEAK_FEATURES = (
-    "similar samples agree on their labels too seldom, so these features hardly tell the classes "
-    "apart. Try other features, or more samples for each class"
-)
 
 
 @dataclass(frozen=True)
 class Detection(Tiers):
-    """The verdict on each sample. Classes and labels are numbered from 0, and −1 is no label."""
+    """The judgement of each label. Classes and labels are numbered from 0, and −1 is no label."""
 
-    chances: np.ndarray  # of each class, by the other samples alone (n_samples, n_classes)
-    obstacle: str | None  # why the labels cannot be judged. Then only verdicts change a label
+    probabilities: np.ndarray  # of each class, by the other samples alone (n_samples, n_classes)
+    reason: str | None  # why the labels cannot be judged. Then only verdicts change a label
+    trusted_bound: TrustedBound | None
     annotators: Annotators | None
     evidence: Evidence
-    panel: Panel
-    hearing: Hearing
-    fit: Fit
+    ensemble: Ensemble
+    predictor: Predictor
 
     @property
     def labels(self) -> np.ndarray:
@@ -64,45 +75,56 @@ class Detection(Tiers):
 
     @property
     def graph(self) -> Graph:
-        return self.panel.graph
+        """The neighbours, with the samples in the ensemble's own order."""
+        return self.ensemble.graph
 
     @property
     def copies(self) -> np.ndarray:
         """The first row of each sample's set of near copies."""
-        return self.panel.copies
+        return firsts_of(self.ensemble.copies[self.ensemble.order.places])
 
     @property
     def own_weight(self) -> float | None:
-        """The share of the witnesses' weight that the user's probabilities got."""
-        if self.panel.own_model is None:
+        """The share of the base estimators' weight that the user's probabilities got."""
+        if self.ensemble.own_model is None:
             return None
-        return float(self.fit.weights[-1] / (self.fit.weights.sum() or 1))
+        weights = self.predictor.fit.weights
+        return float(weights[-1] / (weights.sum() or 1))
 
     def with_verdicts(
         self, verified: Mapping[int, int], dropped: Sequence[int] = ()
     ) -> "Detection":
         """Judge again, given all the true classes that a person has found, by row."""
         with one_blas_thread():
-            return _judge(self.panel, self.evidence.with_verdicts(verified, dropped))
+            return _judge(self.ensemble, self.evidence.with_verdicts(verified, dropped))
 
-    def chances_of(self, queries: np.ndarray) -> np.ndarray:
-        """The chance of each class for new samples."""
-        # Where no witness could prove itself, as in a tiny set, all of them still count a little.
-        weights = self.fit.weights + 0.05
-        # Offsets that differ no more than small classes' do by chance are evened out.
-        offsets, by_chance = self.fit.offsets, np.mean(2 / (self.evidence.counts + 0.5))
-        fit = Fit(weights, offsets * (1 - by_chance / max(offsets.var(), by_chance)))
+    def without_probabilities(self) -> "Detection":
+        """Judge again without the user's own model, which may have seen the labels."""
+        ensemble = copy(self.ensemble)
+        ensemble.own_model = None
         with one_blas_thread():
-            return softmax(fit.logits(self.hearing.votes_on(queries)))
+            return _judge(ensemble, self.evidence)
+
+    def probabilities_of(self, queries: np.ndarray) -> np.ndarray:
+        """Estimate the probability of each class for new samples."""
+        with one_blas_thread():
+            return self.predictor.probabilities_of(queries)
 
     def supporters(self, row: int, label: int, count: int) -> np.ndarray:
-        """The nearest samples of other groups that have this label, those in no doubt first."""
-        groups, points = self.panel.groups, self.graph.points
+        """Find the nearest samples of other groups with this label, those in no doubt first."""
+        places = self.ensemble.order.places
+        groups, points = self.ensemble.groups[places], self.graph.points
         rows = np.flatnonzero((self.evidence.best_labels == label) & (groups != groups[row]))
-        rows = rows[np.unique(self.copies[rows], return_index=True)[1]]
-        distances = np.square(points[rows] - points[row]).sum(axis=1)
+        rows = rows[np.unique(self.ensemble.copies[places[rows]], return_index=True)[1]]
+        distances = np.square(points[places[rows]] - points[places[row]]).sum(axis=1)
         is_in_doubt = self.doubtful & (self.evidence.truths < 0)
         return rows[np.lexsort((distances, is_in_doubt[rows]))[:count]]
+
+    # Until their callers have moved.
+    chances = property(lambda self: self.probabilities)
+    obstacle = property(lambda self: self.reason)
+    noise_rate = property(lambda self: self.noise_floor)
+    chances_of = probabilities_of
 
 
 def detect(
@@ -110,19 +132,25 @@ def detect(
     evidence: Evidence,
     *,
     is_table: bool = False,
+    n_plain: int | None = None,
+    terms: sparse.csr_array | None = None,
     groups: np.ndarray | None = None,
     probabilities: np.ndarray | None = None,
     begin: Callable[[str], None] = lambda step: None,
 ) -> Detection:
-    """Judge the labels of the samples `rows` (n_samples, n_features).
+    """Judge the labels of the samples `rows` (n_samples, n_features), whatever their order.
 
-    Samples that share a number in `groups` never vouch for each other. `probabilities` are
-    out-of-sample chances from the user's own model, and `begin` is told of each step.
+    In a table, only the first `n_plain` columns go to trees, and by default all. `terms` are the
+    samples' sparse TF-IDF weights, at unit norm. Samples that share a number in `groups` never
+    vouch for each other. `probabilities` are out-of-sample ones from the user's own model, and
+    `begin` is told of each step.
     """
+    n_plain = (rows.shape[1] if n_plain is None else n_plain) if is_table else 0
+    groups = np.arange(len(rows)) if groups is None else np.unique(groups, return_inverse=True)[1]
     with one_blas_thread():
-        panel = Panel(rows, evidence, is_table, groups, probabilities, begin)
-        begin("Weighing the votes")
-        return _judge(panel, evidence)
+        ensemble = Ensemble(Inputs(rows, n_plain, terms, groups, probabilities), evidence, begin)
+        begin("Weighing the evidence")
+        return _judge(ensemble, evidence)
 
 
 def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
@@ -130,88 +158,32 @@ def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
     return 4 * n_samples * (5 * n_features + 400 + 14 * n_classes) + 2**27
 
 
-def _judge(panel: Panel, given: Evidence) -> Detection:
-    evidence = given.with_reviewed_as_trusted() if reviewed_are_trusted(panel, given) else given
-    audited, n_classes = evidence.audited_labels, evidence.n_classes
-    crowd = Crowd(evidence.votes, len(audited), n_classes) if evidence.votes else None
-    importance = _importance(panel.groups, evidence.best_labels)
-    witnesses, start = panel.witnesses(evidence), unswapped_labels(panel, evidence)
-    outcome = deliberate(witnesses, evidence, start, crowd, importance)
-    unswapped = np.where(evidence.open_labels >= 0, start, audited)
-    rates, obstacle = _assess(outcome, evidence, start, unswapped, importance)
+def _judge(ensemble: Ensemble, given: Evidence) -> Detection:
+    """Run the stages from the second on, in the ensemble's order of the samples."""
+    order = ensemble.order
+    evidence = given.reordered(order.rows)
+    model = Model(ensemble, evidence)
+    rates, reason = noise_rates(model.em, evidence, model.sample_weights)
+    odds, predictor = model.from_labels(rates)
 
-    def weighed(hearing: Hearing, likelihoods: np.ndarray) -> tuple[Fit, np.ndarray]:
-        settled = evidence.settled(likelihoods.copy())
-        fit = fit_likelihood(hearing.votes, settled, importance, outcome.sizes)
-        return fit, fit.logits(hearing.votes)
-
-    hearing = outcome.hearing
-    if crowd:
-        likelihoods = crowd.likelihoods(outcome.beliefs)
-        fit, logits = weighed(hearing, likelihoods)
-        crowd.hold_lone_votes(likelihoods, outcome.beliefs, audited, rates.for_flags)
-    else:
-        fit, logits = weighed(hearing, likelihood_rows(start, random_flips(n_classes, FIRST_RATE)))
-        # A label first errs as any does, and then goes through the swaps, if there are any.
-        swaps = believed_confusions(one_hot(unswapped, n_classes), audited, prior=np.eye(n_classes))
-        confusions = seen_confusions(logits, unswapped, rates.ceiling) @ swaps
-        fit, logits = weighed(hearing, likelihood_rows(audited, confusions))
-        confusions = seen_confusions(logits, unswapped, rates.for_flags) @ swaps
-        likelihoods = likelihood_rows(audited, confusions)
-    odds = Odds(logits, np.log(likelihoods))
-
+    bound = None
+    if evidence.is_trusted.any():
+        bound = trusted_bound(*model.scores_for_bound(), evidence, model.sample_weights)
+        if bound.low:
+            odds, predictor = model.from_trusted(odds)
+            reason = None
     if evidence.is_reviewed.any():
-        # One more round, with the beliefs that the verdicts taught.
-        beliefs = revised(panel.graph.samples, evidence, logits, likelihoods).posterior(evidence)
-        if crowd:
-            likelihoods = crowd.likelihoods(beliefs)
-        else:
-            likelihoods = likelihood_rows(
-                audited, believed_confusions(beliefs, audited, prior=1 / n_classes)
-            )
-        hearing = Hearing(witnesses, beliefs)
-        fit, logits = weighed(hearing, likelihoods)
-        odds = revised(panel.graph.samples, evidence, logits, likelihoods)
+        odds, predictor = model.from_verdicts(odds)
 
-    counts = np.multiply(rates, evidence.is_audited.sum()) + np.sum(unswapped != audited)
-    tiers = tiers_of(odds, given, None if obstacle else Rates(*counts))
+    odds = replace(odds, by_others=order.alike_for_equals(odds.by_others))
+    tiers = tiers_of(odds, evidence, None if reason else rates, bound)
     return Detection(
-        **vars(tiers),
-        chances=softmax(logits),
-        obstacle=obstacle,
-        annotators=crowd.annotators(tiers.posterior) if crowd else None,
+        **vars(tiers.of_rows(order.places)),
+        probabilities=softmax(odds.by_others)[order.places],
+        reason=reason,
+        trusted_bound=bound,
+        annotators=model.crowd.annotators(tiers.posterior) if model.crowd else None,
         evidence=given,
-        panel=panel,
-        hearing=hearing,
-        fit=fit,
+        ensemble=ensemble,
+        predictor=predictor,
     )
-
-
-def _assess(
-    outcome: Outcome,
-    evidence: Evidence,
-    start: np.ndarray,
-    unswapped: np.ndarray,
-    importance: np.ndarray,
-) -> tuple[Rates, str | None]:
-    """The rates of wrong labels besides swaps, and why the labels cannot be judged, if so.
-
-    In the rounds a label echoes back from its neighbours. So both come from the votes before
-    them, unless the rounds have found classes that no echo explains.
-    """
-    logits = outcome.first_logits
-    is_found = found_classes(outcome.hearing.votes, outcome.beliefs, start)
-    if is_found and can_judge(logits, start, importance, least_lift=0):
-        return rates_of(outcome.last_logits, unswapped, importance), None
-    rates = rates_of(logits, unswapped, importance)
-    # Where most labels are wrong, the known classes can still show that the features are good.
-    if can_judge(logits, start, importance) or can_judge(logits, evidence.truths, importance):
-        return rates, None
-    return rates, TOO_FEW if evidence.has_too_few else WEAK_FEATURES
-
-
-def _importance(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """m equal labels in a group count as √m: they may have been given once, or one by one."""
-    keys = groups.astype(np.int64) * (labels.max() + 2) + labels
-    _, members, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    return (labels >= 0) / np.sqrt(sizes[members])

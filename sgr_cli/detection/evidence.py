@@ -33,10 +33,17 @@ class Evidence:
         n_classes = max(self.n_classes, max(verdicts.values(), default=0) + 1)
         return replace(self, n_classes=n_classes, verdicts=dict(verdicts), dropped=list(dropped))
 
-    def with_reviewed_as_trusted(self) -> Self:
-        truths = self.truths
-        labels = np.where(truths >= 0, truths, self.labels)
-        return replace(self, labels=labels, trusted=truths >= 0, verdicts=None)
+    def reordered(self, order: np.ndarray) -> Self:
+        """The same evidence about the samples `order`, which is a permutation."""
+        places, votes = order.argsort(), self.votes
+        return replace(
+            self,
+            labels=self.labels[order],
+            trusted=self.is_trusted[order],
+            votes=votes and replace(votes, samples=places[votes.samples]),
+            verdicts={int(places[row]): label for row, label in (self.verdicts or {}).items()},
+            dropped=places[list(self.dropped)].tolist(),
+        )
 
     @property
     def is_trusted(self) -> np.ndarray:

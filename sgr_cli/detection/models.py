@@ -1,102 +1,107 @@
-"""The witnesses that only a table gets: a forest, boosting and logistic regression."""
+"""The base estimators that only a table gets: a forest, logistic regression and boosting."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 from sgr_cli.detection.blocks import stacked
-from sgr_cli.detection.constants import LEAST_CHANCE
+from sgr_cli.detection.constants import LEAST_PROBABILITY
 
-_N_FOLDS = 5
+_N_FOLDS = 3
+_N_TREES_A_SAMPLE = 40
 _MOST_TRAINING_ROWS, _MOST_ROWS_A_TREE = 50_000, 10_000
-# Boosting grows trees for each class, and a forest keeps a number for each class in each node.
+_MOST_COLUMNS_FOR_BOOSTING = 32  # it scans every column at every node. The forest sees them all
+# Boosting grows trees for each class, and a tree keeps a number for each class in each node.
 _MOST_CLASSES_FOR_BOOSTING, _MOST_CLASSES = 12, 100
 
 
-class TableModel:
-    """A classifier of the given labels. It votes with the log of its out-of-sample chances."""
+class CrossFitted:
+    """Classifiers of the given labels. The score is the log of their mean held-out probability.
 
-    share_in_rounds = 1.0
+    Each classifier is cross-validated on folds of its own, which keep groups whole. So many
+    trees make a forest, whose out-of-bag samples are whole groups.
+    """
+
+    weight_in_em = 1.0
 
     def __init__(
-        self, model: Any, rows: np.ndarray, labels: np.ndarray, n_classes: int, folds: np.ndarray
+        self,
+        classifiers: Sequence[Any],
+        rows: np.ndarray,
+        labels: np.ndarray,
+        n_classes: int,
+        groups: np.ndarray,
+        most_rows: int = _MOST_TRAINING_ROWS,
     ) -> None:
-        """`folds` says which fit must not see each sample. With one fold, it votes out of bag."""
-        self._n_classes = n_classes
-        order = np.random.default_rng(0).permutation(np.flatnonzero(labels >= 0))
-        self._fits = []
-        self._votes = np.empty((len(rows), n_classes), np.float32)
-        if folds.any():
-            for fold in np.unique(folds):
-                training = order[folds[order] != fold][:_MOST_TRAINING_ROWS]
-                self._fits.append(clone(model).fit(rows[training], labels[training]))
-                self._votes[folds == fold] = self._ask(self._fits[-1:], rows[folds == fold])
-        else:
-            training = order[:_MOST_TRAINING_ROWS]
-            forest = clone(model).set_params(oob_score=True).fit(rows[training], labels[training])
-            self._fits.append(forest)
-            self._votes[training] = self._as_votes(forest, forest.oob_decision_function_)
-            others = np.setdiff1d(np.arange(len(rows)), training)
-            if len(others):
-                self._votes[others] = self._ask(self._fits, rows[others])
+        self._n_classes, self._n_columns, self._fits = n_classes, rows.shape[1], []
+        rng, total = np.random.default_rng(0), np.zeros((len(rows), n_classes), np.float32)
+        labels_of_groups = labels[np.unique(groups, return_index=True)[1]]
+        for classifier in classifiers:
+            folds = _stratified_folds(labels_of_groups, rng)[groups]
+            for fold in range(_N_FOLDS):
+                training = np.flatnonzero((folds != fold) & (labels >= 0))
+                if len(training) > most_rows:
+                    training = rng.choice(training, most_rows, replace=False)
+                is_held_out = folds == fold
+                if is_held_out.any() and len(np.unique(labels[training])) > 1:
+                    self._fits.append(clone(classifier).fit(rows[training], labels[training]))
+                    total[is_held_out] += self._probabilities(self._fits[-1], rows[is_held_out])
+        self._scores = np.log(total / len(classifiers) + LEAST_PROBABILITY)
 
-    def votes(self, beliefs: np.ndarray) -> np.ndarray:
-        return self._votes
+    def scores(self, soft_labels: np.ndarray) -> np.ndarray:
+        return self._scores
 
-    def votes_on(self, queries: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
-        return self._ask(self._fits, queries)
+    def scores_of(self, queries: np.ndarray, soft_labels: np.ndarray) -> np.ndarray:
+        total = np.zeros((len(queries), self._n_classes))
+        for fit in self._fits:
+            total += self._probabilities(fit, queries[:, : self._n_columns]) / len(self._fits)
+        return np.log(total + LEAST_PROBABILITY)
 
-    def _ask(self, fits: list[Any], queries: np.ndarray) -> np.ndarray:
-        def ask(block: slice) -> np.ndarray:
-            votes = [self._as_votes(fit, fit.predict_proba(queries[block])) for fit in fits]
-            return np.mean(votes, axis=0)
-
-        return stacked(ask, len(queries), max(queries.shape[1], self._n_classes))
-
-    def _as_votes(self, fit: Any, chances: np.ndarray) -> np.ndarray:
-        of_all_classes = np.zeros((len(chances), self._n_classes))
-        of_all_classes[:, fit.classes_] = chances
-        return np.log(of_all_classes + LEAST_CHANCE)
+    def _probabilities(self, fit: Any, rows: np.ndarray) -> np.ndarray:
+        probabilities = np.zeros((len(rows), self._n_classes))
+        probabilities[:, fit.classes_] = stacked(lambda b: fit.predict_proba(rows[b]), *rows.shape)
+        return probabilities
 
 
 def table_models(
     rows: np.ndarray, labels: np.ndarray, n_classes: int, groups: np.ndarray
-) -> list[TableModel]:
-    """The models that suit the number of classes, or none if a fold would lack a second class."""
-    folds = _folds(labels, groups)
-    known = labels >= 0
-    outside_folds = (labels[known & (folds != fold)] for fold in range(_N_FOLDS))
-    if n_classes > _MOST_CLASSES or any(len(np.unique(each)) < 2 for each in outside_folds):
+) -> list[CrossFitted]:
+    """The models that suit the number of classes."""
+    if n_classes > _MOST_CLASSES:
         return []
-    is_large = known.sum() > 2 * _MOST_ROWS_A_TREE  # then most trees leave out a given row
-    forest = RandomForestClassifier(
-        n_estimators=100 if is_large else 200,
-        min_samples_leaf=3,
-        max_samples=_MOST_ROWS_A_TREE if is_large else None,
-        random_state=0,
-    )
+    trees = [
+        DecisionTreeClassifier(max_features="sqrt", min_samples_leaf=3, random_state=seed)
+        for seed in range(_N_TREES_A_SAMPLE)
+    ]
     spread = rows[:: len(rows) // _MOST_TRAINING_ROWS + 1].var(axis=0).sum() or 1.0
-    models = [LogisticRegression(C=10 / spread, max_iter=200)]
+    others = [[LogisticRegression(C=10 / spread, max_iter=200, tol=1e-3)] * 2]
     if n_classes <= _MOST_CLASSES_FOR_BOOSTING:
-        models.append(
-            HistGradientBoostingClassifier(
-                learning_rate=0.2, max_iter=40, max_depth=4, early_stopping=False, random_state=0
-            )
+        best_columns = SelectKBest(k=min(rows.shape[1], _MOST_COLUMNS_FOR_BOOSTING))
+        boosting = HistGradientBoostingClassifier(
+            learning_rate=0.3,
+            max_iter=25,
+            max_depth=4,
+            max_bins=63,
+            early_stopping=False,
+            random_state=0,
         )
-    has_groups = groups.max() + 1 < len(groups)  # which the bags would split
-    forest_folds = folds if has_groups else np.zeros_like(folds)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # rough fits serve
-        others = [TableModel(model, rows, labels, n_classes, folds) for model in models]
-    return [TableModel(forest, rows, labels, n_classes, forest_folds), *others]
+        others.append([make_pipeline(best_columns, boosting)])
+    known = labels, n_classes, groups
+    with warnings.catch_warnings(action="ignore"):  # rough fits and constant columns do no harm
+        forest = CrossFitted(trees, rows.astype(np.float32), *known, _MOST_ROWS_A_TREE)
+        return [forest, *(CrossFitted(each, rows, *known) for each in others)]
 
 
-def _folds(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Deal whole groups to the folds, class by class."""
-    first_labels = labels[np.unique(groups, return_index=True)[1]]
-    order = np.lexsort((np.random.default_rng(0).random(len(first_labels)), first_labels))
-    return (order.argsort() % _N_FOLDS)[groups]
+def _stratified_folds(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Deal the labels to the folds, class by class. scikit-learn refuses rare classes."""
+    folds = np.empty(len(labels), int)
+    folds[np.argsort(labels + rng.random(len(labels)))] = np.arange(len(labels)) % _N_FOLDS
+    return folds

@@ -17,7 +17,7 @@ def find_copies(rows: np.ndarray, graph: Graph, labels: np.ndarray) -> np.ndarra
     A tight set that makes up much of its class is that class, and no set of copies.
     """
     keys = np.einsum("ij,j->i", rows, np.random.default_rng(0).normal(size=rows.shape[1]))
-    equal = _firsts(keys)
+    equal = firsts_of(keys)
     copies = _joined(equal, _tight_sets(graph, _gap(rows)))
     copies = _dissolve(copies, _recur_by_chance(rows, np.bincount(equal)[equal] > 1))
     sizes, class_sizes = np.bincount(copies)[copies], np.bincount(labels + 1)[labels + 1]
@@ -31,12 +31,12 @@ def independent_groups(
     """Numbers from 0 that join each sample with its near copies and with the user's group.
 
     Where the labels within larger sets of copies often differ, they were given one by one and not
-    copied. Each member is then a witness in its own right.
+    copied. Each member is then a estimator in its own right.
     """
     is_large = np.bincount(copies, labels >= 0) > 2
     if np.sum(is_large & is_mixed(copies, labels)) > _MOST_MIXED * is_large.sum():
         copies = _dissolve(copies, is_large[copies])
-    joined = copies if groups is None else _joined(copies, _firsts(groups))
+    joined = copies if groups is None else _joined(copies, firsts_of(groups))
     return np.unique(joined, return_inverse=True)[1]
 
 
@@ -55,7 +55,7 @@ def _tight_sets(graph: Graph, gap: float) -> np.ndarray:
     is_before_gap = graph.distances[:, :-1] < gap * graph.distances[:, 1:]
     row, rank = np.nonzero(np.logical_or.accumulate(is_before_gap[:, ::-1], axis=1)[:, ::-1])
     links = _links(row, graph.indices[row, rank], n_samples)
-    return _firsts(connected_components(links.multiply(links.T), directed=False)[1])
+    return firsts_of(connected_components(links.multiply(links.T), directed=False)[1])
 
 
 def _gap(rows: np.ndarray) -> float:
@@ -80,7 +80,7 @@ def _recur_by_chance(rows: np.ndarray, is_repeated: np.ndarray) -> np.ndarray:
     return expected >= 0.01
 
 
-def _firsts(keys: np.ndarray) -> np.ndarray:
+def firsts_of(keys: np.ndarray) -> np.ndarray:
     """For each row, the first row that has the same key."""
     _, firsts, members = np.unique(keys, return_index=True, return_inverse=True)
     return firsts[members]
@@ -89,11 +89,11 @@ def _firsts(keys: np.ndarray) -> np.ndarray:
 def _joined(firsts: np.ndarray, other_firsts: np.ndarray) -> np.ndarray:
     rows = np.arange(len(firsts))
     links = _links(np.tile(rows, 2), np.append(firsts, other_firsts), len(rows))
-    return _firsts(connected_components(links, directed=False)[1])
+    return firsts_of(connected_components(links, directed=False)[1])
 
 
 def _dissolve(sets: np.ndarray, alone: np.ndarray) -> np.ndarray:
-    return _firsts(np.where(alone, -1 - np.arange(len(sets)), sets))
+    return firsts_of(np.where(alone, -1 - np.arange(len(sets)), sets))
 
 
 def _links(rows: np.ndarray, others: np.ndarray, n_samples: int) -> sparse.csr_array:

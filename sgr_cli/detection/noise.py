@@ -6,8 +6,7 @@ A matrix of confusions holds the chance of each label (column) for each true cla
 import numpy as np
 
 from sgr_cli.detection.constants import FEWEST_TO_JUDGE, MOST_MISTAKEN, PSEUDO_MISTAKES
-from sgr_cli.detection.likelihood import normalised, one_hot
-from sgr_cli.detection.rate import clarity
+from sgr_cli.detection.likelihood import margin_ranks, normalised, one_hot
 
 
 def likelihood_rows(labels: np.ndarray, confusions: np.ndarray) -> np.ndarray:
@@ -23,7 +22,7 @@ def random_flips(n_classes: int, rate: float) -> np.ndarray:
 def seen_confusions(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.ndarray:
     """Confusions at this rate, in the pattern that the clearer half of the samples shows."""
     n_classes, known = logits.shape[1], np.flatnonzero(labels >= 0)
-    clear = known[clarity(logits)[known] >= 0.5]
+    clear = known[margin_ranks(logits)[known] >= 0.5]
     counts = np.zeros((n_classes, n_classes))
     np.add.at(counts, (logits.argmax(axis=1)[clear], labels[clear]), 1)
     seen_rate = (len(clear) - np.trace(counts) + 0.5) / (len(clear) + 1)
@@ -37,11 +36,10 @@ def seen_confusions(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.n
     return mistakes + np.diag(1 - mistakes.sum(axis=1))
 
 
-def believed_confusions(
-    beliefs: np.ndarray, labels: np.ndarray, prior: np.ndarray | float
-) -> np.ndarray:
-    """The confusions that these beliefs imply, with half a sample of each class from the prior."""
-    return normalised(beliefs.T @ one_hot(labels, beliefs.shape[1]) + prior / 2)
+def implied_confusions(soft_labels: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The confusions that these soft labels imply, with half a made-up sample of each class."""
+    n_classes = soft_labels.shape[1]
+    return normalised(soft_labels.T @ one_hot(labels, n_classes) + 0.5 / n_classes)
 
 
 def expected_sizes(counts: np.ndarray, rate: float) -> np.ndarray:

@@ -23,21 +23,27 @@ _LIMIT, _LIMIT_IN_TABLES, _SMALL_SET_CAUTION = 3.3, 3.6, 7.0
 
 def outlier_scores(rows: np.ndarray, detection: Detection, is_table: bool) -> np.ndarray:
     """How little each sample belongs to any class, from 0 to 1. Clear outliers are above ½."""
-    graph, chances = detection.graph, detection.chances
+    graph, order = detection.graph, detection.ensemble.order
+    labels, probabilities = detection.labels[order.rows], detection.probabilities
+    is_empty = ~rows.any(axis=1)[order.rows]
     with one_blas_thread():
-        remoteness = _in_table(graph) if is_table else _among_vectors(rows, detection)
-    entropy = entr(chances).sum(axis=1) / np.log(max(chances.shape[1], 2))
-    unclarity = 2 * _discord(graph, detection.labels) + entropy
+        if is_table:
+            remoteness = _in_table(graph)
+        else:
+            remoteness = _among_vectors(graph, labels, detection.ensemble.copies, is_empty)
+    entropy = entr(probabilities).sum(axis=1) / np.log(max(probabilities.shape[1], 2))
+    ambiguity = 2 * _discord(graph, labels) + entropy[order.rows]
     limit = (_LIMIT_IN_TABLES if is_table else _LIMIT) + _SMALL_SET_CAUTION / np.sqrt(len(rows))
-    return expit(remoteness + unclarity - unclarity.mean() - limit)
+    logits = remoteness + ambiguity - ambiguity.mean() - limit
+    return expit(order.alike_for_equals(logits[:, None])[order.places, 0])
 
 
-def _among_vectors(rows: np.ndarray, detection: Detection) -> np.ndarray:
+def _among_vectors(
+    graph: Graph, labels: np.ndarray, copies: np.ndarray, is_empty: np.ndarray
+) -> np.ndarray:
     """The centres show junk that resembles other junk, and the residuals serve broad classes."""
-    graph, copies = detection.graph, detection.copies
-    distances = _centre_distances(graph.samples, detection.labels)
+    distances = _centre_distances(graph.samples, labels)
     # A text without a known word has only zeros, which would pass for the middle of all classes.
-    is_empty = ~rows.any(axis=1)
     distances[is_empty] = distances.max()
     by_centres = _unusualness(distances, _LEAST_SPREAD)
     by_both = 0.7 * by_centres + 0.3 * _unusualness(_residuals(graph), _LEAST_SPREAD)

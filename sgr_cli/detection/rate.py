@@ -16,7 +16,18 @@ from sgr_cli.detection.constants import (
     RATE_PRIOR,
     RATE_QUANTILES,
 )
-from sgr_cli.detection.likelihood import softmax, subsample
+from sgr_cli.detection.em import EmResult
+from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.likelihood import margin_ranks, softmax, subsample
+
+TOO_FEW = (
+    f"most classes have fewer than {FEWEST_TO_JUDGE} samples, which is too few to judge their "
+    "labels. Add samples, or merge classes"
+)
+WEAK_FEATURES = (
+    "similar samples agree on their labels too seldom, so these features hardly tell the classes "
+    "apart. Try other features, or more samples for each class"
+)
 
 
 class Rates(NamedTuple):
@@ -24,25 +35,44 @@ class Rates(NamedTuple):
 
     floor: float  # what is reported
     for_flags: float  # the floor where classes overlap, and up to the ceiling where they do not
-    ceiling: float  # what the fit allows for, so that wrong labels do not blur its chances
+    ceiling: float  # what the fit allows for, so that wrong labels do not blur its probabilities
 
 
-def rates_of(logits: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> Rates:
+def noise_rates(
+    em: EmResult, evidence: Evidence, sample_weights: np.ndarray
+) -> tuple[Rates, str | None]:
+    """Estimate the share of wrong labels, and say why the labels cannot be judged, if so.
+
+    In EM a label echoes back from its neighbours. So both come from the scores before it, unless
+    it has found classes that no echo explains.
+    """
+    logits, labels = em.first_logits, evidence.best_labels
+    is_found = found_classes(em.scores.values, em.soft_labels, labels)
+    if is_found and can_judge(logits, labels, sample_weights, least_lift=0):
+        return rates_of(em.last_logits, evidence.audited_labels, sample_weights), None
+    rates = rates_of(logits, evidence.audited_labels, sample_weights)
+    # Where most labels are wrong, the known classes can still show that the features are good.
+    if any(can_judge(logits, each, sample_weights) for each in (labels, evidence.truths)):
+        return rates, None
+    return rates, TOO_FEW if evidence.has_too_few else WEAK_FEATURES
+
+
+def rates_of(logits: np.ndarray, labels: np.ndarray, sample_weights: np.ndarray) -> Rates:
     """The share of wrong labels that overlapping classes cannot explain.
 
-    Witnesses err less the clearer a sample is, and wrong labels do not. The chances measure that
-    soberly, but miss mistakes that go to similar classes. The ranks see those, and also some noise
-    that is not there, so they raise the floor only halfway.
+    Base estimators err less the wider a sample's margin is, and wrong labels do not. The
+    probabilities measure that soberly, but miss mistakes that go to similar classes. The ranks see
+    those, and also some noise that is not there, so they raise the floor only halfway.
     """
-    importance = importance * (labels >= 0)
-    if not importance.any() or logits.shape[1] < 2:
+    sample_weights = sample_weights * (labels >= 0)
+    if not sample_weights.any() or logits.shape[1] < 2:
         return Rates(1e-6, 1e-6, 1e-6)
-    grid = np.linspace(0.1 / np.sqrt(importance.sum() + 1), 0.995, 120) ** 2
+    grid = np.linspace(0.1 / np.sqrt(sample_weights.sum() + 1), 0.995, 120) ** 2
     grid = np.unique(np.append(grid, np.geomspace(grid[0], grid[8], 16)))
-    low, high = _quantiles(_fit_by_chances(logits, labels, importance, grid), grid)
-    low_by_rank, high_by_rank = _quantiles(_fit_by_rank(logits, labels, importance, grid), grid)
+    low, high = _quantiles(_fit_by_probabilities(logits, labels, sample_weights, grid), grid)
+    low_by_rank, high_by_rank = _quantiles(_fit_by_rank(logits, labels, sample_weights, grid), grid)
     floor, ceiling = max(low, (low + low_by_rank) / 2), max(high, high_by_rank)
-    return Rates(floor, floor + _apartness(logits) * (ceiling - floor), ceiling)
+    return Rates(floor, floor + _separation(logits) * (ceiling - floor), ceiling)
 
 
 def _quantiles(fits: np.ndarray, rates: np.ndarray) -> list[float]:
@@ -52,7 +82,7 @@ def _quantiles(fits: np.ndarray, rates: np.ndarray) -> list[float]:
     return np.interp(RATE_QUANTILES, (masses.cumsum() - masses / 2) / masses.sum(), rates).tolist()
 
 
-def _apartness(logits: np.ndarray) -> float:
+def _separation(logits: np.ndarray) -> float:
     """From 0 where classes may overlap, to 1 where each class's samples all lead by a wide gap."""
     runner_up, best = np.partition(logits, -2, axis=1)[:, -2:].T
     leads, leaders = best - runner_up, logits.argmax(axis=1)
@@ -62,36 +92,36 @@ def _apartness(logits: np.ndarray) -> float:
     return float(np.interp(np.quantile(means[sizes > 0], 0.25) / spread, CLEAR_GAP, (0, 1)))
 
 
-def _fit_by_chances(
-    logits: np.ndarray, labels: np.ndarray, importance: np.ndarray, rates: np.ndarray
+def _fit_by_probabilities(
+    logits: np.ndarray, labels: np.ndarray, sample_weights: np.ndarray, rates: np.ndarray
 ) -> np.ndarray:
     """The log likelihood of each rate (row), with the logits at each of many scales (column).
 
-    Among many classes it is sharp, since a flip lands on a class that no witness favours.
+    Among many classes it is sharp, since a flip lands on a class that no estimator favours.
     """
     n_classes = logits.shape[1]
-    rows, importance = subsample(importance, n_classes)
+    rows, sample_weights = subsample(sample_weights, n_classes)
     kept, flipped = (1 - rates).astype(np.float32), (rates / (n_classes - 1)).astype(np.float32)
     fits = []
     for scale in np.geomspace(0.3, 8, 30).tolist():
         own = softmax(scale * logits[rows])[np.arange(len(rows)), labels[rows]]
-        fits.append(np.log(np.outer(kept, own) + np.outer(flipped, 1 - own)) @ importance)
+        fits.append(np.log(np.outer(kept, own) + np.outer(flipped, 1 - own)) @ sample_weights)
     return np.transpose(fits)
 
 
 def _fit_by_rank(
-    logits: np.ndarray, labels: np.ndarray, importance: np.ndarray, rates: np.ndarray
+    logits: np.ndarray, labels: np.ndarray, sample_weights: np.ndarray, rates: np.ndarray
 ) -> np.ndarray:
-    """The same, from how disagreement falls with the rank of a sample's clarity.
+    """The same, from how disagreement falls with the rank of a sample's margin_ranks.
 
-    The witnesses' own errors are taken to fall as between Gaussian classes. Ranks still work
-    where all votes are equally clear, and the chances could pass flips off as doubt.
+    The estimators' own errors are taken to fall as between Gaussian classes. Ranks still work
+    where all scores are equally clear, and the probabilities could pass flips off as doubt.
     """
-    n_classes, known = logits.shape[1], np.flatnonzero(importance)
-    order = known[clarity(logits)[known].argsort(kind="stable")]
+    n_classes, known = logits.shape[1], np.flatnonzero(sample_weights)
+    order = known[margin_ranks(logits)[known].argsort(kind="stable")]
     bins = 40 * np.arange(len(order)) // len(order)
-    totals = np.bincount(bins, importance[order])
-    against = np.bincount(bins, importance[order] * (logits.argmax(axis=1) != labels)[order])
+    totals = np.bincount(bins, sample_weights[order])
+    against = np.bincount(bins, sample_weights[order] * (logits.argmax(axis=1) != labels)[order])
     depths = ndtri((1 + (totals.cumsum() - totals / 2) / totals.sum()) / 2)
     starts, slopes = np.linspace(0, np.log(n_classes - 1), 4), np.geomspace(0.1, 100, 40)
     errors = expit(starts[:, None, None] - np.outer(slopes, depths)).reshape(-1, len(depths))
@@ -100,29 +130,18 @@ def _fit_by_rank(
     return np.log(disagreement) @ against + np.log1p(-disagreement) @ (totals - against)
 
 
-def clarity(logits: np.ndarray) -> np.ndarray:
-    """From 0 to 1: the rank of a sample's lead among all that are led by the same class.
+def found_classes(
+    scores: Sequence[np.ndarray], soft_labels: np.ndarray, labels: np.ndarray
+) -> bool:
+    """Whether all base estimators bear out the soft labels, which match the labels beyond chance.
 
-    Wrong labels blur the votes for their class, so ranks across classes would hide them.
-    """
-    leaders = logits.argmax(axis=1)
-    others = np.exp(logits - logits.max(axis=1, keepdims=True))
-    others[np.arange(len(others)), leaders] = 0
-    places = np.lexsort((-others.sum(axis=1), leaders)).argsort()
-    sizes = np.bincount(leaders)
-    return (places - (sizes.cumsum() - sizes)[leaders] + 0.5) / sizes[leaders]
-
-
-def found_classes(votes: Sequence[np.ndarray], beliefs: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether every witness bears out the beliefs, and they match the labels far beyond chance.
-
-    With many classes that can hold where half of the labels are wrong, and the first votes poor.
+    With many classes that can hold where half of the labels are wrong, and the first scores poor.
     """
     known = labels >= 0
     if not known.any():
         return False
-    believed, shares = beliefs.argmax(axis=1)[known], np.bincount(labels[known]) / known.sum()
-    is_borne_out = np.array([each.argmax(axis=1)[known] == believed for each in votes])
+    believed, shares = soft_labels.argmax(axis=1)[known], np.bincount(labels[known]) / known.sum()
+    is_borne_out = np.array([each.argmax(axis=1)[known] == believed for each in scores])
     matches = np.mean(is_borne_out & (believed == labels[known]))
     return bool(
         is_borne_out.mean(axis=1).min() >= LEAST_CONSISTENCY
@@ -131,7 +150,10 @@ def found_classes(votes: Sequence[np.ndarray], beliefs: np.ndarray, labels: np.n
 
 
 def can_judge(
-    logits: np.ndarray, labels: np.ndarray, importance: np.ndarray, least_lift: float = LEAST_LIFT
+    logits: np.ndarray,
+    labels: np.ndarray,
+    sample_weights: np.ndarray,
+    least_lift: float = LEAST_LIFT,
 ) -> bool:
     """Whether the samples that look most like each class carry its label far beyond chance."""
     known = labels >= 0
@@ -141,7 +163,7 @@ def can_judge(
         return False
     runner_up, best = np.partition(logits, -2, axis=1)[:, -2:].T
     shares, n_clearest, lifts = counts / len(labels), (counts + 1) // 2, np.zeros(len(counts))
-    sizes = np.bincount(labels, importance[known], len(counts))
+    sizes = np.bincount(labels, sample_weights[known], len(counts))
     for label in np.flatnonzero(counts >= FEWEST_TO_JUDGE):
         leads = logits[:, label] - np.where(logits[:, label] == best, runner_up, best)
         least = np.partition(leads, -n_clearest[label])[-n_clearest[label]]

@@ -7,16 +7,15 @@ from sgr_cli.detection.blocks import stacked
 from sgr_cli.detection.constants import (
     KERNEL_PENALTY,
     KERNEL_WIDTH,
-    LEAST_CHANCE,
+    LEAST_PROBABILITY,
     NEARBY_PULL,
     UNSEEN_MISTAKES,
     VERDICT_SLIPS,
     VERDICTS_FOR_HALF_TRUST,
-    Leeway,
+    PriorScale,
 )
 from sgr_cli.detection.evidence import Evidence
-from sgr_cli.detection.likelihood import misfit_of, normalised, one_hot, softmax, weighted_sum
-from sgr_cli.detection.tiers import Odds
+from sgr_cli.detection.likelihood import Odds, misfit_of, one_hot, softmax, weighted_sum
 
 _MOST_VERDICTS = 1500  # that are learnt from, since the cost grows with their cube
 
@@ -27,31 +26,34 @@ def trust_in(evidence: Evidence) -> float:
     return n_verdicts / (n_verdicts + VERDICTS_FOR_HALF_TRUST)
 
 
-def revised(
-    samples: np.ndarray, evidence: Evidence, logits: np.ndarray, likelihoods: np.ndarray
-) -> Odds:
+def revised(samples: np.ndarray, evidence: Evidence, odds: Odds) -> Odds:
     """The odds of each sample's classes, after fitting them to the verdicts.
 
-    The verdicts show how far to trust the witnesses and the labels, and which mistakes similar
+    The verdicts show how far to trust the estimators and the labels, and which mistakes similar
     samples had. Picking suspects for review does not bias this, since it conditions on the label.
     """
     labels, n_classes, trust = evidence.labels, evidence.n_classes, trust_in(evidence)
     rows = np.flatnonzero(evidence.is_reviewed)
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_VERDICTS])
     truths, given = one_hot(evidence.truths[rows], n_classes), one_hot(labels, n_classes)
-    chances = softmax(logits)
+    probabilities = softmax(odds.by_others)
     # Floors let a verdict overturn any chance, and reveal mistakes that the labels alone hid.
-    # One or two verdicts may be slips, so they lower the certainty of the witnesses far less.
-    by_others = np.log(chances + LEAST_CHANCE / n_classes * min(len(rows) / 5, 1) ** 2)
-    by_label = np.log(normalised(likelihoods.copy()) + trust * UNSEEN_MISTAKES / n_classes)
-    nearby, nearby_same_label = _errors_nearby(samples, labels, rows, truths - chances[rows])
+    # One or two verdicts may be slips, so they lower the certainty of the estimators far less.
+    by_others = np.log(probabilities + LEAST_PROBABILITY / n_classes * min(len(rows) / 5, 1) ** 2)
+    by_label = np.log(softmax(odds.by_label) + trust * UNSEEN_MISTAKES / n_classes)
+    nearby, nearby_same_label = _errors_nearby(samples, labels, rows, truths - probabilities[rows])
     clues = [by_others, given, nearby, nearby_same_label]
     by_others = by_others + trust * NEARBY_PULL * nearby
     start = by_others[rows] + by_label[rows]
     broad = np.sqrt(trust)  # these act on every sample, so a few verdicts must not move them far
     spreads = np.array(
-        [broad * Leeway.WITNESSES, broad * Leeway.LABEL, Leeway.NEARBY, Leeway.NEARBY_SAME_LABEL]
-        + [Leeway.CLASS] * n_classes
+        [
+            broad * PriorScale.SCORES,
+            broad * PriorScale.LABEL,
+            PriorScale.NEARBY,
+            PriorScale.NEARBY_SAME_LABEL,
+        ]
+        + [PriorScale.CLASS] * n_classes
     )
     # A mistaken verdict names any class, or keeps a wrong label.
     kept = np.sum(given[rows] * truths, axis=1, keepdims=True)
@@ -68,13 +70,13 @@ def revised(
         return misfit + point @ point / 2, spreads * gradient + point
 
     best = minimize(loss, np.zeros(len(spreads)), jac=True, method="L-BFGS-B", tol=1e-6).x
-    return Odds(by_others + shift(best, clues), by_label, trust)
+    return Odds(by_others + shift(best, clues), by_label, trust, odds.is_calibrated)
 
 
 def _errors_nearby(
     samples: np.ndarray, labels: np.ndarray, rows: np.ndarray, errors: np.ndarray
 ) -> list[np.ndarray]:
-    """Kernel ridge fits of the witnesses' errors on the reviewed `rows`, each without its own.
+    """Kernel ridge fits of the estimators' errors on the reviewed `rows`, each without its own.
 
     The first is over all of them, and the second over those that have a sample's label.
     """

@@ -1,86 +1,137 @@
-"""From the fitted likelihood to a score for each label, and the two tiers."""
+"""From the odds of the classes to a score for each label, and the two tiers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import bdtrc, expit, logsumexp
 
-from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FLAG_ODDS, LARGE_CLASS_DISCOUNT, MOST_FLAGS
+from sgr_cli.detection.constants import (
+    FEWEST_TO_JUDGE,
+    FLAG_ODDS,
+    LARGE_CLASS_DISCOUNT,
+    MOST_FLAGS,
+    NEARLY_ALL,
+)
 from sgr_cli.detection.evidence import Evidence
-from sgr_cli.detection.likelihood import posterior_of
+from sgr_cli.detection.likelihood import Odds
 from sgr_cli.detection.rate import Rates
-
-
-@dataclass(frozen=True)
-class Odds:
-    """Logs for each sample and class, each up to a term that is the same within a row."""
-
-    by_others: np.ndarray  # what the other samples say
-    by_label: np.ndarray  # the likelihood of the sample's own label or votes
-    trust: float = 0.0  # in what verdicts taught, from 0 to 1
-
-    @property
-    def joint(self) -> np.ndarray:
-        return self.by_others + self.by_label
-
-    def posterior(self, evidence: Evidence) -> np.ndarray:
-        return posterior_of(self.joint, evidence.settled(np.ones_like(self.by_label)))
+from sgr_cli.detection.trusted import TrustedBound
 
 
 @dataclass(frozen=True)
 class Tiers:
     posterior: np.ndarray  # of each class, given all that was said (n_samples, n_classes)
     alternative: np.ndarray  # the likeliest class but the given one
-    scores: np.ndarray  # how suspect the label is, from 0 to 1. Only a flagged one has over ½
+    scores: np.ndarray  # how suspect the label is, to 1: doubtful above 0.5, and flagged above 0.9
     doubtful: np.ndarray
     flagged: np.ndarray
-    noise_rate: float | None  # a floor for the share of wrong labels
+    doubtful_classes: np.ndarray  # in which nearly every label is doubtful, and so none is flagged
+    noise_floor: float | None  # the least share of wrong labels, and never under the flagged share
+
+    def of_rows(self, rows: np.ndarray) -> Self:
+        names = "posterior", "alternative", "scores", "doubtful", "flagged"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
 
-def tiers_of(odds: Odds, evidence: Evidence, n_wrong: Rates | None) -> Tiers:
-    """`n_wrong` has the rates as counts of labels. Without it, only verdicts change a label."""
-    given, counts, is_open = evidence.labels, evidence.counts, evidence.open_labels >= 0
-    rows, is_corrected = np.arange(len(given)), evidence.is_reviewed & (evidence.truths != given)
+def tiers_of(
+    odds: Odds, evidence: Evidence, rates: Rates | None, bound: TrustedBound | None
+) -> Tiers:
+    """Rank and flag the labels. Without `rates` they cannot be judged, and only verdicts count."""
+    given, is_open = evidence.labels, evidence.open_labels >= 0
+    is_corrected = evidence.is_reviewed & (evidence.truths != given)
     posterior = odds.posterior(evidence)
     # A class of one or two samples may be a typing error, so it is passed over where that can be.
-    is_offered = (counts >= FEWEST_TO_JUDGE) | evidence.has_too_few
+    is_offered = (evidence.counts >= FEWEST_TO_JUDGE) | evidence.has_too_few
     is_offered[evidence.truths[evidence.truths >= 0]] = True
-    alternative = _best_other(posterior, given, is_offered)
-
-    # Single labels are ranked by the other samples, until verdicts show how they go wrong.
-    weight = 1.0 if evidence.votes else odds.trust
-    ranking = (1 - weight) * _discounted(odds.by_others, counts) + weight * odds.joint
-    rival = _best_other(ranking, given, is_offered)
-    margins = (ranking[rows, rival] - ranking[rows, given]).astype(float)
-    doubtful, flagged, noise_rate = np.zeros_like(is_open), np.zeros_like(is_open), None
-    if n_wrong is not None:
-        n_corrected = is_corrected.sum()
-        # Verdicts reveal mistakes that the labels alone hid.
-        revealed = np.sum(1 - posterior[rows, given], where=is_open) if odds.trust else 0
-        n_likely = max(n_wrong.for_flags - n_corrected, revealed)
-        flagged = _flags(odds, evidence, alternative, n_likely)
-        doubtful = flagged | (is_open & (margins > 0))
-        n_least = max(n_wrong.floor, n_corrected + odds.trust * revealed)
-        n_least += evidence.is_audited[list(evidence.dropped)].sum()
-        noise_rate = min(float(n_least / max(evidence.is_audited.sum(), 1)), 1.0)
-    scores = np.where(is_open, (expit(margins) + flagged) / 2, is_corrected)
-    return Tiers(
-        posterior, alternative, scores, doubtful | is_corrected, flagged | is_corrected, noise_rate
+    alternative = _best_other(odds.joint, given, is_offered)
+    alternative = np.where(
+        (evidence.truths >= 0) & (evidence.truths != given), evidence.truths, alternative
     )
+    suspicion = expit(_margins(odds, evidence, is_offered))
+    if rates is None:
+        scores = np.where(is_open, suspicion / 2, is_corrected)
+        return Tiers(posterior, alternative, scores, is_corrected, is_corrected, given[:0], None)
+
+    n_audited, n_corrected = max(evidence.is_audited.sum(), 1), is_corrected.sum()
+    # Verdicts and trusted samples reveal mistakes that the labels alone hid.
+    expected = np.sum(1 - posterior[np.arange(len(given)), given], where=is_open)
+    revealed = expected if odds.trust or odds.is_calibrated else 0
+    n_wrong = max(rates.for_flags * n_audited - n_corrected, revealed)
+    doubtful = is_open & (suspicion > 0.5)
+    classes = _doubtful_classes(doubtful, evidence, odds.is_calibrated)
+    is_spared = np.isin(given, classes)
+    flagged = _flags(odds, evidence, alternative, is_spared, n_wrong)
+
+    # What the labels alone suggest gives way to what trusted samples prove.
+    n_least = n_audited * (rates.floor if bound is None else bound.low)
+    n_least *= 1 - np.sum(doubtful & is_spared) / max(doubtful.sum(), 1)
+    n_least = max(n_least, n_corrected + max(odds.trust * revealed, flagged.sum()))
+    n_least += evidence.is_audited[list(evidence.dropped)].sum()
+    scores = np.select(
+        [~is_open, flagged, doubtful],
+        [is_corrected, 0.9 + 0.1 * suspicion, 0.1 + 0.8 * suspicion],
+        suspicion,
+    )
+    flagged |= is_corrected
+    floor = min(float(n_least / n_audited), 1.0)
+    return Tiers(posterior, alternative, scores, doubtful | flagged, flagged, classes, floor)
 
 
-def _flags(odds: Odds, evidence: Evidence, alternative: np.ndarray, n_wrong: float) -> np.ndarray:
+def _margins(odds: Odds, evidence: Evidence, is_offered: np.ndarray) -> np.ndarray:
+    """The log odds of each label's strongest rival.
+
+    Single labels are ranked by the other samples, until verdicts show how they go wrong.
+    """
+    rows, given = np.arange(len(evidence.labels)), evidence.labels
+    weight = 1.0 if evidence.votes else odds.trust
+    by_others = (
+        odds.by_others if odds.is_calibrated else _discounted(odds.by_others, evidence.counts)
+    )
+    ranking = (1 - weight) * by_others + weight * odds.joint
+    rival = _best_other(ranking, given, is_offered)
+    return (ranking[rows, rival] - ranking[rows, given]).astype(float)
+
+
+def _doubtful_classes(doubtful: np.ndarray, evidence: Evidence, is_calibrated: bool) -> np.ndarray:
+    """Find the classes in which nearly every label is doubtful, and far more than in the others.
+
+    The features do not show such a class, as with a rare outcome or a label that means "skipped".
+    That does not make its labels wrong, unless trusted samples or verdicts say so.
+    """
+
+    def count(chosen: np.ndarray) -> np.ndarray:
+        return np.bincount(evidence.labels[chosen], minlength=evidence.n_classes)
+
+    sizes, hits = count(evidence.open_labels >= 0), count(doubtful)
+    elsewhere = (hits.sum() - hits + 0.5) / (sizes.sum() - sizes + 1)
+    is_doubtful = (hits >= np.maximum(NEARLY_ALL * sizes, FEWEST_TO_JUDGE)) & (
+        bdtrc(hits - 1, sizes, elsewhere) < 0.01
+    )
+    is_confirmed = evidence.is_reviewed & (evidence.truths == evidence.labels)
+    is_shown = count(evidence.is_reviewed) - 2 * count(is_confirmed) >= FEWEST_TO_JUDGE
+    if is_calibrated:
+        is_shown |= count(evidence.is_trusted) >= FEWEST_TO_JUDGE
+    return np.flatnonzero(is_doubtful & ~is_shown)
+
+
+def _flags(
+    odds: Odds, evidence: Evidence, alternative: np.ndarray, is_spared: np.ndarray, n_wrong: float
+) -> np.ndarray:
     """The labels with long odds against them, but not many more than are known to be wrong."""
-    given, counts = evidence.labels, evidence.counts
-    rows = np.flatnonzero((evidence.open_labels >= 0) & (counts[given] >= FEWEST_TO_JUDGE))
-    given, alternative = given[rows], alternative[rows]
-    against = _against(odds.joint[rows], given, alternative)
+    given, counts, is_open = evidence.labels, evidence.counts, evidence.open_labels >= 0
+    against = _against(odds.joint, given, alternative)
     # A small class has more to lose, so the move to a larger one takes longer odds.
-    against -= np.log(np.maximum(counts[alternative] / counts[given], 1)) / 2
-    strongest = np.argsort(-against, kind="stable")[: int(np.ceil(MOST_FLAGS * n_wrong))]
-    flagged = np.zeros(len(evidence.labels), bool)
-    flagged[rows[strongest]] = against[strongest] > 0
-    return flagged
+    against -= np.log(np.maximum(counts[alternative] / np.maximum(counts[given], 1), 1)) / 2
+    is_candidate = (against > 0) & (counts[given] >= FEWEST_TO_JUDGE) & ~is_spared
+    rows = np.flatnonzero(is_candidate & (is_open | evidence.is_trusted))
+    rows = rows[np.argsort(-against[rows], kind="stable")]
+    # Each trusted sample that would be flagged stands for right labels that would be spoilt.
+    n_flags = np.cumsum(is_open[rows])
+    n_spoilt = np.cumsum(~is_open[rows]) * is_open.sum() / max(evidence.is_trusted.sum(), 1)
+    gains = np.where(n_flags <= np.ceil(MOST_FLAGS * n_wrong), n_flags - 2 * n_spoilt, 0)
+    least = against[rows[gains.argmax()]] if (gains > 0).any() else np.inf
+    return is_candidate & is_open & (against >= least)
 
 
 def _against(logs: np.ndarray, given: np.ndarray, alternative: np.ndarray) -> np.ndarray:
@@ -92,7 +143,7 @@ def _against(logs: np.ndarray, given: np.ndarray, alternative: np.ndarray) -> np
 
 
 def _discounted(logits: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """People send their unsure cases to the large classes, so votes for those count less."""
+    """People send their unsure cases to the large classes, so scores for those count less."""
     is_common = counts >= min(FEWEST_TO_JUDGE, counts.max())
     centred = logits - logits.mean(axis=1, keepdims=True, where=is_common)
     excess = np.maximum(counts / max(counts[is_common].mean(), 1), 1).astype(np.float32)

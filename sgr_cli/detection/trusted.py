@@ -1,105 +1,94 @@
-"""Swapped classes, whose labels vouch for each other, so that only trusted samples show them."""
+"""What trusted samples prove about the share of wrong labels among the others."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import betaincinv
 
-from sgr_cli.detection.constants import (
-    FEWEST_TO_JUDGE,
-    GROSS_CONFUSION,
-)
+from sgr_cli.detection.constants import BOUND_ERRORS, LEAST_PROBABILITY
 from sgr_cli.detection.evidence import Evidence
-from sgr_cli.detection.likelihood import one_hot
-from sgr_cli.detection.panel import Panel
-from sgr_cli.detection.rate import clarity
+from sgr_cli.detection.likelihood import fit_likelihood, one_hot, softmax
 
-_RISK = 0.025  # that a share lies beyond its bound
+_N_FOLDS = 5
 
 
-def reviewed_are_trusted(panel: Panel, evidence: Evidence) -> bool:
-    """Whether the reviewed rows are a set of their own, and were not picked from among the others.
+class TrustedBound(NamedTuple):
+    """Shares of the audited labels. A drift in the features can pass for wrong labels."""
 
-    A review picks suspects, and draws at random. Rows that cannot have come about in that way say
-    nothing of how the other labels go wrong.
+    low: float  # at least so many are wrong
+    high: float  # the most random mistakes that could go unnoticed. Others can hide beyond it
+    margin: float  # the sampling error that `low` allows for
+
+
+def trusted_bound(
+    of_all: Sequence[np.ndarray],
+    of_trusted: Sequence[np.ndarray],
+    evidence: Evidence,
+    sample_weights: np.ndarray,
+) -> TrustedBound:
+    """Bound the share of wrong labels, by the scores of fits to all labels and to trusted ones.
+
+    Take any test f(x, label) between 0 and 1. A wrong label changes it by at most 1, so its means
+    over the trusted and the audited samples differ by at most the share of wrong labels. The gap
+    is widest for the test "this label is likelier as a true class than as a given one". A second
+    test, the label's probability as a true class, shows how much could be missed.
     """
-    is_open, reviewed = evidence.open_labels >= 0, evidence.is_reviewed
-    if not reviewed.any() or not is_open.any():
-        return False
-    return _lack_suspects(panel, evidence) or _lack_two_classes(panel, evidence)
+    labels, is_trusted = evidence.labels, evidence.is_trusted
+    n_trusted = np.bincount(labels[is_trusted], minlength=evidence.n_classes)
+    is_batch = evidence.is_audited & (n_trusted[labels] > 0)
+    if not is_batch.any():
+        return TrustedBound(0.0, 1.0, 1.0)
+    n_given = np.bincount(labels[is_batch], minlength=evidence.n_classes)
+    targets = one_hot(labels, evidence.n_classes)
+    fit = fit_likelihood(of_all, targets, sample_weights * is_batch, n_given)
+    as_given = softmax(fit.logits(of_all))
+    logits = _cross_fitted([*of_all, *of_trusted], targets, sample_weights * is_trusted)
+
+    # Trusted samples are often picked class by class. They then get the batch's class sizes.
+    def drift(class_weights: np.ndarray) -> float:
+        mean = np.average(as_given[is_trusted], axis=0, weights=class_weights[labels[is_trusted]])
+        return float(np.linalg.norm(mean - as_given[is_batch].mean(axis=0)))
+
+    class_weights = min(np.ones(len(n_given)), n_given / np.maximum(n_trusted, 1), key=drift)
+    as_true = softmax(logits + np.log(class_weights + 1e-3 * class_weights.max(), dtype=np.float32))
+    weights = sample_weights * np.where(is_trusted, class_weights[labels], 1)
+    rows = np.arange(len(labels))
+
+    def gap(test: np.ndarray) -> tuple[float, float]:
+        # Less its expected value, a test has the same gap and a smaller error.
+        results = test[rows, labels] - np.einsum("ij,ij->i", test, as_true)
+        trusted, batch = (_mean(results[each], weights[each]) for each in (is_trusted, is_batch))
+        return trusted[0] - batch[0], BOUND_ERRORS * float(np.hypot(trusted[1], batch[1]))
+
+    ratios = np.log((as_true + LEAST_PROBABILITY) / (as_given + LEAST_PROBABILITY))
+    agreement = softmax(logits - np.log(n_trusted + 0.5, dtype=np.float32))
+    (by_ratio, ratio_margin), (by_agreement, margin) = (
+        gap((0.5 + 2 * ratios).clip(0, 1)),
+        gap(agreement),
+    )
+    low = max(by_ratio - ratio_margin, by_agreement - margin, 0.0)
+    own = np.average(agreement[rows, labels][is_trusted], weights=weights[is_trusted])
+    sensitivity = max(own - (1 - own) / (evidence.n_classes - 1), 1e-9)  # to a random mistake
+    high = np.clip((max(by_agreement, 0) + margin) / sensitivity, low, 1)
+    covered = is_batch.sum() / evidence.is_audited.sum()  # the other labels may all be wrong
+    return TrustedBound(float(covered * low), float(1 - covered * (1 - high)), margin)
 
 
-def _lack_suspects(panel: Panel, evidence: Evidence) -> bool:
-    """Picked rows hold at least their share of the labels that the others contradict."""
-    labels, reviewed = evidence.labels, evidence.is_reviewed
-    votes = panel.regress(one_hot(labels, evidence.n_classes), labels >= 0)
-    is_suspect = votes.argmax(axis=1) != labels
-    n_suspects = np.sum(reviewed & (is_suspect | (evidence.truths != labels)))
-    most = _share(n_suspects, reviewed.sum(), 1 - _RISK)
-    return bool(most < is_suspect[evidence.open_labels >= 0].mean())
-
-
-def _lack_two_classes(panel: Panel, evidence: Evidence) -> bool:
-    """Picked rows that are no suspects were drawn, and so come from all classes alike.
-
-    It takes a third class to show this. With two, a swap looks just like confirmed suspects.
-    """
-    labels, is_open = evidence.labels, evidence.open_labels >= 0
-    votes = panel.regress(one_hot(labels, evidence.n_classes), is_open)
-    is_suspect = votes.argmax(axis=1) != labels
-    is_confirmed = evidence.is_reviewed & (evidence.truths == labels)
-
-    def count(chosen: np.ndarray) -> np.ndarray:
-        return np.bincount(labels[chosen], minlength=evidence.n_classes)
-
-    is_plain = ~is_suspect & (clarity(votes) >= 0.5)
-    drawn, usual = count(is_confirmed & is_plain), count(is_open & is_plain)
-    is_missing = _share(drawn, drawn.sum(), 1 - _RISK) * usual.sum() < usual
-    least_suspect = _share(count(is_confirmed & is_suspect), count(evidence.is_reviewed), _RISK)
-    return bool(np.sum(is_missing & (least_suspect > 0.5)) >= 2)
-
-
-def unswapped_labels(panel: Panel, evidence: Evidence) -> np.ndarray:
-    """The labels to start from, with gross confusions of whole classes undone.
-
-    A ridge code that hears only the trusted samples classifies all. If it sends far more of a
-    label's samples to another class than it does of the trusted ones, the excess are strangers,
-    and those with the most votes for that class start there.
-    """
-    labels, open_labels = evidence.best_labels, evidence.open_labels
-    truths = np.where(evidence.is_trusted, labels, -1)
-    known = one_hot(truths, evidence.n_classes)
-    n_known = known.sum(axis=0)
-    is_learnt = n_known >= FEWEST_TO_JUDGE
-    if is_learnt.sum() < 2:
-        return labels
-    votes = panel.regress(known, truths >= 0) / np.sqrt(n_known + 1)  # small classes can lead too
-    leaders = one_hot(np.where(is_learnt, votes, -np.inf).argmax(axis=1), evidence.n_classes)
-    usual = known.T @ leaders
-    for label in np.intersect1d(np.flatnonzero(is_learnt), open_labels):
-        rows = np.flatnonzero(open_labels == label)
-        sent = leaders[rows].sum(axis=0)
-        # One more stray is allowed for, since a few trusted samples easily look too tidy.
-        excess = _least_excess(sent, len(rows), usual[label] + 1, n_known[label] + 1)
-        # How much more often a class is chosen for its own samples than for those of the label.
-        reach = _share(np.diag(usual), n_known, 0.5) - _share(usual[label], n_known[label], 0.5)
-        is_distinct = _least_excess(np.diag(usual), n_known, usual[label], n_known[label]) > 0
-        for other in np.flatnonzero(is_learnt & is_distinct & (excess > GROSS_CONFUSION * reach)):
-            share = (sent[other] / len(rows) - usual[label, other] / n_known[label]) / reach[other]
-            likest_first = rows[np.argsort(votes[rows, label] - votes[rows, other], kind="stable")]
-            strangers = likest_first[: round(share * len(rows))]
-            labels[strangers[labels[strangers] == label]] = other
-    return labels
-
-
-def _least_excess(
-    hits: np.ndarray, count: ArrayLike, usual: np.ndarray, n_usual: float
+def _cross_fitted(
+    scores: Sequence[np.ndarray], targets: np.ndarray, sample_weights: np.ndarray
 ) -> np.ndarray:
-    """A lower bound for the difference of two shares (Newcombe, 1998)."""
-    share, other = hits / np.maximum(count, 1), usual / n_usual
-    below, above = share - _share(hits, count, _RISK), _share(usual, n_usual, 1 - _RISK) - other
-    return share - other - np.hypot(below, above)
+    """Logits for all samples, each from a fit that left out its fold."""
+    folds = np.random.default_rng(0).permutation(len(targets)) % _N_FOLDS
+    logits = np.empty_like(targets)
+    for fold in range(_N_FOLDS):
+        weights = sample_weights * (folds != fold)
+        fit = fit_likelihood(scores, targets, weights, weights @ targets)
+        logits[folds == fold] = fit.logits([each[folds == fold] for each in scores])
+    return logits
 
 
-def _share(hits: np.ndarray, count: ArrayLike, quantile: float) -> np.ndarray:
-    """A quantile of the posterior of a share, with Jeffreys' prior."""
-    return betaincinv(hits + 0.5, np.subtract(count, hits) + 0.5, quantile)
+def _mean(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The mean and its standard error, with one made-up failure, since a few can all pass."""
+    shares = weights / weights.sum()
+    mean = float(shares @ values)
+    return mean, float(np.sqrt(np.square(shares * (values - mean)).sum() + shares @ shares**2))

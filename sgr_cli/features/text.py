@@ -1,12 +1,17 @@
-"""Text as vectors, with no download: TF-IDF of words and pairs of words, then a truncated SVD."""
+"""Text as vectors, with no download: sparse TF-IDF weights, and their truncated SVD."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from typing import Self
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.preprocessing import normalize
 
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.features.steps import Step, TruncatedSvd
@@ -31,15 +36,7 @@ class Tfidf(Step):
 
     def fit_transform(self, X: Iterable[str], y: None = None) -> np.ndarray:
         texts = _filled(X)
-        self.terms_ = TfidfVectorizer(
-            preprocessor=_plain,
-            token_pattern=_word_pattern(),
-            ngram_range=(1, 2),
-            min_df=1 if len(texts) < _FEW_TEXTS else 2,
-            max_features=_MOST_TERMS,
-            sublinear_tf=True,
-            dtype=np.float32,
-        )
+        self.terms_ = _words_and_pairs(len(texts))
         try:
             weights = self.terms_.fit_transform(texts)
         except ValueError:  # no term is left
@@ -53,6 +50,54 @@ class Tfidf(Step):
         if self.svd_ is None:
             return np.zeros((len(texts), 1))
         return unit_rows(self.svd_.transform(self.terms_.transform(texts)))
+
+
+def term_weights(table: pd.DataFrame) -> sparse.csr_array:
+    """TF-IDF of the words, word pairs and character 2- to 5-grams in these columns of text.
+
+    Each column's words count as much as its characters, and a row has unit norm.
+    """
+    parts = [sparse.csr_array((len(table), 1), dtype=np.float32)]
+    for _, column in table.items():
+        texts, places = _sorted(_filled(column))
+        for weigh in (_words_and_pairs(len(texts)).fit_transform, _character_weights):
+            with suppress(ValueError):  # no term is left
+                parts.append(weigh(texts)[places])
+    return normalize(sparse.hstack(parts, format="csr"), copy=False)
+
+
+def words_of(text: str) -> list[str]:
+    """Split a text into the single words that `Tfidf` sees."""
+    return re.findall(_word_pattern(), _plain(text))
+
+
+def _words_and_pairs(n_texts: int) -> TfidfVectorizer:
+    return TfidfVectorizer(
+        preprocessor=_plain,
+        token_pattern=_word_pattern(),
+        ngram_range=(1, 2),
+        min_df=1 if n_texts < _FEW_TEXTS else 2,
+        max_features=_MOST_TERMS,
+        sublinear_tf=True,
+        dtype=np.float32,
+    )
+
+
+def _character_weights(texts: list[str]) -> sparse.csr_array:
+    """The n-grams lie within words, so each distinct word is cut up only once."""
+    words = CountVectorizer(preprocessor=_plain, token_pattern=r"\S{1,40}", dtype=np.float32)
+    grams = CountVectorizer(
+        analyzer="char_wb", ngram_range=(2, 5), max_features=2 * _MOST_TERMS, dtype=np.float32
+    )
+    counts = words.fit_transform(texts) @ grams.fit_transform(words.get_feature_names_out())
+    shared = counts[:, np.bincount(counts.indices, minlength=counts.shape[1]) > 1]
+    return TfidfTransformer(sublinear_tf=True).fit(shared).transform(shared, copy=False)
+
+
+def _sorted(texts: list[str]) -> tuple[list[str], np.ndarray]:
+    """Sort the texts, so that a fit does not depend on their order, and say where each went."""
+    order = sorted(range(len(texts)), key=texts.__getitem__)
+    return [texts[row] for row in order], np.argsort(order)
 
 
 def _filled(texts: Iterable[str]) -> list[str]:
