@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.datasets import make_blobs
-from support.verdicts import DROP, review
+from support.verdicts import DROP, load_with_datasets, review
 
 from sgr_cli import flip_labels, load_dataset
 
@@ -53,7 +53,7 @@ def test_a_fix_needs_no_features(fix):
 def test_a_second_fix_changes_nothing_and_says_so(fix):
     write("t.csv", "id,x,label\n0,1,cat\n1,2,dog\n2,3,cat\n3,4,\n")
     fix("t.csv", "once.csv")
-    assert "applied already" in fix("once.csv", "twice.csv").out
+    assert "Nothing changes" in fix("once.csv", "twice.csv").out
     assert Path("twice.csv").read_bytes() == Path("once.csv").read_bytes()
 
 
@@ -123,7 +123,7 @@ def test_labels_kept_apart_come_back_as_a_labels_file_round_after_round(fix, sou
     FRAME.label.rename("kind").to_csv("y.csv", index=False)
     assert "--labels 1.csv" in fix(source, "1.csv", "--labels", "y.csv", "--label", "kind").err
     assert load_dataset(source, labels="1.csv", label="kind").target.tolist() == FIXED
-    assert "applied already" in fix(source, "again.csv", "--labels", "1.csv").out
+    assert "Nothing changes" in fix(source, "again.csv", "--labels", "1.csv").out
     fix(source, "2.csv", "--labels", "1.csv", verdicts="sample,label,drop\n4,cat,\n0,,True")
     fixed = load_dataset(source, labels="2.csv")
     assert (fixed.names, fixed.target.tolist()) == (["1", "3", "4"], ["dog", "cat", "cat"])
@@ -157,56 +157,79 @@ def test_photos_come_out_as_photos_and_a_second_fix_moves_none(fix):
     fix("im", "once", verdicts=None)
     right = {"cat/3.png": 2, "dog/1.png": 3, "dog/1 (2).png": 0, "dog/2 (2).png": 1}
     assert photos_in("once") == right and photos_in("im") == before
-    assert "applied already" in fix("once", "twice", verdicts=None).out
+    assert "Nothing changes" in fix("once", "twice", verdicts=None).out
     assert photos_in("twice") == right
 
 
-def test_a_verdict_follows_a_photo_that_is_renamed_or_moved_and_reaches_no_other(fix):
-    photos("cat/1.png", "cat/2.png", "cat/3.png", "cat/4.png", "dog/5.png")
-    shutil.copyfile("im/cat/3.png", "im/cat/copy.png")
-    review("im", {0: "dog", 1: "eel", 2: "dog", 5: DROP}, "verdicts.csv")
+def test_a_verdict_follows_a_renamed_photo_but_not_one_that_changed_its_class(fix):
+    photos("cat/1.png", "cat/2.png", "cat/3.png", "dog/4.png", "dog/5.png")
+    review("im", {0: "eel", 1: "eel", 2: DROP, 3: "dog"}, "verdicts.csv")
     Path("im/cat/1.png").rename("im/cat/tom.png")
     Path("im/cat/2.png").rename("im/dog/2.png")
-    said = fix("im", "once", verdicts=None)
-    right = {"dog/tom.png": 0, "eel/2.png": 1, "dog/3.png": 2, "cat/4.png": 3, "cat/copy.png": 2}
-    assert photos_in("once") == right and "gone" not in said.err
-    Path("im/cat/4.png").replace("im/cat/1.png")  # another photo takes the old name
-    Path("im/cat/3.png").unlink()
-    assert "1 (cat/3.png)" in fix("im", "other", verdicts=None).err
-    assert photos_in("other") == {
-        "dog/tom.png": 0,
-        "eel/2.png": 1,
-        "cat/1.png": 3,
-        "cat/copy.png": 2,
-    }
+    Path("im/dog").rename("im/hound")
+    said = fix("im", "fixed", verdicts=None)
+    right = {"eel/tom.png": 0, "hound/2.png": 1, "hound/4.png": 3, "hound/5.png": 4}
+    assert photos_in("fixed") == right
+    assert "2 (cat/2.png, dog/4.png). For each, its sample has had another label" in said.err
 
 
 def test_a_new_photo_does_not_take_the_verdict_on_its_name(fix):
     photos("cat/1.png", "cat/2.png", "dog/3.png")
     review("im", {0: DROP, 1: "dog"}, "verdicts.csv")
     Image.new("L", (2, 2), 9).save("im/cat/1.png")
-    assert "has changed: 1 (cat/1.png)" in fix("im", "fixed", verdicts=None).err
+    assert "skipped: 1 (cat/1.png)" in fix("im", "fixed", verdicts=None).err
     assert photos_in("fixed") == {"cat/1.png": 9, "dog/2.png": 1, "dog/3.png": 2}
 
 
-def test_splits_are_kept(fix):
-    photos("train/cat/1.png", "train/dog/2.png", "valid/cat/3.png", "valid/dog/4.png", "test/5.png")
-    fix("im", "fixed", verdicts="sample,label\nvalid/cat/3.png,dog")
+@pytest.mark.parametrize("top", ["", "cat/", "all/train/"])
+def test_a_photo_keeps_its_path_but_for_its_class_folder(fix, top):
+    names = ["cat/shoot1/0.png", "cat/shoot2/0.png", "cat/cat/1.png", "dog/a.png", "dog/A.png"]
+    photos(*(top + name for name in names))
+    Path(f"im/{top}dog/broken.png").write_bytes(b"?")
+    fix("im", "fixed", verdicts=f"sample,label\n{top}cat/shoot2/0.png,dog\n{top}cat/cat/1.png,dog")
+    Path(f"fixed/{top}dog/broken.png").unlink()  # which shows that it was copied
+    names[1:3] = "dog/shoot2/0.png", "dog/cat/1.png"
+    assert photos_in("fixed") == {top + name: number for number, name in enumerate(names)}
+
+
+def test_only_a_drop_leaves_a_photo_out(fix):
+    names = ["train/cat/1.png", "train/dog/2.png", "test/3.png", "test/4.png", "test/5.png"]
+    photos(*names)
+    said = fix("im", "fixed", verdicts="sample,label,drop\ntest/3.png,dog,\ntest/5.png,,True")
+    assert photos_in("fixed") == {names[0]: 0, names[1]: 1, "test/dog/3.png": 2, names[3]: 3}
+    assert "1 (test/4.png)" in said.err
+
+
+def test_a_class_that_one_split_lacks_is_told_of_since_a_loader_numbers_each_apart(fix):
+    photos(*(f"{x}/{y}/{n}.png" for x in ("train", "valid") for y in ("cat", "eel") for n in "12"))
+    said = fix("im", "same", verdicts="sample,label\nvalid/cat/1.png,eel")
+    assert "lacks" not in said.err and "valid/cat/1.png is now valid/eel/1 (2).png" in said.err
+    said = fix("im", "fixed", verdicts="sample,label\ntrain/cat/1.png,dog")
+    assert "valid lacks dog" in said.err
+    train, valid = (
+        load_with_datasets("imagefolder", data_dir=f"fixed/{x}")["train"].features["label"]
+        for x in ("train", "valid")
+    )
+    assert (train.str2int("eel"), valid.str2int("eel")) == (2, 1)
+
+
+def test_files_without_class_folders_get_them_and_an_images_ending(fix):
+    photos("a.happy", "day2/b.sad", "c.sad")
+    write("y.csv", "sample,label\na.happy,cat\nday2/b.sad,dog\nc.sad,?\n")
+    fix("im", "fixed", "--labels", "y.csv", verdicts="sample,label\nb.sad,cat")
+    assert photos_in("fixed") == {"cat/a.happy.png": 0, "cat/day2/b.sad.png": 1, "c.sad": 2}
+
+
+def test_images_that_a_table_names_keep_their_paths_below_their_split(fix):
+    photos("cat/x/1.png", "cat/y/1.png", "dog/x/1.png")
+    rows = "im/cat/x/1.png,cat,train\nim/cat/y/1.png,cat,test\nim/dog/x/1.png,dog,train"
+    write("t.csv", f"file,label,split\n{rows}")
+    fix("t.csv", "fixed", verdicts="sample,label\nim/cat/x/1.png,eel")
     assert photos_in("fixed") == {
-        "train/cat/1.png": 0,
-        "train/dog/2.png": 1,
-        "valid/dog/3.png": 2,
-        "valid/dog/4.png": 3,
-        "test/5.png": 4,
+        "train/eel/x/1.png": 0,
+        "test/cat/y/1.png": 1,
+        "train/dog/x/1.png": 2,
     }
-
-
-def test_files_get_an_images_ending_and_those_without_a_class_are_named(fix):
-    photos("a.happy", "b.sad", "c.sad")
-    write("y.csv", "sample,label\na.happy,cat\nb.sad,dog\n")
-    said = fix("im", "fixed", "--labels", "y.csv", verdicts="sample,label\nb.sad,cat")
-    assert photos_in("fixed") == {"cat/a.happy.png": 0, "cat/b.sad.png": 1}
-    assert "no class: 1 (c.sad)" in said.err
 
 
 @pytest.mark.parametrize("name", ["..", "../out", "a/b", "..\\out", ".hidden"])

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
@@ -29,6 +30,7 @@ from support.reviews import (
     write_texts,
     write_votes,
 )
+from support.verdicts import review
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -264,10 +266,92 @@ def test_the_picker_takes_no_class_unasked(reviewer):
     page.keyboard.press("Enter")
     expect(page.get_by_role("option")).to_have_text(["New class “cede”"])
     page.keyboard.press("Backspace")
-    expect(page.get_by_role("option")).to_have_text(["cedar", "New class “ced”"])
+    expect(page.get_by_role("option")).to_have_text(["New class “ced”", "cedar"])
     assert saved() == {}
+    page.keyboard.press("ArrowDown")
     act(page, "Enter")
     assert saved() == {first: "cedar"}
+
+    second = shown(page)
+    page.keyboard.type("c-1\n\n")
+    expect(page.locator("#problem")).to_contain_text("'-1' would be read as no label")
+    page.keyboard.type("cdar\n")  # which is part of a class's name
+    expect(page.locator("#confirm")).to_be_visible()
+    act(page, "Enter")
+    assert saved() == {first: "cedar", second: "dar"}
+
+
+@pytest.mark.parametrize("second_count", [1, 2])
+def test_a_slow_double_click_is_one_verdict(reviewer, second_count):
+    page = reviewer.start(write_table())
+    box, mouse = page.locator("#given").bounding_box(), reviewer.context.new_cdp_session(page)
+
+    def click(count, seconds):
+        at = {"x": box["x"] + 20, "y": box["y"] + 20, "timestamp": seconds}
+        for kind in ("mousePressed", "mouseReleased"):
+            event = {"type": kind, "button": "left", "clickCount": count, **at}
+            mouse.send("Input.dispatchMouseEvent", event)
+
+    start = time.time() + 60  # so that the next sample is on show by then, however slow the test
+    act(page, lambda: click(1, start))
+    click(second_count, start + 0.3)
+    expect(page.locator("#early")).to_be_visible()
+    assert len(saved()) == 1
+    act(page, lambda: click(1, start + 2))
+
+
+def test_undo_takes_back_a_late_verdict_and_leaves_the_skip(reviewer):
+    page = reviewer.start(write_table())
+    first, empty = shown(page), Path("verdicts.csv").read_bytes()
+    act(page, "s")
+    with_skip = Path("verdicts.csv").read_bytes()
+    page.get_by_role("button", name="Skipped (1)").click()
+    expect(page.locator("#picked")).to_have_text("Skipped earlier")
+    act(page, "k")
+    act(page, "u")
+    assert (shown(page), page.inner_text("#picked")) == (first, "Skipped earlier")
+    assert Path("verdicts.csv").read_bytes() == with_skip
+    page.keyboard.press("u")
+    expect(page.locator("#picked")).to_have_text("Suspect")
+    assert Path("verdicts.csv").read_bytes() == empty
+
+
+def test_skipped_verdicts_and_a_changed_file_are_told_of(reviewer):
+    review(write_table(), {0: "birch", 1: "birch"}, "verdicts.csv")
+    pd.read_csv("trees.csv")[1:].to_csv("trees.csv", index=False)
+    page = reviewer.start("trees.csv")
+    expect(page.locator("#notices")).to_contain_text("skipped: 1 (s0)")
+    Path("verdicts.csv").write_text("sample,label\ns5,ash\n", "utf-8")
+    act(page, "d")
+    expect(page.locator("#notices")).to_contain_text("are now in verdicts-2.csv")
+    assert "verdicts-2.csv" in offered_fix(page) and len(saved("verdicts-2.csv")) == 3
+
+
+def test_random_draws_alone_measure_the_data_as_delivered(reviewer):
+    page = reviewer.start(write_table(), "--random", "10")
+    expect(page.locator("#delivered-interval")).to_contain_text("Unknown")
+    for _ in range(10):
+        assert page.inner_text("#picked") == "Drawn at random"
+        answer_truly(page)
+    n_wrong = sum(NAMES.index(name) in FLIPS for name in saved())
+    assert abs(float(page.inner_text("#delivered")[:-1]) - 10 * n_wrong) < 2
+    expect(page.locator("#total")).to_have_text("of 10 random draws")
+    expect(page.locator("#empty")).to_contain_text("as delivered")
+
+
+def test_every_voter_is_named_a_tie_is_called_one_and_other_labels_stand(reviewer):
+    said = {"s3": ["ash"] * 6 + ["birch"] * 2, "s17": CLASSES}
+    votes = [(name, f"p{n}", x) for name, labels in said.items() for n, x in enumerate(labels)]
+    pd.DataFrame(votes, columns=["sample", "annotator", "label"]).to_csv("votes.csv", index=False)
+    page = reviewer.start(write_csv(measurements()[:18], GIVEN[:18]), "--votes", "votes.csv")
+    expect(page.locator("#queues")).to_be_hidden()  # so no sample waits as unlabelled
+    seen = {}
+    for _ in range(18):
+        seen[shown(page)] = page.inner_text("#remarks") + page.inner_text("#given")
+        act(page, "k")
+    assert all(f"p{n} (" in seen["s3"] for n in range(8)) and "majority" in seen["s3"]
+    assert "3 votes, a tie" in seen["s17"] and "majority" not in seen["s17"]
+    assert "Keep the given label" in seen["s0"]
 
 
 def test_shortcuts_under_other_keyboard_layouts(reviewer):
@@ -327,8 +411,8 @@ def test_where_the_audit_cannot_judge_the_page_says_so(reviewer):
     noise = np.random.default_rng(0).integers(256, size=(150, 24, 24, 3), dtype=np.uint8)
     np.savez("photos.npz", X=noise, y=np.arange(150) % 5)
     page = reviewer.start("photos.npz")
-    expect(page.locator("#obstacle")).to_contain_text("cannot judge")
-    expect(page.locator("#obstacle")).to_contain_text("embedding")
+    expect(page.locator("#caution")).to_contain_text("cannot judge")
+    expect(page.locator("#caution")).to_contain_text("embedding")
     expect(page.locator("#doubtful")).to_have_text("?")
     assert "%" not in page.inner_text("#choices")
 

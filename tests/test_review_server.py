@@ -1,6 +1,7 @@
 """The review's server and session, through the requests that the page makes."""
 
 import mimetypes
+import re
 import signal
 import socket
 import subprocess
@@ -87,7 +88,12 @@ def test_only_its_own_page_is_answered(review, path, headers, status):
 
 @pytest.mark.parametrize(
     ("verdict", "status"),
-    [({"row": -1}, 404), ({"row": "0"}, 400), ({"label": ""}, 400), ({"label": "#N/A"}, 409)],
+    [
+        ({"row": -1}, 404),
+        ({"row": "0"}, 400),
+        ({"label": ""}, 400),
+        *(({"label": x}, 409) for x in ("#N/A", "-1", "cat;dog")),
+    ],
 )
 def test_a_bad_verdict_is_not_saved(review, verdict, status):
     assert review.judge(**verdict).status_code == status
@@ -97,7 +103,7 @@ def test_a_bad_verdict_is_not_saved(review, verdict, status):
 def test_every_sample_comes_once_and_every_fourth_is_a_draw(review):
     for _ in range(24):
         state = review.judge(label="CAT").json
-    assert (state["card"], state["progress"]["remaining"]["high"]) == (None, 0)
+    assert (state["card"], state["progress"]["measured"]["remaining"]["high"]) == (None, 0)
     assert list(verdicts()["picked"]) == [*["suspect"] * 3, "random"] * 6
     assert set(saved().values()) == {"cat"}
 
@@ -198,26 +204,43 @@ def test_the_fix_command_repeats_flags(start, sgr):
     assert Path("bare-fixed.csv").read_bytes() == Path("bare.csv").read_bytes()
 
 
-def test_an_old_copy_or_a_new_name_loses_no_verdict(tmp_path, monkeypatch):
+def test_an_old_copy_that_is_saved_after_the_last_verdict_loses_none(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     path = Path("verdicts.csv")
-    with running_review(write_csv(measurements())) as running:
+    with caplog.at_level("INFO", "sgr_cli"), running_review(write_csv(measurements())) as running:
         tab = Tab(running)
         tab.judge(label="ash")
         old_copy = path.read_bytes()
         tab.judge(drop=True)
-        path.rename("renamed.csv")
-        tab.judge(label="birch")
-        expected = saved()
         path.write_bytes(old_copy)
-    assert (saved(), list(expected.values())) == (expected, ["ash", "drop", "birch"])
+    assert path.read_bytes() == old_copy and list(saved("verdicts-2.csv").values()) == [
+        "ash",
+        "drop",
+    ]
+    assert "sgr fix trees.csv --reviewed verdicts-2.csv" in caplog.text
+
+
+def test_random_draws_are_counted_over_all_reviews(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    source = write_csv(measurements(), ["", *GIVEN[1:]])
+    for asked, n_left in [("5", 5), ("12", 7), ("500", 77)]:
+        with running_review(source, "--random", asked) as running:
+            tab = Tab(running)
+            assert tab.state()["progress"]["queues"] == {"labelled": n_left, "skipped": 0}
+            assert tab.state("unlabelled")["card"] is None
+            for _ in range(min(n_left, 7)):
+                tab.judge(label=truth_of(tab.state()["card"]["name"]))
+            assert (tab.state()["card"] is None) == (n_left <= 7)
+            assert "--random" not in tab.state()["fix_command"]
+    assert list(verdicts()["picked"]) == ["random"] * 19
+    assert re.search(r"as delivered: about .*95% interval.* 19 random", capsys.readouterr().out)
 
 
 def test_with_votes_the_least_certain_consensus_comes_first(start):
     tab = start(write_csv(measurements()), "--votes", write_votes())
     audit = tab.running.session.audit
     first = tab.state()["card"]
-    assert first["row"] == audit.posterior.max(axis=1).argmin()
+    assert first["row"] == audit.detection.posterior.max(axis=1).argmin()
     said = {x["name"]: tally["label"] for tally in first["votes"] for x in tally["annotators"]}
     assert said == pd.read_csv("votes.csv", index_col="sample").loc[first["name"]].to_dict()
 

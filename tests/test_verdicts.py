@@ -14,11 +14,12 @@ from sgr_cli.correction.guards import check_no_verdicts, claim
 from sgr_cli.correction.verdict_file import VerdictFile
 from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.origin import Origin
 
 
 def dataset(labels, dropped=None):
-    target = list(labels.values())
-    return Dataset(np.eye(len(labels)), np.array(target), list(labels), dropped=dropped or {})
+    target, origin = np.array(list(labels.values())), Origin(dropped=dropped or {})
+    return Dataset(np.eye(len(labels)), target, list(labels), origin=origin)
 
 
 PETS = dataset(
@@ -71,7 +72,7 @@ def test_files_as_people_save_them_read_alike(read, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("sample,label\nc,dog\nzebra,cat\n", "Line 3 .* 'zebra', which is not in the data"),
+        ("sample,label\nzebra,cat\n", r"No verdict .* \(zebra\).* no sample has its name"),
         ("sample,label\nc,dog\n,cat\n", "Line 3 .* no sample"),
         ("sample,label\nc,dog\nd,dog\nc,cat\n", "Line 2 .* line 4 .* 'c': 'dog' and 'cat'"),
         ("sample,label,drop\nc,dog\nc,,True\n", "Line 2 .* line 3 .* 'dog' and drop"),
@@ -88,6 +89,11 @@ def test_files_as_people_save_them_read_alike(read, content):
 def test_a_fault_is_named_with_its_row(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_a_typed_name_that_no_sample_has_blocks_no_other(read, caplog):
+    assert read("sample,label\nc,cat\nzebra,cat\n") == [Verdict(3, "dog", "cat")]
+    assert "skipped: 1 (zebra). For each, no sample has its name." in caplog.text
 
 
 def test_a_number_that_two_names_share_is_never_guessed(read):
@@ -127,12 +133,12 @@ def test_continuing_a_file_keeps_its_rows_columns_and_form(tmp_path):
     file = VerdictFile(path, PETS)
     file.record(Verdict(3, "dog", "cat", picked="suspect"))
     file.record(Verdict(2, "cat", drop=True, picked="random"))
-    assert re.sub("f[0-9a-f]{12};", "F", path.read_bytes().decode()) == (
+    assert re.sub("g[0-9a-f]{24};", "F", path.read_bytes().decode()) == (
         "\ufeffTitle\r\nsample;note;label;drop;picked;given;review_step;fingerprint;identical\r\n"
-        'c;"a;\nb";cat;;suspect;dog;2;F\r\n007;é;dog;;;cat;1;F\r\n'
+        'c;"a;\nb";cat;;suspect;dog;2;F\r\n7;é;dog;;;cat;1;;\r\n'
         "'=1+1;;;True;random;cat;3;F\r\n"
     )
-    file.erase(3)
+    file.undo(3)
     assert [each.row for each in read_verdicts([path], PETS)] == [0, 2]
     assert '"a;\nb"' in path.read_bytes().decode()
 
@@ -149,44 +155,40 @@ def test_the_order_of_verdicts_survives_sorting_and_a_late_answer_to_a_draw(tmp_
     assert found == [(4, "random"), (3, "suspect"), (5, "")]
 
 
-def test_what_another_program_saved_meanwhile_is_kept(tmp_path):
-    path = tmp_path / "v.csv"
-    file = VerdictFile(path, PETS)
-    file.record(Verdict(3, "dog", "dog"))
-    path.write_text(path.read_text() + "d,dog\n")
-    file.record(Verdict(0, "cat", "cat"))
-    assert [each.row for each in read_verdicts([path], PETS)] == [3, 4, 0]
-
-
-def test_an_old_copy_saved_over_the_file_loses_nothing_and_its_edits_count(tmp_path):
-    path = tmp_path / "v.csv"
-    file = VerdictFile(path, PETS)
-    file.record(Verdict(0, "cat", "cat", picked="suspect"))
-    file.record(Verdict(1, "dog", drop=True, picked="suspect"))
-    file.record(Verdict(2, "cat", picked="random"))
-    old = path.read_text("utf-8")
-    file.erase(1)
-    file.record(Verdict(2, "cat", "dog", picked="suspect"))
-    file.record(Verdict(3, "dog", "cat", picked="suspect"))
-    path.write_text(old.replace("007,cat", "007,dog") + "d,dog\n", "utf-8")
-    assert file.refresh()
-    found = {each.row: each.label for each in read_verdicts([path], PETS)}
-    assert found == {0: "dog", 2: "dog", 3: "cat", 4: "dog"}
-    assert list(file.verdicts.values()) == read_verdicts([path], PETS)
-
-
-@pytest.mark.parametrize(
-    "harm", [lambda x: x.rename(x.with_name("w")), lambda x: x.write_bytes(b"")]
-)
-def test_a_renamed_or_emptied_file_is_written_again_with_its_gone_verdicts(tmp_path, harm):
-    path = tmp_path / "v.csv"
+@pytest.mark.parametrize("change", [lambda text: text + "d,dog\n", lambda text: ""])
+def test_a_file_that_another_program_changed_is_left_as_it_is(tmp_path, caplog, change):
+    path, beside = tmp_path / "v.csv", tmp_path / "v-2.csv"
     path.write_text("sample,label,given\nc,cat,dog\ngone,cat,dog\n", "utf-8")
+    path.chmod(0o600)
     file = VerdictFile(path, PETS)
+    path.write_text(changed := change(path.read_text("utf-8")), "utf-8")
     file.record(Verdict(0, "cat", "cat"))
-    harm(path)
-    file.refresh()
-    again = VerdictFile(path, PETS)
-    assert list(again.verdicts) == [3, 0] and "gone,cat," in path.read_text("utf-8")
+    file.record(Verdict(1, "dog", "cat"))
+    assert path.read_text("utf-8") == changed and f"are now in {beside}" in caplog.text
+    assert list(VerdictFile(beside, PETS).verdicts) == [3, 0, 1]
+    assert "gone,cat," in beside.read_text("utf-8") and beside.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_file_that_was_moved_away_is_written_again(tmp_path):
+    file = VerdictFile(tmp_path / "v.csv", PETS)
+    file.record(Verdict(0, "cat", "cat"))
+    file.path.rename(tmp_path / "w.csv")
+    file.ensure_saved()
+    assert (tmp_path / "v.csv").read_bytes() == (tmp_path / "w.csv").read_bytes()
+
+
+def test_undo_leaves_the_file_as_it_was_before(tmp_path):
+    file, contents = VerdictFile(tmp_path / "v.csv", PETS), []
+    file.ensure_saved()
+    for verdict in [Verdict(0, "cat", picked="suspect"), Verdict(0, "cat", "dog", picked="random")]:
+        contents.append(file.path.read_bytes())
+        file.record(verdict)
+    for content in reversed(contents):
+        file.undo(0)
+        assert file.path.read_bytes() == content
+    file.record(Verdict(0, "cat", "dog"))
+    VerdictFile(file.path, PETS).undo(0)  # in a later review
+    assert file.path.read_bytes() == contents[0]
 
 
 def test_the_lock_is_seen_whatever_the_temporary_folder_and_the_files_name(tmp_path):

@@ -281,3 +281,24 @@ def test_rows_close_up_in_a_plain_workbook_of_libreoffice(office):
 def test_a_pivot_table_is_made_anew(office):
     counts = dict(openpyxl.load_workbook(office / "reopened/pivot.xlsx")["Pivot"].values)
     assert (counts["dog"], counts["-ve"]) == (3, 1) and "cat" not in counts
+
+
+def test_the_order_of_calculation_goes_with_the_last_formula(path):
+    book = pets()
+    book.active["A4"] = "=A2+1"
+    book.save(path)
+    content = parts(path) | {"xl/calcChain.xml": b'<calcChain><c r="A4" i="1"/></calcChain>'}
+    listed = b'<Override PartName="/xl/calcChain.xml" ContentType="application/xml"/></Types>'
+    content["[Content_Types].xml"] = content["[Content_Types].xml"].replace(b"</Types>", listed)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in content.items():
+            archive.writestr(name, data)
+    written = parts(fix(path, {}))
+    assert not any(b"calcChain" in name.encode() + data for name, data in written.items())
+
+
+@pytest.mark.parametrize("cell", ['<c r="C4" t="s"/>', '<c r="C4" t="s"><v></v></c>'])
+def test_a_row_with_an_empty_shared_string_is_dropped(path, cell):
+    pets().save(path)
+    replace_in_sheet(path, '<c r="C4".*?</c>', cell)
+    assert column(fix(path, {}), "A") == [1.5, 2, 8, 9]

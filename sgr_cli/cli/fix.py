@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from sgr_cli.audit.result import Audit
 from sgr_cli.cli.console import print_table, progress_bar
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, source_options
@@ -15,8 +16,9 @@ from sgr_cli.common.files import expanded, write_atomically
 from sgr_cli.common.shell import command_line
 from sgr_cli.correction.class_folders import write_class_folders
 from sgr_cli.correction.fixing import Correction, check_out, own_table, writes_folders
-from sgr_cli.correction.unseen import n_held_back, unseen_labels
+from sgr_cli.correction.unseen import n_held_back, not_for_training, unseen_labels
 from sgr_cli.correction.verdicts import read_verdicts
+from sgr_cli.datasets.checks import assumed_unlabelled
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,11 @@ log = logging.getLogger(__name__)
     is_flag=True,
     help="Also change the flagged training labels that nobody reviewed.",
 )
+@click.option(
+    "--for-training",
+    is_flag=True,
+    help="Accept the flags, and leave out the other training samples that are probably wrong.",
+)
 @evidence_options
 @source_options
 def fix(
@@ -39,6 +46,7 @@ def fix(
     reviewed: tuple[Path, ...],
     out: Path,
     accept_flagged: bool,
+    for_training: bool,
     evidence: EvidenceFiles,
     **options: Any,
 ) -> None:
@@ -48,38 +56,64 @@ def fix(
     Anything else gets a CSV file of labels, as images do if --out ends in .csv. SOURCE is never
     changed.
     """
-    config = configure(source, **options)
+    config, accept_flagged = configure(source, **options), accept_flagged or for_training
     dataset = evidence.read(config, [], features=accept_flagged or evidence.votes is not None)
     needs_audit = accept_flagged or dataset.votes is not None
     if not reviewed and not needs_audit:
-        raise InputError("There is nothing to apply. Give --reviewed, --votes or --accept-flagged.")
+        raise InputError(
+            "There is nothing to apply. Give --reviewed, --votes, --accept-flagged or "
+            "--for-training."
+        )
     check_out(out, dataset, [expanded(source), *reviewed, *evidence.files])
 
     verdicts = read_verdicts(reviewed, dataset)
-    suggested = {}
+    suggested, left_out = {}, []
     if needs_audit:
         outputs = [] if writes_folders(out, dataset) else [out]
         audit = evidence.audit(dataset, config, outputs).with_verdicts(verdicts)
         suggested = unseen_labels(audit, accept_flagged)
-        if audit.obstacle:
-            log.warning("%s", audit.summary())
-        if n_held_back(audit):
-            log.warning(
-                "Suspect labels in val and test, which only a verdict changes: %d.",
-                n_held_back(audit),
-            )
-    correction = Correction.of(dataset, verdicts, suggested)
+        left_out = not_for_training(audit) if for_training else []
+        _warn_of_unchanged(audit, accept_flagged)
+    correction = Correction.of(dataset, verdicts, suggested, left_out)
     _write(correction, out)
 
     click.echo(correction.summary())
-    if correction.changes or correction.dropped:
+    if correction.changes or correction.gone:
         print_table(correction.by_class())
-    elif reviewed:
-        click.echo("Nothing changes: the verdicts are applied already, or keep every label.")
+    else:
+        click.echo("Nothing changes: every label is as it was in the source.")
+    if for_training:
+        click.echo(
+            "This output is for training only. Samples with right labels may be left out too, "
+            "so keep the source, and do not test a model on the training samples that are left."
+        )
     if own_table(dataset) is None and not writes_folders(out, dataset):
-        log.info("Wrote %s. To use it, add: --labels %s", out, command_line(out))
+        log.info(
+            "Wrote the labels to %s. To use them, give a command the same source and the option "
+            "--labels %s",
+            out,
+            command_line(out),
+        )
     else:
         log.info("Wrote %s.", out)
+
+
+def _warn_of_unchanged(audit: Audit, accept_flagged: bool) -> None:
+    """Tell of the labels that stay, though the user might expect them to change."""
+    if audit.obstacle:
+        log.warning("%s", audit.summary())
+    if count := n_held_back(audit, accept_flagged):
+        log.warning("Suspect labels in val and test, which only a verdict changes: %d.", count)
+    is_marked = assumed_unlabelled(audit.dataset) & (audit.n_votes > 0) & ~audit.reviewed
+    if is_marked.any():
+        mark = str(audit.dataset.origin.labels[is_marked.argmax()])
+        log.warning(
+            "Labels such as %r might be a class, so the votes do not replace them: %d. If they "
+            "mean no label, add %s.",
+            mark,
+            is_marked.sum(),
+            command_line("--unlabelled", mark),
+        )
 
 
 def _write(correction: Correction, out: Path) -> None:
@@ -88,11 +122,11 @@ def _write(correction: Correction, out: Path) -> None:
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         if writes_folders(out, dataset):
-            labels = correction.labels()
+            labels = correction.after()
             with progress_bar(len(labels), "Copying images") as advance:
-                write_class_folders(out, dataset, labels, advance)
+                write_class_folders(out, dataset, correction.before, labels, advance)
         else:
-            source = next(iter(dataset.files_read), None)
+            source = next(iter(dataset.origin.files), None)
             write_atomically({out: correction.content()}, private_as=source)
     except KeyboardInterrupt:
         log.info("\nInterrupted. Nothing was written.")

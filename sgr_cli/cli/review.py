@@ -19,7 +19,7 @@ from sgr_cli.common.shell import command_line
 from sgr_cli.correction.fixing import suggested_out
 from sgr_cli.correction.guards import claim
 from sgr_cli.correction.verdict_file import VerdictFile
-from sgr_cli.review.progress import caution_of
+from sgr_cli.review.progress import caution_of, measurement_of
 from sgr_cli.review.server import listen, make_review_server
 from sgr_cli.review.session import Session
 
@@ -36,6 +36,13 @@ log = logging.getLogger(__name__)
     help="The file of verdicts, to create or continue.",
 )
 @click.option(
+    "--random",
+    "n_draws",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Ask only for N random draws in all, which measure the share of wrong labels.",
+)
+@click.option(
     "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]"
 )
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
@@ -44,6 +51,7 @@ log = logging.getLogger(__name__)
 def review(
     source: str,
     reviewed: Path,
+    n_draws: int | None,
     port: int,
     no_browser: bool,
     evidence: EvidenceFiles,
@@ -55,19 +63,23 @@ def review(
     check_outputs([reviewed], [*named_inputs(config), *evidence.files])  # before the lock is made
     with listen(port) as listener, claim(reviewed):
         dataset = evidence.read(config, [reviewed])
-        file = VerdictFile(reviewed, dataset)
-        file.save()  # before the long audit, since it may fail
+        file = VerdictFile(reviewed, dataset, config.data.unlabelled)
+        file.ensure_saved()  # before the long audit, since it may fail
         audit = evidence.audit(dataset, config, [reviewed])
         if caution := caution_of(audit):
             log.warning("%s", caution)
-        shared = typed_options(but=("port", "no_browser"))
-        command = command_line(
-            "sgr", "fix", source, *shared, "--out", suggested_out(source, dataset)
-        )
-        session = Session(audit, file, Path(source).resolve().name, command)
+        shared = typed_options(but=("reviewed", "n_draws", "port", "no_browser"))
+        shared += ["--out", suggested_out(source, dataset)]
+
+        def fix_command(verdicts: Path) -> str:
+            return command_line("sgr", "fix", source, "--reviewed", verdicts, *shared)
+
+        session = Session(audit, file, Path(source).resolve().name, fix_command, n_draws)
         with closing(session):
             _serve(session, listener, opens_browser=not no_browser)
-    log.info("\nYour verdicts are saved. To write the corrected data: %s", command)
+    if measured := measurement_of(file.verdicts, audit):
+        click.echo("\n".join(["", *measured.sentences()]))
+    log.info("\nYour verdicts are saved. To write the corrected data: %s", fix_command(file.path))
     raise click.exceptions.Exit(130)
 
 

@@ -1,19 +1,23 @@
-"""Writing images into a folder for each class, as training programs read them."""
+"""Writing images into a folder for each class, as training programs read them.
+
+Every image keeps its path, but for its class folder.
+"""
 
 import logging
 import os
-import posixpath
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path, PurePosixPath
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from urllib.parse import quote
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import new_folder
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING, splits_of
-from sgr_cli.datasets.images.pictures import opened
+from sgr_cli.datasets.images.pictures import ImageFile, opened
 
 # What would lead to another folder, or hide this one. Windows forbids more.
 _UNSAFE = r"[/\\\x00-\x1f]|^\." + (r'|[<>:"|?*]|[. ]$' if os.name == "nt" else "")
@@ -30,56 +34,104 @@ def check_new_folder(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def write_class_folders(
-    out: Path, dataset: Dataset, labels: Mapping[int, str], advance: Callable[[int], None]
+    out: Path,
+    dataset: Dataset,
+    before: Sequence[str],
+    after: Mapping[int, str],
+    advance: Callable[[int], None],
 ) -> None:
-    """Copy the samples that `labels` lists. `out` appears only once all of them are there."""
-    folders = _folders(dataset, labels)
-    names = _file_names(dataset, folders)
-    with new_folder(out, private_as=dataset.files_read[0]) as draft:
-        for folder in sorted(set(folders.values())):
-            if (draft / folder).exists():
+    """Copy the samples that `after` gives a label, or "". `out` appears once all are there."""
+    paths, splits = _paths_and_splits(dataset)
+    places = _places(paths, splits, before)
+    folders = _class_folders(set(after.values())) | {
+        label: path.parts[depth]  # as the source spells it
+        for label, path, (depth, has_folder) in zip(before, paths, places, strict=True)
+        if has_folder and _is_folder_of(label, path.parts[depth])
+    }
+    homes, targets = set(), {row: paths[row] for row in after}
+    for row in filter(after.get, after):
+        (depth, has_folder), parts = places[row], paths[row].parts
+        homes.add(home := Path(*parts[:depth], folders[after[row]]))
+        targets[row] = home.joinpath(*parts[depth + has_folder :])
+        if not has_folder:
+            targets[row] = _with_ending(targets[row], dataset.files[row])
+
+    with new_folder(out, private_as=dataset.origin.files[0]) as draft:
+        for home in sorted(homes):
+            if (draft / home).exists():
                 raise InputError(
-                    f"This disk cannot tell the folder {folder} from another class's. "
+                    f"This disk cannot tell the folder {home} from another class's. "
                     "To get a file of labels instead, give --out the ending .csv."
                 )
-            (draft / folder).mkdir(parents=True)
-        for row, folder in folders.items():
-            file, target = dataset.files[row], draft / folder / names[row]
-            if isinstance(file, Path):
-                shutil.copy2(file, target)
-            else:
-                target.write_bytes(file.read_bytes())
+            (draft / home).mkdir(parents=True)
+        taken, renamed = Counter([*paths, *_copy_skipped(dataset, draft)]), []
+        for row, wanted in targets.items():
+            # No image takes the place of another, not even of one that has left.
+            target = wanted
+            while (target != paths[row] and taken[target]) or (draft / target).exists():
+                taken[wanted] = max(taken[wanted], 1) + 1
+                target = wanted.with_stem(f"{wanted.stem} ({taken[wanted]})")
+            if target != wanted:
+                renamed.append(f"{dataset.names[row]} is now {target.as_posix()}")
+            _copy(dataset.files[row], draft / target)
             advance(1)
-    if left := [dataset.names[row] for row in labels if row not in folders]:
-        log.warning("Not copied, since they have no class: %d (%s).", len(left), listing(left))
-    if dataset.skipped and dataset.table is None:
-        log.warning("Not copied, since they were skipped: %s.", listing(dataset.skipped))
+    if renamed:
+        log.warning("Images whose name was taken: %d (%s).", len(renamed), listing(renamed))
+    _warn_of_loaders(dataset, splits, after)
 
 
-def _folders(dataset: Dataset, labels: Mapping[int, str]) -> dict[int, Path]:
-    """A loader would take any other folder for a class, so an image without one is left out.
-
-    Only a split that has no labels at all keeps its images, directly in its folder.
-    """
-    splits = _split_folders(dataset)
-    labelled = {splits[row] for row, label in labels.items() if label}
-    classes = _class_folders(set(labels.values()))
-    return {
-        row: Path(splits[row], classes[label])
-        for row, label in labels.items()
-        if label or (splits[row] and splits[row] not in labelled)
-    }
-
-
-def _split_folders(dataset: Dataset) -> list[str]:
-    """For each sample, named as in the source where that has such folders."""
+def _paths_and_splits(dataset: Dataset) -> tuple[list[Path], list[str]]:
+    """Each image's path in the source, and its split folder, which is added where it is missing."""
+    files = [Path(os.path.normpath(x.absolute())) for x in dataset.files if isinstance(x, Path)]
+    if len(files) < len(dataset):  # They are stored in a table.
+        paths = [Path(quote(name, safe=" ")[:200].replace("..", "%2E.")) for name in dataset.names]
+    else:
+        source = dataset.origin.files[0]
+        is_root = source.is_dir() and dataset.origin.table is None
+        root = source.absolute() if is_root else os.path.commonpath([x.parent for x in files])
+        paths = [file.relative_to(os.path.normpath(root)) for file in files]
     if dataset.splits is None:
-        return [""] * len(dataset)
-    names, splits = list(dataset.names), dataset.splits.tolist()
-    if dataset.table is not None or splits_of(names) != splits:
-        return splits
-    depth = len(PurePosixPath(posixpath.commonpath(names)).parts)
-    return [name.split("/")[depth] for name in names]
+        return paths, [""] * len(paths)
+    splits = dataset.splits.tolist()
+    if splits_of([path.as_posix() for path in paths]) != splits:
+        return list(map(Path, splits, paths)), splits
+    depth = _n_shared_folders(paths)
+    return paths, [path.parts[depth] for path in paths]
+
+
+def _places(paths: list[Path], splits: list[str], labels: Sequence[str]) -> list[tuple[int, bool]]:
+    """How deep in each path the class folder belongs, and whether it has one there.
+
+    In each split, the class folders are where most images lie under their label's name.
+    """
+    members = defaultdict(list)
+    for row, split in enumerate(splits):
+        members[split].append(row)
+    places = {}
+    for rows in members.values():
+        hits = Counter(
+            depth
+            for row in rows
+            for depth, folder in enumerate(paths[row].parts[:-1])
+            if _is_folder_of(labels[row], folder)
+        )
+        has_folders = 2 * max(hits.values(), default=0) > sum(bool(labels[row]) for row in rows)
+        shared = _n_shared_folders([paths[row] for row in rows])
+        depth = max(sorted(hits), key=hits.__getitem__) if has_folders else shared
+        for row in rows:
+            n_folders = len(paths[row].parts) - 1
+            places[row] = min(depth, n_folders), has_folders and depth < n_folders
+    return [places[row] for row in range(len(paths))]
+
+
+def _is_folder_of(label: str, folder: str) -> bool:
+    return (
+        unicodedata.normalize("NFC", os.fsencode(folder).decode(errors="replace")).strip() == label
+    )
+
+
+def _n_shared_folders(paths: list[Path]) -> int:
+    return len(Path(os.path.commonpath([path.parent for path in paths])).parts)
 
 
 def _class_folders(classes: set[str]) -> dict[str, str]:
@@ -95,31 +147,54 @@ def _class_folders(classes: set[str]) -> dict[str, str]:
     return folders
 
 
-def _file_names(dataset: Dataset, folders: Mapping[int, Path]) -> dict[int, str]:
-    """An image that stays in its class keeps its name. A newcomer may get a number.
-
-    No image takes the place of one that has left, which old verdicts still name.
-    """
-    wanted = [_file_name(dataset, row) for row in range(len(dataset))]
-    homes = list(map(Path, _split_folders(dataset), map(str, dataset.target)))
-    taken = {(homes[row], wanted[row].casefold()): row for row in reversed(range(len(dataset)))}
-    names = {}
-    numbers: dict[tuple[Path, str], int] = {}
-    for row, folder in folders.items():
-        name, place = wanted[row], (folder, wanted[row].casefold())
-        stem, _, ending = name.rpartition(".")
-        while taken.setdefault((folder, name.casefold()), row) != row:
-            numbers[place] = numbers.get(place, 1) + 1
-            name = f"{stem} ({numbers[place]}).{ending}"
-        names[row] = name
-    return names
-
-
-def _file_name(dataset: Dataset, row: int) -> str:
+def _with_ending(path: Path, file: ImageFile) -> Path:
     """With an image's ending, by which loaders choose the files."""
-    file = dataset.files[row]
-    name = file.name if isinstance(file, Path) else quote(dataset.names[row], safe=" ")[:200]
-    if IMAGE_ENDING.search(name):
-        return name
+    if IMAGE_ENDING.search(path.name):
+        return path
     with opened(file) as image:
-        return f"{name}.{str(image.format).lower()}"
+        return path.with_name(f"{path.name}.{str(image.format).lower()}")
+
+
+def _copy(file: ImageFile, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(file, Path):
+        shutil.copy2(file, target)
+    else:
+        target.write_bytes(file.read_bytes())
+
+
+def _copy_skipped(dataset: Dataset, draft: Path) -> list[Path]:
+    """Copy the images of a folder that could not be read, and name the other files."""
+    source, skipped = dataset.origin.files[0], dataset.origin.skipped
+    if dataset.origin.table is not None:
+        return []
+    images = [x for x in skipped if IMAGE_ENDING.search(x) and (source / x).is_file()]
+    for name in images:
+        _copy(source / name, draft / name)
+    if others := sorted({*skipped} - {*images}):
+        log.warning("Not copied, since they are no images: %s.", listing(others))
+    return list(map(Path, images))
+
+
+def _warn_of_loaders(dataset: Dataset, splits: list[str], labels: Mapping[int, str]) -> None:
+    """Tell of what a loader of image folders would get wrong."""
+    classes = defaultdict(set)
+    for row, label in labels.items():
+        if label:
+            classes[splits[row]].add(label)
+    every = set().union(*classes.values())
+    if lacks := [
+        f"{x} lacks {listing(sorted(every - y))}" for x, y in classes.items() if every - y
+    ]:
+        log.warning(
+            "Not every split has every class: %s. A loader that numbers the classes of each "
+            "folder by itself will number them differently, so give it one list for all.",
+            "; ".join(lacks),
+        )
+    if loose := [dataset.names[x] for x in labels if not labels[x] and splits[x] in classes]:
+        log.warning(
+            "Images without a class keep their paths beside the class folders, where a loader "
+            "may skip or misread them: %d (%s).",
+            len(loose),
+            listing(loose),
+        )

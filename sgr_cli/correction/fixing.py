@@ -1,7 +1,7 @@
 """From verdicts to corrected data."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +14,8 @@ from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
 from sgr_cli.correction.class_folders import check_new_folder
-from sgr_cli.correction.guards import check_no_verdicts
-from sgr_cli.correction.verdicts import given_labels
+from sgr_cli.correction.guards import check_no_verdicts, unused_name
+from sgr_cli.datasets.checks import assumed_unlabelled
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import TABLE_ENDINGS, Table
 from sgr_cli.datasets.labels import encode_labels
@@ -26,98 +26,107 @@ _FILE_ENDINGS = {*TABLE_ENDINGS, ".npy", ".npz", ".mat", ".zip", ".tar", ".gz"}
 
 @dataclass(frozen=True)
 class Correction:
+    """How the written data differs from the source. Writing and counting both go by it."""
+
     dataset: Dataset
-    reviewed: dict[int, str]  # the label that a verdict gives to each of these rows
-    unseen: dict[int, str]  # the label that the audit gives to rows that nobody settled
-    dropped: set[int]
+    changes: dict[int, str]  # the new label of each of these rows
+    unseen: set[int]  # those of them that have no verdict
+    dropped: set[int]  # by a verdict
+    left_out: set[int]  # of training
 
     @classmethod
     def of(
-        cls, dataset: Dataset, verdicts: Iterable[Verdict], suggested: Mapping[int, str]
+        cls,
+        dataset: Dataset,
+        verdicts: Iterable[Verdict],
+        suggested: Mapping[int, str],
+        left_out: Collection[int] = (),
     ) -> "Correction":
         """A verdict overrules a suggestion, also where it keeps the label."""
         settled = {verdict.row: verdict for verdict in verdicts if verdict.settled}
         dropped = {row for row, verdict in settled.items() if verdict.drop}
-        if len(dropped) == len(dataset):
+        gone, written = dropped.union(left_out), dataset.origin.labels
+        if len(gone) == len(dataset):
             raise InputError("The verdicts drop every sample, so there is nothing to write.")
-        reviewed = {row: str(each.label) for row, each in settled.items() if not each.drop}
-        unseen = {row: str(label) for row, label in suggested.items() if row not in settled}
-        return cls(dataset, reviewed, unseen, dropped)
+        labels = {**suggested, **{row: str(each.label) for row, each in settled.items()}}
+        changes = {row: x for row, x in labels.items() if row not in gone and x != written[row]}
+        return cls(dataset, changes, changes.keys() - settled.keys(), dropped, set(left_out))
 
     @cached_property
-    def given(self) -> list[str]:
-        """The labels as they were read, with "" for none."""
-        labels = [label or "" for label in given_labels(self.dataset)]
-        for row in np.flatnonzero(self.dataset.several).tolist():
-            labels[row] = str(self.dataset.target[row])
-        return labels
+    def gone(self) -> set[int]:
+        return self.dropped | self.left_out
 
     @cached_property
-    def changes(self) -> dict[int, str]:
-        labels = self.unseen | self.reviewed
-        return {row: label for row, label in labels.items() if label != self.given[row]}
+    def before(self) -> list[str]:
+        """The source's labels, with "" for none."""
+        is_mark = self.dataset.unlabelled | assumed_unlabelled(self.dataset)
+        return np.where(is_mark, "", self.dataset.origin.labels).tolist()
 
-    def labels(self) -> dict[int, str]:
-        """Of each sample that stays."""
-        labels = dict(enumerate(self.given)) | self.changes
-        return {row: label for row, label in labels.items() if row not in self.dropped}
+    def after(self) -> dict[int, str]:
+        """The label of each sample that stays."""
+        labels = dict(enumerate(self.before)) | self.changes
+        return {row: label for row, label in labels.items() if row not in self.gone}
 
     def summary(self) -> str:
-        changed = f"Labels changed: {len(self.changes):,} of {len(self.dataset):,}"
-        if n_unseen := len(self.changes.keys() & self.unseen.keys()):
-            cause = (
-                "flagged" if self.dataset.votes is None else "from the majority to the consensus"
-            )
-            changed += f" ({n_unseen:,} of them {cause} and not reviewed)"
-        return f"{changed}. Samples dropped: {len(self.dropped):,}."
+        votes = self.dataset.votes
+        n_voted = 0 if votes is None else len(self.unseen.intersection(votes["row"]))
+        causes = {"by the votes": n_voted, "flagged": len(self.unseen) - n_voted}
+        unseen = " and ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
+        text = f"Labels changed: {len(self.changes):,} of {len(self.dataset):,}"
+        text += f" (not reviewed: {unseen})" if unseen else ""
+        text += f". Samples dropped: {len(self.dropped):,}."
+        return text + (f" Left out of training: {len(self.left_out):,}." if self.left_out else "")
 
     def by_class(self) -> list[list[str]]:
         """A header, and a row for each class that gains or loses samples."""
-        before, gained = Counter(self.given), Counter(self.changes.values())
-        lost = Counter(self.given[row] for row in self.changes)
-        dropped = Counter(self.given[row] for row in self.dropped)
-        touched = set(gained + lost + dropped)
+
+        def count(rows: Iterable[int]) -> Counter[str]:
+            return Counter(self.before[row] for row in rows)
+
+        before, gained = Counter(self.before), Counter(self.changes.values())
+        columns = {"before": before, "lost": count(self.changes), "gained": gained}
+        columns["dropped"] = count(self.dropped)
+        if self.left_out:
+            columns["left out"] = count(self.left_out)
+        losses = count([*self.changes, *self.gone])
+        columns["after"], touched = before + gained - losses, set(gained + losses)
         names = encode_labels(np.array(list(touched - {""}), str))[0].tolist()
-        if "" in touched:
-            names.append("")
-        table = [["class", "before", "lost", "gained", "dropped", "after"]]
-        for name in names:
-            after = before[name] - lost[name] + gained[name] - dropped[name]
-            counts = before[name], lost[name], gained[name], dropped[name], after
-            table.append([name or "(no label)", *(f"{count:,}" for count in counts)])
+        table = [["class", *columns]]
+        for name in [*names, *touched & {""}]:
+            table.append([name or "(no label)", *(f"{x[name]:,}" for x in columns.values())])
         return table
 
     def content(self) -> str | bytes:
         """The corrected table, or else a file of labels."""
-        dataset, table = self.dataset, own_table(self.dataset)
-        if table is None or dataset.label_column is None or dataset.table_rows is None:
-            return self._labels_file()
-        # With votes, the given labels are not those in the table, so `changes` would not do.
-        labels, rows = self.unseen | self.reviewed, dataset.table_rows.tolist()
-        return table.rewritten(
-            dataset.label_column,
-            {rows[row]: label for row, label in labels.items()},
-            {rows[row] for row in self.dropped},
-        )
+        table = own_table(self.dataset)
+        return self._labels_file() if table is None else table.rewritten(*self.edits())
+
+    def edits(self) -> tuple[int, dict[int, str], set[int]]:
+        """The source table's column of labels, the new labels by its rows, and the rows to go."""
+        column, rows = self.dataset.origin.label_column, self.dataset.origin.rows
+        assert column is not None and rows is not None, "the table holds the labels"
+        labels = {int(rows[row]): label for row, label in self.changes.items()}
+        return column, labels, set(rows[list(self.gone)].tolist())
 
     def _labels_file(self) -> str:
-        rows = [
-            (name, self.changes.get(row, self.given[row]), row in self.dropped)
+        labels = self.dataset.origin.labels.tolist()
+        kept = (
+            (name, self.changes.get(row, labels[row]), row in self.gone)
             for row, name in enumerate(self.dataset.names)
-        ]
-        earlier = self.dataset.dropped  # by the file of labels that was read
-        kept = iter(rows)
+        )
+        earlier = self.dataset.origin.dropped  # by the file of labels that was read
         rows = [
             (earlier[at], "", True) if at in earlier else next(kept)
-            for at in range(len(rows) + len(earlier))
+            for at in range(len(labels) + len(earlier))
         ]
         return csv_text(pd.DataFrame(rows, columns=OWN_COLUMNS))
 
 
 def own_table(dataset: Dataset) -> Table | None:
     """The source, if it is a table that holds the labels and can come back in its own format."""
-    table = dataset.table
-    return table if table is not None and dataset.holds_labels and table.can_rewrite else None
+    table = dataset.origin.table
+    is_own = table is not None and dataset.origin.holds_labels and table.can_rewrite
+    return table if is_own else None
 
 
 def writes_folders(out: Path, dataset: Dataset) -> bool:
@@ -135,11 +144,7 @@ def suggested_out(source: str, dataset: Dataset) -> str:
             stem = str(path.parent / stem)
     else:
         stem, ending = f"{path.stem}-labels", ".csv"
-    name, number = f"{stem}{ending}", 1
-    while Path(name).exists():
-        number += 1
-        name = f"{stem}-{number}{ending}"
-    return name
+    return str(unused_name(Path(f"{stem}{ending}"), ending))
 
 
 def check_out(out: Path, dataset: Dataset, inputs: list[Path]) -> None:
@@ -147,7 +152,7 @@ def check_out(out: Path, dataset: Dataset, inputs: list[Path]) -> None:
     if writes_folders(out, dataset):
         check_new_folder(out, inputs)
         return
-    check_outputs([out], [*inputs, *dataset.files_read])
+    check_outputs([out], [*inputs, *dataset.origin.files])
     table = own_table(dataset)
     check_no_verdicts(out, OWN_COLUMNS if table is None else table.header)
     endings = [".csv" if table is None else table.path.suffix.lower()]

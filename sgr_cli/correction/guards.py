@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -42,6 +43,14 @@ def check_no_verdicts(path: Path, own_header: Sequence[str] = ()) -> None:
             pass
     if _holds_verdicts(path, own_header):
         raise InputError(f"{path} holds verdicts, which would be lost. Name another file.")
+
+
+def unused_name(path: Path, ending: str | None = None) -> Path:
+    """This path, or else the first with -2, -3 and so on before its ending that nothing has."""
+    ending = path.suffix if ending is None else ending
+    stem = path.name.removesuffix(ending)
+    numbered = (path.with_name(f"{stem}-{number}{ending}") for number in count(2))
+    return next(each for each in chain([path], numbered) if not each.exists())
 
 
 def _holds_verdicts(path: Path, own_header: Sequence[str]) -> bool:

@@ -1,27 +1,52 @@
-"""Which labels a fix may change although nobody has judged them."""
+"""What a fix may do to samples that nobody has judged. It does only what the user asked for."""
 
 import numpy as np
 
 from sgr_cli.audit.result import Audit
+from sgr_cli.datasets.checks import assumed_unlabelled
 
 
 def unseen_labels(audit: Audit, accept_flagged: bool) -> dict[int, str]:
     """The labels that a fix may write without a verdict, by row.
 
-    A model never decides a held-out label, since it would then be tested on its own opinion.
+    A held-out sample keeps its label, or gets its plain majority if it has none. A model that
+    chose that label would be tested on its own opinion.
     """
-    if audit.has_votes:
-        chosen = audit.labels >= 0
-        labels = np.where(audit.held_out, audit.labels, audit.consensus_labels)
-    elif accept_flagged:
-        chosen, labels = audit.flagged & ~audit.held_out, audit.rival
-    else:
-        return {}
-    rows = np.flatnonzero(chosen & ~audit.reviewed)
+    dataset = audit.dataset
+    is_held_out, written = audit.held_out, dataset.origin.labels
+    labels = np.where(is_held_out, audit.labels, _advised(audit, accept_flagged))
+    chosen = ((audit.n_votes > 0) | (labels != audit.labels)) & _is_open(audit)
+    chosen &= ~assumed_unlabelled(dataset)  # which might be a class
+    if len(written):
+        chosen &= ~is_held_out | (written == "")
+    rows = np.flatnonzero(chosen)
     return dict(zip(rows.tolist(), map(str, audit.classes[labels[rows]]), strict=True))
 
 
-def n_held_back(audit: Audit) -> int:
-    """How many held-out labels `unseen_labels` would change if they were for training."""
-    differs = audit.consensus_labels != audit.labels if audit.has_votes else audit.flagged
-    return int(np.sum(differs & (audit.labels >= 0) & audit.held_out & ~audit.reviewed))
+def n_held_back(audit: Audit, accept_flagged: bool = True) -> int:
+    """How many held-out labels `unseen_labels` would choose otherwise if they were for training."""
+    written, advised = audit.dataset.origin.labels, _advised(audit, accept_flagged)
+    differs = advised != audit.labels
+    if len(written):
+        differs = np.where(written == "", differs, written != audit.classes[advised].astype(str))
+    return int(np.sum(differs & _is_open(audit) & audit.held_out))
+
+
+def not_for_training(audit: Audit) -> list[int]:
+    """The rows of the labelled training samples that `train_on` rules out."""
+    return np.flatnonzero(~audit.train_on & _is_open(audit) & ~audit.held_out).tolist()
+
+
+def _advised(audit: Audit, accept_flagged: bool) -> np.ndarray:
+    """The consensus of several votes. A lone label or vote stands, unless its flag is accepted."""
+    labels = audit.labels
+    if accept_flagged:
+        labels = np.where(audit.flagged, audit.detection.alternative[: len(audit)], labels)
+    if audit.dataset.votes is None:
+        return labels
+    return np.where(audit.n_votes > 1, audit.consensus_labels, labels)
+
+
+def _is_open(audit: Audit) -> np.ndarray:
+    """Which samples have a label that no person has settled."""
+    return (audit.labels >= 0) & ~audit.reviewed & ~audit.dataset.confirmed

@@ -1,198 +1,174 @@
-"""Writing to a file of verdicts, and keeping it from harm. It is a person's own work."""
+"""Writing to a file of verdicts, which is a person's own work."""
 
 import logging
 import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from sgr_cli.audit.verdict import RANDOM, Verdict
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import write_atomically
-from sgr_cli.correction.verdicts import given_labels, matched_verdicts
+from sgr_cli.correction.guards import unused_name
+from sgr_cli.correction.verdicts import (
+    given_labels,
+    is_foreign,
+    notices_of_skipped,
+    placed_verdicts,
+    refuse_skipped,
+)
 from sgr_cli.correction.verdicts.entries import ClassNames, Entry, read_entries, read_verdict_table
-from sgr_cli.correction.verdicts.matching import Matcher
 from sgr_cli.correction.verdicts.sheet import Sheet
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.fingerprints import counts_cell, identical_labels
+from sgr_cli.datasets.fingerprints import fingerprints, identical_labels
+from sgr_cli.datasets.labels import is_joined, is_unlabelled
+from sgr_cli.datasets.names import sample_finder
 
 log = logging.getLogger(__name__)
 
 
+class _State(NamedTuple):
+    """All that the file holds on one sample."""
+
+    verdict: Verdict | None
+    step: int
+    cells: list[dict[str, str]]  # of each of its rows in the sheet
+
+
 class VerdictFile:
-    """A file of verdicts, which need not exist yet. Each change is written to it at once."""
+    """A file of verdicts, which need not exist yet. Each change is written to it at once.
 
-    verdicts: dict[int, Verdict]  # by row, in the order they came
-    _steps: dict[int, int]  # the `review_step` of each
-    _positions: dict[int, list[int]]  # where each sample stands in the sheet
-    _gone: dict[tuple[str, str], dict[str, str]]  # the cells of verdicts that have no sample
-    _stamp: tuple[int, ...] | None  # of the file, when it last was as the sheet is
+    It is read only once. If another program changes it, the review goes on in a file beside it.
+    """
 
-    def __init__(self, path: Path, dataset: Dataset) -> None:
-        self.path = path
-        self.given = given_labels(dataset)
-        self._matcher, self._classes = Matcher(dataset), ClassNames(dataset)
-        self._identical = identical_labels(dataset, self._matcher.fingerprints)
-        self._undone: set[tuple[int, int]] = set()  # rows, each with the step of its verdict
-        self._last_step = 0
-        self._read()
+    def __init__(self, path: Path, dataset: Dataset, marks: list[str] | None = None) -> None:
+        """`marks` are the labels that mean none, in place of the usual ones."""
+        self.path, self._dataset, self._marks = path, dataset, marks
+        self.given = [label or None for label in given_labels(dataset)]
+        self._classes, self._finder = ClassNames(dataset), sample_finder(dataset)
+        self._prints = fingerprints(dataset)
+        self._identical = identical_labels(dataset, self._prints)
+
+        self._saved = _content(path)
+        table = read_verdict_table(path) if self._saved else None
+        entries = read_entries(table, self._classes)
+        self.verdicts = placed_verdicts([entries], dataset, self._classes)  # by row, in order
+        if is_foreign(entries):
+            refuse_skipped(entries)
+        self.notices = notices_of_skipped(entries)
+        for notice in self.notices:
+            log.warning("%s", notice)
+
+        self._sheet = Sheet(table)
+        self._steps: dict[int, int] = {}  # the `review_step` of each verdict
+        self._last_step = max((entry.step or 0 for entry in entries), default=0)
+        self._positions: dict[int, list[int]] = defaultdict(list)  # of each sample in the sheet
+        self._earlier: dict[int, list[_State]] = defaultdict(list)  # for undo
+        for entry in entries:
+            self._adopt(entry)
 
     def class_named(self, text: str) -> str:
         """The class that `text` would be read as, be it an old one or a new one."""
-        text = unicodedata.normalize("NFC", text.strip())
-        if text in self._classes.known.names:
+        text, known = unicodedata.normalize("NFC", text.strip()), self._classes.known.names
+        if text in known:
             return text
-        classes = ClassNames(self._matcher.dataset)
+        classes = ClassNames(self._dataset)
         classes.read([self._classes.cell(verdict.label) for verdict in self.verdicts.values()])
         name = classes.read([text])[text]
-        if name is None:
-            raise InputError(f"{text!r} would be read as no label. Give the class another name.")
+        labels = np.array([*known, name or ""])
+        if name is None or is_unlabelled(labels, self._marks)[-1] or is_joined(labels)[-1]:
+            raise InputError(
+                f"{text!r} would be read as no label, or as several. Give the class another name."
+            )
         return name
 
     def record(self, verdict: Verdict) -> None:
         """Add a verdict, or replace the sample's earlier one."""
-        self.refresh()
-        earlier = self.verdicts.get(verdict.row)
-        # A draw keeps its place in the order, on which the estimate of what is left rests.
-        if earlier and earlier.picked == RANDOM:
-            verdict, step = replace(verdict, picked=RANDOM), self._steps[verdict.row]
-        else:
-            step = self._last_step + 1
-        self._change(verdict, step)
-
-    def erase(self, row: int) -> None:
-        self.refresh()
-        if row in self.verdicts:
-            step = self._steps[row]
-            self._change(Verdict(row, self.given[row]), None)
-            self._undone.add((row, step))
-
-    def refresh(self) -> bool:
-        """Take in what another program has saved, and tell whether one has.
-
-        Whatever is missing is written again: the file may have been renamed, or replaced by an
-        old copy that was open in a spreadsheet.
-        """
-        stamp = _stamp(self.path)
-        if stamp == self._stamp:
-            return False
-        if not stamp:
-            self.save()
-            log.warning("%s was moved or deleted, so it has been written again.", self.path)
-            return False
-        verdicts, steps, gone = self.verdicts, self._steps, self._gone
-        self._read()
-        lost = [x for x in verdicts.values() if self._lacks(x, steps[x.row])]
-        undone = [row for row, step in self._undone if self._steps.get(row) == step]
-        lost_rows = [cells for sample, cells in gone.items() if sample not in self._gone]
-        for row in undone:
-            self._put(Verdict(row, self.given[row]), None)
-        for verdict in lost:
-            self._put(verdict, steps[verdict.row])
-        for cells in lost_rows:
-            self._sheet.set(self._sheet.append(), cells)
-        self._gone |= gone
-        self.verdicts = dict(sorted(self.verdicts.items(), key=lambda x: self._steps[x[0]]))
-        if lost or undone or lost_rows:
-            self._stamp = None  # until the file is whole again
-            self.save()
-            log.warning("An older copy replaced %s. The newer verdicts are in it again.", self.path)
-        return True
-
-    def save(self) -> None:
-        """Write the file as it stands, with the columns and the fingerprints that it lacked."""
-        source = next(iter(self._matcher.dataset.files_read), None)
-        private_as = None if self.path.exists() else source
-        write_atomically({self.path: self._sheet.to_bytes()}, durable=True, private_as=private_as)
-        self._stamp = _stamp(self.path)
-
-    def _lacks(self, verdict: Verdict, step: int) -> bool:
-        """Whether the file has no verdict on that sample, or only an earlier one."""
-        found = self.verdicts.get(verdict.row)
-        if found is None:
-            return True
-        return self._steps[verdict.row] < step or (verdict.settled and not found.settled)
-
-    def _change(self, verdict: Verdict, step: int | None) -> None:
-        """A verdict that cannot be written is not remembered."""
-        row = verdict.row
-        before = self.verdicts.get(row, Verdict(row, self.given[row])), self._steps.get(row)
-        self._put(verdict, step)
-        try:
-            self.save()
-        except Exception:
-            self._put(*before)
-            raise
-
-    def _put(self, verdict: Verdict, step: int | None) -> None:
-        """Set a sample's verdict in memory. Without a step, the sample has none any more."""
-        row = verdict.row
-        # Copies, since another thread may be reading the old ones
-        verdicts, steps = dict(self.verdicts), dict(self._steps)
-        if steps.get(row) != step:
-            verdicts.pop(row, None)
-            steps.pop(row, None)
-        if step is not None:
-            verdicts[row], steps[row] = verdict, step
-            self._last_step = max(self._last_step, step)
-        self.verdicts, self._steps = verdicts, steps
-        cells = self._sample_cells(row, verdict.given) | {
+        row, step = verdict.row, self._last_step + 1
+        if not self._positions[row]:
+            self._positions[row].append(self._sheet.append())
+        before = self._state(row)
+        # A draw keeps its place in the order, on which the measured shares rest.
+        if before.verdict and before.verdict.picked == RANDOM:
+            verdict, step = replace(verdict, picked=RANDOM), before.step
+        cells = {
+            "sample": self._finder.cell(self._dataset.names[row]),
             "label": self._classes.cell(verdict.label),
             "drop": "True" if verdict.drop else "",
             "picked": verdict.picked,
-            "review_step": "" if step is None else str(step),
-        }
-        if not self._positions[row]:
-            self._positions[row].append(self._sheet.append())
-        for position in self._positions[row]:
-            self._sheet.set(position, cells)
-
-    def _sample_cells(self, row: int, given: str | None) -> dict[str, str]:
-        """What finds the sample again."""
-        return {
-            "sample": self._matcher.finder.cell(self._matcher.dataset.names[row]),
-            "given": self._classes.cell(given),
-            "fingerprint": self._matcher.fingerprints[row],
+            "given": self._classes.cell(verdict.given),
+            "review_step": str(step),
+            "fingerprint": str(self._prints[row]),
             "identical": self._identical[row],
         }
+        self._change(row, _State(verdict, step, [cells] * len(before.cells)))
+        self._earlier[row].append(before)
 
-    def _read(self) -> None:
-        stamp = _stamp(self.path)
-        table = read_verdict_table(self.path) if stamp else None
-        entries = read_entries(table, self._classes)
-        verdicts = matched_verdicts([entries], self._matcher, self._classes)
-        self._sheet, self._stamp, self.verdicts = Sheet(table), stamp, verdicts
-        self._steps, self._positions, self._gone = {}, defaultdict(list), {}
-        self._last_step = max([self._last_step, *(entry.step or 0 for entry in entries)])
-        for entry in entries:
-            self._adopt(entry)
+    def undo(self, row: int) -> None:
+        """Give the sample back what it had before its verdict, which may be a skip."""
+        blank = _State(None, 0, list(map(self._sheet.without_verdict, self._positions[row])))
+        self._change(row, (self._earlier[row] or [blank])[-1])
+        del self._earlier[row][-1:]
+
+    def save(self) -> None:
+        """Write the file, or one beside it if another program has changed it."""
+        has_changed = _content(self.path) not in (None, self._saved)
+        path = unused_name(self.path) if has_changed else self.path
+        content = self._sheet.to_bytes()
+        model = self.path if has_changed else next(iter(self._dataset.origin.files), None)
+        write_atomically({path: content}, durable=True, private_as=None if path.exists() else model)
+        if has_changed:
+            self.notices.append(
+                f"Another program has changed {self.path}, and it is left as it is. All verdicts "
+                f"of this review are now in {path}, without those changes."
+            )
+            log.warning("%s", self.notices[-1])
+        self.path, self._saved = path, content
+
+    def ensure_saved(self) -> None:
+        """Save only if the file is missing, or is not as the review last saw it."""
+        if not self._saved or _content(self.path) != self._saved:
+            self.save()
+
+    def _state(self, row: int) -> _State:
+        cells = list(map(self._sheet.get, self._positions[row]))
+        return _State(self.verdicts.get(row), self._steps.get(row, 0), cells)
+
+    def _change(self, row: int, state: _State) -> None:
+        """What cannot be written is not remembered."""
+        before = self._state(row)
+        self._put(row, state)
+        try:
+            self.save()
+        except Exception:
+            self._put(row, before)
+            raise
+
+    def _put(self, row: int, state: _State) -> None:
+        self._steps[row], self._last_step = state.step, max(self._last_step, state.step)
+        verdicts = {**self.verdicts, row: state.verdict}  # Another thread may read the old ones.
+        rows = sorted(verdicts, key=self._steps.__getitem__)
+        self.verdicts = {each: verdict for each in rows if (verdict := verdicts[each])}
+        for position, cells in zip(self._positions[row], state.cells, strict=True):
+            self._sheet.set(position, cells)
 
     def _adopt(self, entry: Entry) -> None:
-        """Note where the entry stands, and fill in what it lacks."""
+        """Note where the entry stands. Its cells stay, but for blanks that would mislead."""
         row, position = entry.row, int(entry.table.rows[entry.position])
-        is_complete = entry.fingerprint and entry.table.find("identical") is not None
-        if row >= 0:
-            self._positions[row].append(position)
-        if is_complete and not entry.is_verdict:
+        if row < 0 or not (entry.is_verdict or entry.fingerprint in ("", self._prints[row])):
             return
-        cells = {}
-        if row >= 0:
-            given = self.verdicts[row].given if entry.is_verdict else self.given[row]
-            cells = self._sample_cells(row, given)
-            if is_complete:  # The rest must stay as it was when the verdict was given.
-                cells = {"sample": cells["sample"]}
-        if entry.identical and not is_complete:
-            cells["identical"] = counts_cell(entry.identical)
-        if entry.is_verdict and row >= 0:
-            if row not in self._steps:
-                self._steps[row] = self._last_step + 1 if entry.step is None else entry.step
-                self._last_step = max(self._last_step, self._steps[row])
-            cells["review_step"] = str(self._steps[row])
-        self._sheet.set(position, cells)
-        if entry.settled and row < 0:
-            self._gone[entry.name, entry.fingerprint] = self._sheet.get(position)
+        self._positions[row].append(position)
+        if entry.table.find("given") is None:  # A blank in the new column says "unlabelled".
+            self._sheet.set(position, {"given": self._classes.cell(self.given[row])})
+        if entry.is_verdict and entry.step is None:  # or it would come after the later verdicts
+            entry.step = self._last_step = self._last_step + 1
+            self._sheet.set(position, {"review_step": str(entry.step)})
+        if entry.is_verdict:
+            self._steps.setdefault(row, entry.step or 0)
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    found = path.stat() if path.exists() else None
-    return (found.st_ino, found.st_size, found.st_mtime_ns) if found else ()
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None

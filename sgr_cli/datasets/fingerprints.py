@@ -1,7 +1,9 @@
 """Short hashes by which a sample is known again after its source has changed.
 
-A fingerprint covers all that a sample holds but its label and its row number. It rests on no
-column's role, and on no other sample. People store fingerprints, so they must never change.
+A fingerprint has two halves. The exact one covers all that a sample holds but its label. The rough
+one leaves out what saving a table again may change: a number's last digits, and a column such as
+`index` that only numbers the rows. Each cell is read by itself, whatever the other rows hold.
+People store fingerprints, so they must never change.
 """
 
 import hashlib
@@ -10,6 +12,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,136 +24,182 @@ from scipy import sparse
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import Table, key
 
+LOOK_ALIKES = "~"  # in front of the counts of samples whose exact halves differ
 # Columns that programs number anew whenever they save a table
-_ROW_NUMBERS = re.compile(r"|unnamed: \d+|level_0|#|id|idx|index|no\.?|nr\.?|row[ _]?(id|number)?")
-_ROW_IN_NAME = re.compile(r"^row \d+$| \(row \d+\)$")
+ROW_NUMBERS = re.compile(r"|unnamed: \d+|level_0|#|id|idx|index|no\.?|nr\.?|row[ _]?(id|number)?")
 _BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None"]
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?%?$"
+_CODE = r"^(0\d+|-?\d{16,})$"  # which says more than its value as a float does
 _DATE = (
     r"^(?P<a>\d{1,4})(?P<mark>[-/.])(?P<b>\d\d?)[-/.](?P<c>\d{1,4})"
     r"(?:[ T](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?)?$"
 )
-# The fewest digits that a spreadsheet keeps in a CSV file. It saves 0.00001234 as 1.23E-05.
-_DIGITS, _DIGITS_OF_TINY, _TINY = 6, 3, 1e-4
-_MOST_DIGITS = 12  # well within the 15 to which a spreadsheet rounds a long id
 _BLOCK_VALUES = 1_000_000
 
 
 def fingerprints(dataset: Dataset) -> np.ndarray:
     """One for each sample. The letter in front keeps a spreadsheet from seeing a number."""
-    hashes = _mixed(_of_samples(dataset) + np.uint64(1))
-    digits = (hashes[:, None] >> np.arange(60, 12, -4, dtype=np.uint64)).astype(np.uint8) & 15
-    letters = np.insert(np.array(list("0123456789abcdef"))[digits], 0, "f", axis=1)
-    return letters.view("U13").ravel()
+    return spelt("g", Hasher().halves(dataset))
 
 
-def identical_labels(dataset: Dataset, prints: np.ndarray | list[str]) -> np.ndarray:
-    """For each sample, the labels of all that have its fingerprint, counted, or "" if it is alone.
+def spelt(letter: str, halves: np.ndarray) -> np.ndarray:
+    """The letter, and twelve hexadecimal digits for each half."""
+    octets = np.ascontiguousarray(halves.T, ">u8")[..., None].view(np.uint8)[..., 2:]
+    digits = np.frombuffer(octets.tobytes().hex().encode(), f"S{12 * len(halves)}")
+    return np.char.add(letter, digits.astype(str))
 
-    They show whether a verdict on one of these samples is applied already. Rows whose id is
-    blank or repeated are counted only with the rows of that id.
-    """
-    rows = np.flatnonzero(pd.Series(prints).duplicated(keep=False)).tolist()
-    classes = [*map(str, dataset.classes), ""]
+
+def identical_labels(dataset: Dataset, prints: np.ndarray) -> np.ndarray:
+    """For each sample, the counted labels of all with its rough half, or "" if it is alone."""
+    rough = prints.astype("U13")
+    classes, labels = [*map(str, dataset.classes), ""], dataset.labels
     sets = defaultdict(list)
-    for row in rows:
-        is_shared = dataset.is_named and not dataset.has_id[row]
-        sets[prints[row], bare_id(dataset.names[row]) if is_shared else None].append(row)
+    for row in np.flatnonzero(pd.Series(rough).duplicated(keep=False)).tolist():
+        sets[rough[row]].append(row)
     cells = np.full(len(dataset), "", object)
     for members in sets.values():
-        cells[members] = counts_cell(Counter(classes[code] for code in dataset.labels[members]))
+        counts = Counter(classes[code] for code in labels[members])
+        mark = LOOK_ALIKES if len(set(prints[members])) > 1 else ""
+        cells[members] = mark + json.dumps(counts, ensure_ascii=False, sort_keys=True)
     return cells
 
 
-def counts_cell(labels: Counter[str]) -> str:
-    return json.dumps(+labels, ensure_ascii=False, sort_keys=True) if labels.total() > 1 else ""
+class Hasher:
+    """Hashes samples. A pair is an array with a row of rough hashes and a row of exact ones."""
+
+    float_type: type = np.float64  # of the values in arrays and vectors
+
+    def halves(self, dataset: Dataset) -> np.ndarray:
+        """A pair of numbers of 48 bits."""
+        table = dataset.origin.table
+        if table is not None:
+            hashes = self.of_rows(table, dataset)
+        elif dataset.files:
+            hashes = _of_bytes(file.read_bytes() for file in dataset.files)
+        else:
+            hashes = self._of_matrix(dataset.content)
+        return _mixed(np.broadcast_to(hashes, (2, len(dataset))) + np.uint64(1)) >> 16
+
+    def of_rows(self, table: Table, dataset: Dataset) -> np.ndarray:
+        """A sum to which a blank adds nothing, so moved or empty columns make no difference."""
+        total = np.zeros((2, len(table)), np.uint64)
+        for position, role in enumerate(dataset.roles.values()):
+            if position != dataset.origin.label_column:
+                rough, exact = self.of_column(table, position)
+                total[1] += exact
+                if role != "id" or not ROW_NUMBERS.fullmatch(key(table.header[position])):
+                    total[0] += rough
+        total = total[:, dataset.origin.rows]
+        return total + _of_bytes(map(_linked_image, dataset.files)) if dataset.files else total
+
+    def of_column(self, table: Table, position: int) -> np.ndarray:
+        """A pair, which also depends on the column's name."""
+        column = table.columns[position]
+        if table.is_nested(position):
+            cells = np.tile(np.concatenate(list(map(self._of_nested, column.chunks))), (2, 1))
+        elif pa.types.is_floating(column.type):
+            cells = self._of_numbers(column.cast(pa.float64()).to_numpy())
+        else:
+            coded = table.text(position).dictionary_encode()
+            cells = self._of_cells(coded.dictionary)[:, coded.indices.to_numpy()]
+        return _mixed(cells * (_of_bytes([key(table.header[position]).encode()]) | 1))
+
+    def decimals(self, sizes: np.ndarray) -> np.ndarray:
+        """How many a rough hash keeps: twelve digits, or thousandths up to fifteen digits.
+
+        Spreadsheets keep fifteen digits, and pandas reads the sixteenth inexactly.
+        """
+        exponents = np.floor(np.log10(sizes * (1 + 0.5e-12))).clip(-290, 290)
+        return np.clip(3, 11 - exponents, 14 - exponents)
+
+    def days(self, a: np.ndarray, b: np.ndarray, c: np.ndarray, dotted: np.ndarray) -> np.ndarray:
+        """The year, month and day of dates written a/b/c. An unclear order stays as written."""
+        is_unclear = ~dotted & (a <= 12) & (b <= 12) & (a != b)
+        is_day_first = dotted | (a > 12)
+        year, month, day = np.where(a > 31, [a, b, c], np.where(is_day_first, [c, b, a], [c, a, b]))
+        return np.array([year, np.where(is_unclear, month + 50, month), day])
+
+    def _of_cells(self, cells: pa.Array) -> np.ndarray:
+        """By what they mean, since a spreadsheet respells numbers, dates and truth values."""
+        pair = np.zeros((2, len(cells)), np.uint64)
+        is_number = np.asarray(pc.match_substring_regex(cells, _NUMBER))
+        numbers = pc.replace_substring(pc.utf8_trim(cells.filter(is_number), "+%"), ",", ".")
+        pair[:, is_number] = self._of_numbers(numbers.cast(pa.float64()).to_numpy())
+
+        is_blank = np.asarray(pc.is_in(cells, pa.array(_BLANKS)))
+        others = np.flatnonzero(~is_number & ~is_blank)
+        dates = pc.extract_regex(cells.take(others), _DATE)
+        is_date = np.asarray(dates.is_valid())
+        pair[:, others[is_date]] = self._of_dates(dates.filter(is_date))
+        pair[:, others[~is_date]] = _of_texts(cells.take(others[~is_date]))
+
+        is_word = is_blank & np.asarray(pc.not_equal(cells, ""))  # None may be a category
+        is_literal = is_word | np.asarray(pc.match_substring_regex(cells, _CODE))
+        pair[1, is_literal] = _of_texts(cells.filter(is_literal))
+        return pair
+
+    def _of_numbers(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            decimals = self.decimals(np.abs(values))
+            # The nudge settles a half in the same way whichever parser has read it.
+            digits = np.floor(np.abs(values) * 10**decimals + 0.500001)
+            bits = (np.copysign(digits, values) + 0.0).view(np.uint64)
+            rough = _mixed(_mixed(bits) + (decimals + 1000).astype(np.uint64))
+        exact = _mixed((values + 0.0).view(np.uint64) + np.uint64(1))
+        return np.where(np.isnan(values), np.uint64(0), [rough, exact])
+
+    def _of_dates(self, dates: pa.StructArray) -> np.ndarray:
+        """The rough hash has a year of two digits."""
+        first, marks, *others = dates.flatten()
+        a, b, c, *time = (
+            pc.utf8_lpad(x, 1, "0").cast(pa.uint64()).to_numpy() for x in [first, *others]
+        )
+        days = self.days(a, b, c, np.asarray(pc.equal(marks, ".")))
+        rough = np.ones(len(dates), np.uint64)
+        for part in [*(days % 100), *time]:
+            rough = _mixed(rough * np.uint64(101) + part)
+        return np.array([rough, rough + days[0]])
+
+    def _of_nested(self, cells: pa.Array) -> np.ndarray:
+        item = getattr(cells.type, "value_type", pa.null())
+        if pa.types.is_floating(item) or pa.types.is_integer(item):
+            step = max(1, _BLOCK_VALUES * len(cells) // max(1, len(cells.flatten())))
+            blocks = [cells[start : start + step] for start in range(0, len(cells) + 1, step)]
+            return np.concatenate(list(map(self._of_vectors, blocks)))
+        return _of_bytes(json.dumps(cell.as_py(), default=_digest).encode() for cell in cells)
+
+    def _of_vectors(self, cells: pa.Array) -> np.ndarray:
+        lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
+        ends = np.concatenate([[0], np.cumsum(lengths)])
+        values = cells.flatten().to_numpy(zero_copy_only=False)
+        places = np.arange(len(values)) - np.repeat(ends[:-1], lengths)
+        return _sums(self._terms(values, places), ends)
+
+    def _of_matrix(self, matrix: Any) -> np.ndarray:
+        if sparse.issparse(matrix):
+            rows = sparse.csr_array(matrix)
+            return _sums(self._terms(rows.data, rows.indices), rows.indptr)
+        width = matrix[0].size
+        step = max(1, _BLOCK_VALUES // width)
+        blocks = (matrix[at : at + step].reshape(-1, width) for at in range(0, len(matrix), step))
+        return np.concatenate([self._terms(x, np.arange(width)).sum(axis=1) for x in blocks])
+
+    def _terms(self, values: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """A zero gives 0, so that sparse and dense rows agree."""
+        with np.errstate(over="ignore"):
+            floats = values.astype(self.float_type) + self.float_type(0)
+        bits = floats.view(f"u{floats.itemsize}").astype(np.uint64, copy=False)
+        # The low bits of a round number are zero, and would leave little of its place.
+        return _mixed((bits ^ (bits >> 32)) * (_mixed(places.astype(np.uint64) + np.uint64(1)) | 1))
 
 
-def bare_id(name: str) -> str:
-    """Without the row that tells apart the names of samples whose id is blank or repeated."""
-    return _ROW_IN_NAME.sub("", name)
+def _linked_image(file: Any) -> bytes:
+    """What a table's path leads to, since cameras reuse names. A stored image is in its cell."""
+    return file.read_bytes() if isinstance(file, Path) and file.is_file() else b""
 
 
-def differ(dataset: Dataset, rows: list[int]) -> bool:
-    """Whether samples of one fingerprint differ after all, as in a number's last digits."""
-    table = dataset.table
-    if table is None or dataset.table_rows is None:
-        return False
-    return any(
-        len(set(map(repr, table.columns[position].take(dataset.table_rows[rows]).to_pylist()))) > 1
-        for position in _content_columns(table, dataset.label_column, dataset.id_column)
-    )
-
-
-def has_new_id(dataset: Dataset, samples: Iterable[tuple[str, str]]) -> bool:
-    """Whether one of these samples, each an id and a fingerprint, is there under another id.
-
-    A fingerprint covers the id unless its column is named like a row number.
-    """
-    table, column = dataset.table, dataset.id_column
-    if table is None or column is None or _ROW_NUMBERS.fullmatch(key(table.header[column])):
-        return False
-    rest = _of_table(table, dataset.label_column, column)
-    for name, fingerprint in samples:
-        old_id = _in_column(table, column, _of_cells(pa.array([name])))
-        if int(fingerprint[1:], 16) in _mixed(rest + old_id + np.uint64(1)) >> 16:
-            return True
-    return False
-
-
-def _of_samples(dataset: Dataset) -> np.ndarray:
-    if dataset.table is not None:
-        return _of_table(dataset.table, dataset.label_column)[dataset.table_rows]
-    if dataset.files:
-        return _of_bytes(file.read_bytes() for file in dataset.files)
-    return _of_matrix(dataset.content)
-
-
-def _content_columns(table: Table, *left_out: int | None) -> list[int]:
-    """The positions of all columns but those left out and those named like row numbers."""
-    return [
-        position
-        for position, name in enumerate(table.header)
-        if position not in left_out and not _ROW_NUMBERS.fullmatch(key(name))
-    ]
-
-
-def _of_table(table: Table, *left_out: int | None) -> np.ndarray:
-    """A sum to which a blank adds nothing, so that moved or empty columns make no difference."""
-    total = np.zeros(len(table), np.uint64)
-    for position in _content_columns(table, *left_out):
-        total += _in_column(table, position, _of_column(table, position))
-    return total
-
-
-def _in_column(table: Table, position: int, cells: np.ndarray) -> np.ndarray:
-    return _mixed(cells * (_of_bytes([key(table.header[position]).encode()]) | 1))
-
-
-def _of_column(table: Table, position: int) -> np.ndarray:
-    column = table.columns[position]
-    if table.is_nested(position):
-        return np.concatenate([_of_nested(chunk) for chunk in column.chunks])
-    if pa.types.is_floating(column.type):
-        return _of_numbers(column.cast(pa.float64()).to_numpy())
-    coded = table.text(position).dictionary_encode()
-    return _of_cells(coded.dictionary)[coded.indices.to_numpy()]
-
-
-def _of_cells(cells: pa.Array) -> np.ndarray:
-    """By what they mean, since a spreadsheet respells numbers, dates and truth values."""
-    hashes = np.zeros(len(cells), np.uint64)
-    is_number = np.asarray(pc.match_substring_regex(cells, _NUMBER))
-    numbers = pc.replace_substring(pc.utf8_trim(cells.filter(is_number), "+%"), ",", ".")
-    hashes[is_number] = _of_numbers(numbers.cast(pa.float64()).to_numpy())
-
-    others = np.flatnonzero(~is_number & ~np.asarray(pc.is_in(cells, pa.array(_BLANKS))))
-    dates = pc.extract_regex(cells.take(others), _DATE)
-    is_date = np.asarray(dates.is_valid())
-    hashes[others[is_date]] = _of_dates(dates.filter(is_date))
-    texts = cells.take(others[~is_date]).to_pylist()
-    hashes[others[~is_date]] = _of_bytes(map(_plain_text, texts))
-    return hashes
+def _of_texts(cells: pa.Array) -> np.ndarray:
+    return _of_bytes(map(_plain_text, cells.to_pylist()))
 
 
 def _plain_text(text: str) -> bytes:
@@ -159,71 +208,8 @@ def _plain_text(text: str) -> bytes:
     return b" ".join(unicodedata.normalize("NFC", text).encode().split())
 
 
-def _of_numbers(values: np.ndarray) -> np.ndarray:
-    """Rounded to `_DIGITS` digits, or to a whole number if that has more, up to `_MOST_DIGITS`."""
-    with np.errstate(all="ignore"):
-        n_digits = np.where(np.abs(values) < _TINY, _DIGITS_OF_TINY, _DIGITS)
-        # 0.9999999 takes the exponent of the 1 that it is rounded to.
-        exponents = np.floor(np.log10(np.abs(values) * (1 + 0.5 / 10**n_digits))).clip(-290, 290)
-        decimals = np.clip(0, n_digits - 1 - exponents, _MOST_DIGITS - 1 - exponents)
-        # The nudge settles a half in the same way whichever parser has read it.
-        digits = np.floor(np.abs(values) * 10**decimals + 0.500001)
-        bits = (np.copysign(digits, values) + 0.0).view(np.uint64)
-        hashes = _mixed(_mixed(bits) + (decimals + 1000).astype(np.uint64))
-    return np.where(np.isnan(values), np.uint64(0), hashes)
-
-
-def _of_dates(dates: pa.StructArray) -> np.ndarray:
-    """By year, month and day, in whichever order a country writes them. The year has two digits."""
-    first, marks, *others = dates.flatten()
-    a, b, c, *time = (
-        pc.utf8_lpad(x, 1, "0").cast(pa.uint64()).to_numpy() for x in [first, *others]
-    )
-    is_year_first = a > 31
-    is_day_first = np.asarray(pc.equal(marks, ".")) | (a[~is_year_first] > 12).any()
-    parts = np.where(is_year_first, [a, b, c], np.where(is_day_first, [c, b, a], [c, a, b]))
-    hashes = np.ones(len(dates), np.uint64)
-    for part in [*(parts % 100), *time]:
-        hashes = _mixed(hashes * np.uint64(101) + part)
-    return hashes
-
-
-def _of_nested(cells: pa.Array) -> np.ndarray:
-    item = getattr(cells.type, "value_type", pa.null())
-    if pa.types.is_floating(item) or pa.types.is_integer(item):
-        step = max(1, _BLOCK_VALUES * len(cells) // max(1, len(cells.flatten())))
-        blocks = [cells[start : start + step] for start in range(0, len(cells) + 1, step)]
-        return np.concatenate(list(map(_of_vectors, blocks)))
-    return _of_bytes(json.dumps(cell.as_py(), default=_digest).encode() for cell in cells)
-
-
 def _digest(value: Any) -> str:
     return hashlib.sha256(value).hexdigest() if isinstance(value, bytes) else str(value)
-
-
-def _of_vectors(cells: pa.Array) -> np.ndarray:
-    lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
-    ends = np.concatenate([[0], np.cumsum(lengths)])
-    values = cells.flatten().to_numpy(zero_copy_only=False)
-    places = np.arange(len(values)) - np.repeat(ends[:-1], lengths)
-    return _sums(_terms(values, places), ends)
-
-
-def _of_matrix(matrix: Any) -> np.ndarray:
-    if sparse.issparse(matrix):
-        rows = sparse.csr_array(matrix)
-        return _sums(_terms(rows.data, rows.indices), rows.indptr)
-    width = matrix[0].size
-    step = max(1, _BLOCK_VALUES // width)
-    blocks = (matrix[at : at + step].reshape(-1, width) for at in range(0, len(matrix), step))
-    return np.concatenate([_terms(block, np.arange(width)).sum(axis=1) for block in blocks])
-
-
-def _terms(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Alike in single and double precision. A zero gives 0, so sparse and dense rows agree."""
-    with np.errstate(over="ignore"):
-        bits = (values.astype(np.float32) + np.float32(0)).view(np.uint32)
-    return _mixed(bits * (_mixed(places.astype(np.uint64) + np.uint64(1)) | 1))
 
 
 def _sums(terms: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -20,58 +20,66 @@ class Cards:
         self._first, dataset = audit, audit.dataset
         self._texts = text_columns(dataset)
         self._columns = [name for name in cells_of(dataset, 0) if name not in self._texts]
-        is_table = not (dataset.has_pictures or self._texts)
+        has_pictures = dataset.pictures is not None
+        is_table = not (has_pictures or self._texts)
         self._n_supporters = _N_SUPPORTERS_IN_TABLE if is_table else _N_SUPPORTERS
         self._copy_of, self._leaked = audit.copy_of, audit.leaked
         self.layout = {
-            "has_pictures": dataset.has_pictures,
-            "has_votes": audit.has_votes,
+            "has_pictures": has_pictures,
+            "has_votes": dataset.votes is not None,
             "text_columns": self._texts,
             "columns": self._columns,
         }
 
     def card(self, pick: Verdict, latest: Audit) -> dict[str, Any]:
         row, dataset = pick.row, self._first.dataset
-        original = self._copy_of[row]
+        original, tallies = self._copy_of[row], _tallies(row, latest)
         return {
             **self._sample(row, _MOST_CHARACTERS),
             "row": row,
             "picked": pick.picked,
-            "choices": self._choices(row, latest),
-            "votes": _tallies(row, latest),
+            "choices": self._choices(row, latest, tallies),
+            "votes": tallies,
+            "is_tie": _is_tie(tallies),
             "split": None if dataset.splits is None else str(dataset.splits[row]),
             "several": str(dataset.target[row]) if dataset.several[row] else None,
             "copy_of": dataset.names[original] if original >= 0 else None,
             "is_leaked": bool(self._leaked[row]),
         }
 
-    def _choices(self, row: int, latest: Audit) -> list[dict[str, Any]]:
+    def _choices(
+        self, row: int, latest: Audit, tallies: list[dict[str, Any]]
+    ) -> list[dict[str, Any]]:
         """The given label if there is one, and two other verdicts. No label stands for a drop."""
         # Just after an undo, the latest audit still takes the sample's verdict to be right.
         audit = self._first if latest.reviewed[row] else latest
-        chances = audit.posterior[row]
+        probabilities, reason = audit.detection.posterior[row], audit.obstacle
         given, is_outlier = audit.labels[row], self._first.outliers[row]
-        likeliest = np.argsort(-chances, kind="stable")[:3].tolist()
-        others: list[int | None] = [None] if is_outlier else []
+        likeliest = np.argsort(-probabilities, kind="stable")[:3].tolist()
+        # With word counts or pixels, which the audit advises against, most outliers are good.
+        others: list[int | None] = [None] if is_outlier and not audit.advice else []
         others += [each for each in likeliest if each != given]
 
         def choice(role: str, action: str, label: int | None) -> dict[str, Any]:
-            shown = {"role": role, "action": action, "label": None, "chance": None}
+            shown = {"role": role, "action": action, "label": None, "probability": None}
             if label is None:
                 return shown | {"supporters": []}
-            supporters = latest.supporters(row, label, self._n_supporters)
+            supporters = latest.detection.supporters(row, label, self._n_supporters)
             return shown | {
                 "label": str(audit.classes[label]),
-                "chance": None if audit.obstacle or is_outlier else float(chances[label]),
+                "probability": None if reason or is_outlier else float(probabilities[label]),
                 "supporters": [self._sample(each, _MOST_OF_SUPPORTER) for each in supporters],
             }
 
-        keep = "Keep the majority" if audit.has_votes else "Keep the given label"
+        has_votes = sum(len(each["annotators"]) for each in tallies) > 1
+        keep = "Keep the majority" if has_votes else "Keep the given label"
+        if _is_tie(tallies):
+            keep = "Take one side of the tie"
         if others[0] is None:
             actions = ["Accept the suggestion", "Take the likeliest other"]
-        elif given >= 0 and (audit.obstacle or chances[others[0]] < chances[given]):
+        elif given >= 0 and (reason or probabilities[others[0]] < probabilities[given]):
             actions = ["Take the likeliest other", "Take the next likeliest"]
-        elif given >= 0 and audit.has_votes:
+        elif given >= 0 and has_votes:
             actions = ["Accept the consensus", "Take the next likeliest"]
         else:
             actions = ["Accept the suggestion", "Take the next likeliest"]
@@ -93,6 +101,10 @@ class Cards:
             "texts": list(map(cell, self._texts)),
             "values": list(map(cell, self._columns)),
         }
+
+
+def _is_tie(tallies: list[dict[str, Any]]) -> bool:
+    return len(tallies) > 1 and len(tallies[0]["annotators"]) == len(tallies[1]["annotators"])
 
 
 def _tallies(row: int, audit: Audit) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ from itertools import islice
 
 from scipy import sparse
 
-from sgr_cli.datasets.dataset import Dataset, as_written
+from sgr_cli.datasets.dataset import Dataset, as_written, cells_in
 
 _MOST_COLUMNS = 300
 _MOST_VALUES = 20  # of a vector, whose numbers have no names and tell a person little
@@ -22,8 +22,9 @@ def text_columns(dataset: Dataset) -> list[str]:
 def cells_of(dataset: Dataset, row: int) -> dict[str, str]:
     """A vector is shown only where there is nothing else."""
     cells = _context(dataset, row)
-    cells |= {name: x for name, x in dataset.cells(row).items() if dataset.roles[name] != "vector"}
-    if cells or dataset.has_pictures:
+    features = cells_in(dataset, row)
+    cells |= {name: x for name, x in features.items() if dataset.roles[name] != "vector"}
+    if cells or dataset.pictures is not None:
         return dict(islice(cells.items(), _MOST_COLUMNS))
     values = dataset.data[[row]][:, :_MOST_VALUES]
     values = values.toarray() if sparse.issparse(values) else values
@@ -41,13 +42,13 @@ def _context(dataset: Dataset, row: int) -> dict[str, str]:
     These are the sample's group and, where the features are images or vectors, what stands beside
     them: a caption, or the text that was embedded.
     """
-    table, roles = dataset.table, dataset.roles
-    if table is None or dataset.table_rows is None:
+    table, rows, roles = dataset.origin.table, dataset.origin.rows, dataset.roles
+    if table is None or rows is None:
         return {}
     shown = ("group",) if _is_legible(dataset) else ("group", "dropped")
     cells = {}
     for column, (name, role) in enumerate(roles.items()):
         if role in shown and not table.is_nested(column):
-            value = table.columns[column][int(dataset.table_rows[row])].as_py()
+            value = table.columns[column][int(rows[row])].as_py()
             cells[name] = "" if value is None else as_written(value)
     return cells

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.audit.remaining import estimate_remaining
+from sgr_cli.audit.random_draws import Measurement, measure_noise
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.verdict import Verdict
 
@@ -19,7 +19,7 @@ def progress_of(verdicts: Mapping[int, Verdict], audit: Audit) -> dict[str, Any]
     n_dropped = sum(each.drop for each in settled)
     n_kept = sum(each.label == each.given and not each.drop for each in settled)
     n_doubtful = int(np.delete(audit.doubtful, [each.row for each in settled]).sum())
-    remaining = estimate_remaining(list(verdicts.values()), int(np.sum(audit.labels >= 0)))
+    measured = measurement_of(verdicts, audit)
     return {
         "total": len(audit),
         "reviewed": len(settled),
@@ -28,18 +28,22 @@ def progress_of(verdicts: Mapping[int, Verdict], audit: Audit) -> dict[str, Any]
         "dropped": n_dropped,
         "latest": [each.corrects for each in settled if each.given is not None][-_N_LATEST:],
         "doubtful": None if audit.obstacle else n_doubtful,
-        "remaining": asdict(remaining) if remaining else None,
-        "sentence": remaining.sentence() if remaining else "",
+        "measured": asdict(measured) if measured else None,
+        "sentences": measured.sentences() if measured else [],
         "caution": caution_of(audit),
     }
+
+
+def measurement_of(verdicts: Mapping[int, Verdict], audit: Audit) -> Measurement | None:
+    return measure_noise(list(verdicts.values()), int(np.sum(audit.labels >= 0)))
 
 
 def caution_of(audit: Audit) -> str:
     """Why the suggestions deserve little trust, if they do."""
     sentences = []
-    if audit.obstacle:
+    if reason := audit.obstacle:
         sentences.append(
-            f"The audit cannot judge these labels: {audit.obstacle}. Its suspects and "
+            f"The audit cannot judge these labels: {reason}. Its suspects and "
             "suggestions mean little, but the random draws still measure the wrong labels."
         )
     if audit.advice:

@@ -1,4 +1,4 @@
-"""Which sample a person sees next: three suspects, then one drawn at random."""
+"""Which sample a person sees next: three suspects and then a random draw, or only draws."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -24,9 +24,13 @@ class Queues:
         given: Sequence[str | None],
         seed: int = 0,
         apart: Mapping[str, np.ndarray] | None = None,
+        n_draws: int | None = None,
     ) -> None:
-        """`apart` has the rows of the queues whose order never changes."""
-        self._given = given
+        """`apart` has the rows of the queues whose order never changes.
+
+        With `n_draws`, nothing waits but that many random draws, earlier ones included.
+        """
+        self._given, self._n_draws = given, n_draws
         self._is_labelled = np.array([label is not None for label in given])
         # One order of draws for good, so that neither undo nor a restart evades a draw. It follows
         # from the labels, so that a review of the fixed data does not draw the same samples.
@@ -38,15 +42,14 @@ class Queues:
             self._homes[rows] = queue
         self._is_ranked = {queue: self._homes == queue for queue in (LABELLED, UNLABELLED)}
 
-    def rank(self, labels: np.ndarray, chances: np.ndarray) -> None:
-        """Put first the samples whose label, or else whose likeliest class, has the least chance.
+    def rank(self, labels: np.ndarray, probabilities: np.ndarray) -> None:
+        """Put first the samples whose label, or else whose likeliest class, is least probable.
 
         Unlike the audit's score, this favours wrong labels whose true class is open, and which
-        only a person can therefore mend.
+        only a person can therefore correct.
         """
-        own = np.where(
-            self._is_labelled, chances[np.arange(len(labels)), labels], chances.max(axis=1)
-        )
+        of_label = probabilities[np.arange(len(labels)), labels]
+        own = np.where(self._is_labelled, of_label, probabilities.max(axis=1))
         order = np.argsort(own, kind="stable")
         for queue, belongs in self._is_ranked.items():
             self._orders[queue] = order[belongs[order]]
@@ -60,19 +63,38 @@ class Queues:
 
     def counts(self, verdicts: Mapping[int, Verdict]) -> dict[str, int]:
         """How many samples wait in each queue."""
-        taken = Counter(self._homes[list(verdicts)].tolist())
-        waiting = {queue: len(rows) - taken[queue] for queue, rows in self._orders.items()}
-        return waiting | {SKIPPED: sum(not each.settled for each in verdicts.values())}
+        if self._n_draws is None:
+            taken = Counter(self._homes[list(verdicts)].tolist())
+            waiting = {queue: len(rows) - taken[queue] for queue, rows in self._orders.items()}
+        else:
+            n_drawn = sum(each.picked == RANDOM for each in verdicts.values())
+            n_left = len(self._draws) - self._is_labelled[list(_not_to_draw(verdicts))].sum()
+            waiting = {LABELLED: int(np.clip(self._n_draws - n_drawn, 0, n_left))}
+        return waiting | {SKIPPED: len(self.skipped(verdicts))}
+
+    def skipped(self, verdicts: Mapping[int, Verdict]) -> list[int]:
+        skips = (each for each in verdicts.values() if not each.settled)
+        return [each.row for each in skips if self._n_draws is None or each.picked == RANDOM]
 
     def next_in(self, queue: str, verdicts: Mapping[int, Verdict]) -> Verdict | None:
-        return next((self.pick(row) for row in self._orders[queue] if row not in verdicts), None)
+        rows = self._orders[queue] if self._n_draws is None else ()
+        return next((self.pick(row) for row in rows if row not in verdicts), None)
 
     def next_labelled(self, verdicts: Mapping[int, Verdict]) -> Verdict | None:
-        suspect = self.next_in(LABELLED, verdicts)
         picks = Counter(each.picked for each in verdicts.values())
+        if self._n_draws is not None:
+            return self._next_draw(verdicts) if picks[RANDOM] < self._n_draws else None
+        suspect = self.next_in(LABELLED, verdicts)
         if suspect is None or picks[SUSPECT] < _SUSPECTS_PER_DRAW * (picks[RANDOM] + 1):
             return suspect
-        # A skipped suspect can still be drawn, or the estimate would overlook the hard samples.
-        taken = {row for row, each in verdicts.items() if each.settled or each.picked == RANDOM}
+        return self._next_draw(verdicts)
+
+    def _next_draw(self, verdicts: Mapping[int, Verdict]) -> Verdict | None:
+        taken = _not_to_draw(verdicts)
         drawn = next((row for row in self._draws if row not in taken), None)
         return None if drawn is None else replace(self.pick(drawn), picked=RANDOM)
+
+
+def _not_to_draw(verdicts: Mapping[int, Verdict]) -> set[int]:
+    """A skipped suspect can still be drawn, or the estimate would overlook the hard samples."""
+    return {row for row, each in verdicts.items() if each.settled or each.picked == RANDOM}

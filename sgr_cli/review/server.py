@@ -145,9 +145,9 @@ def make_app(session: Session, token: str) -> Flask:
     @app.get(f"{root}/picture/<any(large, small):size>/<int:position>")
     def picture(size: str, position: int) -> Response:
         dataset, row = session.audit.locate(position)
-        image = dataset.picture(row) if row < len(dataset) else None
-        if image is None:
+        if dataset.pictures is None or row >= len(dataset):
             abort(404)
+        image = dataset.pictures[row]
         kind = "jpeg" if max(image.size) > _PICTURE_SIDES["small"] else "png"
         image.thumbnail((_PICTURE_SIDES[size],) * 2)
         image.save(content := io.BytesIO(), kind, quality=90)

@@ -2,8 +2,9 @@
 
 import threading
 from collections import Counter, defaultdict
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,29 +12,31 @@ import numpy as np
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.summary import outlier_rows
 from sgr_cli.audit.verdict import RANDOM, Verdict
-from sgr_cli.common.errors import InputError
 from sgr_cli.correction.verdict_file import VerdictFile
 from sgr_cli.review.cards import Cards
 from sgr_cli.review.progress import progress_of
 from sgr_cli.review.queues import LABELLED, OUTLIER, SEVERAL, SKIPPED, Queues
 
-_WATCH_EVERY_SECONDS = 1
-
 
 class Session:
     """Answers the page's requests, from any thread. It learns from verdicts on one of its own."""
 
-    def __init__(self, audit: Audit, file: VerdictFile, source: str, fix_command: str) -> None:
+    def __init__(
+        self,
+        audit: Audit,
+        file: VerdictFile,
+        source: str,
+        fix_command: Callable[[Path], str],
+        n_draws: int | None = None,
+    ) -> None:
+        """`fix_command` takes the file of verdicts. `n_draws` asks for random draws alone."""
         self.audit = audit  # without any verdict
+        self._fix_command = fix_command
         self._file, self._cards = file, Cards(audit)
         several = np.flatnonzero(audit.dataset.several & ~audit.outliers)
         apart = {OUTLIER: outlier_rows(audit), SEVERAL: several}
-        self._queues = Queues(file.given, apart=apart)
-        self._constants = {
-            "source": source,
-            "fix_command": fix_command,
-            "layout": self._cards.layout,
-        }
+        self._queues = Queues(file.given, apart=apart, n_draws=n_draws)
+        self._constants = {"source": source, "n_draws": n_draws, "layout": self._cards.layout}
         # The sample on show and the next, for each queue. A new ranking leaves them in place.
         self._lineups: dict[str, list[tuple[Verdict, dict[str, Any]]]] = defaultdict(list)
         self._n_skips: Counter[int] = Counter()
@@ -42,22 +45,21 @@ class Session:
         self._lock, self._has_news = threading.RLock(), threading.Event()
         self._learn()
         self._is_closed = threading.Event()
-        for work in (self._keep_learning, self._keep_watching):
-            threading.Thread(target=work, daemon=True).start()
+        threading.Thread(target=self._keep_learning, daemon=True).start()
 
     def close(self) -> None:
         """Let a save finish, and see that the file holds every verdict."""
         with self._lock:
             self._is_closed.set()
             self._has_news.set()
-            self._file.refresh()
+            self._file.ensure_saved()
 
     def state(self, queue: str) -> dict[str, Any]:
         with self._lock:
-            self._refresh()
             named = [each.label for each in self._file.verdicts.values() if each.label]
             return {
                 **self._constants,
+                "fix_command": self._fix_command(self._file.path),
                 "queue": queue,
                 "card": self._card(queue, 0),
                 "classes": list(dict.fromkeys([*map(str, self.audit.classes), *named])),
@@ -74,7 +76,6 @@ class Session:
     ) -> dict[str, Any]:
         """Save a verdict, unless the sample has had one since the page showed it."""
         with self._lock:
-            self._refresh()
             label = None if label is None else self._file.class_named(label)
             verdict = Verdict(row, self._file.given[row], label, drop, picked)
             earlier = self._file.verdicts.get(row)
@@ -82,10 +83,10 @@ class Session:
                 self._file.record(verdict)
                 self._authors[row] = tab
                 self._n_skips[row] += not verdict.settled
-                self._move_on({row})
+                self._move_on(row)
             elif _agree(earlier, verdict) and self._authors.get(row) != tab:
                 self._authors.pop(row, None)  # two tabs gave it, so neither takes it back unasked
-            self._histories[tab] = [*(x for x in self._histories[tab] if x.row != row), verdict]
+            self._histories[tab].append(verdict)
             standing = self._file.verdicts[row]
             return self._answer(
                 queue, "saved" if _agree(standing, verdict) else "conflict", standing
@@ -94,7 +95,6 @@ class Session:
     def undo(self, queue: str, tab: str) -> dict[str, Any]:
         """Take back the tab's last verdict, if it still stands. Any other is only named."""
         with self._lock:
-            self._refresh()
             history, verdicts = self._histories[tab], self._file.verdicts
             if not history:
                 last = next((each for each in reversed(verdicts.values()) if each.picked), None)
@@ -113,7 +113,6 @@ class Session:
     def reopen(self, queue: str, row: int, label: str | None, drop: bool) -> dict[str, Any]:
         """Take back a verdict from anywhere, provided that it is the one that the page named."""
         with self._lock:
-            self._refresh()
             standing = self._file.verdicts.get(row)
             if standing is None:
                 return self._answer(queue, "none")
@@ -122,10 +121,12 @@ class Session:
             return self._take_back(standing)
 
     def progress(self) -> dict[str, Any]:
-        with self._lock:
-            self._refresh()
-            verdicts = self._file.verdicts
-        return {**progress_of(verdicts, self._latest), "queues": self._queues.counts(verdicts)}
+        verdicts = self._file.verdicts
+        return {
+            **progress_of(verdicts, self._latest),
+            "queues": self._queues.counts(verdicts),
+            "notices": self._file.notices,
+        }
 
     def _answer(self, queue: str, kind: str, verdict: Verdict | None = None) -> dict[str, Any]:
         """The state, and what has just happened. The page has a sentence for each kind."""
@@ -135,13 +136,17 @@ class Session:
         return {**self.state(queue), "event": event}
 
     def _take_back(self, verdict: Verdict) -> dict[str, Any]:
-        """Erase a verdict, and show its sample again."""
-        self._file.erase(verdict.row)
-        self._authors.pop(verdict.row, None)
-        self._move_on({verdict.row})
+        """Undo a verdict, and show its sample again."""
+        self._file.undo(verdict.row)
+        self._move_on(verdict.row)
         queue, pick = self._queues.home(verdict.row), self._queues.pick(verdict.row)
-        if verdict.picked == RANDOM:
+        skip = self._file.verdicts.get(verdict.row)
+        if skip and skip.picked == verdict.picked:
+            queue = SKIPPED
+        elif verdict.picked == RANDOM:
             queue, pick = LABELLED, replace(pick, picked=RANDOM)
+        if not skip:
+            self._authors.pop(verdict.row, None)
         self._lineups[queue].insert(0, (pick, self._cards.card(pick, self._latest)))
         return self._answer(queue, "undone", verdict)
 
@@ -160,25 +165,15 @@ class Session:
             return self._queues.next_labelled(verdicts)
         if queue != SKIPPED:
             return self._queues.next_in(queue, verdicts)
-        skipped = [row for row, x in verdicts.items() if not x.settled and row not in lined_up]
+        skipped = [row for row in self._queues.skipped(self._file.verdicts) if row not in lined_up]
         if not skipped:
             return None
         return self._queues.pick(min(skipped, key=lambda row: self._n_skips[row]))
 
-    def _refresh(self) -> None:
-        if self._file.refresh():
-            self._move_on({row for row, each in self._file.verdicts.items() if each.settled})
-
-    def _move_on(self, rows: set[int]) -> None:
+    def _move_on(self, row: int) -> None:
         for lineup in self._lineups.values():
-            lineup[:] = [(pick, card) for pick, card in lineup if pick.row not in rows]
+            lineup[:] = [(pick, card) for pick, card in lineup if pick.row != row]
         self._has_news.set()
-
-    def _keep_watching(self) -> None:
-        """Restore the file if it is replaced or renamed, even while no page is open."""
-        while not self._is_closed.wait(_WATCH_EVERY_SECONDS):
-            with self._lock, suppress(InputError, OSError):  # the next request reports these
-                self._refresh()
 
     def _keep_learning(self) -> None:
         while self._has_news.wait() and not self._is_closed.is_set():
@@ -189,9 +184,10 @@ class Session:
         with self._lock:
             verdicts = list(self._file.verdicts.values())
         latest = self.audit.with_verdicts(verdicts)
+        posterior = latest.detection.posterior[: len(latest)]
         # With votes, the label in question is the consensus.
-        labels = latest.posterior.argmax(axis=1) if latest.has_votes else latest.labels
-        self._queues.rank(labels, latest.posterior)
+        labels = np.where(latest.n_votes > 1, posterior.argmax(axis=1), latest.labels)
+        self._queues.rank(labels, posterior)
         self._latest = latest
 
 

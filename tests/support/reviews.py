@@ -93,7 +93,7 @@ def measurements():
 
 
 def write_csv(columns, labels=GIVEN):
-    table = pd.DataFrame({"id": NAMES, **columns, "label": labels})
+    table = pd.DataFrame({"id": NAMES[: len(labels)], **columns, "label": labels})
     table.to_csv("trees.csv", index=False, encoding="utf-8")
     return "trees.csv"
 

@@ -1,15 +1,18 @@
 """Tables in each format, and verdicts on them."""
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import pandas as pd
+import pytest
 
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.correction.verdict_file import VerdictFile
-from sgr_cli.datasets import read_dataset
+from sgr_cli.datasets import read_labels
 from sgr_cli.datasets.options import DataSection
 
 DROP = None
@@ -24,7 +27,7 @@ class Format(NamedTuple):
 
 def read(source, header=True):
     options = DataSection(source=str(source), header=None if header else False)
-    return read_dataset(options, features=False)
+    return read_labels(options)
 
 
 def review(source, said, path="v.csv", header=True):
@@ -32,7 +35,15 @@ def review(source, said, path="v.csv", header=True):
     file = VerdictFile(Path(path), read(source, header))
     for row, label in said.items():
         file.record(Verdict(row, file.given[row], label, label is DROP, "suspect"))
-    file.save()
+    file.ensure_saved()
+
+
+def load_with_datasets(*arguments, **options):
+    """Local files, as Hugging Face's library reads them."""
+    with mock.patch.dict(os.environ, HF_DATASETS_OFFLINE="1", HF_HUB_OFFLINE="1"):
+        datasets = pytest.importorskip("datasets")
+        with mock.patch.object(datasets.config, "HF_HUB_OFFLINE", True):
+            return datasets.load_dataset(*arguments, cache_dir=Path("cache").resolve(), **options)
 
 
 def _write_doccano(frame, path):

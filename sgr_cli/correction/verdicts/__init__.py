@@ -1,9 +1,12 @@
-"""Reading verdicts from files."""
+"""Reading files of verdicts, by which a person settles labels."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+
+import numpy as np
 
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.common.errors import InputError, listing
@@ -14,9 +17,12 @@ from sgr_cli.correction.verdicts.entries import (
     read_entries,
     read_verdict_table,
 )
-from sgr_cli.correction.verdicts.matching import Matcher
+from sgr_cli.correction.verdicts.matching import DISPUTED, GONE, UNKNOWN, Matcher
+from sgr_cli.correction.verdicts.migration import migrate
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.names import AmbiguousName, sample_finder
 
+_MOST_NAMED = 200  # skipped verdicts, for each reason
 log = logging.getLogger(__name__)
 
 
@@ -24,77 +30,109 @@ def read_verdicts(paths: Sequence[Path], dataset: Dataset) -> list[Verdict]:
     """The verdicts on the samples of `dataset`, one for each at most, in the order they came."""
     if not paths:
         return []
-    classes = ClassNames(dataset)
-    files = []
+    classes, files = ClassNames(dataset), []
     for path in dict.fromkeys(paths):
         if not path.is_file():
             raise InputError(f"There is no file {path}. `sgr review` makes a file of verdicts.")
-        files.append(read_entries(read_verdict_table(path), classes))
-    return list(matched_verdicts(files, Matcher(dataset), classes).values())
+        files.append(read_entries(read_verdict_table(path), classes, listed=False))
+    verdicts = placed_verdicts(files, dataset, classes)
+    entries = list(chain(*files))
+    if not any(verdict.settled for verdict in verdicts.values()):
+        refuse_skipped(entries)
+    for notice in notices_of_skipped(entries):
+        log.warning("%s", notice)
+    return list(verdicts.values())
 
 
-def given_labels(dataset: Dataset) -> list[str | None]:
-    names = [*map(str, dataset.classes), None]
-    return [names[code] for code in dataset.labels.tolist()]
+def given_labels(dataset: Dataset) -> list[str]:
+    """With "" for a sample that has no label, or several."""
+    return np.array([*map(str, dataset.classes), ""], object)[dataset.labels].tolist()
 
 
-def matched_verdicts(
-    files: list[list[Entry]], matcher: Matcher, classes: ClassNames
+def placed_verdicts(
+    files: list[list[Entry]], dataset: Dataset, classes: ClassNames
 ) -> dict[int, Verdict]:
-    matcher.match(files)
-    verdicts: dict[int, Verdict] = {}
-    sources: dict[int, Entry] = {}
+    """The verdict on each row. Each entry gets its row, or the reason why it is skipped."""
+    labels, finder = given_labels(dataset), sample_finder(dataset)
     for entries in files:
-        _account_for_gone(entries, matcher.labels)
-        found = [entry for entry in entries if entry.is_verdict and entry.row >= 0]
-        check_new_classes(found, classes)
-        for entry in found:
-            row = entry.row
-            given = matcher.labels[row] if entry.given is None else entry.given
-            verdict = Verdict(row, given or None, entry.label, entry.drop, entry.picked)
-            earlier = verdicts.get(row, verdict)
-            if entry.settled:
-                _check_agreement(sources.setdefault(row, entry), entry, matcher.dataset)
-            kept = earlier if earlier.settled else verdict
-            picked = earlier.picked or verdict.picked
-            verdicts[row] = kept if kept.picked == picked else replace(kept, picked=picked)
-    return verdicts
+        names = [entry.name for entry in entries]
+        try:
+            rows = finder.find_all(names).tolist()
+        except AmbiguousName as error:
+            raise InputError(f"{entries[names.index(error.cell)].place}: {error}") from None
+        for entry, row in zip(entries, rows, strict=True):
+            entry.row = row
+        migrate(entries, dataset, labels)
+    waiting = [entry for entry in chain(*files) if entry.is_verdict and not entry.reason]
+    matcher, by_row = Matcher(dataset, labels, waiting), defaultdict(list)
+    for entry in waiting:
+        matcher.place(entry)
+        if not entry.reason:
+            by_row[entry.row].append(entry)
+    for entries in files:
+        check_new_classes([x for x in entries if x.is_verdict and not x.reason], classes)
+    agreed = {row: _agreeing(entries, dataset) for row, entries in by_row.items()}
+    return {row: _merged(entries, labels[row]) for row, entries in agreed.items() if entries}
 
 
-def _check_agreement(first: Entry, second: Entry, dataset: Dataset) -> None:
-    says = ["drop" if entry.drop else repr(entry.label) for entry in (first, second)]
-    if says[0] != says[1]:
+def notices_of_skipped(entries: list[Entry]) -> list[str]:
+    """A sentence for each file and reason, which names the verdicts."""
+    names = defaultdict(list)
+    for entry in entries:
+        if entry.settled and entry.reason:
+            names[entry.table.path, entry.reason].append(entry.name[:80] or entry.fingerprint)
+    return [
+        f"Verdicts in {path} that are skipped: {len(each):,} ({listing(each, _MOST_NAMED)}). "
+        f"For each, {reason}."
+        for (path, reason), each in names.items()
+    ]
+
+
+def refuse_skipped(entries: list[Entry]) -> None:
+    """For verdicts of which none has found its sample."""
+    skipped = [entry for entry in entries if entry.settled]
+    if not skipped:
+        return
+    first = skipped[0]
+    hint = "Use the data as it was reviewed, with the same options."
+    if first.drop:
+        hint = f"If the data is fixed already, there is nothing to do. Otherwise, u{hint[1:]}"
+    raise InputError(
+        f"No verdict in {first.table.path} applies to this data "
+        f"({listing((entry.name[:80] for entry in skipped), 20)}). For the first, {first.reason}. "
+        f"{hint}"
+    )
+
+
+def is_foreign(entries: list[Entry]) -> bool:
+    """Whether no judged sample is in the data at all."""
+    return all(entry.reason in (GONE, UNKNOWN) for entry in entries if entry.is_verdict)
+
+
+def _agreeing(entries: list[Entry], dataset: Dataset) -> list[Entry]:
+    """The entries on one row, less those that were on other copies and disagree."""
+
+    def outcomes() -> dict[str, Entry]:
+        settled = (entry for entry in entries if entry.settled and not entry.reason)
+        return {"drop" if entry.drop else repr(entry.label): entry for entry in settled}
+
+    if len(outcomes()) > 1:
+        for entry in entries:
+            if entry.is_inherited:
+                entry.skip(DISPUTED)
+    if len(outcomes()) > 1:
+        (one, first), (other, second), *_ = outcomes().items()
         raise InputError(
             f"{first.place} and {second.table.place(second.position)} of {second.table.path} "
-            f"disagree on the sample {dataset.names[first.row][:80]!r}: {says[0]} and {says[1]}. "
+            f"disagree on the sample {dataset.names[first.row][:80]!r}: {one} and {other}. "
             "Change one of them."
         )
+    return [entry for entry in entries if not entry.reason]
 
 
-def _account_for_gone(entries: list[Entry], labels: list[str]) -> None:
-    """Name the verdicts of one file that found no sample, and refuse it if that is most of them."""
-    settled = [entry for entry in entries if entry.settled]
-    gone = [entry for entry in settled if entry.row < 0]
-    if not gone:
-        return
-    path = gone[0].table.path
-    removed = [entry.name[:80] for entry in gone if entry.drop]
-    lost = [entry.name[:80] for entry in gone if not entry.drop]
-    # A fix explains why dropped samples are gone, unless the file shows that there was none.
-    corrections = [x for x in settled if x.row >= 0 and not x.drop and x.label != x.given]
-    may_be_fixed = not lost or any(labels[x.row] == x.label for x in corrections)
-    is_listed = any(entry.fingerprint and not entry.settled for entry in entries)
-    is_foreign = is_listed and all(entry.row < 0 for entry in entries)
-    if is_foreign or len(lost if may_be_fixed else gone) > len(settled) - len(gone):
-        raise InputError(
-            f"The samples of {len(gone):,} of the {len(settled):,} verdicts in {path} are gone "
-            f"({listing(lost + removed, 3)}). Probably it was made for other data or with another "
-            "--label, or columns were added, renamed or edited since. Use the data as it was "
-            "reviewed."
-        )
-    for names, which in [
-        (lost, "Verdicts in %s that are not applied, since their sample is gone or has changed"),
-        (removed, "Drops in %s whose sample is gone already, or has changed"),
-    ]:
-        if names:
-            log.warning("%s: %d (%s).", which % path, len(names), listing(names, 20))
+def _merged(entries: list[Entry], label: str) -> Verdict:
+    """The first verdict that is no skip, with the first reason why its sample was picked."""
+    entry = next((each for each in entries if each.settled), entries[-1])
+    given = label if entry.given is None else entry.given
+    picked = next((each.picked for each in entries if each.picked), "")
+    return Verdict(entry.row, given or None, entry.label, entry.drop, picked)

@@ -15,13 +15,14 @@ from pydantic import PositiveInt, TypeAdapter, ValidationError
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import unescape_cell
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.fingerprints import LOOK_ALIKES
 from sgr_cli.datasets.formats import Table, key, read_table
 from sgr_cli.datasets.labels import BLANKS, NO, YES
 from sgr_cli.datasets.names import AmbiguousName, Loose, NameFinder, is_number, loose
 
 COLUMNS = ["sample", "label", "drop", "picked", "given", "review_step", "fingerprint", "identical"]
 REQUIRED = COLUMNS[:2]
-_FINGERPRINT = re.compile(r"(f[0-9a-f]{12})?")
+_FINGERPRINT = re.compile(r"(f[0-9a-f]{12}|g[0-9a-f]{24})?")
 _LABEL_COUNTS = TypeAdapter(dict[str, PositiveInt])
 # No spreadsheet makes 1.10 of 1.1 or 007 of 7, so these mean what they say.
 _LITERAL_NUMBER = re.compile(r"'(-?[\d.,]+)|(0\d+|\d+\.\d*[1-9]0+)")
@@ -43,8 +44,11 @@ class Entry:
     suggested: str | None
     step: int | None
     fingerprint: str
-    identical: Counter[str] | None  # the labels of identical samples, if the file has that column
+    identical: Counter[str] | None = None  # the labels of identical samples, if the file says
+    had_look_alikes: bool = False  # some of those differed in an id or in late digits
     row: int = -1  # of its sample in the data, once that is found
+    is_inherited: bool = False  # by the only copy that is left
+    reason: str = ""  # why it is skipped
 
     @property
     def settled(self) -> bool:
@@ -59,8 +63,11 @@ class Entry:
         return place_in(self.table, self.position)
 
     def fits(self, label: str) -> bool:
-        """Whether this is the label that was judged, or one that a fix has given since."""
-        return self.given is None or label in (self.given, self.label, self.suggested)
+        """Whether this is the label that was judged, or the verdict's own."""
+        return self.given is None or label in (self.given, self.label)
+
+    def skip(self, reason: str) -> None:
+        self.row, self.reason = -1, reason
 
 
 class ClassNames:
@@ -103,8 +110,12 @@ def read_verdict_table(path: Path) -> Table | None:
     return read_table(path, REQUIRED, allow_empty=True, quiet=True)
 
 
-def read_entries(table: Table | None, classes: ClassNames) -> list[Entry]:
-    """In the order of the verdicts. Those that were typed come after those with a number."""
+def read_entries(table: Table | None, classes: ClassNames, listed: bool = True) -> list[Entry]:
+    """In the order of the verdicts. Those that were typed come after those with a number.
+
+    Without `listed`, an audit's rows that hold no verdict are passed over, unless they are needed
+    to check a file of an older format.
+    """
     if table is None:
         return []
     cells = _cells(table)
@@ -119,6 +130,8 @@ def read_entries(table: Table | None, classes: ClassNames) -> list[Entry]:
     columns = [cells.get(name, repeat("")) for name in [*COLUMNS, "suggested"]]
     for position, row in enumerate(zip(*columns, strict=False)):
         name, label, drop, picked, given, step, fingerprint, identical, suggested = row
+        if not (listed or label or drop or picked) and fingerprint.startswith("g"):
+            continue
         drop, fingerprint = drop.lower(), fingerprint.lower()
         if drop not in YES and drop not in NO:
             raise InputError(
@@ -145,12 +158,12 @@ def read_entries(table: Table | None, classes: ClassNames) -> list[Entry]:
             suggested=class_of[suggested],
             step=int(number[0]) if number else None,
             fingerprint=fingerprint,
-            identical=None,
         )
         if entry.settled and not name and not fingerprint:
             raise InputError(f"{entry.place} has a verdict and no sample. Name the sample.")
-        if entry.is_verdict and fingerprint and "identical" in cells:
-            entry.identical = _label_counts(identical, entry, classes)
+        if fingerprint and "identical" in cells:
+            entry.had_look_alikes = identical.startswith(LOOK_ALIKES)
+            entry.identical = _label_counts(identical.removeprefix(LOOK_ALIKES), entry, classes)
         entries.append(entry)
     return sorted(entries, key=lambda entry: (entry.step is None, entry.step))
 

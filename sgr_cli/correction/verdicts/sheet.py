@@ -42,10 +42,21 @@ class Sheet:
     def get(self, position: int) -> dict[str, str]:
         return {name: self._rows[position][self._columns[name]] for name in COLUMNS}
 
+    def without_verdict(self, position: int) -> dict[str, str]:
+        """The cells to blank: all, unless the row also holds something else, such as a note."""
+        n_others = sum(map(bool, self._rows[position])) - sum(
+            map(bool, self.get(position).values())
+        )
+        return dict.fromkeys(
+            ["label", "drop", "picked", "review_step"] if n_others else COLUMNS, ""
+        )
+
     def set(self, position: int, values: dict[str, str]) -> None:
+        """A row that is left blank is not written."""
+        cells = self._rows[position]
         for name, value in values.items():
-            self._rows[position][self._columns[name]] = value
-        self._lines[position] = self._line(self._rows[position])
+            cells[self._columns[name]] = value
+        self._lines[position] = self._line(cells) if any(cells) else ""
 
     def to_bytes(self) -> bytes:
         text = "".join(self._lines)

@@ -246,10 +246,10 @@ def _has_formulas(content: bytes) -> bool:
 
 def _ask_to_recalculate(parts: dict[str, bytes]) -> None:
     """The program that opens the file is to calculate anew, in an order that it finds itself."""
-    if not any(_has_formulas(content) for name, content in parts.items() if "sheets/" in name):
-        return
     parts.pop("xl/calcChain.xml", None)
     for part in ("[Content_Types].xml", links_part(BOOK)):
         parts[part] = re.sub(rb"<[^<>]*calcChain\.xml[^<>]*/>", b"", parts[part])
+    if not any(_has_formulas(content) for name, content in parts.items() if "sheets/" in name):
+        return
     book = re.sub(rb' fullCalcOnLoad="\w*"', b"", parts[BOOK])
     parts[BOOK] = re.sub(rb"<(\w+:)?calcPr", rb'\g<0> fullCalcOnLoad="1"', book)

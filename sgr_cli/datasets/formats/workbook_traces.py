@@ -78,7 +78,7 @@ def _words(texts: Iterable[str]) -> set[str]:
 
 def _text_of(cell: str, strings: dict[int, str]) -> str:
     if attribute(cell, "t") == "s":
-        return unescape(strings.get(int(inner(cell, "v")), ""))
+        return unescape(strings.get(int(inner(cell, "v") or -1), ""))
     return unescape(inner(cell, "v") or inner(cell, "t"))
 
 

@@ -10,7 +10,6 @@ const PICKS = {
   several: "Several labels",
 };
 const KEYS = { given: "K", suggested: "A", further: "B" };
-const MOST_ANNOTATORS = 5; // named for each label
 const MOST_COLUMNS_WITHOUT_TABLE = 3;
 
 let loaded = new Map(); // the pictures of the card that comes next, by address
@@ -77,37 +76,37 @@ function remarks(card) {
   if (card.several) lines.push(phrase`Its labels are ${card.several}. A class replaces them all, and Skip leaves them.`);
   if (card.copy_of !== null) lines.push(phrase`It is a near copy of sample ${card.copy_of}.`);
   if (card.is_leaked) lines.push(phrase`It repeats a training sample, which flatters a model that is tested on it.`);
-  if (card.votes.length) lines.push(votes(card.votes));
+  if (card.votes.length) lines.push(votes(card));
   return lines;
 }
 
-function votes(tallies) {
+function votes({ votes: tallies, is_tie: isTie }) {
   const total = tallies.reduce((sum, { annotators }) => sum + annotators.length, 0);
   const tally = ({ label, annotators }) => {
-    const names = annotators.slice(0, MOST_ANNOTATORS).map(({ name, accuracy }, i) =>
+    const names = annotators.map(({ name, accuracy }, i) =>
       phrase`${i ? ", " : "by "}${name} (${percent(accuracy)})`);
-    if (annotators.length > names.length) names.push(", …");
     return element("span", { className: "vote" },
       element("b", {}, phrase`${label} ×${String(annotators.length)} `),
       element("span", { className: "quiet", title: "The annotators, each with their estimated accuracy" }, ...names));
   };
-  return element("p", { id: "votes", className: "votes" }, `${counted(total, "vote")}:`, ...tallies.map(tally));
+  return element("p", { id: "votes", className: "votes" }, `${counted(total, "vote")}${isTie ? ", a tie" : ""}:`,
+    ...tallies.map(tally));
 }
 
-const percent = (chance) => `${chance < 0.01 ? "<1" : chance > 0.99 ? ">99" : Math.round(100 * chance)}%`;
+const percent = (share) => `${share < 0.01 ? "<1" : share > 0.99 ? ">99" : Math.round(100 * share)}%`;
 
 // The verdicts to choose from. One without a label drops the sample.
 
-function choiceButton({ role, action, label, chance }, judge) {
+function choiceButton({ role, action, label, probability }, judge) {
   const verdict = label === null ? { drop: true } : { label };
   const button = element("button", { id: role, className: role, onclick: () => judge(verdict) },
     element("kbd", {}, KEYS[role]),
     element("span", { className: "action" }, action),
     element("b", {}, label === null ? "Drop it" : phrase`${label}`));
-  if (chance !== null) {
+  if (probability !== null) {
     button.append(
-      element("span", { className: "chance", title: "The estimated chance that this label is right" }, percent(chance)),
-      element("progress", { value: chance, ariaHidden: "true" }));
+      element("span", { className: "probability", title: "The audit's estimate, which can be wrong" }, percent(probability)),
+      element("progress", { value: probability, ariaHidden: "true" }));
   }
   return button;
 }

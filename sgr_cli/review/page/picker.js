@@ -24,7 +24,8 @@ export function listClasses(names) {
   const option = (label, text, i) => element("li", { id: `match-${i}`, role: "option", onclick: () => choose(label) }, text);
   const options = matches.map((name, i) => option(name, phrase`${name}`, i));
   if (typed && !matches.some((name) => name.toLowerCase() === typed.toLowerCase())) {
-    options.push(option(typed, phrase`New class “${typed}”`, "new"));
+    // It comes first, so that Enter never takes a longer name for what was typed.
+    options.unshift(option(typed, phrase`New class “${typed}”`, "new"));
   }
   $("matches").replaceChildren(...options);
   select(typed ? options[0] : null);

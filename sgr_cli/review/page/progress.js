@@ -10,15 +10,16 @@ export const QUEUES = {
   skipped: "Skipped",
 };
 const N_LATEST = 20;
-const FEWEST_DRAWS = 10; // for one figure to mean more than its interval
 
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
-export function showProgress(progress) {
-  const { latest, remaining } = progress;
-  $("reviewed").textContent = number(progress.reviewed);
-  $("total").textContent = `of ${number(progress.total)}`;
-  $("bar").value = progress.reviewed / progress.total;
+export function showProgress({ progress, n_draws: nDraws }) {
+  const { latest, measured, queues } = progress;
+  const done = nDraws ? (measured?.n_draws ?? 0) - (measured?.n_skipped ?? 0) : progress.reviewed;
+  const total = nDraws ? done + queues.labelled + queues.skipped : progress.total;
+  $("reviewed").textContent = number(done);
+  $("total").textContent = `of ${nDraws ? counted(total, "random draw") : number(total)}`;
+  $("bar").value = done / Math.max(total, 1);
   $("counts").textContent = outcomes(progress);
   $("dots").replaceChildren(...Array.from({ length: N_LATEST }, (_, i) =>
     element("span", { className: i >= latest.length ? "" : latest[i] ? "corrected" : "kept" })));
@@ -26,26 +27,34 @@ export function showProgress(progress) {
   $("latest").textContent = latest.length
     ? `${counted(corrections, "correction")} in the last ${latest.length}.`
     : "None yet.";
-  const isEstimated = remaining?.n_draws >= FEWEST_DRAWS;
-  $("share").textContent = isEstimated ? percent(remaining.share) : "?";
-  $("count").textContent = isEstimated ? `about ${number(Math.round(remaining.share * remaining.n_labels))}` : "";
-  $("interval").textContent = remaining
-    ? `95% interval: ${percent(remaining.low)} to ${percent(remaining.high)}, from ` +
-      `${counted(remaining.n_draws, "random draw")}.` +
-      (remaining.n_skipped ? ` Skipping ${number(remaining.n_skipped)} of them has widened it.` : "")
-    : "Every fourth sample is drawn at random. The estimate starts with the first of those.";
-  $("obstacle").textContent = progress.caution;
-  $("obstacle").hidden = !progress.caution;
+  showShare(measured, "delivered", ["delivered", "delivered-count", "delivered-interval"]);
+  showShare(measured, "remaining", ["share", "count", "interval"]);
+  if (!measured && !nDraws) $("interval").textContent += " Every fourth sample is one.";
+  for (const [id, text] of [["caution", progress.caution], ["notices", progress.notices.join("\n")]]) {
+    if ($(id).textContent !== text) $(id).textContent = text;
+    $(id).hidden = !text;
+  }
   const isJudged = progress.doubtful !== null;
   $("doubtful").textContent = isJudged ? number(progress.doubtful) : "?";
-  $("doubt").textContent = isJudged ? "The other samples speak more for another class." : "The audit cannot tell.";
+  $("doubt").textContent = isJudged ? "They disagree with similar samples. Others may be wrong too." : "The audit cannot tell.";
 }
 
-export function showTabs(counts, queue, open) {
+function showShare(measured, which, ids) {
+  const [figure, count, interval] = ids.map($);
+  const { estimate = null, low, high, n_labels: nLabels } = measured?.[which] ?? {};
+  figure.textContent = estimate === null ? "?" : percent(estimate);
+  count.textContent = estimate === null ? "" : `about ${number(Math.round(estimate * nLabels))}`;
+  interval.textContent = measured
+    ? `95% interval: ${percent(low)} to ${percent(high)}, from ${counted(measured.n_draws, "random draw")}.` +
+      (measured.n_skipped ? ` Skipping ${number(measured.n_skipped)} of them has widened it.` : "")
+    : "Unknown until random draws measure it.";
+}
+
+export function showTabs({ progress: { queues: counts }, queue, n_draws: nDraws }, open) {
   const names = Object.keys(QUEUES).filter((name) => name === "labelled" || name === queue || counts[name]);
   const tab = (name) =>
     element("button", { ariaPressed: String(name === queue), onclick: () => open(name) },
-      `${QUEUES[name]} (${number(counts[name])})`);
+      `${nDraws && name === "labelled" ? "Random draws" : QUEUES[name]} (${number(counts[name] ?? 0)})`);
   const tabs = element("nav", { id: "queues", ariaLabel: "Queues", hidden: names.length < 2 }, ...names.map(tab));
   if (!tabs.isEqualNode($("queues"))) $("queues").replaceWith(tabs); // which takes the focus away
 }
@@ -56,10 +65,11 @@ function outcomes({ kept, relabelled, dropped }) {
 
 export function showClosing(place, { progress, layout, fix_command: command }) {
   const unseen = layout.has_votes
-    ? "The samples that you have not reviewed get their consensus."
+    ? "Samples with several votes that you have not reviewed get their consensus."
     : "Add --accept-flagged to also change the flagged labels that you have not seen.";
   place.querySelector(".closing").replaceChildren(
-    element("p", {}, `${counted(progress.reviewed, "sample")} reviewed: ${outcomes(progress)} ${progress.sentence}`),
+    element("p", {}, `${counted(progress.reviewed, "sample")} reviewed: ${outcomes(progress)}`),
+    ...progress.sentences.map((sentence) => element("p", { className: "measured" }, sentence)),
     element("p", {}, "Stop the review with Ctrl-C in its terminal. This command writes the corrected data:"),
     element("pre", { textContent: command }),
     element("p", { className: "quiet" }, unseen));

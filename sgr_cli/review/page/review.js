@@ -9,7 +9,8 @@ const GONE =
   "The review has stopped, so nothing more can be saved here. Every earlier verdict is on disk. " +
   "To go on, run the same sgr review command and open the address that it prints.";
 const CHECK_EVERY_MS = 3000;
-const DOUBLE_CLICK_MS = 250;
+const DOUBLE_CLICK_MS = 500;
+const DOUBLE_CLICK_PIXELS = 8;
 
 // The name under which the server keeps this tab's verdicts, for undo. A copied tab gets its own.
 if (performance.getEntriesByType("navigation")[0]?.type !== "reload") sessionStorage.tab = crypto.randomUUID();
@@ -20,6 +21,7 @@ let lastChange = Promise.resolve();
 let nWaiting = 0; // changes that have been asked for, and are not yet on show
 let shownAt = 0;
 let pressedAt = 0; // of the latest key or click, which a busy browser may deliver late
+let lastClick = null;
 
 // Talking to the server
 
@@ -69,8 +71,8 @@ async function check() {
   if (!progress || before !== lastChange) return;
   if (!$("problem").textContent.startsWith("Not saved")) showProblem("");
   state.progress = progress;
-  showProgress(progress);
-  showTabs(progress.queues, queue, openQueue);
+  showProgress(state);
+  showTabs(state, openQueue);
 }
 
 // A verdict counts only for a sample that was on show when its key was pressed.
@@ -100,7 +102,6 @@ function show(answer) {
   document.title = `${state.source} · sgr review`;
   showProblem("");
   $("source").replaceChildren(phrase`${state.source}`);
-  $("wrong").textContent = state.layout.has_votes ? "Wrong majorities left" : "Wrong labels left";
   $("work").hidden = false;
   $("card").hidden = !state.card;
   $("empty").hidden = Boolean(state.card);
@@ -112,8 +113,8 @@ function show(answer) {
     tell(state.event);
     $("card").scrollIntoView();
   }
-  showProgress(state.progress);
-  showTabs(state.progress.queues, queue, openQueue);
+  showProgress(state);
+  showTabs(state, openQueue);
   requestAnimationFrame(() => setTimeout(prepareNext)); // once this sample has been drawn
 }
 
@@ -186,7 +187,11 @@ addEventListener("keydown", (event) => {
 addEventListener("click", (event) => {
   if (!event.detail) return; // a key, not the mouse
   // The second click of a double click would judge a sample that has not been seen.
-  if (event.detail > 1 && event.timeStamp - pressedAt < DOUBLE_CLICK_MS) event.stopPropagation();
+  const isSecond = event.detail > 1 || (lastClick && event.timeStamp - lastClick.timeStamp < DOUBLE_CLICK_MS &&
+    Math.hypot(event.clientX - lastClick.clientX, event.clientY - lastClick.clientY) < DOUBLE_CLICK_PIXELS);
+  if (isSecond) event.stopPropagation();
+  if (isSecond && event.target.closest("main button")) $("early").hidden = false;
+  lastClick = event;
   pressedAt = event.timeStamp;
   event.target.closest("button")?.blur(); // or Space, meant to scroll, would press it again
 }, true);
