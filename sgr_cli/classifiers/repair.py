@@ -1,23 +1,23 @@
-"""A classifier that first repairs its training labels."""
+"""The vote: a classifier that is the audit's own model."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
 from sgr_cli.classifiers.base import ScoringClassifier
+from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.detection import Evidence, detect
-
-_MOST_TABLE_COLUMNS = 150
 
 
 class RepairedSGRC(ScoringClassifier):
     """The vote: the training samples, weighed by the audit, vote on a query. It runs no SGRC.
 
     It runs the detector of `audit_labels`. It has no parameters, and needs neither clean labels
-    nor the noise rate. Bring images, text and embeddings to unit length first. Other rows of up to
-    150 columns are taken for a table, whose columns should be on one scale.
+    nor the noise rate. Bring images, text and embeddings to unit length first, and a table's
+    columns to one scale.
 
     Attributes
     ----------
@@ -45,14 +45,34 @@ class RepairedSGRC(ScoringClassifier):
     0
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Judge the labels. Samples with the same value in `groups` never vouch for each other."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        reviewed: Mapping[int, Any] | None = None,
+        is_table: bool | None = None,
+    ) -> Self:
+        """Judge the labels. Samples with the same value in `groups` never vouch for each other.
+
+        `reviewed` holds true labels by row position. `is_table` says that the columns are
+        measurements, and not pixels, words or an embedding. By default the audit's rule decides.
+        """
         rows, labels = self._training_set(X, y)
         if groups is not None:
             check_consistent_length(rows, groups)
             groups = np.unique(groups, return_inverse=True)[1]
-        evidence = Evidence(labels, len(self.classes_))
-        found = detect(rows, evidence, is_table=_is_table(rows), groups=groups)
+        verdicts = {}
+        if reviewed:
+            given = self.classes_[labels]
+            self.classes_, codes = np.unique([*given, *reviewed.values()], return_inverse=True)
+            labels, truths = np.split(codes, [len(rows)])
+            verdicts = dict(zip(reviewed, truths.tolist(), strict=True))
+        if is_table is None:
+            is_table = Dataset(rows, labels).is_tabular
+        evidence = Evidence(labels, len(self.classes_)).with_verdicts(verdicts, dropped=[])
+        found = detect(rows, evidence, is_table=is_table, groups=groups)
         self._detection = found
         self.label_scores_ = found.scores
         self.suggested_labels_ = self.classes_[found.suggested]
@@ -61,15 +81,9 @@ class RepairedSGRC(ScoringClassifier):
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The chance of each true class (n_queries, n_classes), in the order of `classes_`."""
+        """The probability of each true class (n_queries, n_classes), in the order of `classes_`."""
         queries = self._queries(X)
         return self._detection.chances_of(queries)
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
         return self.predict_proba(X)
-
-
-def _is_table(rows: np.ndarray) -> bool:
-    lengths = np.linalg.norm(rows, axis=1)
-    has_unit_rows = np.allclose(lengths[lengths > 0], 1, atol=1e-3)
-    return rows.shape[1] <= _MOST_TABLE_COLUMNS and not has_unit_rows

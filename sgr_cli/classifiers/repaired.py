@@ -1,41 +1,57 @@
-"""Any classifier, trained on the labels that the vote has repaired."""
+"""Any classifier, trained on the samples and labels that an audit chooses."""
 
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
+import joblib
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_consistent_length, column_or_1d, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from sgr_cli.classifiers import estimators
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.coding import SGRC
-from sgr_cli.classifiers.repair import RepairedSGRC
 from sgr_cli.common.errors import InputError
+from sgr_cli.datasets.dataset import Dataset
 
 
 class RepairedClassifier(ScoringClassifier):
-    """Replaces the training labels that the audit's detector flags, and trains a classifier.
+    """Audits the training labels, and trains a classifier on the samples that pass.
 
-    A class that would lose all its samples keeps them.
+    Flagged labels are replaced, and samples whose labels are probably wrong are left out, as the
+    audit's `train_on` says. Unlabelled samples are never trained on. The samples may be anything
+    that `audit_labels` takes, and they reach the estimator unchanged.
 
     Parameters
     ----------
     estimator : classifier, optional
-        What is trained on the repaired labels. The default is `SGRC()`.
+        What is trained. It may be a pipeline. The default is `SGRC()`.
+    leave_out : bool, default True
+        False only replaces the flagged labels, and trains on every labelled sample.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels seen in `fit`, sorted.
+        The labels that it was trained on, sorted.
     n_features_in_ : int
-        The number of features seen in `fit`.
+        The number of features seen in `fit`, if the estimator counts them.
     estimator_ : classifier
         The trained copy of `estimator`.
     label_scores_ : ndarray of shape (n_samples,)
         How suspect each given label is, from 0 to 1.
     suggested_labels_ : ndarray of shape (n_samples,)
-        The labels that it was trained on.
+        The labels after the repair. A class that would lose all its samples to flags keeps them.
+    train_on_ : ndarray of bool, of shape (n_samples,)
+        Which samples it was trained on.
 
     Examples
     --------
@@ -48,55 +64,187 @@ class RepairedClassifier(ScoringClassifier):
     [0]
     """
 
-    def __init__(self, estimator: Any = None) -> None:
+    def __init__(self, estimator: Any = None, leave_out: bool = True) -> None:
         self.estimator = estimator
+        self.leave_out = leave_out
 
     def check_params(self) -> None:
         if not estimators.classifies(self._inner()):
             raise InputError("estimator must be a classifier, such as {type: sgrc} in a config.")
+        if not isinstance(self.leave_out, bool | np.bool_):
+            raise InputError(f"leave_out must be true or false, not {self.leave_out!r}.")
         estimators.check_params(self._inner())
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Repair the labels of the samples (n_samples, n_features), and train on them.
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        reviewed: Mapping[int, Any] | ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        **audit_options: Any,
+    ) -> Self:
+        """Audit the labels, and train the estimator.
 
-        Samples of one of the `groups` never vouch for each other.
+        Parameters
+        ----------
+        X, y, groups
+            As for `audit_labels`.
+        reviewed : dict or array of shape (n_samples,), optional
+            The true labels of samples that a person has checked: a dict by row position, or a
+            label for each sample, with None or NaN for the unchecked. Cross-validation needs the
+            array, since it cannot cut a dict into folds.
+        sample_weight : array of shape (n_samples,), optional
+            Goes to the estimator, or to the last step of a pipeline.
+        **audit_options
+            Any other argument of `audit_labels`, such as `keep`, `unlabelled` or `features`.
         """
         self.check_params()
-        rows, labels = self._training_set(X, y)
-        groups = None if groups is None else np.asarray(groups)
-        group_names = None if groups is None else tuple(groups)
-        scores, suggested = _repair(rows.tobytes(), tuple(labels), group_names)
-        repaired = suggested.copy()
-        while len(lost := np.setdiff1d(labels, repaired)):
-            repaired = np.where(np.isin(labels, lost), labels, repaired)
-        self.label_scores_, self.suggested_labels_ = scores.copy(), self.classes_[repaired]
-        self.estimator_ = estimators.fit(self._inner(), rows, self.suggested_labels_, groups)
+        if not isinstance(X, Dataset):
+            X, y = indexable(X, y)
+        samples, sample_weight = indexable(
+            X.samples if isinstance(X, Dataset) else X, sample_weight
+        )
+        if getattr(y, "ndim", 1) == 2:  # scikit-learn takes one column, and warns
+            y = column_or_1d(y, warn=True)
+        model, extras = clone(self._inner()), {}
+        if sample_weight is not None:
+            extras[_weight_parameter(model)] = sample_weight
+        if groups is not None and has_fit_parameter(model, "groups"):
+            extras["groups"] = groups
+
+        verdicts = _by_position(reviewed, samples)
+        repair = _repair(X, y, groups=groups, reviewed=verdicts, **audit_options)
+        self.label_scores_, self.suggested_labels_ = repair.scores.copy(), repair.labels.copy()
+        self.train_on_ = (repair.train_on if self.leave_out else repair.is_usable).copy()
+        self._marks_of_none = [] if y is None else pd.Series(y)[repair.is_unlabelled].unique()
+        rows = np.flatnonzero(self.train_on_)
+        extras = {name: np.asarray(values)[rows] for name, values in extras.items()}
+        model.fit(_take(samples, rows), self.suggested_labels_[rows], **extras)
+        self.estimator_, self.classes_ = model, np.unique(self.suggested_labels_[rows])
         return self
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        queries = self._queries(X)
-        return np.ravel(self.estimator_.predict(queries))
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return self.estimator_.feature_names_in_
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.ravel(self._fitted().predict(X))
 
     @available_if(lambda self: hasattr(self._inner(), "predict_proba"))
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The estimator's chance of each class (n_queries, n_classes), if it gives chances."""
-        queries = self._queries(X)
-        return self.estimator_.predict_proba(queries)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The estimator's probability of each class (n_queries, n_classes), if it gives any."""
+        return self._fitted().predict_proba(X)
 
-    def class_scores(self, X: ArrayLike) -> np.ndarray:
-        queries = self._queries(X)
-        predicted, scores = estimators.class_scores(self.estimator_, queries)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The estimator's own, or else one that is made of its probabilities or predictions."""
+        if hasattr(self._fitted(), "decision_function"):
+            return self.estimator_.decision_function(X)
+        return super().decision_function(X)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy on the samples that have a label."""
+        check_consistent_length(X, y, sample_weight)
+        predicted, labels = self.predict(X), pd.Series(np.ravel(np.asarray(y, object)))
+        has_label = (labels.notna() & ~labels.isin(self._marks_of_none)).to_numpy()
+        weights = None if sample_weight is None else np.asarray(sample_weight)[has_label]
+        is_right = labels[has_label].to_numpy() == predicted[has_label]
+        return float(np.average(is_right, weights=weights))
+
+    def class_scores(self, X: Any) -> np.ndarray:
+        predicted, scores = estimators.class_scores(self._fitted(), X)
         if scores is None or (self.classes_[scores.argmax(axis=1)] != predicted).any():
             return (predicted[:, None] == self.classes_).astype(float)
         return scores
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if estimators.classifies(self._inner()):
+            # A matrix of distances would need its columns left out along with its rows.
+            tags.input_tags = replace(get_tags(self._inner()).input_tags, pairwise=False)
+        return tags
+
     def _inner(self) -> Any:
         return SGRC() if self.estimator is None else self.estimator
 
+    def _fitted(self) -> Any:
+        check_is_fitted(self, "estimator_")
+        return self.estimator_
 
-@lru_cache(maxsize=1)  # the settings of a grid repair the same labels, one after another
-def _repair(
-    rows: bytes, labels: tuple[int, ...], groups: tuple[Any, ...] | None
-) -> tuple[np.ndarray, np.ndarray]:
-    vote = RepairedSGRC().fit(np.frombuffer(rows).reshape(len(labels), -1).copy(), labels, groups)
-    return vote.label_scores_, vote.suggested_labels_
+
+@dataclass(frozen=True)
+class _Repair:
+    scores: np.ndarray
+    labels: np.ndarray
+    is_unlabelled: np.ndarray
+    is_usable: np.ndarray  # it has a label or a verdict, and is not held out
+    train_on: np.ndarray
+
+
+def _repair(X: Any, y: Any, **options: Any) -> _Repair:
+    """The settings of a grid repair the same folds again and again, so the last few are kept."""
+    kept = _kept_under(joblib.hash([X, y, options]))
+    if not kept:
+        kept.append(_audited(X, y, **options))
+    return kept[0]
+
+
+@lru_cache(maxsize=10)
+def _kept_under(digest: str) -> list[_Repair]:
+    return []
+
+
+def _audited(X: Any, y: Any, **options: Any) -> _Repair:
+    from sgr_cli.audit.auditing import audit_labels  # late, so that other studies start no slower
+
+    audit = audit_labels(X, y, **options)
+    if -1 in audit.classes[len(audit.dataset.classes) :].tolist():
+        raise InputError("reviewed holds -1, which is no class of y. Use None for the unchecked.")
+    given = audit.labels
+    labels = np.where(audit.flagged | (given < 0), audit.detection.alternative[: len(audit)], given)
+    if audit.has_votes:
+        labels = np.where(given < 0, labels, pd.Index(audit.classes).get_indexer(audit.consensus))
+    is_usable = (given >= 0) | audit.reviewed
+    if audit.dataset.splits is not None:
+        is_usable &= audit.dataset.splits == "train"
+    is_open = is_usable & ~audit.reviewed
+    while len(lost := np.setdiff1d(given[is_open], labels[audit.train_on])):
+        labels = np.where(is_open & np.isin(given, lost), given, labels)
+    return _Repair(audit.scores, audit.classes[labels], given < 0, is_usable, audit.train_on)
+
+
+def _by_position(reviewed: Any, samples: Any) -> Any:
+    """Verdicts as `audit_labels` takes them."""
+    if reviewed is None or isinstance(reviewed, Mapping):
+        return reviewed
+    n_samples = samples.shape[0] if hasattr(samples, "shape") else len(samples)
+    if np.shape(reviewed) != (n_samples,):
+        raise InputError(
+            "reviewed must be a dict by row position, or hold an entry for each of the "
+            f"{n_samples:,} samples, with None for the unchecked."
+        )
+    # Blanks have made floats of whole numbers.
+    return pd.Series(reviewed).reset_index(drop=True).dropna().convert_dtypes().to_dict()
+
+
+def _weight_parameter(model: Any) -> str:
+    """The name under which the model's `fit` takes sample weights."""
+    if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last = model.steps[-1]
+        return f"{name}__{_weight_parameter(last)}"
+    taken = inspect.signature(model.fit).parameters.values()
+    if not any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in taken):
+        raise InputError(f"{type(model).__name__} takes no sample_weight.")
+    return "sample_weight"
+
+
+def _take(samples: Any, rows: np.ndarray) -> Any:
+    """These samples, in the kind of container that they came in."""
+    if isinstance(samples, list | tuple):
+        return [samples[row] for row in rows]
+    return samples.iloc[rows] if hasattr(samples, "iloc") else samples[rows]
