@@ -101,8 +101,9 @@ def test_one_split_or_equal_differences_prove_nothing():
 
 def test_repeating_a_fixed_split_does_not_enlarge_its_test_set():
     a, b = np.full(500, 0.22), np.full(500, 0.2)
-    assert paired_test(a, b, 1000, 100, 0.2, Design(fixed_split=True)).p_value > 0.5
-    assert paired_test(a, b, 1000, 10_000, 0.2, Design(fixed_split=True)).p_value < 0.01
+    design = Design(fixed_split=True, trained_share=0.5)
+    assert paired_test(a, b, 1000, 100, 0.2, design).p_value > 0.5
+    assert paired_test(a, b, 1000, 10_000, 0.2, design).p_value < 0.01
 
 
 def test_groups_and_rare_classes_leave_fewer_independent_samples():

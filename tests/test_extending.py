@@ -18,11 +18,6 @@ def keep_only(*names):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def as_shipped():
-    keep_only("manifest.json", *csv_bytes())
-
-
-@pytest.mark.parametrize("is_shipped", [False, True])
 @pytest.mark.parametrize(
     ("more", "total"),
     [
@@ -36,9 +31,7 @@ def as_shipped():
         ("methods={a: {type: svm, C: [1, 10]}, b: {type: src}, group_lasso: {}, sgrc: {}}", 48),
     ],
 )
-def test_a_larger_study_computes_only_what_is_new(sgr, finished, more, total, is_shipped):
-    if is_shipped:
-        as_shipped()
+def test_a_larger_study_computes_only_what_is_new(sgr, finished, more, total):
     said = sgr("run", finished, "--set", more, "--dry-run")
     assert f"48 of {total} trials would be reused" in said.out
     sgr("run", finished, "--set", more)
@@ -46,7 +39,7 @@ def test_a_larger_study_computes_only_what_is_new(sgr, finished, more, total, is
     assert csv_bytes() == plain_bytes(sgr, finished, "--set", more)
 
 
-def test_shipped_trials_keep_their_validation_and_detection(sgr, study):
+def test_saved_trials_keep_their_validation_and_detection(sgr, study):
     changes = [
         "selection=validation",
         "metric=macro_f1",
@@ -55,7 +48,6 @@ def test_shipped_trials_keep_their_validation_and_detection(sgr, study):
         "noise={kind: matrix, matrix: [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [.3, 0, 0, .7]]}",
     ]
     sgr("run", study, *sets(*changes))
-    as_shipped()
     sgr("run", study, *sets(*changes, "splits.count=4"))
     assert manifest()["trials_reused"] == 18
     assert csv_bytes() == plain_bytes(sgr, study, *sets(*changes, "splits.count=4"))
@@ -88,7 +80,7 @@ def test_another_selection_gives_the_bytes_of_a_plain_run(sgr, study, first, sec
         ("methods.sgrc.clip=0.1", "lacks sgrc with", 36),
         ("seed=1", "seed was 0 and is now 1", 0),
         ("features.whiten=true", "features.whiten", 0),
-        ("noise.kind=pair", "noise.kind was uniform and is now pair", 0),
+        ("noise.kind=pair", "noise.kind was uniform and is now pair", 24),
         ("splits.train_per_class=6", "train_per_class", 0),
         ("splits.test_per_class=2", "test_per_class", 0),
         ("corruption.level=0.5", "corruption", 0),
@@ -151,20 +143,6 @@ def test_other_code_computes_the_trials_again(sgr, finished, monkeypatch, part):
     said = sgr("run", finished, "--dry-run")
     assert "\n0 of 48" in said.out
     assert "so are not reused" in said.err
-
-
-def test_an_edited_csv_is_not_believed(sgr, finished):
-    expected, trials = csv_bytes(), table("trials")
-    as_shipped()
-    trials.assign(errors=0).to_csv(RUN / "trials.csv", index=False)
-    sgr("run", finished)
-    assert (manifest()["trials_reused"], csv_bytes()) == (0, expected)
-
-
-def test_a_checkout_on_windows_is_reused(sgr, finished):
-    as_shipped()
-    (RUN / "trials.csv").write_bytes(csv_bytes()["trials.csv"].replace(b"\n", b"\r\n"))
-    assert "\n48 of 48" in sgr("run", finished, "--dry-run").out
 
 
 def test_damaged_units_are_computed_again(sgr, finished):

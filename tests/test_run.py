@@ -84,7 +84,7 @@ def test_the_saved_config_repeats_the_study_byte_for_byte(sgr, study):
     forest = "methods.forest={type: sklearn.ensemble.RandomForestClassifier, n_estimators: 2}"
     sgr("run", study, "--set", "methods.sgrc.clip=null", "--set", forest, "--set", "seed=4")
     sgr("run", RUN / "config.yaml", "--out", "again")
-    assert len(csv_bytes()) == 4
+    assert len(csv_bytes()) == 5
     assert csv_bytes("again") == csv_bytes()
     for name in ("manifest.json", "config.yaml"):
         assert str(Path.cwd()) not in (RUN / name).read_text()
@@ -125,10 +125,16 @@ def test_a_failure_has_its_row_is_not_chosen_and_is_not_saved(sgr, study):
     assert "failed: &lt;b&gt;as asked" in text("report.html")
 
 
-def test_an_estimator_that_does_not_converge_says_so(sgr, study):
-    hasty = "methods={x: {type: sklearn.linear_model.LogisticRegression, max_iter: 1}}"
-    assert "failed" in sgr("run", study, "--set", hasty, status=1).out
-    assert set(table("trials")["status"]) == {"not converged"}
+def test_an_estimator_that_stops_early_counts_and_may_be_chosen(sgr, study):
+    grid = "{type: sklearn.linear_model.LogisticRegression, max_iter: 2, C: [1e-30, 100]}"
+    said = sgr("run", study, "--set", f"methods={{x: {grid}}}")
+    assert "had not converged: x in" in said.err
+    chosen = table("trials").query("selected")
+    assert (set(chosen["status"]), len(chosen)) == ({"not converged"}, 6)
+    assert table("summary")["error_mean"].max() < 0.5
+    assert "Reused 12 of 12" in sgr("run", study, "--set", f"methods={{x: {grid}}}").err
+    assert read_run(RUN).failed.empty
+    assert "had not converged" in read_run(RUN).notices[0]
 
 
 def test_a_solve_that_cannot_be_certified_says_so(sgr, study, monkeypatch):
@@ -143,7 +149,7 @@ def test_a_refused_run_harms_no_earlier_result(sgr, finished):
         "holds the study 'small'"
         in sgr("run", finished, "--set", "name=b", "--out", RUN, status=2).err
     )
-    with claim(RUN, "small", finished):
+    with claim(RUN, "small"):
         assert "is running" in sgr("run", finished, "--fresh", status=2).err
     Path("digits.npz").write_bytes(Path("digits.npz").read_bytes()[:300])
     assert "digits.npz" in sgr("run", finished, "--fresh", status=2).err

@@ -37,7 +37,7 @@ def test_a_longer_sweep_computes_only_its_new_points(sgr, study):
     sgr("run", study, *QUICK)
     said = sgr("run", study, *QUICK, "--set", "sweep.features.dimensions=[2, 3, 5]")
     assert said.err.count("Reused 16 of 16") == 2
-    assert [run.manifest["data"]["n_features"] for run in read_sweep(RUN).runs] == [2, 3, 5]
+    assert [run.manifest.data.n_features for run in read_sweep(RUN).runs] == [2, 3, 5]
     sgr("run", RUN / "config.yaml", "--out", "again")
     assert csv_bytes("again") == csv_bytes()
 
@@ -80,7 +80,13 @@ def test_a_run_and_a_sweep_of_one_name_replace_each_other_whole(sgr, study):
     sgr("run", study, *QUICK, "--set=sweep.seed=[1, 2]", "--fresh")
     assert set(csv_bytes()) == {"sweep.csv"}
     sgr("run", study, *QUICK)
-    assert set(csv_bytes()) == {"trials.csv", "summary.csv", "comparisons.csv", "overall.csv"}
+    assert set(csv_bytes()) == {
+        "trials.csv",
+        "summary.csv",
+        "comparisons.csv",
+        "overall.csv",
+        "noise.csv",
+    }
 
 
 @pytest.mark.parametrize(

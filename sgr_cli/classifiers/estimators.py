@@ -1,23 +1,17 @@
 """Using any scikit-learn classifier, through its public methods and attributes alone."""
 
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from sgr_cli.classifiers.base import ScoringClassifier
-from sgr_cli.classifiers.outcomes import NOT_CONVERGED, OK, Outcome, Outcomes, Problem
 from sgr_cli.common.errors import InputError
 
 STUDY_MATRIX = "study"  # a parameter `matrix` with this value asks for the study's own noise
-_WARNINGS_LOCK = threading.Lock()  # a Dask worker's threads would catch each other's warnings
 
 
 def classifies(model: Any) -> bool:
@@ -65,17 +59,22 @@ def fit(
     labels: np.ndarray,
     groups: np.ndarray | None = None,
     transition: np.ndarray | None = None,
+    **known: Any,
 ) -> Any:
-    """A fitted copy of the model. It gets the groups and the study's matrix if it asks for them."""
+    """A fitted copy. It gets the study's matrix, the groups and what is `known` if it asks."""
     model = clone(model)
     for name, value in model.get_params().items():
         if is_study_matrix(name.rpartition("__")[2], value):
             if transition is None:
                 raise InputError("matrix: study needs a study whose noise follows a matrix.")
             present = np.unique(labels)
-            chances = transition[np.ix_(present, present)]
-            model.set_params(**{name: chances / chances.sum(axis=1, keepdims=True)})
-    extras = {"groups": groups} if groups is not None and has_fit_parameter(model, "groups") else {}
+            shares = transition[np.ix_(present, present)]
+            model.set_params(**{name: shares / shares.sum(axis=1, keepdims=True)})
+    extras = {
+        name: value
+        for name, value in (known | {"groups": groups}).items()
+        if value is not None and has_fit_parameter(model, name)
+    }
     # Copies, since an estimator may be set to work in place.
     model.fit(train.copy(), labels.copy(), **extras)
     return model
@@ -83,37 +82,3 @@ def fit(
 
 def is_study_matrix(name: str, value: Any) -> bool:
     return name == "matrix" and isinstance(value, str) and value == STUDY_MATRIX
-
-
-def fit_and_predict(model: Any, problem: Problem, _: list[Any]) -> Outcomes:
-    (labels,) = problem.labellings
-    transition = problem.transitions[0] if problem.transitions else None
-    predicted = None
-    with _convergence_warnings() as unconverged:
-        fitted = fit(model, problem.train, labels, problem.groups, transition)
-        if hasattr(fitted, "predict"):
-            predicted = np.reshape(fitted.predict(problem.queries.copy()), len(problem.queries))
-        elif not hasattr(fitted, "label_scores_"):
-            raise ValueError("A method needs predict, or a fit that sets label_scores_.")
-    return [[_outcome(fitted, labels, predicted, NOT_CONVERGED if unconverged else OK)]]
-
-
-def _outcome(fitted: Any, labels: np.ndarray, predicted: np.ndarray | None, status: str) -> Outcome:
-    if not hasattr(fitted, "label_scores_"):
-        return Outcome(predicted, status)
-    scores, flagged = np.asarray(fitted.label_scores_, float), None
-    if scores.shape != labels.shape or not np.isfinite(scores).all():
-        raise ValueError("label_scores_ needs one finite number for each training sample.")
-    if hasattr(fitted, "suggested_labels_"):
-        flagged = np.asarray(fitted.suggested_labels_) != labels
-    elif scores.min() >= 0 and scores.max() <= 1:
-        flagged = scores > 0.5
-    return Outcome(predicted, status, label_scores=scores, flagged=flagged)
-
-
-@contextmanager
-def _convergence_warnings() -> Iterator[list[Any]]:
-    """Silences all warnings, and gives a list of those about convergence."""
-    with _WARNINGS_LOCK, warnings.catch_warnings(record=True, action="ignore") as caught:
-        warnings.simplefilter("always", ConvergenceWarning)
-        yield caught

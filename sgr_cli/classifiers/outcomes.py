@@ -1,12 +1,15 @@
 """What a study asks of a classifier, and what it gets back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 OK = "ok"
 UNCERTIFIED = "uncertified"
 NOT_CONVERGED = "not converged"
+SOUND = (OK, NOT_CONVERGED)  # the trials that count. Stopping early is a fair way to train
 
 
 @dataclass(frozen=True)
@@ -16,10 +19,13 @@ class Problem:
     train: np.ndarray
     labellings: list[np.ndarray]  # noisy, one for each level
     queries: np.ndarray
-    # For each labelling, the chance of each label (column) given each class (row), as the config
-    # sets it. Only a method that asks for it gets it.
+    # For each labelling, the probability of each label (column) given each class (row), as the
+    # config sets it. Only a method that asks for it gets it.
     transitions: list[np.ndarray] | None = None
     groups: np.ndarray | None = None  # of the training rows
+    classes: Sequence[str] = ()  # the data's name for each label
+    is_table: bool | None = None  # whether the features are measurements
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,23 @@ class Outcome:
     certified_share: float | None = None
     label_scores: np.ndarray | None = None  # how suspect each training label is
     flagged: np.ndarray | None = None  # the training labels that the method holds to be wrong
+    model: Any = None  # fitted, unless one fit served several settings
+    seconds: float | None = None  # that this model took to fit and predict
 
 
 Outcomes = list[list[Outcome]]  # for each setting, and in it for each labelling
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What a measure gets. Labels are the positions of the classes in sorted order, from 0."""
+
+    model: Any  # fitted
+    X_train: np.ndarray
+    y_train: np.ndarray  # noisy
+    y_train_true: np.ndarray  # -1 where it is unknown
+    X_test: np.ndarray
+    y_test: np.ndarray
+    predicted: np.ndarray | None  # None from a detector
+    transition: np.ndarray | None  # as in `Problem`
+    seconds: float | None = None

@@ -1,4 +1,4 @@
-"""Importing a classifier by its dotted name, from an installed module or from the user's files.
+"""Importing a method, penalty, measure or noise by its dotted name, also from the user's files.
 
 The name `mine.Method` may mean `mine.py`, or a package `mine`, in the config's folder. A path in
 front of the name, as in `../mine.Method`, leads from there to another folder.
@@ -6,25 +6,66 @@ front of the name, as in `../mine.Method`, leads from there to another folder.
 
 import sys
 import time
+from collections.abc import Iterable
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-_imported_at: dict[Path, float] = {}
+from sgr_cli.common.errors import InputError, first_line, suggest
+
+_imported_at: dict[Path, float] = {}  # by the folder of a user's modules
+_added_to_path: set[str] = set()
 
 
-def import_class(name: str, folder: Path) -> Any:
-    module, _, attribute = Path(name).name.rpartition(".")
-    if home := own_folder(name, folder):
-        if str(home) not in sys.path:
-            sys.path.append(str(home))  # last, so that no file there hides an installed module
-            invalidate_caches()
-        _forget_edited_modules(home)
-        top = module.partition(".")[0]
-        if (home / f"{top}.py").exists() and import_module(top) not in own_modules(home):
-            raise ImportError(f"an installed module is called {top} too, so rename {top}.py")
-    return getattr(import_module(module), attribute)
+def load(what: str, name: Any, folder: Path, built_in: Iterable[str], example: str) -> Any:
+    """The class or function that a config names. The other arguments word a refusal."""
+    parts = str(name).rpartition("/")[2].split(".")
+    is_special = any(part.startswith("__") for part in parts) and parts[:-1] != ["__main__"]
+    if len(parts) < 2 or is_special or not all(map(str.isidentifier, parts)):
+        raise InputError(
+            f"unknown {what} {name!r}. {suggest(str(name), built_in)} "
+            f"Any other goes by its full name, such as {example}."
+        )
+    try:
+        if home := own_folder(name, folder):
+            _forget_edited_modules(home)
+            _look_first_in(home)
+            top = parts[0]
+            if (home / f"{top}.py").exists() and import_module(top) not in own_modules(home):
+                raise ImportError(f"another module is called {top} too, so rename {top}.py")
+        return getattr(import_module(".".join(parts[:-1])), parts[-1])
+    except (Exception, SystemExit) as error:  # importing runs the module's own code
+        raise InputError(f"cannot import the {what} {name}: {failure(error)}.") from error
+
+
+def load_function(what: str, name: Any, folder: Path, built_in: Iterable[str]) -> Any:
+    found = load(what, name, folder, built_in, "mymodule.function")
+    if isinstance(found, type) or not callable(found):
+        raise InputError(f"the {what} {name} is not a function.")
+    return found
+
+
+def failure(error: BaseException) -> str:
+    """What went wrong in a user's code, in one line."""
+    if isinstance(error, SystemExit):
+        return f"it called sys.exit({'' if error.code is None else repr(error.code)})"
+    return f"KeyError: {error}" if isinstance(error, KeyError) else first_line(error)
+
+
+def _look_first_in(home: Path) -> None:
+    """Let imports prefer `home` to the folders of earlier studies, but to no installed module."""
+    if str(home) not in sys.path:
+        _added_to_path.add(str(home))
+        sys.path.append(str(home))
+        invalidate_caches()
+    places = [at for at, entry in enumerate(sys.path) if entry in _added_to_path]
+    ordered = sorted((sys.path[at] for at in places), key=lambda entry: entry != str(home))
+    for at, entry in zip(places, ordered, strict=True):
+        sys.path[at] = entry
+    for name in _own_modules(_imported_at.keys() - {home}):
+        if holds_module(home, name.partition(".")[0]):
+            del sys.modules[name]
 
 
 def _forget_edited_modules(home: Path) -> None:
@@ -42,23 +83,26 @@ def own_folder(name: str, folder: Path) -> Path | None:
     """The folder with the user's module that `name` means, or None if it means no such module."""
     top, dot, _ = Path(name).name.partition(".")
     home = folder / Path(name).parent
-    is_there = (
-        dot and top.isidentifier() and any(map(Path.exists, (home / f"{top}.py", home / top)))
-    )
-    return home.resolve() if is_there else None
+    return home.resolve() if dot and top.isidentifier() and holds_module(home, top) else None
+
+
+def holds_module(folder: Path, name: str) -> bool:
+    """Whether the folder has a file or a package of that name."""
+    return (folder / f"{name}.py").exists() or any((folder / name).rglob("*.py"))
 
 
 def own_modules(home: Path) -> list[ModuleType]:
     """The modules that have been imported from `home`, and from the packages in it."""
+    return list(_own_modules({home}).values())
 
-    def is_own(name: str, file: Path) -> bool:
-        top = home / name.partition(".")[0]
-        return file == top.with_suffix(".py") or top in file.parents
 
-    return [
-        module
-        for name, module in sorted(sys.modules.copy().items())
-        if (file := getattr(module, "__dict__", {}).get("__file__"))
-        and name.partition(".")[0] != "sgr_cli"
-        and is_own(name, Path(file))
-    ]
+def _own_modules(homes: set[Path]) -> dict[str, ModuleType]:
+    folders, found = tuple(map(str, homes)), {}
+    for name, module in sorted(sys.modules.copy().items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        top = name.partition(".")[0]
+        if isinstance(file, str) and file.startswith(folders) and top != "sgr_cli":
+            places = {Path(file).with_suffix(""), *Path(file).parents}
+            if any(home / top in places for home in homes):
+                found[name] = module
+    return found

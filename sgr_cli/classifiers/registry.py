@@ -7,15 +7,16 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from sgr_cli.classifiers import estimators
 from sgr_cli.classifiers.coding import CRC, SGRC, SRC, GroupLassoClassifier, PenalizedClassifier
 from sgr_cli.classifiers.coding_base import CodingClassifier
 from sgr_cli.classifiers.edited import EditedKNN
+from sgr_cli.classifiers.fitting import fit_and_predict
 from sgr_cli.classifiers.losses import GCE, ForwardCorrection
 from sgr_cli.classifiers.outcomes import Outcomes, Problem
-from sgr_cli.classifiers.own_modules import import_class
+from sgr_cli.classifiers.own_modules import load
 from sgr_cli.classifiers.repair import RepairedSGRC
 from sgr_cli.classifiers.repaired import RepairedClassifier
 from sgr_cli.classifiers.robust import RobustSRC
@@ -33,13 +34,14 @@ _OF_ANY_CODE = ("scaling", "intercept")
 class MethodType:
     construct: Callable[..., Any]  # a scikit-learn classifier's class, or a penalty's
     # Takes a classifier, a problem, and all values of the parameter `along`.
-    evaluate: Callable[[Any, Problem, list[Any]], Outcomes] = estimators.fit_and_predict
+    evaluate: Callable[[Any, Problem, list[Any]], Outcomes] = fit_and_predict
     along: str | None = None
     shares_levels: bool = False  # it takes all noise levels at once: its main work ignores labels
     inherits: tuple[str, ...] = ()  # which of a study's lambda, loss and solver apply to it
     grid: dict[str, list[Any]] = field(default_factory=dict)  # the default in a study
     optional: tuple[str, ...] = ()  # parameters that a study records only where they are set
     folder: Path = Path()  # where nested estimators' modules are looked for
+    nested: dict[str, "MethodType"] = field(default_factory=dict)  # those that are loaded already
     memory: Callable[[int, int, int], float] = lambda n_samples, n_features, n_classes: 0
 
     @property
@@ -58,8 +60,11 @@ class MethodType:
     def defaults(self) -> dict[str, Any]:
         """The constructor's parameters, but for optional ones and a code's λ, loss and solver."""
         left_out = ("lam", *_STUDY_WIDE, *self.optional) if self.is_coding else self.optional
-        parameters = inspect.signature(self.construct).parameters
-        return {name: each.default for name, each in parameters.items() if name not in left_out}
+        return {
+            name: each.default
+            for name, each in inspect.signature(self.construct).parameters.items()
+            if name not in left_out and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        }
 
     def build(self, params: dict[str, Any], seed: int = 0) -> Any:
         """The method for one setting. Whatever in it is random and has no seed gets `seed`."""
@@ -80,35 +85,64 @@ class MethodType:
             inner = [
                 each for each in model.get_params().values() if isinstance(each, BaseEstimator)
             ]
-            for each in (model, *inner):
+            for each in (*inner, model):
+                _check_clones(each)
                 estimators.check_params(each)
         except (TypeError, ValueError) as error:
             raise InputError(first_line(error)) from error
 
     def _estimator(self, params: dict[str, Any]) -> Any:
-        known = list(dict.fromkeys([*self.defaults(), *self.inherits, *self.grid, *self.optional]))
-        for name in params:
-            if name not in known:
-                mend = suggest(name, known) if known else "It takes none."
-                raise InputError(f"unknown parameter {name!r}. {mend}")
         params = {name: self._built(value) for name, value in params.items()}
         try:
-            return self._coding_model(params) if self.is_coding else self.construct(**params)
+            return self._coding_model(params) if self.is_coding else self._plain_model(params)
         except (TypeError, ValueError) as error:
             raise InputError(first_line(error)) from error
 
     def _built(self, value: Any) -> Any:
         """The value, with each nested estimator in it built."""
         if _is_nested(value):
-            return method_type(value["type"], self.folder)._estimator(_without_type(value))
+            kind = self.nested.get(str(value["type"])) or method_type(value["type"], self.folder)
+            return replace(kind, nested=self.nested)._estimator(_without_type(value))
         return [self._built(each) for each in value] if isinstance(value, list) else value
 
     def _coding_model(self, params: dict[str, Any]) -> CodingClassifier:
+        _check_known(params, [*self.defaults(), *self.inherits, *self.grid, *self.optional])
         own = {name: params[name] for name in params if name not in _STUDY_WIDE + _OF_ANY_CODE}
         shared = {"lam" if name == "lambda" else name: params[name] for name in params.keys() - own}
         made = self.construct(**own)
         model = PenalizedClassifier(made) if isinstance(made, Penalty) else made
         return model.set_params(**shared)
+
+    def _plain_model(self, params: dict[str, Any]) -> Any:
+        """By scikit-learn's protocol, since a constructor with **kwargs shows no parameters."""
+        model = self.construct(**{name: params[name] for name in self.defaults() if name in params})
+        try:
+            known = model.get_params()
+        except AttributeError as error:
+            raise InputError(_stores_otherwise(model, error.name)) from error
+        _check_known(params, list(known))
+        return model.set_params(**params)
+
+
+def _check_known(params: dict[str, Any], known: list[str]) -> None:
+    for name in params:
+        if name not in known:
+            hint = suggest(name, dict.fromkeys(known)) if known else "It takes none."
+            raise InputError(f"unknown parameter {name!r}. {hint}")
+
+
+def _check_clones(model: Any) -> None:
+    try:
+        clone(model)
+    except RuntimeError as error:
+        raise InputError(_stores_otherwise(model, str(error).split()[-1])) from error
+
+
+def _stores_otherwise(model: Any, name: str | None) -> str:
+    return (
+        f"{type(model).__name__} does not store its parameter {name} unchanged and under that "
+        f"name, as scikit-learn requires. Write self.{name} = {name} in __init__."
+    )
 
 
 def _coding(
@@ -157,22 +191,14 @@ METHOD_TYPES = {
 
 
 def method_type(name: Any, folder: Path = Path()) -> MethodType:
-    """A registered type, or a scikit-learn estimator by its dotted name."""
+    """A registered type, or a scikit-learn estimator or a penalty by its dotted name."""
     if isinstance(name, str) and name in METHOD_TYPES:
         return replace(METHOD_TYPES[name], folder=folder)
-    parts = str(name).rpartition("/")[2].split(".")
-    is_special = any(part.startswith("__") for part in parts) and parts[:-1] != ["__main__"]
-    if len(parts) < 2 or is_special or not all(map(str.isidentifier, parts)):
-        raise InputError(
-            f"unknown type {name!r}. {suggest(str(name), METHOD_TYPES)} "
-            "A scikit-learn classifier goes by its full name, such as sklearn.svm.LinearSVC."
-        )
-    try:
-        found = import_class(name, folder)
-    except Exception as error:  # importing runs the module's own code
-        raise InputError(f"cannot import the type {name}: {first_line(error)}.") from error
+    found = load("type", name, folder, METHOD_TYPES, "sklearn.svm.LinearSVC")
+    if inspect.isclass(found) and issubclass(found, Penalty):
+        return _coding(found, found.uses_labels)
     if not (inspect.isclass(found) and issubclass(found, BaseEstimator) and hasattr(found, "fit")):
-        raise InputError(f"the type {name} is not a scikit-learn estimator class.")
+        raise InputError(f"the type {name} is not a scikit-learn estimator class, nor a penalty.")
     return MethodType(found, folder=folder)
 
 
@@ -212,6 +238,15 @@ def wants_study_matrix(params: dict[str, Any]) -> bool:
         for name, value in _entries(params)
         for each in as_list(value)
     )
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """The text values in a method's parameters, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(each)
 
 
 def _entries(value: Any) -> Iterator[tuple[str, Any]]:

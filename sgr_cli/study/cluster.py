@@ -3,7 +3,10 @@
 import logging
 import pickle
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from functools import partial
 from itertools import islice
+from typing import Any
 
 import cloudpickle
 from threadpoolctl import threadpool_limits
@@ -11,10 +14,12 @@ from threadpoolctl import threadpool_limits
 from sgr_cli.classifiers.own_modules import own_modules
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.study.plan import Study
+from sgr_cli.study.problems import StudyData
 from sgr_cli.study.provenance import library_versions, source_digest
 from sgr_cli.study.tasks import Task, Units, run_task
 
 _CONNECT_SECONDS = 5
+_CHUNK_BYTES = 4_000_000  # Dask warns of a task above 10 MB
 _TASKS_PER_THREAD = 3  # in flight: enough to keep workers busy, and few enough to bound memory
 log = logging.getLogger(__name__)
 
@@ -24,8 +29,7 @@ class ClusterWorkers:
         try:
             from distributed import Client
         except ImportError as error:
-            mend = "Run: pip install 'sgr-cli[cluster]'"
-            raise InputError(f"--scheduler needs the extra `cluster`. {mend}") from error
+            raise InputError("--scheduler needs Dask. Run: pip install distributed") from error
         for name in ("distributed", "distributed.client"):  # they log tracebacks of what we report
             logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
@@ -40,54 +44,72 @@ class ClusterWorkers:
         self._client.close()
 
     def run(self, study: Study, tasks: Iterator[Task], n_tasks: int) -> Iterator[Units]:
-        from distributed import as_completed
+        from distributed import KilledWorker, as_completed
 
         client, environment = self._client, _environment()
         running = as_completed(loop=client.loop)
+        # A worker has no copy of the user's own modules, so their code travels with the task.
+        for home in study.homes:
+            for module in own_modules(home):
+                cloudpickle.register_pickle_by_value(module)
 
         def top_up() -> None:
             wanted = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()
             for task in islice(tasks, max(wanted, 0)):
-                running.add(client.submit(_Parcel(task, environment), pure=False))
+                running.add(
+                    client.submit(_run, environment, data, cloudpickle.dumps(task), pure=False)
+                )
 
         try:
             if not client.nthreads():
                 log.warning("The cluster has no workers yet. Waiting for one.")
+            data = self._send(study.shared)
             top_up()
             for future in running:
                 yield future.result()
                 top_up()
         except InputError:
             raise
-        except Exception as error:  # a lost scheduler, workers that keep dying, or a missing module
+        # A lost scheduler, workers that keep dying, or a missing module.
+        except (OSError, CancelledError, KilledWorker, ImportError) as error:
             cause = getattr(error, "reason", None) or first_line(error)
             raise InputError(
                 f"The cluster failed ({cause}). Finished work is saved: check that the scheduler "
                 "and the workers run, with this version of sgr, then run the command again."
             ) from error
 
+    def _send(self, data: StudyData) -> Any:
+        """Send the data once, for all tasks.
+
+        It goes as tasks, which the scheduler keeps. What is scattered is lost with its workers.
+        """
+        packed, submit = pickle.dumps(data), partial(self._client.submit, pure=False)
+        starts = range(0, len(packed), _CHUNK_BYTES)
+        chunks = [submit(bytes, packed[start : start + _CHUNK_BYTES]) for start in starts]
+        return submit(_unpack, _environment(), chunks)
+
 
 def _environment() -> dict[str, str]:
     return {"sgr": source_digest()[:12], **library_versions()}
 
 
-class _Parcel:
-    """A task as a plain callable, since Dask would take a dataclass apart."""
+def _check_environment(wanted: dict[str, str]) -> None:
+    for name, found in _environment().items():
+        if found != wanted[name]:
+            raise InputError(
+                f"A worker has {name} {found}, and this machine has {wanted[name]}. "
+                "Install the same versions everywhere, so that the numbers agree."
+            )
 
-    def __init__(self, task: Task, environment: dict[str, str]) -> None:
-        # A worker has no copy of the user's own modules, so their code travels with the task.
-        for home in task.method.homes:
-            for module in own_modules(home):
-                cloudpickle.register_pickle_by_value(module)
-        self._task, self._environment = cloudpickle.dumps(task), environment
 
-    def __call__(self) -> Units:
-        for name, found in _environment().items():
-            if found != self._environment[name]:
-                raise InputError(
-                    f"A worker has {name} {found}, and this machine has {self._environment[name]}. "
-                    "Install the same versions everywhere, so that the numbers agree."
-                )
-        # For good, since a task that ends would otherwise lift the cap from the other threads.
-        threadpool_limits(1)
-        return run_task(pickle.loads(self._task))
+def _unpack(environment: dict[str, str], chunks: list[bytes]) -> StudyData:
+    _check_environment(environment)
+    return pickle.loads(b"".join(chunks))
+
+
+def _run(environment: dict[str, str], data: StudyData, task: bytes) -> Units:
+    """The task comes as bytes, since Dask would take a dataclass apart."""
+    _check_environment(environment)
+    # For good, since a task that ends would otherwise lift the cap from the other threads.
+    threadpool_limits(1)
+    return run_task(data, pickle.loads(task))

@@ -1,16 +1,37 @@
-"""Damage to test images, after Wright, Yang, Ganesh, Sastry and Ma (TPAMI 2009)."""
+"""Damage to samples: to the pixels of images, or to the features of any data."""
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from PIL import Image
 
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.common.seeds import random_stream
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.images.pictures import as_picture, read_grey
+from sgr_cli.datasets.images.pictures import Pictures, as_picture, read_grey
 
-CORRUPTION_KINDS = ("pixels", "block")
+IMAGE_CORRUPTIONS = ("pixels", "block")
+CORRUPTION_KINDS = (*IMAGE_CORRUPTIONS, "bounded", "gaussian")
+
+
+def distort(
+    rows: np.ndarray, kind: str, level: float, deviations: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The rows with a random vector added to each.
+
+    A "bounded" one has `level` times the row's norm, which is the bounded energy distortion of
+    Zhou and Cheng. A "gaussian" one has `level` times each feature's standard deviation.
+
+    >>> moved = distort(np.array([[3.0, 4]]), "bounded", 0.2, np.ones(2), np.random.default_rng(0))
+    >>> round(float(np.linalg.norm(moved - [3, 4])), 9)
+    1.0
+    """
+    draws = rng.standard_normal(rows.shape)
+    if kind == "gaussian":
+        return rows + level * deviations * draws
+    return rows + level * np.linalg.norm(rows, axis=1, keepdims=True) * unit_rows(draws)
 
 
 def corrupt(
@@ -18,7 +39,8 @@ def corrupt(
 ) -> np.ndarray:
     """A copy in which a share `level` of the pixels holds values drawn evenly from `span`.
 
-    They are scattered ("pixels"), or form one rectangle of the image's own proportions ("block").
+    They are scattered ("pixels"), or form one rectangle of the image's own proportions ("block"),
+    after Wright, Yang, Ganesh, Sastry and Ma (TPAMI 2009).
 
     >>> damaged = corrupt(np.zeros((8, 8)), "block", 0.25, (1, 2), np.random.default_rng(0))
     >>> int((damaged > 0).sum()), int(damaged.any(axis=0).sum())
@@ -54,7 +76,7 @@ class CorruptedImages:
 
     def image(self, row: int) -> np.ndarray:
         if self.in_colour:
-            clean = np.asarray(self.dataset.picture(row), float)
+            clean = np.asarray(cast(Pictures, self.dataset.pictures)[row], float)
         elif self.dataset.files:
             clean = read_grey(self.dataset.files[row])
         else:

@@ -9,7 +9,9 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent import futures
+from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import cloudpickle
 from joblib import cpu_count
@@ -17,6 +19,7 @@ from joblib import cpu_count
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.study.plan import Study
+from sgr_cli.study.problems import StudyData
 from sgr_cli.study.tasks import Task, Units, run_task
 
 _WORKER_BYTES = 400_000_000
@@ -33,6 +36,7 @@ class LocalWorkers:
         if os.name == "nt":
             self._most = min(self._most, _MOST_ON_WINDOWS)
         self._size = 0  # of the pool, which the points of a sweep share
+        self._homes: set[Path] = set()  # of the user's modules that its workers may have imported
         self._running: set[futures.Future] = set()
 
     def run(self, study: Study, tasks: Iterator[Task], n_tasks: int) -> Iterator[Units]:
@@ -42,13 +46,13 @@ class LocalWorkers:
             log.warning("Memory has room for %d of the %d jobs.", room, self._jobs)
         count = min(self._most, room, n_tasks)
         if count == 1:
-            yield from map(run_task, tasks)
+            yield from map(partial(run_task, study.shared), tasks)
             return
-        if not count <= self._size <= room:
+        if not count <= self._size <= room or study.homes != self._homes:
             self.close()
-            self._pool, self._size = _start_pool(count), count
+            self._pool, self._size, self._homes = _start_pool(count), count, study.homes
         try:
-            while self._top_up(tasks):
+            while self._top_up(study.shared, tasks):
                 done, self._running = futures.wait(self._running, None, futures.FIRST_COMPLETED)
                 yield from (future.result() for future in done)
         except futures.BrokenExecutor as error:
@@ -64,10 +68,10 @@ class LocalWorkers:
         if self._size:
             self._pool.shutdown(cancel_futures=True)
 
-    def _top_up(self, tasks: Iterator[Task]) -> bool:
+    def _top_up(self, data: StudyData, tasks: Iterator[Task]) -> bool:
         """Have a task waiting for each worker. Returns whether any is unfinished."""
         for task in islice(tasks, 2 * self._size - len(self._running)):
-            self._running.add(self._pool.submit(_unpack_and_run, cloudpickle.dumps(task), sys.path))
+            self._running.add(self._pool.submit(_unpack_and_run, cloudpickle.dumps((data, task))))
         return bool(self._running)
 
 
@@ -96,6 +100,5 @@ def _start_worker() -> None:
     threading.Thread(target=follow, daemon=True).start()
 
 
-def _unpack_and_run(task: bytes, path: list[str]) -> Units:
-    sys.path[:] = path  # a later point of a sweep may add the folder of a user's method
-    return run_task(pickle.loads(task))
+def _unpack_and_run(arguments: bytes) -> Units:
+    return run_task(*pickle.loads(arguments))

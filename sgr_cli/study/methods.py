@@ -2,22 +2,27 @@
 
 import json
 import math
+import os
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from sgr_cli.classifiers.outcomes import Outcome, Outcomes, Problem
-from sgr_cli.classifiers.own_modules import own_folder
+from sgr_cli.classifiers.fitting import with_class_weights
+from sgr_cli.classifiers.outcomes import Outcome, Problem
+from sgr_cli.classifiers.own_modules import failure
 from sgr_cli.classifiers.registry import (
     METHOD_TYPES,
     MethodType,
     alternatives,
     method_type,
     nested_types,
+    texts_in,
 )
-from sgr_cli.common.errors import InputError, check_choice, first_line
+from sgr_cli.common.errors import InputError, check_choice
+from sgr_cli.common.files import expanded
 from sgr_cli.study.config.schema import Config
 
 Setting = dict[str, Any]
@@ -45,9 +50,11 @@ class Method:
         return [self.type, *nested_types(self.params)]
 
     @property
-    def homes(self) -> list[Path]:
-        """The folders of the user's own modules."""
-        return [home for name in self.types if (home := own_folder(name, self.folder))]
+    def named_files(self) -> list[Path]:
+        """The files that its parameters name, from the working folder or from the config's."""
+        texts = filter(str.isprintable, texts_in(self.params))
+        paths = {start / expanded(text) for text in texts for start in (Path(), self.folder)}
+        return sorted(filter(os.path.isfile, paths))
 
     @property
     def is_validated(self) -> bool:
@@ -68,34 +75,38 @@ class Method:
     def key(self, setting: Setting) -> str:
         return setting_key(self.params_text(setting), setting.get("lambda", math.nan))
 
-    def check(self) -> None:
+    def check(self, classes: Sequence[str] | None = None) -> None:
+        """Refuse a bad setting. With the data's classes, also one that names an unknown class."""
         try:
             for name, values in self.grid.items():
                 if not values or len(set(map(repr, values))) < len(values):
                     raise InputError(f"{name} needs at least one value, and none twice.")
             for setting in self.settings():
-                self.kind.check(setting)
+                if classes is None:
+                    self.kind.check(setting)
+                elif "class_weight" in repr(setting):
+                    with_class_weights(self.kind.build(setting), classes, [])
         except InputError as error:
             raise InputError(f"methods.{self.label}: {error}") from error
 
-    def evaluate(self, settings: list[Setting], problem: Problem, seed: int) -> Outcomes:
-        """An outcome for each setting and labelling. A failure is an outcome too."""
+    def evaluate(
+        self, settings: list[Setting], problem: Problem
+    ) -> Iterator[tuple[int, list[Outcome]]]:
+        """Each setting's position, with an outcome for each labelling. A failure is one too."""
         kind = self.kind
         families = defaultdict(list)
         for position, setting in enumerate(settings):
             rest = {name: value for name, value in setting.items() if name != kind.along}
             families[repr(rest)].append(position)
-        outcomes: Outcomes = [[] for _ in settings]
         for positions in families.values():
+            values = [settings[i][kind.along] for i in positions] if kind.along else []
             try:
-                values = [settings[i][kind.along] for i in positions] if kind.along else []
-                found = kind.evaluate(kind.build(settings[positions[0]], seed), problem, values)
-            except Exception as error:  # any estimator can fail in any way, and the run goes on
-                failure = Outcome(None, f"failed: {first_line(error)}")
-                found = [[failure] * len(problem.labellings)] * len(positions)
-            for position, row in zip(positions, found, strict=True):
-                outcomes[position] = row
-        return outcomes
+                model = kind.build(settings[positions[0]], problem.seed)
+                found = kind.evaluate(model, problem, values)
+            except (Exception, SystemExit) as error:  # any estimator can fail, and the run goes on
+                failed = Outcome(None, f"failed: {failure(error)}")
+                found = [[failed] * len(problem.labellings)] * len(positions)
+            yield from zip(positions, found, strict=True)
 
 
 def _without_folders(value: Any) -> Any:
@@ -138,4 +149,5 @@ def _read_method(label: str, config: Config, folder: Path) -> Method:
         key: alternatives(merged[key], study_wide, folder)
         for key in sorted(merged, key=lambda key: (key == "lambda", key))
     }
+    kind = replace(kind, nested={each: method_type(each, folder) for each in nested_types(params)})
     return Method(label, name, kind, params, inherited, grid, config.selection, folder)

@@ -11,7 +11,7 @@ from sgr_cli.datasets.dataset import encode_labels
 
 # In these kinds, a flip depends on the sample's class alone.
 CLASS_NOISE_KINDS = ("uniform", "pair", "matrix", "transition")
-NOISE_KINDS = (*CLASS_NOISE_KINDS, "instance", "given")
+NOISE_KINDS = (*CLASS_NOISE_KINDS, "asymmetric", "instance", "given")
 _USUAL_LEVEL = 0.2
 _ROW_SLACK = 0.02  # a published matrix is rounded, so a row may be 0.33, 0.33, 0.33
 _EPOCHS = 20
@@ -66,12 +66,14 @@ def flip_labels(
     classes, codes = encode_labels(labels)
     rng = np.random.default_rng(random_state)
     kind = kind_meant(kind, matrix, has_level=level is not None)
-    chances = flip_chances(kind, len(classes), matrix)
+    probabilities = flip_probabilities(kind, len(classes), matrix)
     if kind != "transition":
-        return classes[flip_codes(codes, _USUAL_LEVEL if level is None else level, chances, rng)]
+        return classes[
+            flip_codes(codes, _USUAL_LEVEL if level is None else level, probabilities, rng)
+        ]
     if level is not None:
         raise InputError("A transition matrix sets the level of noise itself. Leave out `level`.")
-    return classes[apply_transition(codes, chances, rng)]
+    return classes[apply_transition(codes, probabilities, rng)]
 
 
 def kind_meant(kind: str, matrix: ArrayLike | None, has_level: bool) -> str:
@@ -86,8 +88,8 @@ def has_diagonal(matrix: ArrayLike | None) -> bool:
     return cells.ndim == 2 and any(cells.diagonal())
 
 
-def flip_chances(kind: str, n_classes: int, matrix: ArrayLike | None = None) -> np.ndarray:
-    """Row i gives the chance of each label for a flipped sample of class i.
+def flip_probabilities(kind: str, n_classes: int, matrix: ArrayLike | None = None) -> np.ndarray:
+    """Row i gives the probability of each label for a flipped sample of class i.
 
     For a transition matrix, it gives that for any sample of the class.
     """
@@ -139,12 +141,12 @@ def apply_transition(codes: np.ndarray, matrix: np.ndarray, rng: np.random.Gener
 
 
 def flip_codes(
-    codes: np.ndarray, level: float, chances: np.ndarray, rng: np.random.Generator
+    codes: np.ndarray, level: float, probabilities: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Flip labels that are numbered from 0. Each class gives the floor or ceiling of its share."""
     if not (isinstance(level, Real) and 0 <= level <= 1):
         raise InputError(f"A noise level is a share of 1, such as 0.2, not {level!r}.")
-    shares = level * np.bincount(codes, minlength=len(chances))
+    shares = level * np.bincount(codes, minlength=len(probabilities))
     counts = np.floor(shares + _ROUNDING).astype(int)
     left_over = _count(level, len(codes)) - counts.sum()
     remainders = np.round(shares - counts, -int(math.log10(_ROUNDING)))
@@ -153,7 +155,7 @@ def flip_codes(
     noisy = codes.copy()
     for code, count in enumerate(counts):
         chosen = rng.permutation(np.flatnonzero(codes == code))[:count]
-        noisy[chosen] = rng.choice(len(chances), size=count, p=chances[code])
+        noisy[chosen] = rng.choice(len(probabilities), size=count, p=probabilities[code])
     return noisy
 
 
@@ -162,8 +164,8 @@ def confusions(rows: np.ndarray, codes: np.ndarray, rng: np.random.Generator) ->
 
     This and `flip_most_confusable` are the instance-dependent noise of Chen, Ye, Chen, Zhao and
     Heng, "Beyond Class-Conditional Assumption" (AAAI 2021, arXiv:2012.05458). The network's class
-    chances are averaged over the epochs of its training. Theirs is convolutional; this one has one
-    hidden layer, so that it takes any features.
+    probabilities are averaged over the epochs of its training. Theirs is convolutional; this one
+    has one hidden layer, so that it takes any features.
     """
     from sklearn.neural_network import MLPClassifier  # slow to import, and rarely needed
 
@@ -172,18 +174,18 @@ def confusions(rows: np.ndarray, codes: np.ndarray, rng: np.random.Generator) ->
     network = MLPClassifier(
         batch_size=min(64, len(rows)), random_state=np.random.RandomState(rng.integers(2**31))
     )
-    classes, chances = np.unique(codes), np.zeros((len(codes), codes.max() + 1))
+    classes, probabilities = np.unique(codes), np.zeros((len(codes), codes.max() + 1))
     if len(classes) < 2:
         raise InputError("Flipping labels needs at least two classes.")
     for _ in range(_EPOCHS):
         network.partial_fit(rows, codes, classes=classes)
-        chances[:, classes] += network.predict_proba(rows)
-    return chances / _EPOCHS
+        probabilities[:, classes] += network.predict_proba(rows)
+    return probabilities / _EPOCHS
 
 
-def flip_most_confusable(codes: np.ndarray, level: float, chances: np.ndarray) -> np.ndarray:
-    """Give the round(level·n) samples with the highest chance of another class that class."""
-    others = np.where(codes[:, None] == np.arange(chances.shape[1]), -1.0, chances)
+def flip_most_confusable(codes: np.ndarray, level: float, probabilities: np.ndarray) -> np.ndarray:
+    """Give the round(level·n) samples that most resemble another class that class."""
+    others = np.where(codes[:, None] == np.arange(probabilities.shape[1]), -1.0, probabilities)
     chosen = np.argsort(-others.max(axis=1), kind="stable")[: _count(level, len(codes))]
     noisy = codes.copy()
     noisy[chosen] = others[chosen].argmax(axis=1)

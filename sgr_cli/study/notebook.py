@@ -13,7 +13,8 @@ import pandas as pd
 from sgr_cli.common.errors import InputError
 from sgr_cli.study.config.loading import config_of, load_config
 from sgr_cli.study.local import LocalWorkers
-from sgr_cli.study.results.run import RUN_TABLES, Run, Sweep, read_run, read_sweep
+from sgr_cli.study.results.run import Run, Sweep, read_run, read_sweep
+from sgr_cli.study.results.tables import RUN_TABLES, as_published
 from sgr_cli.study.runner import Runner, warn_of_failures
 
 
@@ -30,6 +31,8 @@ class StudyResults:
     ranks: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["method", "mean_rank"])
     )
+    noise: pd.DataFrame = field(default_factory=pd.DataFrame)
+    timings: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         return f"<StudyResults {self.manifest['name']!r}: {len(self.trials):,} trials>"
@@ -48,7 +51,7 @@ def run_study(
     ----------
     config : path or dict
         A config file, or its keys as a dict. In a dict, paths start at the working folder, and a
-        method's "type" may be a class.
+        method's "type" may be a class, and a measure or a kind of noise a function.
     out : path, optional
         The run's folder, whose finished trials are reused. Without it, no file is kept.
     jobs : int or None, default=1
@@ -59,10 +62,10 @@ def run_study(
     Returns
     -------
     StudyResults
-        Its DataFrames `trials`, `summary`, `comparisons`, `overall`, `detection` and `ranks` hold
-        the CSV files of those names, and are empty where the study has no such file. For a sweep,
-        each joins the tables of all points, with a column for each swept key. The dict `manifest`
-        says where the numbers came from.
+        Its DataFrames `trials`, `summary`, `comparisons`, `overall`, `detection`, `noise`,
+        `timings` and `ranks` hold the CSV files of those names, and are empty where the study has
+        no such file. For a sweep, each joins the tables of all points, with a column for each swept
+        key. The dict `manifest` says where the numbers came from.
 
     Examples
     --------
@@ -122,4 +125,5 @@ def _results(finished: Run | Sweep) -> StudyResults:
         tables = {name: finished.joined(name) for name in RUN_TABLES}
         if finished.ranking:
             tables["ranks"] = finished.ranking.table
-    return StudyResults(**tables, manifest=finished.manifest)
+    published = {name: as_published(table) for name, table in tables.items()}
+    return StudyResults(**published, manifest=finished.manifest.as_dict())

@@ -3,18 +3,21 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
+from sgr_cli.classifiers.own_modules import own_folder
 from sgr_cli.classifiers.registry import wants_study_matrix
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.builtin import BUILT_IN
+from sgr_cli.datasets.checks import check_marks_are_stated
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.digests import checksum
 from sgr_cli.datasets.reading import read_dataset
 from sgr_cli.features import take
 from sgr_cli.features.options import FeaturesSection
@@ -23,19 +26,20 @@ from sgr_cli.study import provenance
 from sgr_cli.study.config.schema import Config
 from sgr_cli.study.config.sweeps import Point
 from sgr_cli.study.corruption import CorruptedImages
+from sgr_cli.study.measures import Measure, read_measures
 from sgr_cli.study.methods import Method, read_methods
-from sgr_cli.study.noise import (
-    CLASS_NOISE_KINDS,
-    check_matrix_is_wanted,
-    flip_chances,
-    has_diagonal,
+from sgr_cli.study.noise_plan import (
+    KINDS_WITH_MATRIX,
+    Labelling,
+    NoisePlan,
+    check_noise,
+    plan_noise,
 )
 from sgr_cli.study.notices import noting
-from sgr_cli.study.provenance import ForeignCode, digest, foreign_code
-from sgr_cli.study.resuming import unit_key
+from sgr_cli.study.problems import N_FOLDS, Setup, StudyData
+from sgr_cli.study.provenance import ForeignCode, content_digest, digest, foreign_code
 from sgr_cli.study.split_plan import SplitPlan, plan_splits, starting_labels
 from sgr_cli.study.splits import split_files
-from sgr_cli.study.tasks import N_FOLDS, Protocol, Setup
 
 _NEEDS_TRUTH = (
     "noise.kind: given trains on the labels as they are, and needs the right ones to test "
@@ -50,35 +54,37 @@ class Study:
     folder: Path  # to which its paths are relative
     data: LabelledData  # without the rows that have no label
     methods: list[Method]
-    flip_chances: np.ndarray | None
+    measures: list[Measure]
+    noise: NoisePlan
     splits: SplitPlan
+    code: ForeignCode  # of the methods, the measures and the noise
     notices: list[str]  # the warnings that reading and planning gave
 
-    @cached_property
+    @property
     def truth(self) -> np.ndarray:
-        return self.data.labels if self.data.truth is None else self.data.truth
+        return self.noise.truth
+
+    @property
+    def levels(self) -> list[float]:
+        return self.noise.levels
 
     @cached_property
-    def levels(self) -> list[float]:
-        if self.config.noise.kind == "given":
-            return [float(np.mean(self.data.labels != self.truth))]
-        if self.config.noise.kind == "transition" and self.flip_chances is not None:
-            kept = self.flip_chances.diagonal()[self.truth[self.splits.split(1).train]]
-            return [round(1 - float(kept.mean()), 6)]
-        return self.config.noise.levels
+    def labellings(self) -> dict[int, list[Labelling]]:
+        """By each split's number. They are drawn once, so that every method gets the same."""
+        return {number: self.noise.draw(self.splits, number) for number in self.splits.numbers}
 
     def setup(self, number: int) -> Setup:
-        return Setup(self.split_keys[number - 1], self.protocol, number, self.splits.split(number))
+        return Setup(self.split_keys[number - 1], self.shared, number, self.splits.split(number))
 
-    def unit_keys(self, method: Method, number: int) -> dict[str, float]:
-        """Each level, by a key that covers all that its trials depend on but their settings."""
+    def unit_keys(self, method: Method, number: int) -> dict[str, Labelling]:
+        """Each labelling, by a key that covers all that its trials depend on but their settings."""
         on_split, of_method = self.split_keys[number - 1], self.method_keys[method.label]
-        return {unit_key(on_split, of_method, level): level for level in self.levels}
+        return {digest(on_split, of_method, each.key): each for each in self.labellings[number]}
 
     @cached_property
     def split_keys(self) -> list[str]:
-        """Each covers the code, the libraries, the data, the noise and one split."""
-        parts = vars(self.protocol) | {"rows": rows_digest(self.protocol.rows)}
+        """Each covers the code, the libraries, the data and one split."""
+        parts = vars(self.shared) | {"rows": rows_digest(self.shared.rows)}
         shared = digest(provenance.source_digest(), provenance.library_versions(), *parts.values())
         return [digest(shared, n, self.splits.checksum(n)) for n in self.splits.numbers]
 
@@ -88,38 +94,41 @@ class Study:
             method.label: digest(
                 method.type_name,
                 {k: v for k, v in method.inherited.items() if k not in ("lambda", *method.params)},
-                self.foreign_code[method.label].digest,
+                foreign_code(method.types, self.folder).digest,
+                sorted(set(map(content_digest, method.named_files))),
             )
             for method in self.methods
         }
 
-    @cached_property
-    def foreign_code(self) -> dict[str, ForeignCode]:
-        return {method.label: foreign_code(method) for method in self.methods}
+    @property
+    def homes(self) -> set[Path]:
+        """The folders of the user's own modules."""
+        names = _named_code(self.config, self.methods)
+        return {home for name in names if (home := own_folder(name, self.folder))}
 
     @cached_property
     def data_checksum(self) -> str:
-        return self.data.dataset.checksum()
+        return checksum(self.data.dataset)
 
     @cached_property
     def corrupted(self) -> CorruptedImages | None:
         damage, in_colour = self.config.corruption, self.data.features.kind == "embedding"
-        if not (damage and damage.level):
+        if not (damage and damage.level and damage.is_of_images):
             return None
         dataset = self.data.dataset
         return CorruptedImages(dataset, damage.kind, damage.level, self.config.seed, in_colour)
 
     @cached_property
-    def protocol(self) -> Protocol:
+    def shared(self) -> StudyData:
         config, data, damaged = self.config, self.data, self.corrupted
-        return Protocol(
+        return StudyData(
             np.ascontiguousarray(data.rows) if isinstance(data.rows, np.ndarray) else data.rows,
             data.features.extract_images(damaged.image, len(data.labels)) if damaged else None,
+            config.corruption,
             self.truth,
+            list(map(str, data.classes)),
             data.dataset.groups,
-            config.noise.kind,
-            data.labels if config.noise.kind == "given" else None,
-            self.flip_chances,
+            data.dataset.is_tabular,
             data.features,
             config.seed,
         )
@@ -134,8 +143,8 @@ class Study:
         splits = (
             split_files(self.folder, self.config.splits.files) if self.config.splits.files else []
         )
-        modules = [path for code in self.foreign_code.values() for path in code.files]
-        return [*self.data.dataset.files_read, *splits, *modules]
+        named = [path for method in self.methods for path in method.named_files]
+        return [*self.data.dataset.origin.files, *splits, *self.code.files, *named]
 
     @property
     def n_units(self) -> int:
@@ -164,7 +173,9 @@ class _Source:
 
 def _read(config: Config, folder: Path) -> _Source:
     with noting() as notices:
-        return _Source(read_labelled(config.data, config.features, folder), notices)
+        data = read_labelled(config.data.seeded(config.seed), config.features, folder)
+    check_marks_are_stated(data.dataset)
+    return _Source(data, notices)
 
 
 def plan_study(config: Config, folder: Path, source: _Source | None = None) -> Study:
@@ -174,23 +185,30 @@ def plan_study(config: Config, folder: Path, source: _Source | None = None) -> S
     for method in methods:
         method.check()
     _check_before_features(config, methods, folder)
+    measures = read_measures(config.measures or [], folder)
+    code = foreign_code(_named_code(config, methods), folder)
 
     source = source or _read(config, folder)
-    data, is_kept = source.data.only_labelled(), source.data.labels >= 0
+    data, is_kept = _usable(source.data)
     _check_fit(config, data)
+    for method in methods:
+        method.check(list(map(str, data.classes)))
     with noting() as notices:
-        _tell_of_unused(config, data, int(np.count_nonzero(~is_kept)))
+        if n_unlabelled := np.count_nonzero(~is_kept):
+            log.warning("Rows without a label are left out: %s of them.", f"{n_unlabelled:,}")
         needs_test = any(method.kind.predicts for method in methods)
         splits = plan_splits(config, folder, data, is_kept, needs_test)
+        noise = plan_noise(config.noise, folder, data, splits)
     _check_trials(_count_trials(config, methods, splits.count))
     if any(method.is_validated for method in methods):
         splits.check_room_for_folds()
-    kind, chances = config.noise.applied_kind, None
-    if kind in CLASS_NOISE_KINDS:
-        chances = flip_chances(kind, len(data.classes), config.noise.matrix)
+    if noise.function:
+        noise.draw(splits, 1)
 
     filled = _filled_in(config, data, methods, splits)
-    study = Study(filled, folder, data, methods, chances, splits, source.notices + notices)
+    study = Study(
+        filled, folder, data, methods, measures, noise, splits, code, source.notices + notices
+    )
     if (config.features.dimensions or 0) > study.n_features:
         raise InputError(
             f"features.dimensions is {config.features.dimensions}, but the training set has room "
@@ -198,6 +216,22 @@ def plan_study(config: Config, folder: Path, source: _Source | None = None) -> S
         )
     limits.check_memory("The study", study.task_memory)
     return study
+
+
+def _named_code(config: Config, methods: list[Method]) -> list[str]:
+    types = [name for method in methods for name in method.types]
+    return [*types, *(config.measures or []), config.noise.kind]
+
+
+def _usable(data: LabelledData) -> tuple[LabelledData, np.ndarray]:
+    """The rows that have a label, which for a test sample may be the true one, and their mask."""
+    is_kept, dataset = data.labels >= 0, data.dataset
+    if data.truth is not None and dataset.splits is not None:
+        is_kept = is_kept | ((dataset.splits == "test") & (data.truth >= 0))
+    if is_kept.all():
+        return data, is_kept
+    kept = np.flatnonzero(is_kept)
+    return replace(data, dataset=dataset.subset(kept), rows=take(data.rows, kept)), is_kept
 
 
 def _filled_in(
@@ -217,55 +251,36 @@ def _filled_in(
 def _check_before_features(config: Config, methods: list[Method], folder: Path) -> None:
     """Refuse what shows without the features, since an embedding takes minutes."""
     data, noise = config.data, config.noise
-    check_matrix_is_wanted(noise.kind, noise.matrix)
+    check_noise(noise, folder)
     for method in methods:
-        if wants_study_matrix(method.params) and noise.kind not in CLASS_NOISE_KINDS:
+        if wants_study_matrix(method.params) and noise.kind not in KINDS_WITH_MATRIX:
             raise InputError(
                 f"methods.{method.label} asks for the study's matrix, but noise.kind: "
                 f"{noise.kind} has none. Let the method estimate its matrix."
             )
     if noise.kind == "given" and not data.truth and data.source not in BUILT_IN:
         raise InputError(_NEEDS_TRUTH)
-    if config.corruption and config.features.kind == "embedding":
+    if config.corruption and config.corruption.is_of_images and config.features.kind == "embedding":
         _check_has_images(read_dataset(data.located(folder)), config)
 
 
 def _check_has_images(dataset: Dataset, config: Config) -> None:
     if not dataset.has_images:
         raise InputError(
-            f"corruption damages images, and {config.data.source} holds none. Remove it or, if "
-            "each row is a flat image, give data.image_shape."
+            f"corruption damages images, and {config.data.source} holds none. Choose the kind "
+            "bounded or gaussian or, if each row is a flat image, give data.image_shape."
         )
 
 
 def _check_fit(config: Config, data: LabelledData) -> None:
     """Refuse noise or corruption that does not suit the data."""
     source = config.data.source
-    if config.corruption:
+    if config.corruption and config.corruption.is_of_images:
         _check_has_images(data.dataset, config)
     if config.noise.kind == "given" and data.truth is None:
         raise InputError(_NEEDS_TRUTH)
     if len(np.unique(starting_labels(config, data))) < 2:
         raise InputError(f"The true labels of {source} have one class only. Two are needed.")
-
-
-def _tell_of_unused(config: Config, data: LabelledData, n_unlabelled: int) -> None:
-    noise = config.noise
-    if n_unlabelled:
-        log.warning("Rows without a label are left out: %s of them.", f"{n_unlabelled:,}")
-    if noise.sets_its_level and noise.states_levels:
-        log.warning("noise.levels is unused, since noise.kind: %s has one level.", noise.kind)
-    if noise.applied_kind == "matrix" and has_diagonal(noise.matrix):
-        log.warning(
-            "The diagonal of noise.matrix is unused, since noise.levels says how many labels are "
-            "flipped. To apply the matrix as it is, remove noise.levels."
-        )
-    if noise.kind != "given" and data.truth is not None:
-        log.warning(
-            "With noise.kind: %s, the true labels are flipped, and the given ones are unused. To "
-            "train on those, set noise.kind: given.",
-            noise.kind,
-        )
 
 
 def plan_sweep(points: list[Point], folder: Path) -> Iterator[Study]:
@@ -279,7 +294,7 @@ def plan_sweep(points: list[Point], folder: Path) -> Iterator[Study]:
     _check_trials(least)
 
     n_trials = 0
-    for _, alike in groupby(points, lambda point: (point.config.data, point.config.features)):
+    for _, alike in groupby(points, _what_is_read):
         source = None
         for point in alike:
             with _at(point):
@@ -288,6 +303,10 @@ def plan_sweep(points: list[Point], folder: Path) -> Iterator[Study]:
             n_trials += study.n_trials
             _check_trials(n_trials)
             yield study
+
+
+def _what_is_read(point: Point) -> object:
+    return point.config.data.seeded(point.config.seed), point.config.features
 
 
 @contextmanager
@@ -304,5 +323,5 @@ def _count_trials(config: Config, methods: list[Method], n_splits: int) -> int:
 
 
 def _check_trials(count: int) -> None:
-    mend = "Use fewer splits, levels, settings or swept values."
-    limits.check_limit("trials", min(count, 10**18), limits.TRIALS, mend)
+    hint = "Use fewer splits, levels, settings or swept values."
+    limits.check_limit("trials", min(count, 10**18), limits.TRIALS, hint)

@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.classifiers.registry import METHOD_TYPES
-from sgr_cli.study.methods import Method
+from sgr_cli.classifiers.own_modules import own_folder
+from sgr_cli.common.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel")
@@ -30,8 +30,10 @@ _TRIAL_CODE = (
     "solvers/**/*.py",
     "common/rows.py",
     "common/seeds.py",
+    "study/corruption.py",
+    "study/measures.py",
     "study/methods.py",
-    "study/noise.py",
+    "study/problems.py",
     "study/splits.py",
     "study/tasks.py",
     "study/results/metrics.py",
@@ -64,9 +66,14 @@ def files_digest(files: Iterable[Path]) -> str:
     return digest(*(path.read_bytes().splitlines() for path in sorted(files, key=Path.as_posix)))
 
 
+def content_digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
 @dataclass(frozen=True)
 class ForeignCode:
-    """What a method's estimators are made of, apart from this package."""
+    """What some methods, measures or noise are made of, apart from this package."""
 
     files: set[Path]  # the user's own, with all that they import
     versions: dict[str, str]  # of the installed libraries, by the names that pip knows
@@ -79,25 +86,48 @@ class ForeignCode:
         return digest(files_digest(self.files), sorted(self.versions.items()))
 
 
-def foreign_code(method: Method) -> ForeignCode:
-    names = [Path(name).name for name in method.types if name not in METHOD_TYPES]
-    waiting = {name.partition(".")[0] for name in names}
-    seen: set[str] = set()
-    code = ForeignCode(set(), {}, is_unseen="__main__" in waiting)
-    while waiting := waiting - seen - {"__main__", *sys.stdlib_module_names}:
-        seen.add(name := waiting.pop())
+def foreign_code(names: Iterable[str], folder: Path) -> ForeignCode:
+    """Follow the imports from the dotted ones among these names, which must have been loaded.
+
+    Refuses a user's module that another of its name hides, since Python holds only one of them.
+    """
+    # Each module, with the folder in which its importer would expect it.
+    waiting = {
+        (Path(name).name.partition(".")[0], own_folder(name, folder))
+        for name in names
+        if "." in name
+    }
+    code = ForeignCode(set(), {}, is_unseen=("__main__", None) in waiting)
+    seen: set[tuple[str, Path | None]] = set()
+    while waiting := waiting - seen:
+        name, home = waiting.pop()
+        seen.add((name, home))
+        if name == "__main__" or name in sys.stdlib_module_names:
+            continue
         places = _places(name)
         if name == _PACKAGE.name:
             code.files.update(_PACKAGE.rglob("*.py"))
-        elif any({"site-packages", "dist-packages"} & set(place.parts) for place in places):
+            continue
+        if home and (home / f"{name}.py").exists():
+            _check_not_hidden(home / f"{name}.py", places)
+        elif home and (home / name / "__init__.py").exists():
+            _check_not_hidden(home / name, places)
+        if any({"site-packages", "dist-packages"} & set(place.parts) for place in places):
             code.versions.update(_versions_of(name))
-        else:
-            for place in places:
-                files = place.rglob("*.py") if place.is_dir() else [place]
-                for file in files:
-                    code.files.add(file)
-                    waiting.update(_imported_by(file))
+            continue
+        for place in places:
+            for file in place.rglob("*.py") if place.is_dir() else [place]:
+                code.files.add(file)
+                waiting.update((each, place.parent) for each in _imported_by(file))
     return code
+
+
+def _check_not_hidden(own: Path, places: list[Path]) -> None:
+    if places and not any(place.samefile(own) for place in places):
+        raise InputError(
+            f"Two modules are called {own.stem}: {own} and {places[0]}. Python would use one for "
+            "both, so rename one."
+        )
 
 
 def _places(module: str) -> list[Path]:

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sgr_cli.classifiers.outcomes import OK
+import pandas as pd
+
+from sgr_cli.study.computing import Workers, compute, count_reusable
 from sgr_cli.study.config.loading import config_text
 from sgr_cli.study.config.schema import Config
 from sgr_cli.study.config.sweeps import Point, sweep_points
 from sgr_cli.study.plan import Study, plan_study, plan_sweep
-from sgr_cli.study.results.folder import check_free, claim, give_up_results
-from sgr_cli.study.results.replacing import check_nothing_is_lost
+from sgr_cli.study.results.folder import check_owner, check_room, claim, give_up_results
+from sgr_cli.study.results.joining import write_sweep
+from sgr_cli.study.results.replacing import check_nothing_is_lost, tell_of_other_code
 from sgr_cli.study.results.run import Run, Sweep
-from sgr_cli.study.results.writing import join_runs, write_run, write_sweep
-from sgr_cli.study.resuming import UnitStore, tell_of_other_code
-from sgr_cli.study.running import Workers, compute, count_reusable
+from sgr_cli.study.results.writing import sure_files, write_run
+from sgr_cli.study.resuming import UnitStore
 
 Progress = Callable[[int], None]  # is told of each further count of finished units
 log = logging.getLogger(__name__)
@@ -46,15 +48,18 @@ class Runner:
 
     def check(self) -> Workload:
         """Refuse now whatever would be refused at any point of the work."""
-        check_free(self.out, self.config.name, self.source)
+        check_owner(self.out, self.config.name)
         for point in self.points:
-            check_free(self.out / point.folder, point.config.name, self.source)
-        if self.points and not self.fresh:
-            check_nothing_is_lost(self.out, None)
+            check_owner(self.out / point.folder, point.config.name)
+        if self.points:
+            check_room(self.out, ["sweep.csv"], self.fresh)
+            if not self.fresh:
+                check_nothing_is_lost(self.out, None)
         n_units = n_trials = 0
         for study, folder in self._studies():
             n_units += study.n_units
             n_trials += study.n_trials
+            check_room(folder, sure_files(study), self.fresh)
             if not self.fresh:
                 check_nothing_is_lost(folder, study)
                 tell_of_other_code(folder)
@@ -70,15 +75,13 @@ class Runner:
         """Call `check` first."""
         if not self.points:
             return self._run_study(self.study, self.out, workers, on_progress)
-        with claim(self.out, self.config.name, self.source):
+        with claim(self.out, self.config.name):
             if self.fresh:  # all at once, so that an interrupted sweep can go on
                 for folder in [self.out, *(self.out / point.folder for point in self.points)]:
                     give_up_results(folder)
             runs = [self._run_study(*each, workers, on_progress) for each in self._studies()]
-            sweep = join_runs(self.config, self.points, runs)
             text = config_text(self.config, self._folder, self.out)
-            write_sweep(self.out, self.source, text, sweep)
-        return sweep
+            return write_sweep(self.out, self.source, self.config, text, self.points, runs)
 
     @property
     def _folder(self) -> Path:
@@ -93,7 +96,7 @@ class Runner:
     def _run_study(
         self, study: Study, folder: Path, workers: Workers, on_progress: Progress
     ) -> Run:
-        with claim(folder, study.config.name, self.source):
+        with claim(folder, study.config.name):
             if self.fresh:
                 give_up_results(folder)
             computed = compute(study, UnitStore(folder), workers, on_progress)
@@ -101,16 +104,16 @@ class Runner:
 
 
 def warn_of_failures(finished: Run | Sweep) -> bool:
-    """Returns whether any trial failed."""
-    trials = finished.trials if isinstance(finished, Run) else finished.joined("trials")
-    failed = trials[trials["status"] != OK]
+    """Returns whether any trial or measure failed."""
+    runs = [finished] if isinstance(finished, Run) else finished.runs
+    failed = pd.concat([run.failed for run in runs])
     if len(failed):
         log.warning(
             "%d of %d trials failed; see the column status in trials.csv. "
             "The first is of the method %s, and says: %s",
             len(failed),
-            len(trials),
+            sum(len(run.trials) for run in runs),
             failed["method"].iloc[0],
             failed["status"].iloc[0],
         )
-    return bool(len(failed))
+    return bool(len(failed)) or any(run.manifest.measures_failed for run in runs)

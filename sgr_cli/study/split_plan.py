@@ -9,7 +9,7 @@ import numpy as np
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.seeds import random_stream
 from sgr_cli.features.prepared import LabelledData
-from sgr_cli.study.config.schema import Config
+from sgr_cli.study.config.schema import Config, SplitsSection
 from sgr_cli.study.provenance import digest
 from sgr_cli.study.splits import Split, group_split, random_split, read_splits, training_sizes
 
@@ -25,7 +25,7 @@ class SplitPlan:
     groups: np.ndarray | None
     test_per_class: int | None
     given: tuple[Split, ...] = ()  # by files; or one, which every draw of noise shares
-    training_sizes: tuple[int, ...] = ()  # of each class, where splits are drawn
+    training_sizes: tuple[int, ...] = ()  # of each class, where training samples are drawn
 
     @property
     def numbers(self) -> range:
@@ -36,17 +36,42 @@ class SplitPlan:
         return len(self.given) == 1
 
     def split(self, number: int) -> Split:
-        number = 1 if self.is_fixed else number
-        stream, sizes = random_stream(self.seed, "split", number), list(self.training_sizes)
-        if self.given:
-            split = self.given[number - 1]
-        elif self.groups is None:
-            split = random_split(self.labels, sizes, stream)
+        stream = random_stream(self.seed, "split", 1 if self.is_fixed else number)
+        if not self.given:
+            split = self._drawn(np.arange(len(self.labels)), stream)
+        elif self.training_sizes:
+            pool = self.given[0].train
+            part = self._drawn(pool, random_stream(self.seed, "subsample", number)).train
+            split = replace(self.given[0], train=pool[part])
         else:
-            split = group_split(self.labels, self.groups, sizes, stream)
+            split = self.given[0 if self.is_fixed else number - 1]
         if self.test_per_class:
             return split.testing_at_most(self.test_per_class, self.labels, stream)
         return split
+
+    def _drawn(self, rows: np.ndarray, rng: np.random.Generator) -> Split:
+        """A split of the positions in `rows`."""
+        sizes = list(self.training_sizes)
+        if self.groups is None:
+            return random_split(self.labels[rows], sizes, rng)
+        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        return group_split(self.labels[rows], groups, sizes, rng)
+
+    @property
+    def training_pool(self) -> np.ndarray:
+        """The rows that some split may train on."""
+        if not self.given:
+            return np.arange(len(self.labels))
+        return np.unique(np.concatenate([split.train for split in self.given]))
+
+    @property
+    def trained_share(self) -> float:
+        """The largest share of a class's training pool that the first split trains on."""
+        pool, used = (
+            np.bincount(self.labels[rows], minlength=self.labels.max() + 1)
+            for rows in (self.training_pool, self.split(1).train)
+        )
+        return float((used / np.maximum(pool, 1)).max())
 
     def checksum(self, number: int) -> str:
         return digest(*(rows.astype(np.int64) for rows in vars(self.split(number)).values()))
@@ -64,7 +89,11 @@ class SplitPlan:
 
 def starting_labels(config: Config, data: LabelledData) -> np.ndarray:
     """The labels before any flip. With real noise, the truth has no say in the splits."""
-    return data.labels if data.truth is None or config.noise.kind == "given" else data.truth
+    if data.truth is None:
+        return data.labels
+    if config.noise.kind == "given":  # a test sample needs no label but the true one
+        return np.where(data.labels >= 0, data.labels, data.truth)
+    return np.where(data.truth >= 0, data.truth, data.labels)
 
 
 def plan_splits(
@@ -75,11 +104,15 @@ def plan_splits(
     plan = SplitPlan(
         section.count or _USUAL_COUNT, config.seed, labels, dataset.groups, section.test_per_class
     )
-    if dataset.splits is not None and (config.data.split or not section.ways):
-        if section.ways:
-            log.warning("splits.%s is unused, since data.split gives the split.", section.ways[0])
+    has_own_split = dataset.splits is not None and (
+        config.data.split or not section.ways or ("test" in dataset.splits and not section.files)
+    )
+    if has_own_split:
+        if section.files:
+            log.warning("splits.files is unused, since data.split gives the split.")
         sides = (np.flatnonzero(dataset.splits == name) for name in ("train", "test", "val"))
         plan = replace(plan, given=(Split(*sides),))
+        plan = replace(plan, training_sizes=_subsample_sizes(plan, section, data.classes))
     elif section.files:
         files = read_splits(folder, section.files, len(is_kept))
         plan = replace(plan, given=tuple(each.among(is_kept) for each in files), count=len(files))
@@ -99,9 +132,30 @@ def plan_splits(
 
     for split in plan.given:
         _check_given(split, plan.groups, needs_test, section.files or config.data.source)
-    if plan.is_fixed and config.noise.kind == "given" and not section.count:
-        return replace(plan, count=1)  # nothing would be drawn anew
+    is_drawn_anew = config.noise.kind != "given" or plan.training_sizes
+    if plan.is_fixed and not is_drawn_anew and not section.count:
+        return replace(plan, count=1)
     return plan
+
+
+def _subsample_sizes(
+    plan: SplitPlan, section: SplitsSection, classes: np.ndarray
+) -> tuple[int, ...]:
+    """How many of each class to draw from a fixed split's training rows. Empty for all of them."""
+    pool = np.bincount(plan.labels[plan.given[0].train], minlength=len(classes))
+    if count := section.train_per_class:
+        if small := [
+            f"{str(c)!r} has {n}" for c, n in zip(classes, pool, strict=True) if 0 < n < count
+        ]:
+            raise InputError(
+                f"splits.train_per_class is {count}, but among the training samples of the data's "
+                f"own split, class {listing(small, 5)}. Train on fewer, or give a train_fraction."
+            )
+        sizes = np.minimum(pool, count)
+    else:
+        wanted = np.floor((section.train_fraction or 1) * pool + 0.5 + 1e-9).astype(int)
+        sizes = np.minimum(pool, np.maximum(wanted, 1))
+    return () if (sizes == pool).all() else tuple(sizes.tolist())
 
 
 def _check_classes_span_groups(plan: SplitPlan, classes: np.ndarray) -> None:
@@ -124,6 +178,6 @@ def _check_given(split: Split, groups: np.ndarray | None, needs_test: bool, orig
     sides = [np.unique(groups[rows]) for rows in (split.train, split.validation, split.test)]
     if n_parted := np.count_nonzero(np.bincount(np.concatenate(sides)) > 1):
         raise InputError(
-            f"A split of {origin} has {n_parted:,} of the groups on more than one side. Mend the "
-            "split, or remove data.group to use it as it is."
+            f"A split of {origin} has {n_parted:,} of the groups on more than one side. Correct "
+            "the split, or remove data.group to use it as it is."
         )

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, get_args
 
 import numpy as np
@@ -62,7 +63,7 @@ def config_of(values: Mapping[str, Any]) -> Config:
 def _as_in_a_file(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, type):
+    if isinstance(value, type | FunctionType):
         return f"{value.__module__}.{value.__name__}"
     if isinstance(value, np.ndarray | np.generic | range):
         return np.asarray(value).tolist()
@@ -158,7 +159,7 @@ def _is_path(keys: Keys, value: str, folder: Path) -> bool:
             return True
         case ("features", "encoder") | ("data", "features", "encoder"):
             return (folder / value).is_dir()
-        case ("methods", _, *_, "type"):
+        case ("methods", _, *_, "type") | ("measures",) | (*_, "noise", "kind"):
             return own_folder(value, folder) is not None
     return False
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sgr_cli.common.settings import Count, Number, Section, Text, Whole, as_list, one_of
-from sgr_cli.datasets.options import DataSection
+from sgr_cli.datasets.options import Cell, DataSection
 from sgr_cli.features.options import FeaturesSection
 from sgr_cli.penalties.base import LOSSES
-from sgr_cli.study.corruption import CORRUPTION_KINDS
-from sgr_cli.study.noise import NOISE_KINDS, kind_meant
+from sgr_cli.study.corruption import CORRUPTION_KINDS, IMAGE_CORRUPTIONS
+from sgr_cli.study.noise import kind_meant
 from sgr_cli.study.results.metrics import METRICS
 
 WAYS_TO_SPLIT = ("train_per_class", "train_fraction", "files")
@@ -26,6 +26,12 @@ def _distinct(values: list[float]) -> list[float]:
     if not values or len(set(values)) < len(values):
         raise ValueError("needs at least one value, and none twice")
     return values
+
+
+def _paragraphs(text: str) -> str:
+    if re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", text):
+        raise ValueError("needs printable text")
+    return text
 
 
 def _folder_name(name: str) -> str:
@@ -103,9 +109,10 @@ class SplitsSection(Section):
 
 
 class NoiseSection(Section):
-    kind: Annotated[str, one_of(NOISE_KINDS)] = "uniform"
+    kind: Text = "uniform"
     levels: Levels = Field(default=[0.1, 0.2, 0.3, 0.4, 0.5])
     matrix: list[list[Number]] | None = None
+    map: Annotated[dict[Cell, Cell], Field(min_length=1)] | None = None
 
     @property
     def states_levels(self) -> bool:
@@ -122,13 +129,28 @@ class NoiseSection(Section):
 
 class CorruptionSection(Section):
     kind: Annotated[str, one_of(CORRUPTION_KINDS)] = "pixels"
-    level: Annotated[Number, AfterValidator(_share)]
+    level: Annotated[Number, Field(ge=0)]
+    part: Annotated[str, one_of(["test", "train", "both"])] = "test"
+
+    @property
+    def is_of_images(self) -> bool:
+        return self.kind in IMAGE_CORRUPTIONS
+
+    def hits(self, part: str) -> bool:
+        return self.level > 0 and self.part in (part, "both")
+
+    @model_validator(mode="after")
+    def _share_of_pixels(self) -> Self:
+        if self.is_of_images:
+            _share(self.level)
+        return self
 
 
 class Config(Section):
     """A study. Where it is a sweep, the swept keys have their first values."""
 
     name: Annotated[Text, AfterValidator(_folder_name)]
+    about: Annotated[str, AfterValidator(_paragraphs)] | None = None
     seed: Whole = 0
     data: NamedDataSection
     features: FeaturesSection = Field(default_factory=FeaturesSection)
@@ -140,6 +162,7 @@ class Config(Section):
     solver: Annotated[str, one_of(["fast", "cvxpy"])] = "fast"
     selection: Annotated[str, one_of(["validation", "test"])] = "validation"
     metric: Annotated[str, one_of(METRICS)] = "error"
+    measures: Annotated[list[Text], BeforeValidator(as_list)] | None = None
     compare: Text | None = None
     methods: Annotated[dict[Text, Parameters], Field(min_length=1)]
     sweep: Swept = Field(default_factory=dict)

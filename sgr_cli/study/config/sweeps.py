@@ -17,6 +17,7 @@ from sgr_cli.study.config.loading import SECTIONS_OF_A_DATA_SET, set_key, valida
 from sgr_cli.study.config.schema import WAYS_TO_SPLIT, Config
 
 _LONGEST_FOLDER = 80
+_USED_BY = {"matrix": ("matrix", "transition"), "map": ("asymmetric",)}  # kinds of noise
 
 
 @dataclass(frozen=True)
@@ -34,29 +35,56 @@ def sweep_points(config: Config) -> list[Point]:
     count = min(math.prod(map(len, config.sweep.values())), 10**18)
     mend = "Sweep fewer keys or values, for fewer trials."
     limits.check_limit("points in the sweep", count, limits.SWEEP_POINTS, mend)
-    chosen = [dict(zip(config.sweep, row, strict=True)) for row in product(*config.sweep.values())]
     shared = config.model_dump(exclude_unset=True, exclude={"sweep"})
+    by_values = {}  # a data set that sets a swept key itself has one point for all of its values
+    for row in product(*config.sweep.values()):
+        values, whole = _resolved(shared, dict(zip(config.sweep, row, strict=True)))
+        by_values[repr(values)] = values, whole
+    folders = _folders([values for values, _ in by_values.values()])
     points = []
-    for values, folder in zip(chosen, _folders(chosen), strict=True):
-        own = deepcopy(shared) | {"name": f"{config.name}-{folder}"}
-        for key in sorted(values, key=lambda key: key != "data"):
-            set_key(own, tuple(key.split(".")), deepcopy(values[key]), f"sweep.{key}")
-            if key == "data" and isinstance(own["data"], dict):
-                _take_sections_from_data(own)
-        points.append(Point(values, folder, validate(Config, own, f"At {_describe(values)}: ")))
+    for (values, whole), folder in zip(by_values.values(), folders, strict=True):
+        whole["name"] = f"{config.name}-{folder}"
+        points.append(Point(values, folder, validate(Config, whole, f"At {_describe(values)}: ")))
     return points
 
 
-def _take_sections_from_data(values: dict[str, Any]) -> None:
-    """What a swept data set says of its features, splits or noise overrides the study's keys."""
+def _resolved(
+    shared: dict[str, Any], swept: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The values that the swept keys end up with at one point, and all keys of its config."""
+    whole = deepcopy(shared)
+    for key in sorted(swept, key=lambda key: key != "data"):
+        set_key(whole, tuple(key.split(".")), deepcopy(swept[key]), f"sweep.{key}")
+    own = _take_sections_from_data(whole) if isinstance(swept.get("data"), dict) else []
+    for name, kinds in _USED_BY.items():
+        if "noise.kind" in swept and whole["noise"]["kind"] not in kinds:
+            whole["noise"].pop(name, None)  # it is there for another point
+    values = dict(swept)
+    for key in swept:
+        section, _, name = key.partition(".")
+        if name and "." not in name and (section in own or section == "noise"):
+            values[key] = whole[section].get(name)
+        elif key in own:
+            values[key] = whole[key]
+    return values, whole
+
+
+def _take_sections_from_data(values: dict[str, Any]) -> list[str]:
+    """Let a swept data set's own features, splits and noise override the study's. Names those."""
+    taken = []
     for name in SECTIONS_OF_A_DATA_SET:
-        own, shared = values["data"].pop(name, None) or {}, values.get(name, {})
-        if not isinstance(own, dict):
+        own, shared = values["data"].pop(name, None) or {}, values.get(name) or {}
+        if not isinstance(own, dict) or not isinstance(shared, dict):
             raise InputError(f"sweep.data: {name} needs keys with values, not {own!r:.60}.")
+        replaced: tuple[str, ...] = ()
         if name == "splits" and own.keys() & set(WAYS_TO_SPLIT):
             replaced = (*WAYS_TO_SPLIT, "count") if "files" in own else WAYS_TO_SPLIT
-            shared = {key: value for key, value in shared.items() if key not in replaced}
-        values[name] = shared | own
+        if name == "noise" and "kind" in own:
+            replaced = tuple(key for key, kinds in _USED_BY.items() if own["kind"] not in kinds)
+            replaced += ("levels",) if own["kind"] in ("given", "transition") else ()
+        values[name] = {key: value for key, value in shared.items() if key not in replaced} | own
+        taken += [name] if own else []
+    return taken
 
 
 def as_text(value: Any) -> str:

@@ -18,7 +18,7 @@ Keys = tuple[str, ...]
 
 # Their values are names, such as `label: no` or `name: 007`, in the config and in a sweep.
 _TEXT_KEYS = re.compile(
-    r"name|compare|(data\.)?(features\.encoder|splits\.files)"
+    r"name|about|compare|(data\.)?(features\.encoder|splits\.files|noise\.map(\..*)?)"
     r"|data\.(name|source|labels?|variable|id|drop|keep|truth|group|split|unlabelled|encoding)"
 )
 _WORDS = {
@@ -114,7 +114,7 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         style = None if _plain_value(text, False) == text else "'"
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else style)
 
     def ignore_aliases(self, data: Any) -> bool:
         return True

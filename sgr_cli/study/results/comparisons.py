@@ -13,8 +13,9 @@ s²/k + luck. `benchmarks/significance.py` counts the false alarms that follow f
 - With a method like the nearest neighbour, two samples decide each other's errors, and the luck
   reaches 2s²·n_test/(n_train + n_test). That matters only where few labels are flipped: fresh
   draws of noise add enough to s² to cover it. A mean over levels counts as its lowest level.
-- A fixed split shows nothing of the luck of its training samples. Its test counts only that of the
-  test samples, so the verdict holds for this one training set.
+- On a fixed split, the luck of the test samples has the same bound. That of the training samples
+  shows only where each draw trains on a random share f of them. The draws then vary by 1 − f of
+  what fresh samples would, and the luck is s²·f/(1 − f). With f = 1 there is no test.
 """
 
 import math
@@ -36,9 +37,14 @@ class Design:
 
     metric: str = "error"  # or a column of the trials in which more is better
     focus: str | None = None  # the method to test against each other one; None tests all pairs
-    fixed_split: bool = False  # the splits differ only in their draws of noise
+    fixed_split: bool = False  # the splits share their test samples
+    trained_share: float = 1.0  # of a fixed split's training samples, in each draw
     given_labels: bool = False  # the noise is the data's own, and the same in every split
     n_independent: float | None = None  # see `independent_samples`; None counts every sample
+
+    @property
+    def allows_test(self) -> bool:
+        return not self.fixed_split or self.trained_share < 1
 
 
 class PairedTest(NamedTuple):
@@ -59,7 +65,7 @@ def independent_samples(labels: np.ndarray, groups: np.ndarray | None, metric: s
     A group counts once. A metric that weighs all classes alike is as unsure as its smallest class.
     """
     samples = pd.Series(np.arange(len(labels)) if groups is None else groups)
-    if metric == "error":
+    if metric in ("error", "accuracy"):
         return samples.nunique()
     by_class = samples.groupby(labels).nunique()
     return int(min(len(by_class) * by_class.min(), samples.nunique()))
@@ -80,6 +86,8 @@ def paired_test(
     if k < 2:
         return PairedTest(k, *differences)
     mean, variance = round(differences.mean(), 14) + 0.0, differences.var(ddof=1)
+    if not design.allows_test:
+        return PairedTest(k, mean)
     if variance < 1e-24:
         if mean == 0:
             return PairedTest(k, 0.0, 0.0, 0.0, 1.0)
@@ -92,7 +100,8 @@ def paired_test(
     n_samples = n_test if design.fixed_split else n_train + n_test
     test_luck = max(most_disagreement - mean**2, 0) / (design.n_independent or n_samples)
     if design.fixed_split:
-        estimated, bounded = variance / k, test_luck
+        share = design.trained_share
+        estimated, bounded = (1 / k + share / (1 - share)) * variance, test_luck
     else:
         overlap = n_test / n_train
         if design.given_labels or noise < _ENOUGH_NOISE:

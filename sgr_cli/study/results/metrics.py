@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# Stands for a level of real noise that no true labels tell. NaN would fall out of every grouping.
+UNKNOWN_LEVEL = -1.0
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -30,6 +33,7 @@ METRICS = {
     metric.name: metric
     for metric in (
         Metric("error", "error_rate", "test error", lower_is_better=True),
+        Metric("accuracy", "accuracy", "accuracy", lower_is_better=False),
         Metric("balanced_accuracy", "balanced_accuracy", "balanced accuracy", False),
         Metric("macro_f1", "macro_f1", "macro-F1", lower_is_better=False),
     )
@@ -44,7 +48,7 @@ DETECTION_MEASURES = {
 
 
 def measure(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """Each metric, as scikit-learn defines it. Its functions would outlast a small trial.
+    """The metrics that need predictions, as scikit-learn has them, but faster on a small trial.
 
     >>> measure(np.array([0, 0, 0, 1]), np.array([0, 0, 0, 0]))["balanced_accuracy"]
     0.5

@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from sgr_cli.classifiers import estimators
+from sgr_cli.classifiers.fitting import fit_and_predict
 from sgr_cli.common.errors import InputError, check_choice, listing
 from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.plan import Study, plan_study
@@ -38,7 +38,10 @@ class Replay:
 
     def query_picture(self, row: int) -> Image.Image | None:
         """A row of the data set as it was tested, with any corruption."""
-        return (self.study.corrupted or self.study.data.dataset).picture(row)
+        study, corruption = self.study, self.study.config.corruption
+        if study.corrupted and corruption and corruption.hits("test"):
+            return study.corrupted.picture(row)
+        return None if study.data.dataset.pictures is None else study.data.dataset.pictures[row]
 
 
 def replay(
@@ -46,7 +49,7 @@ def replay(
 ) -> Replay:
     """The selected trial. By default it is of the first split, at the level nearest 0.2."""
     run = _read(folder)
-    check_choice("--method", method, run.manifest["methods"])
+    check_choice("--method", method, run.manifest.methods)
     if method not in run.classifiers:
         raise InputError(f"{method} only scores labels, so it has no test errors to show.")
     number, level = 1 if split is None else split, _level(run, noise)
@@ -59,27 +62,25 @@ def replay(
     trial = chosen.iloc[position]
 
     study = plan_study(load_config(config_file(folder)), folder)
-    mend = f"Run the study again: sgr run {config_file(folder)} --out {folder}"
-    if study.data_checksum != run.manifest["data"]["checksum"]:
-        raise InputError(f"The data has changed since this run. {mend}")
+    hint = f"Run the study again: sgr run {config_file(folder)} --out {folder}"
+    if study.data_checksum != run.manifest.data.checksum:
+        raise InputError(f"The data has changed since this run. {hint}")
     same = next((each for each in study.methods if each.label == method), None)
     if not same or same.n_settings != len(chosen) or number not in study.splits.numbers:
-        raise InputError(f"The config has changed since this run. {mend}")
+        raise InputError(f"The config has changed since this run. {hint}")
     setup, truth, setting = study.setup(number), study.truth, same.settings()[position]
-    if same.kind.is_coding and "metric" not in run.manifest:
+    if same.kind.is_coding and not run.manifest.has_metric:
         setting |= {"intercept": False}  # stored runs that name no metric have no intercept
+    labelling = min(study.noise.draw(study.splits, number), key=lambda x: abs(x.level - level))
     with threadpool_limits(1):
-        problem = setup.problem([min(study.levels, key=lambda exact: abs(exact - level))])
-        train, (labels,), queries = problem.train, problem.labellings, problem.queries
-        transition = problem.transitions[0] if problem.transitions else None
-        model = same.kind.build(setting, setup.estimator_seed)
-        model = estimators.fit(model, train, labels, problem.groups, transition)
-        predicted = np.ravel(model.predict(queries.copy()))
+        problem = setup.problem([labelling])
+        ((outcome,),) = fit_and_predict(same.kind.build(setting, setup.seed), problem)
+    predicted = np.asarray(outcome.predicted)
     clean, truth = truth[setup.split.train], truth[setup.split.test]
     if (errors := np.count_nonzero(predicted != truth)) != trial["errors"]:
         raise InputError(
             f"{method} now makes {errors} errors on this split, and the run recorded "
-            f"{trial['errors']:.0f}: the method or the config has changed. {mend}"
+            f"{trial['errors']:.0f}: the method or the config has changed. {hint}"
         )
     return Replay(
         run=run,
@@ -89,12 +90,12 @@ def replay(
         split_number=number,
         level=level,
         split=setup.split,
-        train=train,
-        queries=queries,
-        labels=labels,
+        train=problem.train,
+        queries=problem.queries,
+        labels=labelling.train,
         clean=clean,
         truth=truth,
-        model=model,
+        model=outcome.model,
         predicted=predicted,
     )
 
@@ -111,7 +112,7 @@ def _read(folder: Path) -> Run:
 def _level(run: Run, noise: float | None) -> float:
     level = run.level_nearest(USUAL_LEVEL if noise is None else noise)
     # A level that follows from the data has more digits than anyone types.
-    slack = 0.005 if run.manifest["noise_kind"] in ("given", "transition") else 1e-9
+    slack = 0.005 if run.manifest.noise_kind in ("given", "transition") else 1e-9
     if noise is not None and not abs(level - noise) <= slack:
         levels = listing(f"{level:g}" for level in run.levels)
         raise InputError(f"--noise cannot be {noise:g}. This run has the levels {levels}.")

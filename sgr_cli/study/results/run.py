@@ -3,53 +3,34 @@
 import io
 import json
 import math
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sgr_cli.classifiers.outcomes import OK
-from sgr_cli.common.csv_text import escape_cell
-from sgr_cli.common.errors import InputError, first_line
-from sgr_cli.study.results.comparisons import COMPARISON_COLUMNS
+from sgr_cli.classifiers.outcomes import OK, SOUND
+from sgr_cli.common.errors import InputError, check_choice, first_line
+from sgr_cli.study.results.manifest import (
+    RunManifest,
+    SweepManifest,
+    checksum,
+    read_manifest,
+)
 from sgr_cli.study.results.metrics import METRICS, Metric
 from sgr_cli.study.results.ranks import Ranking
-from sgr_cli.study.results.summary import (
-    ADDED_COLUMNS,
-    DETECTION_COLUMNS,
-    SUMMARY_COLUMNS,
-    TRIAL_COLUMNS,
-)
+from sgr_cli.study.results.summary import ADDED_COLUMNS, SUMMARY_COLUMNS
+from sgr_cli.study.results.tables import RUN_TABLES, check_is_as_written, read_table
 
-FORMAT_VERSION = 1
 DATA_KEYS = ("data", "data.source")  # a sweep of one of these goes over data sets
 USUAL_LEVEL = 0.2  # of noise, where one level must stand for a run
+CONFIG = "config.yaml"
 RESOLVED_CONFIG = "config.resolved.yaml"  # stands in for config.yaml where that is the user's own
-RUN_TABLES = {
-    "trials": TRIAL_COLUMNS,
-    "summary": SUMMARY_COLUMNS,
-    "comparisons": COMPARISON_COLUMNS,
-    "overall": COMPARISON_COLUMNS,
-    "detection": DETECTION_COLUMNS,
-}
-_COUNT_COLUMNS = ("split", "n_train", "n_test", "n_flipped", "n_splits")
-_METHOD_COLUMNS = ("method", "method_a", "method_b")
-_TEXT_COLUMNS = (*_METHOD_COLUMNS, "params", "status", "verdict")
-# What every run's manifest has held since the first release.
-_MANIFEST = {
-    "name": str,
-    "methods": list,
-    "selection": str,
-    "noise_kind": str,
-    "data": {"source": str, "checksum": str, "n_samples": int, "n_features": int, "n_classes": int},
-    "versions": dict,
-    "timings": dict,
-    "worst_duality_gap": float | int | None,
-}
+_SHARES = ("certified_share", "clipped_share")
 
 
 @dataclass(frozen=True)
@@ -59,12 +40,19 @@ class Run:
     comparisons: pd.DataFrame
     overall: pd.DataFrame
     detection: pd.DataFrame  # empty where no method scores labels
+    noise: pd.DataFrame  # empty where the true labels are unknown, and in format 1
+    timings: pd.DataFrame  # empty unless `seconds` is measured
     config: str
-    manifest: dict[str, Any]
+    manifest: RunManifest
+
+    @property
+    def sound(self) -> pd.Series:
+        """Which trials count. Format 1 left out those that had not converged."""
+        return self.trials["status"].isin(SOUND if self.manifest.format_version > 1 else [OK])
 
     @property
     def failed(self) -> pd.DataFrame:
-        return self.trials[self.trials["status"] != OK]
+        return self.trials[~self.sound]
 
     @property
     def levels(self) -> list[float]:
@@ -76,13 +64,12 @@ class Run:
 
     @property
     def metric(self) -> Metric:
-        return METRICS[self.manifest.get("metric", "error")]
+        return METRICS[self.manifest.metric]
 
     @property
     def classifiers(self) -> list[str]:
         """The labels of the methods that predict."""
-        detectors = self.manifest.get("detectors", [])
-        return [label for label in self.manifest["methods"] if label not in detectors]
+        return [label for label in self.manifest.methods if label not in self.manifest.detectors]
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -92,7 +79,43 @@ class Run:
 
     @property
     def notices(self) -> list[str]:
-        return self.manifest.get("notices", [])
+        return self.manifest.notices
+
+    @property
+    def measures(self) -> list[str]:
+        return [name for name in self.manifest.measures if name != "seconds" or len(self.timings)]
+
+    def values(self, name: str) -> pd.Series:
+        """A measure, a metric or a share of codes, for each trial."""
+        check_choice("The measure", name, dict.fromkeys([*METRICS, *self.measures, *_SHARES]))
+        if name == "seconds":
+            return self.timings["seconds"]
+        if name == "accuracy" and name not in self.trials:
+            return 1 - self.trials["error_rate"]
+        return self.trials[METRICS[name].column if name in METRICS else name]
+
+    def scores_of(self, name: str) -> pd.DataFrame:
+        """`values` over the selected trials: their `mean`, `std` and `n_splits`, as in `scores`."""
+        trials, keys = self.trials, ["method", "noise"]
+        values = self.values(name).where(trials["selected"])
+        groups = values.groupby([trials[key] for key in keys]).agg(["mean", "std", "count"])
+        return self.summary[keys].join(groups.rename(columns={"count": "n_splits"}), on=keys)
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """For each trial, its parameters by their dotted names. NaN where its method lacks one."""
+        texts = self.trials["params"]
+        distinct = texts.unique()
+        settings = pd.json_normalize(list(map(json.loads, distinct))).reindex(range(len(distinct)))
+        found = settings.set_axis(distinct).loc[texts].set_axis(texts.index)
+        return found.assign(**{"lambda": self.trials["lambda"]})
+
+    @cached_property
+    def lambdas(self) -> pd.Series:
+        """Each trial's λ: its method's one parameter called lambda or lam, at any depth."""
+        names = [name for name in self.parameters if re.search(r"(^|\.|__)lam(bda)?$", name)]
+        candidates = self.parameters[names].apply(pd.to_numeric, errors="coerce")
+        return candidates.max(axis=1).where(candidates.count(axis=1) == 1)
 
     def level_nearest(self, wanted: float) -> float:
         return min(self.levels, key=lambda level: round(abs(level - wanted), 12))
@@ -100,32 +123,56 @@ class Run:
 
 @dataclass(frozen=True)
 class Sweep:
-    manifest: dict[str, Any]  # each of its `points` has a `folder`, and the keys' `values`
+    manifest: SweepManifest
     runs: list[Run]
 
     @property
     def name(self) -> str:
-        return self.manifest["name"]
+        return self.manifest.name
 
     @property
     def keys(self) -> list[str]:
         """Their columns in a joined table: floats where all values are numbers, else text."""
-        return list(self.manifest["points"][0]["values"])
+        return list(self.manifest.points[0].values)
 
     @property
     def ranking(self) -> Ranking | None:
-        return Ranking(**self.manifest["ranking"]) if "ranking" in self.manifest else None
+        return self.manifest.ranking
+
+    @property
+    def data_sets(self) -> list[str]:
+        """For each point, a name that all points on the same data set share."""
+        return [
+            point.data_set or run.manifest.data.source
+            for point, run in zip(self.manifest.points, self.runs, strict=True)
+        ]
+
+    @property
+    def losses(self) -> pd.DataFrame:
+        """Each method's metric on each data set, signed so that the least is best.
+
+        It is the mean over all levels and points of that data set, and NaN if one is incomplete.
+        """
+        parts = []
+        for run in self.runs:
+            whole = run.scores[run.scores["n_splits"] == run.n_splits]
+            losses = run.metric.sign * whole.pivot(index="noise", columns="method", values="mean")
+            parts.append(losses.reindex(run.levels, columns=run.classifiers))
+        by_data_set = pd.concat(parts, keys=self.data_sets).astype(float).groupby(level=0)
+        return by_data_set.agg(lambda losses: losses.mean(skipna=False))
 
     @property
     def summary(self) -> pd.DataFrame:
-        joined = self.joined("summary")
-        return joined[sorted(joined, key=lambda column: column in ADDED_COLUMNS["summary"])]
+        """With its columns in the order in which releases added them, and the measures last."""
+        joined, added = self.joined("summary"), ADDED_COLUMNS["summary"]
+        first = [*(name for name in SUMMARY_COLUMNS if name not in added), *self.keys, "folder"]
+        return joined[list(dict.fromkeys([*first, *added, *joined]))]
 
     def joined(self, table: str) -> pd.DataFrame:
         """That table of every point, then the swept keys, then the point's `folder`."""
         parts = [
-            getattr(run, table).assign(**point["values"], folder=point["folder"])
-            for point, run in zip(self.manifest["points"], self.runs, strict=True)
+            getattr(run, table).assign(**point.values, folder=point.folder)
+            for point, run in zip(self.manifest.points, self.runs, strict=True)
         ]
         whole = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
         return whole.astype(dict.fromkeys(whole[self.keys].select_dtypes("number"), float))
@@ -154,62 +201,34 @@ def find_sweeps(root: Path) -> list[Path]:
 def config_file(folder: Path) -> Path:
     """The config that repeats the run or sweep in `folder`."""
     resolved = folder / RESOLVED_CONFIG
-    return resolved if resolved.exists() else folder / "config.yaml"
+    return resolved if resolved.exists() else folder / CONFIG
 
 
 def read_run(folder: Path) -> Run:
+    """Refuses a table that is not the one that the manifest's checksum names."""
     with _refusing_damage(folder):
-        manifest = _read_manifest(folder, _MANIFEST)
-        config = config_file(folder).read_text("utf-8")
-        run = parse_run(manifest, config, lambda name: (folder / name).read_bytes())
-        _check_is_whole(run)
+        manifest, path = read_manifest(folder, RunManifest), config_file(folder)
+        config, recorded = path.read_text("utf-8"), manifest.checksums.get(path.stem)
+        if recorded and checksum(config.encode()) != recorded:
+            edited = f"{path.name} was edited after the run, so it may not give these numbers."
+            manifest = manifest.model_copy(update={"notices": [edited, *manifest.notices]})
+        tables = {name: read_table(folder, name, manifest) for name in RUN_TABLES}
+        run = Run(**tables, config=config, manifest=manifest)
+        if not manifest.checksums:
+            _check_is_whole(run)
         return run
 
 
-def parse_run(manifest: dict[str, Any], config: str, read: Callable[[str], bytes]) -> Run:
-    """`read` gives the content of a CSV file by its name."""
-    is_there = {"overall": "metric" in manifest, "detection": manifest.get("detection_rows")}
-    tables = {
-        name: parse_table(name, read(f"{name}.csv"), manifest["methods"])
-        if is_there.get(name, True)
-        else pd.DataFrame(columns=columns)
-        for name, columns in RUN_TABLES.items()
-    }
-    return Run(**tables, config=config, manifest=manifest)
-
-
-def parse_table(name: str, content: bytes, methods: list[str]) -> pd.DataFrame:
-    """One of a run's tables. Columns that were added after it was written are empty."""
-    if not content.endswith(b"\n"):
-        raise ValueError(f"{name}.csv is cut short")
-    cells = pd.read_csv(io.BytesIO(content), dtype=str, keep_default_na=False, na_values=[""])
-    labels = {escape_cell(label): label for label in methods}
-    table: dict[str, Any] = {}
-    for column in RUN_TABLES[name]:
-        if column not in cells and column in ADDED_COLUMNS.get(name, ()):
-            table[column] = np.nan
-        elif column in _METHOD_COLUMNS:
-            table[column] = [labels[cell] for cell in cells[column]]
-        elif column == "selected":
-            table[column] = cells[column].str.lower() == "true"
-        elif column in _TEXT_COLUMNS:
-            table[column] = cells[column]
-        else:
-            table[column] = cells[column].astype(int if column in _COUNT_COLUMNS else float)
-    return pd.DataFrame(table)
-
-
 def _check_is_whole(run: Run) -> None:
+    """For the first release, whose manifests have no checksums."""
     n_levels, n_methods = len(run.levels), len(run.classifiers)
-    n_pairs = n_methods - 1 if run.manifest.get("compare") else math.comb(n_methods, 2)
+    n_pairs = n_methods - 1 if run.manifest.compare else math.comb(n_methods, 2)
     is_whole = {
         "summary.csv": len(run.summary) == n_methods * n_levels,
-        "trials.csv": len(run.trials) == run.manifest.get("trials", len(run.trials)) > 0
+        "trials.csv": len(run.trials) > 0
         and len(run.trials) % (n_levels * run.n_splits) == 0
         and run.trials["selected"].sum() == run.summary["n_splits"].sum(),
         "comparisons.csv": len(run.comparisons) == n_pairs * n_levels,
-        "overall.csv": len(run.overall) == n_pairs or "metric" not in run.manifest,
-        "detection.csv": len(run.detection) == run.manifest.get("detection_rows", 0),
     }
     for name, whole in is_whole.items():
         if not whole:
@@ -218,15 +237,16 @@ def _check_is_whole(run: Run) -> None:
 
 def read_sweep(folder: Path) -> Sweep:
     with _refusing_damage(folder):
-        manifest = _read_manifest(folder, {"name": str, "points": list})
-        sweep = Sweep(
-            manifest, [read_run(folder / point["folder"]) for point in manifest["points"]]
+        manifest, content = (
+            read_manifest(folder, SweepManifest),
+            (folder / "sweep.csv").read_bytes(),
         )
+        check_is_as_written("sweep", content, manifest)
+        sweep = Sweep(manifest, [read_run(folder / point.folder) for point in manifest.points])
         # A later sweep that was stopped halfway leaves some points with other numbers.
-        stored, found = pd.read_csv(folder / "sweep.csv")["error_mean"], sweep.summary["error_mean"]
-        if len(stored) != len(found) or not np.allclose(
-            stored.astype(float), found, 0, 1e-9, equal_nan=True
-        ):
+        stored = pd.read_csv(io.BytesIO(content), usecols=["error_mean"], dtype=float)["error_mean"]
+        found = sweep.summary["error_mean"].astype(float)
+        if len(stored) != len(found) or not np.allclose(stored, found, 0, 1e-9, equal_nan=True):
             raise ValueError("sweep.csv does not agree with the points")
         return sweep
 
@@ -237,29 +257,9 @@ def _refusing_damage(folder: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    except (OSError, ValueError) as error:
         config = config_file(folder)
-        mend = "Remove the folder, and run its study again."
+        hint = "Remove the folder, and run its study again."
         if config.exists():
-            mend = f"Mend it with: sgr run {config} --out {folder}"
-        raise InputError(f"The run in {folder} is damaged ({first_line(error)}). {mend}") from error
-
-
-def _read_manifest(folder: Path, needed: dict[str, Any]) -> dict[str, Any]:
-    def check(values: dict[str, Any], needed: dict[str, Any]) -> None:
-        for key, kind in needed.items():
-            is_section = isinstance(kind, dict)
-            if key not in values or not isinstance(values[key], dict if is_section else kind):
-                raise ValueError(f"manifest.json has no proper {key!r}")
-            if is_section:
-                check(values[key], kind)
-
-    manifest = json.loads((folder / "manifest.json").read_bytes())
-    check(manifest, {"format_version": int})
-    if manifest["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has format version {manifest['format_version']}, and this sgr reads up "
-            f"to {FORMAT_VERSION}. Upgrade sgr."
-        )
-    check(manifest, needed)
-    return manifest
+            hint = f"Mend it with: sgr run {config} --out {folder} --fresh"
+        raise InputError(f"The run in {folder} is damaged ({first_line(error)}). {hint}") from error

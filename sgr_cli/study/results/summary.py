@@ -1,9 +1,11 @@
 """Choosing each method's setting, and summing up the chosen trials."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
-from sgr_cli.classifiers.outcomes import OK
+from sgr_cli.classifiers.outcomes import SOUND
 from sgr_cli.study.results.metrics import METRICS, Metric
 
 # Folders of the same format may lack these, since they joined it later.
@@ -45,6 +47,8 @@ SUMMARY_COLUMNS = [
     "n_splits",
     *ADDED_COLUMNS["summary"],
 ]
+NOISE_COLUMNS = ["split", "noise", "class", "label", "count"]
+TIMING_COLUMNS = ["method", "params", "lambda", "split", "noise", "selected", "seconds"]
 DETECTION_COLUMNS = [
     "method",
     "split",
@@ -58,16 +62,18 @@ DETECTION_COLUMNS = [
 
 
 def with_selection(trials: pd.DataFrame, selection: str, metric: Metric) -> pd.DataFrame:
-    """Add `error_rate`, `selected`, and the `loss` by which settings are chosen.
+    """Add `error_rate`, `accuracy`, `selected`, and the `loss` by which settings are chosen.
 
     Only sound trials of methods that predict are chosen, and ties go to the first.
     """
     unsure = [name for name in TRIAL_COLUMNS if name not in trials or trials[name].isna().all()]
     trials = trials.assign(**dict.fromkeys(unsure, np.nan)).astype({"errors": "Int64"})
     trials["error_rate"] = trials["errors"].astype(float) / trials["n_test"]
+    trials["accuracy"] = 1 - trials["error_rate"]
+    trials["validation_accuracy"] = 1 - trials["validation_error"]
     criterion = metric.validation_column if selection == "validation" else metric.column
     trials["loss"] = metric.sign * trials[criterion]
-    sound = trials[(trials["status"] == OK) & trials["predicts"]]
+    sound = trials[trials["status"].isin(SOUND) & trials["predicts"]]
     if selection == "validation":
         ranked = sound.sort_values(["loss", "setting"])
         chosen = ranked.drop_duplicates(["method", "noise", "split"]).index
@@ -81,7 +87,11 @@ def with_selection(trials: pd.DataFrame, selection: str, metric: Metric) -> pd.D
     return trials.assign(selected=trials.index.isin(chosen))
 
 
-def summarise(trials: pd.DataFrame) -> pd.DataFrame:
+def summary_columns(measures: Iterable[str]) -> list[str]:
+    return SUMMARY_COLUMNS + [f"{name}_{part}" for name in measures for part in ("mean", "std")]
+
+
+def summarise(trials: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFrame:
     """A row for each method and level. One with no sound trial has no error, and 0 splits."""
     rows = []
     for (method, noise), group in trials.groupby(["method", "noise"], sort=False):
@@ -90,16 +100,16 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
         if len(chosen):
             commonest = chosen[chosen["setting"] == chosen["setting"].mode().min()].iloc[0]
             row |= {"params": commonest["params"], "lambda": commonest["lambda"]}
-        for name, metric in METRICS.items():
-            values = chosen[metric.column]
+        columns = {name: chosen[metric.column] for name, metric in METRICS.items()}
+        for name, values in (columns | dict(measures.loc[chosen.index].items())).items():
             row |= {f"{name}_mean": values.mean(), f"{name}_std": round(values.std(), 14)}
         rows.append(row)
-    return pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
+    return pd.DataFrame(rows, columns=summary_columns(measures))
 
 
 def detection_table(trials: pd.DataFrame) -> pd.DataFrame:
     """A row for each sound trial of a method that scores labels, at every one of its settings."""
-    judged = trials[(trials["status"] == OK) & trials["detection"].notna()]
+    judged = trials[trials["status"].isin(SOUND) & trials["detection"].notna()]
     judged = judged.sort_values(["method", "setting", "split", "noise"])
     rows = [trial | trial["detection"] for trial in judged.to_dict("records")]
     return pd.DataFrame(rows, columns=DETECTION_COLUMNS)

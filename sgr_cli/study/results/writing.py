@@ -1,128 +1,191 @@
-"""Writing a finished run or sweep into its folder, with where its numbers came from."""
+"""Writing a finished run into its folder, with where its numbers came from."""
 
-import json
 import logging
 import platform
-from contextlib import suppress
-from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import sgr_cli
-from sgr_cli.classifiers.outcomes import OK
-from sgr_cli.common.csv_text import csv_text
-from sgr_cli.common.errors import InputError, listing
+from sgr_cli.classifiers.outcomes import NOT_CONVERGED, SOUND
+from sgr_cli.common.errors import counted, listing
 from sgr_cli.study import provenance
+from sgr_cli.study.computing import Computed
 from sgr_cli.study.config.loading import config_text
-from sgr_cli.study.config.schema import Config
-from sgr_cli.study.config.sweeps import Point, as_text
+from sgr_cli.study.measures import ACCURACY
 from sgr_cli.study.plan import Study
 from sgr_cli.study.results.comparisons import Design, compare, independent_samples, overall
 from sgr_cli.study.results.edges import edge_notice
-from sgr_cli.study.results.folder import holds, keep_results, publish, was_written_here
-from sgr_cli.study.results.metrics import METRICS
-from sgr_cli.study.results.ranks import Ranking, rank_methods
+from sgr_cli.study.results.folder import publish, recorded_files, was_written_here
+from sgr_cli.study.results.manifest import (
+    FORMAT_VERSION,
+    CorruptionFacts,
+    DataFacts,
+    RunManifest,
+    Timings,
+    checksum,
+    find_manifest,
+)
+from sgr_cli.study.results.metrics import METRICS, UNKNOWN_LEVEL
 from sgr_cli.study.results.replacing import conditions
-from sgr_cli.study.results.run import DATA_KEYS, FORMAT_VERSION, Run, Sweep, parse_run, read_run
+from sgr_cli.study.results.run import CONFIG, Run
 from sgr_cli.study.results.summary import (
-    SUMMARY_COLUMNS,
+    NOISE_COLUMNS,
+    TIMING_COLUMNS,
     TRIAL_COLUMNS,
     detection_table,
     summarise,
     with_selection,
 )
-from sgr_cli.study.resuming import table_checksum
-from sgr_cli.study.running import Computed
+from sgr_cli.study.results.tables import RUN_TABLES, columns_of, parse_table, table_text
 
+_UNTESTED = (
+    "No two methods are tested against each other: every draw trains on the same samples of a "
+    "fixed split, so their luck cannot be told from a real difference. For verdicts, train on a "
+    "random part of each class, as with splits.train_fraction: 0.8."
+)
 log = logging.getLogger(__name__)
+
+
+def sure_files(study: Study) -> list[str]:
+    """The tables that the run writes, whatever its methods do."""
+    timings = ["timings"] if "seconds" in (study.config.measures or []) else []
+    return [
+        f"{name}.csv" for name in ("trials", "summary", "comparisons", "overall", "noise", *timings)
+    ]
 
 
 def write_run(folder: Path, source: Path | None, study: Study, computed: Computed) -> Run:
     """`source` is the config's file, if it has one."""
-    config = study.config
+    config, design = study.config, _design(study)
     trials = with_selection(computed.trials, config.selection, METRICS[config.metric])
-    predicted, design = trials[trials["predicts"]], _design(study)
+    measures, measured, failures = _measures(study, trials)
+    predicted = trials[trials["predicts"]]
     tables = {
-        "trials": trials[TRIAL_COLUMNS],
-        "summary": summarise(predicted),
+        "summary": summarise(predicted, measures.drop(columns="seconds", errors="ignore")),
         "comparisons": compare(predicted, design),
         "overall": overall(predicted, design),
+        "noise": _noise_table(study),
     }
     if len(detection := detection_table(trials)):
         tables["detection"] = detection
-    texts = {name: csv_text(table) for name, table in tables.items()}
-    notices = [_without_paths(notice, study) for notice in study.notices]
-    if at_the_edge := edge_notice(study.methods, trials):
-        log.warning("%s: %s", config.name, at_the_edge)
-        notices.append(at_the_edge)
+    if "seconds" in measures:
+        tables["timings"] = trials.assign(seconds=measures["seconds"])[TIMING_COLUMNS]
 
-    manifest = _manifest(study, computed) | {
-        "notices": notices,
-        "detection_rows": len(detection),
-        "checksums": {name: table_checksum(text.encode()) for name, text in texts.items()},
-    }
-    contents = _contents(texts, config_text(config, study.folder, folder), manifest)
-    if _is_checked_out(folder, contents, study):
-        keep_results(folder)
-        if computed.trials_reused < study.n_trials:
-            log.info("This reproduces the results in %s byte for byte, so they stay.", folder)
-    else:
-        publish(folder, contents, source)
-    return parse_run(manifest, contents["config.yaml"], lambda name: contents[name].encode())
-
-
-def write_sweep(folder: Path, source: Path | None, config: str, sweep: Sweep) -> None:
-    tables = {"sweep": csv_text(sweep.summary)}
-    if len(detection := sweep.joined("detection")):
-        tables["detection"] = csv_text(detection)
-    if sweep.ranking:
-        tables["ranks"] = csv_text(sweep.ranking.table)
-    publish(folder, _contents(tables, config, sweep.manifest), source)
-
-
-def join_runs(config: Config, points: list[Point], runs: list[Run]) -> Sweep:
-    def cell(key: str, value: Any) -> Any:
-        if key == "data" and value.get("name"):
-            return value["name"]
-        are_numbers = all(type(each) in (int, float) for each in config.sweep[key])
-        return value if are_numbers else as_text(value)
-
-    columns = {key: f"sweep.{key}" if key in SUMMARY_COLUMNS else key for key in config.sweep}
-    listed = [
-        {
-            "folder": point.folder,
-            "values": {columns[key]: cell(key, value) for key, value in point.values.items()},
-        }
-        for point in points
+    is_untested = not design.allows_test and len(tables["comparisons"]) and study.splits.count > 1
+    remarks = [
+        *_failure_notices(failures),
+        _convergence_notice(trials),
+        _UNTESTED if is_untested else None,
+        edge_notice(study.methods, trials),
     ]
-    manifest = {"format_version": FORMAT_VERSION, "name": config.name, "points": listed}
-    if ranking := _ranking(points, runs):
-        manifest["ranking"] = asdict(ranking)
-    return Sweep(manifest, runs)
+    for remark in filter(None, remarks):
+        log.warning("%s: %s", config.name, remark)
+    notices = [_without_paths(notice, study) for notice in study.notices]
+    facts = {
+        "measures": list(measures),
+        "measured": measured,
+        "measures_failed": len(failures),
+        "is_tested": design.allows_test,
+        "notices": [*notices, *filter(None, remarks)],
+        "detection_rows": len(detection),
+    }
+    manifest = _manifest(study, computed).model_copy(update=facts)
+    whole = trials[[*TRIAL_COLUMNS, "validation_accuracy"]].join(measures)
+    tables = {"trials": whole[columns_of("trials", manifest)], **tables}
+
+    texts = {f"{name}.csv": table_text(table) for name, table in tables.items()}
+    stated, before = config_text(config, study.folder, folder), find_manifest(folder, RunManifest)
+    is_copy = not was_written_here(folder)
+    verdict = _reproduction(folder, texts | {CONFIG: stated})
+    has_same_data = before is not None and before.data.checksum == study.data_checksum
+    manifest = publish(folder, texts, stated, manifest, source, is_copy and has_same_data)
+    if verdict and computed.trials_reused < (study.n_trials if is_copy else 1):
+        log.log(*verdict)
+    contents = {Path(name).stem: text.encode() for name, text in texts.items()}
+    parsed = {name: parse_table(name, contents.get(name), manifest) for name in RUN_TABLES}
+    return Run(**parsed, config=stated, manifest=manifest)
 
 
-def _ranking(points: list[Point], runs: list[Run]) -> Ranking | None:
-    """Each data set counts once, by its mean over the levels and over any other swept keys."""
-    if len({run.metric for run in runs}) > 1:
+def _reproduction(folder: Path, texts: dict[str, str]) -> tuple[int, str] | None:
+    """What to say of the results in the folder, if they are those of the same study."""
+    recorded = recorded_files(folder)
+    agrees = {
+        name: recorded[name] == checksum(text.encode())
+        for name, text in texts.items()
+        if name in recorded and name != "timings.csv"
+    }
+    is_same_study = agrees.pop(CONFIG, False)
+    if agrees and all(agrees.values()):
+        return logging.INFO, f"This reproduces the results in {folder} byte for byte."
+    if not is_same_study:
         return None
-    parts = {}
-    for point, run in zip(points, runs, strict=True):
-        data_set = as_text([value for key, value in point.values.items() if key in DATA_KEYS])
-        whole = run.scores[run.scores["n_splits"] == run.n_splits]
-        losses = run.metric.sign * whole.pivot(index="noise", columns="method", values="mean")
-        parts[data_set, point.folder] = losses.reindex(run.levels, columns=run.classifiers)
-    losses = pd.concat(parts)
-    complete = losses.dropna(axis="columns").groupby(level=0).mean()
-    if len(complete) < 2:
+    differing = listing(name for name in agrees if not agrees[name])
+    return logging.WARNING, f"The new results replace those in {folder}, and differ in {differing}."
+
+
+def _measures(study: Study, trials: pd.DataFrame) -> tuple[pd.DataFrame, list[str], pd.DataFrame]:
+    """The measures' columns, the measures that filled any, and each failure with its `cause`."""
+    config, filled = study.config, []
+    asked = [Path(name).name.rpartition(".")[2] for name in config.measures or []]
+    parts = (
+        {ACCURACY: trials[[ACCURACY]]}
+        if ACCURACY in (config.metric, *(config.measures or []))
+        else {}
+    )
+    found = trials["measures"].dropna() if "measures" in trials else pd.Series()
+    failures = [
+        (name, trials["method"][row], cause)
+        for row in found.index
+        for name, cause in trials["measure_failures"][row].items()
+        if name in asked
+    ]
+    for each in study.measures:
+        part = pd.DataFrame([numbers.get(each.key, {}) for numbers in found], found.index)
+        part = part if len(part.columns) else pd.DataFrame(columns=[each.name], dtype=float)
+        taken = [name for other in parts.values() for name in other if name in part]
+        failures += [(each.name, "", f"another measure gives {name} too") for name in taken]
+        parts.setdefault(each.name, part.drop(columns=taken))
+        filled += [each.name] if part.notna().any(axis=None) else []
+    ordered = [parts[name] for name in dict.fromkeys([*asked, *parts])]
+    table = pd.concat([trials[[]], *ordered], axis="columns")
+    return table, filled, pd.DataFrame(failures, columns=["measure", "method", "cause"])
+
+
+def _failure_notices(failures: pd.DataFrame) -> list[str]:
+    notices = []
+    for name, own in failures.groupby("measure", sort=False):
+        _, method, cause = own.iloc[0]
+        where = (
+            f" in {counted(len(own), 'trial')}, first with the method {method}" if method else ""
+        )
+        notices.append(f"The measure {name} failed{where}: {cause.rstrip('.')}. The trials stand.")
+    return notices
+
+
+def _convergence_notice(trials: pd.DataFrame) -> str | None:
+    counts = trials[trials["status"] == NOT_CONVERGED].groupby("method", sort=False).size()
+    if counts.empty:
         return None
-    if left_out := [label for label in losses if label not in complete]:
-        log.warning("These methods lack some results, so are not ranked: %s.", listing(left_out))
-    return rank_methods(complete) if complete.shape[1] > 1 else None
+    where = listing(f"{label} in {counted(count, 'trial')}" for label, count in counts.items())
+    return f"A method warned that it had not converged: {where}. These results count."
+
+
+def _noise_table(study: Study) -> pd.DataFrame:
+    """How many training samples of each class got each label, where that is known and not 0."""
+    names, rows = study.shared.classes, []
+    for number, labellings in study.labellings.items():
+        clean = study.truth[study.splits.split(number).train]
+        for each in labellings if clean.min() >= 0 else []:
+            cells, counts = np.unique(clean * len(names) + each.train, return_counts=True)
+            rows += [
+                (number, each.level, names[cell // len(names)], names[cell % len(names)], count)
+                for cell, count in zip(cells.tolist(), counts.tolist(), strict=True)
+            ]
+    return pd.DataFrame(rows, columns=NOISE_COLUMNS)
 
 
 def _design(study: Study) -> Design:
@@ -134,29 +197,12 @@ def _design(study: Study) -> Design:
         metric=config.metric,
         focus=config.compare,
         fixed_split=study.splits.is_fixed,
+        trained_share=study.splits.trained_share,
         given_labels=config.noise.kind == "given",
         n_independent=independent_samples(
             study.truth[tested], None if groups is None else groups[tested], config.metric
         ),
     )
-
-
-def _is_checked_out(folder: Path, contents: dict[str, str], study: Study) -> bool:
-    """Whether the folder has the very same results from elsewhere, by the same data and code."""
-    if not was_written_here(folder) and holds(folder, contents):
-        with suppress(InputError):
-            manifest = read_run(folder).manifest
-            is_same_code = manifest.get("source_checksum") == provenance.source_digest()
-            return is_same_code and manifest["data"]["checksum"] == study.data_checksum
-    return False
-
-
-def _contents(tables: dict[str, str], config: str, manifest: dict[str, Any]) -> dict[str, str]:
-    return {
-        **{f"{name}.csv": text for name, text in tables.items()},
-        "config.yaml": config,
-        "manifest.json": json.dumps(manifest, indent=2, ensure_ascii=False) + "\n",
-    }
 
 
 def _without_paths(notice: str, study: Study) -> str:
@@ -166,55 +212,53 @@ def _without_paths(notice: str, study: Study) -> str:
     return notice
 
 
-def _manifest(study: Study, computed: Computed) -> dict[str, Any]:
-    """It names no absolute path and no host."""
+def _manifest(study: Study, computed: Computed) -> RunManifest:
     config, data, trials = study.config, study.data, computed.trials
-    gaps = trials["gap"]
     versions = {"sgr": sgr_cli.__version__, "python": platform.python_version()}
     versions |= provenance.library_versions()
     versions |= {name: version(name) for name in ("pillow", "scikit-image")}
-    for code in study.foreign_code.values():
-        versions |= dict(sorted(code.versions.items()))
-    return {
-        "format_version": FORMAT_VERSION,
-        "name": config.name,
-        "methods": [method.label for method in study.methods],
-        "types": {method.label: method.type_name for method in study.methods},
-        "detectors": [method.label for method in study.methods if not method.kind.predicts],
-        "selection": config.selection,
-        "metric": config.metric,
-        "compare": config.compare,
-        "noise_kind": config.noise.kind,
-        "levels": study.levels,
-        "fixed_split": study.splits.is_fixed,
-        "validation_set": bool(len(study.splits.split(1).validation)),
-        "grouped": data.dataset.groups is not None,
-        "corruption": config.corruption and config.corruption.model_dump(),
-        "data": {
-            "source": Path(config.data.source).name or ".",
-            "name": config.data.name,
-            "checksum": study.data_checksum,
-            "n_samples": len(data.labels),
-            "n_features": study.n_features,
-            "feature_kind": config.features.kind,
-            "reduce": config.features.reduce,
-            "whitened": config.features.whiten,
-            "n_classes": len(data.classes),
-        },
-        "versions": versions,
-        "commit": provenance.commit(),
-        "source_checksum": provenance.source_digest(),
-        "timings": {
-            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-            "compute_seconds": round(computed.seconds, 2),
-        },
+    versions |= dict(sorted(study.code.versions.items()))
+    return RunManifest(
+        format_version=FORMAT_VERSION,
+        name=config.name,
+        about=config.about,
+        methods=[method.label for method in study.methods],
+        types={method.label: method.type_name for method in study.methods},
+        detectors=[method.label for method in study.methods if not method.kind.predicts],
+        selection=config.selection,
+        metric=config.metric,
+        compare=config.compare,
+        noise_kind=Path(config.noise.kind).name,
+        levels=[None if level == UNKNOWN_LEVEL else level for level in study.levels],
+        fixed_split=study.splits.is_fixed,
+        validation_set=bool(len(study.splits.split(1).validation)),
+        grouped=data.dataset.groups is not None,
+        corruption=CorruptionFacts(**vars(config.corruption)) if config.corruption else None,
+        data=DataFacts(
+            source=Path(config.data.source).name or ".",
+            name=config.data.name,
+            checksum=study.data_checksum,
+            n_samples=len(data.labels),
+            n_features=study.n_features,
+            feature_kind=config.features.kind,
+            reduce=config.features.reduce,
+            whitened=bool(config.features.whiten),
+            n_classes=len(data.classes),
+        ),
+        classes=study.shared.classes,
+        versions=versions,
+        commit=provenance.commit(),
+        source_checksum=provenance.source_digest(),
+        timings=Timings(
+            finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            compute_seconds=round(computed.seconds, 2),
+        ),
         # JSON has no infinity, which stands for a solve that gave no bound at all.
-        "worst_duality_gap": float(gaps.max()) if (gaps < float("inf")).all() else None,
-        "trials": study.n_trials,
-        "trials_failed": int((trials["status"] != OK).sum()),
-        "trials_reused": computed.trials_reused,
-        "units": study.n_units,
-        "units_reused": computed.units_reused,
-        "conditions": conditions(study),
-        "keys": {"splits": study.split_keys, "methods": study.method_keys},
-    }
+        worst_duality_gap=float(trials["gap"].max()) if (trials["gap"] < np.inf).all() else None,
+        trials=study.n_trials,
+        trials_failed=int((~trials["status"].isin(SOUND)).sum()),
+        trials_reused=computed.trials_reused,
+        units=study.n_units,
+        units_reused=computed.units_reused,
+        conditions=conditions(study),
+    )

@@ -13,15 +13,16 @@ from sgr_cli.solvers.compiling import announce_compiling
 from sgr_cli.study.cluster import ClusterWorkers
 from sgr_cli.study.local import LocalWorkers
 from sgr_cli.study.methods import Method, Setting
+from sgr_cli.study.noise_plan import Labelling
 from sgr_cli.study.plan import Study
 from sgr_cli.study.results.metrics import METRICS
 from sgr_cli.study.resuming import UnitStore
-from sgr_cli.study.tasks import Task, Units
+from sgr_cli.study.tasks import Record, Task, Units
 
 log = logging.getLogger(__name__)
 Workers = LocalWorkers | ClusterWorkers
-# A task's method, split, settings and levels. Its data is added when it is handed out.
-Work = tuple[Method, int, list[Setting], dict[str, float]]
+# A task's method, split, settings and labellings. The rest is added when it is handed out.
+Work = tuple[Method, int, list[Setting], dict[str, Labelling]]
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,7 @@ def compute(
     on_progress(units_reused)
 
     for work in filter(None, _rounds(missing)):
-        tasks = (
-            Task(study.setup(number), method, settings, levels)
-            for method, number, settings, levels in work
-        )
+        tasks = (_task(study, *each) for each in work)
         for finished in workers.run(study, tasks, len(work)):
             for key, unit in finished.items():
                 units[key] |= unit
@@ -55,6 +53,13 @@ def compute(
             on_progress(len(finished))
     trials = pd.DataFrame(_trials(study, units))
     return Computed(trials, units_reused, trials_reused, time.perf_counter() - started)
+
+
+def _task(
+    study: Study, method: Method, number: int, settings: list[Setting], levels: dict[str, Labelling]
+) -> Task:
+    key, split = study.split_keys[number - 1], study.splits.split(number)
+    return Task(key, number, split, method, settings, levels, study.measures)
 
 
 def count_reusable(study: Study, store: UnitStore) -> int:
@@ -83,13 +88,9 @@ def _missing(study: Study, units: Units) -> Iterator[Work]:
     for number in study.splits.numbers:
         for method in study.methods:
             grid = grids[method.label]
-            alike: dict[tuple[str, ...], dict[str, float]] = defaultdict(dict)
+            alike: dict[tuple[str, ...], dict[str, Labelling]] = defaultdict(dict)
             for key, level in study.unit_keys(method, number).items():
-                done = {
-                    name
-                    for name, record in units[key].items()
-                    if "validation_error" in record or not method.is_validated
-                }
+                done = {name for name, each in units[key].items() if _is_whole(each, method, study)}
                 if lacking := tuple(name for name in grid if name not in done):
                     alike[lacking][key] = level
             for lacking, levels in alike.items():
@@ -98,6 +99,12 @@ def _missing(study: Study, units: Units) -> Iterator[Work]:
                     yield method, number, settings, levels
                 else:
                     yield from ((method, number, settings, {k: p}) for k, p in levels.items())
+
+
+def _is_whole(record: Record, method: Method, study: Study) -> bool:
+    """Whether a saved trial has all that this study asks of it."""
+    has_measures = all(each.key in record.get("measures", {}) for each in study.measures)
+    return has_measures and ("validation_error" in record or not method.is_validated)
 
 
 def _rounds(missing: list[Work]) -> list[list[Work]]:
@@ -124,7 +131,7 @@ def _trials(study: Study, units: Units) -> Iterator[dict[str, Any]]:
         for position, setting in enumerate(method.settings()):
             params, name = method.params_text(setting), method.key(setting)
             for number, split in splits.items():
-                for key, level in keys[number].items():
+                for key, labelling in keys[number].items():
                     yield {
                         "method": method.label,
                         "predicts": method.kind.predicts,
@@ -132,7 +139,7 @@ def _trials(study: Study, units: Units) -> Iterator[dict[str, Any]]:
                         "lambda": float(setting.get("lambda", "nan")),
                         "setting": position,
                         "split": number,
-                        "noise": level,
+                        "noise": labelling.level,
                         "n_train": len(split.train),
                         "n_test": len(split.test),
                         **units[key][name],

@@ -1,0 +1,98 @@
+"""Measures: functions that give more numbers for each trial."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sgr_cli.classifiers import code_measures
+from sgr_cli.classifiers.outcomes import Trial
+from sgr_cli.classifiers.own_modules import load_function
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import escape_cell
+from sgr_cli.common.seeds import call_seeded
+from sgr_cli.study.provenance import digest, foreign_code
+from sgr_cli.study.results.summary import TRIAL_COLUMNS
+
+
+def memorised(trial: Trial) -> float | None:
+    """The share of wrong training labels that the model repeats."""
+    is_wrong = trial.y_train != trial.y_train_true
+    if trial.predicted is None or not is_wrong.any() or trial.y_train_true.min() < 0:
+        return None
+    repeated = np.ravel(trial.model.predict(trial.X_train)) == trial.y_train
+    return float(repeated[is_wrong].mean())
+
+
+def seconds(trial: Trial) -> float | None:
+    """How long one fit and the predictions for the test samples took."""
+    return trial.seconds
+
+
+_CODE_MEASURES = ("nonzeros", "grouping", "margin", "certified")
+BUILT_IN_MEASURES: dict[str, Callable[[Trial], Any]] = {
+    "memorised": memorised,
+    "seconds": seconds,
+    **{name: getattr(code_measures, name) for name in _CODE_MEASURES},
+}
+ACCURACY = "accuracy"  # it follows from the errors, so it needs no function
+_TAKEN = {*TRIAL_COLUMNS, "error", "seconds", "folder"}
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    function: Callable[[Trial], Any]
+    key: str  # a digest of its name and its code
+
+    def take(self, trial: Trial, seed: int) -> dict[str, float]:
+        """Its numbers by their columns, with NaN where one does not apply."""
+        is_own = self.function not in BUILT_IN_MEASURES.values()
+
+        def call() -> Any:
+            with warnings.catch_warnings(action="ignore"):
+                return self.function(_with_copies(trial) if is_own else trial)
+
+        found = call_seeded(call, seed)
+        if found is None:
+            return {}
+        numbers = {}
+        for name, value in found.items() if isinstance(found, Mapping) else [(self.name, found)]:
+            if is_own:
+                _check_name(name)
+            if np.ndim(value) or isinstance(value, str):
+                raise ValueError(f"{name} must be one number, not {value!r:.40}")
+            numbers[name] = np.nan if value is None else float(value)
+        return numbers
+
+
+def read_measures(names: list[str], folder: Path) -> list[Measure]:
+    """Those that need a function, which is all but the accuracy."""
+    short = [Path(name).name.rpartition(".")[2] for name in names]
+    measures = []
+    for name, column in zip(names, short, strict=True):
+        if short.count(column) > 1:
+            raise InputError(f"Two measures are called {column}. Keep one, or rename it.")
+        if name != ACCURACY:
+            known = [ACCURACY, *BUILT_IN_MEASURES]
+            function = BUILT_IN_MEASURES.get(name) or load_function("measure", name, folder, known)
+            key = digest(Path(name).name, foreign_code([name], folder).digest)
+            measures.append(Measure(column, function, key))
+        if "." in name:
+            _check_name(column)
+    return measures
+
+
+def _check_name(name: Any) -> None:
+    if not (isinstance(name, str) and name.isprintable() and name and escape_cell(name) == name):
+        raise InputError(f"{name!r:.40} cannot name a measure's column. Use a plain word.")
+    if name in _TAKEN:
+        raise InputError(f"The results have a column {name} already. Rename the measure.")
+
+
+def _with_copies(trial: Trial) -> Trial:
+    """So that a measure which works in place changes no other trial."""
+    return Trial(*(x.copy() if isinstance(x, np.ndarray) else x for x in vars(trial).values()))
