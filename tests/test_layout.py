@@ -77,9 +77,9 @@ def test_imports_point_only_backwards():
 
 def test_the_branches_stay_apart():
     assert not before("detection") & {"datasets", "features"}
-    for part in ("audit", "review"):
+    for part in ("audit", "correction", "review"):
         assert not before(part) & {"study"}
-    assert not before("study") & {"audit"}
+    assert not before("study") & {"correction", "review"}
 
 
 def test_only_verify_imports_theory():
