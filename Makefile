@@ -17,9 +17,8 @@ endif
 .PHONY: reproduce demo test test-lowest lint sensitivity studies bench
 .NOTPARALLEL:
 
-# The checked-out trials would be reused, so the first run here discards them.
 reproduce: $(VENV)/.has-base
-	$(SGR) run configs/yale.yaml $(if $(wildcard results/yale/.resume/units),,--fresh)
+	$(SGR) run configs/yale.yaml
 	$(SGR) plot results/yale
 
 demo: $(VENV)/.has-base
