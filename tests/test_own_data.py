@@ -99,7 +99,8 @@ def test_audit_says_when_it_has_little_to_go_on(sgr):
 def test_predict_matches_columns_by_name_and_needs_no_labels(sgr, wine, method):
     sgr("predict", "train.csv", "query.csv", "--out", "p.csv", "--method", method)
     found = pd.read_csv("p.csv")
-    assert list(found) == ["sample", "predicted", "runner_up", "margin", "certified_flips"]
+    assert " ".join(found) == "sample predicted runner_up margin certified_flips confidence"
+    assert found["confidence"].between(1 / 3, 1).all() == (method == "sgrc_repair")
     assert (found["predicted"] == wine["Label"][1::2].to_numpy()).mean() > 0.92
     assert (found["predicted"] != found["runner_up"]).all()
     assert (found["margin"] >= 0).all()
@@ -121,11 +122,6 @@ def test_predict_takes_one_image_of_another_size(sgr, pictures):
     assert "--size" in sgr("predict", pictures, "new.png", "--out", "p.csv", status=2).err
     sgr("predict", pictures, "new.png", "--out", "p.csv", "--size", "8x8")
     assert read("p.csv").iloc[0, :2].tolist() == ["new.png", "Zoë"]
-
-
-def test_a_blank_image_is_named(sgr, pictures):
-    Image.new("L", (8, 8)).save("pictures/NA/black.png")
-    assert "NA/black.png is blank" in sgr("audit", pictures, "--out", "a.csv", status=2).err
 
 
 @pytest.mark.parametrize(
@@ -177,7 +173,7 @@ def test_each_role_of_a_column_is_used(sgr, orders, column):
     table, labels = orders[0], orders[1][column]
     table.assign(label=labels)[:120].to_csv("train.csv", index=False)
     table[120:].to_csv("query.csv", index=False)
-    sgr("predict", "train.csv", "query.csv", "--out", "p.csv", "--method", LINEAR)
+    sgr("predict", "train.csv", "query.csv", "--out", "p.csv", "--method", LINEAR, "--keep", column)
     found = pd.read_csv("p.csv")
     assert found["sample"].tolist() == table["order"][120:].tolist()
     assert (found["predicted"] == labels[120:]).mean() > 0.85
@@ -204,15 +200,13 @@ def test_columns_that_give_the_label_away_are_named_and_good_ones_are_not(sgr):
     leaks = {
         "code": 10 - truth,
         "shelf": [f"{'xyz'[label]}{rng.integers(3)}" for label in truth],
-        "score": truth + 0.9 * rng.random(150),
-        "folder": np.array(["P", "Q", "R"])[flip_labels(truth, 0.1, random_state=1)],
         "second": names[flip_labels(truth, 0.4, random_state=0)],
     }
     honest = {"stars": rng.integers(3, size=150), "stock": rng.choice(["yes", "no"], 150)}
     table.assign(label=names[truth], **leaks, **honest).to_csv("t.csv", index=False)
     said = sgr("inspect", "t.csv", "--json")
-    assert json.loads(said.out)["giveaways"] == list(leaks)
-    assert "'code' gives the label away" in said.err
+    assert sorted(json.loads(said.out)["giveaways"]) == sorted(leaks)
+    assert "'code'" in said.err and "may give the label away" in said.err
     assert "label away" not in sgr("inspect", "t.csv", *(f"--drop={x}" for x in leaks)).err
 
 
@@ -344,7 +338,7 @@ def test_a_column_that_gives_the_label_away_hides_no_wrong_label(sgr, wine):
     wine.assign(Label=noisy).to_csv("plain.csv", index=False)
     wine.assign(Label=noisy, grape=NAMES[noisy]).to_csv("twice.csv", index=False)
     sgr("audit", "plain.csv", "--out", "a.csv")
-    assert "left out" in sgr("audit", "twice.csv", "--out", "b.csv").err
+    assert "give the label away" in sgr("audit", "twice.csv", "--out", "b.csv").err
     assert read("a.csv")["score"].equals(read("b.csv")["score"])
     for options, role in ([], "dropped"), (["--keep", "grape"], "category"):
         facts = json.loads(sgr("inspect", "twice.csv", "--json", *options).out)

@@ -1,57 +1,100 @@
 """Labelling new samples with one method, trained on a whole data set."""
 
 import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
+from sgr_cli.audit.matching import coded
+from sgr_cli.audit.verdict import Verdict
+from sgr_cli.classifiers import estimators
 from sgr_cli.classifiers.coding_base import CodingClassifier
-from sgr_cli.classifiers.estimators import class_scores
+from sgr_cli.classifiers.familiarity import familiarity_of
 from sgr_cli.classifiers.registry import method_type
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.features.prepared import LabelledData, aligned
 from sgr_cli.solvers.compiling import announce_compiling
 
+# Queries are coded together, so the chunks between two signs of progress must stay large.
+LEAST_CHUNK, _MOST_CHUNKS = 512, 20
 log = logging.getLogger(__name__)
 
 
-def predict(
-    method: str,
-    params: dict[str, Any],
-    train: np.ndarray,
-    labels: np.ndarray,
-    classes: np.ndarray,
-    queries: np.ndarray,
-) -> pd.DataFrame:
-    """A row for each query. `labels` are the training samples' positions in `classes`."""
-    model = _fitted(method, params, train, labels)
-    if not getattr(model, "informative_", True):
-        log.warning(
-            "The training labels could not be checked against similar samples, so treat these "
-            "predictions with care. `sgr audit` on the training data says why."
+@dataclass(frozen=True)
+class Task:
+    """What to train on and what to label, as matrices. Labels are positions in `classes`."""
+
+    train: np.ndarray
+    labels: np.ndarray  # as they were given
+    verified: dict[int, int]  # the true classes that a person found, by row
+    classes: np.ndarray
+    groups: np.ndarray | None
+    is_table: bool
+    queries: np.ndarray
+    familiarity: np.ndarray  # of each query
+
+
+def training_part(dataset: Dataset, verdicts: Sequence[Verdict]) -> tuple[Dataset, dict[int, Any]]:
+    """The samples to train on, and the labels that a person gave them, by their new rows."""
+    verified = {each.row: each.label for each in verdicts if each.label is not None}
+    is_used = dataset.labelled
+    is_used[list(verified)] = True
+    is_used[[each.row for each in verdicts if each.drop]] = False
+    if dataset.splits is not None:
+        is_used &= dataset.splits == "train"
+        if not is_used.any():
+            raise InputError(f"No labelled sample of {dataset.source} is in the split train.")
+        log.info(
+            "Training on the split train alone: %d of %d samples.", is_used.sum(), len(is_used)
         )
-    names = classes.astype(str)
+    rows = np.flatnonzero(is_used)
+    kept = {new: verified[old] for new, old in enumerate(rows.tolist()) if old in verified}
+    return dataset if is_used.all() else dataset.subset(rows), kept
+
+
+def task_of(data: LabelledData, verified: dict[int, Any], queries: Dataset) -> Task:
+    data, rows = aligned(data, queries)
+    classes, truths = coded(list(verified.values()), data.classes)
+    labels = data.labels.copy()
+    checked = np.array(list(verified), int)
+    labels[checked] = np.where(labels[checked] < 0, truths, labels[checked])
     with threadpool_limits(1):
+        train, asked = data.features.adapt(data.rows, rows)
+        familiarity = familiarity_of(queries, asked, data, train)
+    return Task(
+        train=train,
+        labels=labels,
+        verified=dict(zip(verified, truths.tolist(), strict=True)),
+        classes=classes,
+        groups=data.dataset.groups,
+        is_table=data.dataset.is_tabular,
+        queries=asked,
+        familiarity=familiarity,
+    )
+
+
+def predictions(method: str, params: dict[str, Any], task: Task) -> Iterator[pd.DataFrame]:
+    """A row for each query, a chunk at a time."""
+    size = max(LEAST_CHUNK, -(-len(task.queries) // _MOST_CHUNKS))
+    model = _fitted(method, params, task)
+    for start in range(0, len(task.queries), size):
         try:
-            winners, scores = class_scores(model, queries)
+            with threadpool_limits(1):
+                table = _predicted(model, task, slice(start, start + size))
         except ValueError as error:
             raise InputError(f"{method} cannot label this data: {first_line(error)}") from error
-        table = pd.DataFrame({"predicted": names[winners], "runner_up": None, "margin": np.nan})
-        if scores is not None:
-            scored = np.unique(labels)  # a class that only data.truth names has no score
-            is_winner = scored == winners[:, None]
-            rivals = np.where(is_winner, -np.inf, scores)
-            table["runner_up"] = names[scored[rivals.argmax(axis=1)]]
-            table["margin"] = scores[is_winner] - rivals.max(axis=1)
-        certifiable = isinstance(model, CodingClassifier) and model.is_certifiable
-        return table.assign(
-            certified_flips=model.certified_flips(queries) if certifiable else np.nan
-        )
+        yield table
 
 
-def _fitted(method: str, params: dict[str, Any], train: np.ndarray, labels: np.ndarray) -> Any:
+def _fitted(method: str, params: dict[str, Any], task: Task) -> Any:
+    """A method that can learn from verdicts gets them, and any other gets the corrected labels."""
     try:
         kind = method_type(method)
         names = {"lam": "lambda"} if kind.is_coding else {}
@@ -64,10 +107,42 @@ def _fitted(method: str, params: dict[str, Any], train: np.ndarray, labels: np.n
         raise InputError(f"{method} only detects wrong labels. Name a classifier with --method.")
     if kind.is_coding:
         announce_compiling()
-    n_samples, n_features = train.shape
-    limits.check_memory("The method", kind.memory_for(n_samples, n_features, labels.max() + 1))
+    limits.check_memory("The method", kind.memory_for(*task.train.shape, len(task.classes)))
+    labels = task.labels.copy()
+    if not has_fit_parameter(model, "reviewed"):
+        labels[list(task.verified)] = list(task.verified.values())
+    known = {"groups": task.groups, "reviewed": task.verified, "is_table": task.is_table}
     with threadpool_limits(1):
         try:
-            return model.fit(train, labels)
+            model = estimators.fit(model, task.train, labels, **known)
         except ValueError as error:
             raise InputError(f"{method} cannot fit this data: {first_line(error)}") from error
+    if not getattr(model, "informative_", True):
+        log.warning(
+            "The training labels could not be checked against similar samples, so treat these "
+            "predictions with care. `sgr audit` on the training data says why."
+        )
+    return model
+
+
+def _predicted(model: Any, task: Task, chunk: slice) -> pd.DataFrame:
+    names, queries = task.classes.astype(str), task.queries[chunk]
+    winners, scores = estimators.class_scores(model, queries)
+    table = pd.DataFrame({"predicted": names[winners], "runner_up": None})
+    table[["margin", "certified_flips", "confidence"]] = np.nan
+    if isinstance(model, CodingClassifier) and model.is_certifiable:
+        table["certified_flips"] = model.certified_flips(queries)
+    if scores is None:
+        return table
+    scored = getattr(model, "classes_", np.unique(task.labels))
+    is_winner = scored == winners[:, None]
+    rivals = np.where(is_winner, -np.inf, scores)
+    table["runner_up"] = names[scored[rivals.argmax(axis=1)]]
+    table["margin"] = scores[is_winner] - rivals.max(axis=1)
+    if hasattr(model, "predict_proba"):
+        # The stranger a query is, the nearer its probabilities move to even ones.
+        familiarity = task.familiarity[chunk]
+        probability = model.predict_proba(queries)[is_winner]
+        table["confidence"] = familiarity * probability + (1 - familiarity) / len(scored)
+        table["margin"] *= familiarity
+    return table

@@ -76,14 +76,14 @@ class RepairedSGRC(ScoringClassifier):
         self._detection = found
         self.label_scores_ = found.scores
         self.suggested_labels_ = self.classes_[found.suggested]
-        self.noise_rate_ = np.nan if found.noise_rate is None else found.noise_rate
-        self.informative_ = found.obstacle is None
+        self.noise_rate_ = np.nan if found.noise_floor is None else found.noise_floor
+        self.informative_ = found.reason is None
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each true class (n_queries, n_classes), in the order of `classes_`."""
         queries = self._queries(X)
-        return self._detection.chances_of(queries)
+        return self._detection.probabilities_of(queries)
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
         return self.predict_proba(X)

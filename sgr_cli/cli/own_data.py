@@ -3,12 +3,13 @@
 import json
 import logging
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
-from threadpoolctl import threadpool_limits
+import pandas as pd
 
 from sgr_cli.classifiers import predicting
 from sgr_cli.cli import console
@@ -17,9 +18,12 @@ from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, counted, listing
 from sgr_cli.common.files import check_outputs, printable, write_atomically
 from sgr_cli.correction.guards import check_no_verdicts
-from sgr_cli.datasets.dataset import Dataset, columns_of
-from sgr_cli.features.giveaways import giveaways, warn_of, without_giveaways
-from sgr_cli.features.prepared import aligned, prepare, sets_in_words, with_features
+from sgr_cli.correction.verdicts import read_verdicts
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.digests import duplicates
+from sgr_cli.datasets.labels import spelt_as
+from sgr_cli.features.leakage import find_leakage, refuse_leakage, without_leakage
+from sgr_cli.features.prepared import prepare, sets_in_words, with_features
 from sgr_cli.study.config.schema import SourceConfig
 
 _COLUMNS_SHOWN = 50
@@ -67,35 +71,74 @@ def inspect(source: str, as_json: bool, **options: Any) -> None:
     show_default=True,
     help="A method's type. --set method.PARAM=VALUE sets its parameters.",
 )
+@click.option(
+    "--reviewed",
+    type=Path,
+    multiple=True,
+    metavar="FILE.csv",
+    help="Verdicts on TRAIN to train with. Repeatable.",
+)
 @source_options
-def predict(train: str, query: str, out: Path, method: str, **options: Any) -> None:
+def predict(
+    train: str, query: str, out: Path, method: str, reviewed: tuple[Path, ...], **options: Any
+) -> None:
     """Label the samples of QUERY, after training on TRAIN."""
     config = configure(train, has_method=True, **options)
     if out.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"Predictions are written as CSV, so {out} must end in .csv.")
-    dataset = read_checked(config, [out], query)
+    dataset = read_checked(config, [out], query, *reviewed)
     check_no_verdicts(out)
-    warn_of(giveaways(dataset))
-    data = prepare(dataset, config.features).only_labelled()
+    dataset, verified = predicting.training_part(dataset, read_verdicts(reviewed, dataset))
+    refuse_leakage(dataset)
+    data = prepare(dataset, config.features)
     queries = read_like(query, data.dataset, config, labelled=False)
-    check_outputs([out], [*data.dataset.files_read, *queries.files_read])
-    data, rows = aligned(data, queries)
-    _warn_of_new_categories(queries, data.dataset)
-    with threadpool_limits(1):
-        known, asked = data.features.adapt(data.rows, rows)
+    check_outputs([out], [*data.dataset.origin.files, *queries.origin.files])
+    task = predicting.task_of(data, verified, queries)
     with console.failing_unless_converged():
-        table = predicting.predict(method, config.method, known, data.labels, data.classes, asked)
+        chunks = predicting.predictions(method, config.method, task)
+        table = pd.concat(_with_progress(chunks, len(queries)), ignore_index=True)
         table.insert(0, "sample", list(queries.names))
         write_atomically({out: csv_text(table)}, private_as=Path(query))
         click.echo(f"Wrote {counted(len(table), 'prediction')} by {method} to {out}.")
+        _print_accuracy(table["predicted"].to_numpy(str), queries, task.classes.astype(str))
+        if queries.splits is None and set(queries.origin.files) & set(dataset.origin.files):
+            click.echo("These samples were trained on, so new ones will fare worse.")
+
+
+def _with_progress(chunks: Iterable[pd.DataFrame], total: int) -> Iterator[pd.DataFrame]:
+    if total <= predicting.LEAST_CHUNK:
+        yield from chunks
+        return
+    with console.progress_bar(total, "Predicting") as advance:
+        for chunk in chunks:
+            advance(len(chunk))
+            yield chunk
+
+
+def _print_accuracy(predicted: np.ndarray, queries: Dataset, classes: np.ndarray) -> None:
+    """For each split apart, so that samples which were trained on never flatter the others."""
+    codes = queries.labels if queries.true_labels is None else queries.true_labels
+    if (codes < 0).all():
+        return
+    labels = spelt_as(queries.classes.astype(str), classes)[codes]
+    if not np.isin(labels[codes >= 0], classes).any():  # such as the names of folders of photos
+        return
+    splits = np.full(len(queries), "") if queries.splits is None else queries.splits
+    for split in ("", "train", "val", "test"):
+        is_right = (predicted == labels)[(codes >= 0) & (splits == split)]
+        if len(is_right):
+            click.echo(
+                f"Accuracy{split and f' on {split}'}: {is_right.mean():.1%} ({is_right.sum():,} of "
+                f"{counted(len(is_right), 'labelled sample')})."
+            )
 
 
 def _facts(config: SourceConfig) -> dict[str, Any]:
     """Of the data as an audit would use it."""
     dataset = read_checked(config, [])
-    suspects = giveaways(dataset)
+    leakage = find_leakage(dataset)
     try:
-        dataset = without_giveaways(dataset, suspects)
+        dataset = without_leakage(dataset, leakage)
     except InputError as error:  # no feature would be left
         log.warning("%s", error)
     data = with_features(dataset, config.features, Path())
@@ -111,32 +154,14 @@ def _facts(config: SourceConfig) -> dict[str, Any]:
         "class_sizes": dict(zip(map(str, dataset.classes), sizes.tolist(), strict=True)),
         "image_shape": None if images is None else list(images.shape[1:]),
         "feature_steps": [step for step in steps if getattr(features, step)],
-        "duplicates": dataset.duplicates(),
-        "skipped": dataset.skipped,
+        "duplicates": duplicates(dataset),
+        "skipped": dataset.origin.skipped,
         "n_unlabelled": int(dataset.unlabelled.sum()),
         "columns": dataset.roles,
         "blanks": dataset.samples.isna().sum().to_dict() if dataset.is_table else {},
-        "giveaways": list(suspects),
+        "giveaways": leakage.columns,
         "encoder": features.encoder,
         "n_several_labels": int(dataset.several.sum()),
         "n_groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
         "split_sizes": {} if dataset.splits is None else dict(Counter(dataset.splits.tolist())),
     }
-
-
-def _warn_of_new_categories(queries: Dataset, train: Dataset) -> None:
-    if not (train.is_table and queries.is_table):
-        return
-    for name in columns_of(train.content, "category"):
-        cells = queries.content[name]
-        is_new = cells.notna() & ~cells.isin(train.content[name].unique())
-        if is_new.any():
-            log.warning(
-                "The column %r of %s has values that no training row has, so they tell nothing: "
-                "%s (%d of the %d rows).",
-                name,
-                queries.source,
-                listing(cells[is_new].unique(), 3),
-                is_new.sum(),
-                len(cells),
-            )

@@ -1,0 +1,94 @@
+"""How much a query resembles the training samples at all, from 0 to 1.
+
+A classifier only compares the classes, so it can be sure of a query that fits none of them. Here
+a query gets 1 unless it is clearly stranger than the training samples are to each other.
+"""
+
+import logging
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import NearestNeighbors
+
+from sgr_cli.common.errors import listing
+from sgr_cli.common.rows import unit_rows
+from sgr_cli.datasets.dataset import Dataset, columns_of
+from sgr_cli.features.prepared import LabelledData
+from sgr_cli.features.text import words_of
+
+_MOST_SAMPLES = 2_000  # to compare with
+_NEIGHBOURHOOD = 0.02  # of those. The very nearest may be a sample's own copies
+log = logging.getLogger(__name__)
+
+
+def familiarity_of(
+    queries: Dataset, query_rows: np.ndarray, data: LabelledData, train_rows: np.ndarray
+) -> np.ndarray:
+    """The least that any sign gives. The rows are the features of `queries` and of `data`."""
+    train = data.dataset
+    signs = [_by_neighbours(train_rows, query_rows, train.is_tabular)]
+    if train.is_table and queries.is_table and not train.has_images:
+        signs.append(_has_known_cell(train.content, queries))
+        texts = columns_of(train.content, "text")
+        if len(texts) == train.content.shape[1] and data.features.kind != "embedding":
+            signs.append(_by_words(train.content, queries.content[texts]))
+    return np.min(signs, axis=0)
+
+
+def _by_neighbours(train: np.ndarray, queries: np.ndarray, is_table: bool) -> np.ndarray:
+    """By the distance to near samples in a table, and by the angle among other vectors."""
+    train = train[:: len(train) // _MOST_SAMPLES + 1]
+    count = int(np.ceil(_NEIGHBOURHOOD * len(train)))
+    if not is_table:
+        mean = train.mean(axis=0)
+        # Zeros, which are a text with no known word, have no direction.
+        train, queries = (unit_rows(x - mean) * x.any(axis=1)[:, None] for x in (train, queries))
+    metric = "euclidean" if is_table else "cosine"
+    search = NearestNeighbors(n_neighbors=count, algorithm="brute", metric=metric).fit(train)
+    distances = (search.kneighbors(rows)[0][:, -1] for rows in (None, queries))
+    step = np.sqrt(train.var(axis=0).sum()) / 2 + 1e-300  # for tables whose rows all have copies
+    usual, found = (step / (x + step) if is_table else 1 - x for x in distances)
+    return _against_usual(found, usual)
+
+
+def _has_known_cell(train: pd.DataFrame, queries: Dataset) -> np.ndarray:
+    """Whether a row holds more than blanks and new categories. It warns of those categories."""
+    is_known = queries.content[list(train)].notna()
+    for name in columns_of(train, "category"):
+        cells = queries.content[name]
+        is_new = cells.notna() & ~cells.isin(train[name].unique())
+        is_known[name] &= ~is_new
+        if is_new.any():
+            log.warning(
+                "The column %r of %s has values that no training row has, so they tell nothing: "
+                "%s (%d of the %d rows).",
+                name,
+                queries.source,
+                listing(cells[is_new].unique(), 3),
+                is_new.sum(),
+                len(cells),
+            )
+    return is_known.any(axis=1).to_numpy()
+
+
+def _by_words(train: pd.DataFrame, queries: pd.DataFrame) -> np.ndarray:
+    """By the share of a text's words that some other training text has."""
+    texts, asked = (
+        [set(words_of(" ".join(row))) for row in table.fillna("").to_numpy()]
+        for table in (train, queries)
+    )
+    counts = Counter(word for words in texts for word in words)
+
+    def known_share(words: set[str], n_own: int) -> float:
+        return sum(counts[word] > n_own for word in words) / max(len(words), 1)
+
+    usual = np.array([known_share(words, n_own=1) for words in texts])
+    found = np.array([known_share(words, n_own=0) for words in asked])
+    return _against_usual(found, usual)
+
+
+def _against_usual(likeness: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Below 1 where the likeness is under half the median, and under 99% of the usual ones."""
+    least = max(min(np.quantile(usual, 0.01), np.median(usual) / 2), 1e-9)
+    return np.clip(likeness / least, 0, 1) ** 2
