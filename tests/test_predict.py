@@ -162,3 +162,9 @@ def test_many_queries_show_progress_and_get_the_same_answers(predict, table, mon
     chunked, said = predict("train.csv", "train.csv")
     assert "45/45" in said.err
     pd.testing.assert_frame_equal(chunked, whole)
+
+
+def test_class_weights_go_by_the_names_of_classes(predict, table):
+    table.assign(label=table["label"].map({"a": 1, "b": 2, "c": 3})).to_csv("t.csv", index=False)
+    weights = "--set", "method.class_weight={1: 1000000}", "--set", "method.C=1.0e-6"
+    assert set(predict("t.csv", "t.csv", *LOGISTIC, *weights)[0]["predicted"]) == {1}

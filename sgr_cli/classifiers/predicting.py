@@ -15,6 +15,7 @@ from sgr_cli.audit.verdict import Verdict
 from sgr_cli.classifiers import estimators
 from sgr_cli.classifiers.coding_base import CodingClassifier
 from sgr_cli.classifiers.familiarity import familiarity_of
+from sgr_cli.classifiers.fitting import with_class_weights
 from sgr_cli.classifiers.registry import method_type
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
@@ -83,22 +84,26 @@ def task_of(data: LabelledData, verified: dict[int, Any], queries: Dataset) -> T
 def predictions(method: str, params: dict[str, Any], task: Task) -> Iterator[pd.DataFrame]:
     """A row for each query, a chunk at a time."""
     size = max(LEAST_CHUNK, -(-len(task.queries) // _MOST_CHUNKS))
-    model = _fitted(method, params, task)
+    model, names = _fitted(method, params, task)
     for start in range(0, len(task.queries), size):
+        chunk = slice(start, start + size)
         try:
             with threadpool_limits(1):
-                table = _predicted(model, task, slice(start, start + size))
+                table = _predicted(model, names, task.queries[chunk], task.familiarity[chunk])
         except ValueError as error:
             raise InputError(f"{method} cannot label this data: {first_line(error)}") from error
         yield table
 
 
-def _fitted(method: str, params: dict[str, Any], task: Task) -> Any:
-    """A method that can learn from verdicts gets them, and any other gets the corrected labels."""
+def _fitted(method: str, params: dict[str, Any], task: Task) -> tuple[Any, np.ndarray]:
+    """The trained model, and the names of its classes.
+
+    A method that can learn from verdicts gets them, and any other gets the corrected labels.
+    """
     try:
         kind = method_type(method)
-        names = {"lam": "lambda"} if kind.is_coding else {}
-        setting = {names.get(name, name): value for name, value in params.items()}
+        renamed = {"lam": "lambda"} if kind.is_coding else {}
+        setting = {renamed.get(name, name): value for name, value in params.items()}
         kind.check(setting)
         model = kind.build(setting)
     except InputError as error:
@@ -108,13 +113,17 @@ def _fitted(method: str, params: dict[str, Any], task: Task) -> Any:
     if kind.is_coding:
         announce_compiling()
     limits.check_memory("The method", kind.memory_for(*task.train.shape, len(task.classes)))
-    labels = task.labels.copy()
+    labels, truths = task.labels.copy(), list(task.verified.values())
     if not has_fit_parameter(model, "reviewed"):
-        labels[list(task.verified)] = list(task.verified.values())
-    known = {"groups": task.groups, "reviewed": task.verified, "is_table": task.is_table}
+        labels[list(task.verified)] = truths
+    present = np.unique([*labels, *truths])  # some estimators need classes that count from 0
+    names = task.classes[present].astype(str)
+    model = with_class_weights(model, names.tolist(), range(len(names)))
+    reviewed = dict(zip(task.verified, present.searchsorted(truths).tolist(), strict=True))
+    known = {"groups": task.groups, "reviewed": reviewed, "is_table": task.is_table}
     with threadpool_limits(1):
         try:
-            model = estimators.fit(model, task.train, labels, **known)
+            model = estimators.fit(model, task.train, present.searchsorted(labels), **known)
         except ValueError as error:
             raise InputError(f"{method} cannot fit this data: {first_line(error)}") from error
     if not getattr(model, "informative_", True):
@@ -122,11 +131,12 @@ def _fitted(method: str, params: dict[str, Any], task: Task) -> Any:
             "The training labels could not be checked against similar samples, so treat these "
             "predictions with care. `sgr audit` on the training data says why."
         )
-    return model
+    return model, names
 
 
-def _predicted(model: Any, task: Task, chunk: slice) -> pd.DataFrame:
-    names, queries = task.classes.astype(str), task.queries[chunk]
+def _predicted(
+    model: Any, names: np.ndarray, queries: np.ndarray, familiarity: np.ndarray
+) -> pd.DataFrame:
     winners, scores = estimators.class_scores(model, queries)
     table = pd.DataFrame({"predicted": names[winners], "runner_up": None})
     table[["margin", "certified_flips", "confidence"]] = np.nan
@@ -134,14 +144,13 @@ def _predicted(model: Any, task: Task, chunk: slice) -> pd.DataFrame:
         table["certified_flips"] = model.certified_flips(queries)
     if scores is None:
         return table
-    scored = getattr(model, "classes_", np.unique(task.labels))
+    scored = getattr(model, "classes_", np.arange(len(names)))
     is_winner = scored == winners[:, None]
     rivals = np.where(is_winner, -np.inf, scores)
     table["runner_up"] = names[scored[rivals.argmax(axis=1)]]
     table["margin"] = scores[is_winner] - rivals.max(axis=1)
     if hasattr(model, "predict_proba"):
         # The stranger a query is, the nearer its probabilities move to even ones.
-        familiarity = task.familiarity[chunk]
         probability = model.predict_proba(queries)[is_winner]
         table["confidence"] = familiarity * probability + (1 - familiarity) / len(scored)
         table["margin"] *= familiarity
