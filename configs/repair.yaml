@@ -1,5 +1,9 @@
-# SGRC, SGRC after repair and the vote, on Yale at 7x7. docs/comparison.md has the finding.
 name: repair
+about: |
+  Repairing the labels first
+
+  On the Yale faces at 7x7, does SGRC gain from training on what the audit chooses, and how does it
+  then compare with the vote, which is the audit's own model?
 seed: 2026
 data:
   source: yale
