@@ -123,15 +123,10 @@ class RepairedClassifier(ScoringClassifier):
         extras = {name: np.asarray(values)[rows] for name, values in extras.items()}
         model.fit(_take(samples, rows), self.suggested_labels_[rows], **extras)
         self.estimator_, self.classes_ = model, np.unique(self.suggested_labels_[rows])
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(model, name):
+                setattr(self, name, getattr(model, name))
         return self
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        return self.estimator_.feature_names_in_
 
     def predict(self, X: Any) -> np.ndarray:
         return np.ravel(self._fitted().predict(X))
