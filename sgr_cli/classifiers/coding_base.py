@@ -63,12 +63,13 @@ class CodingClassifier(ScoringClassifier):
             raise InputError(
                 "There is no certificate where the code depends on the labels, nor for CRC."
             )
-        return np.concatenate(
-            [
-                certified_flips(self._samples, self._labels, self._targets(queries, codes), codes)
-                for queries, codes in self._coded(X)
-            ]
-        )
+        return np.concatenate([self._flips(*batch) for batch in self._coded(X)])
+
+    def scores_and_flips(self, X: ArrayLike) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """In batches: `class_scores`, and `certified_flips` where that applies. Internal."""
+        for batch in self._coded(X):
+            flips = self._flips(*batch) if self.is_certifiable else None
+            yield -self._decide(self._labels, *batch)[0], flips
 
     def along_grid(self, problem: Problem, lams: Sequence[float]) -> Outcomes:
         """What `fit` and `predict` give at each λ and labelling, from one pass. Internal."""
@@ -123,6 +124,9 @@ class CodingClassifier(ScoringClassifier):
     ) -> tuple[np.ndarray, np.ndarray]:
         return decide(self._samples, labels, self._targets(queries, codes), codes, certify)
 
+    def _flips(self, queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        return certified_flips(self._samples, self._labels, self._targets(queries, codes), codes)
+
     def _directions(self, rows: np.ndarray) -> np.ndarray:
         """The rows at unit norm, after they have gained the constant feature, if there is one."""
         if self._constant is not None:
@@ -140,8 +144,9 @@ class CodingClassifier(ScoringClassifier):
     def _reaches_clip(self, codes: np.ndarray) -> np.ndarray | float:
         """Whether each code has a weight at the clip, or NaN for a penalty that has no clip."""
         penalty = self._penalty()
-        at_clip = penalty.clipped(np.abs(codes)) if isinstance(penalty, SeparablePenalty) else None
-        return np.nan if at_clip is None else np.asarray(at_clip.any(axis=-1))
+        largest = np.maximum(codes.max(axis=-1), -codes.min(axis=-1))
+        at_clip = penalty.clipped(largest) if isinstance(penalty, SeparablePenalty) else None
+        return np.nan if at_clip is None else at_clip
 
     def _solutions(
         self, X: ArrayLike, lams: Sequence[float]
@@ -149,8 +154,11 @@ class CodingClassifier(ScoringClassifier):
         """Batches of unit-norm queries, each with its codes at every λ."""
         queries = self._directions(self._queries(X))
         length = np.sqrt(queries.shape[1]) if self.scaling == "variance" else 1.0
-        coder = Coder(length * self._atoms(), self._penalty(), self.loss, self.solver, self._labels)
-        for rows in batches(len(queries), len(lams) * len(self._samples)):
+        atoms = self._atoms() if length == 1 else length * self._atoms()
+        coder = Coder(atoms, self._penalty(), self.loss, self.solver, self._labels)
+        # A pass over many samples needs a few hundred queries to repay reading them.
+        numbers = len(lams) * len(atoms)
+        for rows in batches(len(queries), min(numbers, max(2**13, numbers // 16))):
             solution = coder.solve(length * queries[rows], lams)
             solution.codes = solution.codes[..., : len(self._samples)]
             yield queries[rows], solution

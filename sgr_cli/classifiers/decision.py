@@ -15,18 +15,7 @@ from sgr_cli.solvers.compiling import helper, kernel
 from sgr_cli.solvers.linalg import add_scaled, copy, dot
 
 _TIE = 1e-12
-
-
-@helper
-def _class_residuals(
-    samples: np.ndarray, labels: np.ndarray, query: np.ndarray, code: np.ndarray, out: np.ndarray
-) -> None:
-    """Row c of `out` is y − A w|c."""
-    for c in range(len(out)):
-        copy(query, out[c])
-    for j in range(len(code)):
-        if code[j] != 0.0:
-            add_scaled(-code[j], samples[j], out[labels[j]])
+_LEAST_FOR_EACH_CLASS = 24
 
 
 @helper
@@ -92,13 +81,21 @@ def _decide_all(
     sizes: np.ndarray,
     queries: np.ndarray,
     codes: np.ndarray,
+    fits: np.ndarray,
     certify: bool,
     residuals: np.ndarray,
     norms: np.ndarray,
     survives: np.ndarray,
 ) -> None:
+    """`fits` has A w|c for each class and query, or is empty."""
     for q in range(len(queries)):
-        _class_residuals(samples, labels, queries[q], codes[q], residuals)
+        for c in range(len(sizes)):
+            copy(queries[q], residuals[c])
+            if len(fits):
+                add_scaled(-1.0, fits[c, q], residuals[c])
+        for j in range(0 if len(fits) else len(samples)):
+            if codes[q, j] != 0.0:
+                add_scaled(-codes[q, j], samples[j], residuals[labels[j]])
         for c in range(len(sizes)):
             norms[q, c] = math.sqrt(dot(residuals[c], residuals[c]))
         if certify:
@@ -114,9 +111,16 @@ def decide(
     """
     samples, queries, codes = (np.ascontiguousarray(x, float) for x in (samples, queries, codes))
     sizes = np.bincount(labels)
+    fits = np.empty((0, 0, 0))
+    # One product for each class beats reading the samples again for each dense code.
+    if np.count_nonzero(codes[:4]) > 4 * max(len(samples) // 8, _LEAST_FOR_EACH_CLASS * len(sizes)):
+        fits = np.empty((len(sizes), *queries.shape))
+        for c, fit in enumerate(fits):
+            members = np.flatnonzero(labels == c)
+            np.matmul(codes.take(members, axis=1), samples[members], out=fit)
     residuals = np.empty((len(sizes), samples.shape[1]))
     norms, survives = np.empty((len(queries), len(sizes))), np.zeros(len(queries), bool)
-    _decide_all(samples, labels, sizes, queries, codes, certify, residuals, norms, survives)
+    _decide_all(samples, labels, sizes, queries, codes, fits, certify, residuals, norms, survives)
     return norms, survives
 
 
@@ -126,20 +130,20 @@ def certified_flips(
     """For each query, a number of flips that its decision survives: exact up to 1, then a bound."""
     samples, queries, codes = (np.ascontiguousarray(x, float) for x in (samples, queries, codes))
     norms, survives = decide(samples, labels, queries, codes, True)
-    flips = survives.astype(np.int64)
+    flips, sizes = survives.astype(np.int64), np.bincount(labels)
     for q in np.flatnonzero(survives):
-        used = np.flatnonzero(codes[q])
-        by_class = np.where(labels[used] == np.arange(norms.shape[1])[:, None], codes[q, used], 0.0)
-        residuals = queries[q] - by_class @ samples[used]
-        flips[q] = max(1, _bound(samples, labels, codes[q], residuals, norms[q]))
+        used = np.flatnonzero(codes[q])  # the labels of the others move nothing
+        most = sizes[norms[q].argmin()] - 1
+        safe = _bound(samples[used], labels[used], queries[q], codes[q, used], norms[q])
+        flips[q] = most if safe == len(used) else np.clip(safe, 1, most)
     return flips
 
 
 def _bound(
     samples: np.ndarray,
     labels: np.ndarray,
+    query: np.ndarray,
     code: np.ndarray,
-    residuals: np.ndarray,
     norms: np.ndarray,
 ) -> int:
     """The most flips for which either of two bounds keeps every rival behind.
@@ -148,17 +152,17 @@ def _bound(
     ‖r‖ + min(‖δ‖, uᵀδ + ‖δ‖²/(2‖r‖)). For k flips, ‖δ‖ is at most the k largest |w_j| together.
     """
     winner = int(norms.argmin())
-    most = int((labels == winner).sum()) - 1
+    is_member = labels[:, None] == np.arange(len(norms))
+    residuals = query - (is_member.T * code) @ samples
     directions = residuals / np.maximum(norms, _TIE)[:, None]
     # uᵀδ for each sample and class, where the sample leaves that class or else joins it.
-    is_member = labels[:, None] == np.arange(len(norms))
     changes = np.where(is_member, 1.0, -1.0) * code[:, None] * (samples @ directions.T)
     rivals_gain = np.maximum(-changes, 0.0)
     winners_loss = np.maximum(changes[:, [winner]], 0.0)
     weights = np.abs(code)[:, None]
 
     def worst_sums(harm: np.ndarray) -> np.ndarray:
-        return np.cumsum(-np.sort(-harm, axis=0)[:most], axis=0)
+        return np.cumsum(-np.sort(-harm, axis=0), axis=0)
 
     curvature = worst_sums(weights) ** 2 / (2 * max(norms[winner], _TIE))
     harm = np.minimum(

@@ -70,9 +70,9 @@ class SeparablePenalty(Penalty, ABC):
         return self.slope(m, lam), np.zeros_like(m)
 
     @property
-    def is_own_surrogate(self) -> bool:
-        """Whether `surrogate` is the same everywhere, so that one convex solve ends the search."""
-        return False
+    def convex_below(self) -> float:
+        """A code whose weights are all smaller than this has the surrogate of the start."""
+        return 0.0
 
     def start(self, lam: float) -> tuple[float, float]:
         """Weights (a, b) of the convex problem that the search starts from."""

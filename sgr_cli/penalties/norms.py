@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from sgr_cli.common.errors import InputError, check_choice, check_number
 from sgr_cli.penalties.base import Penalty, SeparablePenalty
@@ -184,4 +185,4 @@ class LocalCoordinateCoding(Penalty):
     uses_query: ClassVar[bool] = True
 
     def term(self, samples: np.ndarray, labels: Known, query: Known) -> WeightedL1:
-        return WeightedL1(np.square(samples - query).sum(axis=1))
+        return WeightedL1(cdist(np.atleast_2d(query), samples, "sqeuclidean")[0])

@@ -37,6 +37,10 @@ class SquaredRidge(SeparablePenalty):
     def surrogate(self, m: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(m.shape), np.full(m.shape, lam)
 
+    @property
+    def convex_below(self) -> float:
+        return np.inf
+
 
 @dataclass(frozen=True)
 class Clipped(SeparablePenalty):
@@ -97,8 +101,8 @@ class Clipped(SeparablePenalty):
         return lam, self._mu2(lam)
 
     @property
-    def is_own_surrogate(self) -> bool:
-        return self.clip is None and self.q == 1
+    def convex_below(self) -> float:
+        return (self.clip or np.inf) if self.q == 1 else 0.0
 
     def clipped(self, m: np.ndarray) -> np.ndarray:
         return np.zeros(m.shape, bool) if self.clip is None else m >= self.clip

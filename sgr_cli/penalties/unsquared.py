@@ -24,8 +24,8 @@ class UnsquaredClipped(Clipped):
         return l1, l2 / (2 * self._length(m))
 
     @property
-    def is_own_surrogate(self) -> bool:
-        return False
+    def convex_below(self) -> float:
+        return 0.0
 
     def _length(self, m: np.ndarray) -> np.ndarray:
         return np.maximum(np.linalg.norm(self._capped(m), axis=-1, keepdims=True), _SHORTEST)

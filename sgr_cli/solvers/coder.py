@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sgr_cli.common.errors import check_choice
-from sgr_cli.penalties import L0, Penalty, SeparablePenalty
+from sgr_cli.penalties import L0, Penalty, SeparablePenalty, SquaredRidge
 from sgr_cli.penalties.terms import Term, WeightedL1
 from sgr_cli.solvers.fast import Fast
 from sgr_cli.solvers.greedy import solve_l0
@@ -42,8 +42,10 @@ class Coder:
         self.samples, self.penalty, self.loss = samples, penalty, loss
         self._term = None if penalty.uses_query else penalty.term(samples, labels, None)
 
-        # Wide data gets smaller in its own span, and the l2 kernels need full rank.
-        wide = samples.shape[1] > len(samples) + 1
+        # Wide data gets smaller in its own span, which ridge regression's closed form does not
+        # need. The l2 kernels need full rank.
+        is_closed = solver == "fast" and isinstance(penalty, SquaredRidge)
+        wide = samples.shape[1] > len(samples) + 1 and not is_closed
         self._span, atoms = None, samples
         if (loss == "squared" and wide) or loss == "l2":
             self._span, atoms = reduce_to_span(samples)

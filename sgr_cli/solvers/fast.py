@@ -7,15 +7,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sgr_cli.penalties.terms import GroupNorm, Term
+from sgr_cli.solvers.active_set import solve_active_set
+from sgr_cli.solvers.batched_groups import BatchedGroups
 from sgr_cli.solvers.elastic_net import solve_elastic_net
 from sgr_cli.solvers.group_lasso import solve_group_lasso
 from sgr_cli.solvers.l1_loss import solve_l1_loss
 from sgr_cli.solvers.lasso import solve_lasso
+from sgr_cli.solvers.quasi_newton import QuasiNewton
 from sgr_cli.solvers.ranges import row_basis
+from sgr_cli.solvers.ridge import ClosedForm
 from sgr_cli.solvers.solution import Solution
 
 if TYPE_CHECKING:
     from sgr_cli.solvers.reference import Reference
+
+
+# From this many numbers in the atoms, the queries of a batch share each pass over them. Smaller
+# atoms stay in the processor's cache, where the kernels that take one query at a time are faster.
+_SHARED_FROM = {"sparse": 2**17, "dense": 2**19, "groups": 2**20}
+_MOST_KERNEL_NUMBERS = 2**26
+_NUMBERS_OF_STATE = 2**26  # a query of a batch may keep a square matrix
+_DENSE_FROM = 2.0  # the ratio of l2 to l1 at which a support outgrows the active-set method
 
 
 class Fast:
@@ -25,23 +37,46 @@ class Fast:
         self.atoms = np.ascontiguousarray(atoms, float)  # BLAS reads it through a bare pointer
         self.loss = loss
         self._squared = loss == "squared"
-
-    @cached_property
-    def _reference(self) -> "Reference":
-        from sgr_cli.solvers.reference import Reference  # importing cvxpy outlasts most studies
-
-        return Reference(self.atoms, self.loss)
+        self._batched_groups: dict[Term, BatchedGroups] = {}
 
     def weighted(self, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> Solution:
         """Penalties Σ l1_j|w_j| + l2_j w_j², one for each row of `l1` and `l2`."""
-        solution = self._along_path(self.atoms, queries, l1, l2)
-        if solution is None:
-            solution = Solution.zeros(len(l1), len(queries), len(self.atoms))
+        is_ridge = self._squared and not l1.any() and (l2 == l2[:, :1]).all()
+        if not is_ridge and not self._shares("dense" if l2.any() else "sparse"):
+            return self._one_by_one(queries, l1, l2)
+        solution = Solution.zeros(len(l1), len(queries), len(self.atoms))
+        if is_ridge:
             for step in range(len(l1)):
-                solution[step : step + 1] = self._penalised_part(queries, l1[step], l2[step])
-        return self._hand_over(
-            solution, lambda k, q: self._reference.weighted(queries[[q]], l1[[k]], l2[[k]])
-        )
+                self._closed_form.solve(queries, l2[step, 0], solution[step])
+            return self._hand_over(
+                solution, lambda k, q: self._one_by_one(queries[[q]], l1[[k]], l2[[k]])
+            )
+        starts = solution.codes[-1]
+        for step in reversed(range(len(l1))):  # from the sparsest code
+            rows = (np.tile(each[step], (len(queries), 1)) for each in (l1, l2))
+            solution[step] = self.reweighted(queries, *rows, starts)
+            starts = solution.codes[step]
+        return solution
+
+    def reweighted(
+        self, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray, starts: np.ndarray
+    ) -> Solution:
+        """One code for each query, under its own row of `l1` and `l2`, from a code nearby."""
+        solution = Solution.of(np.zeros(starts.shape), np.full(len(queries), np.inf))
+        squares, is_free = l2.max(axis=1), (l1 == 0) & (l2 == 0)
+        is_dense = (squares > 0) & ((l2 == squares[:, None]) | is_free).all(axis=1)
+        if self._squared:
+            is_dense &= squares >= _DENSE_FROM * l1.min(axis=1, where=~is_free, initial=np.inf)
+        if self._shares("dense") and is_dense.any():
+            rows = slice(None) if is_dense.all() else is_dense
+            solution[rows] = self._quasi_newton.solve(queries[rows], l1[rows], l2[rows])
+        is_sparse = ~is_dense & (self._squared | (squares == 0)) & (self.loss != "l1")
+        for batch in self._batches(np.flatnonzero(is_sparse), least=32):
+            problems = (each[batch] for each in (queries, l1, l2, starts))
+            solution[batch] = solve_active_set(self._passes, *problems, self._squared)
+        for q in np.flatnonzero(~solution.certified):
+            solution[q] = self._one_by_one(queries[[q]], l1[[q]], l2[[q]])[0, 0]
+        return solution
 
     def scaled(self, queries: np.ndarray, term: Term, lams: np.ndarray) -> Solution:
         """Penalties λ·term(w), one for each λ in rising order."""
@@ -49,17 +84,69 @@ class Fast:
             return self._reference.scaled(queries, term, lams)
         # Overlapping groups become disjoint once each has its own copy of its samples.
         members = np.concatenate(term.groups)
-        sizes = np.array([len(group) for group in term.groups])
-        weights = np.outer(lams[::-1], term.weights)
-        parts, gaps = solve_group_lasso(self.atoms[members], sizes, queries, weights, self._squared)
+        parts = self._by_groups(queries, term, members, np.outer(lams[::-1], term.weights))[::-1]
         by_sample = np.argsort(members, kind="stable")
-        codes = parts[::-1].take(by_sample, axis=2)
+        codes = parts.codes.take(by_sample, axis=2)
         if len(members) > len(self.atoms):
             firsts = np.searchsorted(members[by_sample], np.arange(len(self.atoms)))
             codes = np.add.reduceat(codes, firsts, axis=2)
         return self._hand_over(
-            Solution.of(codes, gaps[::-1]),
+            Solution.of(codes, parts.gaps),
             lambda k, q: self._reference.scaled(queries[[q]], term, lams[[k]]),
+        )
+
+    def _by_groups(
+        self, queries: np.ndarray, term: GroupNorm, members: np.ndarray, weights: np.ndarray
+    ) -> Solution:
+        sizes = np.array([len(group) for group in term.groups])
+        kernel_numbers = len(sizes) * self.atoms.shape[1] ** 2 // 2
+        if not self._shares("groups") or kernel_numbers > _MOST_KERNEL_NUMBERS:
+            atoms = self.atoms[members]
+            return Solution.of(*solve_group_lasso(atoms, sizes, queries, weights, self._squared))
+        if term not in self._batched_groups:
+            self._batched_groups[term] = BatchedGroups(self.atoms[members], sizes, self._squared)
+        solution = Solution.zeros(len(weights), len(queries), len(members))
+        for rows in self._batches(np.arange(len(queries)), least=4):
+            solution[:, rows] = self._batched_groups[term].solve(queries[rows], weights)
+        return solution
+
+    def _shares(self, kind: str) -> bool:
+        return self.loss != "l1" and self.atoms.size >= _SHARED_FROM[kind]
+
+    def _batches(self, rows: np.ndarray, least: int) -> list[np.ndarray]:
+        size = max(_NUMBERS_OF_STATE // min(self.atoms.shape) ** 2, least)
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+    @cached_property
+    def _passes(self) -> list[np.ndarray]:
+        """Single precision halves the time of a pass, and will do for all but the last."""
+        return (
+            [self.atoms.astype(np.float32), self.atoms] if self._shares("sparse") else [self.atoms]
+        )
+
+    @cached_property
+    def _quasi_newton(self) -> QuasiNewton:
+        return QuasiNewton(self._passes, self._squared)
+
+    @cached_property
+    def _closed_form(self) -> ClosedForm:
+        return ClosedForm(self.atoms)
+
+    @cached_property
+    def _reference(self) -> "Reference":
+        from sgr_cli.solvers.reference import Reference  # importing cvxpy outlasts most studies
+
+        return Reference(self.atoms, self.loss)
+
+    def _one_by_one(self, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> Solution:
+        """`weighted`, by the kernels that take one query at a time."""
+        solution = self._along_path(self.atoms, queries, l1, l2)
+        if solution is None:
+            solution = Solution.zeros(len(l1), len(queries), len(self.atoms))
+            for step in range(len(l1)):
+                solution[step : step + 1] = self._penalised_part(queries, l1[step], l2[step])
+        return self._hand_over(
+            solution, lambda k, q: self._reference.weighted(queries[[q]], l1[[k]], l2[[k]])
         )
 
     def _along_path(

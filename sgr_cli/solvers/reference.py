@@ -74,6 +74,15 @@ class Reference:
             solution.codes[step, :, l1[step] >= pinning] = 0.0
         return solution
 
+    def reweighted(
+        self, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray, starts: np.ndarray
+    ) -> Solution:
+        """One code for each query, under its own row of `l1` and `l2`."""
+        solution = Solution.of(np.zeros(starts.shape), np.zeros(len(queries)))
+        for q in range(len(queries)):
+            solution[q] = self.weighted(queries[[q]], l1[[q]], l2[[q]])[0, 0]
+        return solution
+
     def scaled(self, queries: np.ndarray, term: Term, lams: np.ndarray) -> Solution:
         """Penalties λ·term(w), one for each λ."""
 

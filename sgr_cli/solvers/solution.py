@@ -11,17 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.solvers.compiling import helper
+from sgr_cli.solvers.compiling import helper, kernel
 from sgr_cli.solvers.linalg import dot
 
 TOLERANCE = 1e-6
+TARGET_GAP = TOLERANCE / 4  # where the methods that share their passes stop
 # An objective can be exactly 0, so smaller ones are measured against this.
 OBJECTIVE_FLOOR = 1e-5
+_ROUNDING = 1e-13  # of a product of two vectors, as a share of the query's squared norm
 LOSS_ORDERS = {"squared": 2, "l2": 2, "l1": 1, "linf": np.inf}
 
 
-def loss_value(residual: np.ndarray, loss: str) -> float:
-    norm = float(np.linalg.norm(residual, LOSS_ORDERS[loss]))
+def loss_value(residual: np.ndarray, loss: str) -> Any:
+    """The loss of one residual, or of each row."""
+    norm = np.linalg.norm(residual, LOSS_ORDERS[loss], axis=-1)
     return norm**2 if loss == "squared" else norm
 
 
@@ -78,3 +81,37 @@ def norm_gap(
         scale = min(2.0 * alignment / length, 1.0 / dual_norm)
         return relative_gap(primal, scale * alignment - scale**2 * length / 4.0)
     return relative_gap(primal, alignment / max(dual_norm, math.sqrt(length)))
+
+
+@kernel
+def weighted_gap(
+    query: np.ndarray,
+    residual: np.ndarray,
+    code: np.ndarray,
+    l1: np.ndarray,
+    l2: np.ndarray,
+    u: np.ndarray,
+    pulls: np.ndarray,
+    scale: float,
+    squared: bool,
+) -> float:
+    """The gap under Σ l1_j|w_j| + l2_j w_j², at the dual point scale·u. `pulls` is Aᵀu.
+
+    The point shrinks until it is feasible. No scale would meet l1_j = 0 exactly, so a pull that is
+    beyond its bound only by rounding stays, and the dual pays for it.
+    """
+    misfit, length = dot(residual, residual), dot(u, u)
+    rounding, penalty, conjugate = _ROUNDING * dot(query, query), 0.0, 0.0
+    if not squared and length > 0.0:
+        scale = min(scale, 1.0 / math.sqrt(length))
+    for j in range(len(code)):
+        if l2[j] == 0.0 and scale * (abs(pulls[j]) - rounding) > l1[j]:
+            scale = l1[j] / (abs(pulls[j]) - rounding)
+    for j in range(len(code)):
+        magnitude, excess = abs(code[j]), max(scale * abs(pulls[j]) - l1[j], 0.0)
+        penalty += (l1[j] + l2[j] * magnitude) * magnitude if magnitude else 0.0
+        conjugate += excess**2 / (4.0 * l2[j]) if l2[j] else excess * magnitude
+    dual = scale * dot(u, query) - conjugate
+    if squared:
+        return relative_gap(misfit + penalty, max(dual - scale**2 * length / 4.0, 0.0))
+    return relative_gap(math.sqrt(misfit) + penalty, max(dual, 0.0))
