@@ -16,6 +16,7 @@ from sklearn.datasets import load_breast_cancer
 
 from sgr_cli import audit_labels, flip_labels, load_dataset, run_study
 from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.views import ranking
 from sgr_cli.common.seeds import random_stream
 
 Row = tuple[str, str, str]
@@ -44,7 +45,7 @@ def rare_class() -> Iterator[Row]:
         truth, given = classes[rows], flip_labels(classes[rows], 0.01, random_state=rng)
         audit = audit_labels(adult.iloc[rows], given)
         for count in (5, 10, 20):
-            verdicts = [Verdict(row, given[row], truth[row]) for row in audit.ranking[:count]]
+            verdicts = [Verdict(row, given[row], truth[row]) for row in ranking(audit)[:count]]
             shares.append(audit.with_verdicts(verdicts).flagged[(truth == 1) & (given == 1)].mean())
     yield "Adult at 98:2, after 5–20 verdicts", "Most positives relabelled", f"{max(shares):.1%}"
 
@@ -70,13 +71,8 @@ def swapped_classes() -> Iterator[Row]:
     given[:n_known] = truth[:n_known]
     wrong = (given != truth)[n_known:]
     trusted = audit_labels(X[n_known:], given[n_known:], trusted=(X[:n_known], truth[:n_known]))
-    reviewed = audit_labels(X, given, reviewed=dict(enumerate(truth[:n_known])))
-    shares = trusted.flagged[wrong].mean(), reviewed.flagged[n_known:][wrong].mean()
-    yield (
-        "Cat and dog swapped in 4,500 photos, 500 known",
-        "Flagged, as trusted and as reviewed",
-        ", ".join(f"{share:.0%}" for share in shares),
-    )
+    share = trusted.flagged[wrong].mean()
+    yield "Cat and dog swapped in 4,500 photos, 500 trusted", "Flagged", f"{share:.0%}"
 
 
 def faces() -> Iterator[Row]:

@@ -8,8 +8,14 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_wine
 from support.audits import CLASSES, as_table, clusters, sentences, spoilt
 
-from sgr_cli import audit_labels
+from sgr_cli import audit_labels, load_dataset
+from sgr_cli.datasets import dataset_of
+from sgr_cli.datasets.options import DataSection
+from sgr_cli.features.detector_input import detector_input
+from sgr_cli.features.options import FeaturesSection
+from sgr_cli.features.prepared import prepare, read_labelled
 from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.views import locate
 from sgr_cli.correction.unseen import unseen_labels
 
 WRONG = np.arange(0, 240, 20)
@@ -48,12 +54,6 @@ def test_the_frame_joins_a_filtered_table(noisy):
         joined = table.join(audit_labels(features, table["label"]).to_frame())
         assert (joined["given"] == joined["label"]).all()
         assert (joined["doubtful"] == (joined["label"] != joined["truth"])).all()
-
-
-def test_a_column_that_gives_the_label_away_is_left_out(noisy):
-    X, given, _ = noisy
-    table = as_table(X, label_text=np.char.upper(given))
-    assert audit_labels(table, given).doubtful[WRONG].all()
 
 
 def test_several_labels_are_shown_and_never_replaced(noisy):
@@ -126,6 +126,39 @@ def test_texts_of_unknown_words_are_outliers_and_no_copies_of_each_other():
     assert found.to_frame()["copy_of"].isna().all()
 
 
+def test_a_blank_image_is_an_outlier_and_stops_only_a_study(sgr):
+    images = np.random.default_rng(0).random((60, 8, 8))
+    images[3], images[8] = 0, 0.7
+    np.savez("photos.npz", X=images, y=np.arange(60) % 3)
+    assert np.flatnonzero(audit_labels(load_dataset("photos.npz")).outliers).tolist() == [3, 8]
+    with pytest.raises(ValueError, match="blank, so remove them: 3, 8"):
+        read_labelled(DataSection(source="photos.npz"), FeaturesSection())
+
+
+def test_the_order_of_the_texts_does_not_matter():
+    texts, truth = sentences(400)
+    table, order = pd.DataFrame({"text": texts}), np.random.default_rng(0).permutation(400)
+    first, second = (
+        detector_input(prepare(dataset_of(table.iloc[rows], truth[rows]))).matrix
+        for rows in (np.arange(400), order)
+    )
+    assert np.array_equal(first[order], second)
+
+
+def test_a_confirmed_label_stands_unless_a_verdict_changes_it(noisy):
+    dataset = dataset_of(*noisy[:2])
+    dataset.confirmed[WRONG[:2]] = True
+    found = audit_labels(dataset, reviewed={0: "cat"})
+    assert found.reviewed[WRONG[:2]].all() and found.flagged[WRONG[:2]].tolist() == [True, False]
+
+
+def test_training_leaves_out_no_verdict_and_takes_no_held_out_sample(noisy):
+    X, given, _ = noisy
+    splits = ["train"] * 200 + ["test"] * 40
+    found = audit_labels(X, given, splits=splits, reviewed={0: given[0]})
+    assert found.train_on.tolist() == [True] * 200 + [False] * 40
+
+
 def test_a_verdict_overrules_an_outlier(with_junk):
     later = with_junk.with_verdicts([Verdict(240, "cat", "dog")])
     assert not later.outliers[240] and later.suggested[240] == "dog"
@@ -154,15 +187,7 @@ def test_swapped_classes_are_found_in_a_larger_batch(swapped):
     X, given, truth = swapped
     found = audit_labels(X, given, trusted=clusters(60))
     assert len(found.to_frame()) == 300 and (found.suggested == truth).mean() > 0.95
-    assert found.locate(found.supporters(0, found.rival[0], 1)[0])[0] is found.trusted
-
-
-def test_trusted_rows_passed_as_reviewed_hide_nothing(swapped):
-    (X, given, truth), (known, right) = swapped, clusters(60)
-    found = audit_labels(
-        np.vstack([known, X]), np.concatenate([right, given]), reviewed=dict(enumerate(right))
-    )
-    assert (found.suggested[60:] == truth).mean() > 0.95
+    assert locate(found, found.detection.supporters(0, 0, 1)[0])[0] is found.trusted
 
 
 def test_a_batch_may_be_of_one_class(swapped):

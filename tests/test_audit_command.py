@@ -63,7 +63,7 @@ def test_noise_in_images_fails_the_check_and_asks_for_an_embedding(sgr):
     page = Path("a.html").read_text("utf-8")
     assert "cannot judge" in said.err
     for text in (said.out, page):
-        assert "--features embedding" in text and "Estimated noise" not in text
+        assert "--features embedding" in text and "Wrong labels: about" not in text
 
 
 def test_verdicts_of_several_files_count_and_are_not_overwritten(sgr, pets):
@@ -132,7 +132,7 @@ def test_the_page_has_each_finding_and_commands_that_run(sgr):
     ]
     assert "1 of 30 test samples" in page and "&lt;b&gt;ann" in page and "<b>ann" not in page
 
-    review, fix = (shlex.split(html.unescape(x)) for x in re.findall("<pre>(.*)</pre>", page))
+    *_, review, fix = (shlex.split(html.unescape(x)) for x in re.findall("<pre>(.*)</pre>", page))
     assert review[1] == "review" and review[2:] == fix[2:-2]
     Path("verdicts.csv").write_text("sample,label\n0,cat\n", encoding="utf-8")
     sgr(*fix[1:])
@@ -145,4 +145,4 @@ def test_the_page_of_clean_data_has_no_empty_sections(sgr):
     sgr("audit", "clean.parquet", "--html", "a.html")
     page = Path("a.html").read_text("utf-8")
     assert re.findall("<h2.*?>(.*)</h2>", page) == ["How sure this is", "What to do next"]
-    assert "no proof of clean labels" in page
+    assert "no proof of the others" in page

@@ -8,6 +8,7 @@ from support.audits import clusters, sentences, spoilt
 
 from sgr_cli import audit_labels, load_dataset
 from sgr_cli.audit.copies import confirmed_copies
+from sgr_cli.audit.views import copy_of, leak_sources
 from sgr_cli.correction.unseen import n_held_back, unseen_labels
 
 WRONG = np.arange(0, 240, 20)
@@ -51,7 +52,7 @@ def test_a_text_leaks_by_its_words_and_not_by_its_features():
     labels = [*truth, "cat", "cat", "cat", *truth[:3]]
     splits = ["train"] * 1002 + ["test"] * 4
     found = audit_labels(pd.Series([*texts, *train, *test]), labels, splits=splits)
-    assert found.leak_sources[-4:].tolist() == [-1, 0, 1, 2]
+    assert leak_sources(found)[-4:].tolist() == [-1, 0, 1, 2]
 
 
 def test_a_row_leaks_if_it_is_rounded_or_one_cell_is_edited():
@@ -59,7 +60,7 @@ def test_a_row_leaks_if_it_is_rounded_or_one_cell_is_edited():
     test = pd.concat([X[:1] * 1.001, X[70:71].assign(ash=X["ash"][70] + 0.05), X[150:151]])
     splits = ["train", "train", "val"] * 59 + ["train"] + ["test"] * 3
     found = audit_labels(pd.concat([X, test]).to_numpy(), [*y, 0, 1, 2], splits=splits)
-    assert {row: found.leak_sources[row] for row in np.flatnonzero(found.leaked)} == {
+    assert {row: leak_sources(found)[row] for row in np.flatnonzero(found.leaked)} == {
         178: 0,
         179: 70,
         180: 150,
@@ -71,7 +72,7 @@ def test_rows_that_a_huge_code_makes_look_alike_are_no_copies():
     X[:40] = 1e9  # beside which only the last column still varies
     X[:, -1] = np.arange(200) // 2
     found = audit_labels(X, np.arange(200) % 2)
-    assert found.detection.copies[41] == 40 and (found.copy_of[40:] == -1).all()
+    assert found.detection.copies[41] == 40 and (copy_of(found)[40:] == -1).all()
 
 
 def test_rows_that_recur_by_chance_and_shared_groups_are_counted_apart():

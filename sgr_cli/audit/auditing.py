@@ -21,13 +21,15 @@ from sgr_cli.audit.votes import annotator_codes, for_one_class, with_votes
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets import dataset_of
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.checks import check_classes
+from sgr_cli.datasets.dataset import Dataset, without_columns
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.detection import STEPS, Evidence, Votes, detect, memory_needed
+from sgr_cli.detection import STEPS, Detection, Evidence, Votes, detect, memory_needed
 from sgr_cli.detection.outliers import outlier_scores
+from sgr_cli.features.detector_input import detector_input
 from sgr_cli.features.leakage import find_leakage, without_leakage
 from sgr_cli.features.options import FeaturesSection
-from sgr_cli.features.prepared import matrix_of, with_features
+from sgr_cli.features.prepared import LabelledData, with_features
 
 log = logging.getLogger(__name__)
 _MOST_SAMPLES_WITHOUT_PROGRESS = 3_000
@@ -60,7 +62,7 @@ def audit_labels(
         The true labels of samples that a person has checked, by row position. They are final, may
         name new classes, and teach the audit about the other samples.
     probabilities : array or DataFrame of shape (n_samples, n_classes), optional
-        Class chances from your own model. A DataFrame has a column named after each class, and an
+        Class probabilities from your own model. A DataFrame has a column named after each class, and an
         array has the classes in sorted order. They must be out of sample, as from
         `cross_val_predict`: a model that has seen a label vouches for it.
     groups : array of shape (n_samples,), optional
@@ -74,7 +76,7 @@ def audit_labels(
     trusted : pair (X, y), or a data set, optional
         Further samples whose labels are right. They vouch for others, and are not listed.
     keep : list of str, optional
-        Columns to use even though they look like ids or give the labels away.
+        Columns to use even though they look like ids or may give the labels away.
     unlabelled : str, int or list of them, optional
         The labels that mean "none", in place of the usual marks such as ? and -1.
     features : dict, optional
@@ -98,46 +100,65 @@ def audit_labels(
     """
     samples = _samples(X, y, votes, groups=groups, splits=splits, keep=keep, unlabelled=unlabelled)
     if trusted is None or not samples.dataset.labelled.any():  # a batch may be of one class
-        samples.dataset.check_classes()
-    if samples.dataset.skipped:
-        log.warning("Skipped in %s: %s.", samples.dataset.source, listing(samples.dataset.skipped))
-    dataset = without_leakage(samples.dataset, find_leakage(samples.dataset))
-    trusted = _trusted(trusted, like=dataset, unlabelled=unlabelled)
+        check_classes(samples.dataset)
+    if skipped := samples.dataset.origin.skipped:
+        log.warning("Skipped in %s: %s.", samples.dataset.source, listing(skipped))
+    leakage = find_leakage(samples.dataset)
+    dataset = without_leakage(samples.dataset, leakage)
+    trusted = _trusted(trusted, like=samples.dataset, unlabelled=unlabelled)
     classes, evidence = _evidence(dataset, trusted)
     verdicts = [] if reviewed is None else _as_verdicts(reviewed, dataset)
-    chances = None
+    own = None
     if probabilities is not None:
-        chances = np.full((len(evidence.labels), len(classes)), np.nan)  # none for the trusted
-        chances[: len(dataset)] = aligned(probabilities, samples, classes)
+        own = np.full((len(evidence.labels), len(classes)), np.nan)  # none for the trusted
+        own[: len(dataset)] = aligned(probabilities, samples, classes)
 
-    prepared = with_features(dataset, FeaturesSection.model_validate(features or {}), Path())
+    section = FeaturesSection.model_validate(features or {})
+    prepared = with_features(dataset, section, Path())
     dataset = prepared.dataset
-    begin = _progress(len(evidence.labels))
-    begin("Making features")
-    rows = matrix_of(prepared, trusted)
-    limits.check_memory("The audit", memory_needed(len(rows), rows.shape[1], len(classes)))
-    detection = detect(
-        rows,
-        evidence,
-        is_table=dataset.is_tabular,
-        groups=_groups(dataset, len(rows)),
-        probabilities=chances,
-        begin=begin,
-    )
-    names = pd.Index(dataset.names) if samples.index is None else samples.index
+    rows, detection = _detect(prepared, trusted, evidence, own)
+    detections = [detection]
+    if leakage.has_exceptions:  # otherwise those columns would only agree with every label
+        whole = without_columns(samples.dataset, leakage.other_labels)
+        detections.append(_detect(with_features(whole, section, Path()), trusted, evidence, own)[1])
+
+    scores = outlier_scores(rows, detection, dataset.is_tabular)[: len(dataset)]
+    is_blank = prepared.blank_images
     audit = Audit(
         dataset=dataset,
         trusted=trusted,
-        names=names,
+        names=pd.Index(dataset.names) if samples.index is None else samples.index,
         index=_index([X, y], len(dataset)),
         classes=classes,
-        first_detection=detection,
-        detection=detection,
-        outlier_scores=outlier_scores(rows, detection, dataset.is_tabular)[: len(dataset)],
+        detections=detections,
+        leakage=leakage,
+        outlier_scores=np.where(is_blank, 1, scores),
+        # Features that cannot judge the labels may not show the classes at all.
+        outliers=is_blank | ((scores > 0.5) & (detection.reason is None)),
         copies=confirmed_copies(dataset, detection.copies[: len(dataset)]),
         advice=prepared.advice,
     )
     return audit.with_verdicts(verdicts)
+
+
+def _detect(
+    data: LabelledData, trusted: Dataset | None, evidence: Evidence, own: np.ndarray | None
+) -> tuple[np.ndarray, Detection]:
+    """The features of the samples and then of the trusted ones, and what is found by them."""
+    begin = _progress(len(evidence.labels))
+    begin("Making features")
+    rows, n_plain, terms = detector_input(data, trusted)
+    limits.check_memory("The audit", memory_needed(*rows.shape, evidence.n_classes))
+    return rows, detect(
+        rows,
+        evidence,
+        is_table=data.dataset.is_tabular,
+        n_plain=n_plain,
+        terms=terms,
+        groups=_groups(data.dataset, len(rows)),
+        probabilities=own,
+        begin=begin,
+    )
 
 
 def _samples(X: Any, y: Any, votes: Any, **columns: Any) -> Samples:
@@ -195,7 +216,7 @@ def _evidence(dataset: Dataset, trusted: Dataset | None) -> tuple[np.ndarray, Ev
                 f"that the others have, such as {str(classes[0])!r}. Spell the labels alike."
             )
         if len(classes) < 2:
-            dataset.check_classes()
+            check_classes(dataset)
         labels = np.concatenate([labels, codes[trusted.labels]])
         is_trusted = np.arange(len(labels)) >= len(dataset)
     return classes, Evidence(labels, len(classes), trusted=is_trusted, votes=votes)

@@ -6,6 +6,7 @@ titanium?" meets "what is ethology?". That is no copy, and must not be reported 
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets.dataset import Dataset, columns_of
+from sgr_cli.datasets.digests import duplicates
 from sgr_cli.detection.graph import build_graph
 from sgr_cli.detection.near_copies import find_copies
 
@@ -57,6 +59,13 @@ def confirmed_copies(dataset: Dataset, proposed: np.ndarray) -> Copies:
     return Copies(np.unique(sets, return_index=True)[1][sets], identical)
 
 
+def held_out(dataset: Dataset) -> np.ndarray:
+    """Which samples are in the split val or test."""
+    if dataset.splits is None:
+        return np.zeros(len(dataset), bool)
+    return np.isin(dataset.splits, ["val", "test"])
+
+
 def training_members(sets: np.ndarray, held_out: np.ndarray) -> np.ndarray:
     """For each held-out sample, a training sample with the same number in `sets`, or −1."""
     members = np.full(sets.max() + 1, -1)
@@ -65,14 +74,14 @@ def training_members(sets: np.ndarray, held_out: np.ndarray) -> np.ndarray:
 
 
 def _identical(dataset: Dataset) -> np.ndarray:
-    first_of = {name: names[0] for names in dataset.duplicates() for name in names}
+    first_of = {name: names[0] for names in duplicates(dataset) for name in names}
     return pd.Index(dataset.names).get_indexer([first_of.get(x, x) for x in dataset.names])
 
 
 def _by_thumbnails(dataset: Dataset) -> np.ndarray:
     """An embedding can change much when a small image is saved again. Its thumbnail does not."""
-    pictures = (dataset.picture(row) for row in range(len(dataset)))
-    small = [each.convert("L").resize(_THUMBNAIL) for each in pictures if each]
+    pictures: Any = dataset.pictures
+    small = [pictures[row].convert("L").resize(_THUMBNAIL) for row in range(len(dataset))]
     pixels = np.array(small, np.float32).reshape(len(dataset), -1)
     pixels = unit_rows(pixels - pixels.mean(axis=1, keepdims=True))
     return find_copies(pixels, build_graph(pixels, pixels), dataset.labels)

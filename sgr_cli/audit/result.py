@@ -3,21 +3,22 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sgr_cli.audit import summary, training
-from sgr_cli.audit.copies import Copies, training_members
+from sgr_cli.audit import summary, training, views
+from sgr_cli.audit.copies import Copies, held_out
 from sgr_cli.audit.matching import coded
-from sgr_cli.audit.remaining import Remaining, estimate_remaining
+from sgr_cli.audit.noise import Noise, noise_of
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.audit.votes import annotator_table
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import fingerprints, identical_labels
 from sgr_cli.detection import Detection
+from sgr_cli.features.leakage import Leakage
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,7 +44,7 @@ class Audit:
         A model should be trained on this sample, with its `suggested` label. False where the label
         is probably wrong or missing, and in the splits `val` and `test`.
     noise_rate : float
-        A floor for the share of wrong labels. NaN where the labels cannot be judged.
+        The share of wrong labels where it is known, and else NaN. `to_dict()` has its bounds.
     outlier_scores : ndarray of float
         How little each sample belongs to any class, from 0 to 1.
     outliers : ndarray of bool
@@ -63,12 +64,15 @@ class Audit:
     names: pd.Index  # the column `sample`
     index: pd.Index  # of `to_frame`
     classes: np.ndarray  # the data set's, then those that only votes, trusted or verdicts name
-    first_detection: Detection  # in which the trusted samples come last
-    detection: Detection  # after the verdicts
+    # Without the columns that may leak, and then perhaps with them. Trusted samples come last.
+    detections: Sequence[Detection]
+    leakage: Leakage
     outlier_scores: np.ndarray
+    outliers: np.ndarray
     copies: Copies
     advice: str | None
     verdicts: Sequence[Verdict] = ()
+    unreviewed: "Audit | None" = None  # as it was before any verdict
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -89,7 +93,7 @@ class Audit:
 
     def to_frame(self) -> pd.DataFrame:
         """The table that `sgr audit` writes, most suspect first, with the caller's index."""
-        prints = fingerprints(self.dataset)
+        prints, copy_of = fingerprints(self.dataset), views.copy_of(self)
         columns = {
             "sample": self.names.to_numpy(),
             "given": self.given,
@@ -102,22 +106,36 @@ class Audit:
             "fingerprint": prints,
             "outlier_score": self.outlier_scores,
             "outlier": self.outliers,
-            "copy_of": _or_none(self.names.to_numpy()[self.copy_of], self.copy_of >= 0),
+            "copy_of": _or_none(self.names.to_numpy()[copy_of], copy_of >= 0),
             "identical": identical_labels(self.dataset, prints),
         }
         if self.dataset.splits is not None:
             columns |= {"split": self.dataset.splits, "leaked": self.leaked}
-        if self.has_votes:
-            columns |= {"consensus": self.consensus, "votes": self.n_votes}
+        if self.dataset.votes is not None:
+            columns |= {"consensus": self.consensus, "votes": views.n_votes(self)}
         columns["train_on"] = self.train_on
-        return pd.DataFrame(columns, index=self.index).iloc[self.ranking]
+        return pd.DataFrame(columns, index=self.index).iloc[views.ranking(self)]
 
-    # The labels
+    def with_verdicts(self, verdicts: Sequence[Verdict]) -> "Audit":
+        """The audit after learning from these verdicts, which replace any earlier ones."""
+        first = self if self.unreviewed is None else self.unreviewed
+        kept = [each for each in verdicts if each.settled and not each.drop]
+        dropped = [each.row for each in verdicts if each.drop]
+        classes, codes = coded([each.label for each in kept], first.classes)
+        # A label that its source confirms stands as a verdict does, unless there is one.
+        rows = np.setdiff1d(np.flatnonzero(self.dataset.confirmed & (self.labels >= 0)), dropped)
+        verified = {int(row): int(self.labels[row]) for row in rows}
+        verified |= {each.row: int(code) for each, code in zip(kept, codes, strict=True)}
+        detections = first.detections
+        if verified or dropped:
+            detections = [each.with_verdicts(verified, dropped) for each in detections]
+        outliers = first.outliers & ~np.isin(np.arange(len(self)), list(verified))
+        changes = {"classes": classes, "detections": detections, "outliers": outliers}
+        return replace(first, **changes, verdicts=verdicts, unreviewed=first)
 
-    @property
-    def obstacle(self) -> str | None:
-        """Why the labels cannot be judged, if they cannot."""
-        return self.detection.obstacle
+    @cached_property
+    def detection(self) -> Detection:
+        return reduce(_both, self.detections)
 
     @property
     def labels(self) -> np.ndarray:
@@ -126,16 +144,12 @@ class Audit:
 
     @property
     def given(self) -> np.ndarray:
-        return self._keeping_several(_or_none(self.classes[self.labels], self.labels >= 0))
+        named = _or_none(self.classes[self.labels], self.labels >= 0)
+        return _as_written(named, self.dataset, where=self.dataset.several)
 
     @property
     def scores(self) -> np.ndarray:
         return self.detection.scores[: len(self)]
-
-    @property
-    def posterior(self) -> np.ndarray:
-        """The chance of each class, by the other samples and by its own label or votes."""
-        return self.detection.posterior[: len(self)]
 
     @property
     def flagged(self) -> np.ndarray:
@@ -146,125 +160,60 @@ class Audit:
         return self.detection.doubtful[: len(self)] & ~self.outliers
 
     @property
-    def rival(self) -> np.ndarray:
-        """`alternative`, as positions in `classes`."""
-        return self.detection.alternative[: len(self)]
-
-    @property
     def alternative(self) -> np.ndarray:
-        return self.classes[self.rival]
+        return self.classes[self.detection.alternative[: len(self)]]
 
     @property
     def suggested(self) -> np.ndarray:
         is_replaced = self.flagged | (self.labels < 0)
-        named = self.classes[np.where(is_replaced, self.rival, self.labels)]
-        return self._keeping_several(named, unless=self.reviewed)
+        named = np.where(is_replaced, self.alternative, self.classes[self.labels])
+        return _as_written(named, self.dataset, where=self.dataset.several & ~self.reviewed)
+
+    @cached_property
+    def reviewed(self) -> np.ndarray:
+        rows = [each.row for each in self.verdicts if each.settled]
+        return np.isin(np.arange(len(self)), rows) | self.dataset.confirmed
 
     @property
     def train_on(self) -> np.ndarray:
-        labels = np.where(self.held_out, -1, self.detection.evidence.best_labels[: len(self)])
-        tiers = {"flagged": self.flagged, "doubtful": self.doubtful, "reviewed": self.reviewed}
-        return training.train_on(self.detection.chances[: len(self)], labels, **tiers)
-
-    @property
-    def ranking(self) -> np.ndarray:
-        """The rows, most suspect first, and those without a label last."""
-        return np.lexsort((self.labels < 0, -self.scores))
+        found, labels = self.detection, self.detection.evidence.best_labels
+        return training.train_on(
+            found.probabilities[: len(self)],
+            np.where(held_out(self.dataset), -1, labels[: len(self)]),
+            flagged=self.flagged,
+            doubtful=self.doubtful,
+            reviewed=self.reviewed,
+            nearest_labels=labels[found.graph.indices[: len(self), 0]],
+        )
 
     @property
     def suspects(self) -> np.ndarray:
-        """The doubtful rows that nobody has reviewed, most suspect first."""
-        ranking = self.ranking
-        return ranking[(self.doubtful & ~self.reviewed)[ranking]]
+        """The doubtful rows that nobody has reviewed, most suspect first.
 
-    @property
-    def flagged_share(self) -> float:
-        return float(self.flagged.sum() / np.sum(self.labels >= 0))
+        A class that is doubtful as a whole is one finding, so its rows are not among them.
+        """
+        is_whole = np.isin(self.labels, self.detection.doubtful_classes) & ~self.flagged
+        ranking = views.ranking(self)
+        return ranking[(self.doubtful & ~self.reviewed & ~is_whole)[ranking]]
+
+    @cached_property
+    def noise(self) -> Noise:
+        return noise_of(self)
 
     @property
     def noise_rate(self) -> float:
-        floor, left = self.detection.noise_rate, self.remaining
-        if floor is None:
-            return math.nan
-        if left is None:
-            return floor
-        # What random draws have measured overrules the model.
-        n_found, n_labelled = sum(each.corrects for each in self.verdicts), np.sum(self.labels >= 0)
-        low = (n_found + left.low * left.n_labels) / n_labelled
-        high = (n_found + left.high * left.n_labels) / n_labelled
-        return float(np.clip(floor, low, high))
-
-    def supporters(self, row: int, label: int, count: int) -> np.ndarray:
-        """The positions of the nearest samples that speak for this class. See `locate`."""
-        return self.detection.supporters(row, label, count)
-
-    def locate(self, position: int) -> tuple[Dataset, int]:
-        """The data set that holds the sample at this position, and its row there."""
-        if self.trusted is not None and position >= len(self):
-            return self.trusted, position - len(self)
-        return self.dataset, position
-
-    # Outliers, copies and leaks
-
-    @property
-    def outliers(self) -> np.ndarray:
-        if self.first_detection.obstacle:  # the features may not show the classes at all
-            return np.zeros(len(self), bool)
-        return (self.outlier_scores > 0.5) & ~self._has_verified_class
-
-    @property
-    def copy_of(self) -> np.ndarray:
-        """The first row of each sample's set of near copies, or −1 if it is that or has none."""
-        return np.where(self.copies.firsts == np.arange(len(self)), -1, self.copies.firsts)
-
-    @property
-    def held_out(self) -> np.ndarray:
-        if self.dataset.splits is None:
-            return np.zeros(len(self), bool)
-        return np.isin(self.dataset.splits, ["val", "test"])
-
-    @property
-    def leak_sources(self) -> np.ndarray:
-        """For each held-out sample, the row of a near copy in the training split, or −1."""
-        return training_members(self.copies.firsts, self.held_out)
+        return math.nan if self.noise.rate is None else self.noise.rate
 
     @property
     def leaked(self) -> np.ndarray:
-        return self.leak_sources >= 0
-
-    @cached_property
-    def copy_sets(self) -> list[tuple[list[int], bool]]:
-        """The rows in each set of near copies and whether their labels differ, such sets first."""
-        labels = self.labels
-        sets = [(rows, len(set(labels[rows]) - {-1}) > 1) for rows in self.copies.sets()]
-        return sorted(sets, key=lambda entry: not entry[1])
-
-    # Votes
-
-    @property
-    def has_votes(self) -> bool:
-        return self.dataset.votes is not None
-
-    @property
-    def n_votes(self) -> np.ndarray:
-        if self.dataset.votes is None:
-            return np.zeros(len(self), int)
-        return np.bincount(self.dataset.votes["row"], minlength=len(self))
-
-    def votes_on(self, row: int) -> list[tuple[str, str]]:
-        """Each annotator who voted on this sample, and their vote."""
-        if self.dataset.votes is None:
-            return []
-        votes = self.dataset.votes[self.dataset.votes["row"] == row]
-        return list(zip(map(str, votes["annotator"]), map(str, votes["label"]), strict=True))
+        return views.leak_sources(self) >= 0
 
     @property
     def consensus(self) -> np.ndarray | None:
-        if not self.has_votes:
+        if self.dataset.votes is None:
             return None
-        return _or_none(
-            self.classes[self.consensus_labels], (self.labels >= 0) | self._has_verified_class
-        )
+        has_class = (self.labels >= 0) | (self.detection.evidence.truths[: len(self)] >= 0)
+        return _or_none(self.classes[views.consensus_labels(self)], has_class)
 
     @cached_property
     def annotators(self) -> pd.DataFrame | None:
@@ -273,40 +222,38 @@ class Audit:
             return None
         return annotator_table(found, self.dataset.votes, self.classes)
 
-    @property
-    def consensus_labels(self) -> np.ndarray:
-        """An outlier keeps its majority, since its features say nothing of its class."""
-        return np.where(self.outliers, self.labels, self.detection.consensus[: len(self)])
+    # SHIM begins
+    obstacle = property(lambda self: self.detection.reason)
+    rival = property(lambda self: self.detection.alternative[: len(self)])
+    posterior = property(lambda self: self.detection.posterior[: len(self)])
+    has_votes = property(lambda self: self.dataset.votes is not None)
+    held_out = property(lambda self: held_out(self.dataset))
+    supporters = property(lambda self: self.detection.supporters)
+    consensus_labels = property(views.consensus_labels)
+    copy_of = property(views.copy_of)
+    copy_sets = property(views.copy_sets)
+    n_votes = property(views.n_votes)
+    ranking = property(views.ranking)
+    votes_on = views.votes_on
+    locate = views.locate
+    # SHIM ends
 
-    # Verdicts
 
-    def with_verdicts(self, verdicts: Sequence[Verdict]) -> "Audit":
-        """The audit after learning from these verdicts, which replace any earlier ones."""
-        first = self.first_detection
-        kept = [each for each in verdicts if each.settled and not each.drop]
-        dropped = [each.row for each in verdicts if each.drop]
-        classes, codes = coded([x.label for x in kept], self.classes[: first.chances.shape[1]])
-        verified = {each.row: int(code) for each, code in zip(kept, codes, strict=True)}
-        detection = first.with_verdicts(verified, dropped) if kept or dropped else first
-        return replace(self, classes=classes, detection=detection, verdicts=verdicts)
+def _both(first: Detection, second: Detection) -> Detection:
+    """One detection in which the doubts and the flags of both stand."""
+    if first.reason and not second.reason:
+        return second
+    is_taken = second.doubtful & (second.scores > first.scores)
+    merged = {}
+    for name in ("probabilities", "posterior", "alternative", "scores", "doubtful", "flagged"):
+        merged[name] = getattr(first, name).copy()
+        merged[name][is_taken] = getattr(second, name)[is_taken]
+    return replace(first, **merged)
 
-    @cached_property
-    def reviewed(self) -> np.ndarray:
-        return np.isin(np.arange(len(self)), [each.row for each in self.verdicts if each.settled])
 
-    @property
-    def remaining(self) -> Remaining | None:
-        return estimate_remaining(self.verdicts, int(np.sum(self.labels >= 0)))
-
-    @cached_property
-    def _has_verified_class(self) -> np.ndarray:
-        rows = [each.row for each in self.verdicts if each.settled and not each.drop]
-        return np.isin(np.arange(len(self)), rows)
-
-    def _keeping_several(self, labels: np.ndarray, unless: np.ndarray | None = None) -> np.ndarray:
-        """A sample with several labels shows them as the source does."""
-        several = self.dataset.several if unless is None else self.dataset.several & ~unless
-        return np.where(several, self.dataset.target, labels) if several.any() else labels
+def _as_written(labels: np.ndarray, dataset: Dataset, where: np.ndarray) -> np.ndarray:
+    """A sample with several labels shows them as the source does."""
+    return np.where(where, dataset.target, labels) if where.any() else labels
 
 
 def _or_none(values: np.ndarray, is_known: np.ndarray) -> np.ndarray:

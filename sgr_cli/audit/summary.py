@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-import math
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from sgr_cli.audit.copies import training_members
+from sgr_cli.audit import views
+from sgr_cli.audit.classes import on_classes
+from sgr_cli.audit.copies import held_out, training_members
+from sgr_cli.audit.noise import classes_without_trusted, flagged_share
 from sgr_cli.common.errors import counted, listing
 
 if TYPE_CHECKING:
     from sgr_cli.audit.result import Audit
 
 _N_ROWS_IN_NOTEBOOK = 10
+_MANY_IN_DOUBT = 0.1  # of the labels, doubtful and not flagged
+_MANY_CLASSES = 5
 
 
 def sentences(audit: Audit) -> list[str]:
     """The whole summary, with a line for each topic on which there is something to say."""
     lines = [
         *headline(audit),
-        *on_certainty(audit),
+        *on_noise(audit),
+        *cautions(audit),
         on_trusted(audit),
         on_votes(audit),
         on_outliers(audit),
@@ -38,70 +43,91 @@ def headline(audit: Audit) -> list[str]:
         size += f" Without a label: {n_unlabelled:,}, for which one is suggested."
     if n_several := audit.dataset.several.sum():
         size += f" With several labels: {n_several:,}, which are not judged."
+    if audit.detection.reason and not audit.doubtful.any():
+        return [size]
+    n_doubtful = audit.doubtful.sum()
     tiers = (
-        f"Flagged as likely wrong: {audit.flagged.sum():,}. "
-        f"Doubtful and worth a look, the flagged included: {audit.doubtful.sum():,}."
+        f"Doubtful, since their label disagrees with similar samples: {n_doubtful:,} "
+        f"({n_doubtful / np.sum(audit.labels >= 0):.1%}). "
+        f"Flagged as likely wrong: {audit.flagged.sum():,} of those."
     )
     return [size, tiers]
 
 
-def on_certainty(audit: Audit) -> list[str]:
-    """How many labels are wrong, and what that rests on."""
-    lines = [_on_noise(audit), audit.advice, _on_probabilities(audit), *_on_review(audit)]
-    return [line for line in lines if line]
-
-
-def _on_noise(audit: Audit) -> str:
-    if audit.obstacle:
-        return (
-            f"This is no all-clear. The audit cannot judge these labels: {audit.obstacle}. "
-            "No noise rate is estimated, and the ranking means little."
+def on_noise(audit: Audit) -> list[str]:
+    """How many labels are wrong, as far as that is known, and what it rests on."""
+    noise, lines = audit.noise, []
+    if reason := audit.detection.reason:
+        lines.append(
+            f"This is no all-clear. The audit cannot judge these labels: {reason}. "
+            "The ranking means little."
         )
-    unseen = "mistakes on hard samples, and those that were made consistently, do not show"
-    rate = f"{audit.noise_rate:.1%}"
-    if rate == "0.0%":
-        return f"The noise rate may be zero. That is no proof of clean labels, since {unseen}."
-    included = ", the corrected labels included" if audit.reviewed.any() else ""
-    return f"Estimated noise rate: at least {rate}{included}. This is a floor, since {unseen}."
+    if noise.basis == "trusted":
+        lines.append(_on_bounds(audit))
+    elif noise.basis == "labels" and noise.rate is not None:
+        lines.append(
+            f"Wrong labels: about {noise.rate:.1%}, since little is in doubt beside the clear "
+            "mistakes. That is no proof of the others: a mistake that all similar samples share "
+            "does not show."
+        )
+    if noise.basis != "review" and noise.rate is None:
+        lines.append(
+            "How many labels are wrong is unknown until it is measured, since a wrong label on a "
+            "hard sample looks like a right one. `sgr review --random 100` measures it."
+        )
+    if audit.reviewed.any():
+        reviewed, flagged, doubtful = audit.reviewed, audit.flagged, audit.doubtful
+        lines.append(
+            f"Reviewed: {reviewed.sum():,}, of which {flagged[reviewed].sum():,} corrected and "
+            f"{sum(each.drop for each in audit.verdicts):,} dropped. Not yet reviewed: "
+            f"{flagged[~reviewed].sum():,} of the flagged, and {doubtful[~reviewed].sum():,} of "
+            "the doubtful."
+        )
+    return [*lines, *(noise.measurement.sentences() if noise.measurement else [])]
 
 
-def _on_probabilities(audit: Audit) -> str | None:
-    weight = audit.detection.own_weight
-    if weight is None:
-        return None
-    line = f"Your probabilities carry {weight:.0%} of the weight of the evidence."
-    if weight > 0.5:
-        line += " Be sure that they are out of sample: a model hides wrong labels that it has seen."
-    return line
-
-
-def _on_review(audit: Audit) -> list[str]:
-    reviewed, flagged = audit.reviewed, audit.flagged
-    if not reviewed.any():
-        return []
-    progress = (
-        f"Reviewed: {reviewed.sum():,}, of which {flagged[reviewed].sum():,} corrected and "
-        f"{sum(each.drop for each in audit.verdicts):,} dropped. Not yet reviewed: "
-        f"{flagged[~reviewed].sum():,} of the flagged, and {len(audit.suspects):,} of the doubtful."
+def _on_bounds(audit: Audit) -> str:
+    noise = audit.noise
+    if not noise.low:
+        return f"The trusted samples show no wrong labels, though up to {noise.high:.1%} may be."
+    return (
+        f"Wrong labels, going by the trusted samples: {'at least' if noise.rate is None else 'about'} "
+        f"{noise.low:.1%}, and at most {noise.high:.1%}. Samples that have drifted away from the "
+        "trusted ones look the same."
     )
-    if remaining := audit.remaining:
-        return [progress, remaining.sentence()]
-    return [
-        progress,
-        "More may be wrong. To bound what remains, review samples that are drawn at random, as "
-        "`sgr review` does.",
-    ]
+
+
+def cautions(audit: Audit) -> list[str]:
+    """What limits the findings, and what would serve better."""
+    lines = [*on_classes(audit)]
+    is_open = audit.flagged & ~audit.reviewed
+    if np.mean((audit.doubtful & ~audit.flagged)[audit.labels >= 0]) > _MANY_IN_DOUBT:
+        lines.append(
+            "These features tell the classes apart poorly, so many doubtful labels are right, and "
+            "a class with more of them need not have more mistakes."
+        )
+    if audit.advice:
+        lines.append(audit.advice)
+    if is_open.any() and len(audit.classes) >= _MANY_CLASSES and audit.noise.rate is None:
+        lines.append(
+            "Most flagged labels are wrong, but among so many classes the suggested one may be "
+            "right only half the time."
+        )
+    if (weight := audit.detection.own_weight) is not None:
+        lines.append(
+            f"Your probabilities carry {weight:.0%} of the weight of the evidence. They must be "
+            "out of sample, since a model hides wrong labels that it has seen, so no rate and no "
+            "pass of a check rests on them alone."
+        )
+    return lines
 
 
 def on_trusted(audit: Audit) -> str | None:
     if audit.trusted is None:
         return None
     line = f"The labels were checked against {counted(len(audit.trusted), 'trusted sample')}."
-    trusted = set(map(str, audit.trusted.classes[audit.trusted.labels]))
-    if unchecked := [name for name in map(str, audit.dataset.classes) if name not in trusted]:
-        line += (
-            f" These classes have none, so a mistake in them may not show: {listing(unchecked)}."
-        )
+    if unchecked := listing(map(str, audit.classes[classes_without_trusted(audit)])):
+        line += f" These classes have none, so a mistake in them may not show: {unchecked}."
     return line
 
 
@@ -109,7 +135,7 @@ def on_votes(audit: Audit) -> str | None:
     if audit.annotators is None:
         return None
     return (
-        f"Votes: {audit.n_votes.sum():,}. Annotators: {len(audit.annotators):,}. The given label "
+        f"Votes: {views.n_votes(audit).sum():,}. Annotators: {len(audit.annotators):,}. The given label "
         f"is a sample's majority, and the consensus differs from it on {_n_overruled(audit):,}."
     )
 
@@ -119,12 +145,12 @@ def on_outliers(audit: Audit) -> str | None:
         return None
     return (
         f"Outliers, which fit no class and are never relabelled: {audit.outliers.sum():,}, "
-        f"such as {_examples(audit, outlier_rows(audit))}."
+        f"such as {_examples(audit, views.outlier_rows(audit))}."
     )
 
 
 def on_copies(audit: Audit) -> str | None:
-    sets = audit.copy_sets
+    sets = views.copy_sets(audit)
     if not sets:
         return None
     n_samples = sum(len(rows) for rows, _ in sets)
@@ -140,30 +166,24 @@ def on_copies(audit: Audit) -> str | None:
 
 
 def on_leaks(audit: Audit) -> str | None:
-    held_out = {name: counts for name, counts in by_split(audit).items() if name != "train"}
-    if not held_out:
+    tested = {name: counts for name, counts in by_split(audit).items() if name != "train"}
+    if not tested:
         return None
     if audit.leaked.any():
         shares = " and ".join(
             f"{counts['n_leaked']:,} of {counts['n_samples']:,} {name} samples"
-            for name, counts in held_out.items()
+            for name, counts in tested.items()
         )
         line = f"Leaks: {shares} have a near copy in train, which flatters a model."
     else:
-        line = f"Leaks: no near copy of a {' or '.join(held_out)} sample was found in train."
-    is_repeated = training_members(audit.copies.identical, audit.held_out) >= 0
+        line = f"Leaks: no near copy of a {' or '.join(tested)} sample was found in train."
+    is_repeated = training_members(audit.copies.identical, held_out(audit.dataset)) >= 0
     if count := np.sum(is_repeated & ~audit.leaked):
         line += f" Equal to a training row, but common enough to recur by chance: {count:,}."
     groups = audit.dataset.groups
-    if groups is not None and (count := np.sum(training_members(groups, audit.held_out) >= 0)):
+    if groups is not None and (count := np.sum(training_members(groups, held_out(audit.dataset)) >= 0)):
         line += f" In the same group as a training sample, which is a leak too: {count:,}."
     return line
-
-
-def outlier_rows(audit: Audit) -> np.ndarray:
-    """The clearest outliers first."""
-    rows = np.flatnonzero(audit.outliers)
-    return rows[np.argsort(-audit.outlier_scores[rows], kind="stable")]
 
 
 def by_split(audit: Audit) -> dict[str, dict[str, int]]:
@@ -179,12 +199,16 @@ def facts(audit: Audit) -> dict[str, Any]:
         **_counts(audit, np.ones(len(audit), bool)),
         "n_classes": len(audit.classes),
         "n_labelled": int(np.sum(audit.labels >= 0)),
-        "n_copies": int(np.sum(audit.copy_of >= 0)),
+        "n_copies": int(np.sum(views.copy_of(audit) >= 0)),
         "n_reviewed": int(audit.reviewed.sum()),
         "n_trusted": 0 if audit.trusted is None else len(audit.trusted),
-        "flagged_share": audit.flagged_share,
-        "noise_rate": None if math.isnan(audit.noise_rate) else audit.noise_rate,
-        "cannot_judge": audit.obstacle,
+        "flagged_share": flagged_share(audit),
+        "noise_rate": audit.noise.rate,
+        "noise_low": audit.noise.low,
+        "noise_high": audit.noise.high,
+        "noise_basis": audit.noise.basis,
+        "doubtful_classes": [str(x) for x in audit.classes[audit.detection.doubtful_classes]],
+        "cannot_judge": audit.detection.reason,
         "advice": audit.advice,
         "probabilities_weight": audit.detection.own_weight,
     }

@@ -9,7 +9,9 @@ from typing import Any
 import click
 import pandas as pd
 
+from sgr_cli.audit.noise import check_noise
 from sgr_cli.audit.result import Audit
+from sgr_cli.audit.summary import cautions
 from sgr_cli.cli.console import print_table, typed_options
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, source_options
@@ -41,7 +43,7 @@ _OTHER_FORMATS = {
     "--fail-above",
     type=click.FloatRange(0, 1),
     metavar="SHARE",
-    help="Exit with 1 if a larger share of the labels is flagged, or if they cannot be judged.",
+    help="Exit with 1 if a larger share of the labels is wrong, or if that is undecided.",
 )
 @click.option(
     "--reviewed",
@@ -72,28 +74,30 @@ def audit(
     dataset = evidence.read(config, outputs, *reviewed)
     verdicts = read_verdicts(reviewed, dataset)
     found = evidence.audit(dataset, config, outputs).with_verdicts(verdicts)
-    failure = None if fail_above is None else _failure(found, fail_above)
+    check = None if fail_above is None else check_noise(found, fail_above)
 
     contents: dict[Path, str | bytes] = {}
     if out:
         contents[out] = _encoded(found.to_frame(), out)
     if html:
         commands = _next_commands(found, source, reviewed)
-        contents[html] = audit_page(found, source, commands, failure)
+        contents[html] = audit_page(found, source, commands, check)
     _check_no_verdicts(outputs)  # again, since a person may have saved some meanwhile
     write_atomically(contents, private_as=Path(source))
 
     if as_json:
-        click.echo(json.dumps(found.to_dict(), indent=2))
-        if found.advice:
-            log.info("%s", found.advice)
+        outcome = {"check": check.outcome} if check else {}
+        click.echo(json.dumps(found.to_dict() | outcome, indent=2))
+        for line in cautions(found):
+            log.info("%s", line)
     else:
         _print(found)
     if outputs:
         log.info("Wrote %s.", listing(outputs))
-    if failure:
-        log.info("%s", failure)
-        raise click.exceptions.Exit(1)
+    if check:
+        log.info("%s", check.sentence)
+        if check.outcome != "passed":
+            raise click.exceptions.Exit(1)
 
 
 def _check_no_verdicts(outputs: list[Path]) -> None:
@@ -112,6 +116,7 @@ def _next_commands(found: Audit, source: str, reviewed: tuple[Path, ...]) -> dic
     fixed = ["--out", suggested_out(source, found.dataset)]
     return {
         "embed": command_line("sgr", "audit", *shared, "--features", "embedding"),
+        "measure": command_line("sgr", "review", *shared, *files[-1], "--random", "100"),
         "review": command_line("sgr", "review", *shared, *files[-1]),
         "fix": command_line("sgr", "fix", *shared, *chain(*files), *fixed),
     }
@@ -129,14 +134,3 @@ def _print(found: Audit) -> None:
         if table:
             click.echo()
             print_table(table, n_text_columns)
-
-
-def _failure(found: Audit, most: float) -> str | None:
-    if found.obstacle:
-        return "The check failed, since the audit cannot judge these labels."
-    if found.flagged_share <= most:
-        return None
-    return (
-        f"The check failed: {found.flagged_share:.2%} of the labels are flagged, and "
-        f"--fail-above allows {100 * most:g}%."
-    )

@@ -38,14 +38,9 @@ class EvidenceFiles:
         features: bool = True,
     ) -> Dataset:
         """The source, unless an output would replace an input. Votes give it their majority."""
-        if self.votes and config.data.labels:
-            raise InputError("--votes and --labels both give the labels. Use one of them.")
         dataset = read_checked(
-            config, outputs, *others, *self.files, labelled=not self.votes, features=features
+            config, outputs, *others, *self.files, votes=self.votes, features=features
         )
-        if self.votes:
-            votes = read_votes(self.votes, dataset, config.data.encoding)
-            return with_votes(Samples(dataset), votes, str(self.votes), config.data.unlabelled)
         if dataset.votes is not None and not features:  # whose consensus needs them after all
             return self.read(config, outputs, *others)
         return dataset
@@ -54,13 +49,13 @@ class EvidenceFiles:
         trusted, probabilities = None, None
         if self.trusted:
             trusted = read_like(self.trusted, dataset, config, labelled=True)
-            check_outputs(outputs, [self.trusted, *trusted.files_read])
+            check_outputs(outputs, [self.trusted, *trusted.origin.files])
         if self.probabilities:
             probabilities = read_probabilities(self.probabilities, dataset, config.data.encoding)
         audit = audit_labels(
             dataset, trusted=trusted, probabilities=probabilities, features=config.features
         )
-        check_outputs(outputs, audit.dataset.files_read)  # which now has an encoder's files too
+        check_outputs(outputs, audit.dataset.origin.files)  # now with an encoder's files
         return audit
 
 
@@ -70,7 +65,7 @@ def evidence_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--votes", type=Path, metavar="FILE", help="Several annotators' labels.")
     @click.option("--trusted", type=Path, metavar="SOURCE", help="Samples with right labels.")
     @click.option(
-        "--probabilities", type=Path, metavar="FILE", help="Your model's out-of-sample chances."
+        "--probabilities", type=Path, metavar="FILE", help="Out-of-sample, by your own model."
     )
     @functools.wraps(command)
     def gathered(

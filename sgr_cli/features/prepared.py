@@ -112,21 +112,6 @@ def with_features(dataset: Dataset, section: FeaturesSection, folder: Path) -> L
     return LabelledData(dataset, features, rows, section)
 
 
-def matrix_of(data: LabelledData, other: Dataset | None = None) -> np.ndarray:
-    """The features of all samples, with the other data set's below, by steps fitted on both."""
-    if other is None:
-        return data.features.matrix(data.rows)
-    data, rows = aligned(data, other)
-    if isinstance(rows, pd.DataFrame):
-        both = pd.concat([data.rows, rows], ignore_index=True)
-        both = both.astype(dict.fromkeys(columns_of(rows, "category"), "category"))
-    elif sparse.issparse(rows):
-        both = sparse.vstack([data.rows, rows], format="csr")
-    else:
-        both = np.vstack([data.rows, rows])
-    return data.features.matrix(both)
-
-
 def aligned(data: LabelledData, other: Dataset) -> tuple[LabelledData, Rows]:
     """The data as far as the other samples can match it, and those as rows of the same kind."""
     _warn_of_skipped(other)

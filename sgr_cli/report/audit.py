@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.audit import summary
+from sgr_cli.audit import summary, views
+from sgr_cli.audit.classes import confusions
+from sgr_cli.audit.noise import Check
 from sgr_cli.audit.result import Audit
 from sgr_cli.report import audit_tables
 from sgr_cli.report.html import render
@@ -19,16 +21,13 @@ _MOST_TABLE_ROWS = 200
 _N_BESIDE = 3  # samples that are shown beside a suspect or a copy
 
 
-def audit_page(audit: Audit, source: str, commands: dict[str, str], failure: str | None) -> str:
-    """`commands` holds what to type next, under "embed", "review" and "fix".
-
-    `failure` says why the check of --fail-above failed, if it did.
-    """
-    given, flagged = audit.given, audit.flagged
+def audit_page(audit: Audit, source: str, commands: dict[str, str], check: Check | None) -> str:
+    """`commands` holds what to type next, under "embed", "measure", "review" and "fix"."""
+    given, flagged, rivals = audit.given, audit.flagged, audit.detection.alternative
 
     @cache
     def sample(position: int) -> dict[str, Any]:
-        dataset, row = audit.locate(position)
+        dataset, row = views.locate(audit, position)
         if dataset is audit.trusted:
             return {"shown": show(dataset, row), "label": dataset.target[row], "note": "trusted"}
         note = None if dataset.splits is None else dataset.splits[row]
@@ -39,23 +38,25 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str], failure: str
 
     suspects = [
         {
-            "alternative": audit.classes[audit.rival[row]],
+            "alternative": audit.classes[rivals[row]],
             "score": audit.scores[row],
             "tier": "flagged" if flagged[row] else "doubtful",
-            "votes": audit.votes_on(row),
-            "samples": samples(row, *audit.supporters(row, audit.rival[row], _N_BESIDE)),
+            "votes": views.votes_on(audit, row),
+            "samples": samples(row, *audit.detection.supporters(row, rivals[row], _N_BESIDE)),
         }
         for row in audit.suspects[:_MOST_SUSPECTS]
     ]
-    sources = audit.leak_sources
+    sources, copy_sets = views.leak_sources(audit), views.copy_sets(audit)
     return render(
         "audit.html",
         source=Path(source).resolve().name,
         commands=commands,
-        failure=failure,
+        check=check,
         facts=audit.to_dict(),
         size=summary.headline(audit)[0],
-        certainty=summary.on_certainty(audit),
+        on_noise=summary.on_noise(audit),
+        cautions=summary.cautions(audit),
+        on_leakage=audit.leakage.sentence() if audit.leakage.suspects else None,
         on_trusted=summary.on_trusted(audit),
         on_leaks=summary.on_leaks(audit),
         on_votes=summary.on_votes(audit),
@@ -65,12 +66,12 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str], failure: str
         classes=audit_tables.classes(audit, _MOST_TABLE_ROWS),
         confusions=_confusion_picture(audit),
         leaks=[samples(row, sources[row]) for row in np.flatnonzero(sources >= 0)[:_MOST_EXAMPLES]],
-        outliers=samples(*summary.outlier_rows(audit)[:_MOST_EXAMPLES]),
+        outliers=samples(*views.outlier_rows(audit)[:_MOST_EXAMPLES]),
         copies=[
             (samples(*rows[: _N_BESIDE + 1]), differ)
-            for rows, differ in audit.copy_sets[:_MOST_EXAMPLES]
+            for rows, differ in copy_sets[:_MOST_EXAMPLES]
         ],
-        n_copy_sets=len(audit.copy_sets),
+        n_copy_sets=len(copy_sets),
         suspects=suspects,
         n_suspects=len(audit.suspects),
     )
@@ -78,7 +79,7 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str], failure: str
 
 def _confusion_picture(audit: Audit) -> dict[str, Any]:
     """The classes with the most confusions, and each cell's count and depth of colour."""
-    counts = audit_tables.confusions(audit)
+    counts = confusions(audit)
     involved = counts.sum(axis=0) + counts.sum(axis=1)
     drawn = np.sort(np.argsort(-involved, kind="stable")[:_MOST_CLASSES_DRAWN])
     cells = counts[drawn][:, drawn].toarray()

@@ -1,8 +1,8 @@
 """An audit's tables, for the terminal and the page: a header and rows, or nothing to show."""
 
 import numpy as np
-from scipy import sparse
 
+from sgr_cli.audit.classes import class_sizes, confusions
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.summary import by_split
 
@@ -10,7 +10,7 @@ Table = list[list[str]]
 
 
 def splits(audit: Audit) -> Table:
-    judged = [] if audit.obstacle else ["Flagged", "Doubtful", "Outliers"]
+    judged = [] if audit.detection.reason else ["Flagged", "Doubtful", "Outliers"]
     header = ["Split", "Samples", *judged, "Leaked"]
     keys = [f"n_{name.lower()}" for name in header[1:]]
     rows = [[name, *(f"{n[key]:,}" for key in keys)] for name, n in by_split(audit).items()]
@@ -31,10 +31,10 @@ def annotators(audit: Audit, most: int) -> Table:
 
 def classes(audit: Audit, most: int) -> Table:
     """The most doubted first."""
-    if not len(audit.suspects):
+    if not np.any(audit.doubtful & ~audit.reviewed):
         return []
     counts = confusions(audit)
-    sizes = np.bincount(audit.labels[audit.labels >= 0], minlength=len(audit.classes))
+    sizes = class_sizes(audit)
     doubted, rivals = counts.sum(axis=1), counts.argmax(axis=1)
     shares = doubted / sizes.clip(1)
     rows = [
@@ -63,13 +63,6 @@ def suspects(audit: Audit, most: int) -> Table:
         for row in audit.suspects[:most]
     ]
     return _headed(["Sample", "Given", "Looks like", "Tier", "Score"], rows)
-
-
-def confusions(audit: Audit) -> sparse.csr_array:
-    """Entry (a, b) counts the doubtful samples that are labelled a and look like b."""
-    doubtful, size = audit.doubtful, len(audit.classes)
-    pairs = audit.labels[doubtful], audit.rival[doubtful]
-    return sparse.csr_array((np.ones(doubtful.sum(), int), pairs), (size, size))
 
 
 def _headed(header: list[str], rows: Table) -> Table:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.dataset import Dataset, cells_in
 from sgr_cli.report.html import data_address
 
 _THUMBNAIL = (192, 192)
@@ -24,8 +24,8 @@ class Sample:
 
 def show(dataset: Dataset, row: int) -> Sample:
     """A thumbnail in colour, or a row's texts and values. A bare vector has only its name."""
-    picture = dataset.picture(row)
-    cells = {} if picture else dataset.cells(row)
+    picture = None if dataset.pictures is None else dataset.pictures[row]
+    cells = {} if picture else cells_in(dataset, row)
     texts = [cells.pop(name) for name in list(cells) if dataset.roles.get(name) == "text"]
     return Sample(
         str(dataset.names[row]),
