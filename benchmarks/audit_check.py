@@ -44,7 +44,9 @@ def check() -> None:
     for data in eleven_sets():
         alone, helped = audit_labels(data.X, data.given), with_trusted(data, data.given)
         if data.source not in on_right_labels:
-            on_right_labels[data.source] = check_noise(with_trusted(data, data.truth), SHARE).outcome
+            on_right_labels[data.source] = check_noise(
+                with_trusted(data, data.truth), SHARE
+            ).outcome
         rows.append(
             [
                 data.name,

@@ -9,14 +9,14 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from support.audits import CLASSES, as_table, clusters, sentences, spoilt
 
 from sgr_cli import audit_labels, load_dataset
+from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.views import locate
+from sgr_cli.correction.unseen import unseen_labels
 from sgr_cli.datasets import dataset_of
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.features.detector_input import detector_input
 from sgr_cli.features.options import FeaturesSection
 from sgr_cli.features.prepared import prepare, read_labelled
-from sgr_cli.audit.verdict import Verdict
-from sgr_cli.audit.views import locate
-from sgr_cli.correction.unseen import unseen_labels
 
 WRONG = np.arange(0, 240, 20)
 

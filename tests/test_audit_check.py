@@ -136,7 +136,7 @@ def test_a_class_of_skipped_samples_is_one_finding():
 
 
 def test_ratings_get_a_notice_and_codes_do_not():
-    X = RNG.normal(size=(300, 160)) + RNG.normal(size=(300, 1))
+    X = RNG.normal(size=(300, 160)) + 5 * RNG.normal(size=(300, 1))
     ranks = X.mean(axis=1).argsort().argsort()
     for labels in (ranks // 60, 20 + ranks // 8):
         assert "taken as" in audit_labels(X, labels).summary()

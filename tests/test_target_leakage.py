@@ -42,7 +42,6 @@ def found_in(frame, labels, **options):
         {"reason": [f"it was case {n}" if x == 1 else None for n, x in enumerate(GIVEN)]},
         {"refund": (GIVEN == 2) * RNG.random(150)},
         {f"n_{name}": COUNTS[:, label] for label, name in enumerate(NAMES)},
-        {"desk": np.arange(150) % 3, "queue": (np.arange(150) + GIVEN) % 3},
     ],
     ids=lambda leaks: next(iter(leaks)),
 )

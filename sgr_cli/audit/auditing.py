@@ -48,6 +48,7 @@ def audit_labels(
     keep: Sequence[str] | None = None,
     unlabelled: str | int | Sequence[str | int] | None = None,
     features: Mapping[str, Any] | FeaturesSection | None = None,
+    verbose: bool = False,
 ) -> Audit:
     """Judge each label by the other samples, as `sgr audit` does.
 
@@ -62,8 +63,8 @@ def audit_labels(
         The true labels of samples that a person has checked, by row position. They are final, may
         name new classes, and teach the audit about the other samples.
     probabilities : array or DataFrame of shape (n_samples, n_classes), optional
-        Class probabilities from your own model. A DataFrame has a column named after each class, and an
-        array has the classes in sorted order. They must be out of sample, as from
+        From your own model. A DataFrame has a column named after each class, and an array has the
+        classes in sorted order. They must be out of sample, as from
         `cross_val_predict`: a model that has seen a label vouches for it.
     groups : array of shape (n_samples,), optional
         Samples with the same value belong together, and never vouch for each other.
@@ -81,6 +82,8 @@ def audit_labels(
         The labels that mean "none", in place of the usual marks such as ? and -1.
     features : dict, optional
         The keys of a config's `features`, such as `{"kind": "embedding"}`.
+    verbose : bool, default False
+        Log each step of a large audit.
 
     Returns
     -------
@@ -105,7 +108,8 @@ def audit_labels(
         log.warning("Skipped in %s: %s.", samples.dataset.source, listing(skipped))
     leakage = find_leakage(samples.dataset)
     dataset = without_leakage(samples.dataset, leakage)
-    trusted = _trusted(trusted, like=samples.dataset, unlabelled=unlabelled)
+    whole = without_columns(samples.dataset, leakage.unused) if leakage.has_exceptions else dataset
+    trusted = _trusted(trusted, like=whole, unlabelled=unlabelled)
     classes, evidence = _evidence(dataset, trusted)
     verdicts = [] if reviewed is None else _as_verdicts(reviewed, dataset)
     own = None
@@ -116,11 +120,12 @@ def audit_labels(
     section = FeaturesSection.model_validate(features or {})
     prepared = with_features(dataset, section, Path())
     dataset = prepared.dataset
-    rows, detection = _detect(prepared, trusted, evidence, own)
+    rows, detection = _detect(prepared, trusted, evidence, own, verbose)
     detections = [detection]
-    if leakage.has_exceptions:  # otherwise those columns would only agree with every label
-        whole = without_columns(samples.dataset, leakage.other_labels)
-        detections.append(_detect(with_features(whole, section, Path()), trusted, evidence, own)[1])
+    if leakage.has_exceptions:
+        detections.append(
+            _detect(with_features(whole, section, Path()), trusted, evidence, own, verbose)[1]
+        )
 
     scores = outlier_scores(rows, detection, dataset.is_tabular)[: len(dataset)]
     is_blank = prepared.blank_images
@@ -142,10 +147,14 @@ def audit_labels(
 
 
 def _detect(
-    data: LabelledData, trusted: Dataset | None, evidence: Evidence, own: np.ndarray | None
+    data: LabelledData,
+    trusted: Dataset | None,
+    evidence: Evidence,
+    own: np.ndarray | None,
+    verbose: bool,
 ) -> tuple[np.ndarray, Detection]:
     """The features of the samples and then of the trusted ones, and what is found by them."""
-    begin = _progress(len(evidence.labels))
+    begin = _progress(verbose and len(evidence.labels) > _MOST_SAMPLES_WITHOUT_PROGRESS)
     begin("Making features")
     rows, n_plain, terms = detector_input(data, trusted)
     limits.check_memory("The audit", memory_needed(*rows.shape, evidence.n_classes))
@@ -230,11 +239,11 @@ def _groups(dataset: Dataset, n_rows: int) -> np.ndarray | None:
     return np.concatenate([dataset.groups, further])
 
 
-def _progress(n_samples: int) -> Callable[[str], None]:
+def _progress(is_shown: bool) -> Callable[[str], None]:
     numbers = count(1)
 
     def begin(step: str) -> None:
-        if n_samples > _MOST_SAMPLES_WITHOUT_PROGRESS:
+        if is_shown:
             log.info("Step %d of %d: %s.", next(numbers), STEPS + 1, step.lower())
 
     return begin

@@ -25,6 +25,7 @@ _MOST_UNJUDGED = 0.05  # of the samples, where a check allows no more wrong labe
 _MOST_BEYOND = 0.05  # by which the draws' interval may pass the allowed share, as that of 100 does
 # Trusted samples decide nothing if their sampling error is larger, or if more could go unnoticed.
 _MOST_MARGIN, _MOST_UNNOTICED = 0.1, 0.5
+_BY_CHANCE = 0.01  # their bound is at times this far above 0 for right labels
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Noise:
     low: float
     high: float | None
     floor: float  # by the labels or the trusted samples, whatever the draws say
-    doubtful: float  # with those that only the user's probabilities vouch for
+    doubtful: float  # with those for which only something unsure vouches
     blind_spot: str | None  # why more may be wrong than is doubtful, as a clause
     trusted_bound: TrustedBound | None
     measurement: Measurement | None
@@ -50,8 +51,13 @@ class Check:
 
 def noise_of(audit: Audit) -> Noise:
     n_labelled = int(np.sum(audit.labels >= 0))
-    strict = audit.detections[0].without_probabilities()  # hears nothing that may know the labels
-    is_doubtful = audit.doubtful | (strict.doubtful[: len(audit)] & ~audit.outliers)
+    # A column or a model that has seen the labels vouches for them, and so do a few verdicts.
+    strict = (audit.unreviewed or audit).detections[0]
+    if strict.own_weight is not None:
+        strict = strict.without_probabilities()
+    is_doubtful = audit.doubtful | (
+        strict.doubtful[: len(audit)] & ~audit.outliers & ~audit.reviewed
+    )
     is_doubtful[[each.row for each in audit.verdicts if each.corrects]] = True
     doubtful = float(is_doubtful.sum() / n_labelled)
     bound, blind_spot = strict.trusted_bound, _blind_spot(audit, strict)
@@ -93,7 +99,9 @@ def check_noise(audit: Audit, most: float) -> Check:
         return Check("passed", f"The check passed: {finding}. It could have missed {missed}.")
 
     def undecided(reason: str, hint: str | None = None) -> Check:
-        return Check("undecided", f"The check failed as undecided: {reason}. {hint or _hint(audit)}")
+        return Check(
+            "undecided", f"The check failed as undecided: {reason}. {hint or _hint(audit)}"
+        )
 
     if draws.low > most:
         return failed(f"the review shows that at least {draws.low:.2%} of the labels are wrong")
@@ -103,8 +111,10 @@ def check_noise(audit: Audit, most: float) -> Check:
     if flagged_share(audit) > most:
         return failed(f"{flagged_share(audit):.2%} of the labels are flagged")
     if noise.floor > most:
-        source = "trusted samples" if noise.trusted_bound else "similar samples"
-        return failed(f"going by the {source}, at least {noise.floor:.2%} of the labels are wrong")
+        finding = f"at least {noise.floor:.2%} of the labels seem wrong"
+        if noise.trusted_bound:
+            finding += " beside the trusted samples (or the samples have drifted from those)"
+        return failed(finding)
     if unjudged:
         return undecided(unjudged, "To decide it, give them verdicts or leave them out.")
     if is_above:
@@ -140,7 +150,7 @@ def _trusted_clear(audit: Audit, most: float) -> bool:
     if is_unchecked.sum() > max(most, _MOST_UNJUDGED) * np.sum(audit.labels >= 0):
         return False
     can_tell = bound.margin <= _MOST_MARGIN and bound.high <= _MOST_UNNOTICED
-    return bound.high <= most or (bound.low == 0 and can_tell)
+    return bound.high <= most or (bound.low <= min(most, _BY_CHANCE) and can_tell)
 
 
 def _ceiling(detection: Detection, n_samples: int) -> float:
@@ -175,4 +185,4 @@ def _unjudged(audit: Audit, most: float = 0) -> str | None:
     count = np.sum((audit.dataset.several | audit.outliers) & has_label & ~audit.reviewed)
     if count <= max(most, _MOST_UNJUDGED) * has_label.sum():
         return None
-    return f"{count:,} of {has_label.sum():,} samples have several labels or are outliers, and so went unjudged"
+    return f"{count:,} of {has_label.sum():,} samples went unjudged (several labels, or outliers)"

@@ -177,13 +177,15 @@ class Audit:
     @property
     def train_on(self) -> np.ndarray:
         found, labels = self.detection, self.detection.evidence.best_labels
+        order = found.ensemble.order  # which the graph follows
+        nearest = order.rows[found.graph.indices[order.places[: len(self)], 0]]
         return training.train_on(
             found.probabilities[: len(self)],
             np.where(held_out(self.dataset), -1, labels[: len(self)]),
             flagged=self.flagged,
             doubtful=self.doubtful,
             reviewed=self.reviewed,
-            nearest_labels=labels[found.graph.indices[: len(self), 0]],
+            nearest_labels=labels[nearest],
         )
 
     @property

@@ -90,10 +90,10 @@ def _on_bounds(audit: Audit) -> str:
     noise = audit.noise
     if not noise.low:
         return f"The trusted samples show no wrong labels, though up to {noise.high:.1%} may be."
+    least = "at least" if noise.rate is None else "about"
     return (
-        f"Wrong labels, going by the trusted samples: {'at least' if noise.rate is None else 'about'} "
-        f"{noise.low:.1%}, and at most {noise.high:.1%}. Samples that have drifted away from the "
-        "trusted ones look the same."
+        f"Wrong labels, going by the trusted samples: {least} {noise.low:.1%}, and at most "
+        f"{noise.high:.1%}. Samples that have drifted away from the trusted ones look the same."
     )
 
 
@@ -135,8 +135,9 @@ def on_votes(audit: Audit) -> str | None:
     if audit.annotators is None:
         return None
     return (
-        f"Votes: {views.n_votes(audit).sum():,}. Annotators: {len(audit.annotators):,}. The given label "
-        f"is a sample's majority, and the consensus differs from it on {_n_overruled(audit):,}."
+        f"Votes: {views.n_votes(audit).sum():,}. Annotators: {len(audit.annotators):,}. "
+        "The given label is a sample's majority, and the consensus differs from it on "
+        f"{_n_overruled(audit):,}."
     )
 
 
@@ -181,7 +182,9 @@ def on_leaks(audit: Audit) -> str | None:
     if count := np.sum(is_repeated & ~audit.leaked):
         line += f" Equal to a training row, but common enough to recur by chance: {count:,}."
     groups = audit.dataset.groups
-    if groups is not None and (count := np.sum(training_members(groups, held_out(audit.dataset)) >= 0)):
+    if groups is not None and (
+        count := np.sum(training_members(groups, held_out(audit.dataset)) >= 0)
+    ):
         line += f" In the same group as a training sample, which is a leak too: {count:,}."
     return line
 

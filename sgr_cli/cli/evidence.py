@@ -9,14 +9,12 @@ from typing import Any
 import click
 
 from sgr_cli.audit.auditing import audit_labels
-from sgr_cli.audit.matching import Samples
 from sgr_cli.audit.probabilities import read_probabilities
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.votes import read_votes, with_votes
 from sgr_cli.cli.sources import read_checked, read_like
-from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.dataset import Dataset, without_columns
+from sgr_cli.features.leakage import find_leakage
 from sgr_cli.study.config.schema import SourceConfig
 
 
@@ -48,12 +46,18 @@ class EvidenceFiles:
     def audit(self, dataset: Dataset, config: SourceConfig, outputs: Sequence[Path] = ()) -> Audit:
         trusted, probabilities = None, None
         if self.trusted:
-            trusted = read_like(self.trusted, dataset, config, labelled=True)
+            unused = find_leakage(dataset).unused  # which the trusted samples need not have
+            like = without_columns(dataset, unused) if unused else dataset
+            trusted = read_like(self.trusted, like, config, labelled=True)
             check_outputs(outputs, [self.trusted, *trusted.origin.files])
         if self.probabilities:
             probabilities = read_probabilities(self.probabilities, dataset, config.data.encoding)
         audit = audit_labels(
-            dataset, trusted=trusted, probabilities=probabilities, features=config.features
+            dataset,
+            trusted=trusted,
+            probabilities=probabilities,
+            features=config.features,
+            verbose=True,
         )
         check_outputs(outputs, audit.dataset.origin.files)  # now with an encoder's files
         return audit

@@ -1,9 +1,13 @@
 """Target leakage: columns that were made from the labels, and so make every label look right.
 
-The test asks whether a few plain columns reproduce some class with next to no exception, where
-all the other columns together cannot. An honest column can do that too, and the data cannot tell
-the two apart. So an audit judges the labels both with and without such columns, and a study or a
-prediction stops and asks.
+Columns are suspect if they reproduce some class with next to no exception (see `lookup`), and a
+linear model of all the other columns misses that class over twice as often. Measurements that
+separate the classes are usually what a table is about, so for them the other columns must also be
+the larger content, and tell the classes, though far from perfectly. A column of many recurring
+names is suspect in any case, as it may name groups. A second column of labels needs no test.
+
+An honest column can be suspect too, and the data cannot tell. So an audit judges the labels both
+with and without the suspects, and a study or a prediction stops and asks.
 """
 
 import logging
@@ -16,20 +20,16 @@ import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import Dataset, columns_of, comparable, without_columns
-from sgr_cli.datasets.tables.ids import is_id_header, words_of
-from sgr_cli.features.lookup import (
-    FEWEST_BY_CHANCE,
-    MOST_MISSES,
-    Lookup,
-    is_content,
-    is_unordered,
-    reproducing_lookups,
-)
+from sgr_cli.datasets.tables.ids import words_of
+from sgr_cli.features.lookup import Lookup, is_unordered, reproducing_lookups
 from sgr_cli.features.recipe import choose_features
 
-_MOST_ROWS = 5_000
+_FEWEST_ROWS, _MOST_ROWS = 30, 5_000
 _MOST_NUMBERS = 500  # of a wider table's columns of numbers, those at its ends are tested
-_FEWEST_GROUPS = 10
+_MANY_VALUES = 10
+_COMMONEST_MEASUREMENT = 0.25  # of the rows. A value that more of them share is a code or a blank
+_PARTLY = 0.2, 0.85  # of the misses of blind guessing, by columns that tell the classes in part
+_LEAST_KAPPA = 0.1  # of a second label with the first
 _LABEL_HEADER = re.compile(
     r"(^|_)(labels?|^class|target|truth|gt|gold|pred|predicted|prediction|annotator|rater|votes?"
     r"|majority)\d*(_|$)"
@@ -48,6 +48,11 @@ class Leakage:
     @property
     def columns(self) -> list[str]:
         return [*self.other_labels, *self.suspects]
+
+    @property
+    def unused(self) -> list[str]:
+        """Those that an audit has no use for, since they could only agree with the labels."""
+        return list(self.other_labels) if self.has_exceptions else self.columns
 
     def sentence(self) -> str:
         """What the test found, and which option settles it."""
@@ -111,18 +116,15 @@ def find_leakage(dataset: Dataset) -> Leakage:
     other_labels = [name for name in tested if _holds_labels(table[name], given)]
     table = table.drop(columns=other_labels)
 
-    # Codes and measurements are weighed apart, or one leak would take honest columns with it.
     found = reproducing_lookups(table[tested.drop(other_labels)], labels)
     groups = [each.columns[0] for each in found if _names_groups(each, table, labels)]
-    by_kind: dict[bool, list[Lookup]] = {False: [], True: []}
-    for each in found:
-        is_measured = all(is_content(table[x], labels) and x not in groups for x in each.columns)
-        by_kind[is_measured].append(each)
-    leaks: list[Lookup] = []
-    for is_measured, lookups in by_kind.items():
-        rest = table.drop(columns=_columns([*leaks, *lookups]))
-        if lookups and ((groups and not is_measured) or _outdo(lookups, rest, labels, is_measured)):
-            leaks += lookups
+    # Measurements are weighed apart, or one leak would take honest columns with it.
+    measured = [each for each in found if all(_is_measured(table[x]) for x in each.columns)]
+    leaks = [each for each in found if each not in measured or each.columns[0] in groups]
+    if not groups and not _outdo(leaks, table, labels):
+        leaks = []
+    if not groups and _outdo(measured, table.drop(columns=_columns(leaks)), labels, True):
+        leaks += measured
     if not leaks:
         return Leakage(other_labels)
     misses = _least_misses(leaks)
@@ -131,56 +133,55 @@ def find_leakage(dataset: Dataset) -> Leakage:
         suspects=_columns(leaks),
         classes=[str(name) for name in dataset.classes[np.unique(labels[misses >= 0])]],
         has_exceptions=bool(np.nansum(misses)),
-        group=max(groups, key=lambda x: (is_id_header(x), table[x].dtype != float), default=None),
+        group=max(groups, key=lambda name: table[name].nunique(), default=None),
     )
 
 
 def _independent_rows(dataset: Dataset, table: pd.DataFrame) -> np.ndarray:
     """A sample of the labelled rows, whatever their order, with one for each group or repeat."""
-    table = table.apply(comparable).set_index(dataset.labels)
-    hashes = pd.util.hash_pandas_object(table).to_numpy()
+    keys = [dataset.labels] if dataset.groups is None else [dataset.labels, dataset.groups]
+    hashes = pd.util.hash_pandas_object(table.apply(comparable).set_index(keys)).to_numpy()
     rows = np.flatnonzero(dataset.labelled)
     rows = rows[np.argsort(hashes[rows], kind="stable")]
-    keys = hashes if dataset.groups is None else dataset.groups
-    distinct = rows[~pd.Index(keys[rows]).duplicated()]
-    # A table of a few categories has hardly any distinct rows, and these recur by chance.
-    is_coarse = dataset.groups is None and len(distinct) < 4 * FEWEST_BY_CHANCE
-    return (rows if is_coarse else distinct)[:_MOST_ROWS]
+    distinct = rows[~pd.Index((hashes if dataset.groups is None else keys[1])[rows]).duplicated()]
+    if len(distinct) >= _FEWEST_ROWS:  # fewer, as of a few categories, recur by chance
+        rows = distinct
+    return rows[:: len(rows) // _MOST_ROWS + 1]
 
 
 def _outdo(
-    lookups: list[Lookup], rest: pd.DataFrame, labels: np.ndarray, is_measured: bool
+    lookups: list[Lookup], table: pd.DataFrame, labels: np.ndarray, are_measured: bool = False
 ) -> bool:
-    """Whether they reproduce labels that the `rest` of the columns miss."""
-    if rest.columns.empty:
-        return not is_measured
+    """Whether they reproduce labels that the table's other columns miss."""
+    rest = table.drop(columns=_columns(lookups))
+    if not lookups or rest.columns.empty:
+        return bool(lookups) and not are_measured
     misses = _least_misses(lookups)
+    if not are_measured and np.all(misses == 0):  # a copy of the labels
+        return True
     rows = np.flatnonzero(misses >= 0)
-    by_neighbours, by_ridge = (each[rows].sum() for each in _misses_of_models(rest, labels))
-    excess = min(by_neighbours, by_ridge) - 2 * misses[rows].sum()
-    if not is_measured:
+    by_rest = _misses_of_model(rest, labels)[rows].sum()
+    excess = by_rest - 2 * misses[rows].sum()
+    if not are_measured:
         return bool(excess > 1)
-    # Measurements that separate the classes are what the table is about, unless they stand beside
-    # a larger content that also tells the classes, and far less clearly.
-    is_larger = rest.shape[1] > 2 * len(_columns(lookups))
-    is_larger |= any(is_unordered(cells) for _, cells in rest.items())
     by_chance = np.sum(1 - np.bincount(labels)[labels[rows]] / len(labels))
-    is_informative = by_neighbours < by_chance - 3 * np.sqrt(by_chance)
-    return bool(is_larger and is_informative and excess > 2 * MOST_MISSES * by_chance)
+    is_larger = rest.shape[1] > 2 * len(_columns(lookups)) or rest.apply(is_unordered).any()
+    return bool(is_larger and excess > _PARTLY[0] * by_chance and by_rest < _PARTLY[1] * by_chance)
 
 
-def _misses_of_models(table: pd.DataFrame, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far each row's label is missed by its neighbours, and by a linear model of other rows."""
-    from sklearn.linear_model import RidgeClassifier
-    from sklearn.model_selection import KFold, cross_val_predict
-    from sklearn.neighbors import NearestNeighbors
+def _misses_of_model(table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
+    """The probability that a linear model of other rows gives to a class other than each row's."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import KFold
 
     samples = Dataset(table, np.array([]))
     features = choose_features(samples)
-    rows = features.matrix(features.extract(samples))
-    near = NearestNeighbors(n_neighbors=3).fit(rows).kneighbors(return_distance=False)
-    predicted = cross_val_predict(RidgeClassifier(), rows, labels, cv=KFold())
-    return np.mean(labels[near] != labels[:, None], axis=1), predicted != labels
+    rows, misses = features.matrix(features.extract(samples)), np.ones(len(labels))
+    for train, test in KFold(shuffle=True, random_state=0).split(rows):
+        model = LogisticRegression(C=100, tol=1e-3, max_iter=1000).fit(rows[train], labels[train])
+        is_own = labels[test, None] == model.classes_
+        misses[test] -= np.sum(model.predict_proba(rows[test]), axis=1, where=is_own)
+    return misses
 
 
 def _columns(lookups: list[Lookup]) -> list[str]:
@@ -192,34 +193,40 @@ def _least_misses(lookups: list[Lookup]) -> np.ndarray:
     return np.fmin.reduce([np.where(each.reproduced, each.misses, np.nan) for each in lookups])
 
 
+def _is_measured(cells: pd.Series) -> bool:
+    """Whether it holds measurements, prose or vectors, and not codes, counts, blanks or dates."""
+    if cells.dtype != float and not is_unordered(cells):
+        return False
+    shares = comparable(cells).value_counts(normalize=True, dropna=False)
+    return bool(len(shares) >= _MANY_VALUES and shares.max() < _COMMONEST_MEASUREMENT)
+
+
 def _names_groups(lookup: Lookup, table: pd.DataFrame, labels: np.ndarray) -> bool:
-    """Whether it is one column whose many values recur, each with one label, and is no scale."""
+    """Whether it is one column of words or whole numbers, many of which recur with one label."""
     cells = table[lookup.columns[0]]
     if len(lookup.columns) > 1 or not lookup.reproduced.all() or is_unordered(cells):
         return False
-    sizes = cells.value_counts()
-    n_groups = np.sum(sizes > 1)
-    if n_groups < max(_FEWEST_GROUPS, 2 * len(set(labels)), len(sizes) / 2):
+    if cells.dtype == float and (cells % 1).any():
         return False
-    if cells.dtype.kind not in "fM" or is_id_header(str(cells.name)):
-        return True
-    return bool(np.count_nonzero(np.diff(labels[np.lexsort((labels, cells))])) > n_groups / 4)
+    sizes = cells.value_counts()
+    return bool(np.sum(sizes > 1) >= max(_MANY_VALUES, 2 * len(set(labels)), len(sizes) / 2))
 
 
 def _holds_labels(cells: pd.Series, labels: pd.Series) -> bool:
-    """Whether its cells are names of classes, which agree with the labels more than by chance."""
-    if cells.dtype == object or cells.count() < 2 * FEWEST_BY_CHANCE:
-        return False
+    """Whether its cells name the classes, and agree with the labels more than by chance."""
     is_named = bool(_LABEL_HEADER.search(words_of(str(cells.name))))
-    if cells.dtype == float and not is_named:
+    if (
+        cells.dtype == object
+        or cells.count() < _FEWEST_ROWS
+        or (cells.dtype == float and not is_named)
+    ):
         return False
     said, given = (
         each[cells.notna()].astype(str).str.casefold().str.removesuffix(".0")
         for each in (cells, labels)
     )
     # Many honest columns hold numbers, letters, or yes and no.
-    is_common = given.str.fullmatch(r".?|[-\d]+|yes|no|true|false").all()
-    if said.isin(given).mean() < 0.9 or (is_common and not is_named):
+    if not is_named and given.str.fullmatch(r".?|[-\d]+|yes|no|true|false").all():
         return False
     by_chance = said.value_counts(normalize=True).mul(given.value_counts(normalize=True)).sum()
-    return bool(np.mean(said == given) > by_chance + 0.1 * (1 - by_chance))
+    return bool(np.mean(said == given) - by_chance > _LEAST_KAPPA * (1 - by_chance))

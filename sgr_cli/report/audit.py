@@ -68,8 +68,7 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str], check: Check
         leaks=[samples(row, sources[row]) for row in np.flatnonzero(sources >= 0)[:_MOST_EXAMPLES]],
         outliers=samples(*views.outlier_rows(audit)[:_MOST_EXAMPLES]),
         copies=[
-            (samples(*rows[: _N_BESIDE + 1]), differ)
-            for rows, differ in copy_sets[:_MOST_EXAMPLES]
+            (samples(*rows[: _N_BESIDE + 1]), differ) for rows, differ in copy_sets[:_MOST_EXAMPLES]
         ],
         n_copy_sets=len(copy_sets),
         suspects=suspects,
