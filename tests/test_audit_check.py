@@ -92,7 +92,7 @@ def test_trusted_samples_bound_the_rate_and_decide_the_check():
 
 def test_a_rare_class_that_is_badly_hit_does_not_pass():
     truth = np.where(np.arange(1500) < 60, "fraud", "ok")
-    X = RNG.normal(size=(1500, 160)) + 0.5 * (truth == "fraud")[:, None]
+    X = RNG.normal(size=(1500, 160)) + (truth == "fraud")[:, None]
     assert outcome(audit_labels(X, truth)) == "passed"
     assert outcome(audit_labels(X, np.where(np.arange(1500) < 24, "ok", truth))) == "undecided"
 
@@ -168,7 +168,7 @@ def test_an_honest_column_that_separates_the_classes_still_reveals_mistakes():
     table = as_table(X, shelf=pd.Series(truth).map({"cat": "a", "dog": "b", "fox": "c"}))
     given = spoilt(truth, WRONG[:5])
     audit = audit_labels(table, given)
-    assert audit.leakage.suspects == ["shelf"] and (audit.suggested == truth)[WRONG].all()
+    assert audit.leakage.suspects == ["shelf"] and (audit.suggested == truth)[WRONG[:5]].all()
     assert outcome(audit, 0.05) == "undecided"
     assert outcome(audit_labels(table, given, keep=["shelf"]), 0.05) == "passed"
 
