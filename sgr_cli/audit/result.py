@@ -183,7 +183,7 @@ class Audit:
             found.probabilities[: len(self)],
             np.where(held_out(self.dataset), -1, labels[: len(self)]),
             flagged=self.flagged,
-            doubtful=self.doubtful,
+            doubtful=self.doubtful & ~np.isin(self.labels, found.doubtful_classes),
             reviewed=self.reviewed,
             nearest_labels=labels[nearest],
         )

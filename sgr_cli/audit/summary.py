@@ -262,3 +262,6 @@ def _n_overruled(audit: Audit) -> int:
 def _examples(audit: Audit, rows: np.ndarray | list[int]) -> str:
     *first, last = map(str, audit.names[rows[:3]])
     return f"{', '.join(first)} and {last}" if first else last
+
+
+outlier_rows = views.outlier_rows  # SHIM

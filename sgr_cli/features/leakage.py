@@ -99,8 +99,8 @@ def without_leakage(dataset: Dataset, found: Leakage) -> Dataset:
     for name in found.other_labels:
         log.warning("The column %r holds other labels, and is left out. --keep uses it.", name)
     if found.suspects:
-        done = "audited both with and without that" if found.has_exceptions else "audited without"
-        log.warning("%s Until then, the labels are %s.", found.sentence(), done)
+        how = "both with and without" if found.has_exceptions else "without"
+        log.warning("%s Until then, the audit judges %s such columns.", found.sentence(), how)
     return without_columns(dataset, found.columns)
 
 
