@@ -1,4 +1,6 @@
+import bz2
 import io
+import struct
 import zipfile
 
 import h5py
@@ -10,6 +12,7 @@ from hypothesis.extra import numpy as arrays
 from PIL import Image
 from scipy import sparse
 from scipy.io import savemat
+from sklearn.datasets import dump_svmlight_file
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
@@ -113,7 +116,7 @@ def test_a_square_matrix_needs_a_name_that_says_rows(tmp_path):
 
 
 @pytest.mark.parametrize("save", [v5, v73])
-@pytest.mark.parametrize(("shape", "option"), [((3, 3), None), ((2, 5), (2, 5))])
+@pytest.mark.parametrize(("shape", "option"), [((8, 8), None), ((3, 3), (3, 3)), ((2, 5), (2, 5))])
 def test_a_mat_row_is_the_same_picture_as_its_png(tmp_path, save, shape, option):
     picture = np.arange(np.prod(shape), dtype=np.uint8).reshape(shape)
     Image.fromarray(picture).save(tmp_path / "a.png")
@@ -187,9 +190,58 @@ def test_a_sparse_matrix_stays_sparse(tmp_path, load):
 
 
 def test_a_small_sparse_mat_stays_sparse_and_gives_images(tmp_path):
-    dataset = sparse_v5(tmp_path, X[:, :4], Y)
-    np.testing.assert_array_equal(dataset.data.toarray(), X[:, :4], strict=True)
-    assert dataset.images.shape == (4, 2, 2)
+    dataset = sparse_v5(tmp_path, pixels := np.tile(X[:, :4], 16), Y)
+    np.testing.assert_array_equal(dataset.data.toarray(), pixels, strict=True)
+    assert dataset.images.shape == (4, 8, 8)
+
+
+@pytest.mark.parametrize("width", [4, 9, 16, 36])
+def test_a_narrow_mat_is_the_table_that_its_npz_is(tmp_path, width):
+    rows = np.arange(5.0 * width).reshape(5, width)
+    dataset = load_dataset(v5(tmp_path, X=rows, y=[1, 1, 2, 2, 2]))
+    assert dataset.is_tabular and np.array_equal(dataset.data, rows)
+
+
+def with_an_object(folder, **variables):
+    """MATLAB saves a string or a table as the class 17, with three names and then its content."""
+    names = b"".join(struct.pack("<II8s", 1, len(x), x) for x in (b"note", b"MCOS", b"string"))
+    inner = v5_uncompressed(folder, a=np.ones((6, 1), np.uint32)).read_bytes()[128:]
+    body = struct.pack("<IIII", 6, 8, 17, 0) + names + inner
+    with v5_uncompressed(folder, **variables).open("ab") as file:
+        file.write(struct.pack("<II", 14, len(body)) + body)
+    return folder / "data.mat"
+
+
+@pytest.mark.parametrize("save", [v5, v5_uncompressed, v73, npz, with_an_object])
+def test_objects_and_complex_variables_are_passed_over(tmp_path, save):
+    dataset = load_dataset(save(tmp_path, X=X, spectrum=X * 1j, z=1j, y=Y))
+    assert np.array_equal(dataset.data, X) and np.array_equal(dataset.target, Y)
+
+
+@every_format
+@pytest.mark.parametrize("names", [("X", "y"), ("faces", "who")])
+def test_one_hot_labels(tmp_path, save, names):
+    one_hot = np.array([[1, 0, 0], [0, 0, 1], [0, 0, 0], [0, 1, 0]], float)
+    for turn in (np.asarray, np.transpose):
+        dataset = load_dataset(save(tmp_path, **{names[0]: turn(X), names[1]: turn(one_hot)}))
+        assert dataset.target.tolist() == ["0", "2", "", "1"] and np.array_equal(dataset.data, X)
+    with pytest.raises(InputError, match="one label for each sample"):
+        load_dataset(save(tmp_path, X=X, y=1 - one_hot))
+
+
+@pytest.mark.parametrize("name", ["a9a", "iris.scale", "data.txt", "data.libsvm", "data.txt.bz2"])
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_libsvm(tmp_path, name, zero_based):
+    rows, content = X * (X % 4 == 1), io.BytesIO()
+    rows[1], rows[3, 5] = 0, 2
+    dump_svmlight_file(rows, [-1, 1, 1, -1], content, zero_based=zero_based, comment="made up")
+    pack = bz2.compress if name.endswith("bz2") else bytes
+    (tmp_path / name).write_bytes(pack(content.getvalue()))
+    dataset = load_dataset(tmp_path / name)
+    assert np.array_equal(dataset.data.toarray(), rows) and list(dataset.target) == [-1, 1, 1, -1]
+    (tmp_path / "query.txt").write_text(f"0 {3 - zero_based}:7\n")
+    query = read_samples(DataSection(source=str(tmp_path / "query.txt")), dataset)
+    assert query.data.toarray().tolist() == [[0, 0, 7, 0, 0, 0]]
 
 
 @pytest.mark.parametrize(

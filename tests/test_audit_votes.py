@@ -10,7 +10,9 @@ from support.audits import as_long, as_table, clusters, crowd
 
 from sgr_cli import audit_labels
 from sgr_cli.audit.verdict import Verdict
+from sgr_cli.cli.sources import read_checked
 from sgr_cli.correction.unseen import n_held_back, unseen_labels
+from sgr_cli.study.config.schema import SourceConfig
 
 ERRORS = {"ann": 0.05, "ben": 0.25, "cy": 0.45}
 
@@ -123,3 +125,35 @@ def test_long_and_wide_files_give_the_same_audit(sgr, voted, audit):
     assert "'ghost'" in sgr("audit", "data.csv", "--votes", "long.csv", status=2).err
     said = sgr("audit", "data.csv", "--votes", "wide.csv", "--out", "wide.csv", status=2)
     assert "would replace" in said.err
+
+
+def with_file_of_votes(table, votes, **options):
+    Path("t.csv").write_text(table)
+    Path("votes.csv").write_text(votes)
+    config = SourceConfig(data={"source": "t.csv", **options})
+    return read_checked(config, [], votes=Path("votes.csv"))
+
+
+def test_a_tables_labels_stand_on_rows_without_votes(sgr):
+    votes = "id,worker,label\nb,ann,0\nb,ben,0\nc,ann,1"
+    dataset = with_file_of_votes(
+        "id,x,label\na,1,0.0\nb,5,1.0\nc,2,\nd,7,", votes, annotator="worker"
+    )
+    assert dataset.target.tolist() == ["0.0", "0.0", "1.0", ""] and dataset.origin.holds_labels
+    assert dataset.origin.labels.tolist() == ["0.0", "1.0", "", ""]
+
+
+@pytest.mark.parametrize("votes", ["ann\nb\nb", "sample,annotator,label\n0,ann,b"])
+def test_votes_by_position_never_replace_a_tables_own_labels(sgr, votes):
+    origin = with_file_of_votes("x,label\n1,a\n5,b", votes).origin
+    assert origin.votes_by_position and not origin.holds_labels
+    assert with_file_of_votes("x,label\n1,\n5,", votes).origin.holds_labels
+
+
+@pytest.mark.parametrize("classes", [["cat", "dog", "fox"], [1, 2, 3]])
+def test_votes_whose_classes_are_not_the_tables_are_refused(sgr, classes):
+    table = "id,x,label\n" + "".join(f"s{row},{row},{x}\n" for row, x in enumerate(classes))
+    votes = "id,ann\ns0,0\ns1,1\ns2,2"
+    with pytest.raises(ValueError, match=r"such as '0'.*--drop label"):
+        with_file_of_votes(table, votes)
+    assert with_file_of_votes(table, votes, drop="label").target.tolist() == ["0", "1", "2"]

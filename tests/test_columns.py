@@ -166,6 +166,28 @@ def test_without_features_no_cell_is_refused_and_the_names_are_the_same(tmp_path
     assert dataset.target.tolist() == MIXED.label.fillna("").tolist()
 
 
+def test_a_column_named_split_is_the_split_if_it_holds_splits(tmp_path):
+    frame = pd.DataFrame({"x": [1, 5, 2], "Split": ["train", "Test", "train"], "label": "a"})
+    for dataset in (load_dataset(saved(tmp_path, frame)), dataset_of(frame[["x", "Split"]])):
+        assert list(dataset.splits) == ["train", "test", "train"] and list(dataset.samples) == ["x"]
+    assert load_dataset(saved(tmp_path, frame), keep="split").splits is None
+    assert load_dataset(saved(tmp_path, frame.assign(Split=list("lrl")))).splits is None
+    with pytest.raises(InputError, match=r"'extra'.*--drop"):
+        load_dataset(saved(tmp_path, frame.assign(Split=["train", "test", "extra"])))
+
+
+def test_a_category_is_one_level_in_any_letter_case():
+    first = dataset_of(pd.DataFrame({"sex": ["MALE", "male", "Female", "male"]}))
+    assert first.samples["sex"].tolist() == ["male", "male", "Female", "male"]
+    second = dataset_of(pd.DataFrame({"sex": ["female", "Male"]}), like=first)
+    assert second.samples["sex"].tolist() == ["Female", "male"]
+
+
+def test_texts_and_arrays_with_blanks_are_tables():
+    assert dataset_of(["a1", "b2", None]).roles == {"text": "text"}
+    assert list(dataset_of([[1, "a"], [np.nan, "b"]]).roles.values()) == ["number", "category"]
+
+
 def test_groups_and_splits_are_no_features(tmp_path):
     frame = pd.DataFrame({"x": [1, 5, 2, 7], "who": ["a", "", "a", ""], "label": "a"})
     path = saved(tmp_path, frame.assign(part=["Train", "dev", "test", "validation"]))

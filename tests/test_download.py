@@ -1,6 +1,7 @@
 import hashlib
 import io
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -148,4 +149,12 @@ def test_without_a_chosen_folder_the_message_suggests_data(world, monkeypatch):
 def test_a_cache_that_cannot_be_made_is_named(world):
     world.folders[2].write_text("a file where the folder should be")
     with pytest.raises(InputError, match=r"cannot write to .*cache"):
+        load_dataset("yale")
+
+
+def test_missing_certificates_are_named(world, monkeypatch, tmp_path):
+    remote = replace(world.offer("good"), addresses=(world.address.replace("http", "https"),))
+    monkeypatch.setitem(builtin.REMOTE_FILES, "yale", remote)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "missing.pem"))
+    with pytest.raises(InputError, match=r"certificate.*missing\.pem"):
         load_dataset("yale")

@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
+from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.formats import read_table, table_of
@@ -198,43 +199,9 @@ def test_nested_json():
     assert table.is_nested(3) and table.is_nested(4)
 
 
-def task(number, *answers, question="topic"):
-    annotations = [
-        {
-            "completed_by": who,
-            "was_cancelled": label == "skipped",
-            "result": [{"from_name": question, "type": "choices", "value": {"choices": [label]}}],
-        }
-        for who, label in enumerate(answers, 1)
-    ]
-    return {"id": number, "data": {"text": f"text {number}"}, "annotations": annotations}
-
-
-def test_label_studio_gives_tasks_and_votes():
-    content = json.dumps([task(7, "a", "b", "b"), task(8), task(9, "skipped", "a")])
-    table = read(content, "t.json")
-    assert rows_of(table) == [["7", "text 7", "b"], ["8", "text 8", ""], ["9", "text 9", "a"]]
-    assert table.votes.to_numpy().tolist() == [
-        [0, "1", "a"],
-        [0, "2", "b"],
-        [0, "3", "b"],
-        [2, "2", "a"],
-    ]
-    assert table.header == ["id", "text", "label"] and not table.can_rewrite
-
-
-def test_label_studio_with_one_answer_a_task_gives_plain_labels():
-    assert read(json.dumps([task(7, "a"), task(8, "skipped", "b")]), "t.json").votes is None
+def test_several_choices_in_label_studios_short_export_are_joined():
     short = [{"label": "a"}, {"label": {"choices": ["a", "b"]}}]
     assert read(json.dumps(short), "t.json").strings(0) == ["a", "a;b"]
-
-
-def test_label_studio_with_two_questions_needs_one_named():
-    content = json.dumps([task(7, "a"), task(8, "glad", question="mood")])
-    with pytest.raises(InputError, match=r"topic, mood.*--label"):
-        read(content, "t.json")
-    table = read(content, "t.json", expected=["mood"])
-    assert table.strings(table.require("mood")) == ["", "glad"]
 
 
 ARFF = """\
@@ -261,6 +228,39 @@ def test_arff():
     ]
     with pytest.raises(InputError, match="eel"):
         read(ARFF + "1,x,?,eel", "t.arff")
+
+
+KEEL = """\
+@relation plants
+@attribute Kind{oak, elm}
+@attribute Height real [-4.0, 7.0]
+@attribute Rings integer[1,9]
+@attribute Plot {a, b}
+@inputs Height, Rings
+@outputs Kind
+@data
+oak, 3.8, 0.7, a
+elm, <null>, 2, b
+"""
+
+
+@pytest.mark.parametrize("name", ["t.dat", "t.arff", "t.txt"])
+def test_keel_is_labelled_by_its_output_and_an_integer_keeps_its_decimals(name):
+    assert rows_of(read(KEEL, name)) == [["oak", "3.8", "0.7", "a"], ["elm", "", "2", "b"]]
+    dataset = load_dataset(name)
+    assert dataset.target.tolist() == ["oak", "elm"] and list(dataset.samples) == [
+        "Height",
+        "Rings",
+    ]
+
+
+def test_formulas_without_saved_values_are_named(caplog):
+    book = openpyxl.Workbook()
+    for row in (["x", "twice", "label"], [1, "=2*A2", "a"], [2, "=2*A3", "b"]):
+        book.active.append(row)
+    book.save("t.xlsx")
+    read_table(Path("t.xlsx"))
+    assert "formulas in column B of t.xlsx have no saved values" in caplog.text
 
 
 FRAME = pd.DataFrame(

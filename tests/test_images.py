@@ -13,7 +13,6 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import read_dataset, read_samples
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.features import Features
 
 PICTURE = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
 GRAIN = np.random.default_rng(0).integers(0, 256, (32, 32), dtype=np.uint8)
@@ -101,7 +100,7 @@ def test_a_truncated_image_is_listed_and_skipped(tmp_path, caplog, name, content
     write(tmp_path, {"b/padded.jpg": encoded(GRAIN, "JPEG") + bytes(7)})
     dataset = load_dataset(tmp_path)
     assert (dataset.names, dataset.skipped) == (["a/good.jpg", "b/padded.jpg"], [f"b/{name}"])
-    assert f"Damaged images, 1 in all, are left out: b/{name}" in caplog.text
+    assert f"1 in all, are left out: b/{name}" in caplog.text
     with pytest.raises(InputError, match=name):
         load_dataset(tmp_path / "b" / name)
 
@@ -170,6 +169,39 @@ def test_strokes_on_a_transparent_ground_are_laid_on_white(tmp_path, mode):
     np.testing.assert_array_equal(dataset.picture(0).convert("L"), PICTURE)
 
 
+def tiff(values, bits, is_signed):
+    """One row of grey values, which Pillow cannot write at these depths."""
+    if bits == 12:
+        pixels = bytes.fromhex("".join(f"{value:03x}" for value in values))
+    else:
+        pixels = np.array(values, f"<{'ui'[is_signed]}{bits // 8}").tobytes()
+    tags = {256: len(values), 257: 1, 258: bits, 262: 1, 273: 8, 279: len(pixels)}
+    tags[339] = 1 + is_signed
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    start = b"II*\0" + struct.pack("<I", 8 + len(pixels))
+    return start + pixels + struct.pack("<H", len(tags)) + entries + bytes(4)
+
+
+@pytest.mark.parametrize(("bits", "is_signed"), [(12, 0), (16, 0), (16, 1), (32, 0), (32, 1)])
+def test_a_tiff_runs_from_0_to_1_at_the_depth_that_it_states(tmp_path, bits, is_signed):
+    values = [third * (2**bits - 1) // 3 - is_signed * 2 ** (bits - 1) for third in range(4)]
+    dataset = load_dataset(write(tmp_path, {"a.tif": tiff(values, bits, is_signed)}))
+    np.testing.assert_allclose(dataset.data, [[0, 1 / 3, 2 / 3, 1]])
+
+
+@pytest.mark.parametrize("ending", ["avif", "jp2", "tga", "pcx", "qoi"])
+def test_whatever_pillow_opens_is_read(tmp_path, ending):
+    if not (kind := Image.registered_extensions().get(f".{ending}")) or kind not in Image.SAVE:
+        pytest.skip("this Pillow cannot write the format")
+    Image.new("RGB", (8, 8), "grey").save(tmp_path / f"a.{ending}")
+    np.testing.assert_allclose(load_dataset(tmp_path).data, np.full((1, 64), 0.5), atol=0.02)
+
+
+def test_images_beside_the_class_folders_of_a_split_are_unlabelled(tmp_path):
+    names = ["test/2.png", "test/cat/1.png", "train/cat/1.png", "train/dog/1.png"]
+    assert load_dataset(pictures(tmp_path, *names)).target.tolist() == ["", "cat", "cat", "dog"]
+
+
 def test_deep_tiffs_are_the_same_picture_as_at_eight_bits(tmp_path):
     negative = encoded(65535 - PICTURE.astype(np.uint16) * 257, "TIFF")
     tag = struct.pack("<HHI", 262, 3, 1)  # which says whether 0 is black (1) or white (0)
@@ -226,12 +258,6 @@ def test_mixed_sizes_need_a_size(tmp_path):
     with pytest.raises(InputError, match=r"a\.png is 4x6, and .*b\.png is 8x6.*--size"):
         load_dataset(tmp_path)
     np.testing.assert_allclose(load_dataset(tmp_path, size=(4, 6)).images, [PICTURE / 255] * 2)
-
-
-def test_a_black_image_is_named(tmp_path):
-    write(tmp_path, {"a/1.png": encoded(), "b/dark.png": encoded(0 * PICTURE)})
-    with pytest.raises(InputError, match=r"b/dark\.png is blank"):
-        Features().extract(load_dataset(tmp_path))
 
 
 def test_queries_need_no_classes(tmp_path):

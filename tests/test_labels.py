@@ -10,6 +10,7 @@ from scipy.io import savemat
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
+from sgr_cli.datasets.checks import assumed_unlabelled, check_marks_are_stated
 from sgr_cli.datasets.labels.typos import likely_typos
 
 X = np.arange(8.0).reshape(4, 2)
@@ -81,11 +82,16 @@ def test_a_rare_class_is_no_typing_error(pair):
         ("labels.txt", "cat\ndog\n\ncat\n\n"),
         ("labels.csv", 'label\r\ncat\r\ndog\r\n""\r\ncat'),
         ("labels.csv", "cat\ndog\n?\ncat"),
+        ("labels.json", '["cat", "dog", null, "cat"]'),
         ("labels.csv", "who;Label\nAl;cat\nAl;dog\nBo;\nBo;cat"),
     ],
 )
 @pytest.mark.parametrize("source", ["X.npy", "photos"])
 def test_labels_by_order(source, name, text):
+    if source == "photos":  # where sorted() puts 10.png before 2.jpg
+        with pytest.raises(InputError, match=r"ambiguous.*2\.jpg before 10\.png"):
+            load_dataset(source, labels=written(text, name))
+        Path("photos/10.png").rename("photos/4.png")
     dataset = load_dataset(source, labels=written(text, name))
     assert dataset.target.tolist() == LABELS and Path(name) in dataset.files_read
 
@@ -126,6 +132,75 @@ def test_labels_by_name(source, text):
     dataset = load_dataset(source, labels=written(text))
     assert dataset.target.tolist() == LABELS
     assert not dataset.is_table or list(dataset.samples) == ["x"]
+
+
+@pytest.mark.parametrize("name", ["list.txt", "list.csv"])
+@pytest.mark.parametrize("header", ["", "path label\n"])
+@pytest.mark.parametrize("gap", [" ", ";", "\t", ",", " ; "])
+def test_lines_of_a_path_and_a_label(name, header, gap):
+    Path("photos/1.png").rename("photos/1, at home.png")
+    pairs = [("./photos/10.png", "big cat"), ("1, at home.png", "0"), ("photos\\2.jpg", "0")]
+    labels = written(header + "".join(f"{path}{gap}{label}\r\n" for path, label in pairs), name)
+    assert load_dataset("photos", labels=labels).target.tolist() == ["0", "0", "", "big cat"]
+
+
+def test_lines_may_name_samples_without_an_ending_but_a_label_may_hold_spaces():
+    written("id,x\na,1\nb,2\nc,3", "t.csv")
+    for text, labels in (("c;1\na;2\nb;1", "211"), ("x y\nx z\nx y", ["x y", "x z", "x y"])):
+        assert load_dataset("t.csv", labels=written(text, "l.txt")).target.tolist() == list(labels)
+
+
+def test_labels_from_json_and_from_variables():
+    assert list(load_dataset("X.npy", labels=written("[2, 0, 0, 1]", "y.json")).target) == [
+        2,
+        0,
+        0,
+        1,
+    ]
+    np.save("hot.npy", np.eye(3)[[2, 0, 0, 1]])
+    assert load_dataset("X.npy", labels="hot.npy").target.tolist() == [2, 0, 0, 1]
+    np.savez("human.npz", clean=[0, 0, 1, 1], worse=[0, 1, 1, 0])
+    with pytest.raises(InputError, match=r"clean \(4\), worse \(4\).*data\.label"):
+        load_dataset("X.npy", labels="human.npz")
+    dataset = load_dataset("X.npy", labels="human.npz", label="worse", truth="clean")
+    assert (list(dataset.target), list(dataset.truth)) == ([0, 1, 1, 0], [0, 0, 1, 1])
+    np.savez("parts.npz", x_test=X[:2], y_test=[1, 0], x_train=X, y_train=[0, 0, 1, 1])
+    dataset = load_dataset("parts.npz", labels="human.npz", label="worse")
+    assert dataset.target.tolist() == [0, 1, 1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "csv"])
+def test_images_take_the_labels_of_the_metadata_beside_them(ending):
+    for split, labels in (("train", ["b", "a"]), ("test", ["a", "c"])):
+        Path("set", split).mkdir(parents=True)
+        for name in ("x_1.png", "y_1.png"):
+            Image.new("L", (2, 2)).save(f"set/{split}/{name}")
+        frame = pd.DataFrame({"file_name": ["y_1.png", "x_1.png"], "kind": labels})
+        text = (
+            frame.to_csv(index=False)
+            if ending == "csv"
+            else frame.to_json(lines=True, orient="records")
+        )
+        written(text, f"set/{split}/metadata.{ending}")
+    dataset = load_dataset("set", label="kind")
+    assert list(dataset.target) == list("caab") and list(dataset.splits[1:3]) == ["test", "train"]
+    assert (
+        not dataset.origin.skipped and Path(f"set/test/metadata.{ending}") in dataset.origin.files
+    )
+    assert load_dataset("set/train", label="kind").target.tolist() == ["a", "b"]
+    with pytest.raises(InputError, match=r"metadata\.\w+ has no column 'label'.*kind"):
+        load_dataset("set")
+
+
+@pytest.mark.parametrize("mark", ["-1", "?"])
+def test_a_mark_that_may_be_a_class_is_known_to_be_assumed(mark):
+    path = written(f"x,label\n1,0\n2,1\n3,2\n4,{mark}\n5,NaN\n")
+    assert assumed_unlabelled(load_dataset(path)).tolist() == [False, False, False, True, False]
+    with pytest.raises(InputError, match=r"data\.unlabelled"):
+        check_marks_are_stated(load_dataset(path))
+    for marks, n_classes in (([mark, "NaN"], 3), (["NaN"], 4)):
+        check_marks_are_stated(dataset := load_dataset(path, unlabelled=marks))
+        assert len(dataset.classes) == n_classes
 
 
 def test_ids_that_a_spreadsheet_took_for_numbers_still_match():
@@ -177,6 +252,7 @@ def test_rows_of_a_larger_set_do_not_rename_an_arrays_samples():
 @pytest.mark.parametrize(("source", "name"), [("X.npy", "1"), ("photos", "2.jpg"), ("t.csv", "1")])
 def test_dropped_samples_are_gone_and_the_rest_keep_their_names(source, name):
     written("x\n1\n2\n3\n5", "t.csv")
+    Path("photos/10.png").rename("photos/4.png")
     whole = load_dataset(source, labels=written("a\nb\nc\nd"))
     dataset = load_dataset(source, labels=written("label,drop\na,\nb,TRUE\nc,False\nd,"))
     assert dataset.names == [other for other in whole.names if other != name]
@@ -187,16 +263,17 @@ def test_dropped_samples_are_gone_and_the_rest_keep_their_names(source, name):
 @pytest.mark.parametrize(
     ("source", "text", "message"),
     [
-        ("X.npy", "a\nb\nc", "3 labels for 4 samples"),
+        ("X.npy", "a\nb\nc", "4 samples, but 3 rows"),
         ("X.npy", "species\na\nb\na\nb", "first line is a header"),
         ("X.npy", "id,breed\n0,a\n1,b\n2,c", "no column 'label'"),
-        ("X.npy", "sample,label\n0,a\n7,b", "does not have: 7"),
+        ("X.npy", "sample,label\n0,a\n7,b", "Unknown samples.*'7'"),
         ("X.npy", "id,label\n2,a\n4,b\n1,a\n3,b", "1 to 4, shuffled"),
         ("X.npy", "row_id,label\n2,a\n4,b\n1,a\n3,b", "1 to 4, shuffled"),
-        ("X.npy", "sample,label\n0,a\n0,b", "Line 3.*second time"),
-        ("X.npy", "sample,label,drop\n0,a,maybe", "Line 2.*'maybe'"),
-        ("photos", "sample,label\n1,a\n1.png,b", r"Line 3.*'1\.png' a second time"),
-        ("photos", "file,label\nw,a\nx,b\ny,a\nz,b", "does not have: w"),
+        ("X.npy", "sample,label\n0,a\n0,b", "line 3.*second time"),
+        ("X.npy", "sample,label,drop\n0,a,maybe", "line 2.*'maybe'"),
+        ("photos", "sample,label\n1,a\n1.png,b", r"line 3.*'1\.png' a second time"),
+        ("photos", "1.png 0\n2.jpg 0 1 1\n3.png 1", "Line 2.*not a path and one label"),
+        ("photos", "file,label\nw,a\nx,b\ny,a\nz,b", "Unknown samples.*'w'"),
     ],
 )
 def test_labels_that_do_not_fit_are_refused(source, text, message):

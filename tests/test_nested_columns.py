@@ -12,7 +12,6 @@ from sklearn.datasets import load_digits
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import dataset_of
 from sgr_cli.features.prepared import matrix_of, prepare
 
 LABELS = np.arange(30) % 3
@@ -53,8 +52,7 @@ def test_a_column_of_vectors_gives_the_features_of_their_matrix(name):
     dataset = load_dataset(saved(name, embedding=VECTORS.tolist()))
     assert dataset.roles["embedding"] == "vector"
     np.testing.assert_array_equal(dataset.data, VECTORS)
-    expected = matrix_of(prepare(dataset_of(VECTORS, LABELS)))
-    np.testing.assert_array_equal(matrix_of(prepare(dataset)), expected)
+    np.testing.assert_array_equal(matrix_of(prepare(dataset)), VECTORS)
 
 
 def test_vectors_serve_beside_other_columns_and_as_queries(sgr):

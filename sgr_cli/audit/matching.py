@@ -1,16 +1,16 @@
-"""Finding the samples and classes that votes, probabilities and verdicts speak of."""
+"""Finding the samples and classes that votes and probabilities speak of."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sgr_cli.common.errors import InputError, listing
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import Table
-from sgr_cli.datasets.names import sample_finder
+from sgr_cli.datasets.join import by_name, by_order, key_column, unknown_samples
 
 
 def coded(labels: Iterable[Any], classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,64 +40,42 @@ class Samples:
     index: pd.Index | None = None
 
     def rows_of(self, table: pd.DataFrame, what: str) -> np.ndarray:
-        """The sample that each row of `table` is about, or −1 for one that reading left out.
-
-        The column `sample` says so, or else the table's own index, or else its order.
-        """
-        if "sample" in table:
-            return self._named(pd.Index(table["sample"]), what)
-        if self.index is not None and table.index.equals(self.index):
-            return np.arange(len(table))
-        if table.index.name is not None or not table.index.equals(pd.RangeIndex(len(table))):
-            return self._named(table.index, what)
-        if len(table) != len(self.dataset):
-            raise InputError(
-                f"There are {len(self.dataset):,} samples, but {len(table):,} rows in {what}. "
-                "Give it a row for each sample, or a column `sample` that names them."
-            )
-        return np.arange(len(table))
-
-    def _named(self, names: pd.Index, what: str) -> np.ndarray:
-        codes, distinct = pd.factorize(names, use_na_sentinel=False)
-        if self.index is None:
-            rows = sample_finder(self.dataset).find_all([str(name) for name in distinct])
-        elif self.index.is_unique:
-            rows = self.index.get_indexer(distinct)
-        else:
-            raise InputError(f"The index of X repeats values, so {what} cannot name its samples.")
-        left_out = {*self.dataset.skipped, *self.dataset.dropped.values()}
-        if unknown := [repr(name) for name in distinct[rows < 0].tolist() if name not in left_out]:
-            known = self.dataset.names if self.index is None else self.index
-            raise InputError(
-                f"Unknown samples in {what}: {listing(unknown, 5)}. The samples have names such "
-                f"as {listing(map(repr, known[:2]))}."
-            )
+        """The sample that each row of `table` is about, or −1 for one that reading left out."""
+        if (keys := self.keys_in(table)) is None:
+            return by_order(len(table), self.dataset, what)
+        dataset = self.dataset
+        if self.index is not None:
+            if not self.index.is_unique:
+                raise InputError(f"The index of X repeats values, so {what} cannot name samples.")
+            dataset = replace(dataset, names=list(map(str, self.index)))
+        codes, distinct = pd.factorize(keys, use_na_sentinel=False)
+        rows, unknown = by_name(list(map(str, distinct)), dataset, what)
+        if unknown:
+            raise unknown_samples(unknown, dataset, what)
         return rows[codes]
 
+    def keys_in(self, table: pd.DataFrame) -> pd.Index | None:
+        """The column `sample`, or else the table's own index. None where it goes by order."""
+        if "sample" in table:
+            return pd.Index(table["sample"])
+        is_count = table.index.name is None and table.index.equals(pd.RangeIndex(len(table)))
+        is_same = self.index is not None and table.index.equals(self.index)
+        return None if is_count or is_same else table.index
 
-def frame_of(table: Table, dataset: Dataset) -> pd.DataFrame:
+
+def frame_of(table: Table, values: Collection[str], dataset: Dataset) -> pd.DataFrame:
     """A file's cells as text, with the column that names the samples called `sample`.
 
-    The columns are categories, which keeps a million votes small.
+    The columns `values` name none. All are categories, which keeps a million votes small.
     """
     names = dict(enumerate(table.header))
-    ids = [name for name, role in dataset.roles.items() if role == "id"]
-    unnamed = 0 if names[0] == "" else None  # as pandas writes its index
-    found = [*map(table.find, ["sample", *ids]), table.index, unnamed]
-    position = next((each for each in found if each is not None), None)
-    if position is not None:
+    if names[0] == "":  # as pandas writes its index, which may only count the rows
+        cells = table.strings(0)
+        is_count = cells == list(map(str, range(len(cells)))) and not {*cells} <= {*dataset.names}
+        table = replace(table, index=None if is_count else 0)
+        del names[0]
+    known = [position for position in map(table.find, values) if position is not None]
+    if (position := key_column(table, known, dataset)) is not None:
         names[position] = "sample"
-    if unnamed is not None and (position != unnamed or _only_counts_rows(table, dataset)):
-        del names[unnamed]
-    return pd.DataFrame(
-        {
-            name: table.text(position).dictionary_encode().to_pandas()
-            for position, name in names.items()
-        }
-    )
-
-
-def _only_counts_rows(table: Table, dataset: Dataset) -> bool:
-    """Whether the first column goes 0, 1, 2 and so on, which the samples' names do not."""
-    cells = table.strings(0)
-    return cells == list(map(str, range(len(cells)))) and not set(cells) <= set(dataset.names)
+    cells_of = (table.text(position).dictionary_encode().to_pandas() for position in names)
+    return pd.DataFrame(dict(zip(names.values(), cells_of, strict=True)))

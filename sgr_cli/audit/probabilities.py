@@ -1,4 +1,4 @@
-"""The class chances of a user's own model, put in the order of the audit's samples and classes."""
+"""A model's class probabilities, put in the order of the audit's samples and classes."""
 
 from pathlib import Path
 from typing import Any
@@ -12,20 +12,20 @@ from sgr_cli.common.files import parsing
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import read_table
 
-_ROUNDING = 0.02  # by how much the sum of rounded chances may miss 1
+_ROUNDING = 0.02  # by how much the sum of rounded probabilities may miss 1
 
 
 def read_probabilities(
     path: Path, dataset: Dataset, encoding: str | None
 ) -> pd.DataFrame | np.ndarray:
-    """A file of chances, as the table or array that a Python caller would pass."""
+    """A file of probabilities, as the table or array that a Python caller would pass."""
     if path.suffix.lower() == ".npy":
         with path.open("rb") as file, parsing(path):
             return np.load(file, allow_pickle=False)
     classes = [str(name) for name in dataset.classes]
-    table = frame_of(read_table(path, classes, encoding=encoding), dataset)
+    table = frame_of(read_table(path, classes, encoding=encoding), classes, dataset)
     for name in table.columns.drop("sample", errors="ignore"):
-        table[name] = table[name].str.replace(",", ".")  # a chance has no thousands
+        table[name] = table[name].str.replace(",", ".")  # there are no thousands
     return table
 
 
@@ -61,17 +61,17 @@ def aligned(probabilities: Any, samples: Samples, classes: np.ndarray) -> np.nda
         )
 
     is_class = codes < len(classes)
-    chances = np.zeros((n_samples, len(classes)))
-    chances[np.ix_(rows, codes[is_class])] = _numbers(table.loc[:, is_class])
-    totals = chances.sum(axis=1)
+    matrix = np.zeros((n_samples, len(classes)))
+    matrix[np.ix_(rows, codes[is_class])] = _numbers(table.loc[:, is_class])
+    totals = matrix.sum(axis=1)
     least = 1 - _ROUNDING if is_class.all() else 0  # other columns may hold further classes
-    is_valid = (chances >= 0).all(axis=1) & (least < totals) & (totals < 1 + _ROUNDING)
+    is_valid = (matrix >= 0).all(axis=1) & (least < totals) & (totals < 1 + _ROUNDING)
     if not is_valid.all():
         raise InputError(
-            "Each row of probabilities must hold chances that add up to 1, and that of sample "
+            "Each row of probabilities must hold numbers that add up to 1, and that of sample "
             f"{samples.dataset.names[int(is_valid.argmin())]} does not."
         )
-    return chances / totals[:, None]
+    return matrix / totals[:, None]
 
 
 def _goes_by_order(table: pd.DataFrame, classes: np.ndarray, samples: Samples) -> bool:
@@ -92,9 +92,12 @@ def _as_table(probabilities: Any) -> pd.DataFrame:
 
 
 def _sorted(classes: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """The order of `predict_proba`. Labels that a file spells as numbers were numbers to it."""
+    """The order of `predict_proba`. Labels that a file holds as numbers were numbers to it."""
+    table = dataset.origin.table
+    if table and (stored := table.class_names.get(str(dataset.origin.schema.label))):
+        return classes[np.argsort(pd.Index(stored).get_indexer(classes).astype(np.uint64))]
     numbers = pd.to_numeric(classes, errors="coerce")
-    is_numeric = bool(dataset.files_read) and not np.isnan(numbers).any()
+    is_numeric = bool(dataset.origin.files) and not np.isnan(numbers).any()
     return classes[np.argsort(numbers if is_numeric else classes)]
 
 

@@ -1,7 +1,6 @@
 """Several annotators: their votes from a long or a wide table, and the table of their accuracy."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +11,14 @@ import pandas as pd
 
 from sgr_cli.audit.matching import Samples, frame_of
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.dataset import Dataset, with_labels
+from sgr_cli.common.shell import command_line
+from sgr_cli.datasets.dataset import Dataset, with_labels, with_origin
 from sgr_cli.datasets.formats import key, read_table
-from sgr_cli.datasets.labels import is_joined, is_unlabelled, warn_of_doubtful_marks
+from sgr_cli.datasets.kinds import supported_format
+from sgr_cli.datasets.labels import is_joined, is_unlabelled, spelt_as, warn_of_doubtful_marks
 from sgr_cli.datasets.labels.typos import warn_of_typos
+from sgr_cli.datasets.labels.votes import latest, majority
+from sgr_cli.datasets.spelling import without_zero_decimals
 from sgr_cli.detection.annotators import Annotators
 
 log = logging.getLogger(__name__)
@@ -28,19 +31,26 @@ _FEWEST_TO_RANK = 10  # votes. A few unlucky ones must not put an annotator firs
 _FEWEST_TO_REFUSE = 20  # of a column's votes. Fewer may all be for a class that nobody else sees
 
 
-def read_votes(path: Path, dataset: Dataset, encoding: str | None) -> pd.DataFrame:
+def read_votes(
+    path: Path, dataset: Dataset, encoding: str | None, annotator: str | None = None
+) -> pd.DataFrame:
     """A file of votes, as the table that a Python caller would pass."""
-    table = frame_of(read_table(path, _LONG_COLUMNS, encoding=encoding), dataset)
-    return table.rename(columns=lambda name: key(name) if key(name) in _LONG_COLUMNS else name)
+    supported_format(path)
+    table = read_table(path, _LONG_COLUMNS, encoding=encoding)
+    if annotator:
+        table.header[table.require(annotator)] = "annotator"
+    frame = frame_of(table, _LONG_COLUMNS[1:], dataset)
+    return frame.rename(columns=lambda name: key(name) if key(name) in _LONG_COLUMNS else name)
 
 
 def with_votes(
     samples: Samples, table: pd.DataFrame, what: str = "votes", marks: list[str] | None = None
 ) -> Dataset:
-    """The data set with these votes, and with their majority for its labels.
+    """The data set with these votes. Their majority labels a sample, or else its own label does.
 
     `marks` are the labels that mean no vote, in place of the usual ones.
     """
+    dataset = samples.dataset
     if _is_long(list(table.columns)):
         votes = _from_long(samples, table, what)
     else:
@@ -51,14 +61,49 @@ def with_votes(
     if not _is_given(votes["annotator"]).all():
         row = votes["row"][~_is_given(votes["annotator"])].iloc[0]
         raise InputError(
-            f"A vote on sample {samples.dataset.names[row]} in {what} has no annotator. Name one."
+            f"A vote on sample {dataset.names[row]} in {what} has no annotator. Name one."
         )
-    votes = _latest(votes.assign(label=_plain(votes["label"], what)), what)
-    dataset = with_labels(samples.dataset, _majority(votes, len(samples.dataset)))
+    votes = latest(votes.assign(label=_plain(votes["label"], what)), what)
+    votes, own = _beside_own_labels(votes[["row", "annotator", "label"]], dataset, what)
+    labels = majority(votes, len(dataset))
+    is_own = labels == ""
+    labels[is_own] = own[is_own]
     if marks is None:
         warn_of_doubtful_marks(votes["label"].unique())
     warn_of_typos(votes["label"].to_numpy(str))
-    return replace(dataset, votes=votes)
+    several = dataset.several & is_own & (own != "")
+    voted = replace(with_labels(dataset, labels), votes=votes, several=several)
+    is_checked = dataset.origin.is_named and samples.keys_in(table) is not None
+    if is_checked or dataset.origin.table is None or not dataset.labelled.any():
+        return voted
+    return with_origin(voted, holds_labels=False, votes_by_position=True)
+
+
+def _beside_own_labels(
+    votes: pd.DataFrame, dataset: Dataset, what: str
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The votes, spelt as the source spells its classes, and the source's labels or "".
+
+    The names of files and arrays may mean anything, so only a table refuses other classes.
+    """
+    none = np.full(len(dataset), "", object)
+    if not dataset.labelled.any():
+        return votes, none
+    classes = dataset.classes.astype(str)
+    spelt = spelt_as(votes["label"].to_numpy(str), classes)
+    foreign, unused = np.setdiff1d(spelt, classes), np.setdiff1d(classes, spelt)
+    # One new class may be meant, but not a new one for each that nobody votes for.
+    if len(unused) == len(classes) or len(foreign) >= len(unused) > 0:
+        if dataset.origin.table is None:
+            return votes, none
+        raise InputError(
+            f"The votes in {what} have classes such as {str(foreign[0])!r}, where {dataset.source} "
+            f"has such as {str(unused[0])!r}. Spell the labels alike or, to go by the votes alone, "
+            f"add {command_line('--drop', dataset.origin.schema.label)}."
+        )
+    if isinstance(dataset.classes[0], str) or isinstance(votes["label"].iloc[0], str):
+        return votes.assign(label=spelt.astype(object)), dataset.target.astype(str).astype(object)
+    return votes, dataset.target.astype(object)
 
 
 def for_one_class(votes: pd.DataFrame, marks: list[str] | None) -> pd.DataFrame:
@@ -148,27 +193,5 @@ def _plain(labels: pd.Series, what: str) -> pd.Series:
 
 def _without_decimals(label: Any) -> Any:
     if isinstance(label, str):
-        return re.sub(r"^(-?\d+)\.0$", r"\1", label)
+        return without_zero_decimals(label)
     return int(label) if isinstance(label, float) and label.is_integer() else label
-
-
-def _latest(votes: pd.DataFrame, what: str) -> pd.DataFrame:
-    """An annotator who votes on a sample again has changed their mind, and is no second opinion."""
-    is_repeated = votes.duplicated(["row", "annotator"], keep="last")
-    if is_repeated.any():
-        log.warning(
-            "In %s, an annotator votes again on the same sample (%s in all). The last vote counts.",
-            what,
-            f"{is_repeated.sum():,}",
-        )
-    return votes.loc[~is_repeated, ["row", "annotator", "label"]].reset_index(drop=True)
-
-
-def _majority(votes: pd.DataFrame, n_samples: int) -> np.ndarray:
-    """A hash settles ties, so that they favour no class and do not follow the votes' order."""
-    counts = votes.groupby(["row", "label"]).size().rename("count").reset_index()
-    counts["lot"] = pd.util.hash_pandas_object(counts.astype({"label": str}), index=False)
-    winners = counts.sort_values(["count", "lot"], ascending=False).drop_duplicates("row")
-    majority = np.full(n_samples, "", object)
-    majority[winners["row"]] = winners["label"].to_numpy(object)
-    return majority

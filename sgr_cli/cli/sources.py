@@ -25,6 +25,7 @@ _SOURCE_OPTIONS = [
     ),
     click.option("--group", metavar="COLUMN", help="Marks samples that belong together."),
     click.option("--split", metavar="COLUMN", help="Says train, val or test for each sample."),
+    click.option("--annotator", metavar="COLUMN", help="Says whose vote each row is."),
     click.option(
         "--unlabelled",
         multiple=True,
@@ -99,8 +100,9 @@ def read_checked(
     if not labelled:  # SHIM
         return read_samples(data, size=size, filter=resampling)  # SHIM
     if votes:
-        dataset = read_samples(data, size=size, filter=resampling)
-        table = read_votes(votes, dataset, data.encoding)
+        source = data.model_copy(update={"annotator": None})  # which is a column of the votes
+        dataset = read_samples(source, size=size, filter=resampling)
+        table = read_votes(votes, dataset, data.encoding, data.annotator)
         dataset = with_votes(Samples(dataset), table, str(votes), data.unlabelled)
     else:
         dataset = (

@@ -10,7 +10,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from sgr_cli.common.errors import InputError
+from sgr_cli.common.errors import InputError, first_line
 
 TIMEOUT_SECONDS = 10
 PAUSES_SECONDS = (1, 3)  # before a busy server is asked again
@@ -119,8 +119,9 @@ def _download(remote: RemoteFile, cache: Path, folder_to_suggest: Path) -> Path:
 def _cause(error: Exception, cache: Path) -> str:
     if not isinstance(error, OSError):
         return "wrong checksum"
-    if not hasattr(error, "response"):  # which every error of the requests library has
-        return f"cannot write to {cache}"
+    if not hasattr(error, "response"):  # which every error of a connection has
+        # The system's errors have a number. One without, as for missing certificates, says why.
+        return f"cannot write to {cache}" if error.errno else first_line(error)
     if error.response is None:
         return "no connection, or a broken one"
     return f"HTTP {error.response.status_code}"

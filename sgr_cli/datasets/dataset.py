@@ -16,13 +16,9 @@ from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.images.pictures import ImageFiles, Pictures, grey_of
 from sgr_cli.datasets.labels import BLANKS, encode_labels
 from sgr_cli.datasets.origin import Origin
+from sgr_cli.datasets.spelling import SPLIT_NAMES
 
 FEATURE_ROLES = ("number", "category", "date", "text", "vector")
-SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "dev", "eval"], "val"),
-    **dict.fromkeys(["test", "testing", "holdout", "pred"], "test"),
-}
 _MOST_MEASUREMENTS = 150
 # The fields that hold an entry for each sample, or None.
 _BY_SAMPLE = ("target", "truth", "several", "confirmed", "groups", "splits", "stack")
@@ -250,6 +246,19 @@ def with_labels(dataset: Dataset, labels: np.ndarray) -> Dataset:
     return replace(dataset, target=labels, several=none, confirmed=none, votes=None)
 
 
+def with_own_votes(dataset: Dataset, votes: pd.DataFrame | None) -> Dataset:
+    """With the votes that its labels are the majority of. A vote for each is a plain label."""
+    if votes is None:
+        return dataset
+    final = votes["row"][votes["ground_truth"].astype(bool)] if "ground_truth" in votes else []
+    votes = votes[["row", "annotator", "label"]].reset_index(drop=True)
+    return replace(
+        dataset,
+        confirmed=np.isin(np.arange(len(dataset)), final),
+        votes=votes if votes["row"].duplicated().any() else None,
+    )
+
+
 def without_columns(dataset: Dataset, names: Collection[str]) -> Dataset:
     schema = replace(dataset.origin.schema, roles=dataset.roles | dict.fromkeys(names, "dropped"))
     content = dataset.content.drop(columns=list(names))
@@ -271,11 +280,6 @@ def groups_of(values: Iterable[Any]) -> np.ndarray:
     groups, distinct = pd.factorize(cells.mask(cells.isin(BLANKS)))
     groups[groups < 0] = len(distinct) + np.arange(np.sum(groups < 0))
     return groups
-
-
-def names_splits(values: Iterable[str]) -> bool:
-    """Whether the values name several splits, whatever else they hold."""
-    return len({SPLIT_NAMES.get(value.lower()) for value in values} - {None}) > 1
 
 
 def splits_of(values: Iterable[Any], source: object) -> np.ndarray:

@@ -14,8 +14,8 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import escape_cell
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING
+from sgr_cli.datasets.spelling import is_number
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?")
 _PADDED = re.compile(r"0\d+|\d+\.\d*0")  # with zeros that a spreadsheet would have cut
 # Label Studio names a file /data/upload/3/1a2b3c4d-cat.png or /data/local-files/?d=cat.png.
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8,32}-")
@@ -122,10 +122,6 @@ def sample_finder(dataset: Dataset) -> NameFinder:
 def plain(text: str) -> str:
     """Without differences of letter case, width and spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def is_number(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(text.strip().lower()))
 
 
 def loose(text: str) -> Loose:

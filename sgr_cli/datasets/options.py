@@ -55,6 +55,7 @@ class DataSection(Section):
     keep: ColumnNames | None = None
     group: ColumnName | None = None
     split: ColumnName | None = None
+    annotator: ColumnName | None = None
     synthetic: SyntheticSection | None = None
 
     @model_validator(mode="after")

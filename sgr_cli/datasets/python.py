@@ -36,8 +36,9 @@ def load_dataset(
     keep: str | Sequence[str] | None = None,
     group: str | None = None,
     split: str | None = None,
+    annotator: str | None = None,
 ) -> Dataset:
-    """Read a built-in data set, a table, a file of arrays or a folder of images.
+    """Read a built-in data set, a table, a file of arrays, or a folder of images or of parts.
 
     Parameters
     ----------
@@ -53,7 +54,7 @@ def load_dataset(
     size : (int, int), optional
         The height and width that image files are resized to, which mixed sizes need.
     labels : str or path, optional
-        A file that holds the labels: a table, a .npy vector, or text with one label a line.
+        A file that holds the labels: a table, a vector, or text with a line for each sample.
     id : str, optional
         The column that names the samples. It is no feature.
     drop : str or list of str, optional
@@ -73,6 +74,8 @@ def load_dataset(
         The column that says which samples belong together. It is no feature.
     split : str, optional
         The column that says train, val or test for each sample. It is no feature.
+    annotator : str, optional
+        The column that says whose vote each row is. Rows with the same id are then one sample.
 
     Returns
     -------
@@ -100,6 +103,7 @@ def load_dataset(
         "keep": keep,
         "group": group,
         "split": split,
+        "annotator": annotator,
     }
     options = DataSection(source="unchecked", **given)
     # Unlike a config's, these paths may hold anything that the file system allows.

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,15 +18,17 @@ from sgr_cli.datasets.arrays import as_images, read_arrays
 from sgr_cli.datasets.builtin import BUILT_IN, BUNDLED_TABLES, REMOTE_FILES, bundled, locate
 from sgr_cli.datasets.dataset import Dataset, with_origin
 from sgr_cli.datasets.images.folders import read_images, without_damaged
+from sgr_cli.datasets.kinds import ARRAY_FORMATS, TABLE_FORMATS, supported_format
 from sgr_cli.datasets.labels.typos import warn_of_typos
 from sgr_cli.datasets.options import DataSection, SyntheticSection
 from sgr_cli.datasets.origin import Schema
+from sgr_cli.datasets.parts import files_below, is_hidden, parts_among
 from sgr_cli.datasets.synthetic import synthetic_classes
 
 if TYPE_CHECKING:
     from sgr_cli.datasets.tables import TableSource
 
-_ARRAY_ENDINGS = (".mat", ".npz", ".npy")
+_METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")  # with the labels of images
 log = logging.getLogger(__name__)
 
 
@@ -135,17 +138,42 @@ def _opened(options: DataSection, first: Dataset | None) -> Dataset | TableSourc
         raise InputError(
             f"No such file or folder: {source}. The built-in data sets are {', '.join(BUILT_IN)}."
         )
-    ending = "" if path.is_dir() else path.suffix.lower()
-    if ending in _ARRAY_ENDINGS:
-        _refuse_columns(options, first, has_variables=True)
-        return read_arrays(path, options, first)
-    if ending:
-        from sgr_cli.datasets import formats, tables
+    return _opened_path(path, options, first)
 
-        if ending in formats.TABLE_ENDINGS:
-            return tables.TableSource(tables.open_table(path, options, schema), options, schema)
-    _refuse_columns(options, first)
-    return read_images(path, options)
+
+def _opened_path(path: Path, options: DataSection, first: Dataset | None) -> Dataset | TableSource:
+    files, parts = [path], dict[Path, str | None]()
+    if path.is_dir():
+        files = files_below(path)
+        labels = expanded(options.labels).resolve() if options.labels else None
+        listed = [
+            x for x in files if not (labels and x.name == labels.name and x.resolve() == labels)
+        ]
+        kind, parts = parts_among(listed, path)
+    else:
+        kind = supported_format(path)
+    skipped = [x.relative_to(path).as_posix() for x in files if parts and x not in parts]
+    skipped = [name for name in skipped if not is_hidden(name)]
+    if kind in ARRAY_FORMATS:
+        _refuse_columns(options, first, has_variables=True)
+        return with_origin(read_arrays(path, kind, parts, options, first), skipped=skipped)
+    if kind in TABLE_FORMATS.values():
+        from sgr_cli.datasets import tables
+
+        schema = first.origin.schema if first else Schema()
+        source = tables.TableSource(
+            tables.open_table(path, parts, options, schema), options, schema
+        )
+        source.roles.skipped += skipped
+        return source
+    metadata = [x for x in files if x.name in _METADATA and not options.labels]
+    if not metadata:
+        _refuse_columns(options, first)
+        return read_images(path, files, options)
+    from sgr_cli.datasets.labels.files import attach_metadata
+
+    images = read_images(path, [x for x in files if x not in metadata], options)
+    return attach_metadata(images, metadata, options)
 
 
 def _typed(source: Dataset | TableSource, options: DataSection) -> Dataset:
@@ -220,6 +248,7 @@ def _refuse_columns(
     named: dict[str, Any] = {"--drop": options.drop, "--keep": options.keep}
     if not options.labels:
         named |= {"--id": options.id, "--group": options.group, "--split": options.split}
+        named |= {"--annotator": options.annotator}
         named |= {"data.truth": None if has_variables else options.truth}
     if first is None and (given := [option for option, value in named.items() if value]):
         raise InputError(

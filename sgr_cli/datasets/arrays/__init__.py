@@ -1,7 +1,10 @@
-"""Data sets in .mat, .npz and .npy files."""
+"""Data sets in NumPy's, MATLAB's, IDX and libsvm files."""
 
+import logging
 import math
-from dataclasses import replace
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,50 +13,71 @@ from scipy import sparse
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.arrays.variables import read_variables
+from sgr_cli.datasets.arrays.choosing import (
+    Variables,
+    by_split,
+    has_usual_name,
+    labels_among,
+    name_of_samples,
+)
+from sgr_cli.datasets.arrays.variables import check_sizes, read_variables
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.labels import clean_labels
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.datasets.origin import Origin
+from sgr_cli.datasets.origin import Origin, Schema
+from sgr_cli.datasets.packing import check_bytes, unpacked_name
 
-_SAMPLE_NAMES = ("fea", "x", "data", "features", "images")
-_LABEL_NAMES = ("gnd", "y", "label", "labels", "target")
 _LARGEST_VALUE = 1e30  # images are resized in single precision
 _SPARSEST_IMAGES = 0.05  # of handwritten digits' pixels 20% are inked; word counts are far emptier
-Variables = dict[str, Any]
+_FEWEST_PIXELS = 64  # a narrower matrix is a table, as Iris with its 2×2 columns is
+log = logging.getLogger(__name__)
 
 
-def read_arrays(path: Path, options: DataSection, like: Dataset | None) -> Dataset:
-    """In a .mat file, a row of square length is an image, stored column by column."""
-    is_matlab = path.suffix.lower() == ".mat"
-    variables = read_variables(path)
-    if like and all(x.ndim == 1 for x in variables.values()):  # a lone query
-        variables = {name: np.atleast_2d(x) for name, x in variables.items()}
-    name = _name_of_samples(path, variables, options.variable)
-    samples, labels, truth, why_unlabelled = variables[name], np.array([]), None, ""
+@dataclass
+class _Part:
+    name: str
+    samples: Any  # along the first axis
+    labels: np.ndarray | None
+    truth: np.ndarray | None
+    why_unlabelled: str
 
-    if options.labels:
-        from sgr_cli.datasets.labels.files import count_labels  # which reads tables
 
-        # A table of labels may cover some samples only, so only MATLAB's habit is allowed for.
-        is_transposed = is_matlab and samples.shape[0] != samples.shape[-1] == count_labels(options)
+def read_arrays(
+    path: Path, kind: str, files: dict[Path, str | None], options: DataSection, like: Dataset | None
+) -> Dataset:
+    """The arrays of a file or, for a folder, of its `files`. `kind` is their format.
+
+    In a .mat file, a long row of square length is an image, stored column by column.
+    """
+    if kind == "libsvm":
+        check_bytes(files or [path], path)
+    variables = _in_files(path, files) if files else _in_file(path, options, like)
+    width = None if like is None or (like.files and like.stack is None) else like.data.shape[1]
+    parts: list[_Part] = []
+    for each in variables.values():
+        parts.append(_part(path, kind == "mat", each, options, width, len(variables) == 1))
+        width = width or math.prod(parts[0].samples.shape[1:])
+    sizes, schema = [part.samples.shape[0] for part in parts], Schema()
+    if kind == "libsvm":
+        samples, schema = _libsvm_rows(parts, like)
     else:
-        try:
-            found = _vector(path, variables, name, options.label, "label", options.truth)
-            is_transposed = _is_transposed_for(len(found), name, samples.shape, is_matlab)
-            labels = found
-        except InputError as error:
-            is_transposed, why_unlabelled = _is_transposed_like(samples.shape, like), str(error)
-    if options.truth and (not options.labels or options.truth in variables):
-        truth = _vector(path, variables, name, options.truth, "truth")
-    if is_transposed:
-        samples = samples.T if samples.ndim == 2 else np.moveaxis(samples, -1, 0)
+        samples = _stacked(parts, path)
+    if options.truth and not options.labels and all(part.truth is None for part in parts):
+        raise InputError(f"{path} has no variable {options.truth!r} with a label for each sample.")
 
-    origin = Origin(files=[path], why_unlabelled=why_unlabelled)
-    dataset = Dataset(_as_content(samples, path), labels, truth=truth, origin=origin)
-    if is_matlab and not dataset.has_images:
+    truths = [part.truth for part in parts]
+    origin = Origin(files=[path, *files], why_unlabelled=parts[0].why_unlabelled, schema=schema)
+    dataset = Dataset(
+        _as_content(samples, path),
+        np.array([]) if origin.why_unlabelled else _joined([x.labels for x in parts], sizes),
+        truth=None if all(x is None for x in truths) else _joined(truths, sizes),
+        splits=np.repeat(list(variables), sizes) if set(variables) - {"", "train"} else None,
+        origin=origin,
+    )
+    if kind == "mat" and not dataset.has_images:
         rows = dataset.samples
-        is_dense = not sparse.issparse(rows) or rows.nnz >= _SPARSEST_IMAGES * _size(rows)
-        if is_dense or options.image_shape:
+        share = rows.nnz / math.prod(rows.shape) if sparse.issparse(rows) else 1
+        if options.image_shape or (share >= _SPARSEST_IMAGES and rows.shape[1] >= _FEWEST_PIXELS):
             return replace(dataset, stack=as_images(rows, options.image_shape, column_major=True))
     return dataset
 
@@ -78,55 +102,123 @@ def as_images(
     return data.reshape(-1, height, width)
 
 
-def _name_of_samples(path: Path, variables: Variables, chosen: str | None) -> str:
-    matrices = {name: array for name, array in variables.items() if _could_be_samples(array)}
-    wide = {name: array for name, array in matrices.items() if _size(array) not in array.shape}
-    name = _pick(path, variables, wide or matrices, chosen, "variable", _SAMPLE_NAMES)
-    if name not in matrices:
-        mend = " Set data.variable." if len(variables) > 1 else ""
-        raise InputError(
-            f"{name} in {path} is no matrix of real numbers, and no stack of grey or RGB images."
-            + mend
-        )
-    return name
+def _in_file(path: Path, options: DataSection, like: Dataset | None) -> dict[str, Variables]:
+    """The variables of each split, or of "" for a file without splits."""
+    variables = read_variables(path)
+    if like and all(x.ndim == 1 for x in variables.values()):  # a lone query
+        variables = {name: np.atleast_2d(x) for name, x in variables.items()}
+    parts = by_split(variables)
+    if not parts or options.variable not in variables:
+        return parts or {"": variables}
+    log.warning(
+        "Only %s of %s is read. Without data.variable, all of its splits are: %s.",
+        options.variable,
+        path,
+        listing(parts),
+    )
+    return {"": next((x for x in parts.values() if options.variable in x), variables)}
 
 
-def _vector(
+def _in_files(folder: Path, files: dict[Path, str | None]) -> dict[str, Variables]:
+    """The variables of each split. A file's only array is named after the file."""
+    parts: dict[str, Variables] = defaultdict(dict)
+    shapes: list[tuple[int, ...]] = []
+    for file, split in files.items():
+        found, part = read_variables(file), parts[str(split)]
+        if len(found) == 1:
+            found = {unpacked_name(file).split(".")[0]: x for x in found.values()}
+        if not found.keys().isdisjoint(part):
+            raise InputError(
+                f"{folder} has {file.name} and another such file for {split}. Keep one."
+            )
+        part |= found
+        shapes += [x.shape for x in found.values() if not sparse.issparse(x)]
+        check_sizes(folder, shapes)
+    return parts
+
+
+def _part(
     path: Path,
+    is_matlab: bool,
     variables: Variables,
-    samples: str,
-    chosen: str | None,
-    key: str,
-    apart_from: str | None = None,
-) -> np.ndarray:
-    """The labels that go with the variable `samples`. `key` is the option that `chosen` is of."""
-    if len(variables) == 1:
-        raise InputError(f"{path} holds samples and no labels. Give those with --labels FILE.")
-    fitting = {
-        name: array
-        for name, array in variables.items()
-        if name not in (samples, apart_from)
-        and _size(array) > 1
-        and _size(array) in array.shape
-        and _size(array) in variables[samples].shape
-    }
-    name = _pick(path, variables, fitting, chosen, key, _LABEL_NAMES)
-    if name not in fitting:
-        raise InputError(f"{name} in {path} does not hold one label for each sample.")
-    return (fitting[name].toarray() if sparse.issparse(fitting[name]) else fitting[name]).ravel()
+    options: DataSection,
+    width: int | None,
+    is_whole: bool,
+) -> _Part:
+    """Samples may lie along the last axis, as shown by a known `width` or by the labels."""
+    name = name_of_samples(path, variables, options.variable)
+    samples, labels, truth, why_unlabelled = variables[name], None, None, ""
+    shape, others = samples.shape, {x: array for x, array in variables.items() if x != name}
+    ends = shape[0], shape[-1]
+    if options.truth:
+        with suppress(InputError):
+            truth = labels_among(path, others, ends, options.truth, "truth")
+            others.pop(options.truth, None)
+    try:
+        if not others:
+            raise InputError(f"{path} holds samples and no labels. Give those with --labels FILE.")
+        if is_matlab and shape[0] == shape[-1] and not has_usual_name(name):
+            raise InputError(
+                f"The variable {name} ({shape[0]}x{shape[-1]}) is square, so its samples could be "
+                "rows or columns. Save it with samples as rows, under the name fea or X."
+            )
+        labels = labels_among(
+            path, others, ends, None if options.labels else options.label, "label"
+        )
+    except InputError as error:
+        why_unlabelled = str(error)
+
+    size = math.prod(shape) // (3 if len(shape) == 4 and 3 in shape[1:] else 1)
+    count = next((end for end in ends if size // end == width), None)
+    if count is None and options.labels and is_whole:
+        from sgr_cli.datasets.labels.files import count_labels  # which reads tables
+
+        # A table of labels may cover some samples only, so only MATLAB's habit is allowed for.
+        count = shape[-1] if is_matlab and shape[-1] == count_labels(options) else shape[0]
+    count = count or (shape[0] if labels is None else len(labels))
+    if count != shape[0]:
+        samples = samples.T if samples.ndim == 2 else np.moveaxis(samples, -1, 0)
+    if labels is not None and len(labels) != count:
+        labels, why_unlabelled = None, f"{path} has {len(labels)} labels for {count} samples."
+    truth = truth if truth is not None and len(truth) == count else None
+    return _Part(name, samples, labels, truth, why_unlabelled)
 
 
-def _size(array: Any) -> int:
-    return math.prod(array.shape)  # a sparse matrix's own `size` counts what is stored
+def _stacked(parts: list[_Part], path: Path) -> Any:
+    first, *others = parts
+    for part in others:
+        if part.samples.shape[1:] != first.samples.shape[1:]:
+            raise InputError(
+                f"The parts of {path} disagree: a sample has the shape {first.samples.shape[1:]} "
+                f"in {first.name}, and {part.samples.shape[1:]} in {part.name}."
+            )
+    arrays = [part.samples for part in parts]
+    if not others:
+        return first.samples
+    return sparse.vstack(arrays) if any(map(sparse.issparse, arrays)) else np.concatenate(arrays)
 
 
-def _could_be_samples(array: Any) -> bool:
-    is_colour = array.ndim == 4 and not {1, 3}.isdisjoint(array.shape[1:])
-    return array.dtype.kind != "U" and (array.ndim in (2, 3) or is_colour) and _size(array) > 0
+def _libsvm_rows(parts: list[_Part], like: Dataset | None) -> tuple[Any, Schema]:
+    """A file states neither how many features there are, nor whether they count from 0 or 1."""
+    matrices = [part.samples for part in parts]
+    known = like.origin.schema.notations if like else {}
+    first = known.get("first index", int(not any(x[:, [0]].nnz for x in matrices)))
+    width = first + like.data.shape[1] if like else max(x.shape[1] for x in matrices)
+    for matrix in matrices:
+        matrix.resize(matrix.shape[0], width)
+    rows = sparse.vstack(matrices, format="csr")[:, first:]
+    is_table = rows.nnz >= math.prod(rows.shape) / 2  # of measurements, in a sparse format
+    return rows.toarray() if is_table else rows, Schema(notations={"first index": first})
+
+
+def _joined(vectors: list[np.ndarray | None], sizes: list[int]) -> np.ndarray:
+    """The parts' labels, with "" for a part that has none."""
+    pairs = zip(vectors, sizes, strict=True)
+    return np.concatenate([np.full(n, "") if x is None else clean_labels(x) for x, n in pairs])
 
 
 def _as_content(samples: Any, path: Path) -> Any:
-    """Floats; but colour images stay in their own type, which is often an eighth of the size."""
+    """Floats; but images in bytes stay so, at an eighth of the size, until floats are asked for."""
     if samples.ndim == 4:
         if samples.shape[3] not in (1, 3):  # PyTorch puts the channels first
             samples = np.moveaxis(samples, 1, 3)
@@ -142,6 +234,8 @@ def _as_content(samples: Any, path: Path) -> Any:
         faulty = np.searchsorted(samples.indptr, faulty, side="right") - 1
     else:
         limits.check_data_size(len(samples), math.prod(samples.shape[1:3]))
+        if samples.ndim > 2 and samples.dtype == np.uint8:
+            return np.ascontiguousarray(samples)
         samples = np.ascontiguousarray(samples, dtype=None if samples.ndim == 4 else float)
         rows = samples.reshape(len(samples), -1)
         largest = np.maximum(rows.max(axis=1).astype(float), -rows.min(axis=1).astype(float))
@@ -149,52 +243,6 @@ def _as_content(samples: Any, path: Path) -> Any:
     if len(faulty):
         raise InputError(
             f"Sample {faulty[0]} of {path} holds NaN, infinity or a value beyond "
-            f"{_LARGEST_VALUE:g}. Mend it or remove it."
+            f"{_LARGEST_VALUE:g}. Correct it or remove it."
         )
     return samples
-
-
-def _pick(
-    path: Path,
-    variables: Variables,
-    candidates: Variables,
-    chosen: str | None,
-    key: str,
-    usual_names: tuple[str, ...],
-) -> str:
-    if chosen is not None and chosen in variables:
-        return chosen
-    # A usual name wins even where its array is unfit, so that no other array stands in silently.
-    usual = [name for name in variables if name.lower() in usual_names]
-    best = [name for name in usual if name in candidates] or usual or list(candidates)
-    if chosen is None and len(best) == 1:
-        return best[0]
-    shapes = {name: "x".join(map(str, x.shape)) for name, x in variables.items() if _size(x)}
-    found = listing((f"{name} ({shapes.get(name, 'not usable')})" for name in variables), 20)
-    role = "samples" if key == "variable" else "one label for each sample"
-    raise InputError(
-        f"Cannot tell which variable of {path} holds {role}. It has: {found or 'no arrays'}. "
-        f"Name it with data.{key}."
-    )
-
-
-def _is_transposed_like(shape: tuple[int, ...], like: Dataset | None) -> bool:
-    """Whether the samples fit those of `like` only if they lie along the last axis."""
-    if like is None or (like.files and like.stack is None):
-        return False
-    channels = 3 if len(shape) == 4 and 3 in shape[1:] else 1
-    size = math.prod(shape) // channels
-    return size // shape[-1] == like.data.shape[1] != size // shape[0]
-
-
-def _is_transposed_for(n_labels: int, name: str, shape: tuple[int, ...], is_matlab: bool) -> bool:
-    """Whether it is the last axis that has a sample for each label."""
-    first, last = shape[0], shape[-1]
-    if first == last and is_matlab and name.lower() not in _SAMPLE_NAMES:
-        raise InputError(
-            f"The variable {name} ({first}x{last}) is square, so its samples could be rows or "
-            "columns. Save it with samples as rows, under the name fea or X."
-        )
-    if n_labels not in (first, last):
-        raise InputError(f"{name} has the shape {shape}, but there are {n_labels} labels.")
-    return first != n_labels

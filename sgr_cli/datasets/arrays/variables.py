@@ -1,9 +1,10 @@
-"""The named arrays in a MATLAB or NumPy file."""
+"""The named arrays in a MATLAB, NumPy, IDX or libsvm file."""
 
 import math
 import struct
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +14,10 @@ from scipy import sparse
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import parsing
+from sgr_cli.datasets.kinds import format_of
+from sgr_cli.datasets.packing import is_packed, opened
 
+_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _HDF5_MARK = b"\x89HDF"
 # Of the MATLAB v5 format
 _HEADER_BYTES = 128
@@ -25,9 +29,12 @@ _COMPLEX_FLAG = 0x800
 
 def read_variables(path: Path) -> dict[str, Any]:
     """Arrays of numbers or text, and sparse matrices, by name. Others are empty arrays."""
-    readers = {".npy": _read_npy, ".npz": _read_npz}
+    readers = {"npy": _read_npy, "idx": _read_idx, "libsvm": _read_libsvm}
+    kind = format_of(path)
+    if is_packed(path) and kind not in readers:
+        raise InputError(f"{path} is packed. Unpack it first.")
     with parsing(path):
-        found = readers.get(path.suffix.lower(), _read_mat)(path)
+        found = readers.get(kind, _read_npz if kind == "npz" else _read_mat)(path)
     return {
         name: _dense_if_vector(array) if array.dtype.kind in "biufU" else np.empty(0)
         for name, array in found.items()
@@ -39,36 +46,65 @@ def _dense_if_vector(array: Any) -> Any:
     return array.toarray() if sparse.issparse(array) and array.shape[-1] == 1 else array
 
 
-def _check_size(name: str, shape: tuple[int, ...], item_bytes: int = 8) -> None:
-    limits.check_limit(f"values in {name}", math.prod(shape), limits.VALUES, "Use a subset.")
-    limits.check_memory(f"The variable {name}", item_bytes * math.prod(shape))
+def check_sizes(what: object, shapes: Iterable[tuple[int, ...]], item_bytes: int = 1) -> None:
+    """Refuse arrays that are too large together. Vectors, such as labels, do not count."""
+    sizes = [(math.prod(shape), shape) for shape in shapes]
+    count = sum(size for size, shape in sizes if size not in shape or size > limits.SPARSE_SIDE)
+    limits.check_limit(f"values in {what}", count, limits.VALUES, "Use a subset.")
+    limits.check_memory(str(what), item_bytes * sum(size for size, _ in sizes))
+
+
+def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    npy = np.lib.format
+    is_first_version = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(file)
 
 
 def _read_array(file: IO[bytes], name: str, path: Path) -> np.ndarray:
-    npy = np.lib.format
-    is_first_version = npy.read_magic(file) == (1, 0)
-    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-    shape, _, dtype = read_header(file)
-    _check_size(name, shape, dtype.itemsize)
+    shape, _, dtype = _read_header(file)
+    check_sizes(path, [shape], dtype.itemsize)
     if dtype.hasobject:
         raise InputError(
             f"{name} in {path} holds pickled objects, which are never loaded. "
             f"Save it as numbers or as text: {name}.astype(str)."
         )
     file.seek(0)
-    array = npy.read_array(file, allow_pickle=False)
+    array = np.lib.format.read_array(file, allow_pickle=False)
     return np.char.decode(array) if array.dtype.kind == "S" else array
 
 
 def _read_npy(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
+    with opened(path) as file:
         return {"X": _read_array(file, "X", path)}
+
+
+def _read_idx(path: Path) -> dict[str, Any]:
+    """MNIST's format: two zeros, the type, the number of sizes, the sizes, and the values."""
+    with opened(path) as file:
+        _, _, code, n_sizes = file.read(4)
+        shape, dtype = struct.unpack(f">{n_sizes}I", file.read(4 * n_sizes)), _IDX_TYPES[code]
+        check_sizes(path, [shape], np.dtype(dtype).itemsize)
+        array = np.empty(shape, dtype)
+        if file.readinto(array.data.cast("B")) < array.nbytes:  # type: ignore[attr-defined]
+            raise EOFError("it ends early")
+    return {"X": array}
+
+
+def _read_libsvm(path: Path) -> dict[str, Any]:
+    from sklearn.datasets import load_svmlight_file  # which takes a second to import
+
+    with opened(path) as file:
+        samples, labels = load_svmlight_file(file, zero_based=True)
+    return {"X": _checked(samples), "y": labels}
 
 
 def _read_npz(path: Path) -> dict[str, Any]:
     arrays = {}
     with zipfile.ZipFile(path) as archive:
-        for member in archive.namelist():
+        headers = {x: _read_header(archive.open(x))[0] for x in archive.namelist()}
+        if "format.npy" not in headers:
+            check_sizes(path, headers.values())
+        for member in headers:
             name = member.removesuffix(".npy")
             with archive.open(member) as file:
                 arrays[name] = _read_array(file, name, path)
@@ -92,13 +128,18 @@ def _read_mat(path: Path) -> dict[str, Any]:
         start = file.read(516)
     if _HDF5_MARK in (start[:4], start[512:]):
         return _read_hdf5(path)
-    for name, shape, kind in io.whosmat(path):
-        if kind not in ("sparse", "logical"):  # a logical matrix may be sparse too
-            _check_size(name, shape)
+    found, pieces = [], [("", path)]
     if io.matlab.matfile_version(path)[0] == 1:
         _check_layout(path.read_bytes())
+        with path.open("rb") as file:
+            pieces = io.matlab.varmats_from_mat(file)
+    while pieces:
+        with suppress(TypeError):  # which SciPy raises for an object, such as a string or a table
+            found += io.whosmat(pieces.pop(0)[1])
+    dense = [shape for _, shape, kind in found if kind not in ("sparse", "logical")]
+    check_sizes(path, dense, 8)  # a logical matrix may be sparse too
     arrays = {}
-    for name, value in io.loadmat(path).items():
+    for name, value in io.loadmat(path, variable_names=[x[0] for x in found]).items():
         if sparse.issparse(value):
             arrays[name] = _checked(value)
         elif isinstance(value, np.ndarray):
@@ -121,9 +162,10 @@ def _read_hdf5(path: Path) -> dict[str, Any]:
             parts = tuple(convert(node[name]).ravel() for name in ("data", "ir", "jc"))
             shape = int(node.attrs["MATLAB_sparse"]), len(parts[2]) - 1
             return _checked(sparse.csc_array(parts, shape=shape))
-        if not isinstance(node, h5py.Dataset):
+        if not isinstance(node, h5py.Dataset) or "MATLAB_object_decode" in node.attrs:
             return np.empty(0)
-        _check_size(node.name, node.shape)
+        if node.parent != file:
+            check_sizes(path, [node.shape], 8)
         array = np.asarray(node[()]).T
         if node.attrs.get("MATLAB_class") in (b"char", "char"):
             return np.array(["".join(map(chr, row)) for row in np.atleast_2d(array)])
@@ -135,6 +177,7 @@ def _read_hdf5(path: Path) -> dict[str, Any]:
         return array
 
     with h5py.File(path, "r") as file:
+        check_sizes(path, (x.shape for x in file.values() if isinstance(x, h5py.Dataset)), 8)
         return {str(name): convert(x) for name, x in file.items()}
 
 

@@ -1,4 +1,4 @@
-"""Weka's ARFF, dense or sparse."""
+"""Weka's ARFF, dense or sparse, and KEEL's variant of it."""
 
 import re
 from typing import Any
@@ -8,24 +8,27 @@ import numpy as np
 import pyarrow as pa
 
 from sgr_cli.common import limits
+from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import parsing
 from sgr_cli.datasets.formats.table import Request, Table
 from sgr_cli.datasets.formats.text import encoding_notices, lines, read_text
 from sgr_cli.datasets.formats.values import column_of
 
-# The library knows no dates, so they are read as text.
-_DATE = re.compile(r"""(?i)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*""")
+_ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\w*)(.*)""")
+_USE = re.compile(r"(?im)^\s*@(input|output)s?\s+(.*\S)")
+# The library knows no dates, and cuts the decimals off an integer, which Weka does not.
+_TYPES = {"date": "string", "integer": "real"}
 
 
 class ArffTable(Table):
     def place(self, row: int) -> str:
-        return f"instance {row + 1}"
+        return f"instance {self.rows[row] + 1}"
 
 
-def read_arff(request: Request) -> Table:
+def read(request: Request) -> Table:
     path = request.path
     text, codec = read_text(path, request.encoding)
-    source = [_DATE.sub(r"\1string", line.replace("\t", " ").strip()) for line in lines(text)]
+    source = [_plain(line.replace("\t", " ").strip()) for line in lines(text)]
     with parsing(path):
         content = arff.load(iter(source), return_type=arff.DENSE_GEN)
         header = [name.strip() for name, _ in content["attributes"]]
@@ -37,9 +40,26 @@ def read_arff(request: Request) -> Table:
     ]
     notices = encoding_notices(path, codec, request.encoding)
     table = ArffTable(path, header, columns, np.arange(len(rows)), notices, encoding=codec)
-    named = [name for name in ("label", "class") if table.find(name) is not None]
+    uses = {use.lower(): re.split(r"\s*,\s*", names) for use, names in _USE.findall(text)}
+    outputs = uses.get("output", [])
+    if len(outputs) > 1 and request.expected.isdisjoint(map(str.casefold, outputs)):
+        raise InputError(f"{path} has several outputs: {listing(outputs)}. Name one with --label.")
+    named = [name for name in (*outputs, "label", "class") if table.find(name) is not None]
     table.label = named[0] if named else header[-1]
+    inputs = set(map(table.find, uses.get("input", [])))
+    if inputs and None not in inputs:
+        table.unused = [name for at, name in enumerate(header) if at not in inputs]
     return table
+
+
+def _plain(line: str) -> str:
+    """As the library reads it. KEEL adds ranges, a mark for blanks, @inputs and @outputs."""
+    if not line.startswith("@"):
+        return line.replace("<null>", "?")
+    if found := _ATTRIBUTE.match(line):
+        name, kind, rest = found.groups()
+        return f"@attribute {name} {_TYPES.get(kind.lower(), kind) or rest}"
+    return "" if _USE.match(line) else line
 
 
 def _column(cells: list[Any], is_nominal: bool) -> pa.ChunkedArray:

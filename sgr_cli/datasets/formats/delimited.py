@@ -19,9 +19,10 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import escape_cell
 from sgr_cli.datasets.formats.dialects import Dialect, detect_dialect
 from sgr_cli.datasets.formats.grid import TOP_ROWS, filled_rows, first_row, keep_samples
-from sgr_cli.datasets.formats.table import Edits, Request, Table, key
+from sgr_cli.datasets.formats.table import Edits, Request, Table
 from sgr_cli.datasets.formats.text import encoded_like, encoding_notices, lines, read_text
 from sgr_cli.datasets.formats.values import TEXT, trimmed
+from sgr_cli.datasets.spelling import key
 
 _END = "\0"  # a row that is added at the end. If it is missing, a quote was left open
 _BLOCK_BYTES = 2**22  # Arrow refuses a longer row
@@ -38,7 +39,6 @@ class _Row(NamedTuple):
 
 @dataclass(eq=False, kw_only=True)
 class DelimitedTable(Table):
-    can_rewrite = True
     dialect: Dialect
 
     def place(self, row: int) -> str:
@@ -72,7 +72,7 @@ class DelimitedTable(Table):
         return encoded_like("".join(pieces), self.path, codec)
 
 
-def read_delimited(request: Request) -> Table:
+def read(request: Request) -> Table:
     path = request.path
     text, codec = read_text(path, request.encoding)
     text = text.replace(_END, "\ufffd")
@@ -146,10 +146,11 @@ def _columns(
 
 def _parsed(body: str, dialect: Dialect, width: int) -> list[pa.ChunkedArray]:
     content = body.encode() + (dialect.delimiter * (width - 1) + _END).encode()
+    names = list(map(str, range(width)))
     cells = pyarrow.csv.read_csv(
         pa.py_buffer(content),
         pyarrow.csv.ReadOptions(
-            column_names=list(map(str, range(width))),
+            column_names=names,
             block_size=_BLOCK_BYTES,
             use_threads=False,
         ),
@@ -159,7 +160,7 @@ def _parsed(body: str, dialect: Dialect, width: int) -> list[pa.ChunkedArray]:
             newlines_in_values=True,
             ignore_empty_lines=False,
         ),
-        pyarrow.csv.ConvertOptions(default_column_type=TEXT, check_utf8=False),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
     ).columns
     del content
     if cells[-1][-1].as_py() != _END:

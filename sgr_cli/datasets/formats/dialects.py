@@ -11,8 +11,9 @@ from typing import Any
 
 from sgr_cli.common import limits
 from sgr_cli.datasets.formats.grid import TOP_ROWS
-from sgr_cli.datasets.formats.table import NUMBER, Request, key
+from sgr_cli.datasets.formats.table import NUMBER, Request
 from sgr_cli.datasets.formats.text import lines
+from sgr_cli.datasets.spelling import key
 
 _DELIMITERS = "\t;|,"
 _SPACES = " "  # any run of them

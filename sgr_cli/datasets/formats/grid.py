@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.formats.table import NUMBER, Request, Table, key
+from sgr_cli.datasets.formats.table import NUMBER, Request, Table
 from sgr_cli.datasets.formats.values import TEXT, as_text
+from sgr_cli.datasets.spelling import key
 
 TOP_ROWS = 30  # in which the header is looked for
 _TOTAL = re.compile(r"(grand )?(total(s|e|es)?|totaal|sum|summe|suma|gesamt(ergebnis)?|合[计計]):?")

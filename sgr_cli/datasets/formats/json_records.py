@@ -30,15 +30,15 @@ Record = dict[str, Any]
 
 @dataclass(eq=False, kw_only=True)
 class JsonTable(Table):
-    can_rewrite = True
     names: list[str]  # the columns' keys, as the file has them
     spans: np.ndarray  # where each record starts and ends in the text
     is_list: bool
 
     def place(self, row: int) -> str:
         if self.is_list:
-            return f"record {row + 1}"
-        return f"line {_line(read_text(self.path, self.encoding)[0], self.spans[row, 0])}"
+            return f"record {self.rows[row] + 1}"
+        text = read_text(self.path, self.encoding)[0]
+        return f"line {_line(text, self.spans[self.rows[row], 0])}"
 
     def _edited(self, edits: Edits) -> bytes:
         text, codec = read_text(self.path, self.encoding)
@@ -80,7 +80,7 @@ class JsonTable(Table):
             yield start, end, ""
 
 
-def read_json(request: Request) -> Table:
+def read(request: Request) -> Table:
     path = request.path
     text, codec = read_text(path, request.encoding)
     limits.check_memory("The table", 8 * len(text))

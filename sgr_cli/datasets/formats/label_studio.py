@@ -1,22 +1,30 @@
 """Label Studio's JSON export: tasks, each with its data and with what annotators chose."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.formats.table import Request, key
+from sgr_cli.datasets.formats.table import Request
+from sgr_cli.datasets.kinds import conversion
+from sgr_cli.datasets.spelling import key
 
 Task = dict[str, Any]
+_AS_CHOICES = (
+    "import sys, json; json.dump(json.load(open(sys.argv[1], 'rb'), object_hook=lambda d: "
+    "dict(choices=['/'.join(x) for x in d['taxonomy']]) if list(d) == ['taxonomy'] else d), "
+    "open('converted.json', 'w'))"
+)
 
 
 class _Vote(NamedTuple):
     question: str
     row: int
     annotator: str
-    label: str
+    label: str | None  # None for a path in a taxonomy
+    updated_at: str
+    ground_truth: bool
 
 
 def is_export(records: list[Task]) -> bool:
@@ -24,8 +32,8 @@ def is_export(records: list[Task]) -> bool:
     return has_data and any(isinstance(task.get("annotations"), list) for task in records)
 
 
-def flattened(tasks: list[Task], request: Request) -> tuple[list[Task], str, pd.DataFrame | None]:
-    """A record for each task, the name of their majority label, and any votes."""
+def flattened(tasks: list[Task], request: Request) -> tuple[list[Task], str, pd.DataFrame]:
+    """A record for each task, the name of the empty column for its label, and the votes."""
     try:
         found = [vote for row, task in enumerate(tasks) for vote in _votes(row, task)]
     except (AttributeError, TypeError) as error:
@@ -33,21 +41,19 @@ def flattened(tasks: list[Task], request: Request) -> tuple[list[Task], str, pd.
             f"The annotations in {request.path} are not as Label Studio exports them."
         ) from error
     question = _question(list(dict.fromkeys(vote.question for vote in found)), request)
+    votes = pd.DataFrame([x for x in found if x.question == question], columns=_Vote._fields)
+    if votes["label"].isna().any():
+        raise InputError(
+            f"The labels of {request.path} are a taxonomy, which is unsupported. To make a class "
+            f"of each path, convert it with:\n{conversion(_AS_CHOICES, request.path)}"
+        )
     label = question if key(question) in request.expected else "label"
-    # An annotator who answered twice has changed their mind.
-    votes = {(x.row, x.annotator): x for x in found if x.question == question}.values()
-    counts = [Counter[str]() for _ in tasks]
-    for vote in votes:
-        counts[vote.row][vote.label] += 1
-
     records = []
-    for task, count in zip(tasks, counts, strict=True):
-        own = {"id": task.get("id"), label: max(count, key=count.__getitem__, default="")}
+    for task in tasks:
+        own = {"id": task.get("id"), label: ""}
         data = {f"data.{name}" if name in own else name: x for name, x in task["data"].items()}
         records.append({"id": None} | data | own)
-    if all(count.total() < 2 for count in counts):  # then they are plain labels
-        return records, label, None
-    return records, label, pd.DataFrame(votes, columns=_Vote._fields).drop(columns="question")
+    return records, label, votes.drop(columns="question")
 
 
 def _votes(row: int, task: Task) -> Iterator[_Vote]:
@@ -57,10 +63,13 @@ def _votes(row: int, task: Task) -> Iterator[_Vote]:
         who = annotation.get("completed_by") or f"annotation {number}"
         if isinstance(who, dict):
             who = who.get("email") or who.get("id")
+        time = str(annotation.get("updated_at") or annotation.get("created_at") or "")
+        is_final = annotation.get("ground_truth") is True
         for result in annotation.get("result") or []:
-            if choices := (result.get("value") or {}).get("choices"):
-                label = ";".join(sorted(str(choice).strip() for choice in choices))
-                yield _Vote(str(result.get("from_name", "label")), row, str(who), label)
+            value, question = result.get("value") or {}, str(result.get("from_name", "label"))
+            label = ";".join(sorted(str(choice).strip() for choice in value.get("choices") or ()))
+            if label or value.get("taxonomy"):
+                yield _Vote(question, row, str(who), label or None, time, is_final)
 
 
 def _question(questions: list[str], request: Request) -> str:

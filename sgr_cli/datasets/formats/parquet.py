@@ -3,10 +3,11 @@
 import io
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,26 +15,33 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sgr_cli.common import limits
-from sgr_cli.common.errors import InputError, first_line
+from sgr_cli.common.errors import InputError, first_line, listing
 from sgr_cli.common.files import parsing
-from sgr_cli.datasets.formats.table import Edits, Request, Table
+from sgr_cli.datasets.formats.table import Edits, Table
 from sgr_cli.datasets.formats.values import TEXT, as_text, is_list, is_nested, is_string, tidied
+from sgr_cli.datasets.packing import is_packed, unpacked
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 _BATCH_ROWS = 256
 
 
+class _Shard(NamedTuple):
+    path: Path
+    data: pa.Table
+    texts: list[str]  # the columns of text, which are still dictionaries
+
+
 @dataclass(eq=False, kw_only=True)
 class ParquetTable(Table):
-    can_rewrite = True
     names: list[str]  # of the columns, as the file has them
+    is_shard: bool
 
     def _edited(self, edits: Edits) -> bytes:
-        about = pq.read_metadata(self.path)
+        about = pq.read_metadata(_source(self.path))
         data = _read_exactly(self.path, about)
         name = self.names[edits.column]
         if edits.dropped or name not in data.column_names:
-            data = _with_stored_index(data)
+            data = _with_stored_index(data, self.is_shard)
         position = data.column_names.index(name)
         if edits.labels:
             data = data.set_column(position, data.field(name), self._relabelled(data[name], edits))
@@ -65,7 +73,7 @@ class ParquetTable(Table):
             places = {x: at for at, x in enumerate(as_text(values).to_pylist())} | places
         new = sorted(set(edits.labels.values()) - set(places))
         places |= {label: len(values) + number for number, label in enumerate(new)}
-        values = pa.concat_arrays([values, *(self._typed(x, values.type) for x in new)])
+        values = pa.concat_arrays([values, *(self._typed(x, values.type, edits) for x in new)])
         picks[list(edits.labels)] = [places[label] for label in edits.labels.values()]
         if not is_coded:
             return values.take(picks).cast(kind)
@@ -74,8 +82,15 @@ class ParquetTable(Table):
         indices = pa.array(picks, kind.index_type, mask=picks < 0)
         return pa.DictionaryArray.from_arrays(indices, values, ordered=kind.ordered)
 
-    def _typed(self, label: str, kind: pa.DataType) -> pa.Array:
+    def _typed(self, label: str, kind: pa.DataType, edits: Edits) -> pa.Array:
         """A new class in the labels' type, if it then reads back as itself."""
+        if names := self.class_names.get(self.header[edits.column]):
+            if label in names:
+                return pa.array([names.index(label)], kind)
+            raise InputError(
+                f"The schema of {self.path} lists its classes, and {label!r} is none of them: "
+                f"{listing(names)}. Use one of these, or save the column as text."
+            )
         try:
             value = pa.array([[label] if is_list(kind) else label]).cast(kind)
         except pa.ArrowException:
@@ -88,17 +103,58 @@ class ParquetTable(Table):
         return value
 
 
-def read_parquet(request: Request) -> Table:
-    path = request.path
-    with parsing(path):
-        data = _with_stored_index(_read_within_limits(path))
-        levels = [x for x in _pandas_notes(data).get("index_columns", []) if x in data.column_names]
-        names = [*levels, *(name for name in data.column_names if name not in levels)]
-        stored = dict(zip(data.column_names, data.columns, strict=True))
-        columns = [tidied(stored[name]) for name in names]
-    header = ["" if _UNNAMED_INDEX.fullmatch(name) else name.strip() for name in names]
-    index = 0 if len(levels) == 1 and _are_ids(columns[0]) else None
-    return ParquetTable(path, header, columns, np.arange(len(data)), index=index, names=names)
+def read_shards(files: list[Path], source: Path) -> Iterator[Table]:
+    """A table for each file. Files with one schema are tidied at once, which is far quicker."""
+    is_shard = files != [source]
+    shards = _read_within_limits(files, source)
+    for _, run in groupby(shards, lambda x: (x.data.schema, x.texts, _class_names(x.data))):
+        paths, tables, texts = zip(*run, strict=True)
+        with parsing(paths[0]):
+            tables = tuple(_with_stored_index(data, is_shard) for data in tables)
+            data, classes = pa.concat_tables(tables), _class_names(tables[0])
+            index = _pandas_notes(data).get("index_columns", [])
+            levels = [name for name in index if name in data.column_names]
+            names = [*levels, *(name for name in data.column_names if name not in levels)]
+            stored = dict(zip(data.column_names, data.columns, strict=True))
+            stored |= {name: stored[name].cast(TEXT) for name in texts[0]}
+            stored |= {name: _named(stored[name], x, paths[0]) for name, x in classes.items()}
+            columns = [tidied(stored[name]) for name in names]
+        header = ["" if _UNNAMED_INDEX.fullmatch(name) else name.strip() for name in names]
+        has_ids, start = len(levels) == 1 and _are_ids(columns[0]), 0
+        for path, count in zip(paths, map(len, tables), strict=True):
+            yield ParquetTable(
+                path,
+                list(header),
+                [column.slice(start, count) for column in columns],
+                np.arange(count),
+                index=0 if has_ids else None,
+                class_names=classes,
+                names=names,
+                is_shard=is_shard,
+            )
+            start += count
+
+
+def _class_names(data: pa.Table) -> dict[str, list[str]]:
+    """Of each column that Hugging Face marks as a ClassLabel."""
+    notes = (data.schema.metadata or {}).get(b"huggingface", b"")
+    if b"ClassLabel" not in notes:
+        return {}
+    return {
+        name: list(map(str, about["names"]))
+        for name, about in json.loads(notes)["info"]["features"].items()
+        if isinstance(about, dict) and about.get("names") and name in data.column_names
+        if pa.types.is_integer(data.schema.field(name).type)
+    }
+
+
+def _named(codes: pa.ChunkedArray, names: list[str], path: Path) -> pa.ChunkedArray:
+    """A negative code is no label."""
+    positions = codes.cast(pa.int64()).fill_null(-1).to_numpy()
+    if positions.max(initial=0) >= len(names):
+        raise InputError(f"{path} has the class {positions.max()}, and its schema names fewer.")
+    indices = pa.array(positions, mask=positions < 0)
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(indices, pa.array(names, TEXT))])
 
 
 def _are_ids(column: pa.ChunkedArray) -> bool:
@@ -106,44 +162,62 @@ def _are_ids(column: pa.ChunkedArray) -> bool:
     return is_plain and len(column.unique()) == len(column)
 
 
-def _read_within_limits(path: Path) -> pa.Table:
-    about = pq.read_metadata(path)
-    groups = [about.row_group(number) for number in range(about.num_row_groups)]
-    limits.check_data_size(about.num_rows, about.num_columns)
-    values = sum(x.column(i).num_values for x in groups for i in range(about.num_columns))
-    limits.check_limit(f"values in {path}", values, limits.VALUES, "Use a subset.")
+def _source(path: Path) -> Path | pa.BufferReader:
+    return pa.BufferReader(unpacked(path)) if is_packed(path) else path
+
+
+def _read_within_limits(files: list[Path], source: Path) -> list[_Shard]:
+    """Text and bytes that repeat are stored once, so they can be far larger when spelt out.
+
+    Text is measured before that, and the rest as it comes.
+    """
 
     def check_bytes(count: float) -> None:
-        limits.check_limit(f"bytes in {path}, unpacked", count, limits.PARQUET_BYTES, "Use less.")
-        limits.check_memory(str(path), count)
+        limits.check_limit(f"bytes in {source}, unpacked", count, limits.PARQUET_BYTES, "Use less.")
 
-    check_bytes(sum(group.total_byte_size for group in groups))
-    schema = pq.read_schema(path)
-    if len(set(schema.names)) < len(schema):
-        raise InputError(f"{path} has two columns of one name. Rename one.")
-    # Text and bytes that repeat are stored once, so they can be far larger when spelt out. Text
-    # is measured before that, and the rest as it comes.
-    texts = [field.name for field in schema if is_string(field.type)]
-    bulky = [
-        x.name for x in schema if is_nested(x.type) and re.search("string|binary", str(x.type))
-    ]
-    with pq.ParquetFile(path, read_dictionary=texts, coerce_int96_timestamp_unit="us") as file:
-        data = file.read([name for name in schema.names if name not in bulky])
-        size, batches = sum(_spelt_size(data[name]) for name in texts), []
-        check_bytes(size)
-        if bulky:
-            for batch in file.iter_batches(_BATCH_ROWS, columns=bulky):
-                size += batch.nbytes
-                limits.check_limit(
-                    f"bytes in {path}, unpacked", size, limits.PARQUET_BYTES, "Use less."
-                )
-                batches.append(batch)
-    columns = dict(zip(data.column_names, data.columns, strict=True))
-    columns |= {name: columns[name].cast(TEXT) for name in texts}
-    for name in bulky:
-        chunks = [batch[name] for batch in batches]
-        columns[name] = pa.chunked_array(chunks, None if chunks else schema.field(name).type)
-    return pa.table({name: columns[name] for name in schema.names}, metadata=schema.metadata)
+    abouts = {}
+    for path in files:
+        with parsing(path):
+            abouts[path] = pq.read_metadata(_source(path))
+    groups = [x.row_group(number) for x in abouts.values() for number in range(x.num_row_groups)]
+    width, size = max(x.num_columns for x in abouts.values()), 0
+    limits.check_data_size(sum(group.num_rows for group in groups), width)
+    values = sum(x.column(i).num_values for x in groups for i in range(x.num_columns))
+    limits.check_limit(f"values in {source}", values, limits.VALUES, "Use a subset.")
+    check_bytes(stored := sum(group.total_byte_size for group in groups))
+    limits.check_memory(str(source), stored)
+
+    shards = []
+    for path, about in abouts.items():
+        with parsing(path):
+            schema = about.schema.to_arrow_schema()
+            if len(set(schema.names)) < len(schema):
+                raise InputError(f"{path} has two columns of one name. Rename one.")
+            texts, bulky = _columns_to_measure(schema)
+            options = {"read_dictionary": texts, "coerce_int96_timestamp_unit": "us"}
+            with pq.ParquetFile(_source(path), metadata=about, **options) as file:
+                data = file.read([x for x in schema.names if x not in bulky] if bulky else None)
+                size += sum(_spelt_size(data[name]) for name in texts)
+                check_bytes(size)
+                batches = []
+                for batch in file.iter_batches(_BATCH_ROWS, columns=bulky) if bulky else ():
+                    check_bytes(size := size + batch.nbytes)
+                    batches.append(batch)
+            for name in bulky:
+                kind = None if batches else schema.field(name).type
+                column = pa.chunked_array([batch[name] for batch in batches], kind)
+                data = data.add_column(schema.names.index(name), name, column)
+            shards.append(_Shard(path, data.replace_schema_metadata(about.metadata), texts))
+    limits.check_memory(str(source), size)
+    return shards
+
+
+def _columns_to_measure(schema: pa.Schema) -> tuple[list[str], list[str]]:
+    """Those of text, and those that hold bytes or nest text."""
+    kinds = dict(zip(schema.names, map(str, schema.types), strict=True))
+    texts = [x for x, kind in kinds.items() if re.fullmatch("(large_)?string(_view)?", kind)]
+    nesting = [x for x, kind in kinds.items() if "string" in kind or "binary" in kind]
+    return texts, [name for name in nesting if is_nested(schema.field(name).type)]
 
 
 def _spelt_size(column: pa.ChunkedArray) -> int:
@@ -157,15 +231,18 @@ def _pandas_notes(data: pa.Table) -> dict[str, Any]:
     return data.schema.pandas_metadata or {}
 
 
-def _with_stored_index(data: pa.Table) -> pa.Table:
-    """pandas saves consecutive ids as a note of their range. This makes a column of them."""
+def _with_stored_index(data: pa.Table, is_shard: bool) -> pa.Table:
+    """pandas saves consecutive ids as a note of their range. This makes a column of them.
+
+    A shard's range without a name only counts on from the last shard's.
+    """
     notes = _pandas_notes(data)
     match notes.get("index_columns"):
         case [{"name": name, "start": start, "stop": stop, "step": step}]:
             ids = range(start, stop, step)
         case _:
             return data
-    if len(ids) != len(data) or (name is None and ids == range(len(data))):
+    if len(ids) != len(data) or (name is None and (is_shard or ids == range(len(data)))):
         return data
     stored = "__index_level_0__" if name is None or name in data.column_names else str(name)
     types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
@@ -177,10 +254,10 @@ def _with_stored_index(data: pa.Table) -> pa.Table:
 
 def _read_exactly(path: Path, about: pq.FileMetaData) -> pa.Table:
     """Spark's INT96 times reach further than Arrow's nanoseconds, and finer than microseconds."""
-    with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
+    with pq.ParquetFile(_source(path), coerce_int96_timestamp_unit="us") as file:
         data = file.read()
     for name in {x.path for x in about.schema if x.physical_type == "INT96"} & {*data.column_names}:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(_source(path)) as file:
             fine = file.read([name])[name]
         coarse = pc.floor_temporal(fine, unit="microsecond")
         fits = pc.equal(coarse.cast(data[name].type, safe=False), data[name])

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple, TypeVar
 
@@ -14,15 +15,20 @@ import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.formats.values import as_text, has_text, is_nested
+from sgr_cli.datasets.kinds import conversion, ending_of, format_of
+from sgr_cli.datasets.packing import is_packed, packed_like
+from sgr_cli.datasets.spelling import key, number_pattern
 
-NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+NUMBER = re.compile(rf"{number_pattern()}[\d.,]*")  # also with thousands, or a date with dots
+_OBJECT = r"""^\[?\{['"](?!choices)\w+['"]:"""  # as JSON or Python writes one
+_FIRST_VALUES = (
+    "import sys, yaml, pandas as pd; p = sys.argv[1]; d = pd.read_{}; c = {!r}; "
+    "d[c] = d[c].map(lambda x: yaml.safe_load(x) if isinstance(x, str) else x)"
+    ".map(lambda x: x if x is None or isinstance(x, (dict, float)) else next(iter(x), None))"
+    ".str.get('FIELD'); d.to_parquet('converted.parquet')"
+)
 _EXAMPLES = 25  # cells of a class, among which its usual spelling is found
 Spelling = TypeVar("Spelling")
-
-
-def key(name: str) -> str:
-    """Columns are known by name, whatever its letter case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 class Stamp(NamedTuple):
@@ -71,7 +77,7 @@ class Table:
     the file gives it, and its empty cells are null. A dictionary holds declared categories.
     """
 
-    can_rewrite: ClassVar[bool] = False
+    is_folder: ClassVar[bool] = False
 
     path: Path
     header: list[str]  # "" for a column without a name
@@ -81,6 +87,9 @@ class Table:
     label: str = "label"  # the column of labels, unless the user names another
     index: int | None = None  # the column that the file marks as the names of its rows
     votes: pd.DataFrame | None = None  # with the columns row, annotator and label
+    splits: np.ndarray | None = None  # of each row, as the name of its file says
+    unused: list[str] = field(default_factory=list)  # columns that the format marks as no features
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # of columns that store codes
     delimiter: str | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -94,10 +103,27 @@ class Table:
         return [self.path] if self.stamp else []
 
     @property
-    def ending(self) -> str:
-        return self.path.suffix.lower()
+    def is_packed(self) -> bool:
+        return not self.is_folder and is_packed(self.path)
 
-    is_packed = is_folder = False
+    @property
+    def ending(self) -> str:
+        """Such as .csv, .csv.gz or .zip, and "" for a folder."""
+        endings = [] if self.is_folder else self.path.suffixes[-1 - self.is_packed :]
+        return "".join(endings[-1:] if endings[-1:] == [".zip"] else endings).lower()
+
+    @property
+    def can_rewrite(self) -> bool:
+        """Whether its format can be edited, and it has a row for each sample."""
+        return self.votes is None and type(self)._edited is not Table._edited
+
+    @cached_property
+    def largest_split(self) -> int:
+        return len(self) if self.splits is None else max(Counter(self.splits.tolist()).values())
+
+    def folder_of(self, row: int) -> Path:
+        """Where the paths in a row start."""
+        return self.path.parent
 
     def find(self, name: str | None) -> int | None:
         """The position of the column with this very name, or else with it in another case."""
@@ -123,9 +149,12 @@ class Table:
         """Whether the column holds lists, objects or bytes."""
         return is_nested(self.columns[position].type)
 
+    def has_text(self, position: int) -> bool:
+        return has_text(self.columns[position].type)
+
     def text(self, position: int) -> pa.Array:
         """Each cell as text, with "" for an empty one and semicolons between a list's items."""
-        if not has_text(self.columns[position].type):
+        if not self.has_text(position):
             raise InputError(
                 f"The column {self.header[position]!r} of {self.path} holds objects or bytes. "
                 "Give each value a column of its own, or leave it out with --drop."
@@ -137,15 +166,32 @@ class Table:
         distinct = [unicodedata.normalize("NFC", cell) for cell in coded.dictionary.to_pylist()]
         return np.array(distinct, object)[coded.indices.to_numpy()].tolist()
 
+    def labels(self, position: int) -> list[str]:
+        """The cells of a column of labels."""
+        cells = self.strings(position) if self.has_text(position) else None
+        if cells is not None and not any(re.match(_OBJECT, cell) for cell in set(cells[:1000])):
+            return cells
+        file, name = self.files[-1] if self.files else self.path, self.header[position]
+        lined = "json(p, lines=True)" if ending_of(file) != ".json" else "json(p)"
+        reader = {"parquet": "parquet(p)", "json_records": lined}.get(format_of(file), "csv(p)")
+        command = conversion(_FIRST_VALUES.format(reader, re.sub(r'[$`"]', "?", name)), file)
+        raise InputError(
+            f"The labels of {self.path} are objects, which are unsupported. To take each "
+            f"sample's first, put the field that holds its class for FIELD in:\n{command}"
+        )
+
     def place(self, row: int) -> str:
         """Where a person finds the row."""
         return f"row {self.rows[row] + 1}"
 
-    def rewritten(self, column: int, labels: Mapping[int, str], dropped: Collection[int]) -> bytes:
+    def rewritten(
+        self, column: int | None, labels: Mapping[int, str], dropped: Collection[int]
+    ) -> bytes:
         """The file's content, with new labels for some rows and without others."""
         if stamp_of(self.path) != self.stamp:
             raise InputError(f"{self.path} has changed since it was read. Run the command again.")
-        coded = self.text(column).dictionary_encode()
+        cells = pa.repeat("", len(self)) if column is None else self.text(column)
+        coded = cells.dictionary_encode()
         classes = [unicodedata.normalize("NFC", x) for x in coded.dictionary.to_pylist()]
         codes, gone = coded.indices.to_numpy(), set(dropped)
         changes = {
@@ -160,7 +206,8 @@ class Table:
             examples[classes[codes[row]]].append(int(self.rows[row]))
         examples.pop("", None)
         gone = set(self.rows[list(gone)].tolist())
-        return self._edited(Edits(column, changes, gone, dict(examples)))
+        edits = Edits(column or 0, changes, gone, dict(examples))
+        return packed_like(self._edited(edits), self.path)
 
     def _edited(self, edits: Edits) -> bytes:
         raise NotImplementedError

@@ -1,5 +1,6 @@
 """Excel workbooks. Calamine reads a sheet, and a fix edits its XML in place."""
 
+import io
 import re
 import zipfile
 from dataclasses import dataclass
@@ -15,32 +16,43 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing, suggest
 from sgr_cli.common.files import parsing
 from sgr_cli.datasets.formats.grid import TOP_ROWS, filled_rows, first_row, keep_samples
-from sgr_cli.datasets.formats.table import Edits, Request, Table, key
+from sgr_cli.datasets.formats.table import Edits, Request, Table
 from sgr_cli.datasets.formats.values import column_of, spelt
 from sgr_cli.datasets.formats.workbook_editing import edited_workbook
 from sgr_cli.datasets.formats.xlsx import column_letters, column_number, sheet_part
+from sgr_cli.datasets.packing import unpacked
+from sgr_cli.datasets.spelling import key
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+_UNSAVED_FORMULA = re.compile(
+    rb'<(?:\w+:)?c (?![^>]*t="str")[^>]*?\br="([A-Z]+)[^>]*>\s*<(?:\w+:)?f\b[^>]*'
+    rb"(?:/>|>[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v\s*(?:/>|></)|</)"
+)
 _ALONGSIDE = 0.8  # of the table's rows that a block of columns must fill to be part of it
 
 
 @dataclass(eq=False, kw_only=True)
 class WorkbookTable(Table):
-    can_rewrite = True
     places: list[int]  # of the columns in the sheet
 
     def _edited(self, edits: Edits) -> bytes:
         return edited_workbook(self, self.places, edits)
 
 
-def read_workbook(request: Request) -> Table:
-    path, notices = request.path, list[str]()
-    with parsing(path), zipfile.ZipFile(path) as archive:
-        _check_size(archive, path)
-        with CalamineWorkbook.from_path(path) as book:
+def read(request: Request) -> Table:
+    path, notices, content = request.path, list[str](), unpacked(request.path)
+    with parsing(path), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             sheet = _chosen_sheet(book, request, notices)
-        if errors := archive.read(sheet_part(archive.read, sheet.name)).count(b' t="e"'):
+        xml = archive.read(sheet_part(archive.read, sheet.name))
+        if errors := xml.count(b' t="e"'):
             notices.append(f"Cells of {path} with errors such as #DIV/0! are blanks: {errors:,}.")
+        if re.search(rb"[<:]f[ >]", xml) and (unsaved := _UNSAVED_FORMULA.findall(xml)):
+            notices.append(
+                f"The formulas in column {listing(x.decode() for x in dict.fromkeys(unsaved))} of "
+                f"{path} have no saved values, so they are blanks. To have them calculated, open "
+                "the file in a spreadsheet program and save it."
+            )
         rows = sheet.to_python(skip_empty_area=False)
 
     top = _top(rows)
@@ -66,18 +78,25 @@ def read_workbook(request: Request) -> Table:
     return table
 
 
-def _check_size(archive: zipfile.ZipFile, path: Path) -> None:
+def check_size(files: list[Path], source: Path) -> None:
     """A sheet is held as a full rectangle, so one far-off cell can ask for terabytes."""
-    parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
-    size = sum(part.file_size for part in parts)
-    limits.check_limit(f"bytes in {path}, unpacked", size, limits.TABLE_BYTES, "Save as CSV.")
-    for part in parts:
-        last_rows = {cell[1]: cell[2] for cell in _FILLED_CELL.finditer(archive.read(part))}
-        if last_rows:
-            column = max(column_number(letters.decode()) for letters in last_rows)
-            height = max(map(int, last_rows.values()))
-            mend = f"A sheet reaches to {column_letters(column)}{height}. Delete any stray cells."
-            limits.check_limit(f"cells in {path}", (column + 1) * height, limits.SHEET_CELLS, mend)
+    size = 0
+    for path in files:
+        with parsing(path), zipfile.ZipFile(io.BytesIO(unpacked(path))) as archive:
+            parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
+            size += sum(part.file_size for part in parts)
+            what = f"bytes in {source}, unpacked"
+            limits.check_limit(what, size, limits.TABLE_BYTES, "Save as CSV.")
+            for part in parts:
+                _check_cells(archive.read(part), path)
+
+
+def _check_cells(xml: bytes, path: Path) -> None:
+    if last_rows := {cell[1]: cell[2] for cell in _FILLED_CELL.finditer(xml)}:
+        column = max(column_number(letters.decode()) for letters in last_rows)
+        height = max(map(int, last_rows.values()))
+        hint = f"A sheet reaches to {column_letters(column)}{height}. Delete any stray cells."
+        limits.check_limit(f"cells in {path}", (column + 1) * height, limits.SHEET_CELLS, hint)
 
 
 def _chosen_sheet(book: CalamineWorkbook, request: Request, notices: list[str]) -> CalamineSheet:
@@ -86,9 +105,9 @@ def _chosen_sheet(book: CalamineWorkbook, request: Request, notices: list[str]) 
         if name not in book.sheet_names:
             hint = suggest(name, book.sheet_names)
             raise InputError(f"{request.path} has no sheet {name!r}. {hint}")
-        return book.get_sheet_by_name(name)
+        return book.get_sheet_by_name(name, load_merged_cells=True)
     visible = [
-        book.get_sheet_by_name(about.name)
+        book.get_sheet_by_name(about.name, load_merged_cells=True)
         for about in book.sheets_metadata
         if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
     ]

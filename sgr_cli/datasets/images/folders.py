@@ -7,7 +7,6 @@ import unicodedata
 from pathlib import Path
 
 import numpy as np
-from natsort import natsorted
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
@@ -16,6 +15,7 @@ from sgr_cli.datasets.images.layouts import IMAGE_ENDING, labels_of, splits_of
 from sgr_cli.datasets.images.pictures import ImageFiles, UnreadableImage, check_image, is_image
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Origin
+from sgr_cli.datasets.parts import is_hidden
 
 _FORMATS = "a .csv, .tsv, .xlsx, .parquet, .json, .jsonl, .arff, .npy, .npz or .mat file"
 # Extended Yale B ships unlit and spoilt shots under these names.
@@ -23,13 +23,12 @@ _NOT_A_SAMPLE = re.compile(r"(_ambient\.pgm|\.bad|\.info)$", re.I)
 log = logging.getLogger(__name__)
 
 
-def read_images(source: Path, options: DataSection) -> Dataset:
-    """Read a folder of images, or one image. Their paths give their splits and classes."""
+def read_images(source: Path, found: list[Path], options: DataSection) -> Dataset:
+    """The images among the files `found`. Their paths give their splits and classes."""
     root = source if source.is_dir() else source.parent
-    found = _files_below(source) if source.is_dir() else [source]
     images: dict[str, Path] = {}
     skipped = []
-    for path in natsorted(found, key=lambda path: (path.parts, str(path))):
+    for path in found:
         name = _text(path.relative_to(root))
         if not _is_image(path, name):
             skipped.append(name)
@@ -65,41 +64,27 @@ def without_damaged(dataset: Dataset) -> Dataset:
     if len(errors) == len(dataset):
         raise errors[0]
     names = [dataset.names[row] for row in errors]
-    log.warning("Damaged images, %d in all, are left out: %s.", len(names), listing(names))
+    log.warning(
+        "Damaged images, or ones that Pillow cannot open, %d in all, are left out: %s.",
+        len(names),
+        listing(names),
+    )
     whole = dataset.subset(np.delete(np.arange(len(dataset)), list(errors)))
     return with_origin(whole, skipped=[*dataset.origin.skipped, *names])
 
 
 def _no_images(source: Path) -> InputError:
     if source.is_dir():
-        return InputError(f"{source} holds no images. Give a folder of them, or {_FORMATS}.")
+        return InputError(f"{source} holds no images or tables. Give some, or {_FORMATS}.")
     kind = f"the format {source.suffix}" if source.suffix else "a format"
     return InputError(f"{source} is in {kind} that sgr does not read. Give images, or {_FORMATS}.")
 
 
 def _is_image(path: Path, name: str) -> bool:
     """Whether it is meant as an image, though it may be damaged. False for clutter."""
-    hidden = any(part.startswith(".") or part == "__MACOSX" for part in name.split("/"))
-    if hidden or _NOT_A_SAMPLE.search(name) or (path.exists() and not path.is_file()):
+    if is_hidden(name) or _NOT_A_SAMPLE.search(name) or (path.exists() and not path.is_file()):
         return False
     return bool(IMAGE_ENDING.search(name)) or is_image(path)
-
-
-def _files_below(root: Path) -> list[Path]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    files: list[Path] = []
-    visited = set()
-    for folder, subfolders, names in os.walk(root, onerror=refuse, followlinks=True):
-        if Path(folder).resolve() in visited:  # a link back to a folder already read
-            subfolders.clear()
-            continue
-        visited.add(Path(folder).resolve())
-        subfolders.sort()
-        files += [Path(folder, name) for name in names]
-        limits.check_limit(f"files in {root}", len(files), 2 * limits.SAMPLES, "Use a subset.")
-    return files
 
 
 def _text(path: Path) -> str:

@@ -9,9 +9,9 @@ from pathlib import PurePosixPath
 from natsort import natsorted
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.dataset import SPLIT_NAMES
+from sgr_cli.datasets.spelling import split_in
 
-IMAGE_ENDING = re.compile(r"\.(png|jpe?g|gif|bmp|tiff?|p[bgpn]m|webp|heic|avif|jp2)$", re.I)
+IMAGE_ENDING = re.compile(r"\.(png|jpe?g|gif|bmp|tiff?|p[bgpn]m|webp|heic|avif|jp2|tga)$", re.I)
 log = logging.getLogger(__name__)
 
 
@@ -26,7 +26,7 @@ def splits_of(names: list[str]) -> list[str] | None:
     paths = _below_shared(list(map(PurePosixPath, names)))
     tops = [path.parts[0] for path in paths]
     folders = {path.parts[0] for path in paths if len(path.parts) > 1}
-    splits = {folder: split for folder in folders if (split := _split_named(folder))}
+    splits = {folder: split for folder in folders if (split := split_in(folder)[0])}
     others = natsorted(set(tops) - set(splits))
     holds_folders = any(len(path.parts) > 2 and path.parts[0] in splits for path in paths)
     if len(set(splits.values())) < (1 if holds_folders else 2) or len(folders) > 2 * len(splits):
@@ -56,13 +56,12 @@ def labels_of(names: list[str], splits: list[str] | None) -> list[str]:
     return [labels[row] for row in range(len(names))]
 
 
-def _split_named(folder: str) -> str | None:
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", folder).lower())
-    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
-
-
 def _labels_in_split(paths: list[PurePosixPath], known: set[str]) -> list[str]:
     """A test set often comes without labels, and then its files' names are no classes."""
+    in_folders = [path for path in paths if len(path.parts) > 1]
+    if 0 < len(in_folders) < len(paths):
+        log.warning("Images beside the class folders of a split are unlabelled.")
+        return [path.parts[0] if len(path.parts) > 1 else "" for path in paths]
     if not known or len({path.parent for path in paths}) > 1:
         return _labels(paths)
     if paths[0].parent.name in known:

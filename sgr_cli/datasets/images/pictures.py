@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,10 +15,11 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
 
-# Pillow knows more formats, but some of them claim any file, or start another program.
-_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "PPM", "WEBP")
+# Pillow's other formats are known only by a file's ending, since some of them claim any file.
+_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "PPM", "WEBP", "JPEG2000", "AVIF")
+_NO_PICTURES = ("EPS", "WMF", "MPEG", "HDF5", "BUFR", "GRIB")  # which need another program
 _LUMA = (0.299, 0.587, 0.114)  # as in Pillow's conversion to grey
-_WHITE_IS_ZERO = 0
+_WHITE_IS_ZERO, _SIGNED = 0, 2  # of the tags of a TIFF
 _END_OF_JPEG = b"\xff\xd9"
 
 
@@ -154,7 +155,7 @@ def opened(path: ImageFile) -> Iterator[Image.Image]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of odd metadata, and of a size that is refused below
-            with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
+            with path.open("rb") as file, Image.open(file, formats=_formats(path)) as image:
                 pixels = image.width * image.height
                 limits.check_limit(f"pixels in {path}", pixels, limits.IMAGE_PIXELS, "Shrink it.")
                 yield image
@@ -172,6 +173,11 @@ def opened(path: ImageFile) -> Iterator[Image.Image]:
         ) from error
 
 
+def _formats(path: ImageFile) -> list[str]:
+    named = Image.registered_extensions().get(Path(str(path)).suffix.lower())
+    return [x for x in (*_FORMATS, named) if x and x in Image.OPEN and x not in _NO_PICTURES]
+
+
 def _read(path: ImageFile) -> Image.Image | np.ndarray:
     """Upright and laid on white: an RGB image, or grey from 0 to 1 where 8 bits are too few."""
     with opened(path) as file:
@@ -181,16 +187,23 @@ def _read(path: ImageFile) -> Image.Image | np.ndarray:
         if image.mode == "F" or image.mode.startswith("I"):
             grey = np.asarray(image, float)
             if not np.isfinite(grey).all():
-                raise InputError(f"{path} holds NaN or infinity. Mend it or remove it.")
-            grey /= _white_of_floats(grey) if image.mode == "F" else 65535
-            # Pillow turns such a TIFF round only up to 8 bits.
+                raise InputError(f"{path} holds NaN or infinity. Correct it or remove it.")
             tags = getattr(file, "tag_v2", {})
+            grey = grey / _white_of_floats(grey) if image.mode == "F" else _of_integers(grey, tags)
+            # Pillow turns such a TIFF round only up to 8 bits.
             is_negative = tags.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO
             return 1 - grey if is_negative else grey
         if image.has_transparency_data:
             ground = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(ground, image.convert("RGBA"))
         return image.convert("RGB")
+
+
+def _of_integers(grey: np.ndarray, tags: Mapping[int, Any]) -> np.ndarray:
+    """From 0 to 1 over the range that a TIFF's tags state. Other formats have 16 bits."""
+    levels = 2 ** tags.get(ExifTags.Base.BitsPerSample, [16])[0]
+    is_signed = _SIGNED in tags.get(ExifTags.Base.SampleFormat, ())
+    return (grey + is_signed * levels // 2) % levels / (levels - 1)  # Pillow signs all 32 bits
 
 
 def _white_of_floats(grey: np.ndarray) -> float:

@@ -10,6 +10,7 @@ from natsort import natsort_key
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.spelling import is_number, without_zero_decimals
 
 BLANKS = frozenset({"", "NaN", "nan", "NAN", "NULL", "null", "#N/A", "<NA>", "NaT", "?"})
 # These may be real words, such as North America, or no treatment.
@@ -71,8 +72,8 @@ def is_unlabelled(labels: np.ndarray, marks: Collection[str] | None = None) -> n
     [False, False, False, True, True]
     """
     codes, kinds = pd.factorize(labels)
-    texts = [_without_zero_decimals(str(kind)) for kind in kinds]
-    stated = _usual_marks(set(texts)) if marks is None else set(map(_without_zero_decimals, marks))
+    texts = [without_zero_decimals(str(kind)) for kind in kinds]
+    stated = _usual_marks(set(texts)) if marks is None else set(map(without_zero_decimals, marks))
     return np.array([*(not text or text in stated for text in texts), True])[codes]
 
 
@@ -127,9 +128,9 @@ def spelt_as(labels: np.ndarray, model: np.ndarray) -> np.ndarray:
     pandas writes whole numbers with decimals in just those columns that have a blank.
     """
     known = dict.fromkeys(model.tolist())
-    spelling = {_without_zero_decimals(x): x for x in known}
+    spelling = {without_zero_decimals(x): x for x in known}
     kinds, codes = np.unique(labels, return_inverse=True)
-    texts = [x if x in known else spelling.get(_without_zero_decimals(x), x) for x in kinds]
+    texts = [x if x in known else spelling.get(without_zero_decimals(x), x) for x in kinds]
     return np.array(texts)[codes]
 
 
@@ -139,8 +140,8 @@ def are_measurements(classes: Sequence[object], sizes: np.ndarray) -> bool:
         return False
     if len(classes) > 0.9 * sizes.sum():
         return True
-    texts = [_without_zero_decimals(str(name)) for name in classes]
-    if not all(map(_is_number, texts)):
+    texts = [without_zero_decimals(str(name)) for name in classes]
+    if not all(map(is_number, texts)):
         return False
     is_thin = bool(np.mean(sizes == 1) > 0.2 and sizes.mean() < 5)
     if all(text.lstrip("+-").isdigit() for text in texts):
@@ -152,7 +153,7 @@ def warn_of_doubtful_marks(classes: np.ndarray) -> None:
     """Tell of classes that other people's data would mean as "no label"."""
     names = list(map(str, classes))
     doubtful = [name for name in names if name.lower() in _MAYBE_NO_LABEL]
-    if set(map(_without_zero_decimals, names)) == {"-1", "0", "1"}:
+    if set(map(without_zero_decimals, names)) == {"-1", "0", "1"}:
         doubtful = ["-1"]
     for name in doubtful:
         log.warning(
@@ -162,7 +163,7 @@ def warn_of_doubtful_marks(classes: np.ndarray) -> None:
 
 def possible_classes(marks: Iterable[object]) -> list[str]:
     """Those of the marks for "no label" that some data sets use for a class."""
-    return sorted(x for x in map(str, marks) if _without_zero_decimals(x) in ("-1", "?"))
+    return sorted(x for x in map(str, marks) if without_zero_decimals(x) in ("-1", "?"))
 
 
 def tell_of_missing(labels: np.ndarray, missing: np.ndarray, source: str) -> None:
@@ -179,7 +180,7 @@ def tell_of_missing(labels: np.ndarray, missing: np.ndarray, source: str) -> Non
 def _usual_marks(labels: set[str]) -> set[str]:
     marks = {label for label in labels if label in BLANKS or label.lower() in _NO_LABEL}
     words = labels - marks - BLANKS_AMONG_NUMBERS
-    if words and all(map(_is_number, words)):
+    if words and all(map(is_number, words)):
         marks |= BLANKS_AMONG_NUMBERS
     # -1 is a class in the codings -1, 1 and -1, 0, 1, and among other negative numbers.
     others = labels - marks - {"-1"}
@@ -191,14 +192,6 @@ def _usual_marks(labels: set[str]) -> set[str]:
 
 def _joined(labels: Iterable[object]) -> str:
     return ";".join(map(str, labels))
-
-
-def _is_number(text: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]\d+)?", text))
-
-
-def _without_zero_decimals(text: str) -> str:
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def _unwrapped(text: str) -> str:

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.dataset import FEATURE_ROLES, Dataset, groups_of, splits_of
+from sgr_cli.datasets.dataset import FEATURE_ROLES, Dataset, groups_of, splits_of, with_own_votes
 from sgr_cli.datasets.formats import Table, read_table
 from sgr_cli.datasets.labels import label_array
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Origin, Schema
+from sgr_cli.datasets.tables.annotations import NAME_THE_LABEL, by_sample
 from sgr_cli.datasets.tables.columns import Column
 from sgr_cli.datasets.tables.dates import read_dates
 from sgr_cli.datasets.tables.ids import names_from
@@ -24,15 +25,18 @@ from sgr_cli.datasets.tables.numbers import read_numbers
 from sgr_cli.datasets.tables.roles import Roles
 from sgr_cli.datasets.tables.vectors import read_vectors
 
-NAME_THE_LABEL = "Name the label column with --label or data.label."
 log = logging.getLogger(__name__)
 
 
-def open_table(path: Path, options: DataSection, schema: Schema) -> Table:
+def open_table(
+    path: Path, parts: dict[Path, str | None], options: DataSection, schema: Schema
+) -> Table:
     features = [name for name, role in schema.roles.items() if role in (*FEATURE_ROLES, "image")]
     return read_table(
         path,
         [options.label or "label", *features],
+        parts=parts,
+        optional=[options.label, options.truth],
         sheet=options.variable,
         encoding=options.encoding,
         header=options.header is not False,
@@ -44,7 +48,9 @@ class TableSource:
 
     def __init__(self, table: Table, options: DataSection, schema: Schema) -> None:
         limits.check_limit("samples", len(table), limits.SAMPLES, "Use a subset.")
-        self.roles = Roles(table, options, schema)
+        if options.annotator and not options.labels and not schema.roles:
+            table.require(options.annotator)
+        self.roles = Roles(by_sample(table, options), options, schema)
         self.table, self.options = self.roles.table, self.roles.options
 
     def untyped(self) -> Dataset:
@@ -54,12 +60,14 @@ class TableSource:
         shows_images = images and roles.having(*FEATURE_ROLES)
         ids = roles.naming_column()
         label = self.options.label or table.label
+        files = [x for x in images.paths if isinstance(x, Path)] if images else []
+        why_unlabelled = table.lacks(label, NAME_THE_LABEL)
+        if roles.named(label):
+            why_unlabelled = f"The column {label!r} holds the labels, so it can have no other role."
         origin = Origin(
-            files=[*table.files, *(x for x in images.paths if isinstance(x, Path))]
-            if images
-            else table.files,
+            files=[*table.files, *files],
             skipped=roles.skipped,
-            why_unlabelled="" if roles.having("label") else table.lacks(label, NAME_THE_LABEL),
+            why_unlabelled="" if roles.having("label") else why_unlabelled,
             holds_labels=bool(roles.having("label")),
             table=table,
             rows=np.arange(len(table)),
@@ -69,10 +77,11 @@ class TableSource:
             illustrations=images if shows_images else None,
         )
         content = images if images and not shows_images else pd.DataFrame(index=range(len(table)))
-        dataset = Dataset(content, np.array([]), names_from(ids) if ids else (), origin=origin)
+        names = names_from(ids) if ids else ()
+        dataset = Dataset(content, np.array([]), names, splits=table.splits, origin=origin)
         for column in roles.having("label"):
-            dataset.target, dataset.votes = label_array(column.strings()), table.votes
-            dataset.several = _has_several(column)
+            dataset.target = label_array(table.labels(column.position))
+            dataset = with_own_votes(replace(dataset, several=_has_several(column)), table.votes)
         if truth := roles.named(self.options.truth):
             dataset.truth = label_array(truth.strings())
         if group := roles.named(self.options.group):

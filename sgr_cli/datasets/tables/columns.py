@@ -67,7 +67,7 @@ class Column:
         self.name = unicodedata.normalize("NFC", table.header[position]) or f"column {position + 1}"
         self.is_nested = table.is_nested(position)
         self.role: str | None = None
-        self.notation: Any = None  # how it writes numbers or dates, or a training table did
+        self.notation: Any = None  # how it writes its values, or a training table did
 
     def strings(self) -> list[str]:
         return self.table.strings(self.position)
@@ -145,12 +145,19 @@ class Column:
         return self.distinct[int(is_number.argmin())].as_py() if is_mixed else None
 
     def categories(self) -> pd.Categorical:
+        """One level for each value, whatever its letter case and spacing.
+
+        The `notation` holds each level's spelling: the commonest, or that of the training table.
+        """
         coded = self.text.dictionary_encode()
-        written = coded.dictionary.to_pylist()
-        names = {x: " ".join(unicodedata.normalize("NFC", x).split()) for x in {*written} - BLANKS}
-        if {name.lower() for name in names} <= {"true", "false"}:
-            names = {name: name.capitalize() for name in names}
-        return pd.Categorical(list(map(names.get, written))).take(np.asarray(coded.indices))
+        codes, written = np.asarray(coded.indices), coded.dictionary.to_pylist()
+        self.notation = {"true": "True", "false": "False"} | (self.notation or {})
+        levels: list[str | None] = [None] * len(written)
+        for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
+            if written[code] not in BLANKS:
+                name = " ".join(unicodedata.normalize("NFC", written[code]).split())
+                levels[code] = self.notation.setdefault(name.casefold(), name)
+        return pd.Categorical(levels).take(codes)
 
     def prose(self) -> Any:
         return pd.array(_blanked(self.text, _BLANKS), dtype="string[pyarrow]")
@@ -165,9 +172,9 @@ class Column:
         self,
         faulty: np.ndarray,
         fault: str,
-        mend: str = "Mend it, or leave the column out with --drop.",
+        hint: str = "Correct it, or leave the column out with --drop.",
     ) -> NoReturn:
-        raise InputError(f"{self.quote(int(faulty.argmax()))}, which {fault}. {mend}")
+        raise InputError(f"{self.quote(int(faulty.argmax()))}, which {fault}. {hint}")
 
     def warn_of_strays(self, is_stray: np.ndarray, wanted: str) -> None:
         log.warning(

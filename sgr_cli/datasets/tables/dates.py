@@ -58,8 +58,8 @@ def _parsed(column: Column, day_first: bool | None) -> np.ndarray:
     else:
         faulty, fault = (second if day_first else first) > 12, "has day and month in another order"
     if faulty.any():
-        mend = "Write it as 2024-12-31, or leave the column out with --drop."
-        column.refuse(np.append(faulty, False)[codes], fault, mend)
+        hint = "Write it as 2024-12-31, or leave the column out with --drop."
+        column.refuse(np.append(faulty, False)[codes], fault, hint)
 
     has_short_year = ~matches(values, r".*\d{4}.*")
     iso = r"\3-\2-\1" if day_first else r"\3-\1-\2"

@@ -8,26 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from sgr_cli.datasets.spelling import is_id_header, words_of
 from sgr_cli.datasets.tables.columns import Column, matches
 
 _ENOUGH_ROWS = 20  # for distinct values to be no accident
-_ID_HEADER = re.compile(
-    r"(.+_)?(id|uuid|guid|row|no|nr|filename|file_name)|id_.+|(sample|row|user|patient)id"
-    r"|sample|index|idx|key|file|path|#"
-)
 _COUNTER_HEADER = re.compile(r"(.+_)?(index|idx|num|number|record|case|subject|patient)")
 _MEASURE_HEADER = re.compile(r"(.+_)?(age|year|month|week|day|hour|time|dose|size|count)s?(_.+)?")
 _MOST_SHARED_WORDS = 12  # of codes such as wine-17
 log = logging.getLogger(__name__)
-
-
-def words_of(name: str) -> str:
-    """In small letters, with _ between its words."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[^\w#]+", "_", name).lower().strip("_")
-
-
-def is_id_header(name: str) -> bool:
-    return bool(_ID_HEADER.fullmatch(words_of(name)))
 
 
 def is_id_by_header(column: Column) -> bool:
@@ -55,9 +43,12 @@ def is_id_by_content(column: Column) -> bool:
 
 
 def tells_rows_apart(column: Column, share: float = 0.95) -> bool:
-    """Whether this share of the rows have a value of their own. An added row may lack one."""
-    n_distinct = len(column.distinct)
-    return n_distinct > 1 and n_distinct >= min(share * len(column.stored), len(column.stored) - 1)
+    """Whether this share of the rows have a value of their own. An added row may lack one.
+
+    Each part of a data set may count its rows anew, so the largest split decides.
+    """
+    n_distinct, count = len(column.distinct), column.table.largest_split
+    return n_distinct > 1 and n_distinct >= min(share * count, count - 1)
 
 
 def counts_rows(numbers: np.ndarray, gaps: float) -> bool:
@@ -70,7 +61,9 @@ def counts_rows(numbers: np.ndarray, gaps: float) -> bool:
 
 
 def names_from(column: Column) -> list[str]:
-    ids = column.strings()
+    ids, splits = column.strings(), column.table.splits
+    if splits is not None and len(set(ids)) < len(ids):
+        ids = [f"{split}/{x}" if x else "" for split, x in zip(splits.tolist(), ids, strict=True)]
     names = unique_names(ids)
     if names != ids:
         first = next(name for name, own in zip(names, ids, strict=True) if name != own)

@@ -75,7 +75,7 @@ def _files(column: Column, count: int) -> list[Any]:
     table = column.table
     contents, paths = _parts(column)
     names = [] if paths is None else paths[:count].to_pylist()
-    files: list[ImageFile | None] = [_local(name, table.path.parent) for name in names]
+    files: list[ImageFile | None] = [_local(x, table.folder_of(i)) for i, x in enumerate(names)]
     if contents is not None:
         files = files or [None] * min(count, len(contents))
         for row, cell in enumerate(contents[:count]):

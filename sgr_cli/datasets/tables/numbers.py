@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgr_cli.common.errors import InputError
+from sgr_cli.datasets.spelling import number_pattern
 from sgr_cli.datasets.tables.columns import (
     LAKHS,
     MEASURE,
@@ -17,7 +18,6 @@ from sgr_cli.datasets.tables.columns import (
     split_units,
 )
 
-_PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _ONE_GROUP = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,200 could be 1.2
 _LARGEST = 1e30
 _MOST_STRAYS = 0.1  # the share of cells that may hold a number in another form
@@ -60,7 +60,7 @@ def _parsed(column: Column, known_unit: str | None, decimal: str) -> tuple[np.nd
     if is_grouped.any():
         texts = pc.if_else(is_grouped, pc.replace_substring_regex(texts, marks, ""), texts)
     texts = pc.replace_substring(texts, decimal, ".")
-    is_usable = pc.and_(matches(texts, _PLAIN), pc.equal(units, unit))
+    is_usable = pc.and_(matches(texts, number_pattern(".")), pc.equal(units, unit))
     values = floats(pc.if_else(is_usable, texts, None).cast(pa.float64()).take(coded.indices))
 
     is_stray = np.isnan(values) & np.asarray(column.filled.is_valid())

@@ -3,22 +3,25 @@
 import re
 from dataclasses import replace
 
+import pyarrow as pa
+
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.dataset import FEATURE_ROLES, names_splits
+from sgr_cli.datasets.dataset import FEATURE_ROLES
 from sgr_cli.datasets.formats import Table, key
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Schema
+from sgr_cli.datasets.spelling import SPLIT_NAMES, is_id_header, words_of
 from sgr_cli.datasets.tables.columns import Column
 from sgr_cli.datasets.tables.ids import (
     is_id_by_content,
     is_id_by_header,
-    is_id_header,
     tells_rows_apart,
 )
 from sgr_cli.datasets.tables.image_columns import has_files, holds_images
 from sgr_cli.datasets.tables.vectors import holds_vectors
 
 _NO_NAME = re.compile(r"(unnamed: \d+)?")  # what pandas and R leave above row numbers
+_VOTER = re.compile("annotator|worker|rater|voter|label+er|coder")
 _FEW_DETAILS = 3  # columns such as an image's width, height and annotator
 
 
@@ -66,6 +69,7 @@ class Roles:
         self._settle_images()
         self._settle_ids()
         self._notice_doubts()
+        self._notice_votes()
         self._leave_out_beside_images()
 
     def _apply(self, schema: Schema) -> None:
@@ -107,7 +111,8 @@ class Roles:
         options = self.options
         label = self.named(options.label or self.table.label)
         if label:
-            label.role = "dropped" if options.labels else "label"
+            is_dropped = options.labels or label in map(self.named, options.drop or ())
+            label.role = "dropped" if is_dropped else "label"
         stated = [(options.id, "id"), (options.group, "group"), (options.split, "split")]
         stated += [(name, "dropped") for name in options.drop or ()]
         for name, role in stated:
@@ -125,7 +130,7 @@ class Roles:
             )
         old_labels, ids = self.named("label"), (self.table.find("id"), self.table.index)
         for column in self._open():
-            if options.labels and column is old_labels:
+            if (options.labels and column is old_labels) or column.name in self.table.unused:
                 column.role = "dropped"
             elif column.position in ids:
                 column.role = "id"
@@ -230,6 +235,22 @@ class Roles:
                     f"If the column {column.name!r} is a split, name it with --split."
                 )
 
+    def _notice_votes(self) -> None:
+        """Rows with one id and different labels may be several annotators' votes."""
+        voters = [x.name for x in self.columns if _VOTER.search(words_of(x.name))]
+        ids = [x for x in self.columns if is_id_header(x.name) and x.name not in voters]
+        for column in filter(None, [self.naming_column(), *(ids if voters else ())]):
+            for label in self.having("label"):
+                if column.is_nested or label.is_nested or len(column.distinct) == len(self.table):
+                    continue
+                cells = pa.table([column.filled, label.filled], ["id", "label"]).drop_null()
+                if len(cells.group_by(["id", "label"]).aggregate([])) > len(column.distinct):
+                    return self.notices.append(
+                        f"Rows of {self.table.path} with the same {column.name} have different "
+                        "labels. If each row is a vote, name the voters' column, as in "
+                        f"--annotator {next(iter(voters), 'COLUMN')}."
+                    )
+
     def _leave_out_beside_images(self) -> None:
         """Vectors are taken to be made of the images, at some cost, so they are used instead."""
         if not self.having("image") or self.having("vector"):
@@ -255,7 +276,8 @@ def with_split_column(options: DataSection, table: Table) -> DataSection:
 
 
 def _holds_splits(column: Column) -> bool:
-    return names_splits(column.distinct[:100].to_pylist())
+    """Whether its cells name several splits, whatever else they hold."""
+    return len({SPLIT_NAMES.get(x.lower()) for x in column.distinct[:100].to_pylist()} - {None}) > 1
 
 
 def _in_line_with(schema: Schema, table: Table, options: DataSection) -> tuple[Table, DataSection]:

@@ -1,0 +1,89 @@
+"""Text with a line for each sample, and JSON that lists labels alone."""
+
+import csv
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+
+from sgr_cli.common.errors import InputError
+from sgr_cli.common.files import parsing
+from sgr_cli.datasets.arrays.choosing import as_vector
+from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.formats import Table
+from sgr_cli.datasets.formats.values import column_of, spelt
+from sgr_cli.datasets.images.layouts import IMAGE_ENDING
+from sgr_cli.datasets.join import by_name
+from sgr_cli.datasets.labels import clean_labels, label_array
+from sgr_cli.datasets.spelling import key
+
+# A path may hold any separator. It ends with an image's ending, or else at the last separator.
+_AFTER_ENDING = re.compile(
+    rf'(?i)"?(.+{IMAGE_ENDING.pattern.removesuffix("$")})"?(?:\s*[\s;,|]\s*(?P<label>.*))?'
+)
+_AFTER_LAST = re.compile(r'"?(.+?)"?\s*[\s;,|]\s*(?P<label>[^\s;,|]+)')
+_SEVERAL_CELLS = re.compile(r'[^"]*[\t,].*|[-\d.]+(\s+[-\d.]+)+')
+
+
+class _ListTable(Table):
+    def place(self, row: int) -> str:
+        return f"line {self.rows[row] + 1}"
+
+
+def named_lines(texts: list[str], path: Path, dataset: Dataset | None) -> Table | None:
+    """Lines such as `cats/1.png 0` or `cats/1.png;0`. None if they do not begin with names."""
+    filled = {number: text for number, text in enumerate(texts) if text}
+    top = list(filled.values())[:30]
+    pattern = _AFTER_ENDING
+    if 2 * sum(bool(pattern.fullmatch(text)) for text in top) <= len(top):
+        pattern = _AFTER_LAST
+        keys = [found[1] for text in top if (found := pattern.fullmatch(text))]
+        is_named = dataset is not None and dataset.origin.is_named and 2 * len(keys) > len(top)
+        if not (
+            dataset and is_named and 2 * (by_name(keys, dataset, path)[0] >= 0).sum() > len(top)
+        ):
+            return None
+    if re.search(r"(?i)\b(label|class)", top[0]) and not _AFTER_ENDING.fullmatch(top[0]):
+        del filled[next(iter(filled))]  # a header
+    names, labels = [], []
+    for number, text in filled.items():
+        found = pattern.fullmatch(text)
+        if not found or _SEVERAL_CELLS.fullmatch(found["label"] or ""):
+            raise InputError(
+                f"Line {number + 1} of {path} is not a path and one label: {text[:60]!r}. Correct "
+                "it or, for a table, name the column of labels with --label."
+            )
+        names.append(found[1])
+        labels.append(_unquoted(found["label"] or ""))
+    columns = [column_of(names), column_of(labels)]
+    return _ListTable(path, ["sample", "label"], columns, np.array(list(filled)))
+
+
+def one_a_line(texts: list[str], label: str, count: int) -> np.ndarray:
+    """An empty line is a sample without a label, unless it trails the last sample's."""
+    texts = list(map(_unquoted, texts))
+    if texts and key(texts[0]) in (key(label), "label", "labels"):
+        texts = texts[1:]
+    while texts and not texts[-1] and len(texts) > count:
+        texts.pop()
+    if texts and all(re.fullmatch(r"-?\d\.\d{18}e[-+]\d+|nan", text) for text in texts):
+        return clean_labels(np.array(texts, float))  # as numpy.savetxt writes numbers
+    return label_array(texts)
+
+
+def json_list(text: str, path: Path) -> np.ndarray:
+    """A list of labels, with null for none, or of one-hot rows."""
+    with parsing(path):
+        values = json.loads(text)
+        if all(isinstance(x, int | float) for x in values):
+            return np.array(values)
+        if not any(isinstance(x, list | dict) for x in values):
+            return label_array(list(map(spelt, values)))
+        if (vector := as_vector(np.array(values), None)) is None:
+            raise InputError(f"{path} does not hold one label for each sample.")
+        return vector
+
+
+def _unquoted(text: str) -> str:
+    return ",".join(next(csv.reader([text]))) if text.startswith('"') else text

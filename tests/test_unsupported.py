@@ -1,0 +1,72 @@
+"""What is not read is named as such, with a conversion that works."""
+
+import json
+import pickle
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sgr_cli import load_dataset
+from sgr_cli.common.errors import InputError
+
+X, LABELS = np.arange(6.0).reshape(3, 2), ["a", "b", "a"]
+FRAME = pd.DataFrame({"text": ["one", 'two, "2"', "three"], "label": LABELS})
+ANSWERS = FRAME.assign(label=[[{"user": "u", "value": label}] for label in LABELS])
+
+
+@pytest.fixture
+def converted(tmp_path, monkeypatch):
+    """Runs the command that reading suggests, and gives the file that it wrote."""
+    monkeypatch.chdir(tmp_path)
+
+    def convert(source, **options):
+        with pytest.raises(InputError, match="unsupported") as caught:
+            load_dataset(source, **options)
+        _, command = str(caught.value).replace("'FIELD'", "'value'").splitlines()
+        python, flag, program, path = shlex.split(command)
+        assert (python, flag) == ("python", "-c")
+        monkeypatch.setattr(sys, "argv", [flag, path])
+        exec(program, {})
+        return next(Path().glob("converted.*"))
+
+    return convert
+
+
+@pytest.mark.parametrize("name", ["my data.pkl", "data_batch_1"])
+@pytest.mark.parametrize("content", [FRAME, {"X": X, "y": LABELS}, (X, LABELS)])
+def test_a_pickle(converted, name, content):
+    Path(name).write_bytes(pickle.dumps(content))
+    assert load_dataset(converted(name)).target.tolist() == LABELS
+
+
+def test_labels_in_a_pytorch_file(converted):
+    torch = pytest.importorskip("torch")
+    np.save("X.npy", X)
+    torch.save({"clean": np.array([0, 1, 1]), "worse": torch.tensor([0, 1, 0])}, "human.pt")
+    labels = converted("X.npy", labels="human.pt")
+    assert load_dataset("X.npy", labels=labels, label="worse").target.tolist() == [0, 1, 0]
+
+
+def test_fasttext(converted):
+    Path("t.txt").write_text("".join(f"__label__{y} {text}\n" for text, y in FRAME.to_numpy()))
+    pd.testing.assert_frame_equal(pd.read_csv(converted("t.txt")), FRAME)
+
+
+def test_a_taxonomy(converted):
+    answers = [{"result": [{"value": {"taxonomy": [["top", y]]}}]} for y in LABELS]
+    Path("t.json").write_text(json.dumps([{"data": {"x": 1}, "annotations": [x]} for x in answers]))
+    assert load_dataset(converted("t.json")).target.tolist() == ["top/a", "top/b", "top/a"]
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+@pytest.mark.parametrize("name", ["t.parquet", "t.jsonl", "t.csv"])
+def test_labels_that_are_objects(converted, name, is_listed):
+    answers = ANSWERS if is_listed else ANSWERS.explode("label")
+    answers.to_parquet("t.parquet")
+    answers.to_json("t.jsonl", orient="records", lines=True)
+    answers.to_csv("t.csv", index=False)
+    assert load_dataset(converted(name)).target.tolist() == LABELS
