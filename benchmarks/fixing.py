@@ -1,11 +1,11 @@
-"""The time of `sgr fix` on large tables, beside an older checkout. Fills docs/benchmarks.md.
+"""The time of `sgr fix` on large tables. Fills docs/benchmarks.md.
 
-python benchmarks/fixing.py OLDER_CHECKOUT [--trial]
+python benchmarks/fixing.py [--trial] [--beside CHECKOUT]
 
-One row in a hundred has a verdict, and a tenth of those are drops. They stand in a file as each
-checkout's review writes it, or in an audit's CSV that lists every row. The two checkouts must
-write the same table. With --trial, the tables are small and the docs stay as they are. The whole
-run takes about three minutes.
+One row in a hundred has a verdict, and a tenth of those are drops. They stand in a file as a review
+writes it, or in an audit's CSV that lists every row. The written table is checked against pandas.
+--beside also times another checkout, on its own fingerprints. With that or with --trial, which
+makes the tables small, the docs stay as they are. The whole run takes about two minutes.
 """
 
 import argparse
@@ -21,8 +21,15 @@ import numpy as np
 import pandas as pd
 from pages import ROOT, fill, markdown
 
+MARK = """
+import sys, pandas
 from sgr_cli import load_dataset
-from sgr_cli.datasets.fingerprints import fingerprints
+from sgr_cli.datasets.fingerprints import fingerprints, identical_labels
+dataset, verdicts = load_dataset(sys.argv[1]), pandas.read_pickle("verdicts.pickle")
+prints = fingerprints(dataset)
+marks = pandas.DataFrame({"fingerprint": prints, "identical": identical_labels(dataset, prints)})
+verdicts.join(marks).to_csv("verdicts.csv", index=False)
+"""
 
 
 class Case(NamedTuple):
@@ -31,20 +38,23 @@ class Case(NamedTuple):
     n_rows: int
     has_ids: bool = False
     lists_all: bool = False
+    decimals: int = 5
 
 
 CLASSES = np.array(["cat", "dog", "eel"])
 CASES = [
     Case("CSV without ids", "csv", 250_000),
     Case("CSV without ids", "csv", 1_000_000),
+    Case("CSV in which most rows have copies", "csv", 1_000_000, decimals=0),
     Case("Parquet with ids", "parquet", 1_000_000, has_ids=True),
     Case("Parquet with ids, verdicts typed into an audit", "parquet", 1_000_000, True, True),
 ]
 
 
-def write_case(folder: Path, case: Case) -> Path:
+def write_case(folder: Path, case: Case) -> tuple[Path, pd.DataFrame]:
+    """The source, and the table that a fix must write."""
     rng, n_rows = np.random.default_rng(0), case.n_rows
-    table = pd.DataFrame(rng.normal(size=(n_rows, 4)).round(5)).add_prefix("x")
+    table = pd.DataFrame(rng.normal(size=(n_rows, 4)).round(case.decimals)).add_prefix("x")
     table["place"] = rng.choice([f"site {letter}" for letter in "abcdefgh"], n_rows)
     codes = rng.integers(0, len(CLASSES), n_rows)
     table["label"] = CLASSES[codes]
@@ -61,48 +71,49 @@ def write_case(folder: Path, case: Case) -> Path:
             "label": np.where(is_judged & ~is_dropped, CLASSES[(codes + 1) % len(CLASSES)], ""),
             "drop": np.where(is_dropped, "True", ""),
             "given": table["label"],
-            "fingerprint": fingerprints(load_dataset(source)),
-            "identical": "",
         }
     )
     if not case.lists_all:
         verdicts = verdicts[is_judged].assign(picked="suspect", review_step=lambda x: x.index + 1)
-    verdicts.to_csv(folder / "present.csv", index=False)
-    verdicts.drop(columns=["fingerprint", "identical"]).to_csv(folder / "older.csv", index=False)
-    return source
+    verdicts.to_pickle(folder / "verdicts.pickle")
+    table["label"] = CLASSES[(codes + is_judged) % len(CLASSES)]
+    return source, table[~is_dropped].reset_index(drop=True)
 
 
-def seconds(checkout: Path, source: Path, name: str) -> float:
+def seconds(checkout: Path, source: Path, right: pd.DataFrame) -> float:
     """Of the real command, from its start to its end."""
-    command = [sys.executable, "-m", "sgr_cli", "fix", source, "--reviewed", f"{name}.csv"]
+    out = source.with_stem("fixed")
+
+    def python(*arguments: str | Path) -> None:
+        environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+        command = [sys.executable, *arguments]
+        subprocess.run(command, cwd=source.parent, env=environment, check=True, capture_output=True)
+
+    python("-c", MARK, source)
     start = time.perf_counter()
-    subprocess.run(
-        [*command, "--out", f"{name}-fixed{source.suffix}"],
-        cwd=source.parent,
-        env=os.environ | {"PYTHONPATH": str(checkout.resolve())},
-        check=True,
-        capture_output=True,
-    )
-    return time.perf_counter() - start
+    python("-m", "sgr_cli", "fix", source, "--reviewed", "verdicts.csv", "--out", out)
+    elapsed = time.perf_counter() - start
+    pd.testing.assert_frame_equal(getattr(pd, f"read_{source.suffix[1:]}")(out), right)
+    return elapsed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("older", type=Path)
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT")
     parser.add_argument("--trial", action="store_true")
     arguments = parser.parse_args()
-    table = [["Table", "Rows", "Seconds", "Per million rows", "Older checkout", "Times as fast"]]
+    table = [["Table", "Rows", "Seconds", "Per million rows"]]
+    table[0] += ["Other checkout", "Times as fast"] if arguments.beside else []
     for case in CASES:
         n_rows = case.n_rows // 50 if arguments.trial else case.n_rows
         with tempfile.TemporaryDirectory() as folder:
-            source = write_case(Path(folder), case._replace(n_rows=n_rows))
-            present = seconds(ROOT, source, "present")
-            older = seconds(arguments.older, source, "older")
-            read = getattr(pd, f"read_{case.ending}")
-            pd.testing.assert_frame_equal(*map(read, Path(folder).glob("*-fixed.*")))
-        times = [f"{each:.1f}" for each in (present, present * 1e6 / n_rows, older)]
-        table.append([case.name, f"{n_rows:,}", *times, f"{older / present:.2f}"])
-    if arguments.trial:
+            written = write_case(Path(folder), case._replace(n_rows=n_rows))
+            own = seconds(ROOT, *written)
+            table.append([case.name, f"{n_rows:,}", f"{own:.1f}", f"{own * 1e6 / n_rows:.1f}"])
+            if arguments.beside:
+                other = seconds(arguments.beside, *written)
+                table[-1] += [f"{other:.1f}", f"{other / own:.2f}"]
+    if arguments.trial or arguments.beside:
         print(markdown(table))
     else:
         fill("benchmarks.md", "fixing", markdown(table))

@@ -53,15 +53,9 @@ def placed_verdicts(
     files: list[list[Entry]], dataset: Dataset, classes: ClassNames
 ) -> dict[int, Verdict]:
     """The verdict on each row. Each entry gets its row, or the reason why it is skipped."""
-    labels, finder = given_labels(dataset), sample_finder(dataset)
+    labels = given_labels(dataset)
     for entries in files:
-        names = [entry.name for entry in entries]
-        try:
-            rows = finder.find_all(names).tolist()
-        except AmbiguousName as error:
-            raise InputError(f"{entries[names.index(error.cell)].place}: {error}") from None
-        for entry, row in zip(entries, rows, strict=True):
-            entry.row = row
+        _find_names([entry for entry in entries if entry.needs_name], dataset)
         migrate(entries, dataset, labels)
     waiting = [entry for entry in chain(*files) if entry.is_verdict and not entry.reason]
     matcher, by_row = Matcher(dataset, labels, waiting), defaultdict(list)
@@ -107,6 +101,16 @@ def refuse_skipped(entries: list[Entry]) -> None:
 def is_foreign(entries: list[Entry]) -> bool:
     """Whether no judged sample is in the data at all."""
     return all(entry.reason in (GONE, UNKNOWN) for entry in entries if entry.is_verdict)
+
+
+def _find_names(entries: list[Entry], dataset: Dataset) -> None:
+    names = [entry.name for entry in entries]
+    try:
+        rows = sample_finder(dataset).find_all(names).tolist() if names else []
+    except AmbiguousName as error:
+        raise InputError(f"{entries[names.index(error.cell)].place}: {error}") from None
+    for entry, row in zip(entries, rows, strict=True):
+        entry.row = row
 
 
 def _agreeing(entries: list[Entry], dataset: Dataset) -> list[Entry]:

@@ -59,6 +59,11 @@ class Entry:
         return self.settled or bool(self.picked)
 
     @property
+    def needs_name(self) -> bool:
+        """False where the fingerprint alone decides, which spares an index of all the names."""
+        return not (self.is_verdict and self.fingerprint.startswith("g") and not self.identical)
+
+    @property
     def place(self) -> str:
         return place_in(self.table, self.position)
 
