@@ -199,7 +199,12 @@ def _linked_image(file: Any) -> bytes:
 
 
 def _of_texts(cells: pa.Array) -> np.ndarray:
-    return _of_bytes(map(_plain_text, cells.to_pylist()))
+    contents = cells.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+    is_plain = pc.match_substring_regex(cells, r"^[!-~]+( [!-~]+)*$")  # as most are, which is quick
+    is_truth = pc.match_substring_regex(cells, "^(true|false)$", ignore_case=True)
+    for row in np.flatnonzero(~np.asarray(is_plain) | np.asarray(is_truth)).tolist():
+        contents[row] = _plain_text(contents[row].decode())
+    return _of_bytes(contents)
 
 
 def _plain_text(text: str) -> bytes:
@@ -217,7 +222,7 @@ def _sums(terms: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 
 def _of_bytes(contents: Iterable[bytes]) -> np.ndarray:
-    digests = b"".join(hashlib.blake2b(content, digest_size=8).digest() for content in contents)
+    digests = b"".join([hashlib.blake2b(content, digest_size=8).digest() for content in contents])
     return np.frombuffer(digests, "<u8")
 
 
