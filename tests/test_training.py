@@ -46,6 +46,7 @@ def test_the_rule_keeps_its_promises_on_any_findings(seed):
     probabilities = rng.dirichlet([0.3] * 5, n).round(1)  # with ties, zeros and an empty class
     flagged, reviewed = rng.random((2, n)) < 0.1
     findings = {"flagged": flagged, "doubtful": rng.random(n) < 0.95, "reviewed": reviewed}
+    findings["nearest_labels"] = rng.permutation(labels)
     chosen = train_on(probabilities, labels, **findings)
     left_out = ~chosen & (labels >= 0)
     assert left_out.any()
@@ -61,7 +62,41 @@ def test_the_rule_keeps_its_promises_on_any_findings(seed):
 def test_a_class_that_is_only_hard_loses_nothing():
     labels, no = np.repeat([0, 1], [95, 5]), np.zeros(100, bool)
     probabilities = np.where(labels[:, None] == 1, [0.85, 0.15], [0.96, 0.04])
-    assert train_on(probabilities, labels, flagged=no, doubtful=labels == 1, reviewed=no).all()
+    findings = {"flagged": no, "doubtful": labels == 1, "reviewed": no}
+    assert train_on(probabilities, labels, **findings, nearest_labels=1 - labels).all()
+
+
+def test_a_rare_outcome_that_the_features_hardly_show_loses_nothing():
+    audit = audit_labels(X, y := np.where(np.arange(180) < 12, 3, TRUTH))
+    assert audit.doubtful[y == 3].mean() > 0.8
+    assert audit.train_on[y == 3].all() and not audit.flagged[y == 3].any()
+
+
+def test_a_label_that_the_nearest_sample_shares_needs_longer_odds():
+    labels, no = np.repeat([0, 1], 20), np.zeros(40, bool)
+    probabilities, nearest = np.eye(2)[labels], labels.copy()
+    probabilities[:3], nearest[0] = [[0.1, 0.9], [0.1, 0.9], [0.02, 0.98]], 1
+    findings = {"flagged": no, "doubtful": ~no, "reviewed": no, "nearest_labels": nearest}
+    assert np.flatnonzero(~train_on(probabilities, labels, **findings)).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("with_votes", [False, True])
+def test_the_fix_for_training_writes_what_the_classifier_trains_on(sgr, with_votes):
+    table = pd.DataFrame(X).add_prefix("x").assign(id=[f"r{row}" for row in range(180)])
+    table.assign(label=NOISY, split=["train"] * 150 + ["test"] * 30).to_csv("t.csv", index=False)
+    pd.DataFrame({"sample": ["r0", "r1"], "label": [2, 1]}).to_csv("v.csv", index=False)
+    votes = pd.DataFrame({"a": NOISY, "b": flip_labels(TRUTH, 0.3, random_state=1)})
+    votes.assign(sample=table["id"]).to_csv("votes.csv", index=False)
+    options = ["--reviewed", "v.csv", *["--votes", "votes.csv"] * with_votes]
+    sgr("fix", "t.csv", "--for-training", "--out", "fixed.csv", *options)
+    fixed, splits = pd.read_csv("fixed.csv"), pd.read_csv("t.csv")["split"]
+    labels = {"votes": votes} if with_votes else {"y": NOISY}
+    model = RepairedClassifier(Recorder()).fit(X, reviewed={0: 2, 1: 1}, splits=splits, **labels)
+    trained = fixed[fixed["split"] == "train"]
+    assert trained["id"].tolist() == table["id"][model.train_on_].tolist()
+    assert trained["label"].tolist() == model.estimator_.y_.tolist()
+    assert fixed["label"][-30:].tolist() == NOISY[-30:].tolist()
+    assert with_votes or len(trained) < 150
 
 
 def test_it_trains_on_what_the_audit_chooses_and_so_on_fewer_wrong_labels():
@@ -124,7 +159,7 @@ def test_groups_votes_and_data_sets_reach_the_audit():
     consensus = audit_labels(X, votes=votes).consensus
     assert (model.fit(X, votes=votes).suggested_labels_ == consensus).all()
     digits = load_dataset("digits").subset(np.arange(100))
-    assert (digits.samples[model.train_on_] == model.fit(digits).estimator_.X_).all()
+    np.testing.assert_array_equal(model.fit(digits).estimator_.X_, digits.samples[model.train_on_])
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,35 @@
-"""Which samples a model should be trained on. The audit, the fix and the classifier all ask here.
+"""What a model should be trained on. The audit, the fix and the classifier all ask here.
 
 A flag changes data, so it must be nearly sure. For training, leaving a right label out costs far
 less than keeping a wrong one, so a label that is probably wrong is left out too.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
+from sgr_cli.audit import views
+
+if TYPE_CHECKING:
+    from sgr_cli.audit.result import Audit
+
 _LONGEST_ODDS = 4  # against a doubtful label that is still trained on
+
+
+def advised_labels(audit: Audit, accept_flagged: bool = True) -> np.ndarray:
+    """The label to train each sample with, as a position in `classes`, or −1 if it has none.
+
+    A verdict is final, and several votes give their consensus. A lone label or vote stands, unless
+    its flag is accepted.
+    """
+    labels, found = audit.labels, audit.detection
+    if accept_flagged:
+        labels = np.where(audit.flagged, found.alternative[: len(audit)], labels)
+    labels = np.where(views.n_votes(audit) > 1, views.consensus_labels(audit), labels)
+    truths = found.evidence.truths[: len(audit)]
+    return np.where(truths >= 0, truths, labels)
 
 
 def train_on(
@@ -16,7 +39,7 @@ def train_on(
     flagged: np.ndarray,
     doubtful: np.ndarray,
     reviewed: np.ndarray,
-    nearest_labels: np.ndarray | int = -1,
+    nearest_labels: np.ndarray,
 ) -> np.ndarray:
     """Whether to train on each sample, once the flagged labels are replaced.
 
@@ -31,7 +54,8 @@ def train_on(
     >>> probabilities = np.array([[0.9, 0.1], [0.05, 0.95], [0.3, 0.7], [0.1, 0.9]])
     >>> labels, no = np.array([0, 0, 0, 1]), np.zeros(4, bool)
     >>> doubtful = probabilities.argmax(axis=1) != labels
-    >>> train_on(probabilities, labels, flagged=no, doubtful=doubtful, reviewed=no).tolist()
+    >>> findings = dict(flagged=no, doubtful=doubtful, reviewed=no, nearest_labels=1 - labels)
+    >>> train_on(probabilities, labels, **findings).tolist()
     [True, False, True, True]
     """
     chosen, odds = labels >= 0, _odds_against(probabilities, labels)

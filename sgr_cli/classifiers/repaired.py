@@ -49,7 +49,7 @@ class RepairedClassifier(ScoringClassifier):
     label_scores_ : ndarray of shape (n_samples,)
         How suspect each given label is, from 0 to 1.
     suggested_labels_ : ndarray of shape (n_samples,)
-        The labels after the repair. A class that would lose all its samples to flags keeps them.
+        The labels after the repair, with the likeliest class for a sample that has none.
     train_on_ : ndarray of bool, of shape (n_samples,)
         Which samples it was trained on.
 
@@ -195,22 +195,18 @@ def _kept_under(digest: str) -> list[_Repair]:
 
 
 def _audited(X: Any, y: Any, **options: Any) -> _Repair:
-    from sgr_cli.audit.auditing import audit_labels  # late, so that other studies start no slower
+    # Late, so that a study without this classifier starts no slower.
+    from sgr_cli.audit.auditing import audit_labels
+    from sgr_cli.audit.copies import held_out
+    from sgr_cli.audit.training import advised_labels
 
     audit = audit_labels(X, y, **options)
     if -1 in audit.classes[len(audit.dataset.classes) :].tolist():
         raise InputError("reviewed holds -1, which is no class of y. Use None for the unchecked.")
-    given = audit.labels
-    labels = np.where(audit.flagged | (given < 0), audit.detection.alternative[: len(audit)], given)
-    if audit.has_votes:
-        labels = np.where(given < 0, labels, pd.Index(audit.classes).get_indexer(audit.consensus))
-    is_usable = (given >= 0) | audit.reviewed
-    if audit.dataset.splits is not None:
-        is_usable &= audit.dataset.splits == "train"
-    is_open = is_usable & ~audit.reviewed
-    while len(lost := np.setdiff1d(given[is_open], labels[audit.train_on])):
-        labels = np.where(is_open & np.isin(given, lost), given, labels)
-    return _Repair(audit.scores, audit.classes[labels], given < 0, is_usable, audit.train_on)
+    labels = advised_labels(audit)
+    names = np.where(labels < 0, audit.alternative, audit.classes[labels])
+    is_usable = (labels >= 0) & ~held_out(audit.dataset)
+    return _Repair(audit.scores, names, audit.labels < 0, is_usable, audit.train_on)
 
 
 def _by_position(reviewed: Any, samples: Any) -> Any:
