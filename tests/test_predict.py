@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from sgr_cli.classifiers import predicting
+from sgr_cli.cli import own_data
 from sgr_cli.common.rows import unit_rows
 
 LOGISTIC = "--method", "sklearn.linear_model.LogisticRegression"
@@ -140,7 +141,8 @@ def test_verdicts_correct_add_and_drop_training_samples(predict, table):
 def test_verdicts_teach_the_audits_methods_a_mistake_that_labels_hide(predict, table, method):
     table.assign(label=table["label"].replace("c", "a")).to_csv("merged.csv", index=False)
     Path("v.csv").write_text(table["label"][:30].rename_axis("sample").to_csv())
-    found, _ = predict("merged.csv", "train.csv", "--method", method, "--reviewed", "v.csv")
+    options = "--method", method, "--reviewed", "v.csv", "--keep", "x1"
+    found, _ = predict("merged.csv", "train.csv", *options)
     assert (found["predicted"] == table["label"])[32::3].mean() >= 0.8
 
 
@@ -158,7 +160,8 @@ def test_a_column_that_gives_the_label_away_stops_it(sgr, predict):
 def test_many_queries_show_progress_and_get_the_same_answers(predict, table, monkeypatch):
     whole, said = predict("train.csv", "train.csv")
     assert "Predicting" not in said.err
-    monkeypatch.setattr(predicting, "LEAST_CHUNK", 10)
+    monkeypatch.setattr(predicting, "_LEAST_CHUNK", 10)
+    monkeypatch.setattr(own_data, "_SECONDS_WITHOUT_PROGRESS", -1)
     chunked, said = predict("train.csv", "train.csv")
     assert "45/45" in said.err
     pd.testing.assert_frame_equal(chunked, whole)

@@ -24,7 +24,7 @@ from sgr_cli.features.prepared import LabelledData, aligned
 from sgr_cli.solvers.compiling import announce_compiling
 
 # Queries are coded together, so the chunks between two signs of progress must stay large.
-LEAST_CHUNK, _MOST_CHUNKS = 512, 20
+_LEAST_CHUNK, _MOST_CHUNKS = 1024, 20
 log = logging.getLogger(__name__)
 
 
@@ -83,16 +83,20 @@ def task_of(data: LabelledData, verified: dict[int, Any], queries: Dataset) -> T
 
 def predictions(method: str, params: dict[str, Any], task: Task) -> Iterator[pd.DataFrame]:
     """A row for each query, a chunk at a time."""
-    size = max(LEAST_CHUNK, -(-len(task.queries) // _MOST_CHUNKS))
     model, names = _fitted(method, params, task)
-    for start in range(0, len(task.queries), size):
-        chunk = slice(start, start + size)
-        try:
-            with threadpool_limits(1):
-                table = _predicted(model, names, task.queries[chunk], task.familiarity[chunk])
-        except ValueError as error:
-            raise InputError(f"{method} cannot label this data: {first_line(error)}") from error
-        yield table
+    done = 0
+    try:
+        with threadpool_limits(1):
+            for winners, scores, flips in _scored(model, task.queries):
+                rows = slice(done, done + len(winners))
+                done = rows.stop
+                table = pd.DataFrame({"predicted": names[winners], "runner_up": None})
+                table = table.assign(margin=np.nan, certified_flips=flips, confidence=np.nan)
+                if scores is not None:
+                    table = table.assign(**_sureness(model, names, winners, scores, task, rows))
+                yield table
+    except ValueError as error:
+        raise InputError(f"{method} cannot label this data: {first_line(error)}") from error
 
 
 def _fitted(method: str, params: dict[str, Any], task: Task) -> tuple[Any, np.ndarray]:
@@ -134,24 +138,30 @@ def _fitted(method: str, params: dict[str, Any], task: Task) -> tuple[Any, np.nd
     return model, names
 
 
-def _predicted(
-    model: Any, names: np.ndarray, queries: np.ndarray, familiarity: np.ndarray
-) -> pd.DataFrame:
-    winners, scores = estimators.class_scores(model, queries)
-    table = pd.DataFrame({"predicted": names[winners], "runner_up": None})
-    table[["margin", "certified_flips", "confidence"]] = np.nan
-    if isinstance(model, CodingClassifier) and model.is_certifiable:
-        table["certified_flips"] = model.certified_flips(queries)
-    if scores is None:
-        return table
+def _scored(model: Any, queries: np.ndarray) -> Iterator[tuple[np.ndarray, Any, Any]]:
+    """For each chunk: the best classes, and the scores and certified flips if there are any."""
+    if isinstance(model, CodingClassifier):
+        for scores, flips in model.scores_and_flips(queries):
+            yield model.classes_[scores.argmax(axis=1)], scores, flips
+        return
+    size = max(_LEAST_CHUNK, -(-len(queries) // _MOST_CHUNKS))
+    for start in range(0, len(queries), size):
+        yield *estimators.class_scores(model, queries[start : start + size]), None
+
+
+def _sureness(
+    model: Any, names: np.ndarray, winners: np.ndarray, scores: np.ndarray, task: Task, rows: slice
+) -> dict[str, np.ndarray]:
+    """The runner-up, the margin and, from a model that gives probabilities, the confidence."""
     scored = getattr(model, "classes_", np.arange(len(names)))
     is_winner = scored == winners[:, None]
     rivals = np.where(is_winner, -np.inf, scores)
-    table["runner_up"] = names[scored[rivals.argmax(axis=1)]]
-    table["margin"] = scores[is_winner] - rivals.max(axis=1)
-    if hasattr(model, "predict_proba"):
-        # The stranger a query is, the nearer its probabilities move to even ones.
-        probability = model.predict_proba(queries)[is_winner]
-        table["confidence"] = familiarity * probability + (1 - familiarity) / len(scored)
-        table["margin"] *= familiarity
-    return table
+    margin = scores[is_winner] - rivals.max(axis=1)
+    columns = {"runner_up": names[scored[rivals.argmax(axis=1)]], "margin": margin}
+    if not hasattr(model, "predict_proba"):
+        return columns
+    # The stranger a query is, the nearer its probabilities move to even ones.
+    probability = model.predict_proba(task.queries[rows])[is_winner]
+    familiarity = task.familiarity[rows]
+    confidence = familiarity * probability + (1 - familiarity) / len(scored)
+    return columns | {"margin": familiarity * margin, "confidence": confidence}

@@ -2,8 +2,9 @@
 
 import json
 import logging
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from sgr_cli.features.prepared import prepare, sets_in_words, with_features
 from sgr_cli.study.config.schema import SourceConfig
 
 _COLUMNS_SHOWN = 50
+_SECONDS_WITHOUT_PROGRESS = 1
 _OTHER_FORMATS = (".parquet", ".pq", ".xlsx", ".xls", ".json", ".jsonl", ".npy", ".npz")
 _SHOWN_IF_ANY = ("giveaways", "encoder", "n_several_labels", "n_groups", "split_sizes")
 log = logging.getLogger(__name__)
@@ -105,14 +107,18 @@ def predict(
             click.echo("These samples were trained on, so new ones will fare worse.")
 
 
-def _with_progress(chunks: Iterable[pd.DataFrame], total: int) -> Iterator[pd.DataFrame]:
-    if total <= predicting.LEAST_CHUNK:
-        yield from chunks
-        return
-    with console.progress_bar(total, "Predicting") as advance:
-        for chunk in chunks:
-            advance(len(chunk))
-            yield chunk
+def _with_progress(chunks: Iterator[pd.DataFrame], total: int) -> Iterator[pd.DataFrame]:
+    """A bar appears once the work has taken a while."""
+    started, done = time.monotonic(), 0
+    for chunk in chunks:
+        yield chunk
+        done += len(chunk)
+        if done < total and time.monotonic() - started > _SECONDS_WITHOUT_PROGRESS:
+            with console.progress_bar(total, "Predicting") as advance:
+                advance(done)
+                for rest in chunks:
+                    advance(len(rest))
+                    yield rest
 
 
 def _print_accuracy(predicted: np.ndarray, queries: Dataset, classes: np.ndarray) -> None:
