@@ -1,0 +1,23 @@
+name: 1-grouping
+about: |
+  Definition 3 and Theorem 3: like samples share their weight
+
+  Zhou and Cheng (NIPS 2010) say that the lasso picks a few of many like samples, while SGRC's code
+  is sparse and yet gives like samples like weights. Is that so on their Yale faces? The claim holds
+  if, at every λ, SGRC's weights are more equal than SRC's (a lower grouping), and if it has fewer
+  of them than ridge coding.
+seed: 0
+data: {source: yale}
+features: {size: [7, 7]}
+splits: {count: 20, train_per_class: 8}
+noise: {levels: [0.2]}
+lambdas: [0.001, 0.005, 0.01, 0.05, 0.1, 0.2]
+selection: test  # as in the paper
+compare: sgrc
+measures: [nonzeros, grouping]
+methods:
+  src: {}
+  group_lasso: {}
+  sgrc: {}
+  Ridge coding: {type: squared_ridge, lambda: [0.001, 0.005, 0.01, 0.05, 0.1, 0.2, 1]}
+  Nearest centroid: {type: sklearn.neighbors.NearestCentroid}

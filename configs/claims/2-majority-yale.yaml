@@ -1,0 +1,23 @@
+name: 2-majority-yale
+about: |
+  Theorem 4 on the Yale faces
+
+  The theorem needs classes of like samples. How alike are Yale's, how many predictions provably
+  survive one changed label, and does the margin τ turn at one half here too? The noise and the
+  settings are those of the study on made-up classes. There, samples of different classes are
+  uncorrelated, so the comparable figure is the excess correlation, (within − between) / (1 −
+  between).
+seed: 0
+data: {source: yale}
+features: {size: [7, 7]}
+splits: {count: 20, train_per_class: 8}
+noise: {kind: pair, levels: [0, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75]}
+lambdas: [0.05]
+compare: sgrc
+measures: [margin, certified, claim_measures.correlations]
+methods:
+  src: {}
+  group_lasso: {}
+  sgrc: {}
+  Ridge coding: {type: squared_ridge, lambda: 0.95}
+  Nearest centroid: {type: sklearn.neighbors.NearestCentroid}
