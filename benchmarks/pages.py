@@ -9,9 +9,13 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 
-def sgr(*arguments: str | Path) -> None:
+def sgr(*arguments: str | Path, quiet: bool = False) -> None:
     """Run the command in the checkout, and stop with it if it fails."""
-    done = subprocess.run([sys.executable, "-m", "sgr_cli", *arguments], cwd=ROOT, check=False)
+    command, tables = (
+        [sys.executable, "-m", "sgr_cli", *arguments],
+        subprocess.DEVNULL if quiet else None,
+    )
+    done = subprocess.run(command, cwd=ROOT, stdout=tables, check=False)
     if done.returncode:
         sys.exit(done.returncode)
 

@@ -1,21 +1,26 @@
-"""The paper's claims under each config in configs/sensitivity, for docs/reproduction.md.
+"""The paper's study under each config in configs/sensitivity, for docs/reproduction.md.
 
-A config's first line, a comment, names its row. With the argument `shipped`, only the runs that Git
-keeps are brought up to date, and with them the first table.
+With the argument `shipped`, only the runs that Git keeps are brought up to date, and with them the
+table. `choices` runs all of them, and draws the figure.
 """
 
+from functools import partial
+
 import pandas as pd
-from pages import ROOT, chosen, fill, markdown
+from pages import ROOT, chosen, fill, markdown, sgr
 from shipped import run
 
+from sgr_cli.report.conditions import title_and_question
+from sgr_cli.report.differences_figure import draw_differences_by_run
+from sgr_cli.report.drawing import Look, figure_files
 from sgr_cli.report.words import names_in
 from sgr_cli.study.results.comparisons import BETTER, WORSE, paired_test, with_verdicts
 from sgr_cli.study.results.run import Run, read_run
 
 CONFIGS = ROOT / "configs" / "sensitivity"
 RIVALS = {"src": "SRC", "group_lasso": "Group lasso", "svm": "SVM"}
-SHIPPED = ("base", "clean", "ridge", "l2-unsquared", "mu2-free", "unit-variance")
-NO_CHOICES = ("clean", "ridge")  # they answer other questions, in the first table
+SHIPPED = ("base", "clean", "ridge", "l2-unsquared", "mu2-free", "unit-variance-no-clip")
+NO_CHOICES = ("clean", "ridge")  # they answer other questions, in the table
 
 
 def intervals(tests: pd.DataFrame) -> dict[str, str]:
@@ -34,7 +39,7 @@ def mean_errors(study: Run) -> pd.DataFrame:
     return selected.pivot_table("error_rate", index="split", columns="method")
 
 
-def claims_table(base: Run, clean: Run, ridge: Run) -> list[list[str]]:
+def rivals_table(base: Run, clean: Run, ridge: Run) -> list[list[str]]:
     """Each method's mean error and its rise from 0% noise, and SGRC's lead in both."""
     rises = mean_errors(base) - mean_errors(clean)
     n_train, n_test = base.trials["n_train"].mean(), base.trials["n_test"].mean()
@@ -53,29 +58,26 @@ def claims_table(base: Run, clean: Run, ridge: Run) -> list[list[str]]:
     return rows
 
 
-def choice_row(name: str, study: Run) -> list[str]:
-    title = (CONFIGS / f"{name}.yaml").read_text("utf-8").splitlines()[0].lstrip("# ")
-    cells, error = intervals(study.overall), mean_errors(study)["sgrc"].mean()
-    return [title, *(cells[rival] for rival in RIVALS), f"{100 * error:.1f}"]
-
-
 def sensitivity_run(name: str) -> Run:
     return read_run(run(f"sensitivity/{name}"))
 
 
 def shipped() -> None:
     runs = {name: sensitivity_run(name) for name in SHIPPED}
-    table = claims_table(runs["base"], runs["clean"], runs["ridge"])
-    fill("reproduction.md", "claims", markdown(table))
+    table = rivals_table(runs["base"], runs["clean"], runs["ridge"])
+    fill("reproduction.md", "fifty splits", markdown(table))
 
 
 def choices() -> None:
     names = sorted(config.stem for config in CONFIGS.glob("*.yaml"))
-    rows = [choice_row(name, sensitivity_run(name)) for name in names if name not in NO_CHOICES]
-    header = ["Choice", *RIVALS.values(), "SGRC's error"]
-    fill("reproduction.md", "choices", markdown([header, *rows]))
+    runs = [sensitivity_run(name) for name in names if name not in NO_CHOICES]
+    draw = partial(draw_differences_by_run, runs, [title_and_question(each)[0] for each in runs])
+    (ROOT / "docs" / "images" / "choices.png").write_bytes(
+        figure_files(draw, Look(), ["png"])["png"]
+    )
 
 
 if __name__ == "__main__":
     for part in chosen({"shipped": shipped, "choices": choices}):
         part()
+    sgr("plot", "results/sensitivity")

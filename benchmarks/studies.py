@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 from pages import ROOT, chosen, fill, markdown, sgr
 from shipped import run
 
-from sgr_cli.report.drawing import Look, figure_files, framed, legend_of, method_styles
-from sgr_cli.report.tables import error_table
-from sgr_cli.report.words import names_in, point_values
+from sgr_cli.report.conditions import point_values
+from sgr_cli.report.drawing import Look, figure_files, framed, method_styles
+from sgr_cli.report.tables import score_table
+from sgr_cli.report.words import names_in
 from sgr_cli.study.results.comparisons import BETTER, NOT_DISTINGUISHABLE, WORSE
 from sgr_cli.study.results.ranks import rank_methods
 from sgr_cli.study.results.run import Run, read_run, read_sweep
@@ -21,7 +22,7 @@ MARKS = {BETTER: "•", WORSE: "◦"}  # by the verdict on SGRC
 def on_the_papers_axes(study: Run, look: Look) -> Figure:
     """Our curves within the limits of the paper's Figure 1, with its panel (b) at two levels."""
     styles = method_styles(names_in(study))
-    figure = framed(look, 3, "", legend_of(styles))
+    figure = framed(look, 3, "", {each["label"]: each for each in styles.values()})
     by_noise, *by_lambda = figure.subplots(1, 3)
     for method, rows in study.summary.groupby("method"):
         by_noise.errorbar(
@@ -41,13 +42,13 @@ def yale() -> None:
     folder = run("yale")
     sgr("plot", folder)
     study = read_run(folder)
-    fill("reproduction.md", "five splits", markdown(error_table(study)))
+    fill("reproduction.md", "five splits", markdown(score_table(study).rows))
     files = figure_files(lambda look: on_the_papers_axes(study, look), Look(), ["png"])
     (ROOT / "docs" / "images" / "paper-axes.png").write_bytes(files["png"])
 
 
 def repair() -> None:
-    fill("comparison.md", "repair", markdown(error_table(read_run(run("repair")))))
+    fill("comparison.md", "repair", markdown(score_table(read_run(run("repair"))).rows))
 
 
 def digits() -> None:

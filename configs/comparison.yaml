@@ -1,5 +1,10 @@
-# Where SGRC stands among today's baselines. docs/comparison.md has the finding.
 name: comparison
+about: |
+  SGRC among later methods
+
+  Where does SGRC stand among later methods for wrong labels, on eight data sets? Each setting is
+  chosen by cross-validation on the noisy labels. Forward correction with the true matrix alone is
+  told how the labels were flipped.
 seed: 2026
 sweep:
   data:
@@ -23,15 +28,18 @@ splits:
 noise:
   levels: [0.2, 0.4]
 selection: validation  # on the noisy training labels, so no choice has seen a true label
-compare: sgrc
-# The grids were set from cross-validation errors alone, before any test error was seen.
+compare: SGRC, μ₂ free
+# The grids were set from cross-validation errors alone, and μ₂ has the grid of CRC's λ.
 methods:
   svm: {C: [0.1, 1, 10, 100], gamma: [0.01, 0.1, 1, 3, 10]}
   src: {lambda: [0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 1, 1.5]}
   group_lasso: {lambda: [0.0001, 0.001, 0.01, 0.05, 0.2, 1, 3, 10]}
   sgrc: {lambda: [0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.9]}
-  crc: {lambda: [0.001, 0.01, 0.1, 1, 10, 100, 1000]}
-  gce: {C: [0.01, 0.1, 1, 10, 100]}
-  forward: {C: [0.01, 0.1, 1, 10, 100]}
+  SGRC, μ₂ free: {type: sgrc, lambda: [0.001, 0.05], mu2: &ridge [0.001, 0.01, 0.1, 1, 10, 100, 1000]}
+  crc: {lambda: *ridge}
+  Logistic regression: {type: forward, matrix: identity, C: &linear [0.01, 0.1, 1, 10, 100]}
+  gce: {C: *linear}
+  forward: {C: *linear}
+  Forward, true matrix: {type: forward, matrix: study, C: *linear}
   edited_knn: {k: [1, 3, 7, 15], n_neighbors: [1, 5, 15]}
   sgrc_repair: {}  # the vote

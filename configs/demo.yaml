@@ -1,5 +1,9 @@
-# The paper's study, and the vote, on the digits inside scikit-learn. Nothing is downloaded.
 name: demo
+about: |
+  The paper's study on handwritten digits
+
+  Which of the four methods of Zhou and Cheng (NIPS 2010), and the vote, errs least as more training
+  labels are wrong? The digits come with scikit-learn, so nothing is downloaded.
 data:
   source: digits
 features:

@@ -1,5 +1,9 @@
-# The paper's methods, nearest neighbours and the vote, on the digits inside scikit-learn.
 name: digits
+about: |
+  Handwritten digits
+
+  Do the paper's methods keep their order on digits, and how do nearest neighbours and the vote
+  compare?
 seed: 2026
 data:
   source: digits

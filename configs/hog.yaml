@@ -1,5 +1,9 @@
-# The paper's methods, nearest neighbours and the vote, on HOG features of the Yale faces.
 name: hog
+about: |
+  HOG features of the Yale faces
+
+  Do the paper's methods keep their order on HOG features, and how do nearest neighbours and the
+  vote compare?
 seed: 2026
 data:
   source: yale

@@ -1,5 +1,9 @@
-# The paper's methods, nearest neighbours and the vote, on the ORL faces.
 name: orl
+about: |
+  The ORL faces
+
+  Do the paper's methods keep their order on other faces, and how do nearest neighbours and the vote
+  compare?
 seed: 2026
 data:
   source: orl

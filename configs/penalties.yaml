@@ -1,5 +1,8 @@
-# Every penalty that the paper names, on Yale. docs/theory.md defines them.
 name: penalties
+about: |
+  Every penalty that the paper names
+
+  Which penalty gives the codes that stand wrong labels best, on the Yale faces?
 data:
   source: yale
 features:

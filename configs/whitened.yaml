@@ -1,5 +1,9 @@
-# The paper's methods, nearest neighbours and the vote, on whitened Yale faces.
 name: whitened
+about: |
+  Whitened Yale faces
+
+  Do the paper's methods keep their order on whitened pixels, and how do nearest neighbours and the
+  vote compare?
 seed: 2026
 data:
   source: yale

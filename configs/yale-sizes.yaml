@@ -1,5 +1,8 @@
-# The paper's study at other image sizes, over 50 splits.
 name: yale-sizes
+about: |
+  The paper's study at other image sizes
+
+  Does SGRC's lead depend on the paper's 49 pixels?
 seed: 0
 data:
   source: yale

@@ -1,5 +1,9 @@
-# Corrupted test faces, with and without wrong training labels.
 name: yaleb-corruption
+about: |
+  Corrupted faces and wrong labels
+
+  Where pixels of the test faces are destroyed, does spreading the weights still help against wrong
+  labels, and can it stand in for robust SRC?
 seed: 2026
 data:
   source: yaleb

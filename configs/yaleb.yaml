@@ -1,5 +1,9 @@
-# The paper's methods, nearest neighbours and the vote, on Extended Yale B.
 name: yaleb
+about: |
+  Extended Yale B
+
+  Do the paper's methods keep their order under harsh light, and how do nearest neighbours and the
+  vote compare?
 seed: 2026
 data:
   source: yaleb

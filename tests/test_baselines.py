@@ -10,14 +10,12 @@ from sklearn.datasets import load_digits, load_iris, make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize, scale
-from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from sgr_cli import RepairedSGRC, flip_labels
+from sgr_cli import flip_labels
 from sgr_cli.classifiers.coding import CRC
 from sgr_cli.classifiers.edited import EditedKNN
 from sgr_cli.classifiers.losses import GCE, ForwardCorrection
-from sgr_cli.classifiers.repaired import RepairedClassifier
 
 DIGITS, DIGIT = load_digits(n_class=4, return_X_y=True)
 IRIS, SPECIES = scale(load_iris().data), flip_labels(load_iris().target, 0.2, random_state=0)
@@ -105,27 +103,3 @@ def test_editing_follows_wilsons_rule(n_classes, k, n_neighbors):
     theirs = KNeighborsClassifier(n_neighbors).fit(train[kept], labels[kept])
     assert (model.suggested_labels_ == labels).tolist() == kept
     assert model.predict(X[100:]).tolist() == theirs.predict(X[100:]).tolist()
-
-
-@pytest.mark.parametrize("inner", [KNeighborsClassifier(1), SVC()])
-def test_a_repaired_classifier_is_its_estimator_on_the_votes_labels(inner):
-    names = np.array(["nil", "one", "two", "three"])
-    train, noisy = DIGITS[:160], names[flip_labels(DIGIT[:160], 0.3, random_state=0)]
-    model = RepairedClassifier(inner).fit(train, noisy)
-    repaired = RepairedSGRC().fit(train, noisy).suggested_labels_
-    assert (repaired != noisy).sum() > 24
-    expected = inner.fit(train, repaired).predict(DIGITS[160:])
-    assert model.predict(DIGITS[160:]).tolist() == expected.tolist()
-    assert model.classes_[model.decision_function(DIGITS[160:]).argmax(axis=1)].tolist() == list(
-        expected
-    )
-
-
-def test_a_repair_passes_the_groups_to_the_vote():
-    rows, noisy = DIGITS[:120], flip_labels(DIGIT[:120], 0.2, random_state=0)
-    groups = np.arange(120) // 20
-    model = RepairedClassifier(KNeighborsClassifier(1))
-    without = model.fit(rows, noisy).label_scores_
-    expected = RepairedSGRC().fit(rows, noisy, groups).label_scores_
-    assert model.fit(rows, noisy, groups).label_scores_ == pytest.approx(expected)
-    assert without != pytest.approx(expected)

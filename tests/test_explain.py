@@ -132,6 +132,8 @@ def test_a_run_of_format_1_is_explained_with_all_its_many_errors(sgr):
         page, errors = explain(sgr, trial.method, "--split", 2, "--noise", trial.noise, folder=old)
         others = page.partition("The other errors")[2].count('"row"')
         assert len(errors) + others == trial.errors > 300
+        pairs = re.findall(r'"row">(\d)</th><td>(\d)</td><td>\d+ of', page)
+        assert set(re.findall(r"Class (\d), taken for (\d)", page)) == set(pairs)
 
 
 def test_refusals_write_nothing(sgr, finished):
@@ -163,3 +165,22 @@ def test_a_stored_run_on_a_table_is_replayed_without_an_intercept(sgr):
     assert "has changed" in sgr(*explain, status=2).err
     manifest.write_text(manifest.read_text("utf-8").replace('"metric"', '"unknown"'), "utf-8")
     sgr(*explain)
+
+
+def test_the_page_is_as_private_as_the_samples(sgr, finished):
+    Path("digits.npz").chmod(0o600)
+    explain(sgr, "src")
+    assert Path("page.html").stat().st_mode & 0o077 == 0
+
+
+def test_a_repaired_method_shows_the_code_of_its_estimator(sgr, study):
+    methods = "methods={repaired: {estimator: {type: src, lambda: 0.1}}}"
+    sgr("run", study, "--set", methods, "--set", "noise.levels=0.4")
+    page, errors = explain(sgr, "repaired")
+    trial = replay(RUN, "repaired")
+    kept = trial.split.train[trial.model.train_on_]
+    assert errors and "offers no code" not in page
+    for error in errors:
+        query, heaviest, *_ = map(int, names(error))
+        (code,) = trial.model.estimator_.encode(trial.queries[trial.split.test == query])
+        assert heaviest == kept[np.abs(code).argmax()]

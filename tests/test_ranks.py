@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,12 @@ from sklearn.datasets import make_classification
 from support.studies import manifest, table, text
 
 from sgr_cli import load_run, run_study
-from sgr_cli.report.drawing import Look
+from sgr_cli.report.drawing import FigureFiles, Look
 from sgr_cli.report.ranks_figure import draw_ranks
-from sgr_cli.report.run_page import write_sweep_report
+from sgr_cli.report.study_page import sweep_files
+from sgr_cli.study.results.ownership import write_drawn
 from sgr_cli.study.results.ranks import Ranking, rank_methods
+from sgr_cli.study.results.run import read_sweep
 
 CONFIG = """\
 name: sets
@@ -47,7 +50,7 @@ def swept(tmp_path_factory):
         np.savez(folder / f"{name}.npz", X=X, y=y)
     (folder / "sets.yaml").write_text(CONFIG, "utf-8")
     run_study(folder / "sets.yaml", folder / "out")
-    write_sweep_report(folder / "out", Look(), ["png"])
+    write_drawn(folder / "out", sweep_files(read_sweep(folder / "out"), [], FigureFiles()))
     return folder / "out"
 
 
@@ -61,6 +64,25 @@ def test_friedmans_test_is_scipys_with_ties_too(n_methods, n_data_sets, seed):
 
 def test_the_critical_difference_is_that_of_demsars_example():
     assert round(rank_methods(pd.DataFrame(np.eye(14, 4))).critical_difference, 2) == 1.25
+
+
+@given(st.integers(3, 9), st.integers(0, 2**32))
+def test_wilcoxons_p_is_that_of_all_signs_whichever_other_methods_are_ranked(n_data_sets, seed):
+    losses = pd.DataFrame(np.random.default_rng(seed).random((n_data_sets, 3)), columns=[*"abc"])
+    ranks = rankdata((losses["a"] - losses["b"]).abs())
+    found = abs(np.sign(losses["a"] - losses["b"]) @ ranks)
+    by_chance = np.abs(np.array(list(product([-1, 1], repeat=n_data_sets))) @ ranks)
+    for tests in (rank_methods(losses).wilcoxon, rank_methods(losses[[*"ab"]]).wilcoxon):
+        (test,) = [each for each in tests if "c" not in each.values()]
+        assert test["p_value"] == pytest.approx(np.mean(by_chance >= found))
+        assert test["wins"] == (losses[test["method_a"]] < losses[test["method_b"]]).sum()
+        least = min(tests, key=lambda each: each["p_value"])
+        assert least["p_adjusted"] == pytest.approx(min(len(tests) * least["p_value"], 1))
+
+
+def test_the_page_says_when_wilcoxons_test_cannot_find_anything(swept):
+    assert "With only 3 data sets, not even a win on all of them" in text("report.html", swept)
+    assert "| SVM over guess | 3 to 0 | 0.25 |" in text("wilcoxon.md", swept)
 
 
 def test_the_diagram_joins_the_methods_that_are_not_told_apart():
@@ -120,8 +142,7 @@ def test_latex_compiles_the_tables(swept, tmp_path, packages):
 
 
 def test_a_method_that_failed_somewhere_is_not_ranked(sgr, study):
-    shutil.copy("digits.npz", "other.npz")
     flaky = "methods={svm: {}, src: {}, x: {type: support.studies.FailsOnRequest, fail: true}}"
-    sweep = "sweep.data.source=[digits.npz, other.npz]"
+    sweep = "sweep.data.source=[digits.npz, wine]"
     assert "not ranked: x" in sgr("run", study, "--set", flaky, "--set", sweep, status=1).err
     assert set(table("ranks")["method"]) == {"svm", "src"}

@@ -12,19 +12,27 @@ from PIL import Image
 from support.studies import KNN, RUN, sets, table, text
 
 from sgr_cli import load_run
-from sgr_cli.report.detection_figure import draw_detection
-from sgr_cli.report.drawing import Look
-from sgr_cli.report.figure import draw, draw_differences
-from sgr_cli.report.run_page import write_sweep_report
-from sgr_cli.report.sweep_figure import draw_sweep
+from sgr_cli.report import figures
+from sgr_cli.report.differences_figure import draw_differences
+from sgr_cli.report.drawing import FigureFiles, Look
+from sgr_cli.report.study_page import sweep_files
 from sgr_cli.report.tables import score_table
 from sgr_cli.report.words import method_names
-from sgr_cli.study.results.folder import REPORT_FILES
 from sgr_cli.study.results.metrics import DETECTION_MEASURES
 from sgr_cli.study.results.run import read_run, read_sweep
 
 FORMATS = sorted(x.parent for x in Path(__file__).parent.glob("formats/*/manifest.json"))
 TWELVE = ", ".join(f"m{i}: {{type: src, lambda: 0.{i + 1}5}}" for i in range(12))
+
+
+def figure1():
+    run = read_run(RUN)
+    return figures.lettered(run, figures.figure1_panels(run))(Look())
+
+
+def detection_figure():
+    run = read_run(RUN)
+    return figures.drawing(run, figures.detection_panels(run))(Look())
 
 
 def legend(figure):
@@ -33,7 +41,7 @@ def legend(figure):
 
 def test_the_figure_draws_the_numbers_of_the_csvs(sgr, study):
     sgr("run", study, "--set", "noise.levels=[0.4, 0, 0.25]")
-    against_noise, against_lambda = draw(read_run(RUN), Look()).axes
+    against_noise, against_lambda = figure1().axes
     for bars, (_, rows) in zip(
         against_noise.containers, table("summary").groupby("method", sort=False), strict=True
     ):
@@ -42,14 +50,14 @@ def test_the_figure_draws_the_numbers_of_the_csvs(sgr, study):
         lengths = [top[1] - bottom[1] for bottom, top in bars[2][0].get_segments()]
         assert lengths == pytest.approx(list(200 * rows["error_std"]))
     src = table("trials").query("method == 'src' and noise == 0.25").groupby("lambda")["error_rate"]
-    assert list(against_lambda.lines[1].get_ydata()) == pytest.approx(list(100 * src.mean()))
+    assert list(against_lambda.lines[0].get_ydata()) == pytest.approx(list(100 * src.mean()))
     assert "25%" in against_lambda.get_title()
 
 
 def test_the_figure_names_whitened_and_hog_features(sgr, study):
     features = "features={size: 32x32, kind: hog, whiten: true}"
     sgr("run", study, "--set", features, "--set", "methods={svm: {}}")
-    assert "whitened HOG features" in draw(read_run(RUN), Look()).get_suptitle()
+    assert "whitened HOG features" in figure1().get_suptitle()
 
 
 @pytest.mark.parametrize(
@@ -66,7 +74,7 @@ def test_any_run_gets_a_whole_page_that_opens_offline(sgr, study, changes, phras
     sgr("plot", "results")
     page = text("report.html")
     assert phrase in page
-    assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
+    assert set(re.findall(r'(?:src|srcset|href)="(.{5})', page)) == {"data:"}
     assert (RUN / "figure1.pdf").read_bytes().startswith(b"%PDF")
     for name in ("report.html", "table.md", "table.tex"):
         assert all(f"{100 * mean:.1f}" in text(name) for mean in table("summary")["error_mean"])
@@ -77,7 +85,7 @@ def test_methods_have_the_same_names_everywhere(sgr, study):
     names = ["SVM", "SRC", "Group lasso", "SGRC", "knn"]
     terminal = sgr("run", study, "--set", KNN).out
     sgr("plot", RUN)
-    assert legend(draw(read_run(RUN), Look())) == names
+    assert legend(figure1()) == [*names, "± 1 SD"]
     for name in names:
         assert f"\n{name}  " in terminal
         assert f"\n| {name} |" in text("table.md")
@@ -127,7 +135,7 @@ def test_a_figure_can_be_cut_to_fit_a_paper(sgr, finished):
     assert "3.3in" in sgr("plot", RUN, "--width", "240", status=2).err
 
     sgr("run", finished, "--set", "methods={svm: {}}", "--fresh")
-    assert not any((RUN / name).exists() for name in REPORT_FILES)
+    assert not [*RUN.glob("figure1*"), *RUN.glob("table.*"), *RUN.glob("*.html")]
     assert "has a λ" in sgr("plot", RUN, "--panel", "b", status=2).err
 
 
@@ -136,7 +144,7 @@ def test_labels_stay_text_everywhere(sgr, study):
     methods = json.dumps({label: {"type": "src"} for label in labels})
     sgr("run", study, "--set", f"methods={methods}")
     sgr("plot", RUN)
-    assert legend(draw(read_run(RUN), Look())) == labels
+    assert legend(figure1()) == [*labels, "± 1 SD"]
     assert "\n'=1+1," in text("summary.csv")
     for shown in ("007", "NA", "=1+1", "&lt;b&gt;"):
         assert f'<th scope="row">{shown}</th>' in text("report.html")
@@ -185,20 +193,24 @@ def test_the_report_shows_how_well_wrong_labels_are_found(sgr, study):
     sgr("run", study, "--set", "methods={src: {}, sgrc_repair: {}}")
     sgr("plot", RUN, "--panel", "detection")
     assert (RUN / "detection.pdf").exists()
-    means = 100 * table("detection").query("noise == 0.2")[list(DETECTION_MEASURES)].mean()
+    means = 100 * table("detection").query("noise == 0.2")[list(DETECTION_MEASURES)].mean().dropna()
     section = text("report.html").split("Finding the wrong labels")[1]
-    for panel, mean in zip(draw_detection(read_run(RUN), Look()).axes, means, strict=True):
+    for panel, mean in zip(detection_figure().axes, means, strict=True):
         (bars,) = panel.containers
-        assert bars[0].get_ydata()[1] == pytest.approx(mean, nan_ok=True)
-        assert (f"{mean:.1f}" if mean >= 0 else "–") in section
+        drawn = (
+            bars[0].get_ydata() if panel.get_xlabel().startswith("Wrong") else bars[0].get_xdata()
+        )
+        assert drawn[-1] == pytest.approx(mean)
+        assert f"{mean:.1f}" in section
 
 
 def test_a_sweep_gets_one_figure_and_one_table(sgr, study):
     sweep = "sweep={features.whiten: [false, true], splits.train_per_class: [3, 4, 8]}"
     terminal = sgr("run", study, "--set", sweep, "--set", "methods={svm: {}, src: {}}").out
-    written = write_sweep_report(RUN, Look(), ["png"])
-    assert RUN / "sweep.png" in written
-    points, panels = table("sweep"), draw_sweep(read_sweep(RUN), Look()).axes
+    swept = read_sweep(RUN)
+    contents = sweep_files(swept, [], FigureFiles())
+    assert "sweep.png" in contents
+    points, panels = table("sweep"), figures.drawing(swept, figures.panels(swept))(Look()).axes
     groups = points.groupby(["features.whiten", "noise"])
     for panel, ((whiten, noise), rows) in zip(panels, groups, strict=True):
         assert (
@@ -211,7 +223,7 @@ def test_a_sweep_gets_one_figure_and_one_table(sgr, study):
             assert list(bars[0].get_ydata()) == pytest.approx(list(100 * errors))
     last = points.query("noise == 0.2").tail(2)
     cells = [f"{100 * row.error_mean:.1f} ± {100 * row.error_std:.1f}" for row in last.itertuples()]
-    assert text("table.md").endswith(f"| true | 8 | 20% | {' | '.join(cells)} |\n")
+    assert contents["table.md"].endswith(f"| true | 8 | 20% | {' | '.join(cells)} |\n")
     assert all(cell in terminal for cell in cells)
 
 
@@ -232,21 +244,21 @@ def test_captions_tell_of_given_labels_and_of_corruption(sgr, study):
     Path("crowd.csv").write_text("\n".join(["x,z,label,truth", *rows]))
     changes = "data={source: crowd.csv, label: label, truth: truth}", "noise={kind: given}"
     changes += ("methods={sgrc_repair: {}, svm: {}, sgrc: {}}",)
-    assert "12.5% of the given" in sgr("run", study, *sets(*changes), "--fresh").out
-    panel = draw(read_run(RUN), Look()).axes[0]
+    assert "wrong labels as given" in sgr("run", study, *sets(*changes), "--fresh").out
+    panel = figure1().axes[0]
     errors = [bars[0].get_xdata()[0] for bars in panel.containers]
     assert errors == pytest.approx(list(100 * table("summary")["error_mean"]))
     assert panel.get_yticklabels()[-1].get_text() == "SGRC"
-    ((dots, *_),) = draw_detection(read_run(RUN), Look()).axes[0].containers
+    dots = [panel.containers[0][0].get_xdata()[0] for panel in detection_figure().axes]
     means = 100 * table("detection")[list(DETECTION_MEASURES)].mean()
-    assert list(dots.get_ydata()) == pytest.approx(list(means.dropna()))
+    assert dots == pytest.approx(list(means.dropna()))
 
 
 def test_a_runs_notices_are_in_its_report(sgr, study):
     data = dict(np.load("digits.npz"))
     data["X"][1] = data["X"][0]
     np.savez("digits.npz", **data)
-    changes = f"data.source={Path('digits.npz').resolve()}", "methods={src: {lambda: [0.1, 5]}}"
+    changes = f"data.source={Path('digits.npz').resolve()}", "methods={src: {lambda: [0.1, 5, 9]}}"
     said = sgr("run", study, *sets(*changes)).err
     sgr("plot", RUN)
     for phrase in ("are identical", "edge of its grid"):

@@ -7,30 +7,40 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from support.studies import RUN, sets
 
-from sgr_cli.report.drawing import Look
-from sgr_cli.report.run_page import write_report
+from sgr_cli.report.drawing import FigureFiles
+from sgr_cli.report.findings import finding
+from sgr_cli.report.study_page import run_files, sweep_files
+from sgr_cli.study.results.run import read_run, read_sweep
 
 WIDTH = 390
 QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 
 
 @pytest.fixture(scope="module")
-def page(tmp_path_factory):
-    """The report of the paper's study."""
+def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None)
     if path is None:
         pytest.skip("needs Chromium on PATH")
-    folder = tmp_path_factory.mktemp("report") / "yale"
-    shutil.copytree(Path(__file__).parents[1] / "results" / "yale", folder)
-    write_report(folder, Look(), [], None)
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=path, args=QUIET_CHROMIUM)
-        page = browser.new_page(viewport={"width": WIDTH, "height": 800})
-        page.goto((folder / "report.html").as_uri())
-        yield page
+        yield browser
         browser.close()
+
+
+def opened(browser, contents):
+    page = browser.new_page(viewport={"width": WIDTH, "height": 800})
+    page.set_content(contents["report.html"])
+    return page
+
+
+@pytest.fixture(scope="module")
+def page(browser):
+    """The report of the paper's study."""
+    run = read_run(Path(__file__).parents[1] / "results" / "yale")
+    return opened(browser, run_files(run, finding(run), FigureFiles(), None))
 
 
 def right_edge(element):
@@ -40,7 +50,7 @@ def right_edge(element):
 
 def test_the_figures_fit_whole_and_at_a_size_that_can_be_read(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= WIDTH
-    assert page.locator("img").count() == 3
+    assert page.locator("img").count() == 2
     for image in page.locator("img").all():
         assert right_edge(image) <= WIDTH
         assert image.evaluate("image => image.width / image.naturalWidth") > 0.9
@@ -61,3 +71,22 @@ def test_a_wide_table_shows_that_there_is_more_and_keeps_its_names_in_view(page)
     assert right_edge(last) <= WIDTH
     assert shade_at_the_edge() > 250
     assert (name.inner_text(), name.bounding_box()["x"]) == ("SGRC", place)
+
+
+def test_the_papers_report_opens_with_its_question_and_then_its_finding(page):
+    assert "Zhou and Cheng" in page.locator("h1").inner_text()
+    tops = [
+        page.locator(name).bounding_box()["y"] for name in (".question", ".finding", ".notices")
+    ]
+    assert tops == sorted(tops)
+    assert "SGRC has the lowest test error" in page.locator(".finding").inner_text()
+
+
+def test_a_sweep_keeps_its_figure_legible_and_every_label_of_a_row_in_view(browser, sgr, study):
+    changes = "sweep.noise.kind=[uniform, pair]", "methods={svm: {}, src: {}}"
+    sgr("run", study, *sets(*changes))
+    page = opened(browser, sweep_files(read_sweep(RUN), [], FigureFiles()))
+    assert page.locator("img").evaluate("image => image.width / image.naturalWidth") > 0.9
+    labels = page.locator("details tbody th").last
+    after = labels.evaluate("cell => getComputedStyle(cell, '::after').content")
+    assert (labels.text_content(), after) == ("pair", '"20%"')

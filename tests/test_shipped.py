@@ -17,7 +17,7 @@ SHIPPED = ["yale", "digits", "repair", "comparison", "sensitivity"]
 
 def choices(path):
     config = load_config(path, [] if "centr" in path.stem else ["features.center=true"])
-    left_out = {"name": True, "splits": {"count"}, "compare": True, "methods": True}
+    left_out = {"name": True, "about": True, "splits": {"count"}, "compare": True, "methods": True}
     grids = {method.label: method.grid for method in read_methods(config)}
     return config.model_dump(exclude=left_out) | grids
 

@@ -1,4 +1,7 @@
-# No wrong labels, from which the rise in error is measured
+about: |
+  No wrong labels
+
+  How do the four methods do on clean labels? The rise in error under noise is measured from here.
 data: {source: yale}
 features: {size: [7, 7]}
 splits: {count: 50, train_per_class: 8}

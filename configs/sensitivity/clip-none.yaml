@@ -1,4 +1,7 @@
-# No clip
+about: |
+  No clip
+
+  Without its clip, SGRC is the elastic net. Does that change its lead?
 data: {source: yale}
 features: {size: [7, 7]}
 splits: {count: 50, train_per_class: 8}

@@ -1,4 +1,8 @@
-# Resize filter: nearest
+about: |
+  Resize filter: nearest
+
+  The paper does not say how it shrinks the images. Does SGRC keep its lead if single pixels are
+  picked?
 data: {source: yale}
 features: {size: [7, 7], filter: nearest}
 splits: {count: 50, train_per_class: 8}

@@ -1,4 +1,7 @@
-# μ₂ free of λ
+about: |
+  μ₂ free of λ
+
+  The paper ties μ₂, the weight of the squares, to 1 − λ. Does SGRC gain if it is tuned on its own?
 data: {source: yale}
 features: {size: [7, 7]}
 splits: {count: 50, train_per_class: 8}

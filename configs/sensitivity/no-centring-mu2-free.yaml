@@ -1,4 +1,8 @@
-# No centring, μ₂ free of λ
+about: |
+  No centring, μ₂ free of λ
+
+  Does SGRC keep its lead on images that keep their mean, if the weight of its squares is tuned on
+  its own?
 data: {source: yale}
 features: {size: [7, 7], center: false}
 splits: {count: 50, train_per_class: 8}

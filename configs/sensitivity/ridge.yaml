@@ -1,4 +1,8 @@
-# Ridge coding as a rival, with the paper's decision and with that of CRC
+about: |
+  Ridge coding as the rival
+
+  Ridge coding spreads its weights as SGRC does, but is not sparse. Is SGRC better, with the paper's
+  decision or with that of CRC?
 data: {source: yale}
 features: {size: [7, 7]}
 splits: {count: 50, train_per_class: 8}

@@ -1,4 +1,7 @@
-# SVM with γ tuned too
+about: |
+  SVM with γ tuned too
+
+  Does SGRC lead the SVM if the width of its kernel is tuned too?
 data: {source: yale}
 features: {size: [7, 7]}
 splits: {count: 50, train_per_class: 8}

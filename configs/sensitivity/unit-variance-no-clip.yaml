@@ -1,4 +1,8 @@
-# Unit variance, no clip
+about: |
+  Unit variance, no clip
+
+  The paper asks for samples of unit variance, where this project uses unit norm. Does SGRC keep its
+  lead then, with no clip?
 data: {source: yale}
 features: {size: [7, 7]}
 splits: {count: 50, train_per_class: 8}

@@ -1,4 +1,8 @@
-# Unit variance
+about: |
+  Unit variance
+
+  The paper asks for samples of unit variance, where this project uses unit norm. Does SGRC keep its
+  lead then, with this project's clip of 0.2?
 data: {source: yale}
 features: {size: [7, 7]}
 splits: {count: 50, train_per_class: 8}

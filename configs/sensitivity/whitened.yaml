@@ -1,4 +1,7 @@
-# Whitened features
+about: |
+  Whitened features
+
+  Does SGRC keep its lead on whitened pixels?
 data: {source: yale}
 features: {size: [7, 7], whiten: true}
 splits: {count: 50, train_per_class: 8}

@@ -1,4 +1,12 @@
 name: yale
+about: |
+  The Yale face study of Zhou and Cheng (NIPS 2010)
+
+  This repeats Figure 1 of "Sufficient Conditions for Generating Group Level Sparsity in a Robust
+  Minimax Framework". Is the paper's SGRC more robust to wrong training labels than SRC and the
+  group lasso? Five splits, as many as the paper uses, give an order of the methods, but can confirm
+  only very wide gaps. The same study over 50 splits settles it, in results/sensitivity/base. The
+  paper's reasons are tested in results/claims.
 seed: 0
 data: {source: yale}
 features:

@@ -26,7 +26,11 @@ def explain(run: Path, method: str, out: Path, split: int | None, noise: float |
     check_outputs([out], [run / name for name in RESULT_FILES])
     replayed = replay(run, method_label(run, method), split, noise)
     check_outputs([out], replayed.study.files_read)
-    write_atomically({out: explain_page(replayed)})
+    sources = replayed.study.data.dataset.origin.files
+    most_private = min(
+        sources, key=lambda path: (path.stat().st_mode & 0o044).bit_count(), default=None
+    )
+    write_atomically({out: explain_page(replayed)}, private_as=most_private)
     click.echo(headline(replayed))
     header, *pairs = confusions(replayed)
     if pairs:

@@ -4,15 +4,16 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from sgr_cli.cli import without_collection
 from sgr_cli.common.errors import InputError, first_line
-from sgr_cli.study.results.run import find_runs, find_sweeps
+from sgr_cli.study.results.ownership import write_drawn
+from sgr_cli.study.results.run import Run, find_runs, find_sweeps, read_run, read_sweep
 
 _PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # the point is TeX's
 log = logging.getLogger(__name__)
@@ -45,31 +46,93 @@ def _inches(length: str) -> float:
     help="Draw one panel, in files of its own. a is error against noise, and b against λ.",
 )
 @click.option("--svg", is_flag=True, help="Write the figure as SVG too, besides PNG and PDF.")
-def plot(folder: Path, width: str, no_title: bool, panel: str | None, svg: bool) -> None:
-    """Write the figure, report and tables of each run and sweep in or below DIR."""
-    inches = _inches(width)
+@click.option("--measure", metavar="NAME", help="Draw one figure, of this measure.")
+@click.option(
+    "--against",
+    metavar="KEY",
+    help="Draw one figure, against the noise, a swept key, or a parameter of a grid.",
+)
+@click.option("--methods", metavar="A,B", multiple=True, help="Draw one figure, of these methods.")
+def plot(
+    folder: Path,
+    width: str,
+    no_title: bool,
+    panel: str | None,
+    svg: bool,
+    measure: str | None,
+    against: str | None,
+    methods: tuple[str, ...],
+) -> None:
+    """Write the figures, report and tables of each run and sweep in or below DIR.
+
+    A folder of several studies also gets a front page, index.html. With --measure, --against or
+    --methods, only that one figure is drawn for each study, under a name of its own.
+    """
+    inches, is_chosen = _inches(width), bool(measure or against or methods)
+    if panel and is_chosen:
+        raise InputError("Give --panel, or else --measure, --against and --methods, but not both.")
     # Files need no backend, and a wrong one would stop the import of matplotlib that follows.
     os.environ.pop("MPLBACKEND", None)
     with without_collection():
-        from sgr_cli.report.drawing import Look
-        from sgr_cli.report.run_page import write_report, write_sweep_report
+        from sgr_cli.report.drawing import FigureFiles, Look
+        from sgr_cli.report.findings import finding
+        from sgr_cli.report.index_page import Entry, index_files, index_folders
+        from sgr_cli.report.study_page import chosen_figure, run_files, sweep_files
 
-    look = Look(inches, not no_title)
-    formats = ["png", "pdf", "svg"] if svg else ["png", "pdf"]
-    writers: dict[Path, Callable[..., list[Path]]] = {
-        **dict.fromkeys(find_runs(folder), partial(write_report, panel=panel)),
-        **dict.fromkeys(find_sweeps(folder), write_sweep_report),
-    }
-    refusals = []
-    for each, write in writers.items():
+    files = FigureFiles(Look(inches, not no_title), ["png", "pdf", *["svg"] * svg])
+    runs, sweeps = find_runs(folder), find_sweeps(folder)
+    studies = sorted([*sweeps, *(each for each in runs if each.parent not in sweeps)])
+    folders = studies if is_chosen else [*runs, *sweeps]
+    entries, written, refusals = [], [], []
+    for each in _with_progress(folders):
         try:
-            with warnings.catch_warnings(record=True) as caught:
-                click.echo("\n".join(map(str, write(each, look, formats))))
+            study = read_sweep(each) if each in sweeps else read_run(each)
+            with _telling_of_warnings(each):
+                if is_chosen:
+                    paths = write_drawn(
+                        each, files.of(chosen_figure(study, measure, against, methods))
+                    )
+                elif isinstance(study, Run):
+                    found = finding(study)
+                    paths = write_drawn(each, run_files(study, found, files, panel))
+                else:
+                    found = finding(study)
+                    paths = write_drawn(each, sweep_files(study, found, files))
         except InputError as error:
             refusals.append(error)
-        if caught:  # such as a letter that the font lacks
-            log.warning("%s: %s", each, first_line(Warning(caught[0].message)))
+            continue
+        if each in studies:
+            written += paths
+            entries += [] if is_chosen else [Entry(each, study, found)]
+    entries.sort(key=lambda entry: entry.folder)
+    for each in index_folders(folder, entries):
+        with _telling_of_warnings(each):
+            write_drawn(each, index_files(each, entries, files))
+        written = [each / "index.html"]
+    for path in written:
+        click.echo(path)
     for refusal in refusals[1:]:
         log.warning("%s", refusal)
     if refusals:
         raise refusals[0]
+
+
+def _with_progress(folders: list[Path]) -> Iterator[Path]:
+    if len(folders) == 1:
+        yield from folders
+        return
+    from sgr_cli.cli.console import progress_bar  # here, since one folder is drawn sooner without
+
+    with progress_bar(len(folders), "Reports") as advance:
+        for folder in folders:
+            yield folder
+            advance(1)
+
+
+@contextmanager
+def _telling_of_warnings(folder: Path) -> Iterator[None]:
+    """Gives the first of matplotlib's warnings in one line, such as of a letter that it lacks."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    if caught:
+        log.warning("%s: %s", folder, first_line(Warning(caught[0].message)))

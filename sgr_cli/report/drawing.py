@@ -1,19 +1,19 @@
 """What all figures share: their style, their frame of title and legend, and their files."""
 
 import io
+import itertools
 import math
 import textwrap
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib.style
-import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
+
+from sgr_cli.report.html import data_address
 
 # The first seven are Okabe and Ito's. Marker and dash tell the methods apart in grey too.
 _COLOURS = (
@@ -26,24 +26,30 @@ _COLOURS = (
     "#56B4E9",
     "#888888",
     "#661188",
+    "#999933",
+    "#8C510A",
+    "#1B7C8C",
+    "#AA1144",
 )
-_MARKERS = "s^Dov*PX<>ph"
+_MARKERS = "s^Dov*PX<>phd"
 _DASHES = ((0, (5, 2)), (0, (1, 1.3)), (0, (5, 1.5, 1, 1.5)), "-", (0, (9, 1.5)))
+_USUAL_METHODS = ("svm", "src", "group_lasso", "sgrc")  # they look the same in every study
 _STYLE = {
     "text.parse_math": False,  # a label such as $5$ is text
     "pdf.fonttype": 42,
+    "ps.fonttype": 42,  # else a PDF with a λ embeds its font twice, which is slow
     "svg.hashsalt": "sgr",  # else each file gets random ids
     "axes.titlesize": "medium",
     "axes.titlelocation": "left",
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.axisbelow": True,
     "axes.grid": True,
     "axes.grid.axis": "y",
     "grid.color": "0.9",
     "lines.linewidth": 1.3,
 }
 _NO_DATES = {"png": {"Software": None}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
-MOST_TICKS = 8
 Styles = dict[str, dict[str, Any]]  # what matplotlib needs to draw each line of a legend
 
 
@@ -61,13 +67,46 @@ class Look:
         return int(inches * 122 / self.font_size)
 
 
+Drawing = Callable[[Look], Figure]
+_PHONE_LOOK = Look(width=3.9, title=False)
+
+
+@dataclass(frozen=True)
+class FigureFiles:
+    """Renders drawings for files, in the look and formats that were asked for, and for pages."""
+
+    look: Look = Look()
+    formats: Sequence[str] = ("png",)
+    _pngs: dict[tuple[Drawing, Look], bytes] = field(default_factory=dict)
+
+    def of(self, drawings: Mapping[str, Drawing]) -> dict[str, bytes]:
+        """The content of each file by its name, where `drawings` has the stems."""
+        contents: dict[str, bytes] = {}
+        for stem, draw in drawings.items():
+            files = figure_files(draw, self.look, self.formats)
+            self._pngs[draw, self.look] = files["png"]
+            contents |= {f"{stem}.{kind}": content for kind, content in files.items()}
+        return contents
+
+    def on_a_page(self, draw: Drawing) -> dict[str, str]:
+        """The addresses of a figure for wide screens, and of one that can be read on a phone."""
+        wide = self._pngs.pop((draw, Look()), None) or figure_files(draw, Look(), ["png"])["png"]
+        return {"wide": data_address("image/png", wide), "narrow": self.narrow(draw)}
+
+    def narrow(self, draw: Drawing) -> str:
+        as_text = {"svg.fonttype": "none"}  # a smaller page, sooner
+        return data_address(
+            "image/svg+xml", figure_files(draw, _PHONE_LOOK, ["svg"], as_text)["svg"]
+        )
+
+
 def figure_files(
-    draw: Callable[[Look], Figure], look: Look, formats: Iterable[str]
+    draw: Drawing, look: Look, formats: Iterable[str], *styles: dict[str, Any]
 ) -> dict[str, bytes]:
     """A figure's bytes in each format."""
     sizes = {"font.size": look.font_size, "lines.markersize": look.font_size - 4}
     files = {}
-    with matplotlib.style.context(["default", _STYLE, sizes]):
+    with matplotlib.style.context(["default", _STYLE, sizes, *styles]):
         figure = draw(look)
         # Laid out once here, since each file would otherwise cost a layout and a second drawing.
         ConstrainedLayoutEngine().execute(figure)
@@ -93,7 +132,7 @@ def framed(look: Look, height: float, title: str, legend: Styles) -> Figure:
     if legend:
         figure.set_layout_engine("constrained")  # which alone allows a legend outside
         figure.legend(
-            [Line2D([], [], **style) for style in legend.values()],
+            [Line2D([], [], **each) for each in legend.values()],
             names,
             loc="outside lower center",
             ncols=math.ceil(len(names) / n_rows),
@@ -106,50 +145,18 @@ def framed(look: Look, height: float, title: str, legend: Styles) -> Figure:
 
 
 def method_styles(names: dict[str, str]) -> Styles:
-    """By each method's label. Its name is under "label", as matplotlib has it."""
+    """The style of each method, by its label. Its name is under "label", as matplotlib has it."""
+    others = itertools.count(len(_USUAL_METHODS) if names.keys() & _USUAL_METHODS else 0)
     return {
-        label: {
-            "label": name,
-            "color": _COLOURS[position % len(_COLOURS)],
-            "marker": _MARKERS[position % len(_MARKERS)],
-            "linestyle": _DASHES[position % len(_DASHES)],
-        }
-        for position, (label, name) in enumerate(names.items())
+        label: style(name, _USUAL_METHODS.index(label) if label in _USUAL_METHODS else next(others))
+        for label, name in names.items()
     }
 
 
-def without_lines(styles: Styles) -> Styles:
-    """For values with no order, where a line would suggest others in between."""
-    return {label: style | {"linestyle": ""} for label, style in styles.items()}
-
-
-def legend_of(styles: Styles) -> Styles:
-    return {style["label"]: style for style in styles.values()}
-
-
-def curves(panel: Axes, points: pd.DataFrame, styles: Styles, places: np.ndarray) -> None:
-    """A curve with bars for each method, in %, from the columns method, x, mean and std.
-
-    `places` are the values that x can take, in order.
-    """
-    spacing = np.diff(places).min() if len(places) > 1 else 10.0
-    # Side by side, so that the bars do not hide each other, but too near to pass for other values.
-    shifts = (np.arange(len(styles)) - (len(styles) - 1) / 2) * min(0.05, 0.2 / len(styles))
-    for (method, style), shift in zip(styles.items(), shifts * spacing, strict=True):
-        rows = points[points["method"] == method].sort_values("x")
-        means, bars = 100 * rows["mean"], 100 * rows["std"].fillna(0)
-        panel.errorbar(rows["x"] + shift, means, bars, elinewidth=0.7, capsize=1.5, **style)
-    panel.set_xlim(places[0] - 0.35 * spacing, places[-1] + 0.35 * spacing)
-
-
-def noise_curves(panel: Axes, points: pd.DataFrame, styles: Styles) -> None:
-    """`curves` against the column noise."""
-    levels = 100 * np.unique(points["noise"])
-    curves(panel, points.assign(x=100 * points["noise"]), styles, levels)
-    if len(levels) <= MOST_TICKS:
-        panel.set_xticks(levels, [f"{level:.4g}" for level in levels])
-
-
-def from_zero(panel: Axes) -> None:
-    top = panel.get_ylim()[1]
-    panel.set_ylim(0, 103 if top > 95 else max(top, 1))  # a marker at 100% needs room
+def style(name: str, position: int) -> dict[str, Any]:
+    return {
+        "label": name,
+        "color": _COLOURS[position % len(_COLOURS)],
+        "marker": _MARKERS[position % len(_MARKERS)],
+        "linestyle": _DASHES[position % len(_DASHES)],
+    }

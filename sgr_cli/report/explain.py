@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import euclidean_distances
 
 from sgr_cli.classifiers.coding_base import CodingClassifier
 from sgr_cli.classifiers.estimators import class_scores
+from sgr_cli.classifiers.repaired import RepairedClassifier
 from sgr_cli.common.errors import counted
 from sgr_cli.report import words
+from sgr_cli.report.conditions import description
 from sgr_cli.report.html import render
 from sgr_cli.report.samples import Sample, show, thumbnail
 from sgr_cli.report.tables import Rows
@@ -44,14 +47,18 @@ def method_label(folder: Path, name: str) -> str:
 def reasons(replay: Replay, positions: np.ndarray) -> Reasons:
     """The largest weights of the codes. A model without a code gets the nearest samples."""
     model, queries = replay.model, replay.queries[positions]
+    coder, rows = model, np.arange(len(replay.train))
+    if isinstance(model, RepairedClassifier):
+        coder, rows = model.estimator_, rows[model.train_on_]
     _, scores = class_scores(model, queries)
-    if isinstance(model, CodingClassifier) and scores is not None:
-        codes = model.encode(queries)
+    if isinstance(coder, CodingClassifier) and scores is not None:
+        codes = coder.encode(queries)
         order = np.argsort(-np.abs(codes), axis=1, kind="stable")[:, :_N_SAMPLES]
-        return Reasons(order, np.take_along_axis(codes, order, 1), "weight", -scores, "residual")
+        weights = np.take_along_axis(codes, order, 1)
+        return Reasons(rows[order], weights, "weight", -scores, "residual")
     distances = euclidean_distances(queries, replay.train)
     order = np.argsort(distances, axis=1, kind="stable")[:, :_N_SAMPLES]
-    measure = "chance" if hasattr(model, "predict_proba") else "score"
+    measure = "probability" if hasattr(model, "predict_proba") else "score"
     return Reasons(order, np.take_along_axis(distances, order, 1), "distance", scores, measure)
 
 
@@ -61,6 +68,13 @@ def error_positions(replay: Replay) -> np.ndarray:
     pairs = list(zip(replay.truth[wrong], replay.predicted[wrong], strict=True))
     counts = Counter(pairs)
     return wrong[sorted(range(len(wrong)), key=lambda i: (-counts[pairs[i]], pairs[i]))]
+
+
+def _shown_in_full(replay: Replay, wrong: np.ndarray) -> np.ndarray:
+    """Which of these errors get pictures: each confusion's first, then each one's second..."""
+    pairs = pd.DataFrame({"truth": replay.truth[wrong], "predicted": replay.predicted[wrong]})
+    turns = pairs.groupby(list(pairs)).cumcount()
+    return turns.rank(method="first").to_numpy() <= _MOST_IN_FULL
 
 
 def headline(replay: Replay) -> str:
@@ -86,15 +100,20 @@ def confusions(replay: Replay) -> Rows:
 
 def explain_page(replay: Replay) -> str:
     data, wrong = replay.study.data, error_positions(replay)
-    in_full, rest = wrong[:_MOST_IN_FULL], wrong[_MOST_IN_FULL:]
+    is_shown = _shown_in_full(replay, wrong)
+    in_full, rest = wrong[is_shown], wrong[~is_shown]
+    trained = replay.labels
+    if isinstance(replay.model, RepairedClassifier):
+        trained = replay.model.suggested_labels_
     found = reasons(replay, in_full) if len(wrong) else None
 
     @cache
     def training_sample(position: int) -> dict[str, Any]:
-        label, clean = replay.labels[position], replay.clean[position]
+        given, label, clean = replay.labels[position], trained[position], replay.clean[position]
         return {
             "sample": show(data.dataset, replay.split.train[position]),
             "label": data.classes[label],
+            "given": None if given == label else data.classes[given],
             "truly": None if label == clean else data.classes[clean],
         }
 
@@ -121,10 +140,10 @@ def explain_page(replay: Replay) -> str:
     ]
     return render(
         "explain.html",
-        name=replay.run.manifest["name"],
+        name=replay.run.manifest.name,
         method=words.names_in(replay.run)[replay.method],
         headline=headline(replay),
-        description=words.description(replay.run),
+        description=description(replay.run),
         setting=words.setting(replay.trial),
         confusions=confusions(replay),
         reasons=found,

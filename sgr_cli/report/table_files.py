@@ -1,6 +1,7 @@
 """A table as Markdown and as LaTeX."""
 
 import re
+import unicodedata
 
 from sgr_cli.report.tables import BETTER_MARK, WORSE_MARK, Cell, Table
 
@@ -14,14 +15,26 @@ _TEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "±": r"$\pm$",
-    "λ": r"$\lambda$",
-    "×": r"$\times$",
-    "–": "--",
-    "−": "$-$",
-    WORSE_MARK: r"$\bullet$",
-    BETTER_MARK: r"$\circ$",
+    '"': r"\texttt{\char34}",
 }
+_TEX_SYMBOLS = {
+    "±": r"\pm",
+    "×": r"\times",
+    "·": r"\cdot",
+    "−": "-",
+    "≤": r"\leq",
+    "≥": r"\geq",
+    "≠": r"\neq",
+    "≈": r"\approx",
+    "∞": r"\infty",
+    "→": r"\to",
+    "√": r"\surd",
+    "‖": r"\|",
+    "ℓ": r"\ell",
+    WORSE_MARK: r"\bullet",
+    BETTER_MARK: r"\circ",
+}
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"  # the letters that TeX has names for
 
 
 def table_files(stem: str, table: Table, label: str) -> dict[str, str]:
@@ -74,9 +87,22 @@ def _latex_table(table: Table, label: str) -> str:
 
 
 def _latex(text: str) -> str:
-    escaped = "".join(_TEX.get(mark, mark) for mark in text)
+    escaped = "".join(map(_latex_character, text))
+    escaped = re.sub(r"-(?=-)", "-{}", escaped).replace("–", "--")  # TeX joins -- into a dash
     if not isinstance(text, Cell):
         return escaped
     if text.is_bold:
         escaped = rf"\textbf{{{escaped}}}"
-    return rf"{escaped}\rlap{{$^{{{_TEX[text.mark].strip('$')}}}$}}" if text.mark else escaped
+    return rf"{escaped}\rlap{{$^{{{_TEX_SYMBOLS[text.mark]}}}$}}" if text.mark else escaped
+
+
+def _latex_character(character: str) -> str:
+    if character in _TEX_SYMBOLS:
+        return f"${_TEX_SYMBOLS[character]}$"
+    if character in _GREEK:
+        name = unicodedata.name(character).split()[-1].replace("LAMDA", "LAMBDA")
+        return f"$\\{name.title() if character.isupper() else name.lower()}$"
+    script = {"<sub>": "_", "<super>": "^"}.get(unicodedata.decomposition(character).split(" ")[0])
+    if script:
+        return f"${{}}{script}{{{unicodedata.normalize('NFKC', character).replace('−', '-')}}}$"
+    return _TEX.get(character, character)

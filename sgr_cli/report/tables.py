@@ -7,9 +7,12 @@ from typing import Any, Self
 import pandas as pd
 
 from sgr_cli.report import words
-from sgr_cli.report.words import names_in, percent
-from sgr_cli.study.results.comparisons import BETTER, WORSE
+from sgr_cli.report.conditions import description, point_values
+from sgr_cli.report.scores import scores
+from sgr_cli.report.words import Measure, Study, names_in, percent, runs_of
+from sgr_cli.study.results.comparisons import ALPHA, BETTER, WORSE
 from sgr_cli.study.results.metrics import DETECTION_MEASURES
+from sgr_cli.study.results.ranks import Ranking
 from sgr_cli.study.results.run import Run, Sweep
 
 Rows = list[list[str]]  # the first is the header
@@ -38,32 +41,29 @@ class Table:
     has_footer: bool = False  # its last row sums up the others
 
 
-def main_tables(finished: Run | Sweep) -> list[Table]:
+def main_tables(study: Study) -> list[Table]:
     """What the terminal shows."""
-    if isinstance(finished, Run):
-        runs, found = [finished], [score_table(finished)]
+    if isinstance(study, Run):
+        found = [score_table(study)]
     else:
-        runs, found = finished.runs, [sweep_table(finished), ranks_table(finished)]
-    if any(run.manifest["detectors"] for run in runs):
-        found.append(detection_table(finished))
+        found = [sweep_table(study), ranks_table(study.ranking, names_in(*study.runs))]
+    found += [measure_table(study, name) for name in words.measures_in(study)]
+    if any(run.manifest.detectors for run in runs_of(study)):
+        found.append(detection_table(study))
     return [table for table in found if table]
 
 
-def error_table(run: Run) -> Rows:
-    """The run's metric, with a row for each method and a column for each level."""
-    columns, names = [_cells_at(run, level) for level in run.levels], names_in(run)
-    rows = [[names[label], *(cells[label] for cells in columns)] for label in run.classifiers]
-    return [["Method", *map(percent, run.levels)], *rows]
-
-
 def score_table(run: Run) -> Table | None:
+    """The run's metric, with a row for each method and a column for each level."""
     if not run.classifiers:
         return None
+    columns, names = [_cells_at(run, level) for level in run.levels], names_in(run)
+    rows = [["Method", *map(percent, run.levels)]]
+    rows += [[names[label], *(cells[label] for cells in columns)] for label in run.classifiers]
     levels = "by share of wrong training labels"
-    if run.manifest["noise_kind"] == "given":
-        levels = f"against the true labels, where {percent(run.levels[0])} of the given are wrong"
-    caption = f"{run.metric.title} in %{_spread_words([run])} {levels}: {words.description(run)}."
-    rows = error_table(run)
+    if run.manifest.noise_kind == "given":
+        levels = f"against the true labels, with {words.wrong_labels(run.levels[0])} as given"
+    caption = f"{run.metric.title} in %{_spread_words(run)} {levels}: {description(run)}."
     return Table(rows, caption, key=_key(rows, [run]))
 
 
@@ -72,7 +72,7 @@ def sweep_table(sweep: Sweep) -> Table | None:
     with_spread = _has_spread(sweep)
     entries = [
         ([*values, percent(level)], _cells_at(run, level, with_spread))
-        for values, run in _points(sweep)
+        for values, run in zip(point_labels(sweep), sweep.runs, strict=True)
         for level in run.levels
     ]
     return _joint_table(sweep, ["Wrong labels"], entries, "")
@@ -82,23 +82,92 @@ def overall_table(sweep: Sweep) -> Table | None:
     """A row for each point, with the mean over its levels."""
     if all(len(run.levels) == 1 for run in sweep.runs):
         return None
-    with_spread = _has_spread(sweep)
-    entries = [(values, _cells_overall(run, with_spread)) for values, run in _points(sweep)]
+    cells = [_cells_overall(run, _has_spread(sweep)) for run in sweep.runs]
+    entries = list(zip(point_labels(sweep), cells, strict=True))
     return _joint_table(sweep, [], entries, ", averaged over the levels of noise")
 
 
-def ranks_table(sweep: Sweep) -> Table | None:
-    if not (ranking := sweep.ranking):
+def measure_table(study: Study, name: str) -> Table | None:
+    """One of the config's measures, laid out as the study's metric is."""
+    measure, found = words.measure_of(study, name), scores(study, name)
+    if found.empty:
         return None
-    names = names_in(*sweep.runs)
-    rows = [[names[label], f"{rank:.2f}"] for label, rank in ranking.mean_ranks.items()]
-    caption = f"Mean ranks, where 1 is best. {words.ranking_verdict(ranking)}"
+    found["cell"] = [_number(measure, row) for row in found.itertuples()]
+    if isinstance(study, Run):
+        cells = _spread_out(found, ["curve"], "noise")[sorted(set(found["noise"]))]
+        rows = [["Method", *map(percent, cells)], *map(list, cells.itertuples())]
+    else:
+        cells, labels = _spread_out(found, ["point", "noise"], "curve"), point_labels(study)
+        rows = [[*point_titles(study), "Wrong labels", *cells]]
+        rows += [[*labels[n], percent(p), *row] for (n, p), *row in cells.sort_index().itertuples()]
+    caption = (
+        f"{measure.title}{' in %' * measure.is_share}{_spread_words(study)} by share of wrong "
+        f"training labels: {description(study)}."
+    )
+    return Table(rows, caption, len(rows[0]) - cells.shape[1])
+
+
+def detection_table(study: Study) -> Table | None:
+    """A row for each point, detector and level, and a column for each measure."""
+    parts = []
+    for name in DETECTION_MEASURES if any(len(run.detection) for run in runs_of(study)) else ():
+        measure, found = words.measure_of(study, name), scores(study, name)
+        cells = [_number(measure, row) for row in found.itertuples()]
+        parts += [found.assign(measure=measure.title, cell=cells)] if cells else []
+    if not parts:
+        return None
+    found = pd.concat(parts)
+    found["order"] = pd.factorize(found["curve"])[0]
+    found = found.sort_values(["point", "order", "noise"], kind="stable")
+    table = _spread_out(found, ["point", "curve", "noise"], "measure")
+    table, labels = table[[part["measure"].iloc[0] for part in parts]], point_labels(study)
+    rows = [[*point_titles(study), "Method", "Wrong labels", *table]]
+    rows += [[*labels[n], name, percent(p), *row] for (n, name, p), *row in table.itertuples()]
+    spread = _spread_words(study).removesuffix(",")
+    caption = f"How well the wrong labels are found, in %{spread}: {description(study)}."
+    return Table(rows, caption, len(rows[0]) - table.shape[1])
+
+
+def ranks_table(ranking: Ranking | None, names: dict[str, str]) -> Table | None:
+    if not ranking:
+        return None
+    rows = [[names.get(label, label), f"{rank:.2f}"] for label, rank in ranking.mean_ranks.items()]
+    caption = f"Mean ranks, where 1 is best. {_ranking_verdict(ranking)}"
     return Table([["Method", "Mean rank"], *rows], caption)
 
 
-def _points(sweep: Sweep) -> list[tuple[list[str], Run]]:
-    shown = [list(map(words.swept_value, point.values())) for point in words.point_values(sweep)]
-    return list(zip(shown, sweep.runs, strict=True))
+def point_titles(study: Study) -> list[str]:
+    return list(map(words.key_title, point_values(study)[0]))
+
+
+def point_labels(study: Study) -> list[list[str]]:
+    return [list(map(words.shown, point.values())) for point in point_values(study)]
+
+
+def _ranking_verdict(ranking: Ranking) -> str:
+    test = (
+        f"Friedman's test over {ranking.n_data_sets} data sets gives p = {ranking.friedman_p:.2g}"
+    )
+    if ranking.friedman_p >= ALPHA:
+        return f"{test}, so it tells no methods apart."
+    return (
+        f"{test}. By Nemenyi's test at {ALPHA:.0%}, two methods differ if their mean ranks are "
+        f"{ranking.critical_difference:.2f} or more apart."
+    )
+
+
+def _spread_out(found: pd.DataFrame, down: list[str], across: str) -> pd.DataFrame:
+    """The column `cell` as a grid, in the order of `found`."""
+    grid = found.set_index([*down, across])["cell"].unstack(across)
+    return grid.reindex(found.set_index(down).index.unique())[found[across].unique()].fillna("–")
+
+
+def _number(measure: Measure, row: Any, with_spread: bool = True) -> str:
+    """A mean with its deviation, and with its count of splits if it lacks some."""
+    text = measure.number(row.mean, row.std if with_spread else math.nan)
+    if row.n_splits < row.of_splits:
+        text += f" ({row.n_splits:g} of {row.of_splits} splits)"
+    return text
 
 
 def _joint_table(
@@ -107,19 +176,19 @@ def _joint_table(
     labels = list(dict.fromkeys(label for run in sweep.runs for label in run.classifiers))
     if not labels:
         return None
-    names, keys = names_in(*sweep.runs), list(map(words.key_title, sweep.keys))
+    names, keys = names_in(*sweep.runs), point_titles(sweep)
     rows = [[*keys, *titles, *(names[label] for label in labels)]]
     rows += [[*start, *(cells.get(label, "–") for label in labels)] for start, cells in entries]
-    spread = _spread_words(sweep.runs) if _has_spread(sweep) else ""
+    spread = _spread_words(sweep) if _has_spread(sweep) else ""
     caption = (
-        f"{words.metric_title(sweep)} in %{spread} by "
-        f"{' and '.join(keys).lower()}{remark}: {words.sweep_description(sweep)}."
+        f"{words.measure_of(sweep).title} in %{spread} by "
+        f"{words.series(keys).lower()}{remark}: {description(sweep)}."
     )
     n_text_columns, key = len(keys) + len(titles), _key(rows, sweep.runs)
     if ranking := sweep.ranking:
         ranks = [f"{ranking.mean_ranks[m]:.2f}" if m in ranking.mean_ranks else "–" for m in labels]
         rows.append(["Mean rank", *[""] * (n_text_columns - 1), *ranks])
-        key = f"{key} {words.ranking_verdict(ranking)}".strip()
+        key = f"{key} {_ranking_verdict(ranking)}".strip()
     return Table(rows, caption, n_text_columns, key, has_footer=bool(ranking))
 
 
@@ -128,45 +197,44 @@ def _has_spread(sweep: Sweep) -> bool:
     return len(labels) <= _MOST_METHODS_WITH_SPREAD
 
 
-def _spread_words(runs: list[Run]) -> str:
+def _spread_words(study: Study) -> str:
+    runs = runs_of(study)
     return ", mean ± standard deviation," if any(run.n_splits > 1 for run in runs) else ""
 
 
 def _cells_at(run: Run, level: float, with_spread: bool = True) -> dict[str, str]:
-    scores, tests = run.scores, run.comparisons
+    summary, tests = run.scores, run.comparisons
     return _cells(
-        run, scores[scores["noise"] == level], tests[tests["noise"] == level], with_spread
+        run, summary[summary["noise"] == level], tests[tests["noise"] == level], with_spread
     )
 
 
 def _cells_overall(run: Run, with_spread: bool) -> dict[str, str]:
-    chosen = run.trials[run.trials["selected"]]
-    by_split = chosen.groupby(["method", "split"])[run.metric.column].agg(["mean", "size"])
+    chosen = run.trials.assign(value=run.values(run.metric.name))[run.trials["selected"]]
+    by_split = chosen.groupby(["method", "split"])["value"].agg(["mean", "size"])
     whole = by_split.loc[by_split["size"] == len(run.levels), "mean"]
-    scores = whole.groupby("method").agg(mean="mean", std="std", n_splits="size")
-    scores = scores.reindex(run.classifiers).fillna({"n_splits": 0})
-    return _cells(run, scores.reset_index(), run.overall, with_spread)
+    summary = whole.groupby("method").agg(mean="mean", std="std", n_splits="size")
+    summary = summary.reindex(run.classifiers).fillna({"n_splits": 0})
+    return _cells(run, summary.reset_index(), run.overall, with_spread)
 
 
 def _cells(
-    run: Run, scores: pd.DataFrame, tests: pd.DataFrame, with_spread: bool
+    run: Run, summary: pd.DataFrame, tests: pd.DataFrame, with_spread: bool
 ) -> dict[str, str]:
     """A cell for each method. The best as printed is bold, unless it owes that to lost splits."""
-    means = scores[scores["n_splits"] == run.n_splits].set_index("method")["mean"]
+    means = summary[summary["n_splits"] == run.n_splits].set_index("method")["mean"]
     best = (run.metric.sign * means).idxmin() if len(means) > 1 else None
-    marks = _marks(tests, run.manifest.get("compare") or best)
+    marks = _marks(tests, run.manifest.compare or best)
 
     def cell(row: Any) -> str:
         if not row.n_splits:
             return "failed"
-        text = _spread(100 * row.mean, 100 * row.std if with_spread else math.nan)
-        if row.n_splits < run.n_splits:
-            text += f" ({row.n_splits:g} of {run.n_splits} splits)"
+        text = _number(words.measure_of(run), row, with_spread)
         is_best = best is not None and row.method in means
         is_best = is_best and f"{100 * row.mean:.1f}" == f"{100 * means[best]:.1f}"
         return Cell(text, is_best, marks.get(row.method, ""))
 
-    return {row.method: cell(row) for row in scores.itertuples()}
+    return {row.method: cell(row) for row in summary.assign(of_splits=run.n_splits).itertuples()}
 
 
 def _marks(tests: pd.DataFrame, reference: Any) -> dict[str, str]:
@@ -183,9 +251,9 @@ def _marks(tests: pd.DataFrame, reference: Any) -> dict[str, str]:
 def _key(rows: Rows, runs: list[Run]) -> str:
     if not any(isinstance(cell, Cell) and cell.is_bold for row in rows for cell in row):
         return ""
-    if all(run.n_splits == 1 for run in runs):
+    if all(run.comparisons["p_value"].isna().all() for run in runs):
         return "Bold marks the best."
-    chosen = {run.manifest.get("compare") for run in runs}
+    chosen = {run.manifest.compare for run in runs}
     marks = f"{WORSE_MARK} a method that is significantly worse than the best"
     if chosen != {None}:
         name = names_in(*runs)[str(chosen.pop())] if len(chosen) == 1 else "the one compared"
@@ -194,59 +262,3 @@ def _key(rows: Rows, runs: list[Run]) -> str:
             f"{name}"
         )
     return f"Bold marks the best mean, and {marks} (paired test at 5%, with Holm's correction)."
-
-
-def _spread(mean: float, deviation: float) -> str:
-    if math.isnan(mean):
-        return "–"
-    return f"{mean:.1f}" if math.isnan(deviation) else f"{mean:.1f} ± {deviation:.1f}"
-
-
-def measures_in(detection: pd.DataFrame) -> dict[str, str]:
-    """The names of those that are defined anywhere, or else of all."""
-    defined = {
-        key: name for key, name in DETECTION_MEASURES.items() if detection[key].notna().any()
-    }
-    return defined or DETECTION_MEASURES
-
-
-def detection_table(finished: Run | Sweep) -> Table | None:
-    """A row for each method, setting and level, over the splits where a measure is defined."""
-    points: list[tuple[list[str], Run]]
-    if isinstance(finished, Run):
-        points, keys, about = [([], finished)], [], words.description(finished)
-        measures = measures_in(finished.detection)
-    else:
-        points, keys = _points(finished), list(map(words.key_title, finished.keys))
-        about = words.sweep_description(finished)
-        measures = measures_in(finished.joined("detection"))
-    rows = [[*keys, "Method", "Wrong labels", *measures.values()]]
-    for values, run in points:
-        for (name, level), splits in words.detection_rows(run).groupby(
-            ["name", "noise"], sort=False
-        ):
-            cells = [_spread(100 * splits[m].mean(), 100 * splits[m].std()) for m in measures]
-            rows.append([*values, name, percent(level), *cells])
-    spread = _spread_words([run for _, run in points]).removesuffix(",")
-    caption = f"How well the wrong labels are found, in %{spread}: {about}."
-    return Table(rows, caption, len(keys) + 1) if rows[1:] else None
-
-
-def comparison_table(run: Run, tests: pd.DataFrame) -> Rows:
-    """Of the run's comparisons, or of those on the mean over its levels."""
-    names = names_in(run)
-    rows = [
-        [
-            f"{names[row.method_a]} − {names[row.method_b]}",
-            percent(row.noise),
-            f"{100 * row.mean_difference:+.1f}" if row.n_splits else "–",
-            f"{100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f}" if row.n_splits > 1 else "–",
-            f"{row.p_adjusted:.2g}" if row.n_splits > 1 else "–",
-            Cell(row.verdict, is_bold=True) if row.verdict in (BETTER, WORSE) else "–",
-        ]
-        for row in tests.itertuples()
-    ]
-    header = ["Pair", "Wrong labels", "Difference", "95% interval", "Adjusted p", "The first is"]
-    if tests["noise"].isna().all():
-        return [[pair, *rest] for pair, _, *rest in [header, *rows]]
-    return [header, *rows]

@@ -4,16 +4,13 @@ import json
 import math
 import re
 from collections.abc import Iterable
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
-from sgr_cli.common.errors import counted
-from sgr_cli.study.results.comparisons import ALPHA
-from sgr_cli.study.results.metrics import DETECTION_MEASURES
-from sgr_cli.study.results.ranks import Ranking
+from sgr_cli.study.results.metrics import DETECTION_MEASURES, METRICS, UNKNOWN_LEVEL
 from sgr_cli.study.results.run import DATA_KEYS, Run, Sweep
+
+Study = Run | Sweep
 
 _METHOD_NAMES = {
     "svm": "SVM",
@@ -38,28 +35,72 @@ _METHOD_NAMES = {
     "scad": "SCAD",
     "clipped": "Clipped",
 }
-_DATA_NAMES = {
-    "yale": "Yale",
-    "yaleb": "Extended Yale B",
-    "orl": "ORL",
-    "agnews": "AG News",
-    "digits": "Digits",
-    "iris": "Iris",
-    "wine": "Wine",
-    "breast_cancer": "Breast cancer",
-}
 _KEY_TITLES = {
     **dict.fromkeys(DATA_KEYS, "Data set"),
-    "noise.kind": "Noise",
-    "sweep.noise": "Noise",
+    **dict.fromkeys(["noise.kind", "sweep.noise"], "Noise"),
+    **dict.fromkeys(["lambda", "lam"], "λ"),
+    "noise": "Wrong training labels (%)",
+    "data.synthetic.correlation": "Correlation",
 }
-_NOISES = {
-    "given": "labels as given",
-    "instance": "instance-dependent noise",
-    "transition": "noise by a transition matrix",
+
+
+@dataclass(frozen=True)
+class Measure:
+    """How a measure is shown. A share of 1 is shown in percent."""
+
+    title: str
+    is_share: bool = False
+
+    @property
+    def factor(self) -> int:
+        return 100 if self.is_share else 1
+
+    @property
+    def axis(self) -> str:
+        return f"{self.title} (%)" if self.is_share else self.title
+
+    def number(self, mean: float, deviation: float = math.nan) -> str:
+        """A mean with any deviation: to one decimal in percent, and else to three digits.
+
+        >>> Measure("Seconds").number(12.345, 0.017)
+        '12.3 ± 0.0'
+        """
+        values = [mean] if math.isnan(deviation) else [mean, deviation]
+        size = max(map(abs, values))
+        decimals = max(2 - math.floor(math.log10(size)), 0) if 0 < size < math.inf else 0
+        decimals = 1 if self.is_share else decimals
+        return " ± ".join(f"{self.factor * value:,.{decimals}f}" for value in values)
+
+
+_MEASURES = {
+    **{name: Measure(metric.title, is_share=True) for name, metric in METRICS.items()},
+    **{name: Measure(title, is_share=True) for name, title in DETECTION_MEASURES.items()},
+    "memorised": Measure("Memorised wrong labels", is_share=True),
+    **dict.fromkeys(["certified", "certified_share"], Measure("Certified predictions", True)),
+    "clipped_share": Measure("Codes at the clip", is_share=True),
+    "nonzeros": Measure("Non-zero weights"),
+    "grouping": Measure("Grouping (0 = equal)"),
+    "margin": Measure("Margin τ"),
+    "seconds": Measure("Seconds"),
 }
-_CORRUPTIONS = {"pixels": "random pixels in test images", "block": "a block over test images"}
-_REDUCTIONS = {"pca": " after PCA", "random": " after random projection"}
+
+
+def runs_of(study: Study) -> list[Run]:
+    return [study] if isinstance(study, Run) else study.runs
+
+
+def measure_of(study: Study, name: str | None = None) -> Measure:
+    """The measure of that name, or else the study's metric."""
+    if name:
+        return _MEASURES.get(name, Measure(name))
+    metrics = {run.metric.name for run in runs_of(study)}
+    return _MEASURES[metrics.pop()] if len(metrics) == 1 else Measure("Score", is_share=True)
+
+
+def measures_in(study: Study) -> list[str]:
+    """The names of the measures that the config added to its metric."""
+    runs = runs_of(study)
+    return list(dict.fromkeys(n for run in runs for n in run.measures if n != run.metric.name))
 
 
 def method_names(labels: Iterable[str], repaired: str = "sgrc") -> dict[str, str]:
@@ -75,7 +116,7 @@ def method_names(labels: Iterable[str], repaired: str = "sgrc") -> dict[str, str
 
 def names_in(*runs: Run) -> dict[str, str]:
     """The names of the methods of these runs."""
-    labels = dict.fromkeys(label for run in runs for label in run.manifest["methods"])
+    labels = dict.fromkeys(label for run in runs for label in run.manifest.methods)
     inner = set()
     for run in runs:
         for params in run.trials.loc[run.trials["method"] == "repaired", "params"].unique():
@@ -85,132 +126,43 @@ def names_in(*runs: Run) -> dict[str, str]:
 
 
 def percent(level: float) -> str:
-    return f"{100 * level:.4g}%"
+    return "unknown" if level == UNKNOWN_LEVEL else f"{100 * level:.4g}%"
+
+
+def wrong_labels(level: float) -> str:
+    return f"{'an unknown share of' if level == UNKNOWN_LEVEL else percent(level)} wrong labels"
+
+
+def series(items: Iterable[str], last_word: str = "and") -> str:
+    """The items as a sentence lists them.
+
+    >>> series("abc")
+    'a, b and c'
+    """
+    *first, last = items
+    return f"{', '.join(first)} {last_word} {last}" if first else last
 
 
 def setting(row: Any) -> str:
     """The λ and parameters of a row of trials or of the summary."""
     lam = [] if math.isnan(row["lambda"]) else [f"λ = {row['lambda']:g}"]
-    params = _plain(row["params"]) if isinstance(row["params"], str) else ""
+    params = row["params"][1:-1].replace('"', "") if isinstance(row["params"], str) else ""
     return ", ".join(filter(None, [*lam, params])) or "–"
-
-
-def _plain(json_object: str) -> str:
-    return json_object[1:-1].replace('"', "")
-
-
-def detection_rows(run: Run) -> pd.DataFrame:
-    """The run's detection, with each row's `name`.
-
-    That holds the setting where a method's settings find different labels.
-    """
-    names, parts = names_in(run), [run.detection.iloc[:0].assign(name="")]
-    for label, name in names.items():
-        rows = run.detection[run.detection["method"] == label]
-        distinct = rows.drop_duplicates(["split", "noise", *DETECTION_MEASURES])
-        if not distinct.duplicated(["split", "noise"]).any():
-            parts.append(distinct.assign(name=name))
-            continue
-        settings = [_flat_setting(row) for row in rows.to_dict("records")]
-        varied = [k for k in settings[0] if len({str(each.get(k)) for each in settings}) > 1]
-        texts = [", ".join(f"{k} = {each.get(k)}" for k in varied) for each in settings]
-        parts.append(rows.assign(name=[f"{name} ({text})" for text in texts]))
-    return pd.concat([part for part in parts if len(part)] or parts[:1])
-
-
-def _flat_setting(row: dict[Any, Any]) -> dict[str, Any]:
-    (flat,) = pd.json_normalize(json.loads(row["params"])).to_dict("records") or [{}]
-    return {**flat, "λ": f"{row['lambda']:g}"}
-
-
-def has_choices(run: Run) -> bool:
-    """Whether any method that predicts had more than one setting."""
-    return run.trials["method"].isin(run.classifiers).sum() > len(run.summary) * run.n_splits
-
-
-def _facts(run: Run) -> list[str]:
-    """What a reader must know of a run to make sense of its numbers."""
-    manifest = run.manifest
-    data, noise, corruption = manifest["data"], manifest["noise_kind"], manifest.get("corruption")
-    noun = "HOG feature" if data.get("feature_kind") == "hog" else "feature"
-    noun = f"whitened {noun}" if data.get("whitened") else noun
-    found = [
-        data.get("name") or _DATA_NAMES.get(data["source"], data["source"]),
-        counted(data["n_features"], noun) + _REDUCTIONS.get(data.get("reduce"), ""),
-        _NOISES.get(noise, f"{noise} noise"),
-    ]
-    if corruption:
-        found += [_CORRUPTIONS[corruption["kind"]], f"{percent(corruption['level'])} of each image"]
-    if not run.trials["n_test"].any():
-        found.append(f"{counted(run.n_splits, 'draw')} on the whole data")
-    elif manifest.get("fixed_split"):
-        found.append(f"{counted(run.n_splits, 'draw')} on a fixed split")
-    else:
-        found.append(
-            counted(run.n_splits, "split") + (" by group" if manifest.get("grouped") else "")
-        )
-    if has_choices(run):
-        way = "on the validation set" if manifest.get("validation_set") else "by cross-validation"
-        if manifest["selection"] == "test":
-            way = "by test error" if run.metric.name == "error" else f"by test {run.metric.words}"
-        found.append(f"settings chosen {way}")
-    return found
-
-
-def description(run: Run) -> str:
-    return ", ".join(_facts(run))
-
-
-def sweep_description(sweep: Sweep) -> str:
-    """What all points have in common."""
-    first, *others = map(_facts, sweep.runs)
-    shared = [fact for fact in first if all(fact in each for each in others)]
-    sources = {run.manifest["data"]["checksum"] for run in sweep.runs}
-    if len(sources) > 1 and set(DATA_KEYS) & set(sweep.keys):
-        shared.insert(0, counted(len(sources), "data set"))
-    return ", ".join(shared) or counted(len(sweep.runs), "run")
-
-
-def metric_title(sweep: Sweep) -> str:
-    titles = {run.metric.title for run in sweep.runs}
-    return titles.pop() if len(titles) == 1 else "Score"
 
 
 def key_title(key: str) -> str:
     return _KEY_TITLES.get(key, key)
 
 
-def point_values(sweep: Sweep) -> list[dict[str, float | str]]:
-    """Each point's swept values, with its data set under a readable name where that is distinct."""
-    points = [dict(point["values"]) for point in sweep.manifest["points"]]
-    for key in set(DATA_KEYS) & set(sweep.keys):
-        names = [_data_name(run) for run in sweep.runs]
-        if len(set(names)) == len({point[key] for point in points}):
-            for point, name in zip(points, names, strict=True):
-                point[key] = name
-    return points
-
-
-def _data_name(run: Run) -> str:
-    data = run.manifest["data"]
-    return data.get("name") or _DATA_NAMES.get(data["source"]) or Path(data["source"]).stem or "."
-
-
-def swept_value(value: float | str) -> str:
+def shown(value: float | str) -> str:
+    """The value of a swept key or of a parameter, with a size such as [7, 7] as 7×7."""
     if not isinstance(value, str):
         return f"{value:.12g}"
-    if value.startswith('{"'):
-        return _plain(value)
     return re.sub(r"^\[?(\d+)(?:, |x)(\d+)\]?$", r"\1×\2", value)
 
 
-def ranking_verdict(ranking: Ranking) -> str:
-    test = (
-        f"Friedman's test over {ranking.n_data_sets} data sets gives p = {ranking.friedman_p:.2g}"
-    )
-    if ranking.friedman_p >= ALPHA:
-        return f"{test}, so it tells no methods apart."
-    return (
-        f"{test}. By Nemenyi's test at {ALPHA:.0%}, two methods differ if their mean ranks are "
-        f"{ranking.critical_difference:.2f} or more apart."
-    )
+def choice(key: str, value: Any) -> str:
+    """A key with its value, as a panel's title has it."""
+    if key == "noise":
+        return wrong_labels(value)
+    return shown(value) if key in DATA_KEYS else f"{key_title(key)}: {shown(value)}"
