@@ -51,6 +51,8 @@ def test_clear_mistakes_give_a_rate_and_decide_the_check():
     assert (facts["noise_low"], facts["noise_high"], facts["noise_basis"]) == (0.05, None, "labels")
     assert audit.noise_rate == facts["noise_rate"] == 0.05
     assert (outcome(audit, 0.04), outcome(audit, 0.05)) == ("failed", "passed")
+    lucky = [Verdict(row, truth[row], truth[row], picked=RANDOM) for row in range(60) if row % 20]
+    assert outcome(audit.with_verdicts(lucky), 0.03) == "failed"
 
 
 def test_mistakes_on_hard_samples_leave_the_rate_unknown_and_the_check_undecided(hard):

@@ -157,7 +157,7 @@ def _detect(
     begin = _progress(verbose and len(evidence.labels) > _MOST_SAMPLES_WITHOUT_PROGRESS)
     begin("Making features")
     rows, n_plain, terms = detector_input(data, trusted)
-    limits.check_memory("The audit", memory_needed(*rows.shape, evidence.n_classes))
+    limits.check_memory("The audit", memory_needed(len(rows), rows.shape[1], evidence.n_classes))
     return rows, detect(
         rows,
         evidence,

@@ -105,11 +105,11 @@ def check_noise(audit: Audit, most: float) -> Check:
 
     if draws.low > most:
         return failed(f"the review shows that at least {draws.low:.2%} of the labels are wrong")
+    if min(flagged_share(audit), draws.high) > most:
+        return failed(f"{flagged_share(audit):.2%} of the labels are flagged")
     is_above = draws.estimate is not None and draws.estimate > most
     if noise.basis == "review" and not (is_above or unjudged or draws.high > most + _MOST_BEYOND):
         return passed(f"the review finds about {draws.estimate:.1%} wrong, within {allowed}")
-    if flagged_share(audit) > most:
-        return failed(f"{flagged_share(audit):.2%} of the labels are flagged")
     if noise.floor > most:
         finding = f"at least {noise.floor:.2%} of the labels seem wrong"
         if noise.trusted_bound:
@@ -136,9 +136,11 @@ def _hint(audit: Audit) -> str:
         f"To decide it, measure the share with `sgr review --random {max(2 * n_draws, 100)}` and "
         "pass its file to --reviewed"
     )
-    if n_draws or audit.trusted is not None:
-        return f"{hint}."
-    return f"{hint}, or add a few hundred samples with right labels by --trusted."
+    if not n_draws and audit.trusted is None:
+        hint += ", or add a few hundred samples with right labels by --trusted"
+    if audit.leakage.suspects and not audit.leakage.group:
+        hint += f". If {listing(map(repr, audit.leakage.suspects))} is honest, --keep may decide it"
+    return f"{hint}."
 
 
 def _trusted_clear(audit: Audit, most: float) -> bool:
@@ -171,9 +173,9 @@ def _blind_spot(audit: Audit, strict: Detection) -> str | None:
     if audit.detection.reason:
         return "the audit cannot judge these labels"
     if strict.reason and audit.leakage.suspects:
-        return f"only {listing(map(repr, audit.leakage.suspects))} can judge them (see --keep)"
+        return f"only {listing(map(repr, audit.leakage.suspects))} can judge these labels"
     if strict.reason:
-        return "only your probabilities can judge them, and their model may have seen the labels"
+        return "only your probabilities can judge these labels, and their model may have seen them"
     if len(whole := audit.detection.doubtful_classes):
         return f"whole classes are doubtful ({listing(map(repr, map(str, audit.classes[whole])))})"
     return None

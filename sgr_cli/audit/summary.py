@@ -103,8 +103,8 @@ def cautions(audit: Audit) -> list[str]:
     is_open = audit.flagged & ~audit.reviewed
     if np.mean((audit.doubtful & ~audit.flagged)[audit.labels >= 0]) > _MANY_IN_DOUBT:
         lines.append(
-            "These features tell the classes apart poorly, so many doubtful labels are right, and "
-            "a class with more of them need not have more mistakes."
+            "These features tell the classes apart poorly, so many doubtful labels may be right, "
+            "and a class with more of them need not have more mistakes."
         )
     if audit.advice:
         lines.append(audit.advice)

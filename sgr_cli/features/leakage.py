@@ -20,7 +20,7 @@ import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import Dataset, columns_of, comparable, without_columns
-from sgr_cli.datasets.tables.ids import words_of
+from sgr_cli.datasets.spelling import words_of
 from sgr_cli.features.lookup import Lookup, is_unordered, reproducing_lookups
 from sgr_cli.features.recipe import choose_features
 

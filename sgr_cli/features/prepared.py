@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -82,10 +83,10 @@ def read_labelled(
         from sgr_cli.features.leakage import refuse_leakage  # images need none of it
 
         refuse_leakage(dataset)
-    data = prepare(dataset, section, folder)
-    if blanks := [dataset.names[row] for row in np.flatnonzero(data.blank_images)]:
+    prepared = prepare(dataset, section, folder)
+    if blanks := list(compress(dataset.names, prepared.blank_images)):
         raise InputError(f"These images are blank, so remove them: {listing(blanks)}.")
-    return data
+    return prepared
 
 
 def prepare(

@@ -108,9 +108,9 @@ class Features:
         return make_pipeline(*steps or ["passthrough"])
 
     def _embedded(self, dataset: Dataset) -> Rows:
-        if dataset.has_images:
+        if dataset.has_images and (pictures := dataset.pictures) is not None:
             embedding = Embedding(self.encoder or IMAGE_ENCODER)
-            return embedding.of_pictures(dataset.pictures.__getitem__, len(dataset), dataset.files)
+            return embedding.of_pictures(pictures.__getitem__, len(dataset), dataset.files)
         table, embedding = dataset.samples, Embedding(self.encoder or TEXT_ENCODER)
         vectors = {name: embedding.transform(table[name]) for name in columns_of(table, "text")}
         if len(vectors) == table.shape[1]:
