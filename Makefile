@@ -14,12 +14,15 @@ ifneq ($(wildcard ../shared/data),)
 export SGR_DATA_DIR ?= $(abspath ../shared/data)
 endif
 
-.PHONY: reproduce demo test test-lowest lint sensitivity studies bench
+.PHONY: reproduce claims demo test test-lowest lint sensitivity studies bench
 .NOTPARALLEL:
 
 reproduce: $(VENV)/.has-base
 	$(SGR) run configs/yale.yaml
 	$(SGR) plot results/yale
+
+claims: $(VENV)/.has-base
+	$(PY) benchmarks/claims.py
 
 demo: $(VENV)/.has-base
 	$(SGR) run configs/demo.yaml
