@@ -289,14 +289,137 @@ def test_only_a_verdict_changes_a_test_label(fix):
     assert "val and test" in said.err
 
 
-@pytest.mark.parametrize("own_labels", [{}, {"label": ""}, {"label": 0}])
-def test_votes_give_their_consensus(sgr, own_labels):
-    table, truth, _ = blobs()
-    table.assign(**own_labels).to_csv("t.csv", index=False)
+def test_data_for_training_loses_only_doubtful_training_samples_and_says_which(fix):
+    X, truth = make_blobs(600, 4, centers=3, cluster_std=2.5, random_state=0)
+    given = flip_labels(truth, level=0.25, random_state=0)
+    given[:5] = -1
+    split = np.where(np.arange(600) % 4 == 3, "test", "train")
+    table = pd.DataFrame(X.round(3)).add_prefix("x").assign(id=range(600), split=split, label=given)
+    table.to_csv("t.csv", index=False)
+    kept = table.query("split == 'train' and label != @truth and label >= 0")[:10]
+    verdicts = kept[["id", "label"]].to_csv(index=False, header=["sample", "label"])
+    said = fix("t.csv", "training.csv", "--for-training", verdicts=verdicts)
+    fix("t.csv", "accepted.csv", "--accept-flagged", verdicts=verdicts)
+
+    written, accepted = pd.read_csv("training.csv"), pd.read_csv("accepted.csv")
+    assert written.equals(accepted.loc[written.id].reset_index(drop=True)) and len(accepted) == 600
+    untouched = table.query("split == 'test' or label < 0 or id in @kept.id")
+    assert written.set_index("id").label[untouched.id].tolist() == untouched.label.tolist()
+    gone = table.drop(index=written.id)
+    assert (gone.label != truth[gone.id]).mean() > 0.5 and "for training only" in said.out
+    for label, count in gone.label.value_counts().items():
+        after = (written.label == label).sum()
+        assert re.search(rf"^ ?{label} .* {count} +{after} *$", said.out, re.M)
+
+
+def crowd(labels=None, ids=True):
+    """Writes t.csv and three annotators' votes on all rows but the last twenty."""
+    table, truth, given = blobs()
+    table = table.assign(label=given if labels is None else labels)
+    table.rename_axis("id").to_csv("t.csv", index=ids)
     votes = {f"p{n}": flip_labels(truth, level=0.3, random_state=n) for n in range(3)}
-    pd.DataFrame(votes).rename_axis("sample").to_csv("votes.csv")
-    sgr("fix", "t.csv", "--votes", "votes.csv", "--out", "fixed.csv")
-    assert (pd.read_csv("fixed.csv").label == truth).mean() > 0.95
+    pd.DataFrame(votes)[:-20].rename_axis("sample").to_csv("votes.csv")
+    return table.label, truth
+
+
+@pytest.mark.parametrize("labels", [None, ""])
+def test_votes_give_their_consensus_and_the_counts_compare_with_the_source(sgr, labels):
+    _, truth = crowd(labels)
+    said = sgr("fix", "t.csv", "--votes", "votes.csv", "--out", "fixed.csv")
+    before, after = (pd.read_csv(x, dtype=str).label.fillna("") for x in ("t.csv", "fixed.csv"))
+    assert (after == truth.astype(str))[:-20].mean() > 0.95 and after[-20:].equals(before[-20:])
+    n_changed = (before != after).sum()
+    assert f"changed: {n_changed} of 240 (not reviewed: {n_changed} by the votes)" in said.out
+    for label in "012":
+        was, is_now = before == label, after == label
+        counts = was.sum(), (was & ~is_now).sum(), (is_now & ~was).sum(), 0, is_now.sum()
+        assert re.search(" +".join(map(str, [label, *counts])), said.out)
+
+
+def test_votes_by_position_never_replace_a_tables_labels(sgr):
+    crowd(ids=False)
+    said = sgr("fix", "t.csv", "--votes", "votes.csv", "--out", "fixed.csv")
+    assert "same ids" in said.err and list(pd.read_csv("fixed.csv")) == ["sample", "label", "drop"]
+
+
+def test_votes_for_other_classes_are_refused(sgr):
+    crowd(["cat", "dog", "eel"] * 80)
+    sgr("fix", "t.csv", "--votes", "votes.csv", "--out", "fixed.csv", status=2)
+
+
+def test_votes_fill_a_mark_only_once_it_is_said_to_mean_no_label(sgr):
+    crowd([-1, 0, 1, 2] * 60)
+    command = "fix", "t.csv", "--votes", "votes.csv", "--out", "fixed.csv"
+    assert "--unlabelled -1" in sgr(*command).err
+    assert (pd.read_csv("fixed.csv").label[::4] == -1).all()
+    sgr(*command, "--unlabelled", "-1")
+    assert (pd.read_csv("fixed.csv").label[:-20] >= 0).all()
+
+
+def test_votes_change_no_test_label(sgr):
+    given, _ = crowd()
+    pd.read_csv("t.csv").assign(split=["train", "test"] * 120).to_csv("t.csv", index=False)
+    said = sgr("fix", "t.csv", "--votes", "votes.csv", "--out", "fixed.csv")
+    is_changed = pd.read_csv("fixed.csv").label != given
+    assert is_changed[::2].any() and not is_changed[1::2].any() and "val and test" in said.err
+
+
+def test_lone_annotations_and_a_ground_truth_stand(sgr):
+    def annotation(who, label, **more):
+        result = [{"from_name": "label", "value": {"choices": [f"c{label}"]}}]
+        return {"completed_by": who, "result": result, **more}
+
+    table, truth, given = blobs()
+    tasks = [
+        {"id": row, "data": data, "annotations": [annotation(1, given[row])]}
+        for row, data in enumerate(table.to_dict("records"))
+    ]
+    right, wrong = np.flatnonzero(given == truth)[0], np.flatnonzero(given != truth)[0]
+    tasks[right]["annotations"].append(annotation(2, given[right]))
+    tasks[wrong]["annotations"] = [annotation(who, truth[wrong]) for who in (2, 3)]
+    tasks[wrong]["annotations"].append(annotation(1, given[wrong], ground_truth=True))
+    write("t.json", json.dumps(tasks))
+    assert "Nothing changes" in sgr("fix", "t.json", "--out", "plain.csv").out
+    sgr("fix", "t.json", "--accept-flagged", "--out", "all.csv")
+    plain, accepted = (pd.read_csv(x).label.str[1:].astype(int) for x in ("plain.csv", "all.csv"))
+    assert plain.tolist() == given.tolist() and accepted[wrong] == given[wrong]
+    assert (accepted != truth).sum() < (given != truth).sum() / 2
+
+
+def test_a_packed_table_comes_back_packed(fix):
+    FRAME.to_csv("t.csv.gz", index=False)
+    assert "must end in .csv.gz" in fix("t.csv.gz", "fixed.csv", status=2).err
+    fix("t.csv.gz", "fixed.csv.gz")
+    assert pd.read_csv("fixed.csv.gz").label.tolist() == FIXED
+    FRAME.to_excel("t.xlsx", index=False)
+    shutil.make_archive("t", "zip", base_dir="t.xlsx")
+    fix("t.zip", "fixed.zip")
+    shutil.unpack_archive("fixed.zip", "fixed")
+    assert pd.read_excel("fixed/t.xlsx").label.tolist() == FIXED
+
+
+def test_shards_come_back_in_their_layout_with_the_names_of_their_classes(fix):
+    datasets = pytest.importorskip("datasets")
+    classes = datasets.ClassLabel(names=["neg", "pos", "unused"])
+    shards = {"train-00000-of-00002": [0, 1], "train-00001-of-00002": [1, 0]}
+    Path("hub/data").mkdir(parents=True)
+    for number, (name, labels) in enumerate([*shards.items(), ("test-00000-of-00001", [-1, -1])]):
+        shard = datasets.Dataset.from_dict({"x": [number, number + 0.5], "label": labels})
+        shard.cast_column("label", classes).to_parquet(f"hub/data/{name}.parquet")
+    write("hub/README.md", "Six rows")
+    Path("hub/data/test-00000-of-00001.parquet").chmod(0o600)
+    rows = {x: row for row, x in enumerate(load_dataset("hub").samples["x"])}
+    review("hub", {rows[0]: "unused", rows[1.5]: DROP, rows[2]: "pos"}, "verdicts.csv")
+
+    assert "as a folder" in fix("hub", "fixed.parquet", verdicts=None, status=2).err
+    assert "README.md" in fix("hub", "fixed", verdicts=None).err
+    loaded = load_with_datasets("fixed")
+    assert loaded["train"].to_dict() == {"x": [0, 0.5, 1], "label": [2, 1, 1]}
+    assert loaded["test"].to_dict() == {"x": [2, 2.5], "label": [1, -1]}
+    assert loaded["train"].features["label"] == classes
+    assert Path("fixed/data/test-00000-of-00001.parquet").stat().st_mode & 0o777 == 0o600
+    fix("hub", "other", verdicts=f"sample,label\n{rows[0]},7", status=2)
+    assert not Path("other").exists()
 
 
 def test_an_audit_that_cannot_judge_says_so(fix):

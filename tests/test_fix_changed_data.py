@@ -1,5 +1,6 @@
 """A verdict reaches its own sample or is named and skipped, whatever has happened to the source."""
 
+import json
 import re
 import shutil
 from collections import Counter
@@ -7,12 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support.verdicts import DROP, FORMATS, read, review
 
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.common.errors import InputError
-from sgr_cli.correction.fixing import Correction
+from sgr_cli.correction.changes import Correction
+from sgr_cli.correction.fixing import write_tables
 from sgr_cli.correction.verdict_file import VerdictFile
 from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.correction.verdicts.migration import _Format2
@@ -32,8 +36,7 @@ def write(*lines):
 
 def fixed(source="t.csv", out="fixed.csv"):
     dataset = read(source)
-    content = Correction.of(dataset, read_verdicts([Path("v.csv")], dataset), {}).content()
-    Path(out).write_bytes(content)
+    write_tables(Correction.of(dataset, read_verdicts([Path("v.csv")], dataset), {}), Path(out))
     return pd.read_csv(out)
 
 
@@ -343,3 +346,19 @@ def test_format_1_is_never_guessed_where_its_names_fit_both_ids_and_positions(sg
     assert "--drop 'id'" in sgr(*command, status=2).err
     sgr(*command, "--drop", "id")
     assert pd.read_csv("fixed.csv").label.tolist() == ["cat", "dog", "cat", "dog"]
+
+
+def test_older_formats_knew_the_classes_of_a_class_label_by_their_numbers():
+    table = pa.table({"x": [1.5, 2.5, 3.5], "topic": [1, 0, 1], "label": [0, 1, -1]})
+    pq.write_table(table, "plain.parquet")  # which is read as those formats read both
+    first, _, last = spelt("f", _Format2().halves(read("plain.parquet"))[:1])
+    names = {"_type": "ClassLabel", "names": ["neg", "pos"]}
+    notes = json.dumps({"info": {"features": {"topic": names, "label": names}}})
+    pq.write_table(table.replace_schema_metadata({"huggingface": notes}), "t.parquet")
+    rows = [f"0,1,0,{first}", "1,0,1,", f"2,0,-1,{last}"]
+    Path("v.csv").write_text("\n".join(["sample,label,given,fingerprint", *rows]), "utf-8")
+    assert read_verdicts([Path("v.csv")], read("t.parquet")) == [
+        Verdict(0, "neg", "pos"),
+        Verdict(1, "pos", "neg"),
+        Verdict(2, None, "neg"),
+    ]

@@ -8,14 +8,16 @@ from typing import Any
 import click
 
 from sgr_cli.audit.result import Audit
+from sgr_cli.audit.views import n_votes
 from sgr_cli.cli.console import print_table, progress_bar
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, source_options
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.files import expanded, write_atomically
+from sgr_cli.common.files import expanded
 from sgr_cli.common.shell import command_line
+from sgr_cli.correction.changes import Correction
 from sgr_cli.correction.class_folders import write_class_folders
-from sgr_cli.correction.fixing import Correction, check_out, own_table, writes_folders
+from sgr_cli.correction.fixing import check_out, form_of, write_tables
 from sgr_cli.correction.unseen import n_held_back, not_for_training, unseen_labels
 from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.datasets.checks import assumed_unlabelled
@@ -52,9 +54,9 @@ def fix(
 ) -> None:
     """Write SOURCE with its labels corrected.
 
-    A table comes back in its own format, and images in a new folder with a folder for each class.
-    Anything else gets a CSV file of labels, as images do if --out ends in .csv. SOURCE is never
-    changed.
+    A table or a folder of tables comes back in its own format, and images in a new folder with a
+    folder for each class. Anything else gets a CSV file of labels, as images do if --out ends in
+    .csv. SOURCE is never changed.
     """
     config, accept_flagged = configure(source, **options), accept_flagged or for_training
     dataset = evidence.read(config, [], features=accept_flagged or evidence.votes is not None)
@@ -64,12 +66,20 @@ def fix(
             "There is nothing to apply. Give --reviewed, --votes, --accept-flagged or "
             "--for-training."
         )
+    if dataset.origin.votes_by_position:
+        log.warning(
+            "The votes go by position, which cannot be checked, so they do not replace the labels "
+            "in %s, and a file of labels is written instead. To get the data itself, give its "
+            "samples and the votes the same ids.",
+            source,
+        )
+    form = form_of(out, dataset)
     check_out(out, dataset, [expanded(source), *reviewed, *evidence.files])
 
     verdicts = read_verdicts(reviewed, dataset)
     suggested, left_out = {}, []
     if needs_audit:
-        outputs = [] if writes_folders(out, dataset) else [out]
+        outputs = [out] if form in ("table", "labels") else []
         audit = evidence.audit(dataset, config, outputs).with_verdicts(verdicts)
         suggested = unseen_labels(audit, accept_flagged)
         left_out = not_for_training(audit) if for_training else []
@@ -87,7 +97,7 @@ def fix(
             "This output is for training only. Samples with right labels may be left out too, "
             "so keep the source, and do not test a model on the training samples that are left."
         )
-    if own_table(dataset) is None and not writes_folders(out, dataset):
+    if form == "labels":
         log.info(
             "Wrote the labels to %s. To use them, give a command the same source and the option "
             "--labels %s",
@@ -100,11 +110,11 @@ def fix(
 
 def _warn_of_unchanged(audit: Audit, accept_flagged: bool) -> None:
     """Tell of the labels that stay, though the user might expect them to change."""
-    if audit.obstacle:
+    if audit.detection.reason:
         log.warning("%s", audit.summary())
     if count := n_held_back(audit, accept_flagged):
         log.warning("Suspect labels in val and test, which only a verdict changes: %d.", count)
-    is_marked = assumed_unlabelled(audit.dataset) & (audit.n_votes > 0) & ~audit.reviewed
+    is_marked = assumed_unlabelled(audit.dataset) & (n_votes(audit) > 0) & ~audit.reviewed
     if is_marked.any():
         mark = str(audit.dataset.origin.labels[is_marked.argmax()])
         log.warning(
@@ -121,13 +131,11 @@ def _write(correction: Correction, out: Path) -> None:
     # Ctrl-C must not end the process at once, since a draft may hold private data.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        if writes_folders(out, dataset):
-            labels = correction.after()
-            with progress_bar(len(labels), "Copying images") as advance:
-                write_class_folders(out, dataset, correction.before, labels, advance)
+        if form_of(out, dataset) == "images":
+            with progress_bar(len(dataset) - len(correction.gone), "Copying images") as advance:
+                write_class_folders(correction, out, advance)
         else:
-            source = next(iter(dataset.origin.files), None)
-            write_atomically({out: correction.content()}, private_as=source)
+            write_tables(correction, out)
     except KeyboardInterrupt:
         log.info("\nInterrupted. Nothing was written.")
         raise click.exceptions.Exit(130) from None

@@ -9,12 +9,13 @@ import re
 import shutil
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import new_folder
+from sgr_cli.correction.changes import Correction
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING, splits_of
 from sgr_cli.datasets.images.pictures import ImageFile, opened
@@ -25,22 +26,9 @@ _LONGEST_NAME = 255  # in bytes, on most file systems
 log = logging.getLogger(__name__)
 
 
-def check_new_folder(out: Path, inputs: Iterable[Path]) -> None:
-    if out.is_file() or (out.is_dir() and (any(out.iterdir()) or out.samefile("."))):
-        raise InputError(f"{out} exists already. Name a new folder.")
-    for source in filter(Path.is_dir, inputs):
-        if out.resolve().is_relative_to(source.resolve()):
-            raise InputError(f"{out} would lie among the samples. Name a folder outside {source}.")
-
-
-def write_class_folders(
-    out: Path,
-    dataset: Dataset,
-    before: Sequence[str],
-    after: Mapping[int, str],
-    advance: Callable[[int], None],
-) -> None:
-    """Copy the samples that `after` gives a label, or "". `out` appears once all are there."""
+def write_class_folders(correction: Correction, out: Path, advance: Callable[[int], None]) -> None:
+    """Copy the samples that stay. `out` appears only once all of them are there."""
+    dataset, before, after = correction.dataset, correction.before, correction.after()
     paths, splits = _paths_and_splits(dataset)
     places = _places(paths, splits, before)
     folders = _class_folders(set(after.values())) | {

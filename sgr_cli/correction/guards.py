@@ -1,7 +1,7 @@
-"""Keeping other commands and a second review from writing over a file of verdicts."""
+"""Keeping outputs and a second review from writing over verdicts, or over other files."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
@@ -43,6 +43,14 @@ def check_no_verdicts(path: Path, own_header: Sequence[str] = ()) -> None:
             pass
     if _holds_verdicts(path, own_header):
         raise InputError(f"{path} holds verdicts, which would be lost. Name another file.")
+
+
+def check_new_folder(out: Path, inputs: Iterable[Path]) -> None:
+    if out.is_file() or (out.is_dir() and (any(out.iterdir()) or out.samefile("."))):
+        raise InputError(f"{out} exists already. Name a new folder.")
+    for source in filter(Path.is_dir, inputs):
+        if out.resolve().is_relative_to(source.resolve()):
+            raise InputError(f"{out} would lie among the samples. Name a folder outside {source}.")
 
 
 def unused_name(path: Path, ending: str | None = None) -> Path:

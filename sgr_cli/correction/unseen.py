@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from sgr_cli.audit.copies import held_out
 from sgr_cli.audit.result import Audit
+from sgr_cli.audit.views import consensus_labels, n_votes
 from sgr_cli.datasets.checks import assumed_unlabelled
 
 
@@ -13,9 +15,9 @@ def unseen_labels(audit: Audit, accept_flagged: bool) -> dict[int, str]:
     chose that label would be tested on its own opinion.
     """
     dataset = audit.dataset
-    is_held_out, written = audit.held_out, dataset.origin.labels
+    is_held_out, written = held_out(dataset), dataset.origin.labels
     labels = np.where(is_held_out, audit.labels, _advised(audit, accept_flagged))
-    chosen = ((audit.n_votes > 0) | (labels != audit.labels)) & _is_open(audit)
+    chosen = ((n_votes(audit) > 0) | (labels != audit.labels)) & _is_open(audit)
     chosen &= ~assumed_unlabelled(dataset)  # which might be a class
     if len(written):
         chosen &= ~is_held_out | (written == "")
@@ -29,12 +31,12 @@ def n_held_back(audit: Audit, accept_flagged: bool = True) -> int:
     differs = advised != audit.labels
     if len(written):
         differs = np.where(written == "", differs, written != audit.classes[advised].astype(str))
-    return int(np.sum(differs & _is_open(audit) & audit.held_out))
+    return int(np.sum(differs & _is_open(audit) & held_out(audit.dataset)))
 
 
 def not_for_training(audit: Audit) -> list[int]:
     """The rows of the labelled training samples that `train_on` rules out."""
-    return np.flatnonzero(~audit.train_on & _is_open(audit) & ~audit.held_out).tolist()
+    return np.flatnonzero(~audit.train_on & _is_open(audit) & ~held_out(audit.dataset)).tolist()
 
 
 def _advised(audit: Audit, accept_flagged: bool) -> np.ndarray:
@@ -44,7 +46,7 @@ def _advised(audit: Audit, accept_flagged: bool) -> np.ndarray:
         labels = np.where(audit.flagged, audit.detection.alternative[: len(audit)], labels)
     if audit.dataset.votes is None:
         return labels
-    return np.where(audit.n_votes > 1, audit.consensus_labels, labels)
+    return np.where(n_votes(audit) > 1, consensus_labels(audit), labels)
 
 
 def _is_open(audit: Audit) -> np.ndarray:

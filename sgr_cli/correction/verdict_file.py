@@ -20,7 +20,13 @@ from sgr_cli.correction.verdicts import (
     placed_verdicts,
     refuse_skipped,
 )
-from sgr_cli.correction.verdicts.entries import ClassNames, Entry, read_entries, read_verdict_table
+from sgr_cli.correction.verdicts.entries import (
+    ClassNames,
+    Entry,
+    declared_classes,
+    read_entries,
+    read_verdict_table,
+)
 from sgr_cli.correction.verdicts.sheet import Sheet
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import fingerprints, identical_labels
@@ -78,6 +84,8 @@ class VerdictFile:
         classes = ClassNames(self._dataset)
         classes.read([self._classes.cell(verdict.label) for verdict in self.verdicts.values()])
         name = classes.read([text])[text]
+        if name not in known and declared_classes(self._dataset):
+            raise InputError(f"The data's schema lists its classes, and {text!r} is none of them.")
         labels = np.array([*known, name or ""])
         if name is None or is_unlabelled(labels, self._marks)[-1] or is_joined(labels)[-1]:
             raise InputError(

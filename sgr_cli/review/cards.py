@@ -7,6 +7,7 @@ import numpy as np
 
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.views import copy_of, locate, votes_on
 from sgr_cli.review.contents import cells_of, text_columns
 
 _ROLES = ("suggested", "further")  # of the choices after the given label
@@ -23,7 +24,7 @@ class Cards:
         has_pictures = dataset.pictures is not None
         is_table = not (has_pictures or self._texts)
         self._n_supporters = _N_SUPPORTERS_IN_TABLE if is_table else _N_SUPPORTERS
-        self._copy_of, self._leaked = audit.copy_of, audit.leaked
+        self._copy_of, self._leaked = copy_of(audit), audit.leaked
         self.layout = {
             "has_pictures": has_pictures,
             "has_votes": dataset.votes is not None,
@@ -53,7 +54,7 @@ class Cards:
         """The given label if there is one, and two other verdicts. No label stands for a drop."""
         # Just after an undo, the latest audit still takes the sample's verdict to be right.
         audit = self._first if latest.reviewed[row] else latest
-        probabilities, reason = audit.detection.posterior[row], audit.obstacle
+        probabilities, reason = audit.detection.posterior[row], audit.detection.reason
         given, is_outlier = audit.labels[row], self._first.outliers[row]
         likeliest = np.argsort(-probabilities, kind="stable")[:3].tolist()
         # With word counts or pixels, which the audit advises against, most outliers are good.
@@ -87,7 +88,7 @@ class Cards:
         return kept + list(map(choice, _ROLES, actions, others))
 
     def _sample(self, position: int, n_characters: int) -> dict[str, Any]:
-        dataset, row = self._first.locate(int(position))
+        dataset, row = locate(self._first, int(position))
         cells = cells_of(dataset, row)
 
         def cell(name: str) -> str:
@@ -114,7 +115,7 @@ def _tallies(row: int, audit: Audit) -> list[dict[str, Any]]:
         return []
     accuracies = dict(zip(map(str, annotators["annotator"]), annotators["accuracy"], strict=True))
     voters = defaultdict(list)
-    for name, label in audit.votes_on(row):
+    for name, label in votes_on(audit, row):
         voters[label].append({"name": name, "accuracy": float(accuracies[name])})
     labels = sorted(voters, key=lambda label: -len(voters[label]))
     return [{"label": label, "annotators": voters[label]} for label in labels]

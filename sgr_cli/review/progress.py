@@ -8,6 +8,7 @@ import numpy as np
 
 from sgr_cli.audit.random_draws import Measurement, measure_noise
 from sgr_cli.audit.result import Audit
+from sgr_cli.audit.summary import cautions
 from sgr_cli.audit.verdict import Verdict
 
 _N_LATEST = 20
@@ -18,7 +19,8 @@ def progress_of(verdicts: Mapping[int, Verdict], audit: Audit) -> dict[str, Any]
     settled = [each for each in verdicts.values() if each.settled]
     n_dropped = sum(each.drop for each in settled)
     n_kept = sum(each.label == each.given and not each.drop for each in settled)
-    n_doubtful = int(np.delete(audit.doubtful, [each.row for each in settled]).sum())
+    is_open = np.ones(len(audit), bool)
+    is_open[[each.row for each in settled]] = False
     measured = measurement_of(verdicts, audit)
     return {
         "total": len(audit),
@@ -27,10 +29,10 @@ def progress_of(verdicts: Mapping[int, Verdict], audit: Audit) -> dict[str, Any]
         "relabelled": len(settled) - n_kept - n_dropped,
         "dropped": n_dropped,
         "latest": [each.corrects for each in settled if each.given is not None][-_N_LATEST:],
-        "doubtful": None if audit.obstacle else n_doubtful,
+        "doubtful": None if audit.detection.reason else int(audit.doubtful[is_open].sum()),
+        "flagged": int(audit.flagged[is_open].sum()),
         "measured": asdict(measured) if measured else None,
         "sentences": measured.sentences() if measured else [],
-        "caution": caution_of(audit),
     }
 
 
@@ -41,11 +43,9 @@ def measurement_of(verdicts: Mapping[int, Verdict], audit: Audit) -> Measurement
 def caution_of(audit: Audit) -> str:
     """Why the suggestions deserve little trust, if they do."""
     sentences = []
-    if reason := audit.obstacle:
+    if reason := audit.detection.reason:
         sentences.append(
             f"The audit cannot judge these labels: {reason}. Its suspects and "
             "suggestions mean little, but the random draws still measure the wrong labels."
         )
-    if audit.advice:
-        sentences.append(audit.advice)
-    return "\n".join(sentences)
+    return "\n".join([*sentences, *cautions(audit)])

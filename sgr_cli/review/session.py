@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.summary import outlier_rows
 from sgr_cli.audit.verdict import RANDOM, Verdict
+from sgr_cli.audit.views import n_votes, outlier_rows
 from sgr_cli.correction.verdict_file import VerdictFile
 from sgr_cli.review.cards import Cards
-from sgr_cli.review.progress import progress_of
+from sgr_cli.review.progress import caution_of, progress_of
 from sgr_cli.review.queues import LABELLED, OUTLIER, SEVERAL, SKIPPED, Queues
 
 
@@ -36,7 +36,12 @@ class Session:
         several = np.flatnonzero(audit.dataset.several & ~audit.outliers)
         apart = {OUTLIER: outlier_rows(audit), SEVERAL: several}
         self._queues = Queues(file.given, apart=apart, n_draws=n_draws)
-        self._constants = {"source": source, "n_draws": n_draws, "layout": self._cards.layout}
+        self._constants = {
+            "source": source,
+            "n_draws": n_draws,
+            "layout": self._cards.layout,
+            "caution": caution_of(audit),
+        }
         # The sample on show and the next, for each queue. A new ranking leaves them in place.
         self._lineups: dict[str, list[tuple[Verdict, dict[str, Any]]]] = defaultdict(list)
         self._n_skips: Counter[int] = Counter()
@@ -186,7 +191,7 @@ class Session:
         latest = self.audit.with_verdicts(verdicts)
         posterior = latest.detection.posterior[: len(latest)]
         # With votes, the label in question is the consensus.
-        labels = np.where(latest.n_votes > 1, posterior.argmax(axis=1), latest.labels)
+        labels = np.where(n_votes(latest) > 1, posterior.argmax(axis=1), latest.labels)
         self._queues.rank(labels, posterior)
         self._latest = latest
 

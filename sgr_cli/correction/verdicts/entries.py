@@ -79,7 +79,9 @@ class ClassNames:
     """Reads cells as classes of the data or as new ones, each new one in a single spelling."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self.known = NameFinder(map(str, dataset.classes))
+        self.known = NameFinder(
+            dict.fromkeys([*map(str, dataset.classes), *declared_classes(dataset)])
+        )
         # An audit may list these under `given`, although they are no classes.
         self.joined = set(dataset.target[dataset.several].tolist()) if dataset.several.any() else ()
         self._new: dict[Loose, str] = {}
@@ -106,6 +108,14 @@ class ClassNames:
             is_like_another = loose(name) in map(loose, self.known.names)
             return f"'{name}" if is_like_another else name
         return self.known.cell(name or "")
+
+
+def declared_classes(dataset: Dataset) -> list[str]:
+    """The only classes that the column of labels can hold, if its schema lists them."""
+    table, column = dataset.origin.table, dataset.origin.label_column
+    if table is None or column is None or not dataset.origin.holds_labels:
+        return []
+    return table.class_names.get(table.header[column], [])
 
 
 def read_verdict_table(path: Path) -> Table | None:

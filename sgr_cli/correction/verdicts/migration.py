@@ -7,12 +7,15 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.correction.verdicts.entries import Entry
+from sgr_cli.correction.verdicts.entries import Entry, declared_classes
 from sgr_cli.correction.verdicts.matching import COPIES, GONE
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import ROW_NUMBERS, Hasher, spelt
@@ -26,10 +29,24 @@ log = logging.getLogger(__name__)
 
 def migrate(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
     """The entries are those of one file, and have the rows of their names."""
+    if names := declared_classes(dataset):
+        _name_the_codes(entries, names)
     if unmarked := [x for x in entries if not x.fingerprint]:
         _from_format_1(unmarked, dataset, labels)
     if marked := [x for x in entries if x.fingerprint.startswith("f")]:
         _from_format_2(marked, dataset, labels)
+
+
+def _name_the_codes(entries: list[Entry], names: list[str]) -> None:
+    """Both formats knew a ClassLabel's classes by their numbers. A typed name stays a name."""
+    codes = {"-1": "", **{str(code): name for code, name in enumerate(names)}}
+    typed = {code: name for code, name in codes.items() if code not in names}
+    for entry in (each for each in entries if not each.fingerprint.startswith("g")):
+        named = codes if entry.fingerprint else typed
+        entry.given = entry.given and named.get(entry.given, entry.given)
+        entry.label = entry.label and (named.get(entry.label) or entry.label)
+        if entry.identical:
+            entry.identical = Counter({named.get(x, x): n for x, n in entry.identical.items()})
 
 
 def _from_format_1(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
@@ -152,8 +169,11 @@ class _Format2(Hasher):
     float_type = np.float32
 
     def of_rows(self, table: Table, dataset: Dataset) -> np.ndarray:
-        total = np.zeros(len(table), np.uint64)
+        total, table = np.zeros(len(table), np.uint64), replace(table, columns=[*table.columns])
         for position, name in enumerate(table.header):
+            if names := table.class_names.get(name):
+                codes = pc.index_in(table.text(position), pa.array(names)).fill_null(-1)
+                table.columns[position] = pa.chunked_array([codes])
             if position != dataset.origin.label_column and not ROW_NUMBERS.fullmatch(key(name)):
                 total += self.of_column(table, position)[0]
         return total[dataset.origin.rows]

@@ -27,6 +27,7 @@ from sgr_cli.datasets.formats.xlsx import (
     links_part,
     sheet_part,
 )
+from sgr_cli.datasets.packing import unpacked
 
 # All that is known to point to no cell. Anything else might, and so keeps the rows in place.
 _PLAIN_PART = re.compile(
@@ -54,7 +55,7 @@ class _Value(NamedTuple):
 
 def edited_workbook(table: Table, places: list[int], edits: Edits) -> bytes:
     """`places` are those of the table's columns in its sheet."""
-    with zipfile.ZipFile(table.path) as archive:
+    with zipfile.ZipFile(io.BytesIO(unpacked(table.path))) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
     name = sheet_part(parts.__getitem__, str(table.sheet))
     xml = parts[name].decode()

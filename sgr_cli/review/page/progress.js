@@ -13,7 +13,7 @@ const N_LATEST = 20;
 
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
-export function showProgress({ progress, n_draws: nDraws }) {
+export function showProgress({ progress, caution, n_draws: nDraws }) {
   const { latest, measured, queues } = progress;
   const done = nDraws ? (measured?.n_draws ?? 0) - (measured?.n_skipped ?? 0) : progress.reviewed;
   const total = nDraws ? done + queues.labelled + queues.skipped : progress.total;
@@ -30,13 +30,15 @@ export function showProgress({ progress, n_draws: nDraws }) {
   showShare(measured, "delivered", ["delivered", "delivered-count", "delivered-interval"]);
   showShare(measured, "remaining", ["share", "count", "interval"]);
   if (!measured && !nDraws) $("interval").textContent += " Every fourth sample is one.";
-  for (const [id, text] of [["caution", progress.caution], ["notices", progress.notices.join("\n")]]) {
+  for (const [id, text] of [["caution", caution], ["notices", progress.notices.join("\n")]]) {
     if ($(id).textContent !== text) $(id).textContent = text;
     $(id).hidden = !text;
   }
   const isJudged = progress.doubtful !== null;
   $("doubtful").textContent = isJudged ? number(progress.doubtful) : "?";
-  $("doubt").textContent = isJudged ? "They disagree with similar samples. Others may be wrong too." : "The audit cannot tell.";
+  $("doubt").textContent = isJudged
+    ? `They disagree with similar samples. Flagged as likely wrong: ${number(progress.flagged)} of those.`
+    : "The audit cannot tell.";
 }
 
 function showShare(measured, which, ids) {
