@@ -1,5 +1,6 @@
 """The command `sgr fix`. How each format is written back is tested with the formats."""
 
+import json
 import re
 import shutil
 import stat
@@ -220,6 +221,13 @@ def test_files_without_class_folders_get_them_and_an_images_ending(fix):
     assert photos_in("fixed") == {"cat/a.happy.png": 0, "cat/day2/b.sad.png": 1, "c.sad": 2}
 
 
+def test_labels_in_an_order_that_could_be_either_move_no_photo(fix):
+    photos("1.png", "2.png", "10.png")
+    write("y.txt", "cat\ndog\ncat\n")
+    said = fix("im", "fixed", "--labels", "y.txt", verdicts="sample,label\n1.png,dog", status=2)
+    assert "order" in said.err and not Path("fixed").exists()
+
+
 def test_images_that_a_table_names_keep_their_paths_below_their_split(fix):
     photos("cat/x/1.png", "cat/y/1.png", "dog/x/1.png")
     rows = "im/cat/x/1.png,cat,train\nim/cat/y/1.png,cat,test\nim/dog/x/1.png,dog,train"
@@ -364,7 +372,7 @@ def test_votes_change_no_test_label(sgr):
     assert is_changed[::2].any() and not is_changed[1::2].any() and "val and test" in said.err
 
 
-def test_lone_annotations_and_a_ground_truth_stand(sgr):
+def test_lone_annotations_a_ground_truth_and_an_authors_latest_stand(sgr):
     def annotation(who, label, **more):
         result = [{"from_name": "label", "value": {"choices": [f"c{label}"]}}]
         return {"completed_by": who, "result": result, **more}
@@ -378,6 +386,8 @@ def test_lone_annotations_and_a_ground_truth_stand(sgr):
     tasks[right]["annotations"].append(annotation(2, given[right]))
     tasks[wrong]["annotations"] = [annotation(who, truth[wrong]) for who in (2, 3)]
     tasks[wrong]["annotations"].append(annotation(1, given[wrong], ground_truth=True))
+    older = annotation(1, (given[-1] + 1) % 3, updated_at="2024-01-01T00:00:00Z")
+    tasks[-1]["annotations"] = [annotation(1, given[-1], updated_at="2024-02-01T00:00:00Z"), older]
     write("t.json", json.dumps(tasks))
     assert "Nothing changes" in sgr("fix", "t.json", "--out", "plain.csv").out
     sgr("fix", "t.json", "--accept-flagged", "--out", "all.csv")

@@ -4,7 +4,8 @@ import numpy as np
 
 from sgr_cli.audit.copies import held_out
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.views import consensus_labels, n_votes
+from sgr_cli.audit.training import advised_labels
+from sgr_cli.audit.views import n_votes
 from sgr_cli.datasets.checks import assumed_unlabelled
 
 
@@ -16,7 +17,7 @@ def unseen_labels(audit: Audit, accept_flagged: bool) -> dict[int, str]:
     """
     dataset = audit.dataset
     is_held_out, written = held_out(dataset), dataset.origin.labels
-    labels = np.where(is_held_out, audit.labels, _advised(audit, accept_flagged))
+    labels = np.where(is_held_out, audit.labels, advised_labels(audit, accept_flagged))
     chosen = ((n_votes(audit) > 0) | (labels != audit.labels)) & _is_open(audit)
     chosen &= ~assumed_unlabelled(dataset)  # which might be a class
     if len(written):
@@ -27,7 +28,7 @@ def unseen_labels(audit: Audit, accept_flagged: bool) -> dict[int, str]:
 
 def n_held_back(audit: Audit, accept_flagged: bool = True) -> int:
     """How many held-out labels `unseen_labels` would choose otherwise if they were for training."""
-    written, advised = audit.dataset.origin.labels, _advised(audit, accept_flagged)
+    written, advised = audit.dataset.origin.labels, advised_labels(audit, accept_flagged)
     differs = advised != audit.labels
     if len(written):
         differs = np.where(written == "", differs, written != audit.classes[advised].astype(str))
@@ -39,16 +40,6 @@ def not_for_training(audit: Audit) -> list[int]:
     return np.flatnonzero(~audit.train_on & _is_open(audit) & ~held_out(audit.dataset)).tolist()
 
 
-def _advised(audit: Audit, accept_flagged: bool) -> np.ndarray:
-    """The consensus of several votes. A lone label or vote stands, unless its flag is accepted."""
-    labels = audit.labels
-    if accept_flagged:
-        labels = np.where(audit.flagged, audit.detection.alternative[: len(audit)], labels)
-    if audit.dataset.votes is None:
-        return labels
-    return np.where(n_votes(audit) > 1, consensus_labels(audit), labels)
-
-
 def _is_open(audit: Audit) -> np.ndarray:
     """Which samples have a label that no person has settled."""
-    return (audit.labels >= 0) & ~audit.reviewed & ~audit.dataset.confirmed
+    return (audit.labels >= 0) & ~audit.reviewed
