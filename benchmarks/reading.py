@@ -1,21 +1,23 @@
 """The speed and memory of reading. Fills tables of docs/benchmarks.md.
 
-python benchmarks/reading.py [files] [vectors] [images] [throughput] [--older CHECKOUT] [--trial]
+python benchmarks/reading.py [files] [published] [vectors] [images] [throughput] [--trial]
 
-`files` compares with an older checkout, and is left out without one. With --trial, everything is
-small and nothing is written. Each part takes about a minute or less.
+With --trial, everything is small and nothing is written. Each part takes about a minute or less.
 """
 
 import argparse
 import contextlib
+import gzip
 import io
 import json
 import os
+import struct
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +29,7 @@ from PIL import Image
 from pyarrow import parquet
 from sets import SEED, data_file
 
+from sgr_cli import load_dataset
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER
 from sgr_cli.features.options import FeaturesSection
@@ -38,6 +41,12 @@ SGR_IMAGES = """\
 from sgr_cli import load_dataset
 def read(path): return load_dataset(path, size=(32, 32)).images"""
 PYARROW = "from pyarrow.parquet import read_table as read"
+PANDAS = {
+    "csv": "from pandas import read_csv as read",
+    "parquet": "from pandas import read_parquet as read",
+    "xlsx": "from pandas import read_excel as read",
+    "jsonl": "import pandas\ndef read(path): return pandas.read_json(path, lines=True)",
+}
 # A small file of the same format pays for the imports. The peak is Linux's, and of this program.
 MEASURE = """\
 import json, re, sys, time
@@ -68,11 +77,11 @@ class Cost(NamedTuple):
     n_rows: int
 
 
-def cost(reader: str, ending: str, checkout: Path = ROOT, repeats: int = 3) -> Cost:
+def cost(reader: str, ending: str, repeats: int = 3) -> Cost:
     """Of reading large.ENDING, in a process of its own."""
     program = MEASURE.format(reader=reader, repeats=repeats)
     command = [sys.executable, "-c", program, f"large.{ending}", f"small.{ending}"]
-    said = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(checkout)})
+    said = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(ROOT)})
     return Cost(*json.loads(said))
 
 
@@ -91,7 +100,8 @@ def mixed_table(n_rows: int) -> pd.DataFrame:
 
 
 def files(options: argparse.Namespace) -> Rows:
-    rows = [["Table", "Seconds", "Times as fast", "Peak MB", "Share of the memory"]]
+    """pandas only parses, where sgr also types each column and checks it."""
+    rows = [["Table", "Seconds", "Times as fast as pandas", "Peak MB", "Share of its memory"]]
     mixed = mixed_table(100_000 // options.shrink)
     pixels = np.random.default_rng(SEED).integers(256, size=(10_000 // options.shrink, 784))
     tables = [
@@ -104,15 +114,82 @@ def files(options: argparse.Namespace) -> Rows:
     for ending, table in tables:
         SAVE[ending](table, f"large.{ending}")
         SAVE[ending](table[:100], f"small.{ending}")
-        now, older = cost(SGR, ending), cost(SGR, ending, options.older)
-        assert now.n_rows == older.n_rows
-        rows.append(["`.{}`, {:,} × {}".format(ending, *table.shape), *compared(now, older)])
+        ours, theirs = cost(SGR, ending), cost(PANDAS[ending], ending)
+        assert ours.n_rows == theirs.n_rows
+        rows.append(["`.{}`, {:,} × {}".format(ending, *table.shape), *compared(ours, theirs)])
     return rows
 
 
 def compared(ours: Cost, theirs: Cost) -> list[str]:
     times = [f"{ours.seconds:.2f}", f"{theirs.seconds / ours.seconds:.2f}"]
     return [*times, f"{ours.megabytes:,.0f}", f"{ours.megabytes / theirs.megabytes:.2f}"]
+
+
+def published(options: argparse.Namespace) -> Rows:
+    """Sources in parts, each beside the plainest way to read the same samples."""
+    rows = [["Source", "Seconds", "Compared with", "Times as long"]]
+
+    def add(source: str, ours: Callable[[], Any], other: str, theirs: Callable[[], Any]) -> None:
+        assert np.array_equal(ours(), theirs(), equal_nan=True)
+        seconds = np.min([[timed(ours)[1], timed(theirs)[1]] for _ in range(5)], axis=0)
+        rows.append([source, f"{seconds[0]:.2f}", other, f"{seconds[0] / seconds[1]:.2f}"])
+
+    for ending, opener in (("", open), (".gz", gzip.open)):
+        count = save_mnist(folder := Path(f"mnist{ending}"), ending, opener, options.shrink)
+        add(
+            f"MNIST's {count:,} images as floats, from `*-ubyte{ending}`",
+            partial(matrix_at, folder),
+            "NumPy",
+            partial(mnist_by_numpy, folder, ending, opener),
+        )
+    mixed = mixed_table(500_000 // options.shrink)
+    for name, columns in (("mixed", list(mixed)), ("text", ["text0", "label"])):
+        table, size = mixed[columns], len(mixed) // 200
+        table.to_parquet(f"{name}.parquet", index=False)
+        Path(name).mkdir()
+        for number in range(200):
+            shard = table[number * size :][:size]
+            shard.to_parquet(f"{name}/train-{number:05}-of-00200.parquet", index=False)
+        add(
+            "200 Parquet shards, {:,} × {} in all".format(*table.shape),
+            partial(labels_at, name),
+            "One file",
+            partial(labels_at, f"{name}.parquet"),
+        )
+    return rows
+
+
+def matrix_at(source: Path) -> np.ndarray:
+    return load_dataset(source).data
+
+
+def labels_at(source: str) -> np.ndarray:
+    return load_dataset(source).labels
+
+
+def save_mnist(folder: Path, ending: str, opener: Callable[..., Any], shrink: int) -> int:
+    """Made up at its size, with a fifth of the pixels inked."""
+    rng, sizes = np.random.default_rng(SEED), {"train": 60_000 // shrink, "t10k": 10_000 // shrink}
+    folder.mkdir()
+    for split, count in sizes.items():
+        pixels = rng.integers(256, size=(count, 28, 28), dtype=np.uint8)
+        arrays = {"images-idx3": pixels * (pixels > 204), "labels-idx1": pixels[:, 0, 0] % 10}
+        for kind, array in arrays.items():
+            header = struct.pack(f">2xBB{array.ndim}I", 8, array.ndim, *array.shape)
+            with opener(folder / f"{split}-{kind}-ubyte{ending}", "wb") as file:
+                file.write(header + array.tobytes())
+    return sum(sizes.values())
+
+
+def mnist_by_numpy(folder: Path, ending: str, opener: Callable[..., Any]) -> np.ndarray:
+    def values(kind: str, offset: int) -> np.ndarray:
+        parts = []
+        for split in ("train", "t10k"):
+            with opener(folder / f"{split}-{kind}-ubyte{ending}", "rb") as file:
+                parts.append(np.frombuffer(file.read(), np.uint8, offset=offset))
+        return np.concatenate(parts)
+
+    return values("images-idx3", 16).reshape(len(values("labels-idx1", 8)), -1).astype(float)
 
 
 def save_parquet(cells: pa.Array) -> None:
@@ -218,18 +295,16 @@ def throughput(options: argparse.Namespace) -> Rows:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (files, vectors, images, throughput)}
+    parts = {part.__name__: part for part in (files, published, vectors, images, throughput)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
-    parser.add_argument("--older", type=lambda name: Path(name).resolve())
     parser.add_argument("--trial", action="store_true")
     options = parser.parse_args()
     options.shrink = 20 if options.trial else 1
-    possible = [name for name in parts if options.older or name != "files"]
-    if not set(options.parts) <= set(possible):
-        parser.error(f"choose from {', '.join(parts)}; files needs --older")
+    if not set(options.parts) <= set(parts):
+        parser.error(f"choose from {', '.join(parts)}")
     os.environ["SGR_DATA_DIR"] = str(Path(os.environ.get("SGR_DATA_DIR", "data")).resolve())
-    for name in options.parts or possible:
+    for name in options.parts or parts:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             table = markdown(parts[name](options))
         if options.trial:

@@ -33,7 +33,7 @@ def files_below(root: Path) -> list[Path]:
         subfolders.sort()
         files += [Path(folder, name) for name in names]
         limits.check_limit(f"files in {root}", len(files), 2 * limits.SAMPLES, "Use a subset.")
-    return natsorted(files, key=lambda path: (path.parts, str(path)))
+    return natsorted(sorted(files, key=str), key=lambda path: path.parts[len(root.parts) :])
 
 
 def is_hidden(name: str) -> bool:

@@ -4,7 +4,9 @@ import io
 import json
 import re
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,12 +25,26 @@ from sgr_cli.datasets.packing import is_packed, unpacked
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 _BATCH_ROWS = 256
+_FEW_ROWS = 10_000  # for which threads cost more than they save
 
 
 class _Shard(NamedTuple):
     path: Path
-    data: pa.Table
-    texts: list[str]  # the columns of text, which are still dictionaries
+    about: pq.FileMetaData
+    schema: pa.Schema
+
+
+@dataclass
+class _Tally:
+    """Counts a source's unpacked bytes, up to their limit."""
+
+    source: Path
+    count: int = 0
+
+    def add(self, size: int) -> None:
+        self.count += size
+        what = f"bytes in {self.source}, unpacked"
+        limits.check_limit(what, self.count, limits.PARQUET_BYTES, "Use less.")
 
 
 @dataclass(eq=False, kw_only=True)
@@ -104,26 +120,32 @@ class ParquetTable(Table):
 
 
 def read_shards(files: list[Path], source: Path) -> Iterator[Table]:
-    """A table for each file. Files with one schema are tidied at once, which is far quicker."""
-    is_shard = files != [source]
-    shards = _read_within_limits(files, source)
-    for _, run in groupby(shards, lambda x: (x.data.schema, x.texts, _class_names(x.data))):
-        paths, tables, texts = zip(*run, strict=True)
-        with parsing(paths[0]):
-            tables = tuple(_with_stored_index(data, is_shard) for data in tables)
-            data, classes = pa.concat_tables(tables), _class_names(tables[0])
-            index = _pandas_notes(data).get("index_columns", [])
-            levels = [name for name in index if name in data.column_names]
-            names = [*levels, *(name for name in data.column_names if name not in levels)]
+    """A table for each file. Files with one schema are converted at once, which is far quicker.
+
+    Text and bytes that repeat are stored once, so they can be far larger when spelt out. Text is
+    measured before that, and the rest as it comes.
+    """
+    is_shard, unpacked_bytes = files != [source], _Tally(source)
+    for (schema, _), run in groupby(_opened(files, source), lambda x: (x.schema, _class_notes(x))):
+        shards, (texts, bulky) = list(run), _columns_to_measure(schema)
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            read = pool.map(partial(_read, texts=texts, bulky=bulky, tally=unpacked_bytes), shards)
+        with parsing(source):
+            tables = [_with_stored_index(data, is_shard) for data in read]
+            data, classes = pa.concat_tables(tables), _class_names(shards[0])
             stored = dict(zip(data.column_names, data.columns, strict=True))
-            stored |= {name: stored[name].cast(TEXT) for name in texts[0]}
-            stored |= {name: _named(stored[name], x, paths[0]) for name, x in classes.items()}
+            unpacked_bytes.add(sum(_spelt_size(stored[name]) for name in texts))
+            limits.check_memory(str(source), unpacked_bytes.count)
+            stored |= {name: stored[name].cast(TEXT) for name in texts}
+            stored |= {name: _named(stored[name], x, source) for name, x in classes.items()}
+            levels = [x for x in _pandas_notes(data).get("index_columns", []) if x in list(stored)]
+            names = [*levels, *(name for name in stored if name not in levels)]
             columns = [tidied(stored[name]) for name in names]
         header = ["" if _UNNAMED_INDEX.fullmatch(name) else name.strip() for name in names]
         has_ids, start = len(levels) == 1 and _are_ids(columns[0]), 0
-        for path, count in zip(paths, map(len, tables), strict=True):
+        for shard, count in zip(shards, map(len, tables), strict=True):
             yield ParquetTable(
-                path,
+                shard.path,
                 list(header),
                 [column.slice(start, count) for column in columns],
                 np.arange(count),
@@ -135,16 +157,19 @@ def read_shards(files: list[Path], source: Path) -> Iterator[Table]:
             start += count
 
 
-def _class_names(data: pa.Table) -> dict[str, list[str]]:
+def _class_notes(shard: _Shard) -> bytes:
+    return (shard.schema.metadata or {}).get(b"huggingface", b"")
+
+
+def _class_names(shard: _Shard) -> dict[str, list[str]]:
     """Of each column that Hugging Face marks as a ClassLabel."""
-    notes = (data.schema.metadata or {}).get(b"huggingface", b"")
-    if b"ClassLabel" not in notes:
+    if b"ClassLabel" not in (notes := _class_notes(shard)):
         return {}
     return {
         name: list(map(str, about["names"]))
         for name, about in json.loads(notes)["info"]["features"].items()
-        if isinstance(about, dict) and about.get("names") and name in data.column_names
-        if pa.types.is_integer(data.schema.field(name).type)
+        if isinstance(about, dict) and about.get("names") and name in shard.schema.names
+        if pa.types.is_integer(shard.schema.field(name).type)
     }
 
 
@@ -166,65 +191,55 @@ def _source(path: Path) -> Path | pa.BufferReader:
     return pa.BufferReader(unpacked(path)) if is_packed(path) else path
 
 
-def _read_within_limits(files: list[Path], source: Path) -> list[_Shard]:
-    """Text and bytes that repeat are stored once, so they can be far larger when spelt out.
-
-    Text is measured before that, and the rest as it comes.
-    """
-
-    def check_bytes(count: float) -> None:
-        limits.check_limit(f"bytes in {source}, unpacked", count, limits.PARQUET_BYTES, "Use less.")
-
-    abouts = {}
+def _opened(files: list[Path], source: Path) -> list[_Shard]:
+    """Their schemas, unless their own accounts put them past a limit."""
+    shards = []
     for path in files:
         with parsing(path):
-            abouts[path] = pq.read_metadata(_source(path))
-    groups = [x.row_group(number) for x in abouts.values() for number in range(x.num_row_groups)]
-    width, size = max(x.num_columns for x in abouts.values()), 0
-    limits.check_data_size(sum(group.num_rows for group in groups), width)
+            about = pq.read_metadata(_source(path))
+            shards.append(_Shard(path, about, schema := about.schema.to_arrow_schema()))
+        if len(set(schema.names)) < len(schema):
+            raise InputError(f"{path} has two columns of one name. Rename one.")
+    groups = [x.about.row_group(i) for x in shards for i in range(x.about.num_row_groups)]
+    limits.check_data_size(sum(x.num_rows for x in groups), len(schema))
     values = sum(x.column(i).num_values for x in groups for i in range(x.num_columns))
     limits.check_limit(f"values in {source}", values, limits.VALUES, "Use a subset.")
-    check_bytes(stored := sum(group.total_byte_size for group in groups))
-    limits.check_memory(str(source), stored)
-
-    shards = []
-    for path, about in abouts.items():
-        with parsing(path):
-            schema = about.schema.to_arrow_schema()
-            if len(set(schema.names)) < len(schema):
-                raise InputError(f"{path} has two columns of one name. Rename one.")
-            texts, bulky = _columns_to_measure(schema)
-            options = {"read_dictionary": texts, "coerce_int96_timestamp_unit": "us"}
-            with pq.ParquetFile(_source(path), metadata=about, **options) as file:
-                data = file.read([x for x in schema.names if x not in bulky] if bulky else None)
-                size += sum(_spelt_size(data[name]) for name in texts)
-                check_bytes(size)
-                batches = []
-                for batch in file.iter_batches(_BATCH_ROWS, columns=bulky) if bulky else ():
-                    check_bytes(size := size + batch.nbytes)
-                    batches.append(batch)
-            for name in bulky:
-                kind = None if batches else schema.field(name).type
-                column = pa.chunked_array([batch[name] for batch in batches], kind)
-                data = data.add_column(schema.names.index(name), name, column)
-            shards.append(_Shard(path, data.replace_schema_metadata(about.metadata), texts))
+    _Tally(source).add(size := sum(group.total_byte_size for group in groups))
     limits.check_memory(str(source), size)
     return shards
 
 
+def _read(shard: _Shard, texts: list[str], bulky: list[str], tally: _Tally) -> pa.Table:
+    """With the `texts` as dictionaries."""
+    path, about, schema = shard
+    options = {"read_dictionary": texts, "coerce_int96_timestamp_unit": "us", "metadata": about}
+    with parsing(path), pq.ParquetFile(_source(path), **options) as file:
+        plain = [name for name in schema.names if name not in bulky] if bulky else None
+        data, batches = file.read(plain, use_threads=about.num_rows > _FEW_ROWS), []
+        for batch in file.iter_batches(_BATCH_ROWS, columns=bulky) if bulky else ():
+            tally.add(batch.nbytes)
+            batches.append(batch)
+        for name in bulky:
+            kind = None if batches else schema.field(name).type
+            column = pa.chunked_array([batch[name] for batch in batches], kind)
+            data = data.add_column(schema.names.index(name), name, column)
+        return data.replace_schema_metadata(schema.metadata) if bulky else data
+
+
 def _columns_to_measure(schema: pa.Schema) -> tuple[list[str], list[str]]:
     """Those of text, and those that hold bytes or nest text."""
-    kinds = dict(zip(schema.names, map(str, schema.types), strict=True))
-    texts = [x for x, kind in kinds.items() if re.fullmatch("(large_)?string(_view)?", kind)]
-    nesting = [x for x, kind in kinds.items() if "string" in kind or "binary" in kind]
-    return texts, [name for name in nesting if is_nested(schema.field(name).type)]
+    nested = (x for x in schema if is_nested(x.type))
+    bulky = [x.name for x in nested if re.search("string|binary", str(x.type))]
+    return [field.name for field in schema if is_string(field.type)], bulky
 
 
 def _spelt_size(column: pa.ChunkedArray) -> int:
-    if not pa.types.is_dictionary(column.type):
+    if not pa.types.is_dictionary(column.type) or not len(column):
         return column.nbytes
-    lengths = (pc.binary_length(x.dictionary.cast(TEXT)).take(x.indices) for x in column.chunks)
-    return sum(pc.sum(each).as_py() or 0 for each in lengths)
+    values, indices = zip(*((x.dictionary, x.indices) for x in column.chunks), strict=True)
+    lengths = pc.binary_length(pa.chunked_array(values).cast(TEXT))
+    starts = np.repeat(np.cumsum([0, *map(len, values[:-1])]), list(map(len, indices)))
+    return pc.sum(lengths.take(pc.add(pa.chunked_array(indices), starts))).as_py() or 0
 
 
 def _pandas_notes(data: pa.Table) -> dict[str, Any]:

@@ -121,11 +121,13 @@ def _column(name: str, parts: list[Table], places: list[int | None]) -> pa.Chunk
         pa.chunked_array([pa.nulls(len(part))]) if at is None else part.columns[at]
         for part, at in zip(parts, places, strict=True)
     ]
+    kinds = {x.type: part.path for part, x in zip(parts, columns, strict=True)}
     try:
-        pieces = [pa.table([column], [name]) for column in columns]
-        column = pa.concat_tables(pieces, promote_options="permissive")[0]
+        schemas = [pa.schema({name: kind}) for kind in kinds]
+        kind = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        alike = columns if len(kinds) == 1 else [column.cast(kind) for column in columns]
+        column = pa.chunked_array([chunk for x in alike for chunk in x.chunks], kind)
     except pa.ArrowException:
-        kinds = {x.type: part.path for part, x in zip(parts, columns, strict=True)}
         if any(map(is_nested, kinds)):
             said = " and ".join(f"{kind} in {path}" for kind, path in list(kinds.items())[:2])
             raise InputError(f"The column {name!r} holds {said}. Save it as one type.") from None
