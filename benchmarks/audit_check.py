@@ -12,7 +12,7 @@ from pages import chosen, fill, markdown
 from sets import SEED, LabelledSet, data_file, real_sets
 
 from sgr_cli import audit_labels
-from sgr_cli.audit.noise import check_noise
+from sgr_cli.audit.check import check_wrong_share
 from sgr_cli.audit.random_draws import measure_noise
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.verdict import RANDOM, Verdict
@@ -44,7 +44,7 @@ def check() -> None:
     for data in eleven_sets():
         alone, helped = audit_labels(data.X, data.given), with_trusted(data, data.given)
         if data.source not in on_right_labels:
-            on_right_labels[data.source] = check_noise(
+            on_right_labels[data.source] = check_wrong_share(
                 with_trusted(data, data.truth), SHARE
             ).outcome
         rows.append(
@@ -53,9 +53,9 @@ def check() -> None:
                 f"{data.wrong.mean():.1%}",
                 f"{alone.doubtful.mean():.1%}",
                 "null" if alone.noise.rate is None else f"{alone.noise.rate:.1%}",
-                check_noise(alone, SHARE).outcome,
+                check_wrong_share(alone, SHARE).outcome,
                 f"{helped.noise.low:.1%} to {helped.noise.high:.0%}",
-                check_noise(helped, SHARE).outcome,
+                check_wrong_share(helped, SHARE).outcome,
                 on_right_labels[data.source],
             ]
         )

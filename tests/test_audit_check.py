@@ -10,14 +10,14 @@ from sklearn.ensemble import RandomForestClassifier
 from support.audits import CLASSES, as_table, clusters, sentences, spoilt
 
 from sgr_cli import audit_labels
-from sgr_cli.audit.noise import check_noise
+from sgr_cli.audit.check import check_wrong_share
 from sgr_cli.audit.verdict import RANDOM, Verdict
 
 RNG = np.random.default_rng(0)
 
 
 def outcome(audit, most=0.02):
-    return check_noise(audit, most).outcome
+    return check_wrong_share(audit, most).outcome
 
 
 def overlapping(n_samples, seed):
@@ -57,7 +57,7 @@ def test_clear_mistakes_give_a_rate_and_decide_the_check():
 
 def test_mistakes_on_hard_samples_leave_the_rate_unknown_and_the_check_undecided(hard):
     audit, given, truth = hard
-    facts, check = audit.to_dict(), check_noise(audit, 0.1)
+    facts, check = audit.to_dict(), check_wrong_share(audit, 0.1)
     assert np.isnan(audit.noise_rate) and facts["noise_rate"] is None
     assert facts["flagged_share"] <= facts["noise_low"] <= np.mean(given != truth)
     assert check.outcome == "undecided" and "sgr review --random 100" in check.sentence
@@ -73,7 +73,7 @@ def test_random_draws_measure_the_rate_and_decide_the_check(hard):
     assert facts["noise_low"] < np.mean(given != truth) < facts["noise_high"]
     assert outcome(noisy, facts["noise_rate"] - 0.01) != "passed"
 
-    right = check_noise(audit.with_verdicts(drawn(given, given, 100)), 0.02)
+    right = check_wrong_share(audit.with_verdicts(drawn(given, given, 100)), 0.02)
     assert right.outcome == "passed" and "missed wrong labels on up to 3.4%" in right.sentence
     assert outcome(audit.with_verdicts(drawn(given, given, 20))) == "undecided"
 
@@ -87,7 +87,7 @@ def test_trusted_samples_bound_the_rate_and_decide_the_check():
     assert 0.02 < facts["noise_low"] <= np.mean(given != truth) <= facts["noise_high"]
     assert "drifted" in noisy.summary()
 
-    check = check_noise(audit_labels(X, truth, trusted=(known, right)), 0.02)
+    check = check_wrong_share(audit_labels(X, truth, trusted=(known, right)), 0.02)
     assert check.outcome == "passed" and "could have missed wrong labels on up to" in check.sentence
     assert outcome(audit_labels(X, truth, trusted=(known[:20], right[:20]))) == "undecided"
 
@@ -102,7 +102,9 @@ def test_a_rare_class_that_is_badly_hit_does_not_pass():
 def test_samples_that_went_unjudged_do_not_pass():
     X, truth = clusters()
     audit = audit_labels(X, np.where(np.arange(240) % 2, truth, "cat;dog"))
-    assert "120 of 240 samples" in check_noise(audit, 0.02).sentence and np.isnan(audit.noise_rate)
+    assert "50% of the samples went unjudged" in check_wrong_share(
+        audit, 0.02
+    ).sentence and np.isnan(audit.noise_rate)
     assert outcome(audit) == "undecided"
 
 

@@ -1,17 +1,11 @@
 """Findings about whole classes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from sgr_cli.audit.findings import Findings
 from sgr_cli.common.errors import listing
-
-if TYPE_CHECKING:
-    from sgr_cli.audit.result import Audit
 
 _BADLY = 0.1  # of a class
 _RISK = 0.01  # that chance alone makes some class look badly hit
@@ -19,18 +13,18 @@ _FEWEST_ON_A_SCALE = 4
 _NEAR = 0.65  # of the mean distance between two classes that are drawn at random
 
 
-def confusions(audit: Audit) -> sparse.csr_array:
+def confusions(audit: Findings) -> sparse.csr_array:
     """Entry (a, b) counts the doubtful samples that are labelled a and look like b."""
     rows, size = np.flatnonzero(audit.doubtful), len(audit.classes)
     pairs = audit.labels[rows], audit.detection.alternative[rows]
     return sparse.csr_array((np.ones(len(rows), int), pairs), (size, size))
 
 
-def class_sizes(audit: Audit) -> np.ndarray:
+def class_sizes(audit: Findings) -> np.ndarray:
     return np.bincount(audit.labels[audit.labels >= 0], minlength=len(audit.classes))
 
 
-def badly_hit_classes(audit: Audit, most: float) -> list[str]:
+def badly_hit_classes(audit: Findings, most: float) -> list[str]:
     """Those of whose labels, or of whose likely members, far more than this share are doubtful."""
     counts, sizes = confusions(audit), class_sizes(audit)
     strangers, lost = counts.sum(axis=1), counts.sum(axis=0)
@@ -40,7 +34,7 @@ def badly_hit_classes(audit: Audit, most: float) -> list[str]:
     return [str(name) for name in audit.classes[is_hit.any(axis=0)]]
 
 
-def on_classes(audit: Audit) -> list[str]:
+def on_classes(audit: Findings) -> list[str]:
     """A sentence on classes that are doubtful as a whole, and one on labels that form a scale."""
     lines = []
     if len(whole := audit.detection.doubtful_classes):
@@ -48,8 +42,9 @@ def on_classes(audit: Audit) -> list[str]:
         named = (f"{str(audit.classes[c])!r} ({doubted[c]:,} of {sizes[c]:,})" for c in whole)
         lines.append(
             f"Doubtful as a whole class: {listing(named)}. Such a class may be real, and only "
-            "hard to tell by these features, so its labels are not flagged or counted as wrong. "
-            "If it means that a sample was skipped or has no label, name it with --unlabelled."
+            "hard to tell by these features, so its labels count as wrong only where verdicts or "
+            "trusted samples show that. If it means that a sample was skipped or has no label, "
+            "name it with `--unlabelled`."
         )
     if _form_a_scale(audit):
         lines.append(
@@ -60,7 +55,7 @@ def on_classes(audit: Audit) -> list[str]:
     return lines
 
 
-def _form_a_scale(audit: Audit) -> bool:
+def _form_a_scale(audit: Findings) -> bool:
     """Whether the classes are numbers that are no codes, or that look like their neighbours."""
     values = pd.to_numeric(audit.dataset.classes.astype(str), errors="coerce")
     if len(values) < _FEWEST_ON_A_SCALE or np.isnan(values).any():

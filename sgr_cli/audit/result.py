@@ -1,28 +1,20 @@
-"""What an audit found, under the names that the data gave to its samples and classes."""
+"""The result of `audit_labels`: the findings, and the forms in which they are handed over."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sgr_cli.audit import summary, training, views
-from sgr_cli.audit.copies import Copies, held_out
-from sgr_cli.audit.matching import coded
+from sgr_cli.audit.copies import held_out
+from sgr_cli.audit.findings import Findings, or_none
 from sgr_cli.audit.noise import Noise, noise_of
-from sgr_cli.audit.verdict import Verdict
-from sgr_cli.audit.votes import annotator_table
-from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import fingerprints, identical_labels
-from sgr_cli.detection import Detection
-from sgr_cli.features.leakage import Leakage
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Audit:
+class Audit(Findings):
     """What `audit_labels` found. Each array has an entry for each sample, in the order given.
 
     Attributes
@@ -59,24 +51,6 @@ class Audit:
         their commonest `confusion`. The least accurate come first, and those with few votes last.
     """
 
-    dataset: Dataset
-    trusted: Dataset | None
-    names: pd.Index  # the column `sample`
-    index: pd.Index  # of `to_frame`
-    classes: np.ndarray  # the data set's, then those that only votes, trusted or verdicts name
-    # Without the columns that may leak, and then perhaps with them. Trusted samples come last.
-    detections: Sequence[Detection]
-    leakage: Leakage
-    outlier_scores: np.ndarray
-    outliers: np.ndarray
-    copies: Copies
-    advice: str | None
-    verdicts: Sequence[Verdict] = ()
-    unreviewed: "Audit | None" = None  # as it was before any verdict
-
-    def __len__(self) -> int:
-        return len(self.dataset)
-
     def __repr__(self) -> str:
         return f"<Audit: {' '.join(summary.headline(self))}>"
 
@@ -106,7 +80,7 @@ class Audit:
             "fingerprint": prints,
             "outlier_score": self.outlier_scores,
             "outlier": self.outliers,
-            "copy_of": _or_none(self.names.to_numpy()[copy_of], copy_of >= 0),
+            "copy_of": or_none(self.names.to_numpy()[copy_of], copy_of >= 0),
             "identical": identical_labels(self.dataset, prints),
         }
         if self.dataset.splits is not None:
@@ -115,64 +89,6 @@ class Audit:
             columns |= {"consensus": self.consensus, "votes": views.n_votes(self)}
         columns["train_on"] = self.train_on
         return pd.DataFrame(columns, index=self.index).iloc[views.ranking(self)]
-
-    def with_verdicts(self, verdicts: Sequence[Verdict]) -> "Audit":
-        """The audit after learning from these verdicts, which replace any earlier ones."""
-        first = self if self.unreviewed is None else self.unreviewed
-        kept = [each for each in verdicts if each.settled and not each.drop]
-        dropped = [each.row for each in verdicts if each.drop]
-        classes, codes = coded([each.label for each in kept], first.classes)
-        # A label that its source confirms stands as a verdict does, unless there is one.
-        rows = np.setdiff1d(np.flatnonzero(self.dataset.confirmed & (self.labels >= 0)), dropped)
-        verified = {int(row): int(self.labels[row]) for row in rows}
-        verified |= {each.row: int(code) for each, code in zip(kept, codes, strict=True)}
-        detections = first.detections
-        if verified or dropped:
-            detections = [each.with_verdicts(verified, dropped) for each in detections]
-        outliers = first.outliers & ~np.isin(np.arange(len(self)), list(verified))
-        changes = {"classes": classes, "detections": detections, "outliers": outliers}
-        return replace(first, **changes, verdicts=verdicts, unreviewed=first)
-
-    @cached_property
-    def detection(self) -> Detection:
-        return reduce(_both, self.detections)
-
-    @property
-    def labels(self) -> np.ndarray:
-        """The given labels as positions in `classes`, with −1 for none or several."""
-        return self.dataset.labels
-
-    @property
-    def given(self) -> np.ndarray:
-        named = _or_none(self.classes[self.labels], self.labels >= 0)
-        return _as_written(named, self.dataset, where=self.dataset.several)
-
-    @property
-    def scores(self) -> np.ndarray:
-        return self.detection.scores[: len(self)]
-
-    @property
-    def flagged(self) -> np.ndarray:
-        return self.detection.flagged[: len(self)] & ~self.outliers
-
-    @property
-    def doubtful(self) -> np.ndarray:
-        return self.detection.doubtful[: len(self)] & ~self.outliers
-
-    @property
-    def alternative(self) -> np.ndarray:
-        return self.classes[self.detection.alternative[: len(self)]]
-
-    @property
-    def suggested(self) -> np.ndarray:
-        is_replaced = self.flagged | (self.labels < 0)
-        named = np.where(is_replaced, self.alternative, self.classes[self.labels])
-        return _as_written(named, self.dataset, where=self.dataset.several & ~self.reviewed)
-
-    @cached_property
-    def reviewed(self) -> np.ndarray:
-        rows = [each.row for each in self.verdicts if each.settled]
-        return np.isin(np.arange(len(self)), rows) | self.dataset.confirmed
 
     @property
     def train_on(self) -> np.ndarray:
@@ -188,16 +104,6 @@ class Audit:
             nearest_labels=labels[nearest],
         )
 
-    @property
-    def suspects(self) -> np.ndarray:
-        """The doubtful rows that nobody has reviewed, most suspect first.
-
-        A class that is doubtful as a whole is one finding, so its rows are not among them.
-        """
-        is_whole = np.isin(self.labels, self.detection.doubtful_classes) & ~self.flagged
-        ranking = views.ranking(self)
-        return ranking[(self.doubtful & ~self.reviewed & ~is_whole)[ranking]]
-
     @cached_property
     def noise(self) -> Noise:
         return noise_of(self)
@@ -207,22 +113,11 @@ class Audit:
         return math.nan if self.noise.rate is None else self.noise.rate
 
     @property
-    def leaked(self) -> np.ndarray:
-        return views.leak_sources(self) >= 0
-
-    @property
     def consensus(self) -> np.ndarray | None:
         if self.dataset.votes is None:
             return None
         has_class = (self.labels >= 0) | (self.detection.evidence.truths[: len(self)] >= 0)
-        return _or_none(self.classes[views.consensus_labels(self)], has_class)
-
-    @cached_property
-    def annotators(self) -> pd.DataFrame | None:
-        found = self.detection.annotators
-        if found is None or self.dataset.votes is None:
-            return None
-        return annotator_table(found, self.dataset.votes, self.classes)
+        return or_none(self.classes[views.consensus_labels(self)], has_class)
 
     # SHIM begins
     obstacle = property(lambda self: self.detection.reason)
@@ -239,24 +134,3 @@ class Audit:
     votes_on = views.votes_on
     locate = views.locate
     # SHIM ends
-
-
-def _both(first: Detection, second: Detection) -> Detection:
-    """One detection in which the doubts and the flags of both stand."""
-    if first.reason and not second.reason:
-        return second
-    is_taken = second.doubtful & (second.scores > first.scores)
-    merged = {}
-    for name in ("probabilities", "posterior", "alternative", "scores", "doubtful", "flagged"):
-        merged[name] = getattr(first, name).copy()
-        merged[name][is_taken] = getattr(second, name)[is_taken]
-    return replace(first, **merged)
-
-
-def _as_written(labels: np.ndarray, dataset: Dataset, where: np.ndarray) -> np.ndarray:
-    """A sample with several labels shows them as the source does."""
-    return np.where(where, dataset.target, labels) if where.any() else labels
-
-
-def _or_none(values: np.ndarray, is_known: np.ndarray) -> np.ndarray:
-    return values if is_known.all() else np.where(is_known, values, np.array(None))

@@ -1,9 +1,7 @@
 """An audit's findings in words, as numbers, and as a short report in a notebook."""
 
-from __future__ import annotations
-
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,18 +9,16 @@ import pandas as pd
 from sgr_cli.audit import views
 from sgr_cli.audit.classes import on_classes
 from sgr_cli.audit.copies import held_out, training_members
-from sgr_cli.audit.noise import classes_without_trusted, flagged_share
+from sgr_cli.audit.findings import Findings
+from sgr_cli.audit.noise import Noise, classes_without_trusted, flagged_share, noise_of
 from sgr_cli.common.errors import counted, listing
 
-if TYPE_CHECKING:
-    from sgr_cli.audit.result import Audit
-
 _N_ROWS_IN_NOTEBOOK = 10
-_MANY_IN_DOUBT = 0.1  # of the labels, doubtful and not flagged
+_UNSURE = 0.1  # the mean probability that a sample's likeliest class is not its true one
 _MANY_CLASSES = 5
 
 
-def sentences(audit: Audit) -> list[str]:
+def sentences(audit: Findings) -> list[str]:
     """The whole summary, with a line for each topic on which there is something to say."""
     lines = [
         *headline(audit),
@@ -37,7 +33,7 @@ def sentences(audit: Audit) -> list[str]:
     return [line for line in lines if line]
 
 
-def headline(audit: Audit) -> list[str]:
+def headline(audit: Findings) -> list[str]:
     size = f"{counted(len(audit), 'sample')} in {len(audit.classes):,} classes."
     if n_unlabelled := audit.dataset.unlabelled.sum():
         size += f" Without a label: {n_unlabelled:,}, for which one is suggested."
@@ -54,16 +50,16 @@ def headline(audit: Audit) -> list[str]:
     return [size, tiers]
 
 
-def on_noise(audit: Audit) -> list[str]:
+def on_noise(audit: Findings) -> list[str]:
     """How many labels are wrong, as far as that is known, and what it rests on."""
-    noise, lines = audit.noise, []
+    noise, lines = noise_of(audit), []
     if reason := audit.detection.reason:
         lines.append(
             f"This is no all-clear. The audit cannot judge these labels: {reason}. "
             "The ranking means little."
         )
     if noise.basis == "trusted":
-        lines.append(_on_bounds(audit))
+        lines.append(_on_bounds(noise))
     elif noise.basis == "labels" and noise.rate is not None:
         lines.append(
             f"Wrong labels: about {noise.rate:.1%}, since little is in doubt beside the clear "
@@ -86,8 +82,7 @@ def on_noise(audit: Audit) -> list[str]:
     return [*lines, *(noise.measurement.sentences() if noise.measurement else [])]
 
 
-def _on_bounds(audit: Audit) -> str:
-    noise = audit.noise
+def _on_bounds(noise: Noise) -> str:
     if not noise.low:
         return f"The trusted samples show no wrong labels, though up to {noise.high:.1%} may be."
     least = "at least" if noise.rate is None else "about"
@@ -97,18 +92,19 @@ def _on_bounds(audit: Audit) -> str:
     )
 
 
-def cautions(audit: Audit) -> list[str]:
+def cautions(audit: Findings) -> list[str]:
     """What limits the findings, and what would serve better."""
     lines = [*on_classes(audit)]
     is_open = audit.flagged & ~audit.reviewed
-    if np.mean((audit.doubtful & ~audit.flagged)[audit.labels >= 0]) > _MANY_IN_DOUBT:
+    unsureness = 1 - audit.detection.probabilities.max(axis=1).mean()
+    if unsureness > _UNSURE and audit.doubtful.any():
         lines.append(
             "These features tell the classes apart poorly, so many doubtful labels may be right, "
             "and a class with more of them need not have more mistakes."
         )
     if audit.advice:
         lines.append(audit.advice)
-    if is_open.any() and len(audit.classes) >= _MANY_CLASSES and audit.noise.rate is None:
+    if is_open.any() and len(audit.classes) >= _MANY_CLASSES and noise_of(audit).rate is None:
         lines.append(
             "Most flagged labels are wrong, but among so many classes the suggested one may be "
             "right only half the time."
@@ -122,7 +118,7 @@ def cautions(audit: Audit) -> list[str]:
     return lines
 
 
-def on_trusted(audit: Audit) -> str | None:
+def on_trusted(audit: Findings) -> str | None:
     if audit.trusted is None:
         return None
     line = f"The labels were checked against {counted(len(audit.trusted), 'trusted sample')}."
@@ -131,7 +127,7 @@ def on_trusted(audit: Audit) -> str | None:
     return line
 
 
-def on_votes(audit: Audit) -> str | None:
+def on_votes(audit: Findings) -> str | None:
     if audit.annotators is None:
         return None
     return (
@@ -141,7 +137,7 @@ def on_votes(audit: Audit) -> str | None:
     )
 
 
-def on_outliers(audit: Audit) -> str | None:
+def on_outliers(audit: Findings) -> str | None:
     if not audit.outliers.any():
         return None
     return (
@@ -150,7 +146,7 @@ def on_outliers(audit: Audit) -> str | None:
     )
 
 
-def on_copies(audit: Audit) -> str | None:
+def on_copies(audit: Findings) -> str | None:
     sets = views.copy_sets(audit)
     if not sets:
         return None
@@ -166,7 +162,7 @@ def on_copies(audit: Audit) -> str | None:
     return f"{found}. The labels differ within {len(differing):,} of the sets, such as: {examples}."
 
 
-def on_leaks(audit: Audit) -> str | None:
+def on_leaks(audit: Findings) -> str | None:
     tested = {name: counts for name, counts in by_split(audit).items() if name != "train"}
     if not tested:
         return None
@@ -189,15 +185,16 @@ def on_leaks(audit: Audit) -> str | None:
     return line
 
 
-def by_split(audit: Audit) -> dict[str, dict[str, int]]:
+def by_split(audit: Findings) -> dict[str, dict[str, int]]:
     if audit.dataset.splits is None:
         return {}
     members = {name: audit.dataset.splits == name for name in ("train", "val", "test")}
     return {name: _counts(audit, chosen) for name, chosen in members.items() if chosen.any()}
 
 
-def facts(audit: Audit) -> dict[str, Any]:
+def facts(audit: Findings) -> dict[str, Any]:
     """Plain values that `json` can write. What is not known is None."""
+    noise = noise_of(audit)
     found: dict[str, Any] = {
         **_counts(audit, np.ones(len(audit), bool)),
         "n_classes": len(audit.classes),
@@ -206,10 +203,10 @@ def facts(audit: Audit) -> dict[str, Any]:
         "n_reviewed": int(audit.reviewed.sum()),
         "n_trusted": 0 if audit.trusted is None else len(audit.trusted),
         "flagged_share": flagged_share(audit),
-        "noise_rate": audit.noise.rate,
-        "noise_low": audit.noise.low,
-        "noise_high": audit.noise.high,
-        "noise_basis": audit.noise.basis,
+        "noise_rate": noise.rate,
+        "noise_low": noise.low,
+        "noise_high": noise.high,
+        "noise_basis": noise.basis,
         "doubtful_classes": [str(x) for x in audit.classes[audit.detection.doubtful_classes]],
         "cannot_judge": audit.detection.reason,
         "advice": audit.advice,
@@ -223,7 +220,7 @@ def facts(audit: Audit) -> dict[str, Any]:
     return found
 
 
-def notebook_view(audit: Audit) -> str:
+def notebook_view(audit: Findings) -> str:
     parts = [f"<p>{escape(line)}</p>" for line in sentences(audit)]
     if len(rows := audit.suspects[:_N_ROWS_IN_NOTEBOOK]):
         suspects = {
@@ -245,7 +242,7 @@ def _html_table(title: str, table: pd.DataFrame) -> str:
     return f"<h4>{title}</h4>{html}"
 
 
-def _counts(audit: Audit, chosen: np.ndarray) -> dict[str, int]:
+def _counts(audit: Findings, chosen: np.ndarray) -> dict[str, int]:
     return {
         "n_samples": int(chosen.sum()),
         "n_flagged": int(audit.flagged[chosen].sum()),
@@ -255,11 +252,11 @@ def _counts(audit: Audit, chosen: np.ndarray) -> dict[str, int]:
     }
 
 
-def _n_overruled(audit: Audit) -> int:
-    return int(np.sum((audit.consensus != audit.given) & (audit.labels >= 0)))
+def _n_overruled(audit: Findings) -> int:
+    return int(np.sum((views.consensus_labels(audit) != audit.labels) & (audit.labels >= 0)))
 
 
-def _examples(audit: Audit, rows: np.ndarray | list[int]) -> str:
+def _examples(audit: Findings, rows: np.ndarray | list[int]) -> str:
     *first, last = map(str, audit.names[rows[:3]])
     return f"{', '.join(first)} and {last}" if first else last
 

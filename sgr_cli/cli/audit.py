@@ -9,7 +9,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from sgr_cli.audit.noise import check_noise
+from sgr_cli.audit.check import check_wrong_share
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.summary import cautions
 from sgr_cli.cli.console import print_table, typed_options
@@ -74,7 +74,7 @@ def audit(
     dataset = evidence.read(config, outputs, *reviewed)
     verdicts = read_verdicts(reviewed, dataset)
     found = evidence.audit(dataset, config, outputs).with_verdicts(verdicts)
-    check = None if fail_above is None else check_noise(found, fail_above)
+    check = None if fail_above is None else check_wrong_share(found, fail_above)
 
     contents: dict[Path, str | bytes] = {}
     if out:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from sgr_cli.audit import summary, views
+from sgr_cli.audit.check import Check
 from sgr_cli.audit.classes import confusions
-from sgr_cli.audit.noise import Check
 from sgr_cli.audit.result import Audit
 from sgr_cli.report import audit_tables
 from sgr_cli.report.html import render
