@@ -15,7 +15,7 @@ from sgr_cli.audit.random_draws import Measurement, measure_noise
 from sgr_cli.common.errors import listing
 from sgr_cli.detection import Detection
 
-_CLOSE = 0.75  # of the doubtful share: a floor that reaches this leaves little room for doubt
+_CLOSE = 0.75  # of the doubtful share or the upper bound: a floor that reaches it is the rate
 MOST_UNJUDGED = 0.05  # of the samples that have a label
 
 
@@ -47,13 +47,12 @@ def noise_of(audit: Findings) -> Noise:
 
     if measurement and (share := measurement.delivered).estimate is not None:
         return Noise("review", share.estimate, share.low, share.high, *grounds)
-    is_known = (
-        floor >= _CLOSE * doubtful and not blind_spot and unjudged_share(audit) <= MOST_UNJUDGED
+    high = max(_ceiling(strict, len(audit)), floor) if bound else None
+    is_close = floor >= _CLOSE * (doubtful if high is None else high)
+    is_known = is_close and not blind_spot and unjudged_share(audit) <= MOST_UNJUDGED
+    return Noise(
+        "trusted" if bound else "labels", floor if is_known else None, floor, high, *grounds
     )
-    rate = floor if is_known else None
-    if bound:
-        return Noise("trusted", rate, floor, max(_ceiling(strict, len(audit)), floor), *grounds)
-    return Noise("labels", rate, floor, None, *grounds)
 
 
 def flagged_share(audit: Findings) -> float:
