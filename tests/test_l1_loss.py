@@ -1,4 +1,4 @@
-"""The l1 loss against cvxpy, and the classifier that is built on it."""
+"""The l1 and l∞ losses against cvxpy, and the classifier that is built on the first."""
 
 import cvxpy as cp
 import numpy as np
@@ -11,26 +11,28 @@ from test_solvers import KINDS, awkward_problem, random_problem
 from sgr_cli import SRC, RobustSRC, load_dataset
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.penalties import Clipped, ElasticNet, Lasso
+from sgr_cli.penalties import Clipped, ElasticNet, GroupLasso, Lasso
 from sgr_cli.solvers import l1_loss
 from sgr_cli.solvers.coder import Coder
 
 LAMBDAS = [0.001, 0.05, 0.3, 1.0]
 each_mu2 = pytest.mark.parametrize("mu2", [0, 0.5])
+each_loss = pytest.mark.parametrize("loss", ["l1", "linf"])
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 
 
-def excess(samples, query, l1, l2, code):
+def excess(samples, query, l1, l2, code, loss="l1"):
     """How far the code's objective is above the optimum, as a share of it."""
     w, ones = cp.Variable(len(samples), value=code), np.ones(len(samples))
-    cost = cp.norm1(query - w @ samples) + (l1 * ones) @ cp.abs(w) + (l2 * ones) @ cp.square(w)
+    misfit = (cp.norm1 if loss == "l1" else cp.norm_inf)(query - w @ samples)
+    cost = misfit + (l1 * ones) @ cp.abs(w) + (l2 * ones) @ cp.square(w)
     reached, tight = cost.value, dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-12)
     best = cp.Problem(cp.Minimize(cost)).solve(cp.CLARABEL, **tight)
     return (reached - best) / max(reached, 1e-5)
 
 
-def coder(samples, mu2):
-    return Coder(samples, ElasticNet(mu2) if mu2 else Lasso(), "l1")
+def coder(samples, mu2, loss="l1"):
+    return Coder(samples, ElasticNet(mu2) if mu2 else Lasso(), loss)
 
 
 @pytest.fixture(params=["all samples", "working set"])
@@ -42,24 +44,26 @@ def either_way(request, monkeypatch):
 
 @each_mu2
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=8)
+@each_loss
+@settings(max_examples=4)
 @given(seed=st.integers(0, 10**6), lam=st.sampled_from(LAMBDAS))
-def test_it_matches_cvxpy_on_awkward_problems(either_way, kind, mu2, seed, lam):
+def test_it_matches_cvxpy_on_awkward_problems(either_way, kind, mu2, loss, seed, lam):
     samples, _, queries = awkward_problem(kind, seed)
-    solution = coder(samples, mu2).solve(queries[:4], [lam])
+    solution = coder(samples, mu2, loss).solve(queries[:4], [lam])
     assert solution.certified.all()
-    assert not solution.handed_over.any()
-    assert abs(excess(samples, queries[0], lam, mu2, solution.codes[0, 0])) < 1e-6
+    assert solution.handed_over.sum() <= (loss == "linf")
+    assert abs(excess(samples, queries[0], lam, mu2, solution.codes[0, 0], loss)) < 1e-6
 
 
 @each_mu2
 @pytest.mark.parametrize(("n_samples", "n_dims"), [(260, 15), (15, 300), (210, 90)])
-def test_it_matches_cvxpy_on_wide_and_tall_problems(n_samples, n_dims, mu2):
+@each_loss
+def test_it_matches_cvxpy_on_wide_and_tall_problems(n_samples, n_dims, mu2, loss):
     samples, _, queries = random_problem(0, n_samples, n_dims, 1)
-    solution = coder(samples, mu2).solve(queries, [0.01, 1.0])
+    solution = coder(samples, mu2, loss).solve(queries, [0.01, 1.0])
     assert not solution.handed_over.any()
     for lam, code in zip([0.01, 1.0], solution.codes[:, 0], strict=True):
-        assert abs(excess(samples, queries[0], lam, mu2, code)) < 1e-6
+        assert abs(excess(samples, queries[0], lam, mu2, code, loss)) < 1e-6
 
 
 @each_mu2
@@ -85,13 +89,29 @@ def test_each_sample_may_have_its_own_weights_or_none(either_way, seed, kind):
 
 @each_mu2
 @pytest.mark.parametrize("steps", [1, 3])
-def test_the_gap_of_an_unfinished_search_is_never_below_its_excess(steps, mu2, monkeypatch):
+@each_loss
+def test_the_gap_of_an_unfinished_search_is_never_below_its_excess(steps, mu2, loss, monkeypatch):
     samples, _, queries = random_problem(n_samples=210, n_dims=30, n_queries=1)
     monkeypatch.setattr(l1_loss, "_MOST_ROUNDS", steps)
-    weights = np.full((1, 210), 0.3), np.full((1, 210), mu2)
-    codes, gaps = l1_loss.solve_l1_loss(samples, queries, *weights)
-    assert gaps[0, 0] >= excess(samples, queries[0], 0.3, mu2, codes[0, 0]) > 1e-6
-    assert coder(samples, mu2).solve(queries, [0.3]).handed_over.all()
+    lam = 0.3 if loss == "l1" else 0.01
+    weights = np.full((1, 210), lam), np.full((1, 210), mu2)
+    codes, gaps = l1_loss.solve_l1_loss(samples, queries, *weights, loss == "linf")
+    assert gaps[0, 0] >= excess(samples, queries[0], lam, mu2, codes[0, 0], loss) > 1e-6
+    assert coder(samples, mu2, loss).solve(queries, [lam]).handed_over.all()
+
+
+@pytest.mark.parametrize("kind", ["duplicates", "low rank", "query is a sample"])
+def test_the_group_lasso_matches_cvxpy(kind):
+    samples, labels, queries = awkward_problem(kind, 3)
+    samples, labels = np.vstack([samples, samples + 0.1]), np.tile(labels, 2)
+    samples, queries = samples[:, :4], queries[:2, :4]
+    solution = Coder(samples, GroupLasso(), "l1", labels=labels).solve(queries, LAMBDAS)
+    assert not solution.handed_over.any()
+    for lam, code in zip(LAMBDAS, solution.codes[:, 0], strict=True):
+        w = cp.Variable(len(samples), value=code)
+        groups = sum(cp.norm2(w[labels == c]) for c in set(labels))
+        cost = cp.norm1(queries[0] - w @ samples) + lam * groups
+        assert cost.value <= cp.Problem(cp.Minimize(cost)).solve(cp.CLARABEL) * (1 + 1e-5)
 
 
 def test_a_clipped_code_minimises_its_own_surrogate_on_yale(yale, published_splits):

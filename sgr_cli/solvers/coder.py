@@ -51,7 +51,7 @@ class Coder:
             self._span, atoms = reduce_to_span(samples)
 
         self._solver: Fast | Reference
-        if solver == "fast" and loss != "linf":
+        if solver == "fast":
             self._solver = Fast(atoms, loss)
         else:
             from sgr_cli.solvers import reference

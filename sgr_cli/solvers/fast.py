@@ -31,12 +31,13 @@ _DENSE_FROM = 2.0  # the ratio of l2 to l1 at which a support outgrows the activ
 
 
 class Fast:
-    """The interface of `Reference`, for the squared, l2 and l1 losses."""
+    """The interface of `Reference`."""
 
     def __init__(self, atoms: np.ndarray, loss: str) -> None:
         self.atoms = np.ascontiguousarray(atoms, float)  # BLAS reads it through a bare pointer
         self.loss = loss
         self._squared = loss == "squared"
+        self._is_euclidean = loss in ("squared", "l2")
         self._batched_groups: dict[Term, BatchedGroups] = {}
 
     def weighted(self, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> Solution:
@@ -70,7 +71,7 @@ class Fast:
         if self._shares("dense") and is_dense.any():
             rows = slice(None) if is_dense.all() else is_dense
             solution[rows] = self._quasi_newton.solve(queries[rows], l1[rows], l2[rows])
-        is_sparse = ~is_dense & (self._squared | (squares == 0)) & (self.loss != "l1")
+        is_sparse = ~is_dense & (self._squared | (squares == 0)) & self._is_euclidean
         for batch in self._batches(np.flatnonzero(is_sparse), least=32):
             problems = (each[batch] for each in (queries, l1, l2, starts))
             solution[batch] = solve_active_set(self._passes, *problems, self._squared)
@@ -80,7 +81,9 @@ class Fast:
 
     def scaled(self, queries: np.ndarray, term: Term, lams: np.ndarray) -> Solution:
         """Penalties λ·term(w), one for each λ in rising order."""
-        if self.loss == "l1" or not isinstance(term, GroupNorm):
+        n, m = self.atoms.shape
+        has_method = self._is_euclidean or (self.loss == "l1" and n >= 2 * m)
+        if not (has_method and isinstance(term, GroupNorm)):
             return self._reference.scaled(queries, term, lams)
         # Overlapping groups become disjoint once each has its own copy of its samples.
         members = np.concatenate(term.groups)
@@ -98,8 +101,15 @@ class Fast:
     def _by_groups(
         self, queries: np.ndarray, term: GroupNorm, members: np.ndarray, weights: np.ndarray
     ) -> Solution:
-        sizes = np.array([len(group) for group in term.groups])
-        kernel_numbers = len(sizes) * self.atoms.shape[1] ** 2 // 2
+        sizes, m = np.array([len(group) for group in term.groups]), self.atoms.shape[1]
+        if self.loss == "l1":
+            # Each entry of the residual becomes a sample and a group of its own. With all weights
+            # this small, the l2 loss leaves nothing more over, and bounds the same gap.
+            atoms, sizes = np.vstack([self.atoms[members], np.eye(m)]), np.append(sizes, [1] * m)
+            weights = np.hstack([weights, np.ones((len(weights), m))]) / np.sqrt(m)
+            codes, gaps = solve_group_lasso(atoms, sizes, queries, weights, False)
+            return Solution.of(codes[..., :-m], gaps)
+        kernel_numbers = len(sizes) * m**2 // 2
         if not self._shares("groups") or kernel_numbers > _MOST_KERNEL_NUMBERS:
             atoms = self.atoms[members]
             return Solution.of(*solve_group_lasso(atoms, sizes, queries, weights, self._squared))
@@ -111,7 +121,7 @@ class Fast:
         return solution
 
     def _shares(self, kind: str) -> bool:
-        return self.loss != "l1" and self.atoms.size >= _SHARED_FROM[kind]
+        return self._is_euclidean and self.atoms.size >= _SHARED_FROM[kind]
 
     def _batches(self, rows: np.ndarray, least: int) -> list[np.ndarray]:
         size = max(_NUMBERS_OF_STATE // min(self.atoms.shape) ** 2, least)
@@ -153,8 +163,8 @@ class Fast:
         self, atoms: np.ndarray, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray
     ) -> Solution | None:
         """All steps in one kernel call, or None where no kernel fits them."""
-        if self.loss == "l1":
-            return Solution.of(*solve_l1_loss(atoms, queries, l1, l2))
+        if not self._is_euclidean:
+            return Solution.of(*solve_l1_loss(atoms, queries, l1, l2, self.loss == "linf"))
         if not np.isfinite(l1).all():
             return None
         if l2.all() and (l2 == l2[:, :1]).all():

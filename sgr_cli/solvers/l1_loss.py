@@ -1,4 +1,4 @@
-"""The l1 loss, by an interior-point method on a working set of samples.
+"""The l1 and l∞ losses, by an interior-point method on a working set of samples.
 
 The problem is min ‖y − Aw‖₁ + Σ l1_j|w_j| + l2_j w_j². Stack the residual and the code as
 z = (y − Aw, w), with a cost c = (1, l1) on each absolute value. Write z = p − q with p, q ≥ 0. The
@@ -9,6 +9,9 @@ Newton steps shrink those products together. This is the Frisch–Newton method 
 ("The Gaussian hare and the Laplacian tortoise", 1997), with the predictor and corrector of Mehrotra
 ("On the implementation of a primal-dual interior point method", 1992). A step's cost grows with the
 square of the samples, so it is taken on those whose |a_jᵀu| is near or above l1_j.
+
+The l∞ loss is the l1 loss under the worst costs c_i ≥ 0 that sum to 1. So these are variables too,
+and at the optimum every p_i + q_i of the residual is the same: its peak.
 """
 
 import math
@@ -45,14 +48,14 @@ _ROWS_AT_ONCE = 256
 
 
 def solve_l1_loss(
-    atoms: np.ndarray, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray
+    atoms: np.ndarray, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray, is_peak: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """Codes and gaps for l1 and l2 of shape (n_steps, n_samples). An infinite l1_j pins w_j."""
     codes = np.zeros((len(l1), len(queries), len(atoms)))
     gaps = np.zeros((len(l1), len(queries)))
     for step, usable in enumerate(np.isfinite(l1)):
         rows = atoms if usable.all() else atoms[usable]
-        problem = _Problem(rows, l1[step, usable], l2[step, usable])
+        problem = _Problem(rows, l1[step, usable], l2[step, usable], is_peak)
         for index in np.flatnonzero(queries.any(axis=1) & usable.any()):
             codes[step, index, usable], gaps[step, index] = problem.solve(queries[index])
     return codes, gaps
@@ -61,15 +64,19 @@ def solve_l1_loss(
 class _Problem:
     """One dictionary and penalty, for any query."""
 
-    def __init__(self, atoms: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> None:
-        self.atoms, self.l1, self.l2 = atoms, l1, l2
+    def __init__(self, atoms: np.ndarray, l1: np.ndarray, l2: np.ndarray, is_peak: bool) -> None:
+        self.atoms, self.l1, self.l2, self.is_peak = atoms, l1, l2, is_peak
+        self.order, self.dual_order = (np.inf, 1) if is_peak else (1, np.inf)
         self.costs = np.maximum(l1, _LEAST_COST)
         is_free = (l2 == 0) & (l1 <= _LEAST_COST)
         self.free, self.free_span = np.flatnonzero(is_free), row_basis(atoms[is_free])[0]
         # The dual must keep |a_jᵀu| ≤ l1_j, unless w_j has a square: then it pays for the excess.
         self.is_bounded = (l2 == 0) & ~is_free
         self.excess_costs = np.divide(0.25, l2, out=np.zeros(len(l2)), where=l2 > 0)
-        self.centre = _centre(np.concatenate([np.ones(atoms.shape[1]), self.costs]), 1.0)
+        self.cost = (
+            1 / atoms.shape[1] if is_peak else 1.0
+        )  # of an entry of the residual, on average
+        self.centre = _centre(np.append(np.full(atoms.shape[1], self.cost), self.costs), self.cost)
 
     def solve(self, query: np.ndarray) -> tuple[np.ndarray, float]:
         """The code and its gap. `point` has the rows p, q, s, t and (u, w)."""
@@ -83,14 +90,14 @@ class _Problem:
         best: tuple[np.ndarray, float] = np.zeros(n), np.inf
         entries = np.bincount(chosen, minlength=n)  # how often each sample was chosen
         for _ in range(_MOST_ROUNDS):
-            _advance(rows, query, self.l2[chosen], point, target)
+            _advance(rows, query, self.l2[chosen], point, target, self.is_peak)
             bound, pulls = self._lower_bound(query, point[4, :m])
             # The method never reaches 0 exactly, so try rounding what is far from its bound.
             w = point[4, m:]
             for values in w * (np.abs(w) > 0.01 * (1 - pulls[chosen])), w:
                 code = np.bincount(chosen, values, n)
                 penalty = (self.l1 + self.l2 * np.abs(code)) @ np.abs(code)
-                value = np.abs(query - values @ rows).sum() + penalty
+                value = np.linalg.norm(query - values @ rows, self.order) + penalty
                 gap = abs(value - bound) / max(value, OBJECTIVE_FLOOR)
                 if gap <= _TARGET_GAP:
                     return code, gap
@@ -107,7 +114,7 @@ class _Problem:
             u = u - u @ self.free_span.T @ self.free_span
         correlations = np.abs(self.atoms @ u)
         pulls = correlations / self.costs
-        scale = max(np.abs(u).max(), (pulls * self.is_bounded).max(), 1.0)
+        scale = max(np.linalg.norm(u, self.dual_order), (pulls * self.is_bounded).max(), 1.0)
         excess = np.maximum(correlations / scale - self.l1, 0.0)
         pulls[self.free] = np.inf
         return max(query @ u / scale - self.excess_costs @ (excess * excess), 0.0), pulls
@@ -135,7 +142,8 @@ class _Problem:
         chosen, point = np.concatenate([chosen[kept], added]), np.hstack(parts)
         # Steps would be short so near the boundary, so retreat as far as the bounds were broken.
         costs, retreat = (point[2] + point[3]) / 2, violation / 2
-        point[:2] += retreat * size / (10 * costs)
+        costs[:m] = self.cost
+        point[:2] += retreat * size * self.cost / (10 * costs)
         point[2:4] += retreat * (costs - point[2:4])
         point[4, :m] *= 1 - retreat
         return chosen, np.ascontiguousarray(point)
@@ -147,13 +155,19 @@ def _centre(costs: np.ndarray, product: float) -> np.ndarray:
 
 
 def _advance(
-    atoms: np.ndarray, query: np.ndarray, l2: np.ndarray, point: np.ndarray, target: float
+    atoms: np.ndarray,
+    query: np.ndarray,
+    l2: np.ndarray,
+    point: np.ndarray,
+    target: float,
+    is_peak: bool,
 ) -> None:
     """Move the point until its own estimate of the gap is below the target."""
     tall = atoms if len(atoms) > len(query) else np.ascontiguousarray(atoms.T)
-    side, work = tall.shape[1], np.zeros((11, point.shape[1]))
+    side, work = tall.shape[1], np.zeros((15, point.shape[1]))
     scaled = np.empty((_ROWS_AT_ONCE, side))
-    _follow_path(atoms, tall, query, l2, point, target, work, scaled, padded(side, side))
+    peaked = len(query) if is_peak else 0
+    _follow_path(atoms, tall, query, l2, point, target, peaked, work, scaled, padded(side, side))
 
 
 @helper
@@ -177,6 +191,31 @@ def _factor(
     return False
 
 
+@helper
+def _solve(
+    tall: np.ndarray,
+    factor: np.ndarray,
+    diagonal: np.ndarray,
+    m: int,
+    step: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    """Replace `step` by (du, dw) with [[D_u, A], [−Aᵀ, D_w]]·(du, dw) = step.
+
+    `factor` is that of `_factor`, with the longer of the two parts eliminated.
+    """
+    long, short, divisors, sign = step[:m], step[m:], diagonal[:m], 1.0
+    if len(short) > m:
+        long, short, divisors, sign = short, long, diagonal[m:], -1.0
+    for i in range(len(long)):
+        long[i] /= divisors[i]
+    add_combination(sign, long, tall, short)
+    cholesky_solve(factor, short)
+    correlate(tall, short, spare)
+    for i in range(len(long)):
+        long[i] -= sign * spare[i] / divisors[i]
+
+
 @kernel
 def _follow_path(
     atoms: np.ndarray,
@@ -185,31 +224,37 @@ def _follow_path(
     l2: np.ndarray,
     point: np.ndarray,
     target: float,
+    peaked: int,
     work: np.ndarray,
     scaled: np.ndarray,
     factor: np.ndarray,
 ) -> None:
-    """Each step solves [[D_u, A], [−Aᵀ, D_w]]·(du, dw) = step, by eliminating its longer part."""
+    """The first `peaked` costs are variables. A step is linear in the peak, which keeps their sum."""
     k, m = atoms.shape
     p, q, s, t, x = point[0], point[1], point[2], point[3], point[4]
     z, stiffness, diagonal, step, imbalance = work[0], work[1], work[2], work[3], work[4]
-    dp, dq, dd, spare, per_s, per_t = work[5], work[6], work[7], work[8], work[9], work[10]
-    long, short, sign = slice(0, m), slice(m, m + k), 1.0
-    if k > m:
-        long, short, sign = short, long, -1.0
-    u, w, divisors, long_step = x[:m], x[m:], diagonal[long], step[long]
-    w_s, w_t, w_diagonal, dw, dv = s[m:], t[m:], diagonal[m:], step[m:], dd[m:]
+    dp, dq, ds, dt, spare, per_s = work[5], work[6], work[7], work[8], work[9], work[10]
+    per_t, tilts, softness, per_peak = work[11], work[12], work[13], work[14]
+    long, short = (diagonal[m:], diagonal[:m]) if k > m else (diagonal[:m], diagonal[m:])
+    u, w = x[:m], x[m:]
+    w_s, w_t, w_diagonal, dw, dv = s[m:], t[m:], diagonal[m:], step[m:], dt[m:]
     for done in range(_MOST_STEPS):
         copy(query, z)
         add_combination(-1.0, w, atoms, z[:m])
         copy(w, z[m:])
         correlate(atoms, u, imbalance)
-        objective = error = 0.0
+        objective = error = peak = 0.0
         for i in range(m + k):
             objective += abs(z[i]) * (s[i] + t[i]) / 2
             error += abs(z[i] - p[i] + q[i]) * (s[i] + t[i]) / 2
             per_s[i], per_t[i] = 1.0 / s[i], 1.0 / t[i]
             diagonal[i] = p[i] * per_s[i] + q[i] * per_t[i]
+        for i in range(peaked):
+            a, b = p[i] * per_s[i], q[i] * per_t[i]
+            softness[i], tilts[i], diagonal[i] = 1 / (a + b), (a - b) / (a + b), 4 * a * b / (a + b)
+            peak = max(peak, abs(z[i]))
+        for i in range(peaked):
+            error += (peak - abs(z[i])) * (s[i] + t[i]) / 2
         for j in range(k):
             imbalance[j] -= (w_t[j] - w_s[j]) / 2 + 2 * l2[j] * w[j]
             objective += l2[j] * w[j] ** 2
@@ -219,55 +264,64 @@ def _follow_path(
         products = dot(p, s) + dot(q, t)
         if done and not products + error > target * max(objective, OBJECTIVE_FLOOR):
             return
-        if not _factor(tall, divisors, diagonal[short], scaled, factor):
+        if not _factor(tall, long, short, scaled, factor):
             return
+        if peaked:
+            copy(tilts, per_peak)
+            _solve(tall, factor, diagonal, m, per_peak, spare)
 
         # The predictor aims at products of 0. How far it gets sets the corrector's aim.
-        clear(dd)
+        clear(work[7:9])
         aim = primal = dual = 0.0
         for _ in range(2):
             for i in range(m + k):
-                dp[i] = (aim + dp[i] * dd[i]) * per_s[i]
-                dq[i] = (aim - dq[i] * dd[i]) * per_t[i]
-                step[i] = dd[i] = z[i] - dp[i] + dq[i]
+                dp[i] = (aim - dp[i] * ds[i]) * per_s[i]
+                dq[i] = (aim - dq[i] * dt[i]) * per_t[i]
+                step[i] = dt[i] = z[i] - dp[i] + dq[i]
+            for i in range(peaked):
+                step[i] += tilts[i] * (dp[i] + dq[i] - peak)
             for j in range(k):
                 dw[j] = imbalance[j] - dv[j] * stiffness[j]
-            for i in range(len(tall)):
-                long_step[i] /= divisors[i]
-            add_combination(sign, long_step, tall, step[short])
-            cholesky_solve(factor, step[short])
-            correlate(tall, step[short], spare)
-            for i in range(len(tall)):
-                long_step[i] -= sign * spare[i] / divisors[i]
-            copy(step[:m], dd)
+            _solve(tall, factor, diagonal, m, step, spare)
+            if peaked:
+                total, rate = dot(tilts[:m], step), dot(tilts[:m], per_peak)
+                for i in range(m):
+                    total += softness[i] * (dp[i] + dq[i] - peak)
+                    rate += softness[i]
+                add_scaled(-total / rate, per_peak, step)
+                peak += total / rate
+            copy(step[:m], dt)
             for j in range(k):
                 dv[j] = (dv[j] + dw[j]) * stiffness[j]
             for i in range(m + k):
-                dp[i] += p[i] * (dd[i] * per_s[i] - 1.0)
-                dq[i] -= q[i] * (dd[i] * per_t[i] + 1.0)
-            primal, dual = _step_length(p, dp, 1.0, q, dq), _step_length(s, dd, -1.0, t, dd)
+                ds[i] = -dt[i]
+            for i in range(peaked):
+                dc = softness[i] * (dp[i] + dq[i] - peak) + tilts[i] * step[i]
+                ds[i], dt[i] = ds[i] + dc, dt[i] + dc
+            for i in range(m + k):
+                dp[i] -= p[i] * (ds[i] * per_s[i] + 1.0)
+                dq[i] -= q[i] * (dt[i] * per_t[i] + 1.0)
+            primal, dual = _step_length(p, dp, q, dq), _step_length(s, ds, t, dt)
             if dot(l2, l2) > 0.0:  # the squares tie w to the dual
                 primal = dual = min(primal, dual)
             reached = 0.0
             for i in range(m + k):
-                reached += (p[i] + primal * dp[i]) * (s[i] - dual * dd[i])
-                reached += (q[i] + primal * dq[i]) * (t[i] + dual * dd[i])
+                reached += (p[i] + primal * dp[i]) * (s[i] + dual * ds[i])
+                reached += (q[i] + primal * dq[i]) * (t[i] + dual * dt[i])
             aim = (reached / products) ** 3 * products / (2 * (m + k))
         add_scaled(primal, dp, p)
         add_scaled(primal, dq, q)
         add_scaled(primal, dw, w)
-        add_scaled(-dual, dd, s)
-        add_scaled(dual, dd, t)
-        add_scaled(dual, dd[:m], u)
+        add_scaled(dual, ds, s)
+        add_scaled(dual, dt, t)
+        add_scaled(dual, step[:m], u)
 
 
 @helper
-def _step_length(
-    a: np.ndarray, da: np.ndarray, sign: float, b: np.ndarray, db: np.ndarray
-) -> float:
-    """The longest step, up to 1, that keeps a + sign·da and b + db safely above 0."""
+def _step_length(a: np.ndarray, da: np.ndarray, b: np.ndarray, db: np.ndarray) -> float:
+    """The longest step, up to 1, that keeps a + da and b + db safely above 0."""
     fastest = _TO_BOUNDARY
     for i in range(len(a)):
-        if -sign * da[i] > fastest * a[i] or -db[i] > fastest * b[i]:  # spares most divisions
-            fastest = max(-sign * da[i] / a[i], -db[i] / b[i])
+        if -da[i] > fastest * a[i] or -db[i] > fastest * b[i]:  # spares most divisions
+            fastest = max(-da[i] / a[i], -db[i] / b[i])
     return _TO_BOUNDARY / fastest

@@ -3,13 +3,16 @@
 Each round replaces the penalty by a convex one that touches it from above at the present code,
 and solves that. The objective never rises. The end is stationary, not a global optimum.
 For concave penalties this is the local linear approximation of Zou and Li ("One-step sparse
-estimates in nonconcave penalized likelihood models", 2008), repeated until it settles.
+estimates in nonconcave penalized likelihood models", 2008), repeated until it settles. Its rounds
+creep, so each first carries on along the last step wherever that lowers the objective, as in Li and
+Lin ("Accelerated proximal gradient methods for nonconvex programming", 2015).
 """
 
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy import sparse
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.penalties.base import SeparablePenalty
@@ -47,15 +50,35 @@ def solve_separable(
         rows = np.flatnonzero(unsettled)
         if len(rows):
             search = _Search(solver, penalty, lams[step])
-            now = solution[step, rows]
-            solution[step, rows] = search.refine(queries[rows], now, l1[step], l2[step])
+            solution[step, rows] = search.refine(queries[rows], solution[step, rows], starts[step])
     return solution
 
 
-def _magnitudes(codes: np.ndarray) -> np.ndarray:
-    magnitudes = np.abs(codes)
-    magnitudes[magnitudes < _DUST] = 0.0
-    return magnitudes
+class _Point:
+    """A code for each query. The penalty sees only the weights that are not 0, and one that is."""
+
+    def __init__(self, search: "_Search", queries: np.ndarray, codes: np.ndarray) -> None:
+        self.search, self.codes = search, codes
+        self.places = np.flatnonzero((codes >= _DUST) | (codes <= -_DUST))
+        rows, columns = np.divmod(self.places, codes.shape[1])
+        starts, weights = np.searchsorted(rows, np.arange(len(codes) + 1)), codes.take(self.places)
+        self.slots = rows, np.arange(len(rows)) - starts[rows]
+        self.magnitudes = np.zeros((len(codes), np.diff(starts).max(initial=0) + 1))
+        self.magnitudes[self.slots] = np.abs(weights)
+        fits = sparse.csr_array((weights, columns, starts), codes.shape) @ search.solver.atoms
+        self.misfits = loss_value(queries - fits, search.solver.loss)
+        self.objectives = self.misfits + search.penalty.profile(self.magnitudes, search.lam).sum(1)
+
+    def surrogate(self) -> np.ndarray:
+        """The weights l1 and l2, each in the shape of the codes."""
+        packed = np.array(self.search.penalty.checked_surrogate(self.magnitudes, self.search.lam))
+        weights = np.repeat(packed[..., -1:], self.codes.shape[1], axis=2)
+        weights.reshape(2, -1)[:, self.places] = packed[:, *self.slots]
+        return weights
+
+    def convex_objectives(self, weights: np.ndarray) -> np.ndarray:
+        m, (l1, l2) = self.magnitudes[self.slots], weights.reshape(2, -1)[:, self.places]
+        return self.misfits + np.bincount(self.slots[0], (l1 + l2 * m) * m, len(self.codes))
 
 
 @dataclass(frozen=True)
@@ -66,53 +89,53 @@ class _Search:
     penalty: SeparablePenalty
     lam: float
 
-    def refine(
-        self, queries: np.ndarray, solution: Solution, l1: np.ndarray, l2: np.ndarray
-    ) -> Solution:
-        """Go on from a solution for the weights l1 and l2, until each code is stationary."""
-        live = np.arange(len(queries))
+    def refine(self, queries: np.ndarray, solution: Solution, start: np.ndarray) -> Solution:
+        """Go on from a solution for the weights `start`, until each code is stationary."""
+        live, streaks = np.arange(len(queries)), np.zeros(len(queries))
+        point = _Point(self, queries, solution.codes.copy())
+        going = self._has_moved(point, start[:, None, None])
+        last = point.codes
         for _ in range(_MOST_ROUNDS):
-            used = l1, l2
-            l1, l2 = self.penalty.checked_surrogate(_magnitudes(solution.codes[live]), self.lam)
-            # A code is stationary if its surrogate is the one that gave it.
-            with np.errstate(invalid="ignore"):  # ∞ − ∞, where a coefficient stays pinned
-                change = np.abs(l1 - used[0]) + np.abs(l2 - used[1])
-            moved = (change > _SETTLED_SLOPE * self.lam).any(axis=1)
-            live, l1, l2 = live[moved], l1[moved], l2[moved]
+            live, streaks, last = live[going], streaks[going], last[going]
             if not len(live):
                 return solution
-            solution[live], going = self._round(queries[live], solution[live], l1, l2)
-            live, l1, l2 = live[going], l1[going], l2[going]
-        solution.settled[live] = False
+            y, codes, objectives = queries[live], point.codes[going], point.objectives[going]
+            ahead = codes + (streaks / (streaks + 3))[:, None] * (codes - last)
+            ahead[ahead * codes <= 0] = 0.0
+            before = _Point(self, y, ahead)
+            if (overshot := before.objectives > objectives).any():
+                ahead[overshot], streaks[overshot] = codes[overshot], 0
+                before = _Point(self, y, ahead)
+            weights = before.surrogate()
+            new = self.solver.reweighted(y, *weights, np.where(weights[0] < np.inf, ahead, 0.0))
+            point = _Point(self, y, new.codes.copy())
+            going = self._judge(before, point, weights, new) & self._has_moved(point, weights)
+            new.handed_over |= solution.handed_over[live]
+            solution[live], last = new, codes
+            streaks += ~weights[1].any(axis=1)  # a clip's few rounds need no momentum
+        solution.settled[live[going]] = False
         return solution
 
-    def _round(
-        self, queries: np.ndarray, now: Solution, l1: np.ndarray, l2: np.ndarray
-    ) -> tuple[Solution, np.ndarray]:
-        """The next codes, and which of them may go on."""
-        starts = np.where(np.isfinite(l1), now.codes, 0.0)
-        new = self.solver.reweighted(queries, l1, l2, starts)
-        new.handed_over |= now.handed_over
-        before, convex_before = self._objectives(queries, now.codes, l1, l2)
-        after, convex_after = self._objectives(queries, new.codes, l1, l2)
-        scale = np.maximum(before, OBJECTIVE_FLOOR)
+    def _has_moved(self, point: _Point, used: np.ndarray) -> np.ndarray:
+        """A code is stationary if its surrogate is the one that gave it."""
+        with np.errstate(invalid="ignore"):  # ∞ − ∞, where a coefficient stays pinned
+            change = np.abs(point.surrogate() - used).sum(axis=0)
+        return (change > _SETTLED_SLOPE * self.lam).any(axis=1)
+
+    def _judge(
+        self, before: _Point, after: _Point, weights: np.ndarray, new: Solution
+    ) -> np.ndarray:
+        """Which codes of a round gained something. The others are put back."""
+        reached = after.convex_objectives(weights)
+        scale = np.maximum(before.objectives, OBJECTIVE_FLOOR)
         # The convex problem leaves out the surrogate's constant, which may be all of the objective.
-        new.gaps *= np.minimum(1.0, np.maximum(convex_after, OBJECTIVE_FLOOR) / scale)
-        stalled = new.certified & (convex_before - convex_after <= _STALLED * scale)
-        new.codes[stalled] = now.codes[stalled]  # it minimises its own surrogate; the new may not
-        going = new.certified & ~stalled
-        if (going & (after > before + 1000 * TOLERANCE * scale)).any():
+        new.gaps *= np.minimum(1.0, np.maximum(reached, OBJECTIVE_FLOOR) / scale)
+        stalled = new.certified & (before.convex_objectives(weights) - reached <= _STALLED * scale)
+        new.codes[stalled] = before.codes[stalled]  # it minimises its own surrogate
+        gained = new.certified & ~stalled
+        if (gained & (after.objectives > before.objectives + 1000 * TOLERANCE * scale)).any():
             raise InputError(
                 f"The surrogate of {type(self.penalty).__name__} does not lie above its profile. "
                 "Check `slope`, and give a profile that is not concave its own `surrogate`."
             )
-        return new, going
-
-    def _objectives(
-        self, queries: np.ndarray, codes: np.ndarray, l1: np.ndarray, l2: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Under the penalty itself, and under its surrogate."""
-        m = _magnitudes(codes)
-        misfits = loss_value(queries - codes @ self.solver.atoms, self.solver.loss)
-        convex = np.vecdot(np.where(m > 0, l1, 0.0) + l2 * m, m)
-        return misfits + self.penalty.profile(m, self.lam).sum(axis=1), misfits + convex
+        return gained

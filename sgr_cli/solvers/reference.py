@@ -104,12 +104,14 @@ class Reference:
 
     def _problem(self, key: Any, penalty: Callable[[], tuple[Any, list[Any]]]) -> cp.Problem:
         if key not in self._problems:
-            residual = self._query - self.atoms.T @ self._code
+            # As a variable of its own, so that the atoms stand once in the solver's matrix.
+            residual = cp.Variable(self.atoms.shape[1])
             if self.loss == "squared":
                 loss = cp.sum_squares(residual)
             else:
                 loss = cp.norm(residual, LOSS_ORDERS[self.loss])
             expression, constraints = penalty()
+            constraints.append(residual == self._query - self.atoms.T @ self._code)
             self._problems[key] = cp.Problem(cp.Minimize(loss + expression), constraints)
         return self._problems[key]
 
