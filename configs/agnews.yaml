@@ -1,12 +1,16 @@
-# The paper's methods on news texts whose labels a crowd gave.
 name: agnews
+about: |
+  The paper's methods on 1,000 news texts
+
+  A crowd gave the labels, and got a fifth of them wrong. Which method errs least against the true
+  labels, from the texts' word counts alone?
 seed: 2026
 data:
   source: agnews
   truth: gt
 splits:
   count: 8
-  train_fraction: 0.1  # each test text is coded by all of these, which takes the time
+  train_fraction: 0.1
 noise:
   kind: given
 lambdas: [0.01, 0.05, 0.2, 0.5]
