@@ -1,14 +1,16 @@
 """Other solvers of ‖y − Aw‖² + penalty(w), each set up as well as we know how.
 
 A peer takes a task and a tolerance, does the set-up that is left out of its time, and returns a
-function from queries to codes (n_lambdas, n_queries, n_samples). Gram matrices count as solving.
+function from queries to codes (n_lambdas, n_queries, n_samples). Gram matrices count as solving,
+unless the task brings one.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import celer
 import cvxpy as cp
 import numpy as np
 import spams
@@ -16,7 +18,7 @@ from skglm import datafits, penalties, solvers
 from skglm.utils.data import grp_converter
 from sklearn.linear_model import enet_path, lars_path_gram
 
-LAMBDAS = np.array([0.2, 0.1, 0.05, 0.01, 0.005, 0.001])
+GRID = np.array([0.2, 0.1, 0.05, 0.01, 0.005, 0.001])
 LASSO, ELASTIC_NET, GROUP_LASSO = "lasso", "elastic net", "group lasso"
 Solve = Callable[[np.ndarray], np.ndarray]
 
@@ -26,22 +28,27 @@ class Task:
     problem: str
     samples: np.ndarray  # rows, sorted by label
     labels: np.ndarray  # counted from 0
+    lambdas: np.ndarray = field(default_factory=lambda: GRID)  # falling
+    gram: np.ndarray | None = None
 
     def square_weight(self, lam: Any) -> Any:
         return 1.0 - lam if self.problem == ELASTIC_NET else 0.0
 
+    def gram_matrix(self) -> np.ndarray:
+        return self.samples @ self.samples.T if self.gram is None else self.gram
+
     def no_codes(self, queries: np.ndarray) -> np.ndarray:
-        return np.zeros((len(LAMBDAS), len(queries), len(self.samples)))
+        return np.zeros((len(self.lambdas), len(queries), len(self.samples)))
 
     def objectives(self, queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
         misfits = np.square(queries - codes @ self.samples).sum(axis=2)
-        lams = LAMBDAS[:, None]
+        lams = self.lambdas[:, None]
         squares = self.square_weight(lams) * np.square(codes).sum(axis=2)
         return misfits + lams * self._magnitudes(codes).sum(axis=2) + squares
 
     def lower_bounds(self, queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Dual objectives at u = 2r. They lie below the optima, whatever the codes are."""
-        u, lams = 2 * (queries - codes @ self.samples), LAMBDAS[:, None, None]
+        u, lams = 2 * (queries - codes @ self.samples), self.lambdas[:, None, None]
         pulls = self._magnitudes(u @ self.samples.T)
         if self.problem == ELASTIC_NET:
             conjugates = (np.maximum(pulls - lams, 0) ** 2 / (4 * (1 - lams))).sum(axis=2)
@@ -75,7 +82,7 @@ def _cvxpy(solver: str, tolerances: tuple[str, ...], task: Task, tolerance: floa
     def solve(queries: np.ndarray) -> np.ndarray:
         codes = task.no_codes(queries)
         for q, query.value in enumerate(queries):
-            for k, lam in enumerate(LAMBDAS):
+            for k, lam in enumerate(task.lambdas):
                 l1.value, l2.value = lam, task.square_weight(lam)
                 problem.solve(solver, warm_start=bool(q or k), **options)
                 codes[k, q] = code.value
@@ -91,7 +98,7 @@ def _sklearn_descent(use_gram: bool, task: Task, tolerance: float) -> Solve:
     def solve(queries: np.ndarray) -> np.ndarray:
         codes, gram = task.no_codes(queries), task.samples @ columns if use_gram else False
         for q, (query, products) in enumerate(zip(queries, queries @ columns, strict=True)):
-            for k, lam in enumerate(LAMBDAS):
+            for k, lam in enumerate(task.lambdas):
                 total = lam / 2 + task.square_weight(lam)
                 codes[k, q] = enet_path.__wrapped__(  # skips the validation of parameters
                     columns,
@@ -111,9 +118,9 @@ def _sklearn_descent(use_gram: bool, task: Task, tolerance: float) -> Solve:
     return solve
 
 
-def _read_path(levels: np.ndarray, knots: np.ndarray) -> np.ndarray:
+def _read_path(task: Task, levels: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """The codes at each λ, on a piecewise linear path whose correlation falls through `levels`."""
-    positions = np.interp(-LAMBDAS / 2, -levels, np.arange(len(levels)))
+    positions = np.interp(-task.lambdas / 2, -levels, np.arange(len(levels)))
     before = np.minimum(positions.astype(int), len(levels) - 2)
     shares = (positions - before)[:, None]
     return (1 - shares) * knots[before] + shares * knots[before + 1]
@@ -127,9 +134,9 @@ def _sklearn_lars(task: Task, _: float) -> Solve:
         for q, products in enumerate(queries @ task.samples.T):
             # It stops within 1e-7 of alpha_min, so the true n_samples would shrink that too far.
             levels, _, knots = lars_path_gram(
-                products, gram, n_samples=1, alpha_min=LAMBDAS[-1] / 2, method="lasso"
+                products, gram, n_samples=1, alpha_min=task.lambdas[-1] / 2, method="lasso"
             )
-            codes[:, q] = _read_path(levels, knots.T)
+            codes[:, q] = _read_path(task, levels, knots.T)
         return codes
 
     return solve
@@ -144,10 +151,12 @@ def _skglm(task: Task, tolerance: float) -> Solve:
         members, starts = grp_converter(sizes, n)
         solver, datafit = solvers.GroupBCD(**settings), datafits.QuadraticGroup(starts, members)
         weights = np.ones(len(sizes))
-        steps = [penalties.WeightedGroupL2(x / 2 / m, weights, starts, members) for x in LAMBDAS]
+        steps = [
+            penalties.WeightedGroupL2(x / 2 / m, weights, starts, members) for x in task.lambdas
+        ]
     else:
         solver, datafit = solvers.AndersonCD(**settings), datafits.Quadratic()
-        totals = [(lam / 2, lam / 2 + task.square_weight(lam)) for lam in LAMBDAS]
+        totals = [(lam / 2, lam / 2 + task.square_weight(lam)) for lam in task.lambdas]
         steps = [penalties.L1_plus_L2(total / m, l1 / total) for l1, total in totals]
 
     def solve(queries: np.ndarray) -> np.ndarray:
@@ -164,16 +173,34 @@ def _skglm(task: Task, tolerance: float) -> Solve:
     return solve
 
 
+def _celer(task: Task, tolerance: float) -> Solve:
+    """Working sets and dual extrapolation, warm-started along λ."""
+    columns, grouped = task.samples.T, task.problem == GROUP_LASSO
+    settings = {"groups": np.bincount(task.labels).tolist()} if grouped else {}
+
+    def solve(queries: np.ndarray) -> np.ndarray:
+        codes, alphas = task.no_codes(queries), task.lambdas / 2 / len(columns)
+        for q, query in enumerate(queries):
+            name = "grouplasso" if grouped else "lasso"
+            found = celer.celer_path(
+                columns, query, name, alphas=alphas, tol=tolerance, max_iter=100, **settings
+            )
+            codes[:, q] = found[1].T
+        return codes
+
+    return solve
+
+
 def _spams_batch(task: Task, _: float) -> Solve:
     """LARS for all queries at once, on a shared Gram matrix, once for each λ."""
 
     def solve(queries: np.ndarray) -> np.ndarray:
         codes = task.no_codes(queries)
-        gram, products = (task.samples @ task.samples.T).T, (queries @ task.samples.T).T
+        gram, products = task.gram_matrix().T, (queries @ task.samples.T).T
         diagonal = gram.diagonal().copy()
         if task.problem == ELASTIC_NET:  # SPAMS allows as many non-zeros as a query has entries
             queries = np.pad(queries, [(0, 0), (0, max(len(gram) - queries.shape[1], 0))])
-        for k, lam in enumerate(LAMBDAS):
+        for k, lam in enumerate(task.lambdas):
             np.fill_diagonal(gram, diagonal + task.square_weight(lam))  # `lambda2` needs D, not Q
             found = spams.lasso(queries.T, Q=gram, q=products, lambda1=lam / 2, numThreads=1)
             codes[k] = found.T.toarray()
@@ -188,13 +215,13 @@ def _spams_path(task: Task, _: float) -> Solve:
 
     def solve(queries: np.ndarray) -> np.ndarray:
         codes = task.no_codes(queries)
-        gram, products = task.samples @ task.samples.T, queries @ task.samples.T
+        gram, products = task.gram_matrix(), queries @ task.samples.T
         for q in range(len(queries)):
             knots = spams.lasso(
                 queries[q : q + 1].T,
                 Q=gram.T,
                 q=products[q : q + 1].T,
-                lambda1=LAMBDAS[-1] / 2,
+                lambda1=task.lambdas[-1] / 2,
                 return_reg_path=True,
                 max_length_path=longest,
                 numThreads=1,
@@ -203,7 +230,7 @@ def _spams_path(task: Task, _: float) -> Solve:
             levels = np.abs(products[q, largest] - np.einsum("ij,ij->i", gram[largest], knots))
             levels[0] = np.abs(products[q]).max()
             used = np.flatnonzero(knots.any(axis=1))[-1] + 1
-            codes[:, q] = _read_path(levels[:used], knots[:used])
+            codes[:, q] = _read_path(task, levels[:used], knots[:used])
         return codes
 
     return solve
@@ -217,7 +244,7 @@ def _spams_fista(task: Task, tolerance: float) -> Solve:
 
     def solve(queries: np.ndarray) -> np.ndarray:
         codes = task.no_codes(queries)
-        for k, lam in enumerate(LAMBDAS):
+        for k, lam in enumerate(task.lambdas):
             codes[k] = spams.fistaFlat(
                 queries.T,
                 task.samples.T,
@@ -257,6 +284,7 @@ PEERS = (
     Peer("scikit-learn, LARS", _sklearn_lars, (LASSO,), None),
     Peer("scikit-learn, descent", partial(_sklearn_descent, False), _UNGROUPED, 1e-4),
     Peer("scikit-learn, Gram descent", partial(_sklearn_descent, True), _UNGROUPED, 1e-4),
+    Peer("celer", _celer, (LASSO, GROUP_LASSO), 1e-5),
     Peer("skglm", _skglm, _ALL, 1e-5),
     Peer("cvxpy, Clarabel", _CLARABEL, _ALL, 1e-8),
     Peer("cvxpy, OSQP", partial(_cvxpy, cp.OSQP, _FIRST_ORDER), _UNGROUPED, 1e-6),

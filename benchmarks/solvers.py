@@ -19,7 +19,7 @@ from statistics import median
 import numpy as np
 from l1_peers import FORMS, L1_PEERS, SolveOne
 from pages import chosen, fill, markdown
-from peers import ELASTIC_NET, GROUP_LASSO, LAMBDAS, LASSO, PEERS, Peer, Solve, Task
+from peers import ELASTIC_NET, GROUP_LASSO, LASSO, PEERS, Peer, Solve, Task
 from threadpoolctl import threadpool_limits
 
 from sgr_cli import SRC, RobustSRC, load_dataset
@@ -78,7 +78,7 @@ def fast_solver(task: Task) -> Solve:
 
     def solve(queries: np.ndarray) -> np.ndarray:
         coder = Coder(task.samples, PENALTIES[task.problem], labels=task.labels)
-        return coder.solve(queries, LAMBDAS.tolist()).codes
+        return coder.solve(queries, task.lambdas.tolist()).codes
 
     return solve
 
@@ -90,7 +90,7 @@ def timed(solve: Solve, queries: np.ndarray, least: float = 0.0) -> tuple[float,
         codes, runs = solve(queries), runs + 1
         seconds = time.process_time() - start
         if seconds >= least:
-            return 1000 * seconds / (runs * len(queries) * len(LAMBDAS)), codes
+            return 1000 * seconds / (runs * len(queries) * len(codes)), codes
 
 
 def checked_optima(task: Task, queries: np.ndarray) -> np.ndarray:

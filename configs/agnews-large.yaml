@@ -2,9 +2,9 @@ name: agnews-large
 about: |
   The paper's methods on 7,200 news texts
 
-  Zhou and Cheng compare their methods on 120 faces with labels flipped at random. Does their
-  ordering, with SGRC first and SRC last, hold on sixty times as many texts, where a crowd got a
-  fifth of the labels wrong? Predictions are scored against the true labels.
+  Zhou and Cheng compare their methods on 120 faces with labels flipped at random. Does SGRC also
+  err less than SRC and the group lasso on sixty times as many texts, where a crowd got a fifth of
+  the labels wrong? Predictions are scored against the true labels.
 seed: 2026
 data:
   source: agnews

@@ -229,7 +229,11 @@ def _follow_path(
     scaled: np.ndarray,
     factor: np.ndarray,
 ) -> None:
-    """The first `peaked` costs are variables. A step is linear in the peak, which keeps their sum."""
+    """Take Newton steps from `point` until the estimated gap is below the target.
+
+    The first `peaked` costs are variables. A step is then linear in the peak, and takes the peak
+    at which their sum stays 1.
+    """
     k, m = atoms.shape
     p, q, s, t, x = point[0], point[1], point[2], point[3], point[4]
     z, stiffness, diagonal, step, imbalance = work[0], work[1], work[2], work[3], work[4]

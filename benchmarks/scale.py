@@ -1,0 +1,194 @@
+"""The coding classifiers on thousands of samples, in CPU time on one thread, through `predict`.
+
+Writes tables of docs/benchmarks.md, and needs the extra `embed`. Name parts to run only those:
+python benchmarks/scale.py many growth penalties
+"""
+
+import multiprocessing
+import resource
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from pages import chosen, fill, markdown
+from peers import GRID, GROUP_LASSO, LASSO, PEERS, Task
+from sklearn.cluster import KMeans
+from solvers import ACCURACY, SIZES, checked_optima, digits, load, timed
+from threadpoolctl import threadpool_limits
+
+from sgr_cli import CRC, SGRC, SRC, GroupLassoClassifier, PenalizedClassifier, load_dataset
+from sgr_cli.classifiers.outcomes import Problem
+from sgr_cli.common.rows import unit_rows
+from sgr_cli.features import Features
+from sgr_cli.penalties import PENALTIES
+from sgr_cli.penalties.base import LOSSES
+
+N_TRAIN, N_QUERIES, LAMBDA = 9000, 1000, 0.05
+LARGEST = 50_000, 10_000  # samples and queries
+MOST_PEER_SECONDS = 8.0  # for one run
+RIVALS = {
+    LASSO: ("SPAMS, LARS batch", "SPAMS, LARS path", "celer", "skglm"),
+    GROUP_LASSO: ("celer", "skglm", "SPAMS, FISTA"),
+}
+
+
+@cache
+def news() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """AG News's embeddings, centred and at unit norm: samples, their labels, and queries."""
+    dataset = load_dataset("agnews", truth="gt")
+    rows = Features(kind="embedding").extract(dataset).astype(float)
+    order = np.random.default_rng(0).permutation(len(rows))
+    rows, labels = unit_rows(rows - rows.mean(axis=0))[order], dataset.target[order]
+    return rows[:N_TRAIN], np.unique(labels, return_inverse=True)[1][:N_TRAIN], rows[-N_QUERIES:]
+
+
+def seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    start = time.process_time()
+    work(*arguments)
+    return time.process_time() - start
+
+
+def milliseconds(model: Any, samples: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> float:
+    """For each query, with all that `predict` sets up, but for loading the compiled kernels."""
+    model.fit(samples, labels).predict(queries[:1])
+    return 1000 * seconds(model.predict, queries) / len(queries)
+
+
+def in_child(work: Callable[[], Any], limit: float | None = None) -> Any:
+    """What `work` returns in a process of its own, or None if that takes over `limit` seconds."""
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+    child = context.Process(target=lambda: theirs.send(work()))
+    child.start()
+    theirs.close()
+    result = ours.recv() if ours.poll(limit) else None
+    child.kill()
+    child.join()
+    return result
+
+
+def best_peer(task: Task, queries: np.ndarray, set_up: float) -> tuple[str, float, str]:
+    """Its name, its milliseconds a query, and a + if no peer finished.
+
+    A peer's tolerance tightens until its codes are accurate, or it can no longer be the best.
+    """
+    optima, count = checked_optima(task, queries), len(queries)
+    name, best = "", 1000 * MOST_PEER_SECONDS / count
+    least_unfinished = best
+    for peer in (each for each in PEERS if each.name in RIVALS[task.problem]):
+        exact = peer.first_tolerance is None
+        for tolerance in [0.0] if exact else 10.0 ** -np.arange(3, 13):
+            solve = peer.prepare(task, tolerance)
+            result = in_child(lambda solve=solve: timed(solve, queries), 1.5 * best * count / 1000)
+            if result is None:
+                break
+            spent = result[0] * len(task.lambdas) + (set_up if exact else 0.0)
+            if (task.objectives(queries, result[1]) <= (1 + ACCURACY) * optima).all():
+                name, best = (peer.name, spent) if spent < best else (name, best)
+                break
+        else:
+            least_unfinished = min(least_unfinished, spent)
+    return (name, best, "") if name else ("none finished", least_unfinished, "+")
+
+
+def many() -> None:
+    """SRC and the group lasso against their peers, SGRC and CRC against one matrix product."""
+    samples, labels, queries = news()
+    rows = [["Problem", "Ours", "Compared with", "Its time", "Ratio"]]
+
+    def add(problem: str, ours: float, task: Task, n_queries: int) -> None:
+        print(f"Timing the peers of {problem}", file=sys.stderr)
+        name, theirs, plus = best_peer(task, queries[:n_queries], set_up)
+        ratio = f"{digits(theirs / ours)}×{plus} as fast"
+        rows.append([problem, digits(ours), name, digits(theirs) + plus, ratio])
+
+    start, gram = time.process_time(), samples @ samples.T
+    set_up = 1000 * (time.process_time() - start) / len(queries)
+    for lam, n_queries in (0.2, 60), (0.05, 20), (0.01, 10):
+        ours = milliseconds(SRC(lam), samples, labels, queries)
+        add(f"SRC, λ = {lam}", ours, Task(LASSO, samples, labels, np.array([lam]), gram), n_queries)
+    few = queries[: N_QUERIES // 4]
+    ours = 1000 * seconds(SRC().along_grid, Problem(samples, [labels], few), GRID) / len(few)
+    add("SRC, the paper's six λ", ours, Task(LASSO, samples, labels, GRID, gram), 5)
+    for groups in labels, KMeans(100, n_init=1, random_state=0).fit_predict(samples):
+        order = np.argsort(groups, kind="stable")
+        task = Task(GROUP_LASSO, samples[order], groups[order], np.array([LAMBDA]))
+        ours = milliseconds(GroupLassoClassifier(LAMBDA), samples, groups, few)
+        add(f"Group lasso, {groups.max() + 1} classes", ours, task, 2)
+    product = 1000 * min(seconds(np.matmul, queries, samples.T) for _ in range(5)) / len(queries)
+    for model in SGRC(LAMBDA), CRC(LAMBDA):
+        ours = np.median([milliseconds(model, samples, labels, queries) for _ in range(3)])
+        ratio = f"{digits(ours / product)} products"
+        rows.append([type(model).__name__, digits(ours), "one product", digits(product), ratio])
+    fill("benchmarks.md", "many", markdown(rows))
+
+
+def blends(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Made-up texts and their labels. Each is a text with some of three others mixed in."""
+    samples, labels, _ = news()
+    picks = rng.integers(len(samples), size=(4, count))
+    return unit_rows(sum(samples[each] for each in picks[1:]) + samples[picks[0]]), labels[picks[0]]
+
+
+def growth() -> None:
+    """Each run is a process of its own, whose peak memory includes the data and the interpreter."""
+    (n, n_queries), rng = LARGEST, np.random.default_rng(0)
+    (samples, labels), (queries, _) = blends(n, rng), blends(n_queries, rng)
+    rows = [["Classifier", f"{n // 5:,} samples", f"{n:,} samples", "Ratio", "Peak GB"]]
+    for model in SRC(LAMBDA), GroupLassoClassifier(LAMBDA), SGRC(LAMBDA), CRC(LAMBDA):
+
+        def run(size: int, model: Any = model) -> tuple[float, float]:
+            # Queries are coded in batches, so more than two batches need no more memory.
+            batch = queries if isinstance(model, CRC) else queries[: n_queries // 20]
+            spent = milliseconds(model, samples[:size], labels[:size], batch)
+            return spent, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+        (small, _), (large, peak) = in_child(lambda: run(n // 5)), in_child(lambda: run(n))
+        rows.append([type(model).__name__, *map(digits, (small, large, large / small, peak))])
+    fill("benchmarks.md", "growth", markdown(rows))
+
+    samples, labels, queries = news()
+    axes = rng.normal(size=(samples.shape[1], 10 * samples.shape[1]))
+    rows = [["CRC, with the set-up", "384 features", "3,840 features", "Ratio"]]
+    for size in N_TRAIN // 9, N_TRAIN:
+        train, asked = samples[:size], np.vstack([queries, samples[-N_QUERIES:]])
+        wide_train, wide_asked = (unit_rows(np.tanh(each @ axes)) for each in (train, asked))
+        narrow = milliseconds(CRC(LAMBDA), train, labels[:size], asked)
+        wide = milliseconds(CRC(LAMBDA), wide_train, labels[:size], wide_asked)
+        rows.append([f"{size:,} samples", *map(digits, (narrow, wide, wide / narrow))])
+    fill("benchmarks.md", "features", markdown(rows))
+
+
+def penalties() -> None:
+    """Every penalty under every loss, on as many queries as take about half a second."""
+    problems = [load(size) for size in SIZES]
+    names = [f"{samples.shape[1]}×{len(samples)}" for samples, _, _ in problems]
+    rows = [["Penalty", *(f"`{loss}`, {name}" for name in names for loss in LOSSES)]]
+    for name, penalty in PENALTIES.items():
+        rows.append([f"`{name}`"])
+        for samples, labels, queries in problems:
+            for loss in LOSSES:
+                if loss not in penalty().losses:
+                    rows[-1].append("")
+                    continue
+                model = PenalizedClassifier(name, LAMBDA, loss=loss).fit(samples, labels)
+                if name == "lasso" or samples is problems[0][0]:
+                    model.predict(queries[:16])  # loads the kernels
+                spent = 1000 * seconds(model.predict, queries[:1])
+                if (count := min(int(500 / spent), len(queries), 200)) > 1:
+                    spent = 1000 * seconds(model.predict, queries[:count]) / count
+                rows[-1].append(np.format_float_positional(spent, 2, fractional=False, trim="-"))
+    fill("benchmarks.md", "penalties", markdown(rows))
+
+
+PARTS = {"many": many, "growth": growth, "penalties": penalties}
+
+if __name__ == "__main__":
+    threadpool_limits(1)
+    warnings.simplefilter("ignore")  # peers warn at loose tolerances, and accuracy is checked here
+    for part in chosen(PARTS):
+        part()
