@@ -134,7 +134,7 @@ def test_one_data_set_under_several_noises_shows_its_noise_and_joins_no_kinds(tm
     assert header[:3] == ["Data set", "Noise", "Wrong labels"]
     assert [row[:2] for row in rows[:12:2]] == [[n, k] for n in ("Iris", "Wine") for k in kinds]
     panels = drawn(sweep).axes
-    assert panels[4].get_title(loc="center") == "Wine\nNoise: pair"
+    assert panels[4].get_title(loc="center") == "Wine\npair noise"
     assert panels[0].get_subplotspec().get_geometry()[:2] == (2, 3)
 
 

@@ -33,7 +33,8 @@ def test_a_verdict_that_turns_with_the_noise_is_told_from_the_best_methods_side(
         method_a=rival, method_b=best, noise=[0, 0.2], verdict=["worse", "better"]
     )
     run = replace(run, comparisons=tests, overall=run.overall.assign(verdict="not distinguishable"))
-    assert "is better at 0%, and worse at 20%, against S" in finding(run)[1]
+    assert "turns with the noise" in finding(run)[0]
+    assert "significantly better with 0%, and worse with 20% wrong labels" in finding(run)[1]
 
 
 def test_a_method_that_failed_somewhere_is_not_called_the_best(finished):

@@ -1,140 +1,54 @@
 """What a study found, in a few sentences that are computed from its trials."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
-from sgr_cli.common.errors import counted
+from sgr_cli.common.errors import listing
 from sgr_cli.report import words
 from sgr_cli.report.conditions import point_names, point_values
 from sgr_cli.report.scores import scores
+from sgr_cli.report.significance import Significance
 from sgr_cli.report.words import Measure, Study, names_in, runs_of, series
-from sgr_cli.study.results.comparisons import ALPHA, BETTER, NOT_DISTINGUISHABLE, WORSE
+from sgr_cli.study.results.comparisons import ALPHA
 from sgr_cli.study.results.ranks import Ranking
-from sgr_cli.study.results.run import Run, Sweep
+from sgr_cli.study.results.run import Sweep
 
 _MOST_METHODS_NAMED = 6
-_VOTE_TYPES = {"sgrc_repair", "repaired"}
-_VOTE = (
-    "The vote is sgr's own method: its audit weighs the training labels, and the training samples "
-    "then vote on a query. Repair rests on the same audit. It was developed on most of the "
-    "built-in data sets, which flatters it there."
-)
+_OWN_METHODS = {
+    "sgrc_repair": "The vote is sgr's own method: its audit weighs the training labels, and the "
+    "training samples then vote on a query.",
+    "repaired": "A method after repair is trained on what sgr's audit keeps or corrects.",
+}
+_CAVEAT = "The audit was developed on most of the built-in data sets, which flatters it there."
 
 
 def finding(study: Study) -> list[str]:
     """Paragraphs: the best method and its tests, then each measure, then the best detector."""
     runs, names = runs_of(study), names_in(*runs_of(study))
-    ranking = study.ranking if isinstance(study, Sweep) else None
     losses = runs[0].metric.sign * _means(study, None, "method")
-    if ranking:
-        lead, losses = _by_ranks(ranking, names), pd.Series(ranking.mean_ranks)
+    if isinstance(study, Sweep) and study.ranking:
+        lead, losses = _by_ranks(study.ranking, names), pd.Series(study.ranking.mean_ranks)
     elif len(losses) and len({run.metric for run in runs}) == 1:
         lead = _by_means(study, losses.rename(names))
     else:
-        lead = "No method has a result in every trial." if runs[0].classifiers else ""
-    has_vote = any(_VOTE_TYPES & set(run.manifest.types.values()) for run in runs)
-    paragraphs = [f"{lead} {_VOTE * has_vote}".strip()]
+        lead = "No method has a result in every trial." * bool(runs[0].classifiers and losses.empty)
+    details = []
     if subject := runs[0].manifest.compare or (losses.idxmin() if len(losses) else None):
-        paragraphs.append(by_tests(runs, point_names(study), str(subject)))
-    paragraphs += [_of_measure(study, name) for name in words.measures_in(study)]
-    if isinstance(study, Sweep):
-        paragraphs.append(_of_lambdas(study))
-    if any(len(run.detection) for run in runs):
-        precisions = _means(study, "average_precision", "curve").sort_values(ascending=False)
-        if len(precisions):
-            listed = _listed(precisions, words.measure_of(study, "average_precision"))
-            paragraphs.append(f"The wrong labels are found with an average precision of {listed}.")
-    return list(filter(None, paragraphs))
-
-
-def by_tests(runs: Sequence[Run], titles: Sequence[str], subject: str) -> str:
-    """How a method does against each other one, over all levels and, if that differs, at each."""
-    names = names_in(*runs)
-    by_level = pd.concat(_against(run.comparisons, subject) for run in runs)
-    overall = pd.concat(
-        _against(run.overall if len(run.overall) else run.comparisons, subject).assign(run=title)
-        for run, title in zip(runs, titles, strict=True)
-    )
-    if overall.empty:
-        return ""
-    if overall["p_value"].isna().all():
-        why = "one split gives no interval" if runs[0].n_splits == 1 else "no test applies"
-        return f"No two methods can be told apart, since {why}."
-
-    clauses = []
-    for verdict in (BETTER, WORSE):
-        rivals = [
-            names[str(rival)] + _in_which_runs(tests, verdict) * (len(runs) > 1)
-            for rival, tests in overall.groupby("rival", sort=False)
-            if (tests["verdict"] == verdict).any()
-        ]
-        clauses += [f"{verdict} than {series(rivals)}"] if rivals else []
-    sentences = [f"{names[subject]} is significantly {', and '.join(clauses)}."] if clauses else []
-    is_open = (
-        (overall["verdict"] == NOT_DISTINGUISHABLE).groupby(overall["rival"], sort=False).all()
-    )
-    if is_open.any():
-        rivals = [names[rival] for rival in is_open.index[is_open]]
-        where = "in any run" if runs[1:] else f"on {counted(runs[0].n_splits, 'split')}"
-        sentences.append(
-            f"The test does not tell {'it' if clauses else names[subject]} from "
-            f"{series(rivals, 'or')} {where}, which does not show them equal."
-        )
-        if len(runs) == 1:
-            sentences.append(_splits_won(runs[0], subject, list(is_open.index[is_open])))
-    if any(len(run.levels) > 1 for run in runs):
-        sentences[0] = f"Over all levels, {sentences[0].replace('The test', 'the test', 1)}"
-        sentences += _at_single_levels(by_level, overall, names[subject], names)
-    return " ".join(sentences)
-
-
-def _splits_won(run: Run, subject: str, rivals: list[str]) -> str:
-    """How often a method is ahead of each rival, which still tells something of a few splits."""
-    chosen = run.trials.assign(loss=run.metric.sign * run.values(run.metric.name))
-    chosen = chosen[chosen["selected"]].groupby(["split", "method"])["loss"].agg(["mean", "size"])
-    losses = chosen.loc[chosen["size"] == len(run.levels), "mean"].round(10).unstack()
-    losses, names = losses.reindex(columns=[subject, *rivals]), names_in(run)
-    wins = [f"of {names[rival]} in {(losses[subject] < losses[rival]).sum()}" for rival in rivals]
-    return f"It is ahead {series(wins)} of the {run.n_splits} splits."
-
-
-def _in_which_runs(tests: pd.DataFrame, verdict: str) -> str:
-    """How many runs gave the verdict, and which ones if they are few."""
-    titles = tests.loc[tests["verdict"] == verdict, "run"]
-    text = f" in {len(titles)} of {counted(len(tests), 'run')}"
-    return f"{text} ({'; '.join(titles)})" if len(titles) <= 2 < len(tests) else text
-
-
-def _at_single_levels(
-    by_level: pd.DataFrame, overall: pd.DataFrame, subject: str, names: dict[str, str]
-) -> list[str]:
-    """The rivals against which some level has a verdict that the test over all levels lacks."""
-    sentences = []
-    for rival, tests in by_level.query("verdict != @NOT_DISTINGUISHABLE").groupby(
-        "rival", sort=False
-    ):
-        if set(tests["verdict"]) - set(overall.loc[overall["rival"] == rival, "verdict"]):
-            clauses = [
-                f"{verdict} at {series(map(words.percent, sorted(set(levels))))}"
-                for verdict, levels in tests.groupby("verdict")["noise"]
-            ]
-            sentences.append(
-                f"At single levels of noise, {subject} is {', and '.join(clauses)}, against "
-                f"{names[str(rival)]}."
+        tests = Significance(runs, point_names(study), str(subject))
+        if tests.turns_with_the_noise:
+            lead = (
+                "Which method is better turns with the noise, so a mean over the levels hides it."
             )
-    return sentences
+            details = [f"{tests.at_single_levels()} {tests.widest_gaps()}"]
+        else:
+            details = [f"{tests.over_all_levels()} {tests.at_single_levels()}"]
+    types = {name for run in runs for name in run.manifest.types.values()}
+    if notes := [note for name, note in _OWN_METHODS.items() if name in types]:
+        lead = " ".join([lead, *notes, _CAVEAT])
 
-
-def _against(tests: pd.DataFrame, subject: str) -> pd.DataFrame:
-    """The tests of a method, each with its `rival` and with the verdict on that method."""
-    own = tests[(tests["method_a"] == subject) | (tests["method_b"] == subject)]
-    is_first = own["method_a"] == subject
-    reverse = own["verdict"].replace({BETTER: WORSE, WORSE: BETTER})
-    return own.assign(
-        rival=own["method_b"].where(is_first, own["method_a"]),
-        verdict=own["verdict"].where(is_first, reverse),
-    ).reset_index(drop=True)
+    details += [_of_measure(study, name) for name in words.measures_in(study)]
+    details += [_of_lambdas(study)] if isinstance(study, Sweep) else []
+    details += [_of_detectors(study)] if any(len(run.detection) for run in runs) else []
+    return [paragraph.strip() for paragraph in (lead, *details) if paragraph.strip()]
 
 
 def _means(study: Study, measure: str | None, by: str) -> pd.Series:
@@ -151,20 +65,22 @@ def _by_means(study: Study, losses: pd.Series) -> str:
     means = metric.sign * losses.sort_values(kind="stable")
     is_best = means.map(measure.number) == measure.number(means.iloc[0])
     if is_best.all():
-        return f"{_over(study)}, the {metric.words} is {_listed(means, measure)}."
+        return f"{_over(study)}, the {metric.words} is {_listed(_numbers(means, measure))}."
     return (
         f"{_over(study)}, {series(means.index[is_best])} {'has' if is_best.sum() == 1 else 'have'} "
         f"the {'lowest' if metric.lower_is_better else 'highest'} {metric.words}: "
-        f"{measure.number(means.iloc[0])}%, against {_listed(means[~is_best], measure)}."
+        f"{measure.number(means.iloc[0])}%, against {_listed(_numbers(means[~is_best], measure))}."
     )
 
 
 def _by_ranks(ranking: Ranking, names: dict[str, str]) -> str:
     ranks = pd.Series(ranking.mean_ranks).rename(names)
     is_first = ranks == ranks.iloc[0]
-    text = f"Over {ranking.n_data_sets} data sets, the best mean rank is {ranks.iloc[0]:.3g}, for "
+    text = f"Over {ranking.n_data_sets} data sets, the best mean rank is {ranks.iloc[0]:.2f}, for "
     text += series(ranks.index[is_first])
-    text += "." if is_first.all() else f", against {_listed(ranks[~is_first], Measure(''))}."
+    text += (
+        "." if is_first.all() else f", against {_listed(ranks[~is_first].map('{:.2f}'.format))}."
+    )
     behind = ranks.index[ranks - ranks.iloc[0] >= ranking.critical_difference]
     if ranking.friedman_p >= ALPHA or behind.empty:
         return f"{text} The ranks alone tell no two methods apart."
@@ -172,10 +88,26 @@ def _by_ranks(ranking: Ranking, names: dict[str, str]) -> str:
 
 
 def _of_measure(study: Study, name: str) -> str:
-    means, measure = _means(study, name, "curve").sort_values(), words.measure_of(study, name)
-    if means.empty:
+    """Each method's value at the lowest and at the highest level where the measure is defined."""
+    measure, found = words.measure_of(study, name), scores(study, name)
+    if found.empty:
         return ""
-    return f"{measure.title}, {_over(study).lower()}: {_listed(means, measure)}."
+    means = found.pivot_table("mean", "curve", "noise", sort=False)
+    low, high = min(means), max(means)
+    first, last = (_numbers(means[level].dropna(), measure) for level in (low, high))
+    where = f"with {words.wrong_labels(low)}"
+    if not first.equals(last):
+        where = f"as the wrong labels go from {words.percent(low)} to {words.percent(high)}"
+        first = ("from " + first + " to " + last).reindex(means.index).dropna()
+    over = f", averaged over the {len(runs_of(study))} runs" if isinstance(study, Sweep) else ""
+    return f"{measure.title}{over}, {where}: {_listed(first)}." if len(first) else ""
+
+
+def _of_detectors(study: Study) -> str:
+    means = _means(study, "average_precision", "curve").sort_values(ascending=False, kind="stable")
+    texts = _numbers(means, words.measure_of(study, "average_precision"))
+    opening = "The wrong labels are found with an average precision of"
+    return f"{opening} {_listed(texts)}." if len(texts) else ""
 
 
 def _of_lambdas(sweep: Sweep) -> str:
@@ -212,12 +144,15 @@ def _over(study: Study) -> str:
     )
 
 
-def _listed(values: pd.Series, measure: Measure) -> str:
-    items = [
-        f"{measure.number(v)}{'%' * measure.is_share} for {name}" for name, v in values.items()
-    ]
-    if len(items) > 1 and values.map(measure.number).nunique() == 1:
-        return f"{items[0].partition(' ')[0]} for every method"
-    if len(items) > _MOST_METHODS_NAMED:
-        return f"{', '.join(items[: _MOST_METHODS_NAMED - 1])}, and so on to {items[-1]}"
-    return series(items)
+def _numbers(values: pd.Series, measure: Measure) -> pd.Series:
+    return values.map(lambda value: measure.number(value) + "%" * measure.is_share)
+
+
+def _listed(texts: pd.Series) -> str:
+    """The first few methods, each with its value."""
+    if len(texts) > 1 and texts.nunique() == 1:
+        return f"{texts.iloc[0]} for each of {series(texts.index)}"
+    items = [f"{text} for {name}" for name, text in texts.items()]
+    return (
+        series(items) if len(items) <= _MOST_METHODS_NAMED else listing(items, _MOST_METHODS_NAMED)
+    )

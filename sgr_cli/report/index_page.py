@@ -10,8 +10,8 @@ from sgr_cli.report.comparison_tables import differences_table
 from sgr_cli.report.conditions import description, title_and_question
 from sgr_cli.report.differences_figure import draw_differences_by_run
 from sgr_cli.report.drawing import FigureFiles
-from sgr_cli.report.findings import by_tests
 from sgr_cli.report.html import render
+from sgr_cli.report.significance import Significance
 from sgr_cli.report.table_files import table_files
 from sgr_cli.report.words import Study
 from sgr_cli.study.results.run import Run
@@ -60,7 +60,7 @@ def index_files(root: Path, entries: Sequence[Entry], files: FigureFiles) -> dic
         contents |= files.of({"variants": draw})
         contents |= table_files("variants", table, f"{root.resolve().name}-variants")
         side_by_side = {
-            "finding": by_tests(runs, titles, str(runs[0].manifest.compare)),
+            "finding": Significance(runs, titles, str(runs[0].manifest.compare)).over_all_levels(),
             "figure": files.on_a_page(draw),
             "table": table,
         }

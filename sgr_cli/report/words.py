@@ -165,4 +165,6 @@ def choice(key: str, value: Any) -> str:
     """A key with its value, as a panel's title has it."""
     if key == "noise":
         return wrong_labels(value)
+    if key == "noise.kind":
+        return f"{value} noise"
     return shown(value) if key in DATA_KEYS else f"{key_title(key)}: {shown(value)}"
