@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -82,33 +82,33 @@ def plot(
     files = FigureFiles(Look(inches, not no_title), ["png", "pdf", *["svg"] * svg])
     runs, sweeps = find_runs(folder), find_sweeps(folder)
     studies = sorted([*sweeps, *(each for each in runs if each.parent not in sweeps)])
-    folders = studies if is_chosen else [*runs, *sweeps]
-    entries, written, refusals = [], [], []
-    for each in _with_progress(folders):
+    entries: list[Entry] = []
+
+    def contents_of(each: Path) -> Mapping[str, str | bytes]:
+        study = read_sweep(each) if each in sweeps else read_run(each)
+        if is_chosen:
+            return files.of(chosen_figure(study, measure, against, methods))
+        found = finding(study)
+        if isinstance(study, Run):
+            contents = run_files(study, found, files, panel)
+        else:
+            contents = sweep_files(study, found, files)
+        if each in studies:
+            entries.append(Entry(each, study, found))
+        return contents
+
+    written, refusals = [], []
+    for each in _with_progress(studies if is_chosen else sorted([*runs, *sweeps])):
         try:
-            study = read_sweep(each) if each in sweeps else read_run(each)
             with _telling_of_warnings(each):
-                if is_chosen:
-                    paths = write_drawn(
-                        each, files.of(chosen_figure(study, measure, against, methods))
-                    )
-                elif isinstance(study, Run):
-                    found = finding(study)
-                    paths = write_drawn(each, run_files(study, found, files, panel))
-                else:
-                    found = finding(study)
-                    paths = write_drawn(each, sweep_files(study, found, files))
+                paths = write_drawn(each, contents_of(each))
+            written += paths if each in studies else []
         except InputError as error:
             refusals.append(error)
-            continue
-        if each in studies:
-            written += paths
-            entries += [] if is_chosen else [Entry(each, study, found)]
-    entries.sort(key=lambda entry: entry.folder)
     for each in index_folders(folder, entries):
         with _telling_of_warnings(each):
             write_drawn(each, index_files(each, entries, files))
-        written = [each / "index.html"]
+        written = [each / "index.html"]  # the last one is where a reader starts
     for path in written:
         click.echo(path)
     for refusal in refusals[1:]:

@@ -100,37 +100,42 @@ def point_values(study: Study) -> list[dict[Any, Any]]:
         names = pd.Series([_data_name(run) for run in study.runs])
         are_distinct = pd.Series(study.data_sets).groupby(names).nunique().max() == 1
         values[key] = names if are_distinct else values[key]
-    if "data" in swept:  # an entry may have features, splits and noise of its own
-        if "noise.kind" in swept or "sweep.noise" not in swept:
-            kinds = pd.Series([run.manifest.noise_kind for run in study.runs])
-            values = values.assign(**{"noise.kind": kinds}) if kinds.nunique() > 1 else values
-        stated = pd.DataFrame([run.manifest.conditions for run in study.runs], dtype=object)
-        for key, column in stated.drop(columns="first split", errors="ignore").items():
-            texts = column.map(lambda value: value if isinstance(value, str) else json.dumps(value))
-            if texts.groupby([values[known] for known in values]).nunique().max() > 1:
-                values[key] = _shortened(texts)
-        if values.duplicated().any():
-            values["entry"] = [f"#{n + 1}" for n in values.groupby(list(values)).cumcount()]
-    return values.to_dict("records")
+    return (_with_own_keys(values, study.runs) if "data" in swept else values).to_dict("records")
 
 
 def point_names(study: Study) -> list[str]:
     return [", ".join(words.choice(*pair) for pair in each.items()) for each in point_values(study)]
 
 
+def _with_own_keys(values: pd.DataFrame, runs: list[Run]) -> pd.DataFrame:
+    """Add what entries of `sweep.data` set for themselves: the noise, and what tells two apart."""
+    kinds = pd.Series([run.manifest.noise_kind for run in runs])
+    if kinds.nunique() > 1 and "sweep.noise" not in values:
+        values = values.assign(**{"noise.kind": kinds})
+    stated = pd.DataFrame([run.manifest.conditions for run in runs], dtype=object).map(_as_text)
+    for key, texts in stated.drop(columns="first split", errors="ignore").items():
+        if texts.groupby([values[known] for known in values]).nunique().max() > 1:
+            values = values.assign(**{str(key): _shortened(texts)})
+    if values.duplicated().any():
+        values = values.assign(entry=[f"#{n + 1}" for n in values.groupby(list(values)).cumcount()])
+    return values
+
+
 def _shortened(values: pd.Series) -> pd.Series:
-    """Sections by the keys in which they differ, and long values by their number in the config."""
-    if all(isinstance(value, str) and value.startswith('{"') for value in values):
-        keys = pd.json_normalize([json.loads(value) for value in values]).astype(object)
-        keys = keys.map(lambda value: json.dumps(value).strip('"'))
-        varied = keys.loc[:, keys.nunique() > 1] if values.nunique() > 1 else keys
-        rows = varied.apply(_shortened).where(varied != "NaN").iterrows()
-        return pd.Series(
-            [", ".join(f"{k}: {v}" for k, v in r.dropna().items()) or "–" for _, r in rows]
-        )
-    is_long = values.map(lambda value: str(value)[:1] in "[{" and len(str(value)) > _LONGEST_VALUE)
+    """Show whole sections by the keys in which they differ, and long lists by a number."""
+    if all(str(value).startswith('{"') for value in values):
+        keys = pd.json_normalize(list(map(json.loads, values)))
+        texts = keys.astype(object).map(_as_text).apply(_shortened)
+        varied = texts.where(keys.notna()).loc[:, texts.nunique() > 1]
+        rows = (row.dropna().items() for _, row in varied.iterrows())
+        return pd.Series([", ".join(f"{key}: {text}" for key, text in row) or "–" for row in rows])
+    is_long = values.map(lambda value: str(value).startswith("[") and len(value) > _LONGEST_VALUE)
     numbers = pd.Series(pd.factorize(values.where(is_long))[0] + 1)
     return values.mask(is_long, "#" + numbers.astype(str)) if is_long.any() else values
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _data_name(run: Run) -> str:

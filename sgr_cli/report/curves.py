@@ -48,8 +48,11 @@ def draw_panels(
     n_rows = math.ceil(len(panels) / n_columns)
     drawn = {curve for panel in panels for curve in panel.points["curve"]}
     styles = {curve: style for curve, style in styles.items() if curve in drawn}
-    if all(panel.is_by_name or panel.scale == "unordered" for panel in panels):
-        styles = {curve: style | {"linestyle": ""} for curve, style in styles.items()}
+    if all(panel.scale == "unordered" for panel in panels):
+        level_lines = {
+            c for panel in panels for c in panel.points["curve"][panel.points["x"].isna()]
+        }
+        styles = {c: s if c in level_lines else s | {"linestyle": ""} for c, s in styles.items()}
 
     heights = [0.9 + 0.3 * len(styles)] if any(panel.is_by_name for panel in panels) else []
     legend = {}
@@ -92,7 +95,7 @@ def draw_panels(
 
 
 def _n_columns(n_panels: int, n_in_a_round: int, look: Look) -> int:
-    least_width = 2.5 if n_panels <= 2 else 1.8  # in inches
+    least_width = 2.5 if n_panels <= 2 else 1.9  # in inches
     most = max(int(look.width / least_width), 1)
     if 1 < n_in_a_round <= most:
         return n_in_a_round

@@ -1,5 +1,6 @@
 """The panels of a study's figures: any measure against the noise, a swept key or a parameter."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -33,6 +34,7 @@ def panels(
     against, runs = against or usual_axis(study), pd.DataFrame(point_values(study))
     is_parameter = against not in ("noise", *runs)
     points = scores(study, measure, against if is_parameter else None)
+    points = points[np.isfinite(points["mean"])]
     if methods:
         points = points[points["method"].isin(methods)]
     if points["x"].isna().all() and (is_parameter or points.empty):
@@ -79,17 +81,15 @@ def usual_axis(study: Study) -> str:
     return next(iter(ordered or ([] if _has_levels(study) else keys)), "noise")
 
 
-def drawing(study: Study, shown: Sequence[Panel], n_in_a_round: int | None = None) -> Drawing:
+def drawing(study: Study, shown: Sequence[Panel]) -> Drawing:
     """What draws the panels, under a title that names the data."""
     title = f"Data: {description(study)}"
     if len(shown) > _MOST_PANELS:
         last = shown[_MOST_PANELS - 1]
         note = f"{last.title}\n(the table has {len(shown) - _MOST_PANELS} more)"
         shown = [*shown[: _MOST_PANELS - 1], replace(last, title=note)]
-    if (
-        n_in_a_round is None
-    ):  # a row holds each value of the last choice, so columns can be compared
-        n_in_a_round = len({panel.title.rpartition("\n")[2] for panel in shown})
+    # A row holds all values of the titles' last line, so that the columns can be compared.
+    n_in_a_round = max(Counter(panel.title.rpartition("\n")[0] for panel in shown).values())
     return partial(draw_panels, shown, _styles(study, shown), title, n_in_a_round=n_in_a_round)
 
 
