@@ -24,7 +24,7 @@ class Protocol(NamedTuple):
     n_train: int
     n_test: int
     n_splits: int
-    fixed_split: bool = False
+    trained_share: float | None = None  # of a fixed split's training samples, in each draw
 
 
 PROTOCOLS = [
@@ -33,7 +33,9 @@ PROTOCOLS = [
     Protocol(120, 44, 5),
     Protocol(120, 44, 50),
     Protocol(400, 100, 10),
-    Protocol(100, 200, 10, fixed_split=True),
+    Protocol(100, 200, 10, trained_share=0.5),
+    Protocol(100, 4000, 5, trained_share=0.5),
+    Protocol(100, 4000, 5, trained_share=0.8),
 ]
 
 
@@ -57,13 +59,17 @@ def error_rates(
     rng: np.random.Generator, protocol: Protocol, learner: Callable, advantage: float
 ) -> list[np.ndarray]:
     """For each of the two learners, a row for each level and a column for each split."""
-    n_train, n_test, n_splits, fixed_split = protocol
+    n_train, n_test, n_splits, share = protocol
     half = (n_train + n_test) // 2
     signs = np.repeat([-1, 1], half)
     orders = np.tile(np.arange(2 * half).reshape(2, half), (n_splits, 1, 1))
-    if not fixed_split:
+    if share is None:
         orders = rng.permuted(orders, axis=2)
-    train, test = (side.reshape(n_splits, -1) for side in np.split(orders, [n_train // 2], axis=2))
+    train, test = np.split(orders, [n_train // 2], axis=2)
+    if share is not None:
+        train = rng.permuted(train, axis=2)[..., : round(share * n_train / 2)]
+    train, test = train.reshape(n_splits, -1), test.reshape(n_splits, -1)
+    n_train = train.shape[1]
     flips = np.where(np.arange(n_train) < np.round(LEVELS * n_train)[:, None, None], -1, 1)
     given = signs[train] * rng.permuted(np.tile(flips, (1, n_splits, 1)), axis=2)
     errors = []
@@ -81,7 +87,8 @@ def alarms(
     advantage: float = 0.0,
 ) -> pd.Series:
     """The share of studies that find a difference: with clean labels, at 10%, and over levels."""
-    design, found = Design(fixed_split=protocol.fixed_split), []
+    share, found = protocol.trained_share, []
+    design = Design() if share is None else Design(fixed_split=True, trained_share=share)
     cases = {"clean": [0], "10%": [1], "mean": [1, 2, 3, 4, 5]}  # by positions in LEVELS
     for _ in range(n_studies):
         errors, significant = error_rates(rng, protocol, learner, advantage), {}
@@ -102,7 +109,8 @@ def main(n_studies: int = 2000) -> None:
             alarms(rng, protocol, nearest_neighbour, n_studies).max(),
             alarms(rng, protocol, nearest_centroid, n_studies, advantage=SIGNAL / 2)["10%"],
         ]
-        splits = f"{protocol.n_splits} draws" if protocol.fixed_split else str(protocol.n_splits)
+        share = protocol.trained_share
+        splits = f"{protocol.n_splits} draws of {share:.0%}" if share else str(protocol.n_splits)
         sizes = f"{protocol.n_train}/{protocol.n_test}"
         rows.append([sizes, splits, *(f"{100 * share:.1f}" for share in shares)])
     fill("reproduction.md", "significance", markdown(rows))

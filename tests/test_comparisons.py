@@ -139,6 +139,19 @@ def test_equally_good_methods_seldom_differ(simulation, sizes, learner):
     assert shares.max() < 0.07  # 5%, and two standard errors of 600 draws
 
 
+@pytest.mark.parametrize("learner", ["nearest_centroid", "nearest_neighbour"])
+def test_equally_good_methods_seldom_differ_on_a_fixed_split(simulation, learner):
+    protocol, learner = simulation.Protocol(30, 600, 6, 0.5), getattr(simulation, learner)
+    assert simulation.alarms(np.random.default_rng(0), protocol, learner, 300).max() < 0.07
+    assert simulation.alarms(np.random.default_rng(0), protocol, learner, 20, 0.6)["clean"] > 0.8
+
+
+def test_a_fixed_split_that_is_trained_on_whole_gives_no_test():
+    test = paired_test(np.full(9, 0.4), np.full(9, 0.1), 100, 4000, 0.2, Design(fixed_split=True))
+    assert test.mean_difference == pytest.approx(0.3)
+    assert np.isnan(test[2:]).all()
+
+
 @pytest.mark.parametrize("sizes", [(20, 400), (120, 44)])
 def test_a_better_method_is_found(simulation, sizes):
     protocol, learner = simulation.Protocol(*sizes, 20), simulation.nearest_centroid

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -14,7 +15,7 @@ import numpy as np
 import psutil
 import pytest
 from scipy.io import savemat
-from support.studies import KNN, RUN, csv_bytes, manifest, plain_bytes, table
+from support.studies import KNN, RUN, csv_bytes, manifest, plain_bytes, sets, table
 
 from sgr_cli import run_study
 
@@ -231,7 +232,18 @@ def test_a_worker_that_dies_is_a_clear_error(sgr, own_method):
 
 def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(sgr, own_method, start, tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
-    sweep = "--set", "splits.count=20", "--set", "sweep.selection=[validation, test]"
+    Path("mine/own_late.py").write_text(
+        "import own_tools\ndef sign(trial): return own_tools.SIGN * trial.y_train.sum()\n"
+        "def shuffled(X, y, level, rng): return rng.permutation(y) if level else y"
+    )
+    bagged = "{type: sklearn.ensemble.BaggingClassifier, estimator: {type: own_method.Nearest}}"
+    sweep = sets(
+        "splits.count=10",
+        "sweep.selection=[validation, test]",
+        "measures=own_late.sign",
+        "noise.kind=own_late.shuffled",
+        f"methods.group_lasso={bagged}",
+    )
     expected = plain_bytes(sgr, own_method, *sweep)
     elsewhere = tmp_path / "no data here"
     elsewhere.mkdir()
@@ -245,9 +257,28 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(sgr, own_metho
         run = start("sgr_cli", "run", own_method, *sweep, "--scheduler", client.scheduler.address)
         wait_until(lambda: len(saved_units()) >= 20)
         workers[0].kill()
-        assert len(saved_units()) < N_UNITS
+        assert len(saved_units()) < N_UNITS / 2
         assert run.wait(240) == 0
     assert csv_bytes() == expected
+
+
+def test_the_data_travels_to_a_cluster_once(sgr, study, monkeypatch):
+    distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
+    rows = np.random.default_rng(0).random((1500, 1000))
+    np.savez("digits.npz", X=rows, y=np.arange(1500) % 2)
+    sizes, submit = [], distributed.Client.submit
+
+    def weighed(client, function, *arguments, **options):
+        sizes.append(len(pickle.dumps(arguments)))
+        return submit(client, function, *arguments, **options)
+
+    monkeypatch.setattr(distributed.Client, "submit", weighed)
+    on_loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, processes=False, **on_loopback) as cluster:
+        guess = "--set=methods={sklearn.dummy.DummyClassifier: {}}"
+        sgr("run", study, guess, "--scheduler", cluster.scheduler_address)
+    assert len(table("trials")) == 6
+    assert max(sizes) < 10e6 < sum(sizes) < 1.1 * rows.nbytes
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(sgr, study):

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from functools import partial
@@ -53,12 +54,18 @@ class ClusterWorkers:
             for module in own_modules(home):
                 cloudpickle.register_pickle_by_value(module)
 
+        meant_for: dict[Any, str | None] = {}  # the worker of each running task
+
         def top_up() -> None:
-            wanted = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()
+            """Name the least busy worker, since Dask would favour the first that has the data."""
+            threads, load = client.nthreads(), Counter(meant_for.values())
+            wanted = _TASKS_PER_THREAD * max(sum(threads.values()), 1) - len(meant_for)
             for task in islice(tasks, max(wanted, 0)):
-                running.add(
-                    client.submit(_run, environment, data, cloudpickle.dumps(task), pure=False)
-                )
+                worker = min(threads, key=lambda each: load[each] / threads[each], default=None)
+                place = {"workers": worker, "allow_other_workers": True} if worker else {}
+                future = client.submit(_run, environment, data, _packed(task), pure=False, **place)
+                meant_for[future], load[worker] = worker, load[worker] + 1
+                running.add(future)
 
         try:
             if not client.nthreads():
@@ -67,9 +74,8 @@ class ClusterWorkers:
             top_up()
             for future in running:
                 yield future.result()
+                del meant_for[future]
                 top_up()
-        except InputError:
-            raise
         # A lost scheduler, workers that keep dying, or a missing module.
         except (OSError, CancelledError, KilledWorker, ImportError) as error:
             cause = getattr(error, "reason", None) or first_line(error)
@@ -87,6 +93,17 @@ class ClusterWorkers:
         starts = range(0, len(packed), _CHUNK_BYTES)
         chunks = [submit(bytes, packed[start : start + _CHUNK_BYTES]) for start in starts]
         return submit(_unpack, _environment(), chunks)
+
+
+def _packed(task: Task) -> bytes:
+    """As bytes, since Dask would take a dataclass apart."""
+    try:
+        return cloudpickle.dumps(task)
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"Your code cannot be sent to the cluster ({first_line(error)}). Create such objects "
+            "inside a function, and not at the top of a module."
+        ) from error
 
 
 def _environment() -> dict[str, str]:
@@ -108,7 +125,6 @@ def _unpack(environment: dict[str, str], chunks: list[bytes]) -> StudyData:
 
 
 def _run(environment: dict[str, str], data: StudyData, task: bytes) -> Units:
-    """The task comes as bytes, since Dask would take a dataclass apart."""
     _check_environment(environment)
     # For good, since a task that ends would otherwise lift the cap from the other threads.
     threadpool_limits(1)

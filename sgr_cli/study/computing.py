@@ -1,23 +1,27 @@
 """Computing what a study still lacks, and laying out its trials."""
 
+import json
 import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from sgr_cli.classifiers.outcomes import SOUND
 from sgr_cli.solvers.compiling import announce_compiling
 from sgr_cli.study.cluster import ClusterWorkers
 from sgr_cli.study.local import LocalWorkers
 from sgr_cli.study.methods import Method, Setting
 from sgr_cli.study.noise_plan import Labelling
 from sgr_cli.study.plan import Study
+from sgr_cli.study.provenance import digest
+from sgr_cli.study.results.folder import units_folder
 from sgr_cli.study.results.metrics import METRICS
-from sgr_cli.study.resuming import UnitStore
-from sgr_cli.study.tasks import Record, Task, Units
+from sgr_cli.study.tasks import Record, Task, Unit, Units
 
 log = logging.getLogger(__name__)
 Workers = LocalWorkers | ClusterWorkers
@@ -31,6 +35,34 @@ class Computed:
     units_reused: int
     trials_reused: int
     seconds: float
+
+
+class UnitStore:
+    """The finished trials in a run's folder, each unit under a digest of all that it depends on.
+
+    They are the only cache: no result file is read back.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._units = units_folder(folder)
+
+    def load(self, key: str) -> Unit:
+        """Empty where nothing is saved, or where that is damaged."""
+        try:
+            checksum, _, text = (self._units / f"{key}.json").read_bytes().partition(b"\n")
+        except OSError:
+            return {}
+        return json.loads(text) if checksum == digest(key, text).encode() else {}
+
+    def save(self, key: str, unit: Unit) -> None:
+        """Keep the sound trials. Those that failed are tried again."""
+        if sound := {name: record for name, record in unit.items() if record["status"] in SOUND}:
+            text = json.dumps(sound).encode()
+            # write_atomically's checks of links and modes would slow a study of small units.
+            self._units.mkdir(exist_ok=True)
+            draft = self._units.with_name("unit.part")  # the folder's lock keeps others from it
+            draft.write_bytes(digest(key, text).encode() + b"\n" + text)
+            draft.replace(self._units / f"{key}.json")
 
 
 def compute(
@@ -142,6 +174,8 @@ def _trials(study: Study, units: Units) -> Iterator[dict[str, Any]]:
                         "noise": labelling.level,
                         "n_train": len(split.train),
                         "n_test": len(split.test),
+                        "measures": {},
+                        "measure_failures": {},
                         **units[key][name],
                         **({} if method.is_validated else unasked),
                     }

@@ -4,16 +4,18 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from sgr_cli.classifiers import code_measures
 from sgr_cli.classifiers.outcomes import Trial
 from sgr_cli.classifiers.own_modules import load_function
-from sgr_cli.common.errors import InputError
+from sgr_cli.common.errors import InputError, counted
 from sgr_cli.common.files import escape_cell
 from sgr_cli.common.seeds import call_seeded
+from sgr_cli.study.config.schema import Config
 from sgr_cli.study.provenance import digest, foreign_code
 from sgr_cli.study.results.summary import TRIAL_COLUMNS
 
@@ -71,7 +73,7 @@ class Measure:
 
 def read_measures(names: list[str], folder: Path) -> list[Measure]:
     """Those that need a function, which is all but the accuracy."""
-    short = [Path(name).name.rpartition(".")[2] for name in names]
+    short = list(map(_short_name, names))
     measures = []
     for name, column in zip(names, short, strict=True):
         if short.count(column) > 1:
@@ -84,6 +86,42 @@ def read_measures(names: list[str], folder: Path) -> list[Measure]:
         if "." in name:
             _check_name(column)
     return measures
+
+
+class Measured(NamedTuple):
+    table: pd.DataFrame  # a row for each trial, and the columns in the config's order
+    names: list[str]  # of the measures that gave any number
+    failures: list[str]  # a notice for each measure that failed
+
+
+def tabulate(config: Config, measures: list[Measure], trials: pd.DataFrame) -> Measured:
+    """Lay out the numbers that the trials hold by each measure's key."""
+    asked = config.measures or []
+    parts = {ACCURACY: trials[[ACCURACY]]} if ACCURACY in (config.metric, *asked) else {}
+    names, failures = [], []
+    for each in measures:
+        part = pd.DataFrame([numbers.get(each.key, {}) for numbers in trials["measures"]])
+        if part.columns.empty:  # it applied to no trial
+            part[each.name] = np.nan
+        if part.notna().any(axis=None):
+            names.append(each.name)
+        if taken := [column for other in parts.values() for column in other if column in part]:
+            failures.append(f"The measure {each.name} failed: another gives {taken[0]} too.")
+        parts.setdefault(each.name, part.drop(columns=taken))
+
+        causes = trials["measure_failures"].str.get(each.key).dropna()
+        if len(causes):
+            failures.append(
+                f"The measure {each.name} failed in {counted(len(causes), 'trial')}, first with "
+                f"the method {trials['method'][causes.index[0]]}: {causes.iloc[0].rstrip('.')}. "
+                "The trials count."
+            )
+    ordered = [parts[name] for name in dict.fromkeys([*map(_short_name, asked), *parts])]
+    return Measured(pd.concat([trials[[]], *ordered], axis="columns"), names, failures)
+
+
+def _short_name(name: str) -> str:
+    return name.rpartition(".")[2]
 
 
 def _check_name(name: Any) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sgr_cli.study.computing import Workers, compute, count_reusable
+from sgr_cli.study.computing import UnitStore, Workers, compute, count_reusable
 from sgr_cli.study.config.loading import config_text
 from sgr_cli.study.config.schema import Config
 from sgr_cli.study.config.sweeps import Point, sweep_points
@@ -16,9 +16,8 @@ from sgr_cli.study.plan import Study, plan_study, plan_sweep
 from sgr_cli.study.results.folder import check_owner, check_room, claim, give_up_results
 from sgr_cli.study.results.joining import write_sweep
 from sgr_cli.study.results.replacing import check_nothing_is_lost, tell_of_other_code
-from sgr_cli.study.results.run import Run, Sweep
+from sgr_cli.study.results.run import DATA_KEYS, Run, Sweep
 from sgr_cli.study.results.writing import sure_files, write_run
-from sgr_cli.study.resuming import UnitStore
 
 Progress = Callable[[int], None]  # is told of each further count of finished units
 log = logging.getLogger(__name__)
@@ -52,7 +51,8 @@ class Runner:
         for point in self.points:
             check_owner(self.out / point.folder, point.config.name)
         if self.points:
-            check_room(self.out, ["sweep.csv"], self.fresh)
+            ranks = ["ranks.csv"] if self.config.sweep.keys() & DATA_KEYS else []
+            check_room(self.out, ["sweep.csv", *ranks], self.fresh)
             if not self.fresh:
                 check_nothing_is_lost(self.out, None)
         n_units = n_trials = 0

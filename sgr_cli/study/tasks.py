@@ -113,7 +113,7 @@ def _record(
 def _measured(
     setup: Setup, task: Task, setting: Setting, labelling: Labelling, outcome: Outcome
 ) -> Record:
-    """The numbers of each measure by its key, and what went wrong in those that failed."""
+    """The numbers of each measure, and what went wrong in those that failed, by their keys."""
     problem, model, seconds = setup.problem([labelling]), outcome.model, outcome.seconds
     if model is None:  # one fit served the whole grid
         unfitted = task.method.kind.build(setting, setup.seed)
@@ -138,7 +138,7 @@ def _measured(
         try:
             found[each.key] = _as_written(each.take(trial, setup.seed))
         except (Exception, SystemExit) as error:  # a user's code can fail, and the trial stands
-            failures[each.name] = failure(error)
+            failures[each.key] = failure(error)
     return {"measures": found, "measure_failures": failures}
 
 

@@ -1,6 +1,7 @@
 """The small study of the fixtures `study` and `finished`, and estimators for it."""
 
 import json
+import textwrap
 from pathlib import Path
 from typing import ClassVar
 
@@ -21,6 +22,12 @@ KNN = "methods.knn={type: sklearn.neighbors.KNeighborsClassifier, n_neighbors: [
 
 def sets(*changes):
     return [f"--set={change}" for change in changes]
+
+
+def write(name, code):
+    """A file of the user's own."""
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(textwrap.dedent(code), "utf-8")
 
 
 def table(name, folder=RUN):

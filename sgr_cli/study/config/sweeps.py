@@ -33,8 +33,8 @@ class Point:
 def sweep_points(config: Config) -> list[Point]:
     """Every point, with a checked config of its own. The last key varies fastest."""
     count = min(math.prod(map(len, config.sweep.values())), 10**18)
-    mend = "Sweep fewer keys or values, for fewer trials."
-    limits.check_limit("points in the sweep", count, limits.SWEEP_POINTS, mend)
+    hint = "Sweep fewer keys or values, for fewer trials."
+    limits.check_limit("points in the sweep", count, limits.SWEEP_POINTS, hint)
     shared = config.model_dump(exclude_unset=True, exclude={"sweep"})
     by_values = {}  # a data set that sets a swept key itself has one point for all of its values
     for row in product(*config.sweep.values()):

@@ -53,9 +53,9 @@ class YamlReader:
 
     def _value(self, node: yaml.Node, keys: Keys) -> Any:
         self._n_values += 1
-        mend = "Use fewer aliases."
-        limits.check_limit(f"values in {self.origin}", self._n_values, limits.CONFIG_VALUES, mend)
-        limits.check_limit(f"nested levels in {self.origin}", len(keys), limits.CONFIG_DEPTH, mend)
+        hint = "Use fewer aliases."
+        limits.check_limit(f"values in {self.origin}", self._n_values, limits.CONFIG_VALUES, hint)
+        limits.check_limit(f"nested levels in {self.origin}", len(keys), limits.CONFIG_DEPTH, hint)
         if node.tag not in _PLAIN_TAGS:
             raise self._error(node, f"the tag {node.tag} is not allowed. Write a plain value.")
         if isinstance(node, yaml.MappingNode):
@@ -93,12 +93,12 @@ def _syntax_problem(error: yaml.MarkedYAMLError) -> str:
     if error.problem_mark:
         line, document = error.problem_mark.line + 1, error.problem_mark.buffer or ""
     problem = ", ".join(filter(None, [error.context, error.problem]))
-    mend = ""
+    hint = ""
     if "'\\t'" in problem:
-        mend = " Use spaces, not tabs."
+        hint = " Use spaces, not tabs."
     elif "\xa0" in document:
-        mend = " The file has no-break spaces, as from a web page: replace them with plain ones."
-    return f"line {line}: not YAML: {problem}.{mend}"
+        hint = " The file has no-break spaces, as from a web page: replace them with plain ones."
+    return f"line {line}: not YAML: {problem}.{hint}"
 
 
 def _plain_value(text: str, is_text: bool) -> Any:

@@ -26,7 +26,6 @@ from sgr_cli.study.results.tables import RUN_TABLES
 _HEADERS = {f"{name}.csv": ",".join(columns[:4]) for name, columns in RUN_TABLES.items()}
 _HEADERS |= {"sweep.csv": _HEADERS["summary.csv"], "ranks.csv": "method,mean_rank"}
 RESULT_FILES = [*_HEADERS, CONFIG, RESOLVED_CONFIG, MANIFEST]
-REPORT_FILES = ["report.html", "figure1.png"]
 _STATE = ".resume"
 _ELSEWHERE = "Choose another folder with --out."
 log = logging.getLogger(__name__)

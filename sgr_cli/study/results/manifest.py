@@ -22,12 +22,6 @@ MANIFEST = "manifest.json"
 class _Model(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
 
-    def __getitem__(self, key: str) -> Any:
-        return self.model_dump()[key]
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return self.model_dump().get(key, default)
-
 
 class _Versioned(_Model):
     format_version: int

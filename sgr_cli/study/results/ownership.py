@@ -48,7 +48,14 @@ def write_drawn(folder: Path, contents: Mapping[str, str | bytes]) -> list[Path]
         data = {name: content for name, content in data.items() if name not in foreign}
     record |= {name: sums[name] for name in data}
     text = json.dumps(record, indent=2, sort_keys=True) + "\n"
-    write_atomically({folder / name: x for name, x in (data | {_RECORD: text.encode()}).items()})
+    files = data | {_RECORD: text.encode()}
+    write_atomically(
+        {
+            folder / name: content
+            for name, content in files.items()
+            if not is_as_written(folder / name, checksum(content))
+        }
+    )
     return [folder / name for name in data]
 
 

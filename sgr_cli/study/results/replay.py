@@ -13,7 +13,7 @@ from sgr_cli.classifiers.fitting import fit_and_predict
 from sgr_cli.common.errors import InputError, check_choice, listing
 from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.plan import Study, plan_study
-from sgr_cli.study.results.run import USUAL_LEVEL, Run, config_file, read_run
+from sgr_cli.study.results.run import USUAL_LEVEL, Run, config_file, is_sweep, read_run
 from sgr_cli.study.splits import Split
 
 
@@ -101,7 +101,7 @@ def replay(
 
 
 def _read(folder: Path) -> Run:
-    if (folder / "sweep.csv").exists():
+    if is_sweep(folder):
         points = sorted(path.parent for path in folder.glob("*/trials.csv"))
         raise InputError(f"{folder} is a sweep. Name one of its points: {listing(points, 2)}.")
     if not (folder / "trials.csv").exists():

@@ -19,6 +19,7 @@ from sgr_cli.study.results.manifest import (
     RunManifest,
     SweepManifest,
     checksum,
+    find_manifest,
     read_manifest,
 )
 from sgr_cli.study.results.metrics import METRICS, Metric
@@ -93,13 +94,6 @@ class Run:
         if name == "accuracy" and name not in self.trials:
             return 1 - self.trials["error_rate"]
         return self.trials[METRICS[name].column if name in METRICS else name]
-
-    def scores_of(self, name: str) -> pd.DataFrame:
-        """`values` over the selected trials: their `mean`, `std` and `n_splits`, as in `scores`."""
-        trials, keys = self.trials, ["method", "noise"]
-        values = self.values(name).where(trials["selected"])
-        groups = values.groupby([trials[key] for key in keys]).agg(["mean", "std", "count"])
-        return self.summary[keys].join(groups.rename(columns={"count": "n_splits"}), on=keys)
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
@@ -178,6 +172,11 @@ class Sweep:
         return whole.astype(dict.fromkeys(whole[self.keys].select_dtypes("number"), float))
 
 
+def is_sweep(folder: Path) -> bool:
+    """A run's folder may hold a sweep.csv of the user's own."""
+    return (folder / "sweep.csv").exists() and not find_manifest(folder, RunManifest)
+
+
 def find_runs(root: Path) -> list[Path]:
     """The runs in or below `root`, with the points of sweeps."""
     if not root.is_dir():
@@ -194,7 +193,7 @@ def find_sweeps(root: Path) -> list[Path]:
     return [
         folder
         for folder in folders
-        if config_file(folder).exists() and any(folder.glob("*=*/trials.csv"))
+        if any(folder.glob("*=*/trials.csv")) and config_file(folder).exists() and is_sweep(folder)
     ]
 
 

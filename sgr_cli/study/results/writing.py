@@ -2,6 +2,7 @@
 
 import logging
 import platform
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +16,7 @@ from sgr_cli.common.errors import counted, listing
 from sgr_cli.study import provenance
 from sgr_cli.study.computing import Computed
 from sgr_cli.study.config.loading import config_text
-from sgr_cli.study.measures import ACCURACY
+from sgr_cli.study.measures import tabulate
 from sgr_cli.study.plan import Study
 from sgr_cli.study.results.comparisons import Design, compare, independent_samples, overall
 from sgr_cli.study.results.edges import edge_notice
@@ -34,7 +35,6 @@ from sgr_cli.study.results.replacing import conditions
 from sgr_cli.study.results.run import CONFIG, Run
 from sgr_cli.study.results.summary import (
     NOISE_COLUMNS,
-    TIMING_COLUMNS,
     TRIAL_COLUMNS,
     detection_table,
     summarise,
@@ -43,29 +43,64 @@ from sgr_cli.study.results.summary import (
 from sgr_cli.study.results.tables import RUN_TABLES, columns_of, parse_table, table_text
 
 _UNTESTED = (
-    "No two methods are tested against each other: every draw trains on the same samples of a "
-    "fixed split, so their luck cannot be told from a real difference. For verdicts, train on a "
-    "random part of each class, as with splits.train_fraction: 0.8."
+    "No two methods are tested against each other. The split is fixed, so a training set that "
+    "happens to suit one method cannot be told from a real difference. For verdicts, train on a "
+    "random part of each class, as with splits.train_fraction: 0.5."
 )
 log = logging.getLogger(__name__)
 
 
 def sure_files(study: Study) -> list[str]:
     """The tables that the run writes, whatever its methods do."""
-    timings = ["timings"] if "seconds" in (study.config.measures or []) else []
-    return [
-        f"{name}.csv" for name in ("trials", "summary", "comparisons", "overall", "noise", *timings)
-    ]
+    names = ["trials.csv", "summary.csv", "comparisons.csv", "overall.csv", "noise.csv"]
+    return [*names, "timings.csv"] if "seconds" in (study.config.measures or []) else names
 
 
 def write_run(folder: Path, source: Path | None, study: Study, computed: Computed) -> Run:
     """`source` is the config's file, if it has one."""
     config, design = study.config, _design(study)
     trials = with_selection(computed.trials, config.selection, METRICS[config.metric])
-    measures, measured, failures = _measures(study, trials)
+    measured = tabulate(config, study.measures, trials)
+    remarks = [*measured.failures, *_remarks(study, design, trials)]
+    for remark in remarks:
+        log.warning("%s: %s", config.name, remark)
+    tables = _tables(study, design, trials, measured.table)
+    facts = {
+        "measures": list(measured.table),
+        "measured": measured.names,
+        "measures_failed": len(measured.failures),
+        "notices": [*(_without_paths(notice, study) for notice in study.notices), *remarks],
+        "detection_rows": len(tables.get("detection", [])),
+    }
+    manifest = _manifest(study, computed, design).model_copy(update=facts)
+    texts = {
+        f"{name}.csv": table_text(table[columns_of(name, manifest)])
+        for name, table in tables.items()
+    }
+    config_yaml = config_text(config, study.folder, folder)
+
+    # Results from a checkout keep their manifest if they are reproduced, so Git sees no change.
+    earlier, recorded = find_manifest(folder, RunManifest), recorded_files(folder)
+    is_checked_out = not was_written_here(folder)
+    has_same_data = earlier is not None and earlier.data.checksum == study.data_checksum
+    keep_manifest = is_checked_out and has_same_data
+    manifest = publish(folder, texts, config_yaml, manifest, source, keep_manifest)
+    if not computed.trials_reused or (is_checked_out and computed.trials_reused < study.n_trials):
+        _tell_if_reproduced(folder, recorded, texts | {CONFIG: config_yaml})
+
+    contents = {Path(name).stem: text.encode() for name, text in texts.items()}
+    parsed = {name: parse_table(name, contents.get(name), manifest) for name in RUN_TABLES}
+    return Run(**parsed, config=config_yaml, manifest=manifest)
+
+
+def _tables(
+    study: Study, design: Design, trials: pd.DataFrame, measures: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
     predicted = trials[trials["predicts"]]
+    with_measures = trials[[*TRIAL_COLUMNS, "validation_accuracy"]].join(measures)
     tables = {
-        "summary": summarise(predicted, measures.drop(columns="seconds", errors="ignore")),
+        "trials": with_measures,
+        "summary": summarise(predicted, measures),
         "comparisons": compare(predicted, design),
         "overall": overall(predicted, design),
         "noise": _noise_table(study),
@@ -73,46 +108,25 @@ def write_run(folder: Path, source: Path | None, study: Study, computed: Compute
     if len(detection := detection_table(trials)):
         tables["detection"] = detection
     if "seconds" in measures:
-        tables["timings"] = trials.assign(seconds=measures["seconds"])[TIMING_COLUMNS]
-
-    is_untested = not design.allows_test and len(tables["comparisons"]) and study.splits.count > 1
-    remarks = [
-        *_failure_notices(failures),
-        _convergence_notice(trials),
-        _UNTESTED if is_untested else None,
-        edge_notice(study.methods, trials),
-    ]
-    for remark in filter(None, remarks):
-        log.warning("%s: %s", config.name, remark)
-    notices = [_without_paths(notice, study) for notice in study.notices]
-    facts = {
-        "measures": list(measures),
-        "measured": measured,
-        "measures_failed": len(failures),
-        "is_tested": design.allows_test,
-        "notices": [*notices, *filter(None, remarks)],
-        "detection_rows": len(detection),
-    }
-    manifest = _manifest(study, computed).model_copy(update=facts)
-    whole = trials[[*TRIAL_COLUMNS, "validation_accuracy"]].join(measures)
-    tables = {"trials": whole[columns_of("trials", manifest)], **tables}
-
-    texts = {f"{name}.csv": table_text(table) for name, table in tables.items()}
-    stated, before = config_text(config, study.folder, folder), find_manifest(folder, RunManifest)
-    is_copy = not was_written_here(folder)
-    verdict = _reproduction(folder, texts | {CONFIG: stated})
-    has_same_data = before is not None and before.data.checksum == study.data_checksum
-    manifest = publish(folder, texts, stated, manifest, source, is_copy and has_same_data)
-    if verdict and computed.trials_reused < (study.n_trials if is_copy else 1):
-        log.log(*verdict)
-    contents = {Path(name).stem: text.encode() for name, text in texts.items()}
-    parsed = {name: parse_table(name, contents.get(name), manifest) for name in RUN_TABLES}
-    return Run(**parsed, config=stated, manifest=manifest)
+        tables["timings"] = with_measures
+    return tables
 
 
-def _reproduction(folder: Path, texts: dict[str, str]) -> tuple[int, str] | None:
-    """What to say of the results in the folder, if they are those of the same study."""
-    recorded = recorded_files(folder)
+def _remarks(study: Study, design: Design, trials: pd.DataFrame) -> Iterator[str]:
+    """What a reader of the results must know of the trials."""
+    counts = trials[trials["status"] == NOT_CONVERGED].groupby("method", sort=False).size()
+    if len(counts):
+        where = listing(f"{label} in {counted(count, 'trial')}" for label, count in counts.items())
+        yield f"A method warned that it had not converged: {where}. These results count."
+    n_classifiers = sum(method.kind.predicts for method in study.methods)
+    if not design.allows_test and n_classifiers > 1:
+        yield _UNTESTED
+    if at_the_edge := edge_notice(study.methods, trials):
+        yield at_the_edge
+
+
+def _tell_if_reproduced(folder: Path, recorded: dict[str, str], texts: dict[str, str]) -> None:
+    """Compare the new files with the checksums that the folder's earlier results had."""
     agrees = {
         name: recorded[name] == checksum(text.encode())
         for name, text in texts.items()
@@ -120,58 +134,10 @@ def _reproduction(folder: Path, texts: dict[str, str]) -> tuple[int, str] | None
     }
     is_same_study = agrees.pop(CONFIG, False)
     if agrees and all(agrees.values()):
-        return logging.INFO, f"This reproduces the results in {folder} byte for byte."
-    if not is_same_study:
-        return None
-    differing = listing(name for name in agrees if not agrees[name])
-    return logging.WARNING, f"The new results replace those in {folder}, and differ in {differing}."
-
-
-def _measures(study: Study, trials: pd.DataFrame) -> tuple[pd.DataFrame, list[str], pd.DataFrame]:
-    """The measures' columns, the measures that filled any, and each failure with its `cause`."""
-    config, filled = study.config, []
-    asked = [Path(name).name.rpartition(".")[2] for name in config.measures or []]
-    parts = (
-        {ACCURACY: trials[[ACCURACY]]}
-        if ACCURACY in (config.metric, *(config.measures or []))
-        else {}
-    )
-    found = trials["measures"].dropna() if "measures" in trials else pd.Series()
-    failures = [
-        (name, trials["method"][row], cause)
-        for row in found.index
-        for name, cause in trials["measure_failures"][row].items()
-        if name in asked
-    ]
-    for each in study.measures:
-        part = pd.DataFrame([numbers.get(each.key, {}) for numbers in found], found.index)
-        part = part if len(part.columns) else pd.DataFrame(columns=[each.name], dtype=float)
-        taken = [name for other in parts.values() for name in other if name in part]
-        failures += [(each.name, "", f"another measure gives {name} too") for name in taken]
-        parts.setdefault(each.name, part.drop(columns=taken))
-        filled += [each.name] if part.notna().any(axis=None) else []
-    ordered = [parts[name] for name in dict.fromkeys([*asked, *parts])]
-    table = pd.concat([trials[[]], *ordered], axis="columns")
-    return table, filled, pd.DataFrame(failures, columns=["measure", "method", "cause"])
-
-
-def _failure_notices(failures: pd.DataFrame) -> list[str]:
-    notices = []
-    for name, own in failures.groupby("measure", sort=False):
-        _, method, cause = own.iloc[0]
-        where = (
-            f" in {counted(len(own), 'trial')}, first with the method {method}" if method else ""
-        )
-        notices.append(f"The measure {name} failed{where}: {cause.rstrip('.')}. The trials stand.")
-    return notices
-
-
-def _convergence_notice(trials: pd.DataFrame) -> str | None:
-    counts = trials[trials["status"] == NOT_CONVERGED].groupby("method", sort=False).size()
-    if counts.empty:
-        return None
-    where = listing(f"{label} in {counted(count, 'trial')}" for label, count in counts.items())
-    return f"A method warned that it had not converged: {where}. These results count."
+        log.info("This reproduces the results in %s byte for byte.", folder)
+    elif is_same_study:
+        differing = listing(name for name in agrees if not agrees[name])
+        log.warning("The new results replace those in %s, and differ in %s.", folder, differing)
 
 
 def _noise_table(study: Study) -> pd.DataFrame:
@@ -212,7 +178,7 @@ def _without_paths(notice: str, study: Study) -> str:
     return notice
 
 
-def _manifest(study: Study, computed: Computed) -> RunManifest:
+def _manifest(study: Study, computed: Computed, design: Design) -> RunManifest:
     config, data, trials = study.config, study.data, computed.trials
     versions = {"sgr": sgr_cli.__version__, "python": platform.python_version()}
     versions |= provenance.library_versions()
@@ -231,6 +197,7 @@ def _manifest(study: Study, computed: Computed) -> RunManifest:
         noise_kind=Path(config.noise.kind).name,
         levels=[None if level == UNKNOWN_LEVEL else level for level in study.levels],
         fixed_split=study.splits.is_fixed,
+        is_tested=design.allows_test,
         validation_set=bool(len(study.splits.split(1).validation)),
         grouped=data.dataset.groups is not None,
         corruption=CorruptionFacts(**vars(config.corruption)) if config.corruption else None,

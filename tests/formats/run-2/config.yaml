@@ -1,0 +1,26 @@
+name: format-2
+about: Does editing help?
+seed: 0
+data: {source: digits}
+features: {filter: box, kind: pixels, center: true, standardize: false, whiten: false,
+  normalize: true}
+splits: {count: 2, train_per_class: 3, test_per_class: 5}
+noise:
+  kind: asymmetric
+  levels: [0.4]
+  map:
+    '2': '7'
+    '5': '6'
+corruption: {kind: bounded, level: 0.1, part: train}
+lambdas: [0.1]
+loss: squared
+solver: fast
+selection: validation
+metric: accuracy
+measures: [memorised, seconds]
+methods:
+  sgrc: {type: sgrc, clip: 0.2}
+  edited_knn:
+    type: edited_knn
+    k: 3
+    n_neighbors: [1, 3]
