@@ -15,6 +15,8 @@ from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 from sgr_cli import load_dataset
+from sgr_cli.datasets.dataset import cells_in
+from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import dataset_of, read_samples
 from sgr_cli.datasets.options import DataSection
@@ -184,7 +186,7 @@ def test_a_sparse_matrix_stays_sparse(tmp_path, load):
     wide = sparse.eye_array(30_000, 10**6, format="csr")  # 240 GB if dense, and of square width
     dataset = load(tmp_path, wide, np.arange(30_000) % 2)
     assert (dataset.samples != wide).nnz == 0 and sparse.issparse(dataset.data)
-    assert not dataset.has_images and not dataset.duplicates()
+    assert not dataset.has_images and not duplicates(dataset)
     with pytest.raises(InputError, match=r"Sample 2 .* NaN"):
         load(tmp_path, np.where(X == 13, np.nan, X), Y)
 
@@ -250,8 +252,8 @@ def test_libsvm(tmp_path, name, zero_based):
 def test_colour_images_keep_their_colour_and_turn_grey_as_files_do(tmp_path, save, axes):
     photos = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 3), dtype=np.uint8)
     dataset = load_dataset(save(tmp_path, X=photos.transpose(axes), y=Y))
-    np.testing.assert_array_equal(dataset.picture(2), photos[2])
-    np.testing.assert_allclose(dataset.images[2], dataset.picture(2).convert("L"), atol=0.51)
+    np.testing.assert_array_equal(dataset.pictures[2], photos[2])
+    np.testing.assert_allclose(dataset.images[2], dataset.pictures[2].convert("L"), atol=0.51)
     assert dataset.data.shape == (4, 30)
 
 
@@ -261,7 +263,7 @@ def test_a_npy_matrix_asks_for_its_labels(tmp_path):
         load_dataset(tmp_path / "X.npy")
     np.save(tmp_path / "y.npy", Y)
     dataset = load_dataset(tmp_path / "X.npy", labels=tmp_path / "y.npy")
-    assert dataset.checksum() == load_dataset(npz(tmp_path, X=X, y=Y)).checksum()
+    assert checksum(dataset) == checksum(load_dataset(npz(tmp_path, X=X, y=Y)))
 
 
 @every_format
@@ -301,10 +303,10 @@ def test_a_huge_array_is_refused_from_its_header(tmp_path):
 
 
 def test_the_checksum_ignores_the_format_and_notices_a_value(tmp_path):
-    sums = {load_dataset(save(tmp_path, X=X, y=Y)).checksum() for save in (v5, v73, npz)}
+    sums = {checksum(load_dataset(save(tmp_path, X=X, y=Y))) for save in (v5, v73, npz)}
     assert len(sums) == 1
-    assert load_dataset(npz(tmp_path, X=X, y=Y[::-1])).checksum() not in sums
-    assert load_dataset(npz(tmp_path, X=X + 1e-9, y=Y)).checksum() not in sums
+    assert checksum(load_dataset(npz(tmp_path, X=X, y=Y[::-1]))) not in sums
+    assert checksum(load_dataset(npz(tmp_path, X=X + 1e-9, y=Y))) not in sums
 
 
 @pytest.mark.parametrize(
@@ -322,7 +324,7 @@ def test_the_built_in_faces(real_data, name, filename, shape, n_classes):
 
 
 def test_yale_has_two_identical_pairs(real_data):
-    assert load_dataset(real_data("Yale_64x64.mat")).duplicates() == [["40", "42"], ["94", "95"]]
+    assert duplicates(load_dataset(real_data("Yale_64x64.mat"))) == [["40", "42"], ["94", "95"]]
 
 
 def check_result_or_message(path):

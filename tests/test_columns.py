@@ -14,6 +14,8 @@ from pyarrow import parquet
 from sklearn.datasets import load_wine
 
 from sgr_cli import load_dataset
+from sgr_cli.datasets.dataset import cells_in
+from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import dataset_of, read_labels, read_samples
@@ -71,8 +73,8 @@ def test_every_format_gives_the_values_that_were_saved(tmp_path, name):
     assert dataset.names == MIXED.ring_id.tolist()
     assert dataset.target.tolist() == MIXED.label.fillna("").tolist()
     np.testing.assert_array_equal(dataset.data, MIXED[["mass"]])
-    assert dataset.checksum() == load_dataset(saved(tmp_path, MIXED)).checksum()
-    assert dataset.cells(0)["mass"] == "" and dataset.cells(0)["seen"] == str(MIXED.seen[0].date())
+    assert checksum(dataset) == checksum(load_dataset(saved(tmp_path, MIXED)))
+    assert cells_in(dataset, 0)["mass"] == "" and cells_in(dataset, 0)["seen"] == str(MIXED.seen[0].date())
 
 
 def test_a_frame_in_memory_is_typed_as_its_file_is(tmp_path):
@@ -144,7 +146,7 @@ def test_a_blank_or_repeated_id_leaves_the_other_names_alone(tmp_path, name, add
     ids = [str(n) for n in range(1, 31)]
     dataset = with_column(tmp_path, [*ids, added], name)
     assert dataset.names[3:30] == ids[3:] and len(set(dataset.names)) == 31
-    assert np.flatnonzero(~dataset.has_id).tolist() == ([2, 30] if added else [30])
+    assert [i for i, x in enumerate(dataset.names) if "row" in x] == ([2, 30] if added else [30])
 
 
 @given(ids=st.lists(st.sampled_from(["", "1", "2", "row 0", "row 1", "1 (row 0)", "1 (row 2)"])))
@@ -356,7 +358,7 @@ def test_queries_take_the_training_tables_roles_and_order_of_dates(tmp_path):
 
     queries = query("Seen,island,mass,tagged,ring_id\n01.02.2024,7,,TRUE,R9\n")
     cells = {"mass": "", "island": "7", "tagged": "True", "seen": "2024-02-01"}
-    assert list(queries.cells(0).items()) == list(cells.items()) and queries.names == ["R9"]
+    assert list(cells_in(queries, 0).items()) == list(cells.items()) and queries.names == ["R9"]
     with pytest.raises(InputError, match=r"lacks columns.*mass"):
         query("island,tagged\nDream,True\n")
     with pytest.raises(InputError, match="'heavy'"):

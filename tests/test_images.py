@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sgr_cli import load_dataset
+from sgr_cli.datasets.dataset import cells_in
+from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import read_dataset, read_samples
@@ -41,7 +43,7 @@ def test_images_are_known_by_content_and_named_by_prefix(tmp_path):
     dataset = load_dataset(write(tmp_path, dict.fromkeys(names, encoded(kind="GIF")) | clutter))
     assert dataset.names == names
     assert dataset.target.tolist() == ["subject01", "subject01", "subject02"]
-    assert sorted(dataset.skipped) == sorted(clutter)
+    assert sorted(dataset.origin.skipped) == sorted(clutter)
     np.testing.assert_array_equal(dataset.images[0], PICTURE / 255)
     np.testing.assert_array_equal(dataset.data[0], PICTURE.ravel() / 255)
 
@@ -52,7 +54,7 @@ def test_the_class_is_the_folder_and_spoilt_shots_are_skipped(tmp_path):
     dataset = load_dataset(write(tmp_path, dict.fromkeys(kept + skipped, encoded(kind="PPM"))))
     assert dataset.names == kept
     assert dataset.target.tolist() == ["s2", "s2", "s10"]
-    assert sorted(dataset.skipped) == sorted(skipped)
+    assert sorted(dataset.origin.skipped) == sorted(skipped)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,7 @@ def test_a_truncated_image_is_listed_and_skipped(tmp_path, caplog, name, content
     write(tmp_path, {"a/good.jpg": encoded(GRAIN, "JPEG"), f"b/{name}": content})
     write(tmp_path, {"b/padded.jpg": encoded(GRAIN, "JPEG") + bytes(7)})
     dataset = load_dataset(tmp_path)
-    assert (dataset.names, dataset.skipped) == (["a/good.jpg", "b/padded.jpg"], [f"b/{name}"])
+    assert (dataset.names, dataset.origin.skipped) == (["a/good.jpg", "b/padded.jpg"], [f"b/{name}"])
     assert f"1 in all, are left out: b/{name}" in caplog.text
     with pytest.raises(InputError, match=name):
         load_dataset(tmp_path / "b" / name)
@@ -166,7 +168,7 @@ def test_strokes_on_a_transparent_ground_are_laid_on_white(tmp_path, mode):
     strokes[..., 3] = 255 - PICTURE
     dataset = load_dataset(write(tmp_path, {"a.png": encoded(strokes, mode=mode)}))
     np.testing.assert_array_equal(dataset.images[0], PICTURE / 255)
-    np.testing.assert_array_equal(dataset.picture(0).convert("L"), PICTURE)
+    np.testing.assert_array_equal(dataset.pictures[0].convert("L"), PICTURE)
 
 
 def tiff(values, bits, is_signed):
@@ -209,7 +211,7 @@ def test_deep_tiffs_are_the_same_picture_as_at_eight_bits(tmp_path):
     files["a.negative"] = negative.replace(tag + b"\1", tag + b"\0")
     dataset = load_dataset(write(tmp_path, files))
     np.testing.assert_allclose(dataset.images, [PICTURE / 255] * 4, atol=1e-6)
-    assert all(np.array_equal(dataset.picture(row).convert("L"), PICTURE) for row in range(4))
+    assert all(np.array_equal(dataset.pictures[row].convert("L"), PICTURE) for row in range(4))
 
 
 @pytest.mark.parametrize("lights", [["+000E-20", "+000E-35"], ["+000E+00", "-005E-10", "+005E+10"]])
@@ -229,8 +231,8 @@ def test_photos_of_any_size_stay_on_disk_until_asked_for(tmp_path):
     colour = np.dstack([GRAIN, GRAIN.T, GRAIN[::-1]])
     write(tmp_path, {"a/1.png": encoded(colour), "a/2.png": encoded(), "b/1.png": encoded()})
     dataset = read_dataset(DataSection(source=str(tmp_path)))
-    assert dataset.has_images and dataset.duplicates() == [["a/2.png", "b/1.png"]]
-    np.testing.assert_array_equal(dataset.picture(0), colour)
+    assert dataset.has_images and duplicates(dataset) == [["a/2.png", "b/1.png"]]
+    np.testing.assert_array_equal(dataset.pictures[0], colour)
 
 
 def test_an_unknown_format_is_named_as_such(tmp_path):
@@ -280,7 +282,7 @@ def test_a_folder_beside_train_is_never_taken_for_a_class(tmp_path):
 
 def test_a_broken_link_is_named(tmp_path):
     (pictures(tmp_path, "a.png") / "b.png").symlink_to(tmp_path / "gone")
-    assert load_dataset(tmp_path).skipped == ["b.png"]
+    assert load_dataset(tmp_path).origin.skipped == ["b.png"]
 
 
 @pytest.mark.parametrize("side", [8_000, 100_000])
@@ -310,7 +312,7 @@ def test_the_original_yale_faces_load_as_they_are(real_data):
     dataset = load_dataset(real_data("yalefaces"))
     assert dataset.images.shape[1:] == (243, 320)
     assert sorted(set(dataset.target)) == [f"subject{n:02}" for n in range(1, 16)]
-    assert set(dataset.skipped) <= {".DS_Store", "Readme.txt"}
+    assert set(dataset.origin.skipped) <= {".DS_Store", "Readme.txt"}
 
 
 @settings(max_examples=200)

@@ -9,6 +9,8 @@ from PIL import Image
 from scipy.io import savemat
 
 from sgr_cli import load_dataset
+from sgr_cli.datasets.dataset import cells_in
+from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.checks import assumed_unlabelled, check_marks_are_stated
 from sgr_cli.datasets.labels.typos import likely_typos
@@ -93,7 +95,7 @@ def test_labels_by_order(source, name, text):
             load_dataset(source, labels=written(text, name))
         Path("photos/10.png").rename("photos/4.png")
     dataset = load_dataset(source, labels=written(text, name))
-    assert dataset.target.tolist() == LABELS and Path(name) in dataset.files_read
+    assert dataset.target.tolist() == LABELS and Path(name) in dataset.origin.files
 
 
 def test_labels_from_other_formats():
@@ -146,7 +148,7 @@ def test_lines_of_a_path_and_a_label(name, header, gap):
 
 def test_lines_may_name_samples_without_an_ending_but_a_label_may_hold_spaces():
     written("id,x\na,1\nb,2\nc,3", "t.csv")
-    for text, labels in (("c;1\na;2\nb;1", "211"), ("x y\nx z\nx y", ["x y", "x z", "x y"])):
+    for text, labels in (("c;1\na;2\nb;1", "211"), ("a y\na z\na y", ["a y", "a z", "a y"])):
         assert load_dataset("t.csv", labels=written(text, "l.txt")).target.tolist() == list(labels)
 
 
@@ -273,6 +275,7 @@ def test_dropped_samples_are_gone_and_the_rest_keep_their_names(source, name):
         ("X.npy", "sample,label,drop\n0,a,maybe", "line 2.*'maybe'"),
         ("photos", "sample,label\n1,a\n1.png,b", r"line 3.*'1\.png' a second time"),
         ("photos", "1.png 0\n2.jpg 0 1 1\n3.png 1", "Line 2.*not a path and one label"),
+        ("photos", "1.png;0;train\n2.jpg;1;test", "Line 1.*not a path and one label"),
         ("photos", "file,label\nw,a\nx,b\ny,a\nz,b", "Unknown samples.*'w'"),
     ],
 )

@@ -11,6 +11,8 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from sgr_cli import load_dataset
+from sgr_cli.datasets.dataset import cells_in
+from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common.errors import InputError
 from sgr_cli.features.prepared import matrix_of, prepare
 
@@ -79,7 +81,7 @@ def test_other_nested_columns_are_left_out(name):
         "about": [{"a": 1}] * 30,
     }
     dataset = load_dataset(saved(name, x=VECTORS[:, 0], **nested))
-    assert list(dataset.samples) == ["x"] and len(dataset.skipped) == 4
+    assert list(dataset.samples) == ["x"] and len(dataset.origin.skipped) == 4
 
 
 def test_paths_start_from_the_table(paths, monkeypatch):
@@ -95,14 +97,14 @@ def test_paths_start_from_the_table(paths, monkeypatch):
 def test_stored_images_are_decoded_only_when_asked_for(wrap):
     dataset = load_dataset(saved("t.parquet", image=[wrap(png(x)) for x in PIXELS]))
     assert dataset.roles["image"] == "image" and dataset.stack is None
-    np.testing.assert_array_equal(dataset.picture(4).convert("L"), PIXELS[4])
+    np.testing.assert_array_equal(dataset.pictures[4].convert("L"), PIXELS[4])
     np.testing.assert_array_equal(dataset.images, PIXELS / 255)
 
 
 def test_a_damaged_image_in_a_table_is_listed_and_skipped(sgr):
     images = [png(x)[: 60 if row == 3 else None] for row, x in enumerate(PIXELS)]
     dataset = load_dataset(saved("t.parquet", image=images))
-    assert dataset.skipped == ["3"] and dataset.names[3] == "4"
+    assert dataset.origin.skipped == ["3"] and dataset.names[3] == "4"
     np.testing.assert_array_equal(dataset.images, np.delete(PIXELS, 3, axis=0) / 255)
     Path("v.csv").write_text("sample,label\n4,2\n")
     sgr("fix", "t.parquet", "--reviewed", "v.csv", "--out", "new.parquet")
@@ -133,7 +135,7 @@ def test_images_beside_their_vectors_are_only_shown(paths):
     dataset = load_dataset(saved("t.parquet", image=paths, embedding=list(VECTORS)))
     assert list(dataset.roles.values()) == ["image", "vector", "label"]
     np.testing.assert_array_equal(matrix_of(prepare(dataset)).shape, VECTORS.shape)
-    np.testing.assert_array_equal(dataset.subset(np.array([7])).picture(0).convert("L"), PIXELS[7])
+    np.testing.assert_array_equal(dataset.subset(np.array([7])).pictures[0].convert("L"), PIXELS[7])
 
 
 def test_options_choose_between_images_and_other_columns(paths):

@@ -50,9 +50,9 @@ def with_class_names(name, codes, names=("neg", "pos", "other")):
     )
 
 
-def fix(sgr, source, out, verdicts):
+def fix(sgr, source, out, verdicts, status=0):
     Path("verdicts.csv").write_text(f"sample,label,drop\n{verdicts}\n")
-    return sgr("fix", source, "--reviewed", "verdicts.csv", "--out", out)
+    return sgr("fix", source, "--reviewed", "verdicts.csv", "--out", out, status=status)
 
 
 @pytest.mark.parametrize(
@@ -90,8 +90,6 @@ def test_an_unlabelled_part_counts_its_rows_anew_and_names_its_faults():
     dataset = load_dataset("set")
     assert dataset.names[5:7] == ["train/5", "test/0"] and list(dataset.samples) == ["x", "kind"]
     assert dataset.labelled.tolist() == [True] * 6 + [False] * 6
-    with pytest.raises(InputError, match=r"test\.csv has no column 'label'.*add an empty one"):
-        list(dataset.origin.table.rewritten_parts(2, {7: "a"}, ()))
     assert dataset.origin.table.place(7) == "line 3 in test.csv"
 
 
@@ -115,6 +113,40 @@ def test_images_beside_their_tables_stay_the_samples():
     for name in ("a_1.png", "b_1.png"):
         Image.new("L", (2, 2)).save(f"set/{name}")
     assert load_dataset("set").names == ["a_1.png", "b_1.png"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "csv.gz", "jsonl", "parquet", "xlsx"])
+def test_a_fix_keeps_the_layout_and_may_label_a_part_without_labels(sgr, ending):
+    save(f"set/a/train.{ending}", FRAME[:2]), save(f"set/b/train.{ending}", FRAME[2:4])
+    save(f"set/test.{ending}", FRAME[4:].drop(columns="label"))
+    fix(sgr, "set", "fixed", "2,b,\n5,,True")
+    assert load_dataset("fixed").target.tolist() == [*"abbb", ""]
+    assert (
+        Path(f"fixed/a/train.{ending}").read_bytes() == Path(f"set/a/train.{ending}").read_bytes()
+    )
+    if ending in ("parquet", "xlsx"):
+        assert "add an empty one" in fix(sgr, "set", "more", "5,a,", status=2).err
+        assert not Path("more").exists()
+    else:
+        fix(sgr, "set", "more", "5,a,")
+        assert load_dataset("more").target.tolist() == [*"abab", "", "a"]
+
+
+def test_the_datasets_library_loads_what_a_fix_writes(sgr, monkeypatch):
+    monkeypatch.setenv("HF_DATASETS_OFFLINE", "1")
+    datasets = pytest.importorskip("datasets")
+    with_class_names("shards/data/train-00000-of-00002.parquet", [0, 1])
+    with_class_names("shards/data/train-00001-of-00002.parquet", [1, 1, 0])
+    with_class_names("shards/data/test-00000-of-00001.parquet", [-1, -1])
+    fix(sgr, "shards", "fixed", "0,other,\n3,,True\n6,pos,")
+    loaded = datasets.load_dataset("./fixed", cache_dir="cache")
+    assert [list(loaded[x]["label"]) for x in ("train", "test")] == [[2, 1, 1, 0], [-1, 1]]
+    assert loaded["train"].features["label"].names == ["neg", "pos", "other"]
+
+    save("packed/train.csv.gz", FRAME[:4]), save("packed/test.csv.gz", FRAME[4:])
+    fix(sgr, "packed", "repacked", "0,b,\n4,,True")
+    loaded = datasets.load_dataset("./repacked", cache_dir="cache")
+    assert [list(loaded[x]["label"]) for x in ("train", "test")] == [list("bbab"), ["b"]]
 
 
 def test_class_names_go_both_ways():

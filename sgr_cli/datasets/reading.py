@@ -156,7 +156,13 @@ def _opened_path(path: Path, options: DataSection, first: Dataset | None) -> Dat
     skipped = [name for name in skipped if not is_hidden(name)]
     if kind in ARRAY_FORMATS:
         _refuse_columns(options, first, has_variables=True)
-        return with_origin(read_arrays(path, kind, parts, options, first), skipped=skipped)
+        n_labels = None
+        if options.labels:  # which may cover some samples only, so only MATLAB's habit counts
+            from sgr_cli.datasets.labels.files import count_labels
+
+            n_labels = count_labels(options) if kind == "mat" else 0
+        dataset = read_arrays(path, kind, parts, options, first, n_labels)
+        return with_origin(dataset, skipped=skipped)
     if kind in TABLE_FORMATS.values():
         from sgr_cli.datasets import tables
 

@@ -43,19 +43,27 @@ class _Part:
 
 
 def read_arrays(
-    path: Path, kind: str, files: dict[Path, str | None], options: DataSection, like: Dataset | None
+    path: Path,
+    kind: str,
+    files: dict[Path, str | None],
+    options: DataSection,
+    like: Dataset | None,
+    n_labels: int | None,
 ) -> Dataset:
     """The arrays of a file or, for a folder, of its `files`. `kind` is their format.
 
-    In a .mat file, a long row of square length is an image, stored column by column.
+    Samples may lie along the last axis, as shown by the width of `like`, by the labels, or by
+    `n_labels`, the length of a file of them. In a .mat file, a long row of square length is an image, stored
+    column by column.
     """
     if kind == "libsvm":
         check_bytes(files or [path], path)
     variables = _in_files(path, files) if files else _in_file(path, options, like)
     width = None if like is None or (like.files and like.stack is None) else like.data.shape[1]
+    n_labels = n_labels if len(variables) == 1 else None  # a part has only some of them
     parts: list[_Part] = []
     for each in variables.values():
-        parts.append(_part(path, kind == "mat", each, options, width, len(variables) == 1))
+        parts.append(_part(path, kind == "mat", each, options, width, n_labels))
         width = width or math.prod(parts[0].samples.shape[1:])
     sizes, schema = [part.samples.shape[0] for part in parts], Schema()
     if kind == "libsvm":
@@ -143,9 +151,8 @@ def _part(
     variables: Variables,
     options: DataSection,
     width: int | None,
-    is_whole: bool,
+    n_labels: int | None,
 ) -> _Part:
-    """Samples may lie along the last axis, as shown by a known `width` or by the labels."""
     name = name_of_samples(path, variables, options.variable)
     samples, labels, truth, why_unlabelled = variables[name], None, None, ""
     shape, others = samples.shape, {x: array for x, array in variables.items() if x != name}
@@ -170,11 +177,8 @@ def _part(
 
     size = math.prod(shape) // (3 if len(shape) == 4 and 3 in shape[1:] else 1)
     count = next((end for end in ends if size // end == width), None)
-    if count is None and options.labels and is_whole:
-        from sgr_cli.datasets.labels.files import count_labels  # which reads tables
-
-        # A table of labels may cover some samples only, so only MATLAB's habit is allowed for.
-        count = shape[-1] if is_matlab and shape[-1] == count_labels(options) else shape[0]
+    if count is None and n_labels is not None:
+        count = shape[-1] if shape[-1] == n_labels else shape[0]
     count = count or (shape[0] if labels is None else len(labels))
     if count != shape[0]:
         samples = samples.T if samples.ndim == 2 else np.moveaxis(samples, -1, 0)

@@ -39,7 +39,9 @@ class _Row(NamedTuple):
 
 @dataclass(eq=False, kw_only=True)
 class DelimitedTable(Table):
+    can_add_column = True
     dialect: Dialect
+    header_row: int | None
 
     def place(self, row: int) -> str:
         return f"line {self._first_lines[self.rows[row]] + 1}"
@@ -62,7 +64,11 @@ class DelimitedTable(Table):
             pieces[start:end] = [new] + [""] * (end - start - 1)
 
         spellings = edits.spellings(lambda row: self.dialect.value(written(row), edits.column))
-        for row, label in edits.labels.items():
+        labels = edits.labels
+        if edits.column == len(self.header):
+            labels = dict.fromkeys(self.rows.tolist(), "") | labels
+            labels |= {} if self.header_row is None else {self.header_row: edits.name}
+        for row, label in labels.items():
             value = spellings.get(label) or escape_cell(label)
             if not self.dialect.can_hold(value):
                 raise InputError(f"{self.path} cannot hold the class {label!r}. Rename it.")
@@ -105,6 +111,7 @@ def read(request: Request) -> Table:
         delimiter=dialect.delimiter,
         encoding=codec,
         dialect=dialect,
+        header_row=first.number if request.has_header else None,
     )
     if has_row_names:
         table.notices.append(f"The header of {path} is one short, so column 1 names the rows.")

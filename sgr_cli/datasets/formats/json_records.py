@@ -30,6 +30,7 @@ Record = dict[str, Any]
 
 @dataclass(eq=False, kw_only=True)
 class JsonTable(Table):
+    can_add_column = True
     names: list[str]  # the columns' keys, as the file has them
     spans: np.ndarray  # where each record starts and ends in the text
     is_list: bool
@@ -42,7 +43,8 @@ class JsonTable(Table):
 
     def _edited(self, edits: Edits) -> bytes:
         text, codec = read_text(self.path, self.encoding)
-        name, is_ascii = self.names[edits.column], text.isascii()
+        name, is_ascii = [*self.names, edits.name][edits.column], text.isascii()
+        are_lists = name in self.names and is_list(self.columns[edits.column].type)
 
         def label_span(row: int) -> tuple[int, int] | None:
             return _members(text, int(self.spans[row, 0])).get(name)
@@ -54,9 +56,7 @@ class JsonTable(Table):
             if label not in spellings:
                 is_bare = not are_quoted and (is_plain_number(label) or label in ("True", "False"))
                 value = label.lower() if is_bare else json.dumps(label, ensure_ascii=is_ascii)
-                spellings[label] = (
-                    f"[{value}]" if is_list(self.columns[edits.column].type) else value
-                )
+                spellings[label] = f"[{value}]" if are_lists else value
             if span := label_span(row):
                 changes.append((*span, spellings[label]))
             else:

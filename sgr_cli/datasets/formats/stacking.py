@@ -47,12 +47,14 @@ class StackedTable(Table):
         for row, label in labels.items():
             if label != old[row] and row not in gone:
                 number, own = self._locate(row)
-                self.parts[number].require(name, "To label its rows, add an empty one.")
                 new_labels[number][own] = label
         for number, own in map(self._locate, gone):
             losses[number].add(own)
         for number, part in enumerate(self.parts):
-            content = part.rewritten(part.find(name), new_labels[number], losses[number])
+            if new_labels[number] and not part.can_add_column:
+                part.require(name, "To label its rows, add an empty one.")
+            at = part.find(name)
+            content = part.rewritten(name if at is None else at, new_labels[number], losses[number])
             yield part.path.relative_to(self.path), content
 
     @cached_property

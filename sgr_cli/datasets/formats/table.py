@@ -57,6 +57,7 @@ class Edits:
     """What a fix changes. Rows are numbered as in `Table.rows`."""
 
     column: int
+    name: str  # of that column, which is a new last one if the header is shorter
     labels: dict[int, str]
     dropped: set[int]
     examples: dict[str, list[int]]  # for each class in the file, some rows that have it
@@ -78,6 +79,7 @@ class Table:
     """
 
     is_folder: ClassVar[bool] = False
+    can_add_column: ClassVar[bool] = False
 
     path: Path
     header: list[str]  # "" for a column without a name
@@ -185,12 +187,18 @@ class Table:
         return f"row {self.rows[row] + 1}"
 
     def rewritten(
-        self, column: int | None, labels: Mapping[int, str], dropped: Collection[int]
+        self, column: int | str, labels: Mapping[int, str], dropped: Collection[int]
     ) -> bytes:
-        """The file's content, with new labels for some rows and without others."""
+        """The file's content, with new labels for some rows and without others.
+
+        The `column` of labels is given by its position, or by its name if the file lacks it.
+        """
         if stamp_of(self.path) != self.stamp:
             raise InputError(f"{self.path} has changed since it was read. Run the command again.")
-        cells = pa.repeat("", len(self)) if column is None else self.text(column)
+        if isinstance(column, str):
+            cells, column, name = pa.repeat("", len(self)), len(self.header), column
+        else:
+            cells, name = self.text(column), self.header[column]
         coded = cells.dictionary_encode()
         classes = [unicodedata.normalize("NFC", x) for x in coded.dictionary.to_pylist()]
         codes, gone = coded.indices.to_numpy(), set(dropped)
@@ -206,7 +214,7 @@ class Table:
             examples[classes[codes[row]]].append(int(self.rows[row]))
         examples.pop("", None)
         gone = set(self.rows[list(gone)].tolist())
-        edits = Edits(column or 0, changes, gone, dict(examples))
+        edits = Edits(column if changes else 0, name, changes, gone, dict(examples))
         return packed_like(self._edited(edits), self.path)
 
     def _edited(self, edits: Edits) -> bytes:

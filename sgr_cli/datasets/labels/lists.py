@@ -16,14 +16,12 @@ from sgr_cli.datasets.formats.values import column_of, spelt
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING
 from sgr_cli.datasets.join import by_name
 from sgr_cli.datasets.labels import clean_labels, label_array
-from sgr_cli.datasets.spelling import key
+from sgr_cli.datasets.spelling import is_number, key
 
 # A path may hold any separator. It ends with an image's ending, or else at the last separator.
-_AFTER_ENDING = re.compile(
-    rf'(?i)"?(.+{IMAGE_ENDING.pattern.removesuffix("$")})"?(?:\s*[\s;,|]\s*(?P<label>.*))?'
-)
-_AFTER_LAST = re.compile(r'"?(.+?)"?\s*[\s;,|]\s*(?P<label>[^\s;,|]+)')
-_SEVERAL_CELLS = re.compile(r'[^"]*[\t,].*|[-\d.]+(\s+[-\d.]+)+')
+_GAP, _ENDING = r" *(?P<gap>[\t;,| ]) *", IMAGE_ENDING.pattern.removesuffix("$")
+_AFTER_ENDING = re.compile(rf'(?i)"?(.+{_ENDING})"?(?:{_GAP}(?P<label>.*))?')
+_AFTER_LAST = re.compile(rf'"?(.+?)"?{_GAP}(?P<label>[^\s;,|]+)')
 
 
 class _ListTable(Table):
@@ -35,21 +33,18 @@ def named_lines(texts: list[str], path: Path, dataset: Dataset | None) -> Table 
     """Lines such as `cats/1.png 0` or `cats/1.png;0`. None if they do not begin with names."""
     filled = {number: text for number, text in enumerate(texts) if text}
     top = list(filled.values())[:30]
-    pattern = _AFTER_ENDING
-    if 2 * sum(bool(pattern.fullmatch(text)) for text in top) <= len(top):
+    if 2 * sum(bool(_AFTER_ENDING.fullmatch(text)) for text in top) > len(top):
+        pattern = _AFTER_ENDING
+    elif dataset and dataset.origin.is_named and 2 * _count_named(top, dataset, path) > len(top):
         pattern = _AFTER_LAST
-        keys = [found[1] for text in top if (found := pattern.fullmatch(text))]
-        is_named = dataset is not None and dataset.origin.is_named and 2 * len(keys) > len(top)
-        if not (
-            dataset and is_named and 2 * (by_name(keys, dataset, path)[0] >= 0).sum() > len(top)
-        ):
-            return None
+    else:
+        return None
     if re.search(r"(?i)\b(label|class)", top[0]) and not _AFTER_ENDING.fullmatch(top[0]):
         del filled[next(iter(filled))]  # a header
     names, labels = [], []
     for number, text in filled.items():
         found = pattern.fullmatch(text)
-        if not found or _SEVERAL_CELLS.fullmatch(found["label"] or ""):
+        if not found or _has_more_cells(found["label"] or "", found["gap"]):
             raise InputError(
                 f"Line {number + 1} of {path} is not a path and one label: {text[:60]!r}. Correct "
                 "it or, for a table, name the column of labels with --label."
@@ -83,6 +78,18 @@ def json_list(text: str, path: Path) -> np.ndarray:
         if (vector := as_vector(np.array(values), None)) is None:
             raise InputError(f"{path} does not hold one label for each sample.")
         return vector
+
+
+def _count_named(texts: list[str], dataset: Dataset, path: Path) -> int:
+    """How many samples the lines begin with. Labels such as "1 star" would name one many times."""
+    keys = [found[1] for text in texts if (found := _AFTER_LAST.fullmatch(text))]
+    return len(set(by_name(keys, dataset, path)[0]) - {-1})
+
+
+def _has_more_cells(label: str, gap: str | None) -> bool:
+    if gap == " ":  # which a class may hold too, unless it is a number
+        return " " in label and all(map(is_number, label.split()))
+    return bool(gap and gap in label and not label.startswith('"'))
 
 
 def _unquoted(text: str) -> str:
