@@ -15,10 +15,9 @@ from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 from sgr_cli import load_dataset
-from sgr_cli.datasets.dataset import cells_in
-from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import dataset_of, read_samples
+from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.datasets.options import DataSection
 
 X = np.arange(1.0, 25.0).reshape(4, 6)

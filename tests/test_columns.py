@@ -14,11 +14,11 @@ from pyarrow import parquet
 from sklearn.datasets import load_wine
 
 from sgr_cli import load_dataset
-from sgr_cli.datasets.dataset import cells_in
-from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import dataset_of, read_labels, read_samples
+from sgr_cli.datasets.dataset import cells_in
+from sgr_cli.datasets.digests import checksum
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.tables.ids import unique_names
 
@@ -74,7 +74,9 @@ def test_every_format_gives_the_values_that_were_saved(tmp_path, name):
     assert dataset.target.tolist() == MIXED.label.fillna("").tolist()
     np.testing.assert_array_equal(dataset.data, MIXED[["mass"]])
     assert checksum(dataset) == checksum(load_dataset(saved(tmp_path, MIXED)))
-    assert cells_in(dataset, 0)["mass"] == "" and cells_in(dataset, 0)["seen"] == str(MIXED.seen[0].date())
+    assert cells_in(dataset, 0)["mass"] == "" and cells_in(dataset, 0)["seen"] == str(
+        MIXED.seen[0].date()
+    )
 
 
 def test_a_frame_in_memory_is_typed_as_its_file_is(tmp_path):

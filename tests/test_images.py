@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sgr_cli import load_dataset
-from sgr_cli.datasets.dataset import cells_in
-from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import read_dataset, read_samples
+from sgr_cli.datasets.digests import duplicates
 from sgr_cli.datasets.options import DataSection
 
 PICTURE = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
@@ -101,7 +100,10 @@ def test_a_truncated_image_is_listed_and_skipped(tmp_path, caplog, name, content
     write(tmp_path, {"a/good.jpg": encoded(GRAIN, "JPEG"), f"b/{name}": content})
     write(tmp_path, {"b/padded.jpg": encoded(GRAIN, "JPEG") + bytes(7)})
     dataset = load_dataset(tmp_path)
-    assert (dataset.names, dataset.origin.skipped) == (["a/good.jpg", "b/padded.jpg"], [f"b/{name}"])
+    assert (dataset.names, dataset.origin.skipped) == (
+        ["a/good.jpg", "b/padded.jpg"],
+        [f"b/{name}"],
+    )
     assert f"1 in all, are left out: b/{name}" in caplog.text
     with pytest.raises(InputError, match=name):
         load_dataset(tmp_path / "b" / name)

@@ -9,8 +9,6 @@ from PIL import Image
 from scipy.io import savemat
 
 from sgr_cli import load_dataset
-from sgr_cli.datasets.dataset import cells_in
-from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.checks import assumed_unlabelled, check_marks_are_stated
 from sgr_cli.datasets.labels.typos import likely_typos
@@ -137,7 +135,7 @@ def test_labels_by_name(source, text):
 
 
 @pytest.mark.parametrize("name", ["list.txt", "list.csv"])
-@pytest.mark.parametrize("header", ["", "path label\n"])
+@pytest.mark.parametrize("header", ["", "path label\n", "# Exported\n;;\n"])
 @pytest.mark.parametrize("gap", [" ", ";", "\t", ",", " ; "])
 def test_lines_of_a_path_and_a_label(name, header, gap):
     Path("photos/1.png").rename("photos/1, at home.png")

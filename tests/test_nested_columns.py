@@ -11,10 +11,9 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from sgr_cli import load_dataset
-from sgr_cli.datasets.dataset import cells_in
-from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common.errors import InputError
-from sgr_cli.features.prepared import matrix_of, prepare
+from sgr_cli.features.detector_input import detector_input
+from sgr_cli.features.prepared import prepare
 
 LABELS = np.arange(30) % 3
 VECTORS = (np.random.default_rng(0).normal(size=(30, 8)) + 3 * np.eye(8)[LABELS]).round(3)
@@ -54,7 +53,7 @@ def test_a_column_of_vectors_gives_the_features_of_their_matrix(name):
     dataset = load_dataset(saved(name, embedding=VECTORS.tolist()))
     assert dataset.roles["embedding"] == "vector"
     np.testing.assert_array_equal(dataset.data, VECTORS)
-    np.testing.assert_array_equal(matrix_of(prepare(dataset)), VECTORS)
+    np.testing.assert_array_equal(detector_input(prepare(dataset)).matrix, VECTORS)
 
 
 def test_vectors_serve_beside_other_columns_and_as_queries(sgr):
@@ -134,7 +133,7 @@ def test_a_table_that_describes_its_images_needs_none(sgr, others):
 def test_images_beside_their_vectors_are_only_shown(paths):
     dataset = load_dataset(saved("t.parquet", image=paths, embedding=list(VECTORS)))
     assert list(dataset.roles.values()) == ["image", "vector", "label"]
-    np.testing.assert_array_equal(matrix_of(prepare(dataset)).shape, VECTORS.shape)
+    np.testing.assert_array_equal(detector_input(prepare(dataset)).matrix.shape, VECTORS.shape)
     np.testing.assert_array_equal(dataset.subset(np.array([7])).pictures[0].convert("L"), PIXELS[7])
 
 

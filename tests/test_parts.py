@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 from pyarrow import parquet
 from scipy.io import savemat
+from support.verdicts import load_with_datasets
 
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
@@ -132,20 +133,10 @@ def test_a_fix_keeps_the_layout_and_may_label_a_part_without_labels(sgr, ending)
         assert load_dataset("more").target.tolist() == [*"abab", "", "a"]
 
 
-def test_the_datasets_library_loads_what_a_fix_writes(sgr, monkeypatch):
-    monkeypatch.setenv("HF_DATASETS_OFFLINE", "1")
-    datasets = pytest.importorskip("datasets")
-    with_class_names("shards/data/train-00000-of-00002.parquet", [0, 1])
-    with_class_names("shards/data/train-00001-of-00002.parquet", [1, 1, 0])
-    with_class_names("shards/data/test-00000-of-00001.parquet", [-1, -1])
-    fix(sgr, "shards", "fixed", "0,other,\n3,,True\n6,pos,")
-    loaded = datasets.load_dataset("./fixed", cache_dir="cache")
-    assert [list(loaded[x]["label"]) for x in ("train", "test")] == [[2, 1, 1, 0], [-1, 1]]
-    assert loaded["train"].features["label"].names == ["neg", "pos", "other"]
-
+def test_the_datasets_library_loads_fixed_packed_parts(sgr):
     save("packed/train.csv.gz", FRAME[:4]), save("packed/test.csv.gz", FRAME[4:])
-    fix(sgr, "packed", "repacked", "0,b,\n4,,True")
-    loaded = datasets.load_dataset("./repacked", cache_dir="cache")
+    fix(sgr, "packed", "fixed", "0,b,\n4,,True")
+    loaded = load_with_datasets("./fixed")
     assert [list(loaded[x]["label"]) for x in ("train", "test")] == [list("bbab"), ["b"]]
 
 

@@ -4,8 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sgr_cli import load_dataset
-from sgr_cli.datasets.dataset import cells_in
-from sgr_cli.datasets.digests import checksum, duplicates
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import read_dataset, read_samples
@@ -133,7 +131,10 @@ def test_another_label_column_in_any_case(tmp_path):
 
 def test_a_column_is_never_left_out_in_silence(tmp_path):
     dataset = load_dataset(table(tmp_path, "x,,notes,label\n1,u,,a\n2,v,,b"))
-    assert dataset.origin.skipped == ["column 2, which has no name", "column 'notes', which is empty"]
+    assert dataset.origin.skipped == [
+        "column 2, which has no name",
+        "column 'notes', which is empty",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def with_votes(
     several = dataset.several & is_own & (own != "")
     voted = replace(with_labels(dataset, labels), votes=votes, several=several)
     is_checked = dataset.origin.is_named and samples.keys_in(table) is not None
-    if is_checked or dataset.origin.table is None or not dataset.labelled.any():
+    if is_checked or not (dataset.origin.holds_labels and (own != "").any()):
         return voted
     return with_origin(voted, holds_labels=False, votes_by_position=True)
 

@@ -31,7 +31,10 @@ class _ListTable(Table):
 
 def named_lines(texts: list[str], path: Path, dataset: Dataset | None) -> Table | None:
     """Lines such as `cats/1.png 0` or `cats/1.png;0`. None if they do not begin with names."""
-    filled = {number: text for number, text in enumerate(texts) if text}
+    bare = (text.rstrip("\t;,| ") for text in texts)  # a spreadsheet adds its empty cells
+    filled = {
+        n: text for n, text in enumerate(bare) if text and not text.startswith(("# ", "sep="))
+    }
     top = list(filled.values())[:30]
     if 2 * sum(bool(_AFTER_ENDING.fullmatch(text)) for text in top) > len(top):
         pattern = _AFTER_ENDING
