@@ -11,7 +11,7 @@ SAMPLES = 1_000_000
 FEATURES = 1_000_000
 VALUES = 500_000_000  # samples × features
 IMAGE_PIXELS = 50_000_000
-TABLE_BYTES = 500_000_000  # of a file, and of a workbook once it is unpacked
+TABLE_BYTES = 500_000_000  # of all parts together, once they are unpacked
 PARQUET_BYTES = 4_000_000_000  # unpacked
 SHEET_CELLS = 50_000_000  # from A1 to the last filled row and column
 SPARSE_SIDE = 20_000_000
@@ -28,9 +28,9 @@ _GROUP_FILES = {  # of versions 2 and 1
 }
 
 
-def check_limit(what: str, count: float, limit: int, mend: str) -> None:
+def check_limit(what: str, count: float, limit: int, hint: str) -> None:
     if count > limit:
-        raise InputError(f"Too many {what}: {count:,.0f}, and the limit is {limit:,}. {mend}")
+        raise InputError(f"Too many {what}: {count:,.0f}, and the limit is {limit:,}. {hint}")
 
 
 def check_data_size(n_samples: int, n_features: int) -> None:

@@ -19,6 +19,7 @@ VAGUE_ENDINGS = (".txt", ".data", ".dat")  # which files of many formats have
 _BY_ENDING = {
     **TABLE_FORMATS,
     **{f".{name}": name for name in ("npy", "npz", "mat", "libsvm", "tar")},
+    ".tgz": "tar",
     **dict.fromkeys([".pkl", ".pickle", ".joblib"], "pickle"),
     **dict.fromkeys([".pt", ".pth"], "torch"),
 }

@@ -53,8 +53,8 @@ def read_arrays(
     """The arrays of a file or, for a folder, of its `files`. `kind` is their format.
 
     Samples may lie along the last axis, as shown by the width of `like`, by the labels, or by
-    `n_labels`, the length of a file of them. In a .mat file, a long row of square length is an image, stored
-    column by column.
+    `n_labels`, the length of a file of them. In a .mat file, a long row of square length is an
+    image, stored column by column.
     """
     if kind == "libsvm":
         check_bytes(files or [path], path)

@@ -96,7 +96,10 @@ def read(request: Request) -> Table:
     start = first.number + request.has_header
     skipped = first.next_line if request.has_header else first.first_line
     offset = sum(map(len, islice(lines(text), skipped)))
-    limits.check_memory("The table", 2 * len(text) + 24 * len(header) * text.count("\n"))
+    n_lines = text.count("\n")
+    if '"' not in text:  # so each line is a row. A spreadsheet may add a million empty ones
+        limits.check_limit(f"lines in {path}", n_lines, 3 * limits.SAMPLES, "Use a subset.")
+    limits.check_memory("The table", 2 * len(text) + 24 * len(header) * n_lines)
     text = text[offset:]
     columns = _columns(text, dialect, len(header), request, skipped)
     if re.search(_GUARDED, text):

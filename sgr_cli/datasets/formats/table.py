@@ -25,7 +25,7 @@ _FIRST_VALUES = (
     "import sys, yaml, pandas as pd; p = sys.argv[1]; d = pd.read_{}; c = {!r}; "
     "d[c] = d[c].map(lambda x: yaml.safe_load(x) if isinstance(x, str) else x)"
     ".map(lambda x: x if x is None or isinstance(x, (dict, float)) else next(iter(x), None))"
-    ".str.get('FIELD'); d.to_parquet('converted.parquet')"
+    ".str.get('FIELD').map(str, na_action='ignore'); d.to_parquet('converted.parquet')"
 )
 _EXAMPLES = 25  # cells of a class, among which its usual spelling is found
 Spelling = TypeVar("Spelling")
@@ -111,8 +111,8 @@ class Table:
     @property
     def ending(self) -> str:
         """Such as .csv, .csv.gz or .zip, and "" for a folder."""
-        endings = [] if self.is_folder else self.path.suffixes[-1 - self.is_packed :]
-        return "".join(endings[-1:] if endings[-1:] == [".zip"] else endings).lower()
+        last = "" if self.is_folder else self.path.suffix.lower()
+        return ending_of(self.path) + last if self.is_packed and last != ".zip" else last
 
     @property
     def can_rewrite(self) -> bool:

@@ -13,6 +13,7 @@ from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import Dataset, with_origin
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING, labels_of, splits_of
 from sgr_cli.datasets.images.pictures import ImageFiles, UnreadableImage, check_image, is_image
+from sgr_cli.datasets.kinds import ending_of
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Origin
 from sgr_cli.datasets.parts import is_hidden
@@ -76,7 +77,7 @@ def without_damaged(dataset: Dataset) -> Dataset:
 def _no_images(source: Path) -> InputError:
     if source.is_dir():
         return InputError(f"{source} holds no images or tables. Give some, or {_FORMATS}.")
-    kind = f"the format {source.suffix}" if source.suffix else "a format"
+    kind = f"the format {ending}" if (ending := ending_of(source)) else "a format"
     return InputError(f"{source} is in {kind} that sgr does not read. Give images, or {_FORMATS}.")
 
 
