@@ -18,7 +18,7 @@ import pytest
 from PIL import Image
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.images.pictures import ImageFiles
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.features import Features, embedding
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
@@ -202,16 +202,16 @@ def test_an_interrupted_run_keeps_its_batches_and_holds_a_photo_for_each_thread(
     tiny_vit("vit")
     monkeypatch.setattr(embedding, "_BATCH_SIZE", 3)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    picture, seen, held = Dataset.picture, [], []
+    picture, seen, held = ImageFiles.__getitem__, [], []
 
-    def watched(dataset, row):
+    def watched(files, row):
         held.append(sum(each() is not None for each in seen))
         if len(held) == 4:
             raise KeyboardInterrupt
-        seen.append(weakref.ref(image := picture(dataset, row)))
+        seen.append(weakref.ref(image := picture(files, row)))
         return image
 
-    monkeypatch.setattr(Dataset, "picture", watched)
+    monkeypatch.setattr(ImageFiles, "__getitem__", watched)
     with pytest.raises(KeyboardInterrupt):
         rows_of("photos", "vit")
     rows_of("photos", "vit")
@@ -222,13 +222,13 @@ def test_an_interrupted_run_keeps_its_batches_and_holds_a_photo_for_each_thread(
 def test_photos_are_prepared_side_by_side(photos, monkeypatch):
     tiny_vit("vit")
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
-    picture, both = Dataset.picture, threading.Barrier(2, timeout=60)
+    picture, both = ImageFiles.__getitem__, threading.Barrier(2, timeout=60)
 
-    def waiting(dataset, row):
+    def waiting(files, row):
         both.wait()
-        return picture(dataset, row)
+        return picture(files, row)
 
-    monkeypatch.setattr(Dataset, "picture", waiting)
+    monkeypatch.setattr(ImageFiles, "__getitem__", waiting)
     assert len(rows_of("photos", "vit")) == 4
 
 
@@ -282,14 +282,14 @@ def test_t5_is_read_by_its_encoder_with_or_without_a_decoder(kind):
 
 def test_a_run_that_another_overtakes_gives_the_same_vectors(photos, cache, monkeypatch):
     tiny_vit("vit")
-    picture, other = Dataset.picture, []
+    picture, other = ImageFiles.__getitem__, []
 
-    def overtaken(dataset, row):
-        monkeypatch.setattr(Dataset, "picture", picture)
+    def overtaken(files, row):
+        monkeypatch.setattr(ImageFiles, "__getitem__", picture)
         other.append(rows_of("photos", "vit"))
-        return picture(dataset, row)
+        return picture(files, row)
 
-    monkeypatch.setattr(Dataset, "picture", overtaken)
+    monkeypatch.setattr(ImageFiles, "__getitem__", overtaken)
     assert np.array_equal(rows_of("photos", "vit"), other[0])
     with closing(sqlite3.connect(cache)) as stored:
         assert stored.execute("SELECT count(*) FROM vectors").fetchone() == (4,)

@@ -118,19 +118,3 @@ class Audit(Findings):
             return None
         has_class = (self.labels >= 0) | (self.detection.evidence.truths[: len(self)] >= 0)
         return or_none(self.classes[views.consensus_labels(self)], has_class)
-
-    # SHIM begins
-    obstacle = property(lambda self: self.detection.reason)
-    rival = property(lambda self: self.detection.alternative[: len(self)])
-    posterior = property(lambda self: self.detection.posterior[: len(self)])
-    has_votes = property(lambda self: self.dataset.votes is not None)
-    held_out = property(lambda self: held_out(self.dataset))
-    supporters = property(lambda self: self.detection.supporters)
-    consensus_labels = property(views.consensus_labels)
-    copy_of = property(views.copy_of)
-    copy_sets = property(views.copy_sets)
-    n_votes = property(views.n_votes)
-    ranking = property(views.ranking)
-    votes_on = views.votes_on
-    locate = views.locate
-    # SHIM ends

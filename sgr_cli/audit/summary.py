@@ -259,6 +259,3 @@ def _n_overruled(audit: Findings) -> int:
 def _examples(audit: Findings, rows: np.ndarray | list[int]) -> str:
     *first, last = map(str, audit.names[rows[:3]])
     return f"{', '.join(first)} and {last}" if first else last
-
-
-outlier_rows = views.outlier_rows  # SHIM

@@ -264,7 +264,3 @@ def _shape(dataset: Dataset) -> str:
     if dataset.images is None:
         return f"{dataset.data.shape[1]} features"
     return "{}x{} pixels".format(*dataset.images.shape[1:])
-
-
-def matrix_of(data: LabelledData) -> np.ndarray:  # SHIM
-    return data.features.matrix(data.rows)  # SHIM
