@@ -330,6 +330,14 @@ def test_format_1_is_refused_once_the_rows_have_moved(change):
     assert not re.search("delete|remove", str(refusal.value))
 
 
+def test_verdicts_of_format_1_that_no_longer_fit_block_no_later_one(caplog):
+    shutil.copyfile(STORED / "1" / "birds-verdicts.csv", "v.csv")
+    review(BIRDS, {0: "gull"})
+    pd.read_csv(BIRDS)[::-1].to_csv("t.csv", index=False)
+    assert [each.row for each in read_verdicts([Path("v.csv")], read("t.csv"))] == [35]
+    assert skipped(caplog.text) == ["30", "3", "17", "21", "25", "8"]
+
+
 def test_format_1_opens_where_samples_or_labels_are_now_read_otherwise():
     frame = pd.DataFrame({"x": [5, 6, 7, 8, 9], "label": [0, 1, 2, -1, 0]}, index=range(1, 6))
     frame.to_parquet("t.parquet")

@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -281,8 +282,7 @@ def test_the_picker_takes_no_class_unasked(reviewer):
     assert saved() == {first: "cedar", second: "dar"}
 
 
-@pytest.mark.parametrize("second_count", [1, 2])
-def test_a_slow_double_click_is_one_verdict(reviewer, second_count):
+def test_a_slow_double_click_is_one_verdict(reviewer):
     page = reviewer.start(write_table())
     box, mouse = page.locator("#given").bounding_box(), reviewer.context.new_cdp_session(page)
 
@@ -293,11 +293,11 @@ def test_a_slow_double_click_is_one_verdict(reviewer, second_count):
             mouse.send("Input.dispatchMouseEvent", event)
 
     start = time.time() + 60  # so that the next sample is on show by then, however slow the test
-    act(page, lambda: click(1, start))
-    click(second_count, start + 0.3)
-    expect(page.locator("#early")).to_be_visible()
-    assert len(saved()) == 1
-    act(page, lambda: click(1, start + 2))
+    for count in (1, 2):  # The system may or may not count the second click as one.
+        act(page, partial(click, 1, start + 2 * count))
+        click(count, start + 2 * count + 0.3)
+        expect(page.locator("#early")).to_be_visible()
+        assert len(saved()) == count
 
 
 def test_undo_takes_back_a_late_verdict_and_leaves_the_skip(reviewer):

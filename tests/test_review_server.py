@@ -20,6 +20,7 @@ from support.reviews import (
     measurements,
     running_review,
     saved,
+    texts,
     truth_of,
     write_csv,
     write_votes,
@@ -243,6 +244,12 @@ def test_with_votes_the_least_certain_consensus_comes_first(start):
     assert first["row"] == audit.detection.posterior.max(axis=1).argmin()
     said = {x["name"]: tally["label"] for tally in first["votes"] for x in tally["annotators"]}
     assert said == pd.read_csv("votes.csv", index_col="sample").loc[first["name"]].to_dict()
+
+
+def test_no_drop_is_suggested_for_an_outlier_by_word_counts(start):
+    notes = ["quarterly invoices were reconciled by the auditors yesterday", *texts()[1:]]
+    card = start(write_csv({"note": notes})).state("outlier")["card"]
+    assert card["name"] == "s0" and None not in [each["label"] for each in card["choices"]]
 
 
 def test_trusted_samples_speak_for_their_class_and_are_not_queued(start):

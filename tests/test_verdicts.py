@@ -77,7 +77,7 @@ def test_files_as_people_save_them_read_alike(read, content):
         ("sample,label\nc,dog\nd,dog\nc,cat\n", "Line 2 .* line 4 .* 'c': 'dog' and 'cat'"),
         ("sample,label,drop\nc,dog\nc,,True\n", "Line 2 .* line 3 .* 'dog' and drop"),
         ("sample,label,drop\nc,dog,maybe\n", "Line 2 .* 'maybe' under `drop`"),
-        ("sample,given,label\nc,dog,cat\nd,dog,\n", "Line 3 .* other data"),
+        ("sample,given,label\nc,dog,cat\nd,dog,\n", "the data has changed"),
         ("sample,label\nc,setosa\nd,virginica\n", "Line 2 .* no label in the file is a class"),
         ("sample,label\nc,dog,big\n", "Line 2 .* 3 cells"),
         ('sample,label\nc,"dog\nd,cat\n', "Line 2 .* quote"),

@@ -22,7 +22,8 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.formats import Table, key
+from sgr_cli.datasets.formats import Table
+from sgr_cli.datasets.spelling import key
 
 LOOK_ALIKES = "~"  # in front of the counts of samples whose exact halves differ
 # Columns that programs number anew whenever they save a table

@@ -17,7 +17,7 @@ from sgr_cli.correction.verdicts.entries import (
     read_entries,
     read_verdict_table,
 )
-from sgr_cli.correction.verdicts.matching import DISPUTED, GONE, UNKNOWN, Matcher
+from sgr_cli.correction.verdicts.matching import DISPUTED, GONE, OTHER_DATA, UNKNOWN, Matcher
 from sgr_cli.correction.verdicts.migration import migrate
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.names import AmbiguousName, sample_finder
@@ -89,8 +89,8 @@ def refuse_skipped(entries: list[Entry]) -> None:
         return
     first = skipped[0]
     hint = "Use the data as it was reviewed, with the same options."
-    if first.drop:
-        hint = f"If the data is fixed already, there is nothing to do. Otherwise, u{hint[1:]}"
+    if any(entry.drop for entry in skipped):
+        hint += " If it is fixed already, there is nothing to do."
     raise InputError(
         f"No verdict in {first.table.path} applies to this data "
         f"({listing((entry.name[:80] for entry in skipped), 20)}). For the first, {first.reason}. "
@@ -100,7 +100,7 @@ def refuse_skipped(entries: list[Entry]) -> None:
 
 def is_foreign(entries: list[Entry]) -> bool:
     """Whether no judged sample is in the data at all."""
-    return all(entry.reason in (GONE, UNKNOWN) for entry in entries if entry.is_verdict)
+    return all(entry.reason in (GONE, OTHER_DATA, UNKNOWN) for entry in entries if entry.is_verdict)
 
 
 def _find_names(entries: list[Entry], dataset: Dataset) -> None:

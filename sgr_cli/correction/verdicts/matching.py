@@ -18,6 +18,7 @@ from sgr_cli.datasets.fingerprints import Hasher
 # Why a verdict is skipped
 UNKNOWN = "no sample has its name"
 GONE = "its sample is gone or was edited"
+OTHER_DATA = "it has no fingerprint, and the labels under `given` show that the data has changed"
 RELABELLED = "its sample has had another label since"
 COPIES = "its sample is one of several identical ones, which have changed or moved"
 DISPUTED = "it disagrees with another verdict on the only copy that is left"

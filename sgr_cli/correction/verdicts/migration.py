@@ -16,14 +16,14 @@ import pyarrow.compute as pc
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.correction.verdicts.entries import Entry, declared_classes
-from sgr_cli.correction.verdicts.matching import COPIES, GONE
+from sgr_cli.correction.verdicts.matching import COPIES, GONE, OTHER_DATA
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import ROW_NUMBERS, Hasher, spelt
-from sgr_cli.datasets.formats import Table, key
+from sgr_cli.datasets.formats import Table
+from sgr_cli.datasets.spelling import key
 
 _INDEX = re.compile(r"|unnamed: \d+|index|level_0")
 _SHARED_ID = re.compile(r"row \d+|(.*) \(row \d+\)", re.S)  # the name for a blank or repeated id
-_AS_REVIEWED = "Use the data as it was reviewed, before it was sorted, cut or fixed."
 log = logging.getLogger(__name__)
 
 
@@ -50,48 +50,43 @@ def _name_the_codes(entries: list[Entry], names: list[str]) -> None:
 
 
 def _from_format_1(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
-    """Without fingerprints only the labels can show that the data has changed, so all must fit."""
-    path, classes = entries[0].table.path, set(labels)
+    """Check names by the labels under `given`. If any shows a change, all verdicts are skipped."""
+    classes = set(labels)
 
     def fits(entry: Entry, row: int) -> bool:
         """It took marks such as -1 for classes, and a fix may have written a suggestion."""
         is_mark = not labels[row] and entry.given not in classes
         return row >= 0 and (is_mark or entry.fits(labels[row]) or entry.suggested == labels[row])
 
-    _read_names_as_positions([x for x in entries if x.given is not None], dataset, fits)
+    checked = [entry for entry in entries if entry.given is not None]
+    _read_names_as_positions(checked, dataset, fits)
     by_id, dropped = _has_ids(dataset), set(dataset.origin.dropped.values())
-    for entry in entries:
-        if fits(entry, entry.row):
-            if not labels[entry.row] and entry.given:
-                entry.given = ""
-        elif entry.row >= 0:
-            raise InputError(
-                f"{entry.place} was made for other data: the sample {entry.name[:80]!r} has "
-                f"{labels[entry.row][:80]!r} here, and not the label under `given`. {_AS_REVIEWED}"
-            )
-        elif (entry.settled or entry.given) and not by_id and entry.name not in dropped:
-            raise InputError(
-                f"{entry.place} names the row {entry.name[:80]!r}, and the data has the rows "
-                f"{dataset.names[0]} to {dataset.names[-1]}. {_AS_REVIEWED}"
-            )
-    settled = [entry for entry in entries if entry.settled and entry.row >= 0]
-    if by_id or not settled or len({entry.row for entry in entries} - {-1}) == len(dataset):
+    # Only a row number is missed, since the rows after it would have moved up.
+    needed = [x for x in checked if x.row >= 0 or not (by_id or x.name in dropped)]
+    is_checked = by_id or len({entry.row for entry in checked} - {-1}) == len(dataset)
+    if not all(fits(x, x.row) for x in needed) or (
+        not is_checked and _may_have_moved(entries, labels, dataset)
+    ):
+        for entry in entries:
+            entry.skip(OTHER_DATA)
         return
-    # Corrections that seem to be made may point to other rows, unless a fix moved none.
-    corrections = [x for x in settled if x.given is not None and x.label not in (None, x.given)]
-    made = [labels[entry.row] == entry.label for entry in corrections]
-    moves_rows = dataset.origin.holds_labels and any(entry.drop for entry in settled)
-    if any(made) and (moves_rows or any(a < b for a, b in pairwise(made))):
-        raise InputError(
-            f"The verdicts in {path} are applied already, or the rows have moved. {_AS_REVIEWED}"
-        )
-    if dataset.origin.holds_labels:
+    for entry in needed:
+        entry.given = entry.given if labels[entry.row] else ""
+    if not is_checked and dataset.origin.holds_labels and any(x.settled for x in entries):
         log.warning(
             "%s names samples by their row alone. It fits %s only if no row has been moved or "
             "dropped since the verdicts were given.",
-            path,
+            entries[0].table.path,
             dataset.source,
         )
+
+
+def _may_have_moved(entries: list[Entry], labels: list[str], dataset: Dataset) -> bool:
+    """Whether corrections find their label in place, unless a fix that moved no row made them."""
+    corrections = [x for x in entries if x.given is not None and x.label not in (None, x.given)]
+    made = [labels[entry.row] == entry.label for entry in corrections if entry.row >= 0]
+    moves_rows = dataset.origin.holds_labels and any(entry.drop for entry in entries)
+    return any(made) and (moves_rows or any(a < b for a, b in pairwise(made)))
 
 
 def _read_names_as_positions(
@@ -129,31 +124,33 @@ def _has_ids(dataset: Dataset) -> bool:
 
 
 def _from_format_2(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
-    """Different samples could share one of its fingerprints. A name tells those apart, but only
-    while every sample that the file names is still in its place."""
-    prints = spelt("f", _Format2().halves(dataset)[:1])
-    sets = defaultdict(list)
+    """Find samples by the old fingerprints, which different samples could share.
+
+    A name tells such samples apart only while all that the file names are still in their places.
+    """
+    prints, sets = spelt("f", _Format2().halves(dataset)[:1]), defaultdict(list)
     for row in np.flatnonzero(np.isin(prints, [x.fingerprint for x in entries])).tolist():
         sets[prints[row], _shared_id(dataset.names[row])].append(row)
-    counts = {each: Counter(labels[row] for row in rows) for each, rows in sets.items()}
+    counts = {name: Counter(labels[row] for row in rows) for name, rows in sets.items()}
     exact = Hasher().halves(dataset)[1] if any(len(rows) > 1 for rows in sets.values()) else prints
-    differ = {each for each, rows in sets.items() if len(set(exact[rows])) > 1}
-    found = {entry: (entry.fingerprint, _shared_id(entry.name)) for entry in entries}
+    are_copies = {name: len(set(exact[rows])) == 1 for name, rows in sets.items()}
+
+    set_of = {entry: (entry.fingerprint, _shared_id(entry.name)) for entry in entries}
     in_place = {x for x in entries if x.row >= 0 and prints[x.row] == x.fingerprint}
-    is_unmoved = all(x in in_place and x.fits(labels[x.row]) for x in entries if found[x] in sets)
+    is_unmoved = all(x in in_place and x.fits(labels[x.row]) for x in entries if set_of[x] in sets)
     keeps_ids = bool(in_place) and dataset.origin.table is not None and _has_ids(dataset)
-    for entry, own in found.items():
+    for entry, own in set_of.items():
         entry.fingerprint = ""
         if own not in sets or (keeps_ids and entry.row < 0):
             entry.skip(GONE)
         elif len(sets[own]) == 1 and not entry.identical:
             entry.row = sets[own][0]
-        elif not (
-            entry in in_place
-            and entry.given in (None, labels[entry.row])
-            and entry.identical in (None, counts[own])
-            and (is_unmoved or (own not in differ and entry.identical is not None))
-        ):
+        elif entry not in in_place or entry.given not in (None, labels[entry.row]):
+            entry.skip(COPIES)
+        elif entry.identical is None:  # The column was removed.
+            if not is_unmoved:
+                entry.skip(COPIES)
+        elif entry.identical != counts[own] or not (is_unmoved or are_copies[own]):
             entry.skip(COPIES)
 
 
