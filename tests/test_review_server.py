@@ -252,6 +252,14 @@ def test_no_drop_is_suggested_for_an_outlier_by_word_counts(start):
     assert card["name"] == "s0" and None not in [each["label"] for each in card["choices"]]
 
 
+@pytest.mark.parametrize(("spread", "is_shown"), [(0, True), (6, False)])
+def test_probabilities_are_shown_only_where_the_noise_rate_is_known(start, spread, is_shown):
+    table = measurements().iloc[:, :3] + np.random.default_rng(0).normal(0, spread, (90, 3))
+    tab = start(write_csv(table))
+    shown = [tab.judge().json["card"]["choices"][0]["probability"] is not None for _ in range(3)]
+    assert shown == [is_shown, is_shown, False]  # The last is a random draw.
+
+
 def test_trusted_samples_speak_for_their_class_and_are_not_queued(start):
     table = measurements().assign(id=NAMES, label=list(map(truth_of, NAMES)))
     table[::2].to_csv("trusted.csv", index=False)

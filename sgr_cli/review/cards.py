@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.verdict import RANDOM, Verdict
 from sgr_cli.audit.views import copy_of, locate, votes_on
 from sgr_cli.review.contents import cells_of, text_columns
 
@@ -25,6 +25,7 @@ class Cards:
         is_table = not (has_pictures or self._texts)
         self._n_supporters = _N_SUPPORTERS_IN_TABLE if is_table else _N_SUPPORTERS
         self._copy_of, self._leaked = copy_of(audit), audit.leaked
+        self._knows_rate = audit.noise.rate is not None
         self.layout = {
             "has_pictures": has_pictures,
             "has_votes": dataset.votes is not None,
@@ -39,7 +40,7 @@ class Cards:
             **self._sample(row, _MOST_CHARACTERS),
             "row": row,
             "picked": pick.picked,
-            "choices": self._choices(row, latest, tallies),
+            "choices": self._choices(pick, latest, tallies),
             "votes": tallies,
             "is_tie": _is_tie(tallies),
             "split": None if dataset.splits is None else str(dataset.splits[row]),
@@ -49,9 +50,10 @@ class Cards:
         }
 
     def _choices(
-        self, row: int, latest: Audit, tallies: list[dict[str, Any]]
+        self, pick: Verdict, latest: Audit, tallies: list[dict[str, Any]]
     ) -> list[dict[str, Any]]:
         """The given label if there is one, and two other verdicts. No label stands for a drop."""
+        row = pick.row
         # Just after an undo, the latest audit still takes the sample's verdict to be right.
         audit = self._first if latest.reviewed[row] else latest
         probabilities, reason = audit.detection.posterior[row], audit.detection.reason
@@ -61,6 +63,9 @@ class Cards:
         others: list[int | None] = [None] if is_outlier and not audit.advice else []
         others += [each for each in likeliest if each != given]
 
+        # A probability rests on the noise rate, and would sway a verdict that is to measure it.
+        shows_probability = self._knows_rate and not is_outlier and pick.picked != RANDOM
+
         def choice(role: str, action: str, label: int | None) -> dict[str, Any]:
             shown = {"role": role, "action": action, "label": None, "probability": None}
             if label is None:
@@ -68,7 +73,7 @@ class Cards:
             supporters = latest.detection.supporters(row, label, self._n_supporters)
             return shown | {
                 "label": str(audit.classes[label]),
-                "probability": None if reason or is_outlier else float(probabilities[label]),
+                "probability": float(probabilities[label]) if shows_probability else None,
                 "supporters": [self._sample(each, _MOST_OF_SUPPORTER) for each in supporters],
             }
 

@@ -29,7 +29,8 @@ export function showProgress({ progress, caution, n_draws: nDraws }) {
     : "None yet.";
   showShare(measured, "delivered", ["delivered", "delivered-count", "delivered-interval"]);
   showShare(measured, "remaining", ["share", "count", "interval"]);
-  if (!measured && !nDraws) $("interval").textContent += " Every fourth sample is one.";
+  $("left").hidden = !measured;
+  if (!measured && !nDraws) $("delivered-interval").append(" Every fourth sample is one.");
   for (const [id, text] of [["caution", caution], ["notices", progress.notices.join("\n")]]) {
     if ($(id).textContent !== text) $(id).textContent = text;
     $(id).hidden = !text;
