@@ -344,6 +344,14 @@ def test_votes_give_their_consensus_and_the_counts_compare_with_the_source(sgr, 
         assert re.search(" +".join(map(str, [label, *counts])), said.out)
 
 
+def test_votes_overrule_no_verdict_that_was_given_before_them(fix):
+    given, truth = crowd()
+    rows = np.flatnonzero(given != truth)[:5].tolist()
+    review("t.csv", {row: str(given[row]) for row in rows}, "verdicts.csv")
+    fix("t.csv", "fixed.csv", "--votes", "votes.csv", verdicts=None)
+    assert pd.read_csv("fixed.csv").label[rows].equals(given[rows])
+
+
 def test_votes_by_position_never_replace_a_tables_labels(sgr):
     crowd(ids=False)
     said = sgr("fix", "t.csv", "--votes", "votes.csv", "--out", "fixed.csv")

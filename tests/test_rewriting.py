@@ -173,11 +173,15 @@ def test_doccano_labels_stay_lists():
     assert path.read_bytes().decode() == content(["a"], ["new"], ["a", "b"])
 
 
+# Older releases of pyarrow cannot write views to Parquet.
+VIEW = pa.string_view() if int(pa.__version__.split(".")[0]) >= 21 else pa.large_string()
+
+
 @pytest.mark.parametrize(
     ("kind", "values", "new"),
     [
         (pa.string(), ["cat ", "dog", "eel"], "eel"),
-        (pa.string_view(), ["cat", "dog", "eel"], "eel"),
+        (VIEW, ["cat", "dog", "eel"], "eel"),
         (pa.dictionary(pa.int8(), pa.string()), ["cat", "dog", "eel"], "eel"),
         (pa.int8(), [1, 2, 3], "3"),
         (pa.float64(), [1.0, 2.0, 3.5], "3.5"),
@@ -190,7 +194,7 @@ def test_parquet_keeps_its_schema(kind, values, new):
     columns = {
         "label": pa.array([cat, dog, cat, None], kind),
         "price": pa.array(map(decimal.Decimal, "1234"), pa.decimal128(5, 2)),
-        "notes": pa.array("abcd", pa.string_view()),
+        "notes": pa.array("abcd", VIEW),
         "image": pa.array({"bytes": x.encode(), "path": None} for x in "abcd"),
     }
     written = pa.table(columns, metadata={"made by": "hand"})
