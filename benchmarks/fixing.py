@@ -63,8 +63,8 @@ def write_case(folder: Path, case: Case) -> tuple[Path, pd.DataFrame]:
     source = folder / f"table.{case.ending}"
     getattr(table, f"to_{case.ending}")(source, index=False)
 
-    chance = rng.random(n_rows)
-    is_judged, is_dropped = chance < 0.01, chance < 0.001
+    lot = rng.random(n_rows)
+    is_judged, is_dropped = lot < 0.01, lot < 0.001
     verdicts = pd.DataFrame(
         {
             "sample": table["id"] if case.has_ids else table.index,
