@@ -1,26 +1,22 @@
 """The paper's study under each config in configs/sensitivity, for docs/reproduction.md.
 
 With the argument `shipped`, only the runs that Git keeps are brought up to date, and with them the
-table. `choices` runs all of them, and draws the figure.
+first table.
 """
-
-from functools import partial
 
 import pandas as pd
 from pages import ROOT, chosen, fill, markdown, sgr
 from shipped import run
 
 from sgr_cli.report.conditions import title_and_question
-from sgr_cli.report.differences_figure import draw_differences_by_run
-from sgr_cli.report.drawing import Look, figure_files
 from sgr_cli.report.words import names_in
 from sgr_cli.study.results.comparisons import BETTER, WORSE, paired_test, with_verdicts
 from sgr_cli.study.results.run import Run, read_run
 
 CONFIGS = ROOT / "configs" / "sensitivity"
 RIVALS = {"src": "SRC", "group_lasso": "Group lasso", "svm": "SVM"}
-SHIPPED = ("base", "clean", "ridge", "l2-unsquared", "mu2-free", "unit-variance-no-clip")
-NO_CHOICES = ("clean", "ridge")  # they answer other questions, in the table
+SHIPPED = ("base", "clean", "ridge", "l2-unsquared", "unit-variance", "unit-variance-no-clip")
+NO_CHOICES = ("clean", "ridge")  # they answer other questions, in the first table
 
 
 def intervals(tests: pd.DataFrame) -> dict[str, str]:
@@ -69,12 +65,13 @@ def shipped() -> None:
 
 
 def choices() -> None:
-    names = sorted(config.stem for config in CONFIGS.glob("*.yaml"))
-    runs = [sensitivity_run(name) for name in names if name not in NO_CHOICES]
-    draw = partial(draw_differences_by_run, runs, [title_and_question(each)[0] for each in runs])
-    (ROOT / "docs" / "images" / "choices.png").write_bytes(
-        figure_files(draw, Look(), ["png"])["png"]
-    )
+    rows = [["Choice", *RIVALS.values(), "SGRC's error"]]
+    for name in sorted({config.stem for config in CONFIGS.glob("*.yaml")} - set(NO_CHOICES)):
+        study = sensitivity_run(name)
+        cells, error = intervals(study.overall), mean_errors(study)["sgrc"].mean()
+        title, _ = title_and_question(study)
+        rows.append([title, *(cells[rival] for rival in RIVALS), f"{100 * error:.1f}"])
+    fill("reproduction.md", "choices", markdown(rows))
 
 
 if __name__ == "__main__":

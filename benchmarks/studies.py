@@ -1,8 +1,7 @@
 """The shipped studies, with their tables and figures in the docs. Name some to run only those."""
 
-from collections import defaultdict
+import textwrap
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from pages import ROOT, chosen, fill, markdown, sgr
@@ -10,13 +9,20 @@ from shipped import run
 
 from sgr_cli.report.conditions import point_values
 from sgr_cli.report.drawing import Look, figure_files, framed, method_styles
+from sgr_cli.report.findings import finding
 from sgr_cli.report.tables import score_table
 from sgr_cli.report.words import names_in
 from sgr_cli.study.results.comparisons import BETTER, NOT_DISTINGUISHABLE, WORSE
 from sgr_cli.study.results.ranks import rank_methods
-from sgr_cli.study.results.run import Run, read_run, read_sweep
+from sgr_cli.study.results.run import Run, Sweep, read_run, read_sweep
 
-MARKS = {BETTER: "•", WORSE: "◦"}  # by the verdict on SGRC
+MARKS = {BETTER: "•", WORSE: "◦"}  # by the verdict on the method that is compared
+PAIRS = [
+    ("SGRC, μ₂ free", "sgrc"),
+    ("SGRC, μ₂ free", "crc"),
+    ("forward", "Logistic regression"),
+    ("Forward, true matrix", "Logistic regression"),
+]
 
 
 def on_the_papers_axes(study: Run, look: Look) -> Figure:
@@ -63,31 +69,49 @@ def digits() -> None:
     )
 
 
-def comparison_row(errors: pd.Series, study: Run) -> list[str]:
-    marks = study.overall.set_index("method_b")["verdict"].map(MARKS).dropna()
-    cells = []
-    for method, error in errors.items():
-        style = "**{:.1f}**" if np.isclose(error, errors.min()) else "{:.1f}"
-        cells.append(style.format(100 * error) + marks.get(method, ""))
-    return cells
+def comparison_table(sweep: Sweep) -> list[list[str]]:
+    """A row for each method: its errors under uniform noise, and its mean rank under each noise."""
+    values, names = pd.DataFrame(point_values(sweep)), names_in(*sweep.runs)
+    errors = pd.DataFrame(
+        each.summary.groupby("method")["error_mean"].mean() for each in sweep.runs
+    )
+    errors, columns = errors.reset_index(drop=True), {}
+    for point, data in values.loc[values["noise.kind"] == "uniform", "data"].items():
+        marks = sweep.runs[point].overall.set_index("method_b")["verdict"].map(MARKS).dropna()
+        texts = (100 * errors.loc[point]).map("{:.1f}".format)
+        texts = texts.mask(texts == texts[errors.loc[point].idxmin()], "**" + texts + "**")
+        columns[data] = texts + marks.reindex(texts.index, fill_value="")
+    for kind, own in errors.groupby(values["noise.kind"], sort=False):
+        ranks = pd.Series(rank_methods(own).mean_ranks)
+        columns[f"Rank, {kind}"] = ranks.map("{:.1f}".format)
+    table = pd.DataFrame(columns).loc[list(sweep.ranking.mean_ranks)].rename(names)
+    return [["Method", *table], *map(list, table.itertuples())]
+
+
+def pairs_table(sweep: Sweep) -> list[list[str]]:
+    """Wilcoxon's test for the pairs of methods that differ in one thing."""
+    names, rows = names_in(*sweep.runs), [["Pair", "Data sets won", "Mean difference", "p"]]
+    for first, second in PAIRS:
+        differences = (sweep.losses[first] - sweep.losses[second]).round(10)
+        (test,) = rank_methods(sweep.losses[[first, second]]).wilcoxon
+        rows.append(
+            [
+                f"{names[first]} − {names[second]}",
+                f"{(differences < 0).sum()} to {(differences > 0).sum()}",
+                f"{100 * differences.mean():+.1f}".replace("-", "−"),
+                f"{test['p_value']:.2g}",
+            ]
+        )
+    return rows
 
 
 def comparison() -> None:
-    """The errors under uniform noise, and the mean ranks under each kind of noise."""
     folder = run("comparison")
     sgr("plot", folder)
     sweep = read_sweep(folder)
-    names = names_in(*sweep.runs)
-    rows, errors_by_kind = [["Data", *names.values()]], defaultdict(list)
-    for values, study in zip(point_values(sweep), sweep.runs, strict=True):
-        errors = study.summary.groupby("method")["error_mean"].mean()[list(names)]
-        errors_by_kind[values["noise.kind"]].append(errors)
-        if values["noise.kind"] == "uniform":
-            rows.append([values["data"], *comparison_row(errors, study)])
-    for kind, errors in errors_by_kind.items():
-        ranks = rank_methods(pd.DataFrame(errors)).mean_ranks
-        rows.append([f"Mean rank, {kind}", *(f"{ranks[method]:.1f}" for method in names)])
-    fill("comparison.md", "comparison", markdown(rows))
+    fill("comparison.md", "finding", textwrap.fill(finding(sweep)[0], 100))
+    fill("comparison.md", "comparison", markdown(comparison_table(sweep)))
+    fill("comparison.md", "pairs", markdown(pairs_table(sweep)))
 
 
 if __name__ == "__main__":
