@@ -117,7 +117,7 @@ def majority() -> None:
 
 def group_lasso() -> None:
     folder = run("claims/3-group-lasso")
-    sweep, name = read_sweep(folder), "Group lasso, true groups"
+    sweep, name = read_sweep(folder), "Group lasso (true groups)"
 
     def with_true_groups(against: str) -> list[Panel]:
         found, oracles = [], panels(sweep, "error_with_true_groups", against)

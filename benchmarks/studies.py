@@ -18,10 +18,10 @@ from sgr_cli.study.results.run import Run, Sweep, read_run, read_sweep
 
 MARKS = {BETTER: "•", WORSE: "◦"}  # by the verdict on the method that is compared
 PAIRS = [
-    ("SGRC, μ₂ free", "sgrc"),
-    ("SGRC, μ₂ free", "crc"),
+    ("SGRC (μ₂ free)", "sgrc"),
+    ("SGRC (μ₂ free)", "crc"),
     ("forward", "Logistic regression"),
-    ("Forward, true matrix", "Logistic regression"),
+    ("Forward (true matrix)", "Logistic regression"),
 ]
 
 

@@ -28,18 +28,21 @@ splits:
 noise:
   levels: [0.2, 0.4]
 selection: validation  # on the noisy training labels, so no choice has seen a true label
-compare: SGRC, μ₂ free
+compare: SGRC (μ₂ free)
 # The grids were set from cross-validation errors alone, and μ₂ has the grid of CRC's λ.
 methods:
   svm: {C: [0.1, 1, 10, 100], gamma: [0.01, 0.1, 1, 3, 10]}
   src: {lambda: [0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 1, 1.5]}
   group_lasso: {lambda: [0.0001, 0.001, 0.01, 0.05, 0.2, 1, 3, 10]}
   sgrc: {lambda: [0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.9]}
-  SGRC, μ₂ free: {type: sgrc, lambda: [0.001, 0.05], mu2: &ridge [0.001, 0.01, 0.1, 1, 10, 100, 1000]}
+  SGRC (μ₂ free):
+    type: sgrc
+    lambda: [0.001, 0.05]
+    mu2: &ridge [0.001, 0.01, 0.1, 1, 10, 100, 1000]
   crc: {lambda: *ridge}
   Logistic regression: {type: forward, matrix: identity, C: &linear [0.01, 0.1, 1, 10, 100]}
   gce: {C: *linear}
   forward: {C: *linear}
-  Forward, true matrix: {type: forward, matrix: study, C: *linear}
+  Forward (true matrix): {type: forward, matrix: study, C: *linear}
   edited_knn: {k: [1, 3, 7, 15], n_neighbors: [1, 5, 15]}
   sgrc_repair: {}  # the vote

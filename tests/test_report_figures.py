@@ -124,6 +124,7 @@ def test_the_picture_of_the_noise_has_the_shares_that_were_drawn(tmp_path):
     (grid,) = noise_grids(read_run(tmp_path))
     assert grid.shares == pytest.approx(np.array([[0.7, 0, 0.3], [0, 1, 0], [0, 0, 1]]))
     assert grid.wrong_share == pytest.approx(0.1)
+    assert "by noise level" in tables.score_table(read_run(tmp_path)).caption
 
 
 def test_one_data_set_under_several_noises_shows_its_noise_and_joins_no_kinds(tmp_path):

@@ -24,7 +24,7 @@ measures: [claim_measures.near_copies]
 methods:
   elastic_net: {}
   sgrc: {clip: 0.2}
-  "SGRC, clip 0.1": {type: sgrc, clip: 0.1}
+  SGRC (clip 0.1): {type: sgrc, clip: 0.1}
   scad: {}
   Ridge coding: {type: squared_ridge, lambda: [0.05, 0.2, 1]}
   Nearest centroid: {type: sklearn.neighbors.NearestCentroid}

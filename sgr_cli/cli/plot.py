@@ -119,7 +119,8 @@ def plot(
 
 def _with_progress(folders: list[Path]) -> Iterator[Path]:
     if len(folders) == 1:
-        yield from folders
+        with without_collection():
+            yield from folders
         return
     from sgr_cli.cli.console import progress_bar  # here, since one folder is drawn sooner without
 

@@ -9,7 +9,7 @@ from sgr_cli.report import tables
 from sgr_cli.report.conditions import description
 from sgr_cli.report.scores import scores
 from sgr_cli.report.tables import Cell, Rows, Table
-from sgr_cli.report.words import Study, names_in, percent
+from sgr_cli.report.words import Study, levels_of, names_in, percent
 from sgr_cli.study.results.comparisons import ALPHA, BETTER, WORSE
 from sgr_cli.study.results.ranks import Ranking, rank_methods
 from sgr_cli.study.results.run import DATA_KEYS, Run, Sweep
@@ -29,7 +29,14 @@ def comparison_table(run: Run, tests: pd.DataFrame) -> Rows:
         ]
         for row in tests.itertuples()
     ]
-    header = ["Pair", "Wrong labels", "Difference", "95% interval", "Adjusted p", "The first is"]
+    header = [
+        "Pair",
+        levels_of(run).title,
+        "Difference",
+        "95% interval",
+        "Adjusted p",
+        "The first is",
+    ]
     if tests["noise"].isna().all():
         return [[pair, *rest] for pair, _, *rest in [header, *rows]]
     return [header, *rows]

@@ -31,9 +31,9 @@ def draw_differences(run: Run, look: Look) -> Figure:
         tests = tests[(tests["method_a"] == best) | (tests["method_b"] == best)]
         axis += f". Only pairs with {names[best]}, which has the best mean"
     pairs = [f"{names[t.method_a]} − {names[t.method_b]}" for t in tests.itertuples()]
-    tests = tests.assign(row=pairs, series=tests["noise"].map(words.wrong_labels))
+    tests = tests.assign(row=pairs, series=tests["noise"].map(words.levels_of(run).at))
     shades = colormaps["viridis"](np.linspace(0, 0.8, len(run.levels)))
-    colours = dict(zip(map(words.wrong_labels, run.levels), shades, strict=True))
+    colours = dict(zip(map(words.levels_of(run).at, run.levels), shades, strict=True))
     return _draw(tests, colours, f"Data: {description(run)}", axis, look)
 
 

@@ -49,10 +49,9 @@ def panels(
             across.append("noise")
     scale = _scale(against, points["x"].dropna())
     if scale == "unordered" and "noise" not in across:  # each run has a level of its own
-        levels = points["noise"].map(words.percent)
-        points["x"] = points["x"].map(words.shown) + " (" + levels + ")"
+        points["x"] = points["x"].map(words.shown) + " (" + points["noise"].map(words.percent) + ")"
 
-    found = []
+    found, levels = [], words.levels_of(study)
     for values, rows in points.groupby(across, sort=False) if across else [((), points)]:
         choices = dict(zip(across, values, strict=True))
         if rows["x"].nunique() == 1 and (against != "noise" or rows["noise"].nunique() == 1):
@@ -61,9 +60,12 @@ def panels(
         found.append(
             Panel(
                 rows,
-                words.key_title(against),
+                levels.axis if against == "noise" else words.key_title(against),
                 words.measure_of(study, measure),
-                "\n".join(words.choice(key, value) for key, value in choices.items()),
+                "\n".join(
+                    levels.at(value) if key == "noise" else words.choice(key, value)
+                    for key, value in choices.items()
+                ),
                 scale,
                 tuple(choices.get(key) for key in DATA_KEYS),
             )
@@ -101,7 +103,7 @@ def figure1_panels(run: Run, measure: str | None = None) -> dict[str, Panel]:
     level = run.level_nearest(USUAL_LEVEL)
     for panel in panels(run, measure, "lambda"):
         if (panel.points["noise"] == level).all():
-            title = f"Against λ, with {words.wrong_labels(level)}"
+            title = f"Against λ, with {words.levels_of(run).at(level)}"
             points = panel.points.assign(std=np.nan)
             found["b"] = replace(panel, points=points, title=title, shares_range_with="b")
     return found

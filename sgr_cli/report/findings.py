@@ -95,9 +95,9 @@ def _of_measure(study: Study, name: str) -> str:
     means = found.pivot_table("mean", "curve", "noise", sort=False)
     low, high = min(means), max(means)
     first, last = (_numbers(means[level].dropna(), measure) for level in (low, high))
-    where = f"with {words.wrong_labels(low)}"
+    where = f"with {words.levels_of(study).at(low)}"
     if not first.equals(last):
-        where = f"as the wrong labels go from {words.percent(low)} to {words.percent(high)}"
+        where = f"as the noise goes from {words.percent(low)} to {words.percent(high)}"
         first = ("from " + first + " to " + last).reindex(means.index).dropna()
     over = f", averaged over the {len(runs_of(study))} runs" if isinstance(study, Sweep) else ""
     return f"{measure.title}{over}, {where}: {_listed(first)}." if len(first) else ""
@@ -140,7 +140,7 @@ def _over(study: Study) -> str:
     return (
         f"Averaged over {len(levels)} levels of noise"
         if levels[1:]
-        else f"With {words.wrong_labels(levels[0])}"
+        else f"With {words.levels_of(study).at(levels[0])}"
     )
 
 

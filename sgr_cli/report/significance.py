@@ -19,6 +19,7 @@ class Significance:
     def __init__(self, runs: Sequence[Run], titles: Sequence[str], subject: str) -> None:
         self.runs, self.titles, self.subject = runs, titles, subject
         self.names = names_in(*runs)
+        self.levels = words.levels_of(*runs)
         self.by_level = self._own([run.comparisons for run in runs])
         # The first release wrote no test over all levels.
         self.overall = self._own([r.overall if len(r.overall) else r.comparisons for r in runs])
@@ -67,7 +68,7 @@ class Significance:
                 ]
                 sentences.append(
                     f"Against {self.names[str(rival)]}, {self.names[self.subject]} is "
-                    f"significantly {', and '.join(clauses)} wrong labels{where}."
+                    f"significantly {', and '.join(clauses)} {self.levels.noun}{where}."
                 )
         return " ".join(sentences)
 
@@ -82,7 +83,7 @@ class Significance:
             sentences.append(
                 f"Its widest {'lead' if verdict == BETTER else 'loss'} is {own:.1f}% against "
                 f"{other:.1f}% for {self.names[test['rival']]}, with "
-                f"{words.wrong_labels(test['noise'])}{where}."
+                f"{self.levels.at(test['noise'])}{where}."
             )
         return " ".join(sentences)
 

@@ -71,7 +71,7 @@ def run_files(run: Run, finding: list[str], files: FigureFiles, panel: str | Non
         settings=_chosen_settings(run),
         comparisons=comparison_tables.comparison_table(run, run.comparisons),
         overall=comparison_tables.comparison_table(run, run.overall) if has_overall else None,
-        noise=[(grid, words.wrong_labels(grid.level)) for grid in noise_grids(run)],
+        noise=[(grid, words.levels_of(run).at(grid.level)) for grid in noise_grids(run)],
         failures=_failures(run),
     )
 

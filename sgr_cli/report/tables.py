@@ -9,7 +9,7 @@ import pandas as pd
 from sgr_cli.report import words
 from sgr_cli.report.conditions import description, point_values
 from sgr_cli.report.scores import scores
-from sgr_cli.report.words import Measure, Study, names_in, percent, runs_of
+from sgr_cli.report.words import Measure, Study, levels_of, names_in, percent, runs_of
 from sgr_cli.study.results.comparisons import ALPHA, BETTER, WORSE
 from sgr_cli.study.results.metrics import DETECTION_MEASURES
 from sgr_cli.study.results.ranks import Ranking
@@ -60,9 +60,9 @@ def score_table(run: Run) -> Table | None:
     columns, names = [_cells_at(run, level) for level in run.levels], names_in(run)
     rows = [["Method", *map(percent, run.levels)]]
     rows += [[names[label], *(cells[label] for cells in columns)] for label in run.classifiers]
-    levels = "by share of wrong training labels"
+    levels = f"by {levels_of(run).meaning}"
     if run.manifest.noise_kind == "given":
-        levels = f"against the true labels, with {words.wrong_labels(run.levels[0])} as given"
+        levels = f"against the true labels, with {levels_of(run).at(run.levels[0])} as given"
     caption = f"{run.metric.title} in %{_spread_words(run)} {levels}: {description(run)}."
     return Table(rows, caption, key=_key(rows, [run]))
 
@@ -75,7 +75,7 @@ def sweep_table(sweep: Sweep) -> Table | None:
         for values, run in zip(point_labels(sweep), sweep.runs, strict=True)
         for level in run.levels
     ]
-    return _joint_table(sweep, ["Wrong labels"], entries, "")
+    return _joint_table(sweep, [levels_of(sweep).title], entries, "")
 
 
 def overall_table(sweep: Sweep) -> Table | None:
@@ -98,11 +98,11 @@ def measure_table(study: Study, name: str) -> Table | None:
         rows = [["Method", *map(percent, cells)], *map(list, cells.itertuples())]
     else:
         cells, labels = _spread_out(found, ["point", "noise"], "curve"), point_labels(study)
-        rows = [[*point_titles(study), "Wrong labels", *cells]]
+        rows = [[*point_titles(study), levels_of(study).title, *cells]]
         rows += [[*labels[n], percent(p), *row] for (n, p), *row in cells.sort_index().itertuples()]
     caption = (
-        f"{measure.title}{' in %' * measure.is_share}{_spread_words(study)} by share of wrong "
-        f"training labels: {description(study)}."
+        f"{measure.title}{' in %' * measure.is_share}{_spread_words(study)} by "
+        f"{levels_of(study).meaning}: {description(study)}."
     )
     return Table(rows, caption, len(rows[0]) - cells.shape[1])
 
@@ -121,7 +121,7 @@ def detection_table(study: Study) -> Table | None:
     found = found.sort_values(["point", "order", "noise"], kind="stable")
     table = _spread_out(found, ["point", "curve", "noise"], "measure")
     table, labels = table[[part["measure"].iloc[0] for part in parts]], point_labels(study)
-    rows = [[*point_titles(study), "Method", "Wrong labels", *table]]
+    rows = [[*point_titles(study), "Method", levels_of(study).title, *table]]
     rows += [[*labels[n], name, percent(p), *row] for (n, name, p), *row in table.itertuples()]
     spread = _spread_words(study).removesuffix(",")
     caption = f"How well the wrong labels are found, in %{spread}: {description(study)}."

@@ -39,7 +39,6 @@ _KEY_TITLES = {
     **dict.fromkeys(DATA_KEYS, "Data set"),
     **dict.fromkeys(["noise.kind", "sweep.noise"], "Noise"),
     **dict.fromkeys(["lambda", "lam"], "λ"),
-    "noise": "Wrong training labels (%)",
     "data.synthetic.correlation": "Correlation",
 }
 
@@ -72,6 +71,19 @@ class Measure:
         return " ± ".join(f"{self.factor * value:,.{decimals}f}" for value in values)
 
 
+@dataclass(frozen=True)
+class Levels:
+    """What the levels of noise are called."""
+
+    noun: str  # after a percentage
+    title: str  # of a column
+    meaning: str  # in a caption
+    axis: str
+
+    def at(self, level: float) -> str:
+        return f"{'an unknown share of' if level == UNKNOWN_LEVEL else percent(level)} {self.noun}"
+
+
 _MEASURES = {
     **{name: Measure(metric.title, is_share=True) for name, metric in METRICS.items()},
     **{name: Measure(title, is_share=True) for name, title in DETECTION_MEASURES.items()},
@@ -95,6 +107,19 @@ def measure_of(study: Study, name: str | None = None) -> Measure:
         return _MEASURES.get(name, Measure(name))
     metrics = {run.metric.name for run in runs_of(study)}
     return _MEASURES[metrics.pop()] if len(metrics) == 1 else Measure("Score", is_share=True)
+
+
+def levels_of(*studies: Study) -> Levels:
+    """Asymmetric noise and a user's own take a level that is not the share of wrong labels."""
+    kinds = {run.manifest.noise_kind for study in studies for run in runs_of(study)}
+    if any(kind == "asymmetric" or "." in kind for kind in kinds):
+        return Levels("noise", "Noise level", "noise level", "Noise level (%)")
+    return Levels(
+        "wrong labels",
+        "Wrong labels",
+        "share of wrong training labels",
+        "Wrong training labels (%)",
+    )
 
 
 def measures_in(study: Study) -> list[str]:
@@ -129,10 +154,6 @@ def percent(level: float) -> str:
     return "unknown" if level == UNKNOWN_LEVEL else f"{100 * level:.4g}%"
 
 
-def wrong_labels(level: float) -> str:
-    return f"{'an unknown share of' if level == UNKNOWN_LEVEL else percent(level)} wrong labels"
-
-
 def series(items: Iterable[str], last_word: str = "and") -> str:
     """The items as a sentence lists them.
 
@@ -163,8 +184,6 @@ def shown(value: float | str) -> str:
 
 def choice(key: str, value: Any) -> str:
     """A key with its value, as a panel's title has it."""
-    if key == "noise":
-        return wrong_labels(value)
     if key == "noise.kind":
         return f"{value} noise"
     return shown(value) if key in DATA_KEYS else f"{key_title(key)}: {shown(value)}"
