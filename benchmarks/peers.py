@@ -201,7 +201,8 @@ def _spams_batch(task: Task, _: float) -> Solve:
         if task.problem == ELASTIC_NET:  # SPAMS allows as many non-zeros as a query has entries
             queries = np.pad(queries, [(0, 0), (0, max(len(gram) - queries.shape[1], 0))])
         for k, lam in enumerate(task.lambdas):
-            np.fill_diagonal(gram, diagonal + task.square_weight(lam))  # `lambda2` needs D, not Q
+            if task.problem == ELASTIC_NET:  # `lambda2` needs D, not Q
+                np.fill_diagonal(gram, diagonal + task.square_weight(lam))
             found = spams.lasso(queries.T, Q=gram, q=products, lambda1=lam / 2, numThreads=1)
             codes[k] = found.T.toarray()
         return codes

@@ -6,6 +6,7 @@ python benchmarks/scale.py many growth penalties
 
 import multiprocessing
 import resource
+import signal
 import sys
 import time
 import warnings
@@ -29,7 +30,7 @@ from sgr_cli.penalties.base import LOSSES
 
 N_TRAIN, N_QUERIES, LAMBDA = 9000, 1000, 0.05
 LARGEST = 50_000, 10_000  # samples and queries
-MOST_PEER_SECONDS = 8.0  # for one run
+MOST_PEER_SECONDS = 5.0  # for one run
 RIVALS = {
     LASSO: ("SPAMS, LARS batch", "SPAMS, LARS path", "celer", "skglm"),
     GROUP_LASSO: ("celer", "skglm", "SPAMS, FISTA"),
@@ -58,17 +59,24 @@ def milliseconds(model: Any, samples: np.ndarray, labels: np.ndarray, queries: n
     return 1000 * seconds(model.predict, queries) / len(queries)
 
 
-def in_child(work: Callable[[], Any], limit: float | None = None) -> Any:
-    """What `work` returns in a process of its own, or None if that takes over `limit` seconds."""
+def in_child(work: Callable[[], Any], limit: float = 0.0) -> Any:
+    """What `work` returns in a process of its own, or None after `limit` seconds of CPU time."""
+
+    def run() -> None:
+        signal.setitimer(signal.ITIMER_PROF, limit)  # which ends the process, unless it is 0
+        theirs.send(work())
+
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe()
-    child = context.Process(target=lambda: theirs.send(work()))
+    child = context.Process(target=run)
     child.start()
     theirs.close()
-    result = ours.recv() if ours.poll(limit) else None
-    child.kill()
-    child.join()
-    return result
+    try:
+        return ours.recv()
+    except EOFError:
+        return None
+    finally:
+        child.join()
 
 
 def best_peer(task: Task, queries: np.ndarray, set_up: float) -> tuple[str, float, str]:
@@ -143,7 +151,7 @@ def growth() -> None:
 
         def run(size: int, model: Any = model) -> tuple[float, float]:
             # Queries are coded in batches, so more than two batches need no more memory.
-            batch = queries if isinstance(model, CRC) else queries[: n_queries // 20]
+            batch = queries if isinstance(model, CRC) else queries[: n_queries // 10]
             spent = milliseconds(model, samples[:size], labels[:size], batch)
             return spent, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 

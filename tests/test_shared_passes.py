@@ -23,7 +23,8 @@ def shared(monkeypatch):
 
     def start():
         fell_back, one_by_one = [], fast.Fast._one_by_one
-        monkeypatch.setattr(fast, "_SHARED_FROM", dict.fromkeys(fast._SHARED_FROM, 0))
+        monkeypatch.setattr(fast, "_SHARED_FROM", 0)
+        monkeypatch.setattr(fast, "_GROUPS_SHARED_FROM", 0)
         monkeypatch.setattr(
             fast.Fast, "_one_by_one", lambda *given: fell_back.append(1) or one_by_one(*given)
         )

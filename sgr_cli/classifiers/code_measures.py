@@ -71,7 +71,8 @@ def _measured(trial: Any) -> _Means:
     is_true = np.asarray(trial.y_test)[:, None] == model.classes_
     rivals = np.where(is_true, np.inf, residuals).min(axis=1)
     margins = rivals[is_true.any(axis=1)] - residuals[is_true]
-    return _Means(*map(_mean, (counts, unequal, margins)), _mean(survives) if certify else np.nan)
+    share = _mean(survives) if certify else np.nan
+    return _Means(_mean(counts), _mean(unequal), _mean(margins), share)
 
 
 def _most_correlated(samples: np.ndarray) -> np.ndarray:

@@ -1,10 +1,10 @@
 """Sparse codes over many samples, by an active-set method whose queries share every pass.
 
-The penalty is Σ l1_j|w_j| + l2_j w_j². A code is optimal when each pull c_j = a_jᵀr − l2_j w_j
+The penalty is Σ l1_j|w_j| + l2_j w_j². A code is optimal when each correlation a_jᵀr − l2_j w_j
 equals sign(w_j)·l1_j/2 on the support S, and is no larger off it. In each round, one matrix product
-gives the pulls of all samples on all queries. Each query then solves exactly on its support and the
-few candidates B that pull hardest, by the method of Goldfarb and Idnani ("A numerically stable dual
-method for solving strictly convex quadratic programs", 1983).
+gives the correlations of all samples for all queries. Each query then solves exactly on its support
+and the few candidates B that break their bounds most, by the method of Goldfarb and Idnani ("A
+numerically stable dual method for solving strictly convex quadratic programs", 1983).
 
 That takes place in a tableau: the Gram matrix G of S and B, swept on S (Goodnight, "A tutorial on
 the SWEEP operator", 1979). Its blocks are −G_SS⁻¹, G_BS G_SS⁻¹ and the Schur complement. A sample
@@ -29,8 +29,8 @@ _DEPENDENT_PIVOT = 1e-10  # this and the next are shares of the query's squared 
 _ROUNDING = 1e-14
 _MOST_IDLE_ROUNDS = 20
 _MOST_DRIFT = 1e-7  # as a share of ‖r‖
-# An exact fit has σ = 0, where the pulls drown in rounding. But any σ on its support will do, so σ
-# goes below this only while the gap asks for it.
+# An exact fit under the l2 loss has σ = 0, where the correlations drown in rounding. But any σ that
+# gives the same support will do, so σ goes below this only while the gap stays too large.
 _CAUTIOUS_SIGMA = 1e-4
 
 
@@ -51,15 +51,15 @@ def solve_active_set(
     for rows in passes:
         live = supports
         for _ in range(100 + min(atoms.shape)):
-            pulls = np.array([each.residual for each in live], rows.dtype) @ rows.T
-            live = [each for each, row in zip(live, pulls, strict=True) if each.advance(row)]
+            correlations = np.array([each.residual for each in live], rows.dtype) @ rows.T
+            live = [each for each, row in zip(live, correlations, strict=True) if each.advance(row)]
             if not live:
                 break
     return Solution.of(np.array([s.code for s in supports]), np.array([s.gap for s in supports]))
 
 
 class _Support:
-    """One query's samples that have a weight, with −G_SS⁻¹. Pulls are bounded by σ·l1."""
+    """One query's samples that have a weight, with −G_SS⁻¹. Correlations are bounded by σ·l1."""
 
     squared = True
 
@@ -81,25 +81,26 @@ class _Support:
         self.sigma = 0.5 if self.squared else np.linalg.norm(self.residual) + 2 * _CAUTIOUS_SIGMA
         self.is_stale = True  # the weights belong to other bounds
 
-    def advance(self, pulls: np.ndarray) -> bool:
-        """Take a round, given Aᵀr. False where pulls of this precision can bring no more."""
-        is_exact = pulls.dtype == float
+    def advance(self, correlations: np.ndarray) -> bool:
+        """Take a round, given Aᵀr. False where correlations of this precision can bring no more."""
+        is_exact = correlations.dtype == float
         if is_exact and not self.is_stale:
-            code, (weights, residual) = np.zeros(len(pulls)), self._answer()
+            code, (weights, residual) = np.zeros(len(correlations)), self._answer()
             code[self.members] = weights
             problem = self.query, residual, code, self.l1, self.l2
-            gap = weighted_gap(*problem, self.residual, pulls, 1 / self.sigma, self.squared)
+            gap = weighted_gap(*problem, self.residual, correlations, 1 / self.sigma, self.squared)
             if gap < self.gap:
                 self.code, self.gap = code, gap
             if gap <= TARGET_GAP or self.idle > _MOST_IDLE_ROUNDS:
                 return False
-        excess = np.abs(pulls) - self.sigma * self.l1
+        excess = np.abs(correlations) - self.sigma * self.l1
         excess[self.members] = 0.0
         found = (excess > 0).nonzero()[0]
         if len(found) > _CANDIDATES:
             found = found[excess[found].argpartition(-_CANDIDATES)[-_CANDIDATES:]]
-        self._move_sigma(excess, _CAUTIOUS_SIGMA * (not is_exact or self.idle < 2))
-        if not (is_exact or self.is_stale or (len(found) and not self.idle)):
+        self._move_sigma(excess, is_stuck=is_exact and self.idle >= 2)
+        may_gain = self.is_stale or (len(found) and not self.idle)
+        if not (is_exact or may_gain):
             return False
         self._improve(found)
         return True
@@ -108,7 +109,7 @@ class _Support:
         """The support's weights in the code, and their residual."""
         return self.weights, self.residual
 
-    def _move_sigma(self, excess: np.ndarray, least: float) -> None:
+    def _move_sigma(self, excess: np.ndarray, is_stuck: bool) -> None:
         """The squared loss keeps σ = ½."""
 
     def _invert(self) -> None:
@@ -128,13 +129,14 @@ class _Support:
         """Solve exactly on the support and the candidates."""
         size, members = len(self.members), np.concatenate([self.members, candidates])
         rows = self.atoms.take(members, axis=0)
-        cross = rows[size:] @ rows.T
+        cross = rows[size:] @ rows.T  # the candidates' rows of G, which become the tableau's
         solved = cross[:, :size] @ self.inverse
         cross[:, size:] += solved @ cross[:, :size].T
         np.negative(solved, out=cross[:, :size])
         state, sweeps = np.zeros((8, len(members))), np.empty((3 * len(members), len(members)))
-        weights, signs, pulls = state[0], state[1], state[2]
-        weights[:size], signs[:size], pulls[:] = self.weights, self.signs, rows @ self.residual
+        weights, signs, correlations = state[0], state[1], state[2]
+        weights[:size], signs[:size] = self.weights, self.signs
+        correlations[:] = rows @ self.residual
         pivots, order = np.empty((2, len(sweeps))), np.empty(len(members), np.int64)
         problem = members, self.l1, self.l2, self.sigma, self.query @ self.query
         count, kept, unmoved = _pivot(*problem, self.inverse, cross, state, sweeps, pivots, order)
@@ -147,14 +149,17 @@ class _Support:
         self.members, self.weights, self.signs = members[order], weights[order], signs[order]
         self.residual = self.query - weights @ rows
         self.idle, self.is_stale = 0 if count else self.idle + 1, False
-        if count:  # rounding builds up in the inverse, and shows in the pulls that it predicted
-            drift = rows[:8] @ self.residual - self.l2[members[:8]] * weights[:8] - pulls[:8]
+        if count:  # rounding builds up in the inverse, and shows in what it predicted
+            drift = rows[:8] @ self.residual - self.l2[members[:8]] * weights[:8] - correlations[:8]
             if drift @ drift > _MOST_DRIFT**2 * (self.residual @ self.residual + 1e-16):
                 self._invert()
 
 
 class _ScaledSupport(_Support):
-    """The l2 loss. On a fixed support r = rest + σ·rate, and the two are orthogonal."""
+    """The l2 loss. On a fixed support r = rest + σ·rate, and the two are orthogonal.
+
+    That gives the target, the σ with σ = ‖r‖, if the support stays as it is.
+    """
 
     squared = False
     low, high = 0.0, np.inf  # a bracket for σ
@@ -171,15 +176,18 @@ class _ScaledSupport(_Support):
     def _answer(self) -> tuple[np.ndarray, np.ndarray]:
         return self.at_target
 
-    def _move_sigma(self, excess: np.ndarray, least: float) -> None:
-        """Far below the σ at which the code is optimal, few candidates would stay for long."""
+    def _move_sigma(self, excess: np.ndarray, is_stuck: bool) -> None:
+        """Move σ towards its target, but not below half of where no bound would be broken.
+
+        Further down, most of the samples that entered would have to leave again.
+        """
         if self.is_stale:
             return
-        optimal = self.sigma + max(excess.max(), 0.0) / self.l1.max(
-            where=excess > 0, initial=1e-300
-        )
-        moved = max(self.target, min(self.sigma, optimal / 2))
-        if min(moved, self.sigma) <= least or abs(moved - self.sigma) <= 1e-9 * moved:
+        l1 = self.l1.max(where=excess > 0, initial=1e-300)
+        unbroken = self.sigma + max(excess.max(), 0.0) / l1
+        moved = max(self.target, min(self.sigma, unbroken / 2))
+        is_cautious = min(moved, self.sigma) <= _CAUTIOUS_SIGMA and not is_stuck
+        if is_cautious or abs(moved - self.sigma) <= 1e-9 * moved:
             return
         if excess.max() <= 0 and abs(moved - self.sigma) > 1e-4 * moved:
             is_low = moved > self.sigma
@@ -194,7 +202,7 @@ class _Tableau(NamedTuple):
     cross: np.ndarray  # the rows of B, likewise
     sweeps: np.ndarray  # the tableau has since lost vvᵀ/pivot, for each row v
     pivots: np.ndarray
-    scales: np.ndarray
+    scales: np.ndarray  # room to work in
     swept: np.ndarray  # 1 for a sample whose row and column come from `sweeps` alone
     diagonal: np.ndarray
 
@@ -235,7 +243,7 @@ def _sweep(tableau: _Tableau, count: int, j: int, direction: float) -> None:
 def _add_column(
     scale: float, column: np.ndarray, signs: np.ndarray, dw: np.ndarray, dc: np.ndarray
 ) -> None:
-    """A column moves the weights on the support, and the pulls off it."""
+    """A column moves the weights on the support, and the correlations off it."""
     for i in range(len(column)):
         dw[i] += scale * column[i] if signs[i] else 0.0
         dc[i] += 0.0 if signs[i] else scale * column[i]
@@ -255,11 +263,11 @@ def _pivot(
     pivots: np.ndarray,
     order: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Bring the support's pulls to their bounds, then let samples enter until none pulls harder.
+    """Bring the support's correlations c to their bounds, then let in the samples beyond theirs.
 
-    Weights and pulls move along (dw, dc), and a sample leaves when its weight reaches 0. `order`
-    gets the new support, with the samples that were never swept first. Returns the numbers of
-    sweeps, of samples in the support, and of those first ones.
+    Weights and correlations move along (dw, dc), and a sample leaves when its weight reaches 0.
+    `state` has a row for each vector below. `order` gets the new support, with the samples that
+    were never swept first. Returns the numbers of sweeps, of the support, and of those first ones.
     """
     w, signs, c, bounds, dw, dc = state[0], state[1], state[2], state[3], state[4], state[5]
     swept, diagonal, size, least_pivot = state[6], state[7], len(inverse), _DEPENDENT_PIVOT * scale

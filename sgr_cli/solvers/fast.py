@@ -1,4 +1,15 @@
-"""The fast solver: sends each problem to the kernel that fits, and the rest to cvxpy."""
+"""The fast solver, which chooses a method for each problem.
+
+| Penalty             | Few samples   | Many samples     | l1 loss       | l∞ loss   |
+|---------------------|---------------|------------------|---------------|-----------|
+| weighted l1         | `lasso`       | `active_set`     | `l1_loss`     | `l1_loss` |
+| weighted l1 and l2² | `elastic_net` | `quasi_newton`   | `l1_loss`     | `l1_loss` |
+| groups              | `group_lasso` | `batched_groups` | `group_lasso` | cvxpy     |
+
+Ridge regression has a closed form. `active_set` also takes weak squares, and at any size the later
+rounds of a non-convex search. A code that is left uncertified goes to the method for few samples,
+and from there to cvxpy, as does every other problem.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -24,9 +35,9 @@ if TYPE_CHECKING:
 
 # From this many numbers in the atoms, the queries of a batch share each pass over them. Smaller
 # atoms stay in the processor's cache, where the kernels that take one query at a time are faster.
-_SHARED_FROM = {"sparse": 2**17, "dense": 2**19, "groups": 2**20}
-_MOST_KERNEL_NUMBERS = 2**26
-_NUMBERS_OF_STATE = 2**26  # a query of a batch may keep a square matrix
+_SHARED_FROM = 150_000
+_GROUPS_SHARED_FROM = 1_000_000  # their steps spend less of their time on passes
+_MOST_NUMBERS = 2**26  # in the square matrices that are kept for each query, or for each group
 _DENSE_FROM = 2.0  # the ratio of l2 to l1 at which a support outgrows the active-set method
 
 
@@ -38,12 +49,13 @@ class Fast:
         self.loss = loss
         self._squared = loss == "squared"
         self._is_euclidean = loss in ("squared", "l2")
+        self._is_large = self._is_euclidean and atoms.size >= _SHARED_FROM
         self._batched_groups: dict[Term, BatchedGroups] = {}
 
     def weighted(self, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> Solution:
         """Penalties Σ l1_j|w_j| + l2_j w_j², one for each row of `l1` and `l2`."""
         is_ridge = self._squared and not l1.any() and (l2 == l2[:, :1]).all()
-        if not is_ridge and not self._shares("dense" if l2.any() else "sparse"):
+        if not (is_ridge or self._is_large):
             return self._one_by_one(queries, l1, l2)
         solution = Solution.zeros(len(l1), len(queries), len(self.atoms))
         if is_ridge:
@@ -54,8 +66,8 @@ class Fast:
             )
         starts = solution.codes[-1]
         for step in reversed(range(len(l1))):  # from the sparsest code
-            rows = (np.tile(each[step], (len(queries), 1)) for each in (l1, l2))
-            solution[step] = self.reweighted(queries, *rows, starts)
+            l1_rows, l2_rows = (np.tile(each[step], (len(queries), 1)) for each in (l1, l2))
+            solution[step] = self.reweighted(queries, l1_rows, l2_rows, starts)
             starts = solution.codes[step]
         return solution
 
@@ -64,16 +76,17 @@ class Fast:
     ) -> Solution:
         """One code for each query, under its own row of `l1` and `l2`, from a code nearby."""
         solution = Solution.of(np.zeros(starts.shape), np.full(len(queries), np.inf))
+        # The dual methods need one weight on all squares, but for samples with no penalty at all.
         squares, is_free = l2.max(axis=1), (l1 == 0) & (l2 == 0)
         is_dense = (squares > 0) & ((l2 == squares[:, None]) | is_free).all(axis=1)
         if self._squared:
             is_dense &= squares >= _DENSE_FROM * l1.min(axis=1, where=~is_free, initial=np.inf)
-        if self._shares("dense") and is_dense.any():
+        if self._is_large and is_dense.any():
             rows = slice(None) if is_dense.all() else is_dense
             solution[rows] = self._quasi_newton.solve(queries[rows], l1[rows], l2[rows])
         is_sparse = ~is_dense & (self._squared | (squares == 0)) & self._is_euclidean
         for batch in self._batches(np.flatnonzero(is_sparse), least=32):
-            problems = (each[batch] for each in (queries, l1, l2, starts))
+            problems = queries[batch], l1[batch], l2[batch], starts[batch]
             solution[batch] = solve_active_set(self._passes, *problems, self._squared)
         for q in np.flatnonzero(~solution.certified):
             solution[q] = self._one_by_one(queries[[q]], l1[[q]], l2[[q]])[0, 0]
@@ -81,7 +94,7 @@ class Fast:
 
     def scaled(self, queries: np.ndarray, term: Term, lams: np.ndarray) -> Solution:
         """Penalties λ·term(w), one for each λ in rising order."""
-        n, m = self.atoms.shape
+        n, m = self.atoms.shape  # under the l1 loss, cvxpy is the faster on wide data
         has_method = self._is_euclidean or (self.loss == "l1" and n >= 2 * m)
         if not (has_method and isinstance(term, GroupNorm)):
             return self._reference.scaled(queries, term, lams)
@@ -103,14 +116,13 @@ class Fast:
     ) -> Solution:
         sizes, m = np.array([len(group) for group in term.groups]), self.atoms.shape[1]
         if self.loss == "l1":
-            # Each entry of the residual becomes a sample and a group of its own. With all weights
-            # this small, the l2 loss leaves nothing more over, and bounds the same gap.
+            # Each entry of the residual becomes a sample with a group of its own. An l2 loss on
+            # the rest changes nothing once all weights are divided by √m, as ‖r‖₁/√m ≤ ‖r‖₂.
             atoms, sizes = np.vstack([self.atoms[members], np.eye(m)]), np.append(sizes, [1] * m)
             weights = np.hstack([weights, np.ones((len(weights), m))]) / np.sqrt(m)
             codes, gaps = solve_group_lasso(atoms, sizes, queries, weights, False)
             return Solution.of(codes[..., :-m], gaps)
-        kernel_numbers = len(sizes) * m**2 // 2
-        if not self._shares("groups") or kernel_numbers > _MOST_KERNEL_NUMBERS:
+        if self.atoms.size < _GROUPS_SHARED_FROM or len(sizes) * m**2 / 2 > _MOST_NUMBERS:
             atoms = self.atoms[members]
             return Solution.of(*solve_group_lasso(atoms, sizes, queries, weights, self._squared))
         if term not in self._batched_groups:
@@ -120,19 +132,14 @@ class Fast:
             solution[:, rows] = self._batched_groups[term].solve(queries[rows], weights)
         return solution
 
-    def _shares(self, kind: str) -> bool:
-        return self._is_euclidean and self.atoms.size >= _SHARED_FROM[kind]
-
     def _batches(self, rows: np.ndarray, least: int) -> list[np.ndarray]:
-        size = max(_NUMBERS_OF_STATE // min(self.atoms.shape) ** 2, least)
+        size = max(_MOST_NUMBERS // min(self.atoms.shape) ** 2, least)
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     @cached_property
     def _passes(self) -> list[np.ndarray]:
         """Single precision halves the time of a pass, and will do for all but the last."""
-        return (
-            [self.atoms.astype(np.float32), self.atoms] if self._shares("sparse") else [self.atoms]
-        )
+        return [self.atoms.astype(np.float32), self.atoms] if self._is_large else [self.atoms]
 
     @cached_property
     def _quasi_newton(self) -> QuasiNewton:

@@ -66,7 +66,8 @@ class _Problem:
 
     def __init__(self, atoms: np.ndarray, l1: np.ndarray, l2: np.ndarray, is_peak: bool) -> None:
         self.atoms, self.l1, self.l2, self.is_peak = atoms, l1, l2, is_peak
-        self.order, self.dual_order = (np.inf, 1) if is_peak else (1, np.inf)
+        self.order = np.inf if is_peak else 1
+        self.dual_order = 1 if is_peak else np.inf
         self.costs = np.maximum(l1, _LEAST_COST)
         is_free = (l2 == 0) & (l1 <= _LEAST_COST)
         self.free, self.free_span = np.flatnonzero(is_free), row_basis(atoms[is_free])[0]
@@ -83,18 +84,18 @@ class _Problem:
         (n, m), size = self.atoms.shape, np.abs(query).sum() / len(query)
         chosen, rows, point, target = np.arange(n), self.atoms, self.centre.copy(), _TARGET_GAP / 2
         if n > _ALL_AT_ONCE:
-            pulls = np.abs(self.atoms @ np.sign(query)) / self.costs
-            chosen, target = np.argsort(-pulls)[:_LEAST_ADDED], _LOOSEST_GAP
+            ratios = np.abs(self.atoms @ np.sign(query)) / self.costs
+            chosen, target = np.argsort(-ratios)[:_LEAST_ADDED], _LOOSEST_GAP
             rows, point = self.atoms[chosen], point.take(np.r_[:m, m + chosen], axis=1)
         point[:2] *= size / 3
         best: tuple[np.ndarray, float] = np.zeros(n), np.inf
         entries = np.bincount(chosen, minlength=n)  # how often each sample was chosen
         for _ in range(_MOST_ROUNDS):
             _advance(rows, query, self.l2[chosen], point, target, self.is_peak)
-            bound, pulls = self._lower_bound(query, point[4, :m])
+            bound, ratios = self._lower_bound(query, point[4, :m])
             # The method never reaches 0 exactly, so try rounding what is far from its bound.
             w = point[4, m:]
-            for values in w * (np.abs(w) > 0.01 * (1 - pulls[chosen])), w:
+            for values in w * (np.abs(w) > 0.01 * (1 - ratios[chosen])), w:
                 code = np.bincount(chosen, values, n)
                 penalty = (self.l1 + self.l2 * np.abs(code)) @ np.abs(code)
                 value = np.linalg.norm(query - values @ rows, self.order) + penalty
@@ -104,7 +105,7 @@ class _Problem:
             if not np.isfinite(gap):
                 break
             best = min(best, (code, gap), key=lambda pair: pair[1])
-            chosen, point = self._exchange(chosen, point, pulls, entries, size)
+            chosen, point = self._exchange(chosen, point, ratios, entries, size)
             rows, target = self.atoms[chosen], min(gap / 90, _LOOSEST_GAP)
         return best
 
@@ -113,29 +114,29 @@ class _Problem:
         if len(self.free):
             u = u - u @ self.free_span.T @ self.free_span
         correlations = np.abs(self.atoms @ u)
-        pulls = correlations / self.costs
-        scale = max(np.linalg.norm(u, self.dual_order), (pulls * self.is_bounded).max(), 1.0)
+        ratios = correlations / self.costs
+        scale = max(np.linalg.norm(u, self.dual_order), (ratios * self.is_bounded).max(), 1.0)
         excess = np.maximum(correlations / scale - self.l1, 0.0)
-        pulls[self.free] = np.inf
-        return max(query @ u / scale - self.excess_costs @ (excess * excess), 0.0), pulls
+        ratios[self.free] = np.inf
+        return max(query @ u / scale - self.excess_costs @ (excess * excess), 0.0), ratios
 
     def _exchange(
         self,
         chosen: np.ndarray,
         point: np.ndarray,
-        pulls: np.ndarray,
+        ratios: np.ndarray,
         entries: np.ndarray,
         size: float,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Swap idle samples for those that pull hardest, and go on from near the same point."""
+        """Swap idle samples for those most beyond their bounds, and go on from nearby."""
         m = self.atoms.shape[1]
-        kept = (pulls[chosen] > _KEPT) | (entries[chosen] > 1)  # or the search could cycle
-        pulls[chosen] = 0.0
-        violation = min(pulls.max() - 1, 1.0)
+        kept = (ratios[chosen] > _KEPT) | (entries[chosen] > 1)  # or the search could cycle
+        ratios[chosen] = 0.0
+        violation = min(ratios.max() - 1, 1.0)
         if violation <= 0:
             return chosen, point
-        added = np.argsort(-pulls)[: max(_LEAST_ADDED, int(_GROWTH * kept.sum()))]
-        added = added[pulls[added] > 0.9]
+        added = np.argsort(-ratios)[: max(_LEAST_ADDED, int(_GROWTH * kept.sum()))]
+        added = added[ratios[added] > 0.9]
         entries[added] += 1
         product = np.mean(point[:2] * point[2:4])
         parts = point[:, :m], point[:, m:][:, kept], _centre(self.costs[added], product)

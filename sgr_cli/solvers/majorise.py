@@ -90,7 +90,10 @@ class _Search:
     lam: float
 
     def refine(self, queries: np.ndarray, solution: Solution, start: np.ndarray) -> Solution:
-        """Go on from a solution for the weights `start`, until each code is stationary."""
+        """Go on from a solution for the weights `start`, until each code is stationary.
+
+        A code's momentum grows with its streak, the rounds since it last overshot.
+        """
         live, streaks = np.arange(len(queries)), np.zeros(len(queries))
         point = _Point(self, queries, solution.codes.copy())
         going = self._has_moved(point, start[:, None, None])
@@ -107,12 +110,13 @@ class _Search:
                 ahead[overshot], streaks[overshot] = codes[overshot], 0
                 before = _Point(self, y, ahead)
             weights = before.surrogate()
-            new = self.solver.reweighted(y, *weights, np.where(weights[0] < np.inf, ahead, 0.0))
+            l1, l2 = weights
+            new = self.solver.reweighted(y, l1, l2, np.where(l1 < np.inf, ahead, 0.0))
             point = _Point(self, y, new.codes.copy())
             going = self._judge(before, point, weights, new) & self._has_moved(point, weights)
             new.handed_over |= solution.handed_over[live]
             solution[live], last = new, codes
-            streaks += ~weights[1].any(axis=1)  # a clip's few rounds need no momentum
+            streaks += ~l2.any(axis=1)  # a clip's few rounds need no momentum
         solution.settled[live[going]] = False
         return solution
 

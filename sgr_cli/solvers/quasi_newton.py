@@ -20,7 +20,8 @@ from sgr_cli.solvers.solution import TARGET_GAP, Solution, weighted_gap
 _MEMORY = 6
 _MOST_STEPS = 300
 _LEAST_SIGMA = 1e-13
-_FIRST_SHARE = 0.2
+_LEAST_SINGLE = 1e-3  # single precision cannot certify a smaller objective, as a share of ‖y‖²
+_FIRST_SHARE = 0.2  # of the samples, that the first step expects to have a weight
 _DENSE_SHARE = 0.12  # with more weights than this, a matrix product beats skipping the zeros
 
 
@@ -28,7 +29,7 @@ _DENSE_SHARE = 0.12  # with more weights than this, a matrix product beats skipp
 class _Batch:
     """The queries that are not solved yet, with a row for each."""
 
-    numbers: np.ndarray
+    numbers: np.ndarray  # their rows among all queries
     free: np.ndarray  # orthonormal rows that span the free samples, padded with zeros
     sigma: np.ndarray
     u: np.ndarray
@@ -39,6 +40,7 @@ class _Batch:
         return _Batch(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def project(self, vectors: np.ndarray) -> np.ndarray:
+        """Each query's vector, less its part in the span of that query's free samples."""
         return vectors - (vectors[:, None] @ self.free.mT @ self.free)[:, 0]
 
 
@@ -81,8 +83,8 @@ class QuasiNewton:
         is_exact = atoms.dtype == float
         bounds, squares = l1.astype(atoms.dtype, copy=False), l2.max(axis=1)
         codes = solution.codes if is_exact else np.zeros(l1.shape, atoms.dtype)
-        pulls = whole.u @ atoms.T if whole.u.any() else np.zeros_like(codes)
-        batch, step, rates = whole[whole.numbers], np.zeros_like(whole.u), pulls
+        correlations = whole.u @ atoms.T if whole.u.any() else np.zeros_like(codes)
+        batch, step, rates = whole[whole.numbers], np.zeros_like(whole.u), correlations
         fitted, shares = np.zeros_like(step), np.zeros(len(step))
         for done in range(_MOST_STEPS):
             numbers, y, sigma = batch.numbers, queries[batch.numbers], batch.sigma[:, None]
@@ -90,7 +92,8 @@ class QuasiNewton:
                 [np.vecdot(step, sigma * batch.u - y), np.vecdot(step, sigma * step)]
             )
             lengths, before, fitted = np.zeros(len(y)), fitted, np.zeros_like(y)
-            arrays = pulls, bounds, squares, codes, shares, lengths, fitted
+            # The first step is 0, and only fills in the codes that belong to u.
+            arrays = correlations, bounds, squares, codes, shares, lengths, fitted
             _advance(atoms, numbers, rates, parabolas, *arrays)
             if (is_dense := shares[numbers] > _DENSE_SHARE).any():
                 fitted[is_dense] = codes[numbers[is_dense]] @ atoms
@@ -103,12 +106,13 @@ class QuasiNewton:
             if is_exact:
                 for i, q in enumerate(numbers):
                     problem = y[i], residuals[i], codes[q], l1[q], l2[q]
-                    dual = batch.u[i], pulls[q], 1.0
+                    dual = batch.u[i], correlations[q], 1.0
                     solution.gaps[q] = weighted_gap(*problem, *dual, self._squared)
                 going = solution.gaps[numbers] > TARGET_GAP
             else:  # the gap is the gradient's squared norm, and the objective at least uᵀy/2
                 gaps = np.square(residuals - sigma * batch.u).sum(axis=1)
-                going = gaps > 0.9 * TARGET_GAP * np.vecdot(batch.u, y) / 2
+                objectives = np.maximum(np.vecdot(batch.u, y) / 2, _LEAST_SINGLE * np.vecdot(y, y))
+                going = gaps > 0.9 * TARGET_GAP * objectives
             if not going.any():
                 return
             if not going.all():
@@ -118,15 +122,10 @@ class QuasiNewton:
             rates = step.astype(atoms.dtype) @ atoms.T
 
     def _direction(self, batch: _Batch, residuals: np.ndarray, scales: np.ndarray) -> np.ndarray:
-        """The L-BFGS step. For the l2 loss, σ first moves towards ‖u‖ = 1."""
+        """The L-BFGS step, by its two-loop recursion. For the l2 loss, σ moves first."""
         curvatures = scales[:, None] * self._variances
         if not self._squared and batch.u.any():
-            inverses = 1 / (batch.sigma[:, None] + curvatures)
-            gradient = residuals - batch.sigma[:, None] * batch.u
-            ahead = np.square(batch.u @ self._axes + inverses * (gradient @ self._axes))
-            square = ahead.sum(axis=1)
-            moved = batch.sigma + (np.sqrt(square) - 1) * square / np.vecdot(ahead, inverses)
-            batch.sigma = np.clip(moved, batch.sigma / 10 + _LEAST_SIGMA, batch.sigma * 10)
+            batch.sigma = self._next_sigma(batch, residuals, curvatures)
         sigma = batch.sigma[:, None]
         changes = batch.changes + sigma[..., None] * batch.steps
         products = np.vecdot(batch.steps, changes)
@@ -144,6 +143,17 @@ class QuasiNewton:
             step += part[:, None] * batch.steps[:, k]
         return step
 
+    def _next_sigma(
+        self, batch: _Batch, residuals: np.ndarray, curvatures: np.ndarray
+    ) -> np.ndarray:
+        """A Moré–Sorensen step towards ‖u‖ = 1, for the u that the approximate Hessian predicts."""
+        inverses = 1 / (batch.sigma[:, None] + curvatures)
+        descent = residuals - batch.sigma[:, None] * batch.u
+        squares = np.square(batch.u @ self._axes + inverses * (descent @ self._axes))
+        length = np.sqrt(squares.sum(axis=1))
+        moved = batch.sigma + (length - 1) * length**2 / np.vecdot(squares, inverses)
+        return np.clip(moved, batch.sigma / 10 + _LEAST_SIGMA, batch.sigma * 10)
+
 
 @kernel
 def _advance(
@@ -151,7 +161,7 @@ def _advance(
     numbers: np.ndarray,
     rates: np.ndarray,
     parabolas: np.ndarray,
-    pulls: np.ndarray,
+    correlations: np.ndarray,
     l1: np.ndarray,
     l2: np.ndarray,
     codes: np.ndarray,
@@ -164,9 +174,9 @@ def _advance(
     A parabola holds the slope and the curvature of σ‖u‖²/2 − uᵀy along the step. Aw is filled in
     only for sparse codes.
     """
-    real = pulls.dtype.type
+    real = correlations.dtype.type
     for i, q in enumerate(numbers):
-        c, d, bounds, code, scale = pulls[q], rates[i], l1[q], codes[q], real(0.5 / l2[q])
+        c, d, bounds, code, scale = correlations[q], rates[i], l1[q], codes[q], real(0.5 / l2[q])
         t, low, high = real(parabolas[i, 1] > 0), 0.0, np.inf
         for _ in range(30 if t else 0):
             first = second = real(0)

@@ -91,24 +91,24 @@ def weighted_gap(
     l1: np.ndarray,
     l2: np.ndarray,
     u: np.ndarray,
-    pulls: np.ndarray,
+    correlations: np.ndarray,
     scale: float,
     squared: bool,
 ) -> float:
-    """The gap under Σ l1_j|w_j| + l2_j w_j², at the dual point scale·u. `pulls` is Aᵀu.
+    """The gap under Σ l1_j|w_j| + l2_j w_j², at the dual point scale·u, given Aᵀu.
 
-    The point shrinks until it is feasible. No scale would meet l1_j = 0 exactly, so a pull that is
-    beyond its bound only by rounding stays, and the dual pays for it.
+    The point shrinks until it is feasible. No scale would meet l1_j = 0 exactly, so a correlation
+    that is beyond its bound only by rounding stays, and the dual pays for it.
     """
     misfit, length = dot(residual, residual), dot(u, u)
     rounding, penalty, conjugate = _ROUNDING * dot(query, query), 0.0, 0.0
     if not squared and length > 0.0:
         scale = min(scale, 1.0 / math.sqrt(length))
     for j in range(len(code)):
-        if l2[j] == 0.0 and scale * (abs(pulls[j]) - rounding) > l1[j]:
-            scale = l1[j] / (abs(pulls[j]) - rounding)
+        if l2[j] == 0.0 and scale * (abs(correlations[j]) - rounding) > l1[j]:
+            scale = l1[j] / (abs(correlations[j]) - rounding)
     for j in range(len(code)):
-        magnitude, excess = abs(code[j]), max(scale * abs(pulls[j]) - l1[j], 0.0)
+        magnitude, excess = abs(code[j]), max(scale * abs(correlations[j]) - l1[j], 0.0)
         penalty += (l1[j] + l2[j] * magnitude) * magnitude if magnitude else 0.0
         conjugate += excess**2 / (4.0 * l2[j]) if l2[j] else excess * magnitude
     dual = scale * dot(u, query) - conjugate

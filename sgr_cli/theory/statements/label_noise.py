@@ -22,7 +22,7 @@ def theorem_4() -> Finding:
         f"cannot ensure a decision. For N = 10 and 100 identical samples with p = {_FAULT_LEVEL}, "
         f"the margins are {margins[0]:.3f} and {margins[1]:.3f}, and (1 − 2p)·N·w₀ gives "
         f"{expected[0]:.3f} and {expected[1]:.3f}. With d = 1, the bound is {printed[0]:.3f} and "
-        f"{printed[1]:.4f}: it falls as N grows, so no constant d mends it. A certificate takes "
+        f"{printed[1]:.4f}: it falls as N grows, so no constant d corrects it. A certificate takes "
         f"its place. Over {len(true)} decisions it certifies {certified.sum()} flips in all, an "
         f"exhaustive search finds that they survive {true.sum()}, and the certificate is too high "
         f"for {(certified > true).sum()} of them.",

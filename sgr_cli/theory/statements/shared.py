@@ -76,7 +76,7 @@ def judge(
 ) -> Finding:
     """The verdict from what the numbers showed.
 
-    `corrected` is the outcome for a mended form of the same claim, and `instead` for a different
+    `corrected` is the outcome for a corrected form of the same claim, and `instead` for a different
     claim that takes its place. With neither, the printed claim is the one that should be true.
     """
     if printed:
@@ -85,8 +85,8 @@ def judge(
         verdict = "holds as corrected"
     else:
         verdict = "fails as printed"
-    mended = [outcome for outcome in (corrected, instead) if outcome is not None]
-    ok = all(mended) if mended else printed
+    replacements = [outcome for outcome in (corrected, instead) if outcome is not None]
+    ok = all(replacements) if replacements else printed
     if not ok:
         evidence += " These numbers contradict the form that should hold. Please report this."
     return Finding(statement, verdict, evidence, ok)
