@@ -86,7 +86,6 @@ def read_checked(
     *others: str | Path | None,
     votes: Path | None = None,
     features: bool = True,
-    labelled: bool = True,  # SHIM
 ) -> Dataset:
     """The data set, unless an output would replace one of its files or of the `others`.
 
@@ -97,8 +96,6 @@ def read_checked(
     data, size, resampling = config.data, config.features.size, config.features.filter
     if votes and data.labels:
         raise InputError("--votes and --labels both give the labels. Use one of them.")
-    if not labelled:  # SHIM
-        return read_samples(data, size=size, filter=resampling)  # SHIM
     if votes:
         source = data.model_copy(update={"annotator": None})  # which is a column of the votes
         dataset = read_samples(source, size=size, filter=resampling)

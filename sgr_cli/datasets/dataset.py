@@ -66,13 +66,7 @@ class Dataset:
     source: str = "X"  # for messages
     origin: Origin = field(default_factory=Origin)
 
-    files_read: Any = ()  # SHIM
-    dropped: Any = None  # SHIM
-
     def __post_init__(self) -> None:
-        self.files_read = list(max(self.origin.files, self.files_read, key=len))  # SHIM
-        self.dropped = self.origin.dropped or self.dropped or {}  # SHIM
-        self.origin = replace(self.origin, files=self.files_read, dropped=self.dropped)  # SHIM
         if not self.names:
             count = self.content.shape[0] if sparse.issparse(self.content) else len(self.content)
             self.names = list(map(str, range(count)))
@@ -190,50 +184,6 @@ class Dataset:
         positions = np.full(len(both), -1)
         classes, positions[known] = encode_labels(both[known])
         return classes, positions
-
-    # SHIM begins
-    skipped = property(lambda self: self.origin.skipped)
-    is_named = property(lambda self: self.origin.is_named)
-    table = property(lambda self: self.origin.table)
-    table_rows = property(lambda self: self.origin.rows)
-    label_column = property(lambda self: self.origin.label_column)
-    id_column = property(lambda self: self.origin.id_column)
-    holds_labels = property(lambda self: self.origin.holds_labels)
-    kept = property(lambda self: self.origin.schema.kept)
-    has_pictures = property(lambda self: self.pictures is not None)
-
-    @cached_property
-    def has_id(self) -> np.ndarray:
-        if self.table is None or self.id_column is None:
-            return np.full(len(self), self.is_named)
-        ids = np.array(self.table.strings(self.id_column), object)[self.table_rows]
-        return ids == np.array(self.names, object)
-
-    def picture(self, row: int) -> Any:
-        return None if self.pictures is None else self.pictures[row]
-
-    def cells(self, row: int) -> dict[str, str]:
-        return cells_in(self, row)
-
-    def without_columns(self, names: Collection[str]) -> Dataset:
-        return without_columns(self, names)
-
-    def check_classes(self) -> None:
-        from sgr_cli.datasets.checks import check_classes
-
-        check_classes(self)
-
-    def duplicates(self) -> list[list[str]]:
-        from sgr_cli.datasets.digests import duplicates
-
-        return duplicates(self)
-
-    def checksum(self) -> str:
-        from sgr_cli.datasets.digests import checksum
-
-        return checksum(self)
-
-    # SHIM ends
 
 
 def with_origin(dataset: Dataset, **changes: Any) -> Dataset:

@@ -27,7 +27,9 @@ def by_name(keys: Sequence[str], dataset: Dataset, what: object) -> tuple[np.nda
     except AmbiguousName as error:
         raise InputError(f"In {what}: {error}") from None
     left_out = {*dataset.origin.skipped, *dataset.origin.dropped.values()}
-    return samples, [keys[row] for row in np.flatnonzero(samples < 0) if keys[row] not in left_out]
+    return samples, [
+        keys[row] for row in np.flatnonzero(samples < 0).tolist() if keys[row] not in left_out
+    ]
 
 
 def unknown_samples(keys: list[str], dataset: Dataset, what: object) -> InputError:

@@ -1,7 +1,7 @@
 """Which files of a folder are the parts of one data set, and the split of each."""
 
 import os
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 from natsort import natsorted
@@ -64,20 +64,24 @@ def parts_among(files: list[Path], root: Path) -> tuple[str, dict[Path, str | No
     # Tables may come with a figure or two, and images with a table for each split.
     if any(number >= len(splits) or _split_of(name) for number, name in enumerate(images)):
         return "", {}
-    formats = {path: name for path in splits if (name := _readable_format(path))}
+    formats = {path: kind for path in splits if (kind := _readable_format(path))}
     if not formats:
-        tables = (x for x in shown if x.suffix.lower() not in VAGUE_ENDINGS)
-        formats = {
-            x: name for x in tables if (name := _readable_format(x)) in TABLE_FORMATS.values()
-        }
-        usual = max(Counter(formats.values()).items(), key=lambda x: x[1], default=("", 0))[0]
-        return usual, {path: None for path, name in formats.items() if name == usual}
-    examples = {name: path for path, name in formats.items()}
+        return _tables_of_one_format(shown)
+    examples = {kind: path for path, kind in formats.items()}
     if len(examples) > 1:
         one, other, *_ = examples.values()
         raise InputError(f"The parts {one} and {other} have different formats. Keep one format.")
     in_order = sorted(formats, key=lambda path: ("train", "val", "test").index(splits[path]))
     return next(iter(examples)), {path: splits[path] for path in in_order}
+
+
+def _tables_of_one_format(files: list[Path]) -> tuple[str, dict[Path, str | None]]:
+    by_format = defaultdict(list)
+    for path in files:
+        if path.suffix.lower() not in VAGUE_ENDINGS:  # such as a README.txt
+            by_format[_readable_format(path)].append(path)
+    kind = max(TABLE_FORMATS.values(), key=lambda kind: len(by_format[kind]))
+    return kind if by_format[kind] else "", dict.fromkeys(by_format[kind])
 
 
 def _split_of(name: Path) -> str | None:

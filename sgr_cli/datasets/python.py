@@ -14,9 +14,10 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.datasets import labels as label_rules
 from sgr_cli.datasets.dataset import Dataset, groups_of, splits_of, with_labels
+from sgr_cli.datasets.labels.settling import settled
 from sgr_cli.datasets.options import DataSection, literal
 from sgr_cli.datasets.origin import Schema
-from sgr_cli.datasets.reading import read_dataset, settled
+from sgr_cli.datasets.reading import read_dataset
 
 
 def load_dataset(

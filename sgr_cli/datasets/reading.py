@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,13 +12,12 @@ import numpy as np
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import expanded
-from sgr_cli.datasets import labels as label_rules
 from sgr_cli.datasets.arrays import as_images, read_arrays
 from sgr_cli.datasets.builtin import BUILT_IN, BUNDLED_TABLES, REMOTE_FILES, bundled, locate
 from sgr_cli.datasets.dataset import Dataset, with_origin
 from sgr_cli.datasets.images.folders import read_images, without_damaged
 from sgr_cli.datasets.kinds import ARRAY_FORMATS, TABLE_FORMATS, supported_format
-from sgr_cli.datasets.labels.typos import warn_of_typos
+from sgr_cli.datasets.labels.settling import settled, with_blanks
 from sgr_cli.datasets.options import DataSection, SyntheticSection
 from sgr_cli.datasets.origin import Schema
 from sgr_cli.datasets.parts import files_below, is_hidden, parts_among
@@ -29,7 +27,6 @@ if TYPE_CHECKING:
     from sgr_cli.datasets.tables import TableSource
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")  # with the labels of images
-log = logging.getLogger(__name__)
 
 
 def read_dataset(
@@ -38,20 +35,12 @@ def read_dataset(
     *,
     size: tuple[int, int] | None = None,
     filter: str = "box",
-    labelled: bool = True,  # SHIM
-    features: bool = True,  # SHIM
-    like: Dataset | None = None,  # SHIM
 ) -> Dataset:
     """The samples and the labels of the source that the options name.
 
     A second source is read with the schema of the `first`. Image files are brought to `size` with
     the `filter`.
     """
-    first = first or like  # SHIM
-    if not features:  # SHIM
-        return read_labels(options)  # SHIM
-    if not labelled:  # SHIM
-        return read_samples(options, first, size=size, filter=filter)  # SHIM
     with _reading(options):
         dataset = _with_labels(_typed(_opened(options, first), options), options)
         return settled(_with_images(dataset, options, size, filter), options)
@@ -67,7 +56,7 @@ def read_samples(
     """As `read_dataset`, for a source that need not have labels. It gets any that it has."""
     with _reading(options):
         dataset = _with_images(_typed(_opened(options, first), options), options, size, filter)
-    return _with_blanks(dataset, options)
+    return with_blanks(dataset, options)
 
 
 def read_labels(options: DataSection) -> Dataset:
@@ -86,25 +75,6 @@ def with_rows_as_images(dataset: Dataset, shape: tuple[int, int] | None) -> Data
         name = dataset.names[np.isnan(images).any(axis=(1, 2)).argmax()]
         raise InputError(f"Sample {name} of {dataset.source} has an empty pixel. Fill it.")
     return replace(dataset, stack=images)
-
-
-def settled(dataset: Dataset, options: DataSection) -> Dataset:
-    """With the labels that are no classes set apart, and notices of those that may be none."""
-    dataset = _with_blanks(dataset, options)
-    label_rules.tell_of_missing(dataset.origin.written, dataset.unlabelled, dataset.source)
-    if dataset.several.any():
-        log.warning(
-            "Some samples of %s have several labels, such as %r. They are not judged, and vouch "
-            "for no class: %d of the %d.",
-            dataset.source,
-            str(dataset.target[dataset.several.argmax()]),
-            dataset.several.sum(),
-            len(dataset),
-        )
-    if _marks(dataset, options) is None:
-        label_rules.warn_of_doubtful_marks(dataset.classes)
-    warn_of_typos(dataset.target[dataset.labelled])
-    return dataset
 
 
 @contextmanager
@@ -210,34 +180,6 @@ def _with_images(
     if options.image_shape and not dataset.has_images:
         return with_rows_as_images(dataset, options.image_shape)
     return dataset
-
-
-def _marks(dataset: Dataset, options: DataSection) -> list[str] | None:
-    """The labels that mean none, or None for the usual marks. A folder named NULL is a class."""
-    are_folders = dataset.origin.holds_labels and dataset.origin.table is None
-    return (options.unlabelled or []) if are_folders else options.unlabelled
-
-
-def _with_blanks(dataset: Dataset, options: DataSection) -> Dataset:
-    """With "" for each label that means none, among the given labels and the right ones."""
-    if not len(dataset.target):
-        return with_origin(dataset, written=np.full(len(dataset), ""))
-    marks, written = _marks(dataset, options), label_rules.clean_labels(dataset.target)
-    missing = label_rules.is_unlabelled(written, marks)
-    target, truth, used = label_rules.blanked(written, missing), dataset.truth, {*written[missing]}
-    if truth is not None:
-        truth = label_rules.clean_labels(truth)
-        missing = label_rules.is_unlabelled(truth, marks)
-        truth, used = label_rules.blanked(truth, missing), used | {*truth[missing]}
-        if "U" in (target.dtype.kind, truth.dtype.kind):
-            target = target.astype(str)
-            truth = label_rules.spelt_as(truth.astype(str), target)
-    several = label_rules.is_joined(target) | dataset.several
-    return with_origin(
-        replace(dataset, target=target, truth=truth, several=several),
-        written=written,
-        assumed_marks=label_rules.possible_classes(used) if marks is None else (),
-    )
 
 
 def _dropping(columns: Sequence[str], options: DataSection) -> DataSection:

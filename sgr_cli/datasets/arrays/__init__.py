@@ -154,7 +154,8 @@ def _part(
     n_labels: int | None,
 ) -> _Part:
     name = name_of_samples(path, variables, options.variable)
-    samples, labels, truth, why_unlabelled = variables[name], None, None, ""
+    labels: np.ndarray | None = None
+    samples, truth, why_unlabelled = variables[name], None, ""
     shape, others = samples.shape, {x: array for x, array in variables.items() if x != name}
     ends = shape[0], shape[-1]
     if options.truth:
@@ -183,7 +184,7 @@ def _part(
     if count != shape[0]:
         samples = samples.T if samples.ndim == 2 else np.moveaxis(samples, -1, 0)
     if labels is not None and len(labels) != count:
-        labels, why_unlabelled = None, f"{path} has {len(labels)} labels for {count} samples."
+        why_unlabelled, labels = f"{path} has {len(labels)} labels for {count} samples.", None
     truth = truth if truth is not None and len(truth) == count else None
     return _Part(name, samples, labels, truth, why_unlabelled)
 

@@ -76,7 +76,7 @@ def keep_samples(table: Table, request: Request, is_filled: np.ndarray) -> None:
 
 
 def _refuse_a_sample_as_header(table: Table, request: Request) -> None:
-    """A sample gives itself away by cells that recur below it, beside numbers or prose."""
+    """Refuse a header whose cells recur in their columns, beside numbers or prose."""
     cells = {name: x for name, x in zip(table.header, table.columns, strict=True) if name}
     numbers = list(filter(NUMBER.fullmatch, cells))
     is_counted = numbers == [str(i) for i in range(max(2, len(numbers)))]  # as pandas does

@@ -195,10 +195,9 @@ class Table:
         """
         if stamp_of(self.path) != self.stamp:
             raise InputError(f"{self.path} has changed since it was read. Run the command again.")
-        if isinstance(column, str):
-            cells, column, name = pa.repeat("", len(self)), len(self.header), column
-        else:
-            cells, name = self.text(column), self.header[column]
+        position = len(self.header) if isinstance(column, str) else column
+        name = [*self.header, str(column)][position]
+        cells = self.text(position) if position < len(self.header) else pa.repeat("", len(self))
         coded = cells.dictionary_encode()
         classes = [unicodedata.normalize("NFC", x) for x in coded.dictionary.to_pylist()]
         codes, gone = coded.indices.to_numpy(), set(dropped)
@@ -214,7 +213,7 @@ class Table:
             examples[classes[codes[row]]].append(int(self.rows[row]))
         examples.pop("", None)
         gone = set(self.rows[list(gone)].tolist())
-        edits = Edits(column if changes else 0, name, changes, gone, dict(examples))
+        edits = Edits(position if changes else 0, name, changes, gone, dict(examples))
         return packed_like(self._edited(edits), self.path)
 
     def _edited(self, edits: Edits) -> bytes:

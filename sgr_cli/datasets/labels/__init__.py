@@ -30,7 +30,7 @@ def label_array(texts: list[str]) -> np.ndarray:
     if len(longest) > _LONGEST_LABEL and 4 * len(longest) * len(texts) > limits.TABLE_BYTES:
         raise InputError(
             f"The label {longest[:40]!r}... has {len(longest):,} characters. Labels must name "
-            "classes: mend it, or name another column with --label."
+            "classes: correct it, or name another column with --label."
         )
     return np.array(texts, str)
 

@@ -75,8 +75,9 @@ def _merged(table: Table, options: DataSection, annotator: int, is_studio: bool)
             table.path,
             listing(table.header[at] for at in varying),
         )
-    stated = list(map(table.find, options.drop or ()))
-    kept = sorted({ids, *others, *filter(lambda at: at is not None, stated)} - {*varying} | {label})
+    dropped = list(map(table.find, options.drop or ()))  # which must stay, to be found by --drop
+    gone = {*varying, *map(table.find, unused)} - {*dropped}
+    kept = [at for at in range(len(table.header)) if at not in gone]
     return replace(
         table,
         header=[table.header[at] for at in kept],
