@@ -109,6 +109,12 @@ def test_parts_that_disagree_are_both_named(name, frame, message):
     assert "train.csv" in str(caught.value) and name in str(caught.value)
 
 
+def test_a_class_is_one_though_pandas_spells_it_with_decimals_in_one_part():
+    save("set/train.csv", FRAME[:2].assign(label=[0, 1]))
+    save("set/test.csv", FRAME[:2].assign(label=[1, None]))
+    assert load_dataset("set").target.tolist() == ["0", "1", "1", ""]
+
+
 def test_images_beside_their_tables_stay_the_samples():
     save("set/train.csv")
     for name in ("a_1.png", "b_1.png"):
@@ -236,6 +242,27 @@ def test_variables_may_lack_test_labels_and_must_agree(caplog):
     np.savez("t.npz", x_train=PIXELS[:4], y_train=Y[:4], x_test=PIXELS[4:, :, :2])
     with pytest.raises(InputError, match=r"\(2, 3\) in x_train, and \(2, 2\) in x_test"):
         load_dataset("t.npz")
+    np.savez("t.npz", x_train=PIXELS[:4], y_train=Y[:4], x_test=PIXELS[3:], y_test=Y[4:])
+    with pytest.raises(InputError, match=r"y_test.*does not hold one label for each"):
+        load_dataset("t.npz")
+    np.savez(
+        "t.npz",
+        x_train=PIXELS[:4],
+        y_train=Y[:4],
+        x_test=PIXELS[4:],
+        test_ids=[7, 8],
+        x_extra=PIXELS,
+    )
+    assert load_dataset("t.npz").target.tolist() == [*"0120", "", ""] and "x_extra" in caplog.text
+    np.savez(
+        "t.npz",
+        x_train=PIXELS[:4],
+        y_train=Y[:4],
+        noisy_train=Y[1:5],
+        x_test=PIXELS[4:],
+        y_test=Y[4:],
+    )
+    assert load_dataset("t.npz", label="noisy_train").target.tolist() == [1, 2, 0, 1, 1, 2]
     np.savez("t.npz", X=PIXELS, y=Y, train_rows=np.eye(3), test_rows=np.eye(3))
     assert load_dataset("t.npz").splits is None
 

@@ -14,9 +14,12 @@ from scipy import sparse
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.arrays.choosing import (
+    LABEL_NAMES,
     Variables,
+    bare,
     by_split,
     has_usual_name,
+    is_wide,
     labels_among,
     name_of_samples,
 )
@@ -61,10 +64,10 @@ def read_arrays(
     variables = _in_files(path, files) if files else _in_file(path, options, like)
     width = None if like is None or (like.files and like.stack is None) else like.data.shape[1]
     n_labels = n_labels if len(variables) == 1 else None  # a part has only some of them
-    parts: list[_Part] = []
-    for each in variables.values():
-        parts.append(_part(path, kind == "mat", each, options, width, n_labels))
-        width = width or math.prod(parts[0].samples.shape[1:])
+    first, *later = variables.values()
+    parts = [_part(path, kind == "mat", first, options, width, n_labels)]
+    for each in later:
+        parts.append(_later_part(path, kind == "mat", each, options, first, parts[0]))
     sizes, schema = [part.samples.shape[0] for part in parts], Schema()
     if kind == "libsvm":
         samples, schema = _libsvm_rows(parts, like)
@@ -116,8 +119,15 @@ def _in_file(path: Path, options: DataSection, like: Dataset | None) -> dict[str
     if like and all(x.ndim == 1 for x in variables.values()):  # a lone query
         variables = {name: np.atleast_2d(x) for name, x in variables.items()}
     parts = by_split(variables)
-    if not parts or options.variable not in variables:
-        return parts or {"": variables}
+    if not parts:
+        return {"": variables}
+    if options.variable not in variables:
+        used = set().union(*parts.values())
+        if unused := [name for name, x in variables.items() if name not in used and is_wide(x)]:
+            log.warning(
+                "These matrices of %s name no split, and are not read: %s.", path, listing(unused)
+            )
+        return parts
     log.warning(
         "Only %s of %s is read. Without data.variable, all of its splits are: %s.",
         options.variable,
@@ -187,6 +197,26 @@ def _part(
         why_unlabelled, labels = f"{path} has {len(labels)} labels for {count} samples.", None
     truth = truth if truth is not None and len(truth) == count else None
     return _Part(name, samples, labels, truth, why_unlabelled)
+
+
+def _later_part(
+    path: Path,
+    is_matlab: bool,
+    variables: Variables,
+    options: DataSection,
+    model: Variables,
+    first: _Part,
+) -> _Part:
+    """It may lack labels. Any that it has are named as in the `model`, or as is usual."""
+    samples = name_of_samples(path, variables, options.variable)
+    names = {*map(bare, [*model, options.truth or ""]), *LABEL_NAMES}
+    variables = {name: x for name, x in variables.items() if name == samples or bare(name) in names}
+    if bare(options.label or "") not in map(bare, variables):  # as for y_train_noisy and y_test
+        options = options.model_copy(update={"label": None})
+    part = _part(path, is_matlab, variables, options, math.prod(first.samples.shape[1:]), None)
+    if len(variables) > 1 + (part.truth is not None):
+        first.why_unlabelled = first.why_unlabelled or part.why_unlabelled
+    return part
 
 
 def _stacked(parts: list[_Part], path: Path) -> Any:

@@ -12,7 +12,7 @@ from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.spelling import SPLIT_NAMES, split_in
 
 _SAMPLE_NAMES = ("fea", "x", "data", "features", "images")
-_LABEL_NAMES = ("gnd", "y", "label", "labels", "target")
+LABEL_NAMES = ("gnd", "y", "label", "labels", "target")
 _SPLITS = SPLIT_NAMES | {"tr": "train", "trn": "train", "va": "val"}
 _SPLITS |= dict.fromkeys(["te", "ts", "tt", "tst"], "test")
 Variables = dict[str, Any]
@@ -23,14 +23,16 @@ def by_split(variables: Variables) -> dict[str, Variables]:
     parts: dict[str | None, Variables] = defaultdict(dict)
     for name, array in variables.items():
         parts[split_in(name, _SPLITS)[0]][name] = array
-    found = {x: parts[x] for x in ("train", "val", "test") if any(map(_is_wide, parts[x].values()))}
-    has_all = any(x.lower() in _SAMPLE_NAMES and _is_wide(y) for x, y in parts[None].items())
-    return found if len(found) > 1 and not has_all else {}
+    if any(name.lower() in _SAMPLE_NAMES and is_wide(x) for name, x in parts[None].items()):
+        return {}
+    matrices = {bare(name) for name, array in variables.items() if is_wide(array)}
+    splits = [x for x in ("train", "val", "test") if not matrices.isdisjoint(map(bare, parts[x]))]
+    return {split: parts[split] for split in splits} if len(splits) > 1 else {}
 
 
 def name_of_samples(path: Path, variables: Variables, chosen: str | None) -> str:
     matrices = {name: array for name, array in variables.items() if _could_be_samples(array)}
-    wide = {name: array for name, array in matrices.items() if _is_wide(array)}
+    wide = {name: array for name, array in matrices.items() if is_wide(array)}
     if len(wide) > 1:
         wide = {
             name: array for name, array in wide.items() if as_vector(array, None) is None
@@ -51,7 +53,7 @@ def labels_among(
     """One of the vectors that have a length in `counts`. The option `key` names `chosen`."""
     vectors = {name: as_vector(array, counts) for name, array in variables.items()}
     fitting = {name: vector for name, vector in vectors.items() if vector is not None}
-    name = _pick(path, variables, fitting, chosen, key, _LABEL_NAMES)
+    name = _pick(path, variables, fitting, chosen, key, LABEL_NAMES)
     if name not in fitting:
         raise InputError(f"{name} in {path} does not hold one label for each sample.")
     return fitting[name]
@@ -72,7 +74,7 @@ def as_vector(array: Any, counts: tuple[int, ...] | None) -> np.ndarray | None:
 
 
 def has_usual_name(name: str) -> bool:
-    return not {name.lower(), _bare(name)}.isdisjoint(_SAMPLE_NAMES)
+    return not {name.lower(), bare(name)}.isdisjoint(_SAMPLE_NAMES)
 
 
 def _is_one_hot(array: Any) -> bool:
@@ -91,11 +93,12 @@ def _could_be_samples(array: Any) -> bool:
     return array.dtype.kind != "U" and (array.ndim in (2, 3) or is_colour) and _size(array) > 0
 
 
-def _is_wide(array: Any) -> bool:
+def is_wide(array: Any) -> bool:
+    """Whether it could hold several samples of several features."""
     return _could_be_samples(array) and _size(array) not in array.shape
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
     """Without its split, so that x_train and x_test are both x."""
     return split_in(name, _SPLITS)[1].lower()
 
@@ -111,9 +114,9 @@ def _pick(
     if chosen is not None and chosen in variables:
         return chosen
     # A usual name wins even where its array is unfit, so that no other array stands in silently.
-    wanted = usual_names if chosen is None else [_bare(chosen)]
+    wanted = usual_names if chosen is None else [bare(chosen)]
     usual = [x for x in variables if x.lower() in wanted]
-    usual = usual or [x for x in variables if _bare(x) in wanted]
+    usual = usual or [x for x in variables if bare(x) in wanted]
     best = [name for name in usual if name in candidates] or usual
     if len(best := best or (list(candidates) if chosen is None else [])) == 1:
         return best[0]

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.formats.table import Table
-from sgr_cli.datasets.formats.values import as_text, is_nested, tidied
+from sgr_cli.datasets.formats.values import TEXT, as_text, is_nested, tidied
+from sgr_cli.datasets.spelling import without_zero_decimals
 
 
 @dataclass(eq=False, kw_only=True)
@@ -89,6 +90,9 @@ def stacked(
         class_names=widest.class_names,
         parts=parts,
     )
+    for at in {table.find(name) for name in (table.label, *optional)}:
+        if at is not None and table.columns[at].type == TEXT:
+            table.columns[at] = _spelt_alike(table.text(at))
     if set(splits) - {None, "train"}:
         table.splits = np.repeat(np.array(splits, str), sizes)
     if votes := [
@@ -137,3 +141,10 @@ def _column(name: str, parts: list[Table], places: list[int | None]) -> pa.Chunk
     if is_nested(column.type):
         return column
     return tidied(column) if column.null_count else pa.chunked_array([column.combine_chunks()])
+
+
+def _spelt_alike(labels: pa.Array) -> pa.ChunkedArray:
+    """pandas writes the class 1 as 1.0 in just those parts that have a blank label."""
+    coded, first = labels.dictionary_encode(), dict[str, str]()
+    classes = [first.setdefault(without_zero_decimals(x), x) for x in coded.dictionary.to_pylist()]
+    return pa.chunked_array([pa.array(classes, TEXT).take(coded.indices)])
