@@ -26,10 +26,10 @@ def converted(tmp_path, monkeypatch):
     def convert(source, **options):
         with pytest.raises(InputError, match="unsupported") as caught:
             load_dataset(source, **options)
-        _, command = str(caught.value).replace("'FIELD'", "'value'").splitlines()
-        python, flag, program, path = shlex.split(command)
+        _, command = str(caught.value).replace("FIELD", "value").splitlines()
+        python, flag, program, *arguments = shlex.split(command)
         assert (python, flag) == ("python", "-c")
-        monkeypatch.setattr(sys, "argv", [flag, path])
+        monkeypatch.setattr(sys, "argv", [flag, *arguments])
         exec(program, {})
         return next(Path().glob("converted.*"))
 

@@ -83,6 +83,6 @@ def supported_format(path: Path) -> str:
     return name
 
 
-def conversion(program: str, path: Path) -> str:
+def conversion(program: str, *arguments: object) -> str:
     """The command that runs a line of Python on a file. Double quotes suit every shell."""
-    return f'python -c "{program}" {command_line(path)}'
+    return f'python -c "{program}" {command_line(*arguments)}'

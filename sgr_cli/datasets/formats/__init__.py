@@ -10,7 +10,7 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.formats.frames import table_of
 from sgr_cli.datasets.formats.stacking import stacked
-from sgr_cli.datasets.formats.table import Request, Table, stamp_of
+from sgr_cli.datasets.formats.table import Request, Table, rename_repeats, stamp_of
 from sgr_cli.datasets.formats.text import lines, read_text
 from sgr_cli.datasets.kinds import TABLE_FORMATS, format_of
 from sgr_cli.datasets.packing import check_bytes
@@ -46,7 +46,7 @@ def read_table(
     tables, n_rows = [], 0
     for table in _tables(list(stamps), request):
         table.stamp = stamps[table.path]
-        table.rename_repeats(expected)
+        rename_repeats(table, expected)
         tables.append(table)
         n_rows += len(table)
         if parts:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sgr_cli.common import limits
-from sgr_cli.datasets.formats.table import Table
+from sgr_cli.datasets.formats.table import Table, rename_repeats
 from sgr_cli.datasets.formats.values import column_of, tidied
 
 
@@ -18,7 +18,7 @@ def table_of(frame: pd.DataFrame) -> Table:
     header = [str(name).strip() for name in frame.columns]
     columns = [_column(series) for _, series in frame.items()]
     table = Table(Path("the DataFrame"), header, columns, np.arange(len(frame)))
-    table.rename_repeats()
+    rename_repeats(table)
     return table
 
 

@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple, TypeVar
 
@@ -15,18 +14,11 @@ import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.formats.values import as_text, has_text, is_nested
-from sgr_cli.datasets.kinds import conversion, ending_of, format_of
+from sgr_cli.datasets.kinds import ending_of
 from sgr_cli.datasets.packing import is_packed, packed_like
 from sgr_cli.datasets.spelling import key, number_pattern
 
 NUMBER = re.compile(rf"{number_pattern()}[\d.,]*")  # also with thousands, or a date with dots
-_OBJECT = r"""^\[?\{['"](?!choices)\w+['"]:"""  # as JSON or Python writes one
-_FIRST_VALUES = (
-    "import sys, yaml, pandas as pd; p = sys.argv[1]; d = pd.read_{}; c = {!r}; "
-    "d[c] = d[c].map(lambda x: yaml.safe_load(x) if isinstance(x, str) else x)"
-    ".map(lambda x: x if x is None or isinstance(x, (dict, float)) else next(iter(x), None))"
-    ".str.get('FIELD').map(str, na_action='ignore'); d.to_parquet('converted.parquet')"
-)
 _EXAMPLES = 25  # cells of a class, among which its usual spelling is found
 Spelling = TypeVar("Spelling")
 
@@ -119,10 +111,6 @@ class Table:
         """Whether its format can be edited, and it has a row for each sample."""
         return self.votes is None and type(self)._edited is not Table._edited
 
-    @cached_property
-    def largest_split(self) -> int:
-        return len(self) if self.splits is None else max(Counter(self.splits.tolist()).values())
-
     def folder_of(self, row: int) -> Path:
         """Where the paths in a row start."""
         return self.path.parent
@@ -151,12 +139,9 @@ class Table:
         """Whether the column holds lists, objects or bytes."""
         return is_nested(self.columns[position].type)
 
-    def has_text(self, position: int) -> bool:
-        return has_text(self.columns[position].type)
-
     def text(self, position: int) -> pa.Array:
         """Each cell as text, with "" for an empty one and semicolons between a list's items."""
-        if not self.has_text(position):
+        if not has_text(self.columns[position].type):
             raise InputError(
                 f"The column {self.header[position]!r} of {self.path} holds objects or bytes. "
                 "Give each value a column of its own, or leave it out with --drop."
@@ -167,20 +152,6 @@ class Table:
         coded = self.text(position).dictionary_encode()
         distinct = [unicodedata.normalize("NFC", cell) for cell in coded.dictionary.to_pylist()]
         return np.array(distinct, object)[coded.indices.to_numpy()].tolist()
-
-    def labels(self, position: int) -> list[str]:
-        """The cells of a column of labels."""
-        cells = self.strings(position) if self.has_text(position) else None
-        if cells is not None and not any(re.match(_OBJECT, cell) for cell in set(cells[:1000])):
-            return cells
-        file, name = self.files[-1] if self.files else self.path, self.header[position]
-        lined = "json(p, lines=True)" if ending_of(file) != ".json" else "json(p)"
-        reader = {"parquet": "parquet(p)", "json_records": lined}.get(format_of(file), "csv(p)")
-        command = conversion(_FIRST_VALUES.format(reader, re.sub(r'[$`"]', "?", name)), file)
-        raise InputError(
-            f"The labels of {self.path} are objects, which are unsupported. To take each "
-            f"sample's first, put the field that holds its class for FIELD in:\n{command}"
-        )
 
     def place(self, row: int) -> str:
         """Where a person finds the row."""
@@ -219,21 +190,22 @@ class Table:
     def _edited(self, edits: Edits) -> bytes:
         raise NotImplementedError
 
-    def rename_repeats(self, expected: Collection[str] = ()) -> None:
-        """Name a second `mass` as pandas does, `mass.1`. A second label column is refused."""
-        needed, taken, seen = set(map(key, expected)), set(self.header), Counter[str]()
-        renamed = []
-        for position, name in enumerate(self.header):
+
+def rename_repeats(table: Table, expected: Collection[str] = ()) -> None:
+    """Name a second `mass` as pandas does, `mass.1`. A second label column is refused."""
+    needed, taken, seen = set(map(key, expected)), set(table.header), Counter[str]()
+    renamed = []
+    for position, name in enumerate(table.header):
+        seen[name] += 1
+        if not name or seen[name] == 1:
+            continue
+        if needed == {key(name)}:
+            raise InputError(f"{table.path} has two columns named {name!r}. Rename one.")
+        while (new := f"{name}.{seen[name] - 1}") in taken:
             seen[name] += 1
-            if not name or seen[name] == 1:
-                continue
-            if needed == {key(name)}:
-                raise InputError(f"{self.path} has two columns named {name!r}. Rename one.")
-            while (new := f"{name}.{seen[name] - 1}") in taken:
-                seen[name] += 1
-            self.header[position] = new
-            renamed.append(new)
-        if renamed:
-            self.notices.append(
-                f"{self.path} repeats names of columns. The later ones are: {listing(renamed)}."
-            )
+        table.header[position] = new
+        renamed.append(new)
+    if renamed:
+        table.notices.append(
+            f"{table.path} repeats names of columns. The later ones are: {listing(renamed)}."
+        )

@@ -21,6 +21,7 @@ from sgr_cli.datasets.dataset import (
     with_own_votes,
 )
 from sgr_cli.datasets.formats import Table, key, lines, read_table, read_text
+from sgr_cli.datasets.formats.labels import label_cells
 from sgr_cli.datasets.formats.values import column_of
 from sgr_cli.datasets.join import by_name, by_order, check_one_order, key_column, unknown_samples
 from sgr_cli.datasets.kinds import ARRAY_FORMATS, ending_of, supported_format
@@ -124,7 +125,7 @@ def _with_table(dataset: Dataset, table: Table, options: DataSection) -> Dataset
     dataset, rows = _rows_of_samples(table, label, dataset, options.id)
 
     def cells(position: int) -> np.ndarray:
-        return label_array([*table.labels(position), ""])[rows]
+        return label_array([*label_cells(table, position), ""])[rows]
 
     dataset = with_labels(dataset, cells(label))
     if options.truth and dataset.truth is None:
@@ -151,7 +152,7 @@ def _rows_of_samples(
     position = key_column(table, [label], dataset, stated_id)
     if position is None:
         rows = by_order(len(table), dataset, path)
-        others = (at for at in range(len(table.header)) if at != label and table.has_text(at))
+        others = (at for at in range(len(table.header)) if at != label and not table.is_nested(at))
         ids = (x for x in map(table.strings, others) if len(set(x)) > 0.9 * len(x))
         if (has_ids := any(x != dataset.names for x in ids)) or dataset.files:
             _tell_of_order(dataset, path, " To match by a column, use --id." * has_ids)

@@ -13,6 +13,7 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import FEATURE_ROLES, Dataset, groups_of, splits_of, with_own_votes
 from sgr_cli.datasets.formats import Table, read_table
+from sgr_cli.datasets.formats.labels import label_cells
 from sgr_cli.datasets.labels import label_array
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Origin, Schema
@@ -31,8 +32,9 @@ log = logging.getLogger(__name__)
 def open_table(
     path: Path, parts: dict[Path, str | None], options: DataSection, schema: Schema
 ) -> Table:
+    """The table in a file, or in the `parts` of a folder, with a row for each sample."""
     features = [name for name, role in schema.roles.items() if role in (*FEATURE_ROLES, "image")]
-    return read_table(
+    table = read_table(
         path,
         [options.label or "label", *features],
         parts=parts,
@@ -41,6 +43,9 @@ def open_table(
         encoding=options.encoding,
         header=options.header is not False,
     )
+    if options.annotator and not options.labels and not schema.roles:
+        table.require(options.annotator)
+    return by_sample(table, options)
 
 
 class TableSource:
@@ -48,9 +53,7 @@ class TableSource:
 
     def __init__(self, table: Table, options: DataSection, schema: Schema) -> None:
         limits.check_limit("samples", len(table), limits.SAMPLES, "Use a subset.")
-        if options.annotator and not options.labels and not schema.roles:
-            table.require(options.annotator)
-        self.roles = Roles(by_sample(table, options), options, schema)
+        self.roles = Roles(table, options, schema)
         self.table, self.options = self.roles.table, self.roles.options
 
     def untyped(self) -> Dataset:
@@ -80,7 +83,7 @@ class TableSource:
         names = names_from(ids) if ids else ()
         dataset = Dataset(content, np.array([]), names, splits=table.splits, origin=origin)
         for column in roles.having("label"):
-            dataset.target = label_array(table.labels(column.position))
+            dataset.target = label_array(label_cells(table, column.position))
             dataset = with_own_votes(replace(dataset, several=_has_several(column)), table.votes)
         if truth := roles.named(self.options.truth):
             dataset.truth = label_array(truth.strings())

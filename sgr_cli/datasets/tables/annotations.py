@@ -8,7 +8,8 @@ import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.formats import Table
-from sgr_cli.datasets.formats.values import column_of
+from sgr_cli.datasets.formats.labels import label_cells
+from sgr_cli.datasets.formats.values import column_of, has_text
 from sgr_cli.datasets.labels import YES, is_unlabelled
 from sgr_cli.datasets.labels.votes import latest, majority
 from sgr_cli.datasets.options import DataSection
@@ -51,7 +52,7 @@ def _merged(table: Table, options: DataSection, annotator: int, is_studio: bool)
     firsts = np.unique(samples, return_index=True)[1]
     unused = [table.header[annotator], *(_BOOKKEEPING if is_studio else ())]
     others = [at for at, name in enumerate(table.header) if at != ids and name not in unused]
-    codes = {at: _codes(table, at) for at in others if table.has_text(at)}
+    codes = {at: _codes(table, at) for at in others if has_text(table.columns[at].type)}
     varying = [at for at, x in codes.items() if (x != x[firsts][samples]).any()]
 
     name = options.label or table.label
@@ -96,7 +97,7 @@ def _votes(
         at = table.find(name)
         return pd.Series([""] * len(table) if at is None else table.strings(at), dtype=object)
 
-    labels, voters = table.labels(table.require(table.label)), table.strings(annotator)
+    labels, voters = label_cells(table, table.require(table.label)), table.strings(annotator)
     votes = pd.DataFrame({"row": samples, "annotator": voters, "label": labels})
     if is_studio:
         is_final = cells("ground_truth").str.lower().isin(YES)

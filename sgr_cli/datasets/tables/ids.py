@@ -47,7 +47,9 @@ def tells_rows_apart(column: Column, share: float = 0.95) -> bool:
 
     Each part of a data set may count its rows anew, so the largest split decides.
     """
-    n_distinct, count = len(column.distinct), column.table.largest_split
+    n_distinct, count, splits = len(column.distinct), len(column.stored), column.table.splits
+    if splits is not None:
+        count = max(int(np.sum(splits == split)) for split in ("train", "val", "test"))
     return n_distinct > 1 and n_distinct >= min(share * count, count - 1)
 
 
