@@ -6,8 +6,8 @@ from test_solvers import GRID, KINDS, Tight, awkward_problem, random_problem, st
 
 from sgr_cli import CRC, SGRC, SRC, GroupLassoClassifier
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.penalties import SCAD, Clipped, ElasticNet, GroupLasso, Lasso, SquaredRidge
-from sgr_cli.solvers import active_set, fast, quasi_newton
+from sgr_cli.penalties import SCAD, Bridge, Clipped, ElasticNet, GroupLasso, Lasso, SquaredRidge
+from sgr_cli.solvers import active_set, fast, majorise, quasi_newton
 from sgr_cli.solvers.coder import Coder
 from sgr_cli.solvers.solution import weighted_gap
 
@@ -92,6 +92,16 @@ def test_scad_needs_no_fallback_even_where_free_samples_fit_exactly(shared):
     (samples, _, queries), fell_back = untidy_problem(), shared()
     assert Coder(samples, SCAD()).solve(queries, [0.001, 0.05]).certified.all()
     assert not fell_back
+
+
+def test_the_bridge_gives_the_same_codes_on_its_supports_alone(monkeypatch):
+    samples, _, queries = untidy_problem()
+    queries = np.vstack([queries, -queries])
+    usual = Coder(samples, Bridge()).solve(queries, [0.05, 5])
+    monkeypatch.setattr(majorise, "_MANY_SAMPLES", 0)
+    narrow = Coder(samples, Bridge()).solve(queries, [0.05, 5])
+    assert narrow.certified.all()
+    assert narrow.codes == pytest.approx(usual.codes, abs=1e-6)
 
 
 @each_loss

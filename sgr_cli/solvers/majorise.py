@@ -8,7 +8,7 @@ creep, so each first carries on along the last step wherever that lowers the obj
 Lin ("Accelerated proximal gradient methods for nonconvex programming", 2015).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -23,11 +23,15 @@ _SETTLED_SLOPE = 1e-6  # as a share of λ
 _STALLED = 1e-12  # as a share of the objective
 # An interior-point solver leaves dust of this size where the code is zero.
 _DUST = 1e-9
+_MANY_SAMPLES = 2000
+_QUERIES_AT_ONCE = 8  # whose supports together are still far fewer than that
 
 
 class WeightedSolver(Protocol):
     atoms: np.ndarray
     loss: str
+
+    def __init__(self, atoms: np.ndarray, loss: str) -> None: ...
 
     def weighted(self, queries: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> Solution: ...
 
@@ -48,9 +52,15 @@ def solve_separable(
     largest = np.maximum(solution.codes.max(axis=2), -solution.codes.min(axis=2))
     for step, unsettled in enumerate((largest >= penalty.convex_below) & solution.certified):
         rows = np.flatnonzero(unsettled)
-        if len(rows):
-            search = _Search(solver, penalty, lams[step])
-            solution[step, rows] = search.refine(queries[rows], solution[step, rows], starts[step])
+        search = _Search(solver, penalty, lams[step], starts[step])
+        if search.can_drop_samples:
+            for start in range(0, len(rows), _QUERIES_AT_ONCE):
+                part = rows[start : start + _QUERIES_AT_ONCE]
+                solution[step, part] = search.refine_on_supports(
+                    queries[part], solution[step, part]
+                )
+        elif len(rows):
+            solution[step, rows] = search.refine(queries[rows], solution[step, rows])
     return solution
 
 
@@ -88,15 +98,33 @@ class _Search:
     solver: WeightedSolver
     penalty: SeparablePenalty
     lam: float
+    start: np.ndarray  # the weights l1 and l2 that gave the first codes
 
-    def refine(self, queries: np.ndarray, solution: Solution, start: np.ndarray) -> Solution:
-        """Go on from a solution for the weights `start`, until each code is stationary.
+    @property
+    def can_drop_samples(self) -> bool:
+        """Whether there are many samples, and an infinite slope keeps a weight of 0 as it is."""
+        slope = self.penalty.checked_surrogate(np.zeros(1), self.lam)[0][0]
+        return len(self.solver.atoms) >= _MANY_SAMPLES and slope == np.inf
+
+    def refine_on_supports(self, queries: np.ndarray, solution: Solution) -> Solution:
+        """`refine`, on only those samples that have a weight in one of the codes."""
+        used = solution.codes.any(axis=0)
+        if not used.any():
+            return solution
+        solver = type(self.solver)(self.solver.atoms[used], self.solver.loss)
+        narrow = replace(solution, codes=solution.codes[:, used])
+        narrow = replace(self, solver=solver).refine(queries, narrow)
+        solution.codes[:, used] = narrow.codes
+        return replace(narrow, codes=solution.codes)
+
+    def refine(self, queries: np.ndarray, solution: Solution) -> Solution:
+        """Go on from the first codes, until each code is stationary.
 
         A code's momentum grows with its streak, the rounds since it last overshot.
         """
         live, streaks = np.arange(len(queries)), np.zeros(len(queries))
         point = _Point(self, queries, solution.codes.copy())
-        going = self._has_moved(point, start[:, None, None])
+        going = self._has_moved(point, self.start[:, None, None])
         last = point.codes
         for _ in range(_MOST_ROUNDS):
             live, streaks, last = live[going], streaks[going], last[going]
