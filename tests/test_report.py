@@ -160,7 +160,8 @@ def test_folders_of_every_released_format_open_whole(sgr, saved):
     assert len(run.trials) == len(table("trials", saved))
     assert load_run(folder).trials.equals(run.trials)
     assert run.summary["error_mean"].equals(table("summary", saved)["error_mean"])
-    stems = ["detection"] * bool(len(run.detection)) + [f"measure-{x}" for x in run.measures]
+    stems = [f"measure-{name}" for name in run.measures if name != run.metric.name]
+    stems += ["detection"] * bool(len(run.detection))
     assert {Path(line).name for line in written} == {
         *("figure1.png", "figure1.pdf", "report.html", "table.tex", "table.md"),
         *(f"{stem}.{kind}" for stem in stems for kind in ("png", "pdf", "tex", "md")),
