@@ -50,7 +50,7 @@ def test_outputs_may_not_replace_each_other():
 def test_no_output_lands_among_the_images(name):
     Path("im/a").mkdir(parents=True)
     Image.new("L", (2, 2)).save("im/a/0.png")
-    read = load_dataset("im").files_read
+    read = load_dataset("im").origin.files
     check_outputs([Path("im/audit.csv"), Path("new.png")], read)
     with pytest.raises(InputError, match=name):
         check_outputs([Path(name)], read)

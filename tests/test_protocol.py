@@ -16,7 +16,7 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.features import Features
 from sgr_cli.features.steps import Whitening
-from sgr_cli.study.results.metrics import measure, precision_at_k
+from sgr_cli.study.results.metrics import metrics_of, precision_at_k
 from sgr_cli.study.splits import folds, group_split, random_split, read_splits, training_sizes
 
 class_sizes = st.lists(st.integers(2, 30), min_size=2, max_size=8)
@@ -84,7 +84,7 @@ def test_small_classes_get_the_transition_matrix_on_average():
 def test_the_metrics_are_those_of_scikit_learn(sizes, seed):
     truth = shuffled_labels(sizes, seed)
     said = np.random.default_rng(seed).integers(1, len(sizes) + 1, len(truth))
-    assert measure(truth, said) == pytest.approx(
+    assert metrics_of(truth, said) == pytest.approx(
         {
             "error": zero_one_loss(truth, said),
             "balanced_accuracy": recall_score(

@@ -1,4 +1,7 @@
-"""Computing what a study still lacks, and laying out its trials."""
+"""Computing what a study still lacks, and laying out its trials.
+
+Work is saved in units. A unit holds the trials of one method on one split at one level.
+"""
 
 import json
 import logging

@@ -1,4 +1,4 @@
-"""Carrying out a config: check it, compute what its folder lacks, and write the results."""
+"""Carrying out a config, be it one study or a sweep: check it, compute, and write the results."""
 
 import logging
 from collections.abc import Callable, Iterator

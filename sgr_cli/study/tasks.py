@@ -18,7 +18,7 @@ from sgr_cli.study.measures import Measure
 from sgr_cli.study.methods import Method, Setting
 from sgr_cli.study.noise_plan import Labelling
 from sgr_cli.study.problems import Setup, StudyData
-from sgr_cli.study.results.metrics import METRICS, measure, precision_at_k
+from sgr_cli.study.results.metrics import METRICS, metrics_of, precision_at_k
 from sgr_cli.study.splits import Split
 
 Record = dict[str, Any]  # what one trial found
@@ -93,10 +93,11 @@ def _record(
     clean, truth = setup.data.truth[setup.split.train], setup.data.truth[setup.split.test]
     is_wrong = labelling.train != clean if clean.min() >= 0 else None
     every = [test, *on_folds]
-    status = max((each.status for each in every), key=lambda each: (each not in SOUND, each != OK))
+    amiss = [each.status for each in every if each.status != OK]
+    status = next((each for each in amiss if each not in SOUND), amiss[0] if amiss else OK)
     numbers = {"clipped_share": test.clipped_share, "certified_share": test.certified_share}
     if test.predicted is not None:
-        numbers |= measure(truth, test.predicted)
+        numbers |= metrics_of(truth, test.predicted)
         del numbers["error"]
         numbers["errors"] = int(np.count_nonzero(test.predicted != truth))
     if on_folds and status in SOUND:
@@ -145,7 +146,7 @@ def _measured(
 def _validation_scores(outcomes: list[Outcome], labels: list[np.ndarray]) -> dict[str, float]:
     """Over all folds at once, since one fold may lack a class."""
     predicted = np.concatenate([np.asarray(each.predicted) for each in outcomes])
-    scores = measure(np.concatenate(labels), predicted)
+    scores = metrics_of(np.concatenate(labels), predicted)
     return {METRICS[name].validation_column: value for name, value in scores.items()}
 
 

@@ -148,6 +148,7 @@ def overall(trials: pd.DataFrame, design: Design = _PLAIN) -> pd.DataFrame:
 def _scores_by_level(trials: pd.DataFrame, metric: str) -> dict[float, pd.DataFrame]:
     """The selected trials' scores, with a row for each split and a column for each method."""
     column = "error_rate" if metric == "error" else metric
+    trials = trials[["method", "noise", "split", "selected", column]]
     return {
         noise: level[level["selected"]]
         .pivot(index="split", columns="method", values=column)

@@ -185,7 +185,7 @@ def _config_name(folder: Path, text: str, recorded: dict[str, str], source: Path
 
 def _remove_outdated(folder: Path, recorded: dict[str, str]) -> None:
     """Remove the tables that the new results lack, and all that was drawn from the old ones."""
-    staying = ["report.html with its figures and tables"] * has_unrecorded_drawings(folder)
+    staying = ["report.html with its figures and tables"] if has_unrecorded_drawings(folder) else []
     staying += remove_drawn(folder)
     for name in sorted(recorded.keys() & _HEADERS):
         if is_as_written(folder / name, recorded[name]):

@@ -47,10 +47,10 @@ DETECTION_MEASURES = {
 }
 
 
-def measure(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """The metrics that need predictions, as scikit-learn has them, but faster on a small trial.
+def metrics_of(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """The error, balanced accuracy and macro-F1. scikit-learn's are slower than a small trial.
 
-    >>> measure(np.array([0, 0, 0, 1]), np.array([0, 0, 0, 0]))["balanced_accuracy"]
+    >>> metrics_of(np.array([0, 0, 0, 1]), np.array([0, 0, 0, 0]))["balanced_accuracy"]
     0.5
     """
     classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)

@@ -93,16 +93,18 @@ def summary_columns(measures: Iterable[str]) -> list[str]:
 
 def summarise(trials: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFrame:
     """A row for each method and level. One with no sound trial has no error, and 0 splits."""
+    scores = {name: trials[metric.column] for name, metric in METRICS.items()}
+    values = pd.DataFrame(scores | dict(measures.items()), trials.index)
     rows = []
-    for (method, noise), group in trials.groupby(["method", "noise"], sort=False):
+    settings = trials[["method", "noise", "selected", "setting", "params", "lambda"]]
+    for (method, noise), group in settings.groupby(["method", "noise"], sort=False):
         chosen = group[group["selected"]]
         row = {"method": method, "noise": noise, "n_splits": len(chosen)}
         if len(chosen):
             commonest = chosen[chosen["setting"] == chosen["setting"].mode().min()].iloc[0]
             row |= {"params": commonest["params"], "lambda": commonest["lambda"]}
-        columns = {name: chosen[metric.column] for name, metric in METRICS.items()}
-        for name, values in (columns | dict(measures.loc[chosen.index].items())).items():
-            row |= {f"{name}_mean": values.mean(), f"{name}_std": round(values.std(), 14)}
+        for name, own in values.loc[chosen.index].items():
+            row |= {f"{name}_mean": own.mean(), f"{name}_std": round(own.std(), 14)}
         rows.append(row)
     return pd.DataFrame(rows, columns=summary_columns(measures))
 

@@ -41,7 +41,8 @@ def columns_of(name: str, manifest: RunManifest) -> list[str]:
     """Those of every run, and then those of this run's measures."""
     measures = [each for each in manifest.measures if each != "seconds"]
     if name == "trials":
-        return TRIAL_COLUMNS + measures + ["validation_accuracy"] * (manifest.metric == "accuracy")
+        for_metric = ["validation_accuracy"] if manifest.metric == "accuracy" else []
+        return TRIAL_COLUMNS + measures + for_metric
     return summary_columns(measures) if name == "summary" else RUN_TABLES[name]
 
 
