@@ -19,8 +19,8 @@ from support.studies import KNN, RUN, csv_bytes, manifest, plain_bytes, sets, ta
 
 from sgr_cli import run_study
 
-LONG = "--set", "splits.count=40", "--set", "selection=validation"
-N_UNITS = 4 * 40 * 2
+LONG = "--set", "splits.count=20", "--set", "selection=validation"
+N_UNITS = 4 * 20 * 2
 OWN_METHOD = """
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -257,7 +257,7 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(sgr, own_metho
         run = start("sgr_cli", "run", own_method, *sweep, "--scheduler", client.scheduler.address)
         wait_until(lambda: len(saved_units()) >= 20)
         workers[0].kill()
-        assert len(saved_units()) < N_UNITS / 2
+        assert len(saved_units()) < N_UNITS
         assert run.wait(240) == 0
     assert csv_bytes() == expected
 

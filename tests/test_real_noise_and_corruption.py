@@ -78,7 +78,7 @@ def test_the_truth_reaches_no_method_and_no_validation(sgr, people):
 
 def test_a_class_that_nobody_gave_is_tested_and_always_missed(sgr, people):
     people.assign(label=people["truth"].replace("c", "b")).to_csv("people.csv", index=False)
-    sgr("run", "people.yaml")
+    sgr("run", "people.yaml", "--set", "data.keep=[town, height, weight]")
     again = replay(RUN, "spy")
     assert again.trial["errors"] == (people["truth"].iloc[again.split.test] == "c").sum() > 0
 

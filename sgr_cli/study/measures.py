@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -133,4 +133,7 @@ def _check_name(name: Any) -> None:
 
 def _with_copies(trial: Trial) -> Trial:
     """So that a measure which works in place changes no other trial."""
-    return Trial(*(x.copy() if isinstance(x, np.ndarray) else x for x in vars(trial).values()))
+    copies: dict[str, Any] = {
+        name: value.copy() for name, value in vars(trial).items() if isinstance(value, np.ndarray)
+    }
+    return replace(trial, **copies)

@@ -10,7 +10,7 @@ _PACKAGE = Path(__file__).parents[2]
 def shipped_configs() -> dict[str, Path]:
     in_wheel, in_checkout = _PACKAGE / "configs", _PACKAGE.parent / "configs"
     folder = in_wheel if in_wheel.is_dir() else in_checkout
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda x: x.stem)}
 
 
 def write_shipped(name: str) -> Path:

@@ -19,11 +19,11 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 
-class _Model(BaseModel):
+class _Facts(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
 
 
-class _Versioned(_Model):
+class _Versioned(_Facts):
     format_version: int
 
 
@@ -41,7 +41,7 @@ class Manifest(_Versioned):
         return json.dumps(self.as_dict(), indent=2, ensure_ascii=False) + "\n"
 
 
-class DataFacts(_Model):
+class DataFacts(_Facts):
     source: str
     name: str | None = None
     checksum: str
@@ -53,13 +53,13 @@ class DataFacts(_Model):
     n_classes: int
 
 
-class CorruptionFacts(_Model):
+class CorruptionFacts(_Facts):
     kind: str
     level: float
     part: str = "test"
 
 
-class Timings(_Model):
+class Timings(_Facts):
     finished: str
     compute_seconds: float
 
@@ -105,7 +105,7 @@ class RunManifest(Manifest):
         return "metric" in self.model_fields_set
 
 
-class PointFacts(_Model):
+class PointFacts(_Facts):
     folder: str
     values: dict[str, Any]  # of the swept keys, by their columns
     data_set: str | None = None  # one name for all points that read the same data set
