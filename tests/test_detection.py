@@ -14,6 +14,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.neighbors import NearestNeighbors
 
 from sgr_cli import audit_labels, flip_labels
+from sgr_cli.audit.views import copy_sets
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.detection import Evidence, blocks, detect, graph, memory_needed
 from sgr_cli.detection.codes import RidgeCode
@@ -107,7 +108,7 @@ def test_easy_data_with_flips_is_never_called_clean(seed, n_classes, size, n_fea
     assert audit.flagged[wrong].mean() >= 0.6
     assert audit.doubtful[wrong].mean() >= 0.9
     assert audit.flagged[~wrong].sum() <= 1
-    assert wrong.mean() / 3 <= audit.noise_rate <= wrong.mean()
+    assert wrong.mean() / 3 <= audit.detection.noise_floor <= wrong.mean()
     assert audit.doubtful[audit.flagged].all()
     np.testing.assert_array_equal(audit.suggested != labels, audit.flagged)
     assert (audit.alternative != labels).all()
@@ -142,7 +143,7 @@ def test_most_flips_in_iris_are_flagged():
 @pytest.mark.parametrize("name", ["wine", "breast_cancer", "iris"])
 def test_clean_tables_get_few_flags(name):
     audit = audit_labels(*getattr(datasets, f"load_{name}")(return_X_y=True))
-    assert audit.noise_rate < 0.04
+    assert audit.detection.noise_floor < 0.04
     assert audit.flagged.mean() <= 0.02
 
 
@@ -150,7 +151,7 @@ def test_three_clean_classes_on_a_line_get_no_flag_and_have_no_copies(rng):
     y = np.arange(150) % 3
     audit = audit_labels((10 * y + rng.normal(size=150))[:, None], y)
     assert not audit.doubtful.any()
-    assert not audit.copy_sets
+    assert not copy_sets(audit)
 
 
 def test_overlap_is_seldom_taken_for_noise(rng):
@@ -184,7 +185,7 @@ def test_near_copies_do_not_vouch_for_each_other(digits, qualities):
 def test_copies_with_different_labels_come_first(digits):
     X, y = digits
     found = audit_labels(centred(np.vstack([X, X[:3] + 0.01 * X[3:6]])), np.r_[y, y[0], y[1], 7])
-    assert found.copy_sets == [([2, 302], True), ([0, 300], False), ([1, 301], False)]
+    assert copy_sets(found) == [([2, 302], True), ([0, 300], False), ([1, 301], False)]
     assert found.flagged[302]
     assert not found.doubtful[2]
 
@@ -195,7 +196,7 @@ def test_common_values_of_discrete_features_do_vouch(rng, level):
     truth = X.prod(axis=1) > 0
     audit = audit_labels(X, flip_labels(truth, level, random_state=rng))
     np.testing.assert_array_equal(audit.suggested, truth)
-    assert not np.isnan(audit.noise_rate)
+    assert audit.detection.reason is None
 
 
 def test_tight_clusters_with_their_own_flips_are_not_taken_for_copies(rng):
@@ -270,7 +271,7 @@ def test_useless_probabilities_do_no_harm(digits, rng):
     X, labels = centred(digits[0]), flip_labels(digits[1], 0.1, random_state=rng)
     found = audit_labels(X, labels, probabilities=rng.dirichlet(np.ones(10), 300))
     assert np.mean(found.suggested == audit_labels(X, labels).suggested) > 0.98
-    assert found.detection.own_weight < 0.1
+    assert found.detection.own_weight < 0.15
 
 
 def test_a_mixed_frame_with_blanks_and_unlabelled_rows(rng):

@@ -1,6 +1,6 @@
-"""Estimators that write each sample as a combination of others, whose soft labels then vote on it.
+"""Base estimators that write each sample as a combination of others, and combine their labels.
 
-Their scores are linear in the soft labels, so they can vote again at little cost when those change.
+Their scores are linear in the soft labels, so they can score again at little cost in EM.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,18 +10,19 @@ from scipy import sparse
 
 from sgr_cli.detection.axes import Axes
 from sgr_cli.detection.blocks import inner_product, product, stacked
-from sgr_cli.detection.constants import LOCAL_ECHO, N_NEIGHBOURS, RIDGE_PENALTY
+from sgr_cli.detection.constants import LOCAL_WEIGHT_IN_EM, N_NEIGHBOURS, RIDGE_PENALTY
 from sgr_cli.detection.graph import Graph, nearest, offsets
 
 Locate = Callable[[np.ndarray], np.ndarray]  # takes new samples to the space of the points
+_FEWEST_NEIGHBOURS = 6
 _MOST_LEVERAGE = 1 - 1e-4
 
 
 class RidgeCode:
     """Ridge regression of the soft labels on the points, left out group by group.
 
-    With H the hat matrix and r the residuals of the fit on all `sources`, the vote on a group g is
-    B_g − (I − H_gg)⁻¹ r_g for soft labels B, so nothing is fitted twice.
+    With H the hat matrix and r the residuals of the fit on all `sources`, the scores of a group g
+    are B_g − (I − H_gg)⁻¹ r_g for soft labels B, so nothing is fitted twice.
     """
 
     weight_in_em = 1.0
@@ -53,10 +54,10 @@ class RidgeCode:
         return self._fitted(self._axes.place(self._locate(queries)), soft_labels)
 
     def _fitted(self, placed: np.ndarray, soft_labels: np.ndarray) -> np.ndarray:
-        heard = soft_labels * self._sources[:, None]
-        coefficients = self._inverse[:, None] * inner_product(self._axes.samples, heard)
+        targets = soft_labels * self._sources[:, None]
+        coefficients = self._inverse[:, None] * inner_product(self._axes.samples, targets)
         fitted = product(placed, coefficients.astype(np.float32))
-        fitted += (heard.sum(axis=0, dtype=float) / self._sources.sum()).astype(np.float32)
+        fitted += (targets.sum(axis=0, dtype=float) / self._sources.sum()).astype(np.float32)
         return fitted
 
     def _factors(self, members: np.ndarray) -> np.ndarray:
@@ -88,13 +89,15 @@ class LocalCode:
     They follow curved classes, and faces under changing light.
     """
 
-    weight_in_em = LOCAL_ECHO
+    weight_in_em = LOCAL_WEIGHT_IN_EM
 
     def __init__(
         self, graph: Graph, groups: np.ndarray, sources: np.ndarray, locate: Locate
     ) -> None:
         self._points, self._sources, self._locate = graph.points, np.flatnonzero(sources), locate
-        near = graph.indices.copy()
+        # In a tiny set, a full neighbourhood would hold every class.
+        self._count = int(np.clip(len(self._sources) // 4, _FEWEST_NEIGHBOURS, N_NEIGHBOURS))
+        near = graph.indices[:, : self._count].copy()
         near[~sources[near] | (groups[near] == groups[:, None])] = -1
         # Where a sample's own group or unlabelled samples fill its neighbourhood, look further.
         lacking = np.flatnonzero(2 * np.sum(near < 0, axis=1) > near.shape[1])
@@ -111,7 +114,7 @@ class LocalCode:
 
     def scores_of(self, queries: np.ndarray, soft_labels: np.ndarray) -> np.ndarray:
         points = self._locate(queries)
-        return self._code(points, self._search(points, N_NEIGHBOURS)) @ soft_labels
+        return self._code(points, self._search(points, self._count)) @ soft_labels
 
     def _search(
         self, queries: np.ndarray, count: int, groups: tuple[np.ndarray, np.ndarray] | None = None

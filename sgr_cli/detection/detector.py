@@ -120,12 +120,6 @@ class Detection(Tiers):
         is_in_doubt = self.doubtful & (self.evidence.truths < 0)
         return rows[np.lexsort((distances, is_in_doubt[rows]))[:count]]
 
-    # Until their callers have moved.
-    chances = property(lambda self: self.probabilities)
-    obstacle = property(lambda self: self.reason)
-    noise_rate = property(lambda self: self.noise_floor)
-    chances_of = probabilities_of
-
 
 def detect(
     rows: np.ndarray,
@@ -168,7 +162,7 @@ def _judge(ensemble: Ensemble, given: Evidence) -> Detection:
 
     bound = None
     if evidence.is_trusted.any():
-        bound = trusted_bound(*model.scores_for_bound(), evidence, model.sample_weights)
+        bound = trusted_bound(model.scores_for_bound(), evidence, model.sample_weights)
         if bound.low:
             odds, predictor = model.from_trusted(odds)
             reason = None
@@ -176,6 +170,8 @@ def _judge(ensemble: Ensemble, given: Evidence) -> Detection:
         odds, predictor = model.from_verdicts(odds)
 
     odds = replace(odds, by_others=order.alike_for_equals(odds.by_others))
+    if odds.before_em is not None:
+        odds = replace(odds, before_em=order.alike_for_equals(odds.before_em))
     tiers = tiers_of(odds, evidence, None if reason else rates, bound)
     return Detection(
         **vars(tiers.of_rows(order.places)),

@@ -35,6 +35,7 @@ class Odds:
     by_label: np.ndarray  # the likelihood of the sample's own label or votes
     trust: float = 0.0  # in what verdicts taught, from 0 to 1
     is_calibrated: bool = False  # on trusted samples
+    before_em: np.ndarray | None = None  # `by_others` from the given labels, if those are all
 
     @property
     def joint(self) -> np.ndarray:

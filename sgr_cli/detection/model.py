@@ -69,12 +69,15 @@ class Model:
             scores, likelihood_rows(labels, random_flips(self._n_classes, FIRST_RATE))
         )
         predictor = self._fit(scores, at(rates.ceiling, rough))
-        return Odds(predictor.logits(), np.log(at(rates.for_flags, predictor))), predictor
+        # The likelihood takes some wrong labels for overlap, which separated classes rule out.
+        logits = predictor.logits() * (1 + rates.separation)
+        by_label = np.log(at(rates.for_flags, predictor))
+        return Odds(logits, by_label, before_em=self.em.first_logits), predictor
 
-    def scores_for_bound(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    def scores_for_bound(self) -> list[np.ndarray]:
         """The scores by all given labels, before EM favours the trusted, and by those alone."""
         targets = one_hot(self._evidence.labels, self._n_classes)
-        return StandardScores(self._estimators, targets).values, self._scores_of_trusted()
+        return StandardScores(self._estimators, targets).values + self._scores_of_trusted()
 
     def from_trusted(self, before: Odds) -> tuple[Odds, Predictor]:
         """Calibrate on the trusted samples, and find the others' confusions by EM.

@@ -31,7 +31,7 @@ def independent_groups(
     """Numbers from 0 that join each sample with its near copies and with the user's group.
 
     Where the labels within larger sets of copies often differ, they were given one by one and not
-    copied. Each member is then a estimator in its own right.
+    copied. Each member then counts in its own right.
     """
     is_large = np.bincount(copies, labels >= 0) > 2
     if np.sum(is_large & is_mixed(copies, labels)) > _MOST_MIXED * is_large.sum():
@@ -55,7 +55,12 @@ def _tight_sets(graph: Graph, gap: float) -> np.ndarray:
     is_before_gap = graph.distances[:, :-1] < gap * graph.distances[:, 1:]
     row, rank = np.nonzero(np.logical_or.accumulate(is_before_gap[:, ::-1], axis=1)[:, ::-1])
     links = _links(row, graph.indices[row, rank], n_samples)
-    return firsts_of(connected_components(links.multiply(links.T), directed=False)[1])
+    mutual = links.multiply(links.T)
+    # The graph may miss some neighbours, which opens a false gap. Most links are then one-sided.
+    is_closed = 2 * mutual.sum(axis=1) > links.sum(axis=1)
+    mutual = mutual.multiply(is_closed[:, None]).multiply(is_closed).tocsr()
+    mutual.eliminate_zeros()
+    return firsts_of(connected_components(mutual, directed=False)[1])
 
 
 def _gap(rows: np.ndarray) -> float:

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from sgr_cli.detection.constants import (
-    CLEAR_GAP,
     FEWEST_TO_JUDGE,
     LEAST_CONSISTENCY,
     LEAST_LIFT,
@@ -15,11 +14,15 @@ from sgr_cli.detection.constants import (
     LEAST_TIMES_CHANCE,
     RATE_PRIOR,
     RATE_QUANTILES,
+    SEPARATION_OF_MORE,
+    SEPARATION_OF_TWO,
+    SHARPNESS,
 )
 from sgr_cli.detection.em import EmResult
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.likelihood import margin_ranks, softmax, subsample
 
+_ENOUGH_CLEAREST = 200
 TOO_FEW = (
     f"most classes have fewer than {FEWEST_TO_JUDGE} samples, which is too few to judge their "
     "labels. Add samples, or merge classes"
@@ -31,11 +34,15 @@ WEAK_FEATURES = (
 
 
 class Rates(NamedTuple):
-    """Three estimates of the share of wrong labels."""
+    """The range of the share of wrong labels, and how far overlap could explain them."""
 
     floor: float  # what is reported
-    for_flags: float  # the floor where classes overlap, and up to the ceiling where they do not
     ceiling: float  # what the fit allows for, so that wrong labels do not blur its probabilities
+    separation: float  # from 0 where classes may overlap, to 1 where wide gaps lie between them
+
+    @property
+    def for_flags(self) -> float:
+        return self.floor + self.separation * (self.ceiling - self.floor)
 
 
 def noise_rates(
@@ -47,32 +54,33 @@ def noise_rates(
     it has found classes that no echo explains.
     """
     logits, labels = em.first_logits, evidence.best_labels
+    separation = _separation(logits + em.last_logits / SHARPNESS)
     is_found = found_classes(em.scores.values, em.soft_labels, labels)
-    if is_found and can_judge(logits, labels, sample_weights, least_lift=0):
-        return rates_of(em.last_logits, evidence.audited_labels, sample_weights), None
-    rates = rates_of(logits, evidence.audited_labels, sample_weights)
+    if is_found and can_judge(logits, labels, sample_weights, separation, least_lift=0):
+        return Rates(*_range(em.last_logits, evidence, sample_weights), separation), None
+    rates = Rates(*_range(logits, evidence, sample_weights), separation)
     # Where most labels are wrong, the known classes can still show that the features are good.
-    if any(can_judge(logits, each, sample_weights) for each in (labels, evidence.truths)):
+    if any(can_judge(logits, x, sample_weights, separation) for x in (labels, evidence.truths)):
         return rates, None
     return rates, TOO_FEW if evidence.has_too_few else WEAK_FEATURES
 
 
-def rates_of(logits: np.ndarray, labels: np.ndarray, sample_weights: np.ndarray) -> Rates:
-    """The share of wrong labels that overlapping classes cannot explain.
+def _range(
+    logits: np.ndarray, evidence: Evidence, sample_weights: np.ndarray
+) -> tuple[float, float]:
+    """A floor and a ceiling for the share of wrong labels that overlap cannot explain.
 
-    Base estimators err less the wider a sample's margin is, and wrong labels do not. The
-    probabilities measure that soberly, but miss mistakes that go to similar classes. The ranks see
-    those, and also some noise that is not there, so they raise the floor only halfway.
+    Base estimators err less the wider a sample's margin is, and wrong labels do not. A fit by the
+    probabilities measures that soberly, and gives the floor. A fit by ranks also sees mistakes
+    that those pass off as doubt, and some that are not there, so it only raises the ceiling.
     """
-    sample_weights = sample_weights * (labels >= 0)
-    if not sample_weights.any() or logits.shape[1] < 2:
-        return Rates(1e-6, 1e-6, 1e-6)
-    grid = np.linspace(0.1 / np.sqrt(sample_weights.sum() + 1), 0.995, 120) ** 2
+    labels, weights = evidence.labels, sample_weights * evidence.is_audited
+    if not weights.any() or logits.shape[1] < 2:
+        return 1e-6, 1e-6
+    grid = np.linspace(0.1 / np.sqrt(weights.sum() + 1), 0.995, 120) ** 2
     grid = np.unique(np.append(grid, np.geomspace(grid[0], grid[8], 16)))
-    low, high = _quantiles(_fit_by_probabilities(logits, labels, sample_weights, grid), grid)
-    low_by_rank, high_by_rank = _quantiles(_fit_by_rank(logits, labels, sample_weights, grid), grid)
-    floor, ceiling = max(low, (low + low_by_rank) / 2), max(high, high_by_rank)
-    return Rates(floor, floor + _separation(logits) * (ceiling - floor), ceiling)
+    low, high = _quantiles(_fit_by_probabilities(logits, labels, weights, grid), grid)
+    return low, max(high, _quantiles(_fit_by_rank(logits, labels, weights, grid), grid)[1])
 
 
 def _quantiles(fits: np.ndarray, rates: np.ndarray) -> list[float]:
@@ -84,12 +92,18 @@ def _quantiles(fits: np.ndarray, rates: np.ndarray) -> list[float]:
 
 def _separation(logits: np.ndarray) -> float:
     """From 0 where classes may overlap, to 1 where each class's samples all lead by a wide gap."""
+    leaders = logits.argmax(axis=1)
+    sizes = np.bincount(leaders)
+    if np.count_nonzero(sizes) < 2:
+        return 0.0
     runner_up, best = np.partition(logits, -2, axis=1)[:, -2:].T
-    leads, leaders = best - runner_up, logits.argmax(axis=1)
-    sizes = np.bincount(leaders, minlength=logits.shape[1])
+    leads = best - runner_up
     means = np.bincount(leaders, leads, len(sizes)) / np.maximum(sizes, 1)
     spread = np.std(leads - means[leaders]) + 1e-6
-    return float(np.interp(np.quantile(means[sizes > 0], 0.25) / spread, CLEAR_GAP, (0, 1)))
+    means = means[sizes > 0]
+    if len(means) == 2:  # their mean is the same wherever unequal sizes put the boundary
+        return float(np.interp(means.mean() / spread, SEPARATION_OF_TWO, (0, 1)))
+    return float(np.interp(np.quantile(means, 0.25) / spread, SEPARATION_OF_MORE, (0, 1)))
 
 
 def _fit_by_probabilities(
@@ -153,23 +167,30 @@ def can_judge(
     logits: np.ndarray,
     labels: np.ndarray,
     sample_weights: np.ndarray,
+    separation: float,
     least_lift: float = LEAST_LIFT,
 ) -> bool:
-    """Whether the samples that look most like each class carry its label far beyond chance."""
+    """Whether the samples that look most like each class carry its label far beyond chance.
+
+    For a class of n labels, those are n/2 samples, or up to n where the classes are separated.
+    A large class is measured on fewer, since wrong labels may have swollen a small one.
+    """
     known = labels >= 0
     labels, logits = labels[known], logits[known]
     counts = np.bincount(labels, minlength=logits.shape[1])
     if np.count_nonzero(counts) < 2:
         return False
+    n_clearest = np.minimum((1 + separation) / 2 * counts, np.maximum(counts / 4, _ENOUGH_CLEAREST))
+    n_clearest = np.ceil(n_clearest).astype(int)
     runner_up, best = np.partition(logits, -2, axis=1)[:, -2:].T
-    shares, n_clearest, lifts = counts / len(labels), (counts + 1) // 2, np.zeros(len(counts))
-    sizes = np.bincount(labels, sample_weights[known], len(counts))
+    shares, lifts = counts / len(labels), np.zeros(len(counts))
     for label in np.flatnonzero(counts >= FEWEST_TO_JUDGE):
         leads = logits[:, label] - np.where(logits[:, label] == best, runner_up, best)
         least = np.partition(leads, -n_clearest[label])[-n_clearest[label]]
         lifts[label] = np.mean(labels[leads >= least] == label) - shares[label]
     weights = np.minimum(counts, 30)  # a small class is measured less well
-    error = np.sqrt(np.sum(weights**2 * shares * (1 - shares) / (sizes / 2 + 0.5)))
+    independence = np.bincount(labels, sample_weights[known], len(counts)) / np.maximum(counts, 1)
+    error = np.sqrt(np.sum(weights**2 * shares * (1 - shares) / (independence * n_clearest + 0.5)))
     return bool(
         weights @ lifts > max(least_lift * weights @ (1 - shares), LEAST_SIGNIFICANCE * error)
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgr_cli.detection.constants import BOUND_ERRORS, LEAST_PROBABILITY
+from sgr_cli.detection.constants import BOUND_ERRORS, LEAST_GAP, LEAST_PROBABILITY
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.likelihood import fit_likelihood, one_hot, softmax
 
@@ -21,12 +21,11 @@ class TrustedBound(NamedTuple):
 
 
 def trusted_bound(
-    of_all: Sequence[np.ndarray],
-    of_trusted: Sequence[np.ndarray],
+    scores: Sequence[np.ndarray],
     evidence: Evidence,
     sample_weights: np.ndarray,
 ) -> TrustedBound:
-    """Bound the share of wrong labels, by the scores of fits to all labels and to trusted ones.
+    """Bound the share of wrong labels, given the base estimators' standardised `scores`.
 
     Take any test f(x, label) between 0 and 1. A wrong label changes it by at most 1, so its means
     over the trusted and the audited samples differ by at most the share of wrong labels. The gap
@@ -40,9 +39,8 @@ def trusted_bound(
         return TrustedBound(0.0, 1.0, 1.0)
     n_given = np.bincount(labels[is_batch], minlength=evidence.n_classes)
     targets = one_hot(labels, evidence.n_classes)
-    fit = fit_likelihood(of_all, targets, sample_weights * is_batch, n_given)
-    as_given = softmax(fit.logits(of_all))
-    logits = _cross_fitted([*of_all, *of_trusted], targets, sample_weights * is_trusted)
+    as_given = softmax(_cross_fitted(scores, targets, sample_weights * is_batch))
+    logits = _cross_fitted(scores, targets, sample_weights * is_trusted)
 
     # Trusted samples are often picked class by class. They then get the batch's class sizes.
     def drift(class_weights: np.ndarray) -> float:
@@ -55,21 +53,21 @@ def trusted_bound(
     rows = np.arange(len(labels))
 
     def gap(test: np.ndarray) -> tuple[float, float]:
-        # Less its expected value, a test has the same gap and a smaller error.
+        """Measure a test's gap and its standard error, which its expected value makes smaller."""
         results = test[rows, labels] - np.einsum("ij,ij->i", test, as_true)
         trusted, batch = (_mean(results[each], weights[each]) for each in (is_trusted, is_batch))
-        return trusted[0] - batch[0], BOUND_ERRORS * float(np.hypot(trusted[1], batch[1]))
+        return trusted[0] - batch[0], float(np.hypot(trusted[1], batch[1]))
 
-    ratios = np.log((as_true + LEAST_PROBABILITY) / (as_given + LEAST_PROBABILITY))
+    log_ratios = np.log((as_true + LEAST_PROBABILITY) / (as_given + LEAST_PROBABILITY))
     agreement = softmax(logits - np.log(n_trusted + 0.5, dtype=np.float32))
-    (by_ratio, ratio_margin), (by_agreement, margin) = (
-        gap((0.5 + 2 * ratios).clip(0, 1)),
-        gap(agreement),
-    )
-    low = max(by_ratio - ratio_margin, by_agreement - margin, 0.0)
+    gaps = gap(agreement), gap(np.clip(0.5 + 3 * log_ratios, 0, 1))  # a step, with a soft edge
+    proved = [size - BOUND_ERRORS * error for size, error in gaps if size > LEAST_GAP * error]
+    low = min(max(proved, default=0.0), 1.0)
+
+    disagreement, margin = max(gaps[0][0], 0), BOUND_ERRORS * gaps[0][1]
     own = np.average(agreement[rows, labels][is_trusted], weights=weights[is_trusted])
     sensitivity = max(own - (1 - own) / (evidence.n_classes - 1), 1e-9)  # to a random mistake
-    high = np.clip((max(by_agreement, 0) + margin) / sensitivity, low, 1)
+    high = np.clip((disagreement + margin) / sensitivity, low, 1)
     covered = is_batch.sum() / evidence.is_audited.sum()  # the other labels may all be wrong
     return TrustedBound(float(covered * low), float(1 - covered * (1 - high)), margin)
 
