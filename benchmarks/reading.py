@@ -44,7 +44,7 @@ PYARROW = "from pyarrow.parquet import read_table as read"
 PANDAS = {
     "csv": "from pandas import read_csv as read",
     "parquet": "from pandas import read_parquet as read",
-    "xlsx": "from pandas import read_excel as read",
+    "xlsx": "import pandas\ndef read(path): return pandas.read_excel(path, engine='calamine')",
     "jsonl": "import pandas\ndef read(path): return pandas.read_json(path, lines=True)",
 }
 # A small file of the same format pays for the imports. The peak is Linux's, and of this program.

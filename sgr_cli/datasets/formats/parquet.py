@@ -129,7 +129,8 @@ def read_shards(files: list[Path], source: Path) -> Iterator[Table]:
     for (schema, _), run in groupby(_opened(files, source), lambda x: (x.schema, _class_notes(x))):
         shards, (texts, bulky) = list(run), _columns_to_measure(schema)
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            read = pool.map(partial(_read, texts=texts, bulky=bulky, tally=unpacked_bytes), shards)
+            read_one = partial(_read, texts=texts, bulky=bulky, tally=unpacked_bytes)
+            read = (pool.map if is_shard else map)(read_one, shards)
         with parsing(source):
             tables = [_with_stored_index(data, is_shard) for data in read]
             data, classes = pa.concat_tables(tables), _class_names(shards[0])

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeAlias
 
@@ -155,7 +156,8 @@ def opened(path: ImageFile) -> Iterator[Image.Image]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of odd metadata, and of a size that is refused below
-            with path.open("rb") as file, Image.open(file, formats=_formats(path)) as image:
+            formats = _formats(path.suffix if isinstance(path, Path) else "")
+            with path.open("rb") as file, Image.open(file, formats=formats) as image:
                 pixels = image.width * image.height
                 limits.check_limit(f"pixels in {path}", pixels, limits.IMAGE_PIXELS, "Shrink it.")
                 yield image
@@ -173,8 +175,9 @@ def opened(path: ImageFile) -> Iterator[Image.Image]:
         ) from error
 
 
-def _formats(path: ImageFile) -> list[str]:
-    named = Image.registered_extensions().get(Path(str(path)).suffix.lower())
+@cache
+def _formats(ending: str) -> list[str]:
+    named = Image.registered_extensions().get(ending.lower())
     return [x for x in (*_FORMATS, named) if x and x in Image.OPEN and x not in _NO_PICTURES]
 
 

@@ -82,6 +82,10 @@ class Column:
         return self.table.text(self.position)
 
     @cached_property
+    def coded(self) -> pa.DictionaryArray:
+        return self.text.dictionary_encode()
+
+    @cached_property
     def filled(self) -> pa.Array:
         """As text, with null for a blank. NA and None are blanks too, as they are among numbers."""
         return _blanked(self.text, _ALL_BLANKS)
@@ -89,7 +93,7 @@ class Column:
     @cached_property
     def distinct(self) -> pa.Array:
         """The values in `filled`."""
-        return _blanked(self.text.unique(), _ALL_BLANKS).drop_null()
+        return _blanked(self.coded.dictionary, _ALL_BLANKS).drop_null()
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -149,8 +153,7 @@ class Column:
 
         The `notation` holds each level's spelling: the commonest, or that of the training table.
         """
-        coded = self.text.dictionary_encode()
-        codes, written = np.asarray(coded.indices), coded.dictionary.to_pylist()
+        codes, written = np.asarray(self.coded.indices), self.coded.dictionary.to_pylist()
         self.notation = {"true": "True", "false": "False"} | (self.notation or {})
         levels: list[str | None] = [None] * len(written)
         for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
