@@ -18,7 +18,7 @@ from shipped import run
 from sgr_cli.report.curves import Panel, draw_panels
 from sgr_cli.report.drawing import Drawing, FigureFiles, Look, Styles, method_styles, style
 from sgr_cli.report.figures import panels
-from sgr_cli.report.words import Measure, Study, names_in, runs_of
+from sgr_cli.report.words import Quantity, Study, names_in, runs_of
 from sgr_cli.study.results.ownership import write_drawn
 from sgr_cli.study.results.replay import replay
 from sgr_cli.study.results.run import read_run, read_sweep
@@ -156,7 +156,7 @@ def distortion() -> None:
     best = sweep.summary.query("noise == 0 and method in ['src', 'sgrc']")
     best = best.assign(curve=best["method"].str.upper(), x=best[DISTORTION], mean=best["lambda"])
     best = best.assign(std=np.nan, of_splits=best["n_splits"])
-    shown.append(Panel(best, bound, Measure("Best λ"), "0% wrong labels"))
+    shown.append(Panel(best, bound, Quantity("Best λ"), "0% wrong labels"))
 
     def draw(look: Look) -> Figure:
         figure = draw_panels(lettered(shown), styles, "", look, 3)
@@ -172,9 +172,9 @@ def unbiased() -> None:
     folder = run("claims/5-unbiased")
     sweep = read_sweep(folder)
     measures = {
-        "weight_on_original": Measure("Weight on the original"),
-        "error_on_copies": Measure("Error on near copies", is_share=True),
-        "error": Measure("Test error", is_share=True),
+        "weight_on_original": Quantity("Weight on the original"),
+        "error_on_copies": Quantity("Error on near copies", is_share=True),
+        "error": Quantity("Test error", is_share=True),
     }
     columns = [[replace(p, measure=m) for p in panels(sweep, name)] for name, m in measures.items()]
     shown = lettered([panel for row in zip(*columns, strict=True) for panel in row])

@@ -171,7 +171,12 @@ def test_detectors_count_once_for_each_setting_that_matters_and_keep_their_colou
 
 
 def test_latex_gets_no_character_that_it_would_refuse_or_join():
-    table = tables.Table([["Method"], ["α≤0.5 --fast μ₂ Ω"]], "1–2")
+    table = tables.ResultTable([["Method"], ["α≤0.5 --fast μ₂ Ω"]], "1–2")
     latex = table_files("t", table, "t")["t.tex"]
     assert r"$\alpha$$\leq$0.5 -{}-fast $\mu$${}_{2}$ $\Omega$ \\" in latex
     assert "1--2" in latex and latex.isascii()
+
+
+def test_a_measure_that_only_some_runs_have_is_shown_for_those(tmp_path):
+    sweep = swept(tmp_path, {"measures": [["memorised"], []]})
+    assert len(tables.measure_table(sweep, "memorised").rows) == 1 + len(sweep.runs[0].levels)

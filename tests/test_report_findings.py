@@ -43,7 +43,8 @@ def test_a_method_that_failed_somewhere_is_not_called_the_best(finished):
     label = run.summary.groupby("method")["error_mean"].mean().idxmin()
     lost = (run.trials["method"] == label) & (run.trials["split"] == 1)
     trials = run.trials.assign(status=run.trials["status"].mask(lost, "failed: no"))
-    assert best not in finding(replace(run, trials=trials))[0]
+    lead, _, lacking = finding(replace(run, trials=trials))[0].partition(" Some results are ")
+    assert best not in lead and lacking.startswith(f"missing for {best},")
 
 
 def test_a_folder_of_studies_gets_a_front_page_and_one_line(sgr, study):

@@ -76,13 +76,13 @@ def plot(
     with without_collection():
         from sgr_cli.report.drawing import FigureFiles, Look
         from sgr_cli.report.findings import finding
-        from sgr_cli.report.index_page import Entry, index_files, index_folders
+        from sgr_cli.report.index_page import IndexEntry, index_files, index_folders
         from sgr_cli.report.study_page import chosen_figure, run_files, sweep_files
 
     files = FigureFiles(Look(inches, not no_title), ["png", "pdf", *["svg"] * svg])
     runs, sweeps = find_runs(folder), find_sweeps(folder)
     studies = sorted([*sweeps, *(each for each in runs if each.parent not in sweeps)])
-    entries: list[Entry] = []
+    entries: list[IndexEntry] = []
 
     def contents_of(each: Path) -> Mapping[str, str | bytes]:
         study = read_sweep(each) if each in sweeps else read_run(each)
@@ -94,7 +94,7 @@ def plot(
         else:
             contents = sweep_files(study, found, files)
         if each in studies:
-            entries.append(Entry(each, study, found))
+            entries.append(IndexEntry(each, study, found))
         return contents
 
     written, refusals = [], []

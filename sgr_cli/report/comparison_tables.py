@@ -8,7 +8,7 @@ import pandas as pd
 from sgr_cli.report import tables
 from sgr_cli.report.conditions import description
 from sgr_cli.report.scores import scores
-from sgr_cli.report.tables import Cell, Rows, Table
+from sgr_cli.report.tables import Cell, ResultTable, Rows
 from sgr_cli.report.words import Study, levels_of, names_in, percent
 from sgr_cli.study.results.comparisons import ALPHA, BETTER, WORSE
 from sgr_cli.study.results.ranks import Ranking, rank_methods
@@ -42,7 +42,7 @@ def comparison_table(run: Run, tests: pd.DataFrame) -> Rows:
     return [header, *rows]
 
 
-def differences_table(runs: Sequence[Run], titles: Sequence[str]) -> Table:
+def differences_table(runs: Sequence[Run], titles: Sequence[str]) -> ResultTable:
     """A row for each of some runs that compare one method with its rivals, over all levels."""
     names, subject, metric = names_in(*runs), runs[0].manifest.compare, runs[0].metric
     rivals = list(dict.fromkeys(label for run in runs for label in run.overall["method_b"]))
@@ -55,10 +55,10 @@ def differences_table(runs: Sequence[Run], titles: Sequence[str]) -> Table:
         f"The {metric.words} of {names[str(subject)]} in %, averaged over the levels of noise, and "
         "then that less each rival's, with its 95% interval."
     )
-    return Table(rows, caption, key="Bold marks a significant difference.")
+    return ResultTable(rows, caption, key="Bold marks a significant difference.")
 
 
-def wilcoxon_table(ranking: Ranking | None, names: dict[str, str]) -> Table | None:
+def wilcoxon_table(ranking: Ranking | None, names: dict[str, str]) -> ResultTable | None:
     if not (ranking and ranking.wilcoxon):
         return None
     rows = [
@@ -80,7 +80,7 @@ def wilcoxon_table(ranking: Ranking | None, names: dict[str, str]) -> Table | No
             f"With only {ranking.n_data_sets} data sets, not even a win on all of them can reach "
             f"{ALPHA:.0%} after the correction."
         )
-    return Table([["Pair", "Data sets won", "p", "Adjusted p"], *rows], caption, key=key)
+    return ResultTable([["Pair", "Data sets won", "p", "Adjusted p"], *rows], caption, key=key)
 
 
 def detector_precisions(study: Study) -> pd.DataFrame:
@@ -98,7 +98,7 @@ def detector_ranking(sweep: Sweep, precisions: pd.DataFrame) -> Ranking | None:
     return rank_methods(-by_data_set) if can_rank else None
 
 
-def detectors_table(sweep: Sweep, precisions: pd.DataFrame) -> Table:
+def detectors_table(sweep: Sweep, precisions: pd.DataFrame) -> ResultTable:
     labels, titles = tables.point_labels(sweep), tables.point_titles(sweep)
     rows = [[*titles, *precisions]]
     for point, *values in precisions.mul(100).round(1).itertuples():
@@ -108,7 +108,9 @@ def detectors_table(sweep: Sweep, precisions: pd.DataFrame) -> Table:
         ]
         rows.append([*labels[point], *cells])
     caption = f"Average precision in %, averaged over the levels of noise: {description(sweep)}."
-    return Table(rows, caption, len(titles), "Bold marks the best." * (precisions.shape[1] > 1))
+    return ResultTable(
+        rows, caption, len(titles), "Bold marks the best." * (precisions.shape[1] > 1)
+    )
 
 
 def _interval(test: Any) -> str:

@@ -29,7 +29,7 @@ class Panel:
 
     points: pd.DataFrame
     x_title: str
-    measure: words.Measure
+    measure: words.Quantity
     title: str = ""
     scale: Scale = "linear"
     shares_range_with: Hashable = None  # panels with the same value and measure have one y range
@@ -157,7 +157,7 @@ def _note_fewer_splits(
             axes.annotate(note, (x, y), (3, 4), textcoords="offset points", fontsize="small")
 
 
-def _value_range(intervals: list[np.ndarray], measure: words.Measure) -> tuple[float, float]:
+def _value_range(intervals: list[np.ndarray], measure: words.Quantity) -> tuple[float, float]:
     """A range that holds 0 and all that was drawn, with room for the markers."""
     low, high = min(np.min(intervals), 0), max(np.max(intervals), 0)
     if measure.is_share:

@@ -4,10 +4,11 @@ import pandas as pd
 
 from sgr_cli.common.errors import listing
 from sgr_cli.report import words
+from sgr_cli.report.comparison_tables import detector_precisions
 from sgr_cli.report.conditions import point_names, point_values
 from sgr_cli.report.scores import scores
 from sgr_cli.report.significance import Significance
-from sgr_cli.report.words import Measure, Study, names_in, runs_of, series
+from sgr_cli.report.words import Quantity, Study, names_in, runs_of, series
 from sgr_cli.study.results.comparisons import ALPHA
 from sgr_cli.study.results.ranks import Ranking
 from sgr_cli.study.results.run import Sweep
@@ -24,13 +25,16 @@ _CAVEAT = "The audit was developed on most of the built-in data sets, which flat
 def finding(study: Study) -> list[str]:
     """Paragraphs: the best method and its tests, then each measure, then the best detector."""
     runs, names = runs_of(study), names_in(*runs_of(study))
-    losses = runs[0].metric.sign * _means(study, None, "method")
+    losses = runs[0].metric.sign * _complete_means(study)
     if isinstance(study, Sweep) and study.ranking:
         lead, losses = _by_ranks(study.ranking, names), pd.Series(study.ranking.mean_ranks)
     elif len(losses) and len({run.metric for run in runs}) == 1:
         lead = _by_means(study, losses.rename(names))
     else:
-        lead = "No method has a result in every trial." * bool(runs[0].classifiers and losses.empty)
+        lead = ""
+    lacking = [names[label] for label in runs[0].classifiers if label not in losses]
+    if lacking:
+        lead += f" Some results are missing for {series(lacking)}, so no mean is given."
     details = []
     if subject := runs[0].manifest.compare or (losses.idxmin() if len(losses) else None):
         tests = Significance(runs, point_names(study), str(subject))
@@ -51,13 +55,11 @@ def finding(study: Study) -> list[str]:
     return [paragraph.strip() for paragraph in (lead, *details) if paragraph.strip()]
 
 
-def _means(study: Study, measure: str | None, by: str) -> pd.Series:
-    """The mean over all runs and levels. A method that lacks one that another has is left out."""
-    found = scores(study, measure)
-    if measure is None:  # nor may a method win by having failed on the hard splits
-        found = found[found["n_splits"] == found["of_splits"]]
-    means = found.groupby(by, sort=False)["mean"].agg(["mean", "size"])
-    return means.loc[means["size"] == len(found.drop_duplicates(["point", "noise"])), "mean"]
+def _complete_means(study: Study) -> pd.Series:
+    """The metric over all runs and levels, for each method that has a result in all of them."""
+    found = scores(study).query("n_splits == of_splits")
+    means = found.groupby("method", sort=False)["mean"].agg(["mean", "size"])
+    return means.loc[means["size"] == sum(len(run.levels) for run in runs_of(study)), "mean"]
 
 
 def _by_means(study: Study, losses: pd.Series) -> str:
@@ -78,21 +80,23 @@ def _by_ranks(ranking: Ranking, names: dict[str, str]) -> str:
     is_first = ranks == ranks.iloc[0]
     text = f"Over {ranking.n_data_sets} data sets, the best mean rank is {ranks.iloc[0]:.2f}, for "
     text += series(ranks.index[is_first])
-    text += (
-        "." if is_first.all() else f", against {_listed(ranks[~is_first].map('{:.2f}'.format))}."
-    )
+    if not is_first.all():
+        text += f", against {_listed(ranks[~is_first].map('{:.2f}'.format))}"
     behind = ranks.index[ranks - ranks.iloc[0] >= ranking.critical_difference]
     if ranking.friedman_p >= ALPHA or behind.empty:
-        return f"{text} The ranks alone tell no two methods apart."
-    return f"{text} Nemenyi's test tells the first from {series(behind)}."
+        return f"{text}. The ranks alone tell no two methods apart."
+    return f"{text}. Nemenyi's test tells the first from {series(behind)}."
 
 
 def _of_measure(study: Study, name: str) -> str:
     """Each method's value at the lowest and at the highest level where the measure is defined."""
     measure, found = words.measure_of(study, name), scores(study, name)
-    if found.empty:
+    in_all_runs = found.groupby(["curve", "noise"])["point"].transform("size") == len(
+        runs_of(study)
+    )
+    if not in_all_runs.any():
         return ""
-    means = found.pivot_table("mean", "curve", "noise", sort=False)
+    means = found[in_all_runs].pivot_table("mean", "curve", "noise", sort=False)
     low, high = min(means), max(means)
     first, last = (_numbers(means[level].dropna(), measure) for level in (low, high))
     where = f"with {words.levels_of(study).at(low)}"
@@ -104,9 +108,10 @@ def _of_measure(study: Study, name: str) -> str:
 
 
 def _of_detectors(study: Study) -> str:
-    means = _means(study, "average_precision", "curve").sort_values(ascending=False, kind="stable")
+    means = detector_precisions(study).mean(skipna=False).dropna()
+    means = means.sort_values(ascending=False, kind="stable")
     texts = _numbers(means, words.measure_of(study, "average_precision"))
-    opening = "The wrong labels are found with an average precision of"
+    opening = "On average, the wrong labels are found with an average precision of"
     return f"{opening} {_listed(texts)}." if len(texts) else ""
 
 
@@ -137,14 +142,12 @@ def _over(study: Study) -> str:
     if len(runs) > 1:
         return f"Averaged over all {len(runs)} runs and their levels of noise"
     levels = runs[0].levels
-    return (
-        f"Averaged over {len(levels)} levels of noise"
-        if levels[1:]
-        else f"With {words.levels_of(study).at(levels[0])}"
-    )
+    if len(levels) > 1:
+        return f"Averaged over {len(levels)} levels of noise"
+    return f"With {words.levels_of(study).at(levels[0])}"
 
 
-def _numbers(values: pd.Series, measure: Measure) -> pd.Series:
+def _numbers(values: pd.Series, measure: Quantity) -> pd.Series:
     return values.map(lambda value: measure.number(value) + "%" * measure.is_share)
 
 
@@ -153,6 +156,6 @@ def _listed(texts: pd.Series) -> str:
     if len(texts) > 1 and texts.nunique() == 1:
         return f"{texts.iloc[0]} for each of {series(texts.index)}"
     items = [f"{text} for {name}" for name, text in texts.items()]
-    return (
-        series(items) if len(items) <= _MOST_METHODS_NAMED else listing(items, _MOST_METHODS_NAMED)
-    )
+    if len(items) > _MOST_METHODS_NAMED:
+        return listing(items, _MOST_METHODS_NAMED)
+    return series(items)

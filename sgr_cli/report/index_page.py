@@ -18,20 +18,22 @@ from sgr_cli.study.results.run import Run
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexEntry:
     folder: Path
     study: Study
     finding: list[str]
 
 
-def index_folders(root: Path, entries: Sequence[Entry]) -> list[Path]:
+def index_folders(root: Path, entries: Sequence[IndexEntry]) -> list[Path]:
     """The folders that get a front page, with `root` last: those with several studies in them."""
     parents = [entry.folder.parent for entry in entries if entry.folder != root]
     inner = [each for each in dict.fromkeys(parents) if each != root and parents.count(each) > 1]
     return [*inner, root] if len(entries) > 1 else []
 
 
-def index_files(root: Path, entries: Sequence[Entry], files: FigureFiles) -> dict[str, str | bytes]:
+def index_files(
+    root: Path, entries: Sequence[IndexEntry], files: FigureFiles
+) -> dict[str, str | bytes]:
     """The page of the studies in and below `root`. Variants of one study are set side by side."""
     entries = [entry for entry in entries if entry.folder.is_relative_to(root)]
     sections, inner = defaultdict(list), index_folders(root, entries)[:-1]
@@ -73,7 +75,7 @@ def index_files(root: Path, entries: Sequence[Entry], files: FigureFiles) -> dic
     return contents | {"index.html": page}
 
 
-def _variants(entries: Sequence[Entry]) -> list[Run]:
+def _variants(entries: Sequence[IndexEntry]) -> list[Run]:
     """The studies, if all are runs that test one method against its rivals on the same data."""
     runs = [entry.study for entry in entries if isinstance(entry.study, Run)]
     kinds = {(run.manifest.compare, run.metric, run.manifest.data.source) for run in runs}

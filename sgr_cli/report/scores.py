@@ -9,9 +9,10 @@ import pandas as pd
 
 from sgr_cli.report import words
 from sgr_cli.report.words import Study, runs_of
-from sgr_cli.study.results.metrics import DETECTION_MEASURES
+from sgr_cli.study.results.metrics import DETECTION_MEASURES, METRICS
 from sgr_cli.study.results.run import Run
 
+IN_EVERY_RUN = [*METRICS, *DETECTION_MEASURES, "certified_share", "clipped_share"]
 _KEYS = ["point", "method", "curve", "noise", "x", "of_splits"]
 _LAMBDA_NAMES = ("lambda", "lam", "λ")
 
@@ -58,7 +59,9 @@ def parameters_of(study: Study) -> list[str]:
 
 def _trials(run: Run, measure: str | None) -> pd.DataFrame:
     """The trials that count, with the measure's `value`. Equal results have equal `digest`s."""
-    if measure not in DETECTION_MEASURES:
+    if measure and measure not in (*run.measures, *IN_EVERY_RUN):  # only other runs have it
+        results = pd.DataFrame({"value": np.nan}, run.trials.index)
+    elif measure not in DETECTION_MEASURES:
         results = run.values(measure or run.metric.name).rename("value").to_frame()
     else:
         keys = ["method", "params", "lambda", "split", "noise"]

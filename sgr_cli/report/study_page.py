@@ -21,11 +21,10 @@ from sgr_cli.report.drawing import Drawing, FigureFiles
 from sgr_cli.report.html import render
 from sgr_cli.report.noise_picture import noise_grids
 from sgr_cli.report.ranks_figure import draw_ranks
-from sgr_cli.report.scores import parameters_of
+from sgr_cli.report.scores import IN_EVERY_RUN, parameters_of
 from sgr_cli.report.table_files import table_files
-from sgr_cli.report.tables import Rows, Table
+from sgr_cli.report.tables import ResultTable, Rows
 from sgr_cli.report.words import Study
-from sgr_cli.study.results.metrics import DETECTION_MEASURES, METRICS
 from sgr_cli.study.results.run import Run, Sweep
 
 Contents = dict[str, str | bytes]  # by the names of the files
@@ -117,8 +116,9 @@ def chosen_figure(
     runs = words.runs_of(study)
     measure = "error" if measure == "error_rate" else measure
     if measure:
-        built_in = [*METRICS, *DETECTION_MEASURES, "certified_share", "clipped_share"]
-        check_choice("--measure", measure, dict.fromkeys([*words.measures_in(study), *built_in]))
+        check_choice(
+            "--measure", measure, dict.fromkeys([*words.measures_in(study), *IN_EVERY_RUN])
+        )
     labels = _labels(methods, words.names_in(*runs))
     panels = figures.panels(study, measure, against, labels)
     measure, against = measure or runs[0].metric.name, against or figures.usual_axis(study)
@@ -166,14 +166,14 @@ def _shared_drawings(study: Study) -> dict[str, Drawing]:
     return drawings
 
 
-def _shared_tables(study: Study) -> dict[str, Table | None]:
+def _shared_tables(study: Study) -> dict[str, ResultTable | None]:
     found = {
         stem: tables.measure_table(study, name) for name, stem in _measure_stems(study).items()
     }
     return found | {"detection": tables.detection_table(study)}
 
 
-def _table_contents(found: Mapping[str, Table | None], name: str) -> dict[str, str]:
+def _table_contents(found: Mapping[str, ResultTable | None], name: str) -> dict[str, str]:
     contents: dict[str, str] = {}
     for stem, table in found.items():
         if table:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from sgr_cli.report.tables import BETTER_MARK, WORSE_MARK, Cell, Table
+from sgr_cli.report.tables import BETTER_MARK, WORSE_MARK, Cell, ResultTable
 
 _ROWS_ON_A_PAGE = 40
 _TEX = {
@@ -37,11 +37,11 @@ _TEX_SYMBOLS = {
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"  # the letters that TeX has names for
 
 
-def table_files(stem: str, table: Table, label: str) -> dict[str, str]:
+def table_files(stem: str, table: ResultTable, label: str) -> dict[str, str]:
     return {f"{stem}.tex": _latex_table(table, label), f"{stem}.md": _markdown_table(table)}
 
 
-def _markdown_table(table: Table) -> str:
+def _markdown_table(table: ResultTable) -> str:
     header, *body = ([_markdown(cell) for cell in row] for row in table.rows)
     rule = [":--" if column < table.n_text_columns else "--:" for column in range(len(header))]
     lines = [f"| {' | '.join(row)} |" for row in (header, rule, *body)]
@@ -53,7 +53,7 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
-def _latex_table(table: Table, label: str) -> str:
+def _latex_table(table: ResultTable, label: str) -> str:
     """A table that is too long for a page goes on in another."""
     header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in table.rows)
     if table.has_footer:

@@ -9,7 +9,7 @@ import pandas as pd
 from sgr_cli.report import words
 from sgr_cli.report.conditions import description, point_values
 from sgr_cli.report.scores import scores
-from sgr_cli.report.words import Measure, Study, levels_of, names_in, percent, runs_of
+from sgr_cli.report.words import Quantity, Study, levels_of, names_in, percent, runs_of
 from sgr_cli.study.results.comparisons import ALPHA, BETTER, WORSE
 from sgr_cli.study.results.metrics import DETECTION_MEASURES
 from sgr_cli.study.results.ranks import Ranking
@@ -33,7 +33,7 @@ class Cell(str):
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     rows: Rows
     caption: str
     n_text_columns: int = 1
@@ -41,7 +41,7 @@ class Table:
     has_footer: bool = False  # its last row sums up the others
 
 
-def main_tables(study: Study) -> list[Table]:
+def main_tables(study: Study) -> list[ResultTable]:
     """What the terminal shows."""
     if isinstance(study, Run):
         found = [score_table(study)]
@@ -53,7 +53,7 @@ def main_tables(study: Study) -> list[Table]:
     return [table for table in found if table]
 
 
-def score_table(run: Run) -> Table | None:
+def score_table(run: Run) -> ResultTable | None:
     """The run's metric, with a row for each method and a column for each level."""
     if not run.classifiers:
         return None
@@ -64,10 +64,10 @@ def score_table(run: Run) -> Table | None:
     if run.manifest.noise_kind == "given":
         levels = f"against the true labels, with {levels_of(run).at(run.levels[0])} as given"
     caption = f"{run.metric.title} in %{_spread_words(run)} {levels}: {description(run)}."
-    return Table(rows, caption, key=_key(rows, [run]))
+    return ResultTable(rows, caption, key=_key(rows, [run]))
 
 
-def sweep_table(sweep: Sweep) -> Table | None:
+def sweep_table(sweep: Sweep) -> ResultTable | None:
     """A row for each point and level, and a column for each method."""
     with_spread = _has_spread(sweep)
     entries = [
@@ -78,7 +78,7 @@ def sweep_table(sweep: Sweep) -> Table | None:
     return _joint_table(sweep, [levels_of(sweep).title], entries, "")
 
 
-def overall_table(sweep: Sweep) -> Table | None:
+def overall_table(sweep: Sweep) -> ResultTable | None:
     """A row for each point, with the mean over its levels."""
     if all(len(run.levels) == 1 for run in sweep.runs):
         return None
@@ -87,7 +87,7 @@ def overall_table(sweep: Sweep) -> Table | None:
     return _joint_table(sweep, [], entries, ", averaged over the levels of noise")
 
 
-def measure_table(study: Study, name: str) -> Table | None:
+def measure_table(study: Study, name: str) -> ResultTable | None:
     """One of the config's measures, laid out as the study's metric is."""
     measure, found = words.measure_of(study, name), scores(study, name)
     if found.empty:
@@ -104,10 +104,10 @@ def measure_table(study: Study, name: str) -> Table | None:
         f"{measure.title}{' in %' * measure.is_share}{_spread_words(study)} by "
         f"{levels_of(study).meaning}: {description(study)}."
     )
-    return Table(rows, caption, len(rows[0]) - cells.shape[1])
+    return ResultTable(rows, caption, len(rows[0]) - cells.shape[1])
 
 
-def detection_table(study: Study) -> Table | None:
+def detection_table(study: Study) -> ResultTable | None:
     """A row for each point, detector and level, and a column for each measure."""
     parts = []
     for name in DETECTION_MEASURES if any(len(run.detection) for run in runs_of(study)) else ():
@@ -125,15 +125,15 @@ def detection_table(study: Study) -> Table | None:
     rows += [[*labels[n], name, percent(p), *row] for (n, name, p), *row in table.itertuples()]
     spread = _spread_words(study).removesuffix(",")
     caption = f"How well the wrong labels are found, in %{spread}: {description(study)}."
-    return Table(rows, caption, len(rows[0]) - table.shape[1])
+    return ResultTable(rows, caption, len(rows[0]) - table.shape[1])
 
 
-def ranks_table(ranking: Ranking | None, names: dict[str, str]) -> Table | None:
+def ranks_table(ranking: Ranking | None, names: dict[str, str]) -> ResultTable | None:
     if not ranking:
         return None
     rows = [[names.get(label, label), f"{rank:.2f}"] for label, rank in ranking.mean_ranks.items()]
     caption = f"Mean ranks, where 1 is best. {_ranking_verdict(ranking)}"
-    return Table([["Method", "Mean rank"], *rows], caption)
+    return ResultTable([["Method", "Mean rank"], *rows], caption)
 
 
 def point_titles(study: Study) -> list[str]:
@@ -162,7 +162,7 @@ def _spread_out(found: pd.DataFrame, down: list[str], across: str) -> pd.DataFra
     return grid.reindex(found.set_index(down).index.unique())[found[across].unique()].fillna("–")
 
 
-def _number(measure: Measure, row: Any, with_spread: bool = True) -> str:
+def _number(measure: Quantity, row: Any, with_spread: bool = True) -> str:
     """A mean with its deviation, and with its count of splits if it lacks some."""
     text = measure.number(row.mean, row.std if with_spread else math.nan)
     if row.n_splits < row.of_splits:
@@ -172,7 +172,7 @@ def _number(measure: Measure, row: Any, with_spread: bool = True) -> str:
 
 def _joint_table(
     sweep: Sweep, titles: list[str], entries: list[tuple[list[str], dict[str, str]]], remark: str
-) -> Table | None:
+) -> ResultTable | None:
     labels = list(dict.fromkeys(label for run in sweep.runs for label in run.classifiers))
     if not labels:
         return None
@@ -189,7 +189,7 @@ def _joint_table(
         ranks = [f"{ranking.mean_ranks[m]:.2f}" if m in ranking.mean_ranks else "–" for m in labels]
         rows.append(["Mean rank", *[""] * (n_text_columns - 1), *ranks])
         key = f"{key} {_ranking_verdict(ranking)}".strip()
-    return Table(rows, caption, n_text_columns, key, has_footer=bool(ranking))
+    return ResultTable(rows, caption, n_text_columns, key, has_footer=bool(ranking))
 
 
 def _has_spread(sweep: Sweep) -> bool:

@@ -44,7 +44,7 @@ _KEY_TITLES = {
 
 
 @dataclass(frozen=True)
-class Measure:
+class Quantity:
     """How a measure is shown. A share of 1 is shown in percent."""
 
     title: str
@@ -61,7 +61,7 @@ class Measure:
     def number(self, mean: float, deviation: float = math.nan) -> str:
         """A mean with any deviation: to one decimal in percent, and else to three digits.
 
-        >>> Measure("Seconds").number(12.345, 0.017)
+        >>> Quantity("Seconds").number(12.345, 0.017)
         '12.3 ± 0.0'
         """
         values = [mean] if math.isnan(deviation) else [mean, deviation]
@@ -85,15 +85,15 @@ class Levels:
 
 
 _MEASURES = {
-    **{name: Measure(metric.title, is_share=True) for name, metric in METRICS.items()},
-    **{name: Measure(title, is_share=True) for name, title in DETECTION_MEASURES.items()},
-    "memorised": Measure("Memorised wrong labels", is_share=True),
-    **dict.fromkeys(["certified", "certified_share"], Measure("Certified predictions", True)),
-    "clipped_share": Measure("Codes at the clip", is_share=True),
-    "nonzeros": Measure("Non-zero weights"),
-    "grouping": Measure("Grouping (0 = equal)"),
-    "margin": Measure("Margin τ"),
-    "seconds": Measure("Seconds"),
+    **{name: Quantity(metric.title, is_share=True) for name, metric in METRICS.items()},
+    **{name: Quantity(title, is_share=True) for name, title in DETECTION_MEASURES.items()},
+    "memorised": Quantity("Memorised wrong labels", is_share=True),
+    **dict.fromkeys(["certified", "certified_share"], Quantity("Certified predictions", True)),
+    "clipped_share": Quantity("Codes at the clip", is_share=True),
+    "nonzeros": Quantity("Non-zero weights"),
+    "grouping": Quantity("Grouping (0 = equal)"),
+    "margin": Quantity("Margin τ"),
+    "seconds": Quantity("Seconds"),
 }
 
 
@@ -101,12 +101,12 @@ def runs_of(study: Study) -> list[Run]:
     return [study] if isinstance(study, Run) else study.runs
 
 
-def measure_of(study: Study, name: str | None = None) -> Measure:
+def measure_of(study: Study, name: str | None = None) -> Quantity:
     """The measure of that name, or else the study's metric."""
     if name:
-        return _MEASURES.get(name, Measure(name))
+        return _MEASURES.get(name, Quantity(name))
     metrics = {run.metric.name for run in runs_of(study)}
-    return _MEASURES[metrics.pop()] if len(metrics) == 1 else Measure("Score", is_share=True)
+    return _MEASURES[metrics.pop()] if len(metrics) == 1 else Quantity("Score", is_share=True)
 
 
 def levels_of(*studies: Study) -> Levels:
