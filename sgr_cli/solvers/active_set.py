@@ -24,7 +24,7 @@ from sgr_cli.solvers.compiling import helper, kernel
 from sgr_cli.solvers.linalg import add_combination, add_scaled, clear, copy, dot
 from sgr_cli.solvers.solution import TARGET_GAP, Solution, weighted_gap
 
-_CANDIDATES = 32
+_CANDIDATES = 48
 _DEPENDENT_PIVOT = 1e-10  # this and the next are shares of the query's squared norm
 _ROUNDING = 1e-14
 _MOST_IDLE_ROUNDS = 20
