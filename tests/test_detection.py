@@ -9,16 +9,22 @@ import pytest
 from PIL import Image
 from scipy import sparse
 from sklearn import datasets
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.metrics import average_precision_score
 from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize, scale
+from support.audits import sentences
 
 from sgr_cli import audit_labels, flip_labels
 from sgr_cli.audit.views import copy_sets
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.detection import Evidence, blocks, detect, graph, memory_needed
+from sgr_cli.detection import Evidence, blocks, detect, graph, memory_needed, rare_classes, terms
 from sgr_cli.detection.codes import RidgeCode
+from sgr_cli.detection.models import table_models
 from sgr_cli.detection.noise import expected_sizes
+from sgr_cli.features.text import term_weights
 
 
 @pytest.fixture
@@ -48,26 +54,28 @@ def judge(X, labels, **options):
 
 @pytest.mark.parametrize("group_size", [1, 3])
 @pytest.mark.parametrize("shape", [(40, 6), (15, 30)])
-def test_ridge_votes_are_those_of_a_refit_without_the_group(rng, shape, group_size):
-    X, beliefs = rng.normal(size=shape), rng.random((shape[0], 3))
+def test_ridge_scores_are_those_of_a_refit_without_the_group(rng, shape, group_size):
+    X, soft_labels = rng.normal(size=shape), rng.random((shape[0], 3))
     groups = np.arange(shape[0]) // group_size
-    votes = RidgeCode(X, groups, np.ones(len(X), bool), lambda queries: queries).scores(beliefs)
+    scores = RidgeCode(X, groups, np.ones(len(X), bool), lambda queries: queries).scores(
+        soft_labels
+    )
     ridge = Ridge(0.5 * np.square(X - X.mean(axis=0)).sum() / min(shape))
     for group in np.unique(groups):
         own = groups == group
-        expected = ridge.fit(X[~own], beliefs[~own]).predict(X[own])
-        np.testing.assert_allclose(votes[own], expected, atol=1e-4)
+        expected = ridge.fit(X[~own], soft_labels[~own]).predict(X[own])
+        np.testing.assert_allclose(scores[own], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("group_size", [1, 4])
-def test_no_witness_sees_the_labels_of_the_group_that_it_judges(rng, group_size):
+def test_no_base_estimator_sees_the_labels_of_the_group_that_it_judges(rng, group_size):
     X, labels = rng.normal(size=(120, 5)), np.arange(120) % 3
     found = judge(X, labels, groups=np.arange(120) // group_size)
     groups = found.ensemble.groups
-    beliefs = np.eye(3, dtype=np.float32)[labels]
-    changed = np.where(groups[:, None] == 0, np.roll(beliefs, 1, axis=1), beliefs)
-    for witness in found.ensemble.estimators(found.evidence):
-        before, after = witness.scores(beliefs), witness.scores(changed)
+    soft_labels = np.eye(3, dtype=np.float32)[labels]
+    changed = np.where(groups[:, None] == 0, np.roll(soft_labels, 1, axis=1), soft_labels)
+    for estimator in found.ensemble.estimators(found.evidence):
+        before, after = estimator.scores(soft_labels), estimator.scores(changed)
         np.testing.assert_allclose(before[groups == 0], after[groups == 0], atol=1e-5)
         assert not np.allclose(before, after, atol=1e-5)
 
@@ -351,3 +359,141 @@ def test_a_large_set_gives_one_result_on_any_number_of_cores_in_bounded_memory(m
     np.testing.assert_array_equal(alone.scores, threaded.scores)
     assert average_precision_score(labels != truth, alone.scores) > 0.98
     assert peak < min(memory_needed(*X.shape, 5), 4 * len(X) ** 2)
+
+
+@pytest.mark.parametrize("group_size", [1, 3])
+def test_term_scores_are_those_of_a_refit_without_the_group(rng, group_size):
+    X = normalize(sparse.random_array((60, 90), density=0.2, rng=rng, dtype=np.float32).tocsr())
+    targets, groups = rng.random((60, 3), np.float32), np.arange(60) // group_size
+    scores = terms.term_scores(X, targets, groups, np.ones(60, bool))
+    ridge = KernelRidge(alpha=3, kernel="poly", degree=1, gamma=1, coef0=1)
+    for group in np.unique(groups):
+        own, centred_targets = groups == group, targets - targets.mean(axis=0)
+        expected = ridge.fit(X[~own], centred_targets[~own]).predict(X[own])
+        np.testing.assert_allclose(scores[own], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("group_size", [2, 50])
+def test_term_scores_in_blocks_never_see_their_own_group(rng, monkeypatch, group_size):
+    monkeypatch.setattr(terms, "_BLOCK", 20)
+    X = normalize(sparse.random_array((150, 90), density=0.2, rng=rng, dtype=np.float32).tocsr())
+    groups = np.maximum(np.arange(150) - group_size + 1, 0)
+    targets = rng.random((150, 3), np.float32)
+    changed = targets.copy()
+    changed[:group_size] = targets[:group_size][::-1]
+    before, after = (
+        terms.term_scores(X, x, groups, np.ones(150, bool)) for x in (targets, changed)
+    )
+    np.testing.assert_allclose(before[:group_size], after[:group_size], atol=1e-5)
+    assert not np.allclose(before, after, atol=1e-3)
+
+
+def test_term_weights_hold_the_character_n_grams_of_scikit_learn():
+    texts = sentences(30)[0]
+    words = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), sublinear_tf=True)
+    grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
+    expected = normalize(sparse.hstack([each.fit_transform(texts) for each in (words, grams)]))
+    found = term_weights(pd.DataFrame({"text": texts, "blank": None}))
+    np.testing.assert_allclose(
+        (found @ found.T).toarray(), (expected @ expected.T).toarray(), atol=1e-5
+    )
+
+
+def test_texts_that_share_only_parts_of_words_are_judged(rng):
+    truth = np.arange(150) % 3
+    stems = np.array(["ship", "bill", "login"])[truth]
+    texts = [f"about {stem}{rng.integers(10**6)} re{stem}{rng.integers(10**6)}" for stem in stems]
+    labels = flip_labels(truth, 0.1, random_state=rng)
+    audit = audit_labels(pd.DataFrame({"text": [f"what is it {x} then" for x in texts]}), labels)
+    assert np.mean(audit.suggested == truth) > 0.98
+
+
+def test_the_models_of_a_table_learn_nothing_from_a_samples_own_group(rng):
+    groups = np.arange(240) // 4
+    X, labels = rng.normal(size=(60, 8))[groups], (np.arange(60) % 2)[groups]
+    for model in table_models(X, labels, 2, groups):
+        assert np.mean(model.scores(None).argmax(axis=1) == labels) < 0.7
+
+
+@pytest.mark.parametrize("kind", ["text", "table with equal rows", "groups"])
+def test_the_order_of_the_rows_does_not_matter(rng, kind):
+    texts, truth = sentences(240)
+    codes, groups = np.unique(truth, return_inverse=True)[1], None
+    X = pd.DataFrame({"text": texts})
+    if kind != "text":
+        X = pd.DataFrame(rng.integers(3, size=(240, 3)) + codes[:, None] * 1.0).add_prefix("x")
+    if kind == "groups":
+        X, groups = X + rng.normal(size=X.shape), np.arange(240) % 60
+    labels, order = flip_labels(truth, 0.15, random_state=rng), rng.permutation(240)
+    first = audit_labels(X, labels, groups=groups)
+    second = audit_labels(
+        X.iloc[order], labels[order], groups=groups if groups is None else groups[order]
+    )
+    assert first.doubtful.any()
+    np.testing.assert_allclose(second.scores, first.scores[order], atol=1e-5)
+    np.testing.assert_allclose(second.outlier_scores, first.outlier_scores[order], atol=1e-5)
+    np.testing.assert_array_equal(second.suggested, first.suggested[order])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 5])
+def test_most_flips_in_thirty_separated_samples_are_flagged(n_classes):
+    for seed in range(8):
+        X, truth = datasets.make_blobs(30, 8, centers=n_classes, random_state=seed)
+        labels = flip_labels(truth, 0.1, random_state=seed)
+        found = judge(scale(X), labels, is_table=True)
+        assert found.flagged[labels != truth].mean() > 0.5
+        assert found.noise_floor >= found.flagged.mean()
+        assert not judge(scale(X), truth, is_table=True).doubtful.any()
+
+
+def test_flips_in_wine_are_flagged_beside_a_near_copy_of_each_row(rng):
+    X, truth = datasets.load_wine(return_X_y=True)
+    labels = np.tile(flip_labels(truth, 0.1, random_state=0), 2)
+    both = np.vstack([scale(X), scale(X) + 0.01 * rng.normal(size=X.shape)])
+    assert judge(both, labels, is_table=True).flagged[labels != np.tile(truth, 2)].mean() > 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_outcome_keeps_its_labels(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 4))
+    risks = 0.1 + 0.9 / (1 + np.exp(2 - 1.5 * X[:, 0]))  # even the safest are at some risk
+    found = judge(X, (rng.random(300) < risks).astype(int), is_table=True)
+    assert found.doubtful.mean() > 0.1
+    assert not found.flagged.any()
+
+
+def test_a_class_that_the_features_do_not_show_is_one_finding_until_verdicts_show_more():
+    X, truth = datasets.make_blobs(240, 8, centers=4, random_state=0)
+    labels = np.where(np.arange(240) < 16, 4, truth)  # such as "skipped"
+    labels[100] = (truth[100] + 1) % 4
+    found = judge(X, labels)
+    assert found.doubtful_classes.tolist() == [4]
+    assert np.flatnonzero(found.flagged).tolist() == [100]
+    assert found.noise_floor < 0.02
+    later = found.with_verdicts(dict(enumerate(truth[:5])))
+    assert not later.doubtful_classes.size
+    assert np.mean(later.suggested[:16] == truth[:16]) > 0.8
+
+
+def test_scores_tell_the_tiers_apart(digits):
+    found = judge(centred(digits[0]), flip_labels(digits[1], 0.3, random_state=0))
+    assert 0 < found.flagged.sum() < found.doubtful.sum()
+    np.testing.assert_array_equal(found.scores > 0.5, found.doubtful)
+    np.testing.assert_array_equal(found.scores > 0.9, found.flagged)
+
+
+def test_many_rare_classes_are_left_out_of_the_model_but_not_of_the_result(rng, monkeypatch):
+    monkeypatch.setattr(rare_classes, "_MOST_NUMBERS", 100)
+    truth = np.append(np.arange(40), 40 + np.arange(240) % 12)
+    X = rng.normal(size=(52, 30))[truth] + 0.3 * rng.normal(size=(280, 30))
+    labels = np.append(truth[:40], flip_labels(truth[40:], 0.1, random_state=rng))
+    found = judge(X, labels)
+    assert found.predictor.counts.shape == (12,)
+    assert np.mean(found.suggested == truth) > 0.99
+    assert found.doubtful[:40].all()
+    np.testing.assert_array_equal(found.posterior.argmax(axis=1)[:40], truth[:40])
+    later = found.with_verdicts({0: 0, 1: 2, 3: 45, 50: 52})
+    assert later.suggested[[0, 1, 3, 50]].tolist() == [0, 2, 45, 52]
+    assert not later.doubtful[0]
+    assert judge(X, labels, predicts=True).probabilities_of(X).shape == (280, 52)

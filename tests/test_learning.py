@@ -46,9 +46,9 @@ def test_keeping_one_wrong_label_by_mistake_leaves_most_flags():
 
 def test_verdicts_raise_the_estimate_of_the_noise_to_the_truth():
     truth = np.where(CLUSTERS == 4, "b", GIVEN)
-    assert audit_labels(X, GIVEN).noise_rate < 0.02
+    assert audit_labels(X, GIVEN).detection.noise_floor < 0.02
     audit = audit_labels(X, GIVEN, reviewed=dict(enumerate(truth[:150])))
-    assert audit.noise_rate == pytest.approx(0.2, abs=0.04)
+    assert audit.detection.noise_floor == pytest.approx(0.2, abs=0.04)
 
 
 @settings(max_examples=8)
@@ -75,10 +75,10 @@ def test_more_verdicts_than_are_learnt_from_are_all_final(monkeypatch):
 
 def test_the_slopes_of_the_likelihood_agree_with_differences():
     rng = np.random.default_rng(0)
-    likelihoods, importance = rng.random((6, 3)), rng.random(6)
+    likelihoods, sample_weights = rng.random((6, 3)), rng.random(6)
 
     def misfit(logits):
-        return misfit_of(logits.reshape(6, 3), likelihoods, importance)
+        return misfit_of(logits.reshape(6, 3), likelihoods, sample_weights)
 
     assert check_grad(lambda x: misfit(x)[0], lambda x: misfit(x)[1].ravel(), rng.random(18)) < 1e-5
 
@@ -112,6 +112,65 @@ def test_trusted_samples_undo_swaps_and_merges_in_a_larger_batch(mapping):
     is_trusted = np.arange(300) < 80
     given = np.where(is_trusted, CLUSTERS, np.take(mapping, CLUSTERS))
     assert np.mean(detect(X, Evidence(given, 5, is_trusted)).suggested == CLUSTERS) > 0.98
+
+
+def with_trusted(rng, n_trusted, mislabel, shares=(1, 1, 1), trusted_shares=(1, 1, 1)):
+    """Audit 900 samples of three overlapping classes beside trusted ones. Give the truth too."""
+    draws = [(900, shares), (n_trusted, trusted_shares)]
+    truth = np.concatenate([rng.choice(3, n, p=np.divide(p, sum(p))) for n, p in draws])
+    rows = rng.normal(size=(len(truth), 6)) + 2 * np.eye(6)[truth]
+    is_trusted = np.arange(len(truth)) >= 900
+    given = np.where(is_trusted, truth, mislabel(rows, truth))
+    return detect(rows, Evidence(given, 3, is_trusted)), truth
+
+
+def by_a_biased_rule(rows, truth):
+    """Hard samples go to the first class, so the labels agree with their neighbours."""
+    return np.where(rows[np.arange(len(truth)), truth] < 1.7, 0, truth)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_trusted_samples_bound_and_mend_consistent_mistakes(seed):
+    found, truth = with_trusted(np.random.default_rng(seed), 300, by_a_biased_rule)
+    wrong, left = (np.mean(each[:900] != truth[:900]) for each in (found.labels, found.suggested))
+    assert wrong / 3 < found.trusted_bound.low < wrong
+    assert found.noise_floor == pytest.approx(
+        max(found.trusted_bound.low, found.flagged[:900].mean())
+    )
+    assert left < wrong - 0.02
+
+
+@pytest.mark.parametrize(
+    ("shares", "trusted_shares"),
+    [
+        ((1, 1, 1), (1, 1, 1)),
+        ((8, 3, 1), (1, 1, 1)),
+        ((1, 0, 0), (1, 1, 1)),
+        ((1, 1, 1), (1, 1, 0)),
+    ],
+)
+def test_trusted_samples_of_any_class_sizes_seldom_accuse_right_labels(shares, trusted_shares):
+    rng = np.random.default_rng(0)
+    found = [with_trusted(rng, 150, lambda _, y: y, shares, trusted_shares)[0] for _ in range(5)]
+    assert sum(each.trusted_bound.low > 0 for each in found) <= 1
+    assert max(each.flagged.mean() for each in found) <= 0.02
+
+
+def test_the_trusted_bounds_enclose_random_mistakes_and_narrow_with_more_samples():
+    rng = np.random.default_rng(0)
+    few, many = (
+        with_trusted(rng, count, lambda _, y: flip_labels(y, 0.2, random_state=0))[0].trusted_bound
+        for count in (20, 600)
+    )
+    assert few.low < many.low < 0.2 < many.high < few.high
+
+
+@pytest.mark.parametrize("n_trusted", [1, 2, 4])
+def test_a_handful_of_trusted_samples_prove_nothing(n_trusted):
+    found = with_trusted(np.random.default_rng(0), n_trusted, lambda _, y: y)[0]
+    assert found.trusted_bound.low == 0
+    assert found.trusted_bound.high > 0.9
+    assert found.flagged.mean() <= 0.01
 
 
 def test_lone_votes_are_judged_like_labels():

@@ -72,7 +72,7 @@ class RepairedSGRC(ScoringClassifier):
         if is_table is None:
             is_table = Dataset(rows, labels).is_tabular
         evidence = Evidence(labels, len(self.classes_)).with_verdicts(verdicts, dropped=[])
-        found = detect(rows, evidence, is_table=is_table, groups=groups)
+        found = detect(rows, evidence, is_table=is_table, groups=groups, predicts=True)
         self._detection = found
         self.label_scores_ = found.scores
         self.suggested_labels_ = self.classes_[found.suggested]

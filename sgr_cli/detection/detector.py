@@ -26,24 +26,34 @@ The stages
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from sgr_cli.detection.annotators import Annotators
 from sgr_cli.detection.blocks import one_blas_thread
+from sgr_cli.detection.constants import FEWEST_TO_JUDGE
 from sgr_cli.detection.ensemble import Ensemble, Inputs
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.graph import Graph
 from sgr_cli.detection.likelihood import softmax
 from sgr_cli.detection.model import Model, Predictor
 from sgr_cli.detection.near_copies import firsts_of
+from sgr_cli.detection.rare_classes import CommonClasses
 from sgr_cli.detection.rate import noise_rates
 from sgr_cli.detection.tiers import Tiers, tiers_of
 from sgr_cli.detection.trusted import TrustedBound, trusted_bound
 
 STEPS = 4  # how often `detect` calls `begin`
+_TOO_FEW = (
+    f"most classes have fewer than {FEWEST_TO_JUDGE} samples, which is too few to judge their "
+    "labels. Add samples, or merge classes"
+)
+_WEAK_FEATURES = (
+    "similar samples agree on their labels too seldom, so these features hardly tell the classes "
+    "apart. Try other features, or more samples for each class"
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,7 @@ class Detection(Tiers):
     evidence: Evidence
     ensemble: Ensemble
     predictor: Predictor
+    common_classes: CommonClasses | None  # to which the last two are confined, if to any
 
     @property
     def labels(self) -> np.ndarray:
@@ -96,17 +107,19 @@ class Detection(Tiers):
     ) -> "Detection":
         """Judge again, given all the true classes that a person has found, by row."""
         with one_blas_thread():
-            return _judge(self.ensemble, self.evidence.with_verdicts(verified, dropped))
+            return _judge(
+                self.ensemble, self.evidence.with_verdicts(verified, dropped), self.common_classes
+            )
 
     def without_probabilities(self) -> "Detection":
         """Judge again without the user's own model, which may have seen the labels."""
         ensemble = copy(self.ensemble)
         ensemble.own_model = None
         with one_blas_thread():
-            return _judge(ensemble, self.evidence)
+            return _judge(ensemble, self.evidence, self.common_classes)
 
     def probabilities_of(self, queries: np.ndarray) -> np.ndarray:
-        """Estimate the probability of each class for new samples."""
+        """Estimate the probability of each class for new samples. See `predicts` of `detect`."""
         with one_blas_thread():
             return self.predictor.probabilities_of(queries)
 
@@ -130,21 +143,27 @@ def detect(
     terms: sparse.csr_array | None = None,
     groups: np.ndarray | None = None,
     probabilities: np.ndarray | None = None,
+    predicts: bool = False,
     begin: Callable[[str], None] = lambda step: None,
 ) -> Detection:
     """Judge the labels of the samples `rows` (n_samples, n_features), whatever their order.
 
     In a table, only the first `n_plain` columns go to trees, and by default all. `terms` are the
     samples' sparse TF-IDF weights, at unit norm. Samples that share a number in `groups` never
-    vouch for each other. `probabilities` are out-of-sample ones from the user's own model, and
-    `begin` is told of each step.
+    vouch for each other. `probabilities` are out-of-sample ones from the user's own model.
+    `predicts` says that `probabilities_of` will be called, which needs even the rarest classes
+    in the model. `begin` is told of each step.
     """
     n_plain = (rows.shape[1] if n_plain is None else n_plain) if is_table else 0
     groups = np.arange(len(rows)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    common = None if predicts else CommonClasses.of(evidence)
+    if common and probabilities is not None:
+        probabilities = probabilities[:, common.classes]
+    inputs = Inputs(rows, n_plain, terms, groups, probabilities)
     with one_blas_thread():
-        ensemble = Ensemble(Inputs(rows, n_plain, terms, groups, probabilities), evidence, begin)
+        ensemble = Ensemble(inputs, common.narrow(evidence) if common else evidence, begin)
         begin("Weighing the evidence")
-        return _judge(ensemble, evidence)
+        return _judge(ensemble, evidence, common)
 
 
 def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
@@ -152,34 +171,41 @@ def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
     return 4 * n_samples * (5 * n_features + 400 + 14 * n_classes) + 2**27
 
 
-def _judge(ensemble: Ensemble, given: Evidence) -> Detection:
+def _judge(ensemble: Ensemble, given: Evidence, common: CommonClasses | None = None) -> Detection:
     """Run the stages from the second on, in the ensemble's order of the samples."""
-    order = ensemble.order
-    evidence = given.reordered(order.rows)
-    model = Model(ensemble, evidence)
-    rates, reason = noise_rates(model.em, evidence, model.sample_weights)
-    odds, predictor = model.from_labels(rates)
+    order, modelled = ensemble.order, common and common.with_reviewed(given)
+    evidence = (modelled.narrow(given) if modelled else given).reordered(order.rows)
 
+    model = Model(ensemble, evidence)
+    rates, is_judged = noise_rates(model.em, evidence, model.sample_weights)
+    is_judged &= not (modelled and given.has_too_few)
+    odds, predictor = model.from_labels(rates)
     bound = None
     if evidence.is_trusted.any():
         bound = trusted_bound(model.scores_for_bound(), evidence, model.sample_weights)
         if bound.low:
             odds, predictor = model.from_trusted(odds)
-            reason = None
+            is_judged = True
     if evidence.is_reviewed.any():
         odds, predictor = model.from_verdicts(odds)
+    odds = odds.changed_by(order.alike_for_equals)
+    tiers = tiers_of(odds, evidence, rates if is_judged else None, bound)
 
-    odds = replace(odds, by_others=order.alike_for_equals(odds.by_others))
-    if odds.before_em is not None:
-        odds = replace(odds, before_em=order.alike_for_equals(odds.before_em))
-    tiers = tiers_of(odds, evidence, None if reason else rates, bound)
+    annotators = model.crowd.annotators(tiers.posterior) if model.crowd else None
+    tiers, probabilities = tiers.of_rows(order.places), softmax(odds.by_others[order.places])
+    if modelled:
+        tiers, probabilities = (
+            modelled.widen_tiers(tiers, given),
+            modelled.widen(probabilities, given),
+        )
     return Detection(
-        **vars(tiers.of_rows(order.places)),
-        probabilities=softmax(odds.by_others)[order.places],
-        reason=reason,
+        **vars(tiers),
+        probabilities=probabilities,
+        reason=None if is_judged else _TOO_FEW if given.has_too_few else _WEAK_FEATURES,
         trusted_bound=bound,
-        annotators=model.crowd.annotators(tiers.posterior) if model.crowd else None,
+        annotators=annotators,
         evidence=given,
         ensemble=ensemble,
         predictor=predictor,
+        common_classes=common,
     )

@@ -4,8 +4,9 @@ A row of likelihoods holds, for each true class, the chance of what was said abo
 is flat for a blank, and has a single 1 for a verdict.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -40,6 +41,11 @@ class Odds:
     @property
     def joint(self) -> np.ndarray:
         return self.by_others + self.by_label
+
+    def changed_by(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """Apply a function to what the other samples say."""
+        before_em = None if self.before_em is None else change(self.before_em)
+        return replace(self, by_others=change(self.by_others), before_em=before_em)
 
     def posterior(self, evidence: Evidence) -> np.ndarray:
         return posterior_of(self.joint, evidence.settled(np.ones_like(self.by_label)))

@@ -47,7 +47,8 @@ class Model:
         self._ensemble, self._evidence = ensemble, evidence
         self._estimators = ensemble.estimators(evidence)
         self._labels, self._n_classes = evidence.audited_labels, evidence.n_classes
-        self.crowd = evidence.votes and Crowd(evidence.votes, len(self._labels), self._n_classes)
+        votes = evidence.votes
+        self.crowd = Crowd(votes, len(self._labels), self._n_classes) if votes else None
         self.sample_weights = _sample_weights(ensemble.groups, evidence.best_labels)
         self.em = run_em(self._estimators, evidence, self.crowd, self.sample_weights)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_selection import SelectKBest
@@ -95,7 +96,10 @@ def table_models(
         )
         others.append([make_pipeline(best_columns, boosting)])
     known = labels, n_classes, groups
-    with warnings.catch_warnings(action="ignore"):  # rough fits and constant columns do no harm
+    with (
+        warnings.catch_warnings(action="ignore"),  # rough fits and constant columns do no harm
+        config_context(assume_finite=True, skip_parameter_validation=True),
+    ):
         forest = CrossFitted(trees, rows.astype(np.float32), *known, _MOST_ROWS_A_TREE)
         return [forest, *(CrossFitted(each, rows, *known) for each in others)]
 

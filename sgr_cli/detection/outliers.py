@@ -25,7 +25,7 @@ def outlier_scores(rows: np.ndarray, detection: Detection, is_table: bool) -> np
     """How little each sample belongs to any class, from 0 to 1. Clear outliers are above ½."""
     graph, order = detection.graph, detection.ensemble.order
     labels, probabilities = detection.labels[order.rows], detection.probabilities
-    is_empty = ~rows.any(axis=1)[order.rows]
+    is_empty = np.logical_not(rows.any(axis=1))[order.rows]
     with one_blas_thread():
         if is_table:
             remoteness = _in_table(graph)

@@ -23,14 +23,6 @@ from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.likelihood import margin_ranks, softmax, subsample
 
 _ENOUGH_CLEAREST = 200
-TOO_FEW = (
-    f"most classes have fewer than {FEWEST_TO_JUDGE} samples, which is too few to judge their "
-    "labels. Add samples, or merge classes"
-)
-WEAK_FEATURES = (
-    "similar samples agree on their labels too seldom, so these features hardly tell the classes "
-    "apart. Try other features, or more samples for each class"
-)
 
 
 class Rates(NamedTuple):
@@ -45,10 +37,8 @@ class Rates(NamedTuple):
         return self.floor + self.separation * (self.ceiling - self.floor)
 
 
-def noise_rates(
-    em: EmResult, evidence: Evidence, sample_weights: np.ndarray
-) -> tuple[Rates, str | None]:
-    """Estimate the share of wrong labels, and say why the labels cannot be judged, if so.
+def noise_rates(em: EmResult, evidence: Evidence, sample_weights: np.ndarray) -> tuple[Rates, bool]:
+    """Estimate the share of wrong labels, and say whether the labels can be judged at all.
 
     In EM a label echoes back from its neighbours. So both come from the scores before it, unless
     it has found classes that no echo explains.
@@ -57,12 +47,11 @@ def noise_rates(
     separation = _separation(logits + em.last_logits / SHARPNESS)
     is_found = found_classes(em.scores.values, em.soft_labels, labels)
     if is_found and can_judge(logits, labels, sample_weights, separation, least_lift=0):
-        return Rates(*_range(em.last_logits, evidence, sample_weights), separation), None
+        return Rates(*_range(em.last_logits, evidence, sample_weights), separation), True
     rates = Rates(*_range(logits, evidence, sample_weights), separation)
     # Where most labels are wrong, the known classes can still show that the features are good.
-    if any(can_judge(logits, x, sample_weights, separation) for x in (labels, evidence.truths)):
-        return rates, None
-    return rates, TOO_FEW if evidence.has_too_few else WEAK_FEATURES
+    known = labels, evidence.truths
+    return rates, any(can_judge(logits, each, sample_weights, separation) for each in known)
 
 
 def _range(

@@ -17,6 +17,7 @@ from sgr_cli.common.rows import unit_rows
 from sgr_cli.features.steps import Step, TruncatedSvd
 
 _MOST_TERMS = 100_000
+_MOST_CHARACTERS = 30_000_000  # in a column. The n-grams of more would take over 2 GB
 _FEW_TEXTS = 1000  # among more, a term that occurs in one text costs time and tells nothing
 # Scripts that leave no space between words, and emoji. Each character counts as a word.
 _UNSPACED = (
@@ -60,9 +61,11 @@ def term_weights(table: pd.DataFrame) -> sparse.csr_array:
     parts = [sparse.csr_array((len(table), 1), dtype=np.float32)]
     for _, column in table.items():
         texts, places = _sorted(_filled(column))
-        for weigh in (_words_and_pairs(len(texts)).fit_transform, _character_weights):
-            with suppress(ValueError):  # no term is left
-                parts.append(weigh(texts)[places])
+        with suppress(ValueError):  # no term is left
+            parts.append(_words_and_pairs(len(texts)).fit_transform(texts)[places])
+        if sum(map(len, texts)) <= _MOST_CHARACTERS:
+            with suppress(ValueError):
+                parts.append(_character_weights(texts)[places])
     return normalize(sparse.hstack(parts, format="csr"), copy=False)
 
 
