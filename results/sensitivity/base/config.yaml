@@ -1,4 +1,9 @@
 name: base
+about: |
+  As in the paper's study
+
+  This is the study of Zhou and Cheng (NIPS 2010) over 50 splits instead of five. Is SGRC better
+  than SRC, the group lasso and the SVM?
 seed: 0
 data: {source: yale}
 features:

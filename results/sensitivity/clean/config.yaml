@@ -1,4 +1,8 @@
 name: clean
+about: |
+  No wrong labels
+
+  How do the four methods do on clean labels? The rise in error under noise is measured from here.
 seed: 0
 data: {source: yale}
 features:

@@ -1,4 +1,9 @@
 name: l2-unsquared
+about: |
+  Unsquared ℓ₂ penalty
+
+  The paper's penalty is written with "l2". Does SGRC keep its lead if that means the norm, and not
+  its square?
 seed: 0
 data: {source: yale}
 features:
@@ -27,4 +32,8 @@ methods:
     kernel: rbf
   src: {type: src}
   group_lasso: {type: group_lasso, weights: equal}
-  sgrc: {type: sgrc, clip: 0.2, l2: norm}
+  sgrc:
+    type: sgrc
+    clip: 0.2
+    l2: norm
+    lambda: [0.001, 0.01, 0.1, 0.2, 0.4, 0.6, 0.8]

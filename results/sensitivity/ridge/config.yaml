@@ -1,4 +1,9 @@
 name: ridge
+about: |
+  Ridge coding as the rival
+
+  Ridge coding spreads its weights as SGRC does, but is not sparse. Is SGRC better, with the paper's
+  decision or with that of CRC?
 seed: 0
 data: {source: yale}
 features:

@@ -1,4 +1,9 @@
 name: unit-variance
+about: |
+  Unit variance
+
+  The paper asks for samples of unit variance, where this project uses unit norm. Does SGRC keep its
+  lead then, with this project's clip of 0.2?
 seed: 0
 data: {source: yale}
 features:
