@@ -103,8 +103,9 @@ def predict(
         write_atomically({out: csv_text(table)}, private_as=Path(query))
         click.echo(f"Wrote {counted(len(table), 'prediction')} by {method} to {out}.")
         _print_accuracy(table["predicted"].to_numpy(str), queries, task.classes.astype(str))
-        if queries.splits is None and set(queries.origin.files) & set(dataset.origin.files):
-            click.echo("These samples were trained on, so new ones will fare worse.")
+        is_shared = query == train or set(queries.origin.files) & set(dataset.origin.files)
+        if is_shared and queries.splits is None:
+            click.echo("These samples were trained on, so expect less of new ones.")
 
 
 def _with_progress(chunks: Iterator[pd.DataFrame], total: int) -> Iterator[pd.DataFrame]:
