@@ -75,6 +75,14 @@ def test_a_new_mix_of_known_categories_is_no_junk_and_new_categories_are(predict
     assert found["confidence"][1] == 0.5
 
 
+def test_a_rare_class_far_from_the_others_is_no_junk(predict):
+    labels = np.r_[np.arange(600) % 2, 2, 2, 2]
+    rows = np.random.default_rng(0).normal(size=(603, 4)) + 30 * (labels == 2)[:, None]
+    np.savez("t.npz", X=rows, y=labels)
+    np.save("q.npy", np.full((1, 4), 30.0))
+    assert predict("t.npz", "q.npy", *NEAREST)[0]["confidence"].tolist() == [1]
+
+
 def test_pictures_of_noise_or_of_nothing_get_low_confidence(predict):
     digits, rng = load_digits(n_class=5), np.random.default_rng(0)
     np.savez("train.npz", X=digits.images[:200], y=digits.target[:200])

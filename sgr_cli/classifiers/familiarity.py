@@ -17,15 +17,17 @@ from sgr_cli.datasets.dataset import Dataset, columns_of
 from sgr_cli.features.prepared import LabelledData
 from sgr_cli.features.text import words_of
 
-_MOST_SAMPLES = 2_000  # to compare with
-_NEIGHBOURHOOD = 0.02  # of those. The very nearest may be a sample's own copies
+_MOST_SAMPLES = 4_000  # to compare with
 log = logging.getLogger(__name__)
 
 
 def familiarity_of(
     queries: Dataset, query_rows: np.ndarray, data: LabelledData, train_rows: np.ndarray
 ) -> np.ndarray:
-    """The least that any sign gives. The rows are the features of `queries` and of `data`."""
+    """The familiarity of each query: the lowest by its neighbours, its cells and its words.
+
+    The rows are the features of `queries` and of `data`.
+    """
     train = data.dataset
     signs = [_by_neighbours(train_rows, query_rows, train.is_tabular)]
     if train.is_table and queries.is_table and not train.has_images:
@@ -37,19 +39,20 @@ def familiarity_of(
 
 
 def _by_neighbours(train: np.ndarray, queries: np.ndarray, is_table: bool) -> np.ndarray:
-    """By the distance to near samples in a table, and by the angle among other vectors."""
-    train = train[:: len(train) // _MOST_SAMPLES + 1]
-    count = int(np.ceil(_NEIGHBOURHOOD * len(train)))
+    """By the distance to the nearest sample in a table, and by the angle among other vectors."""
+    train = train[np.random.default_rng(0).permutation(len(train))[:_MOST_SAMPLES]]
     if not is_table:
         mean = train.mean(axis=0)
-        # Zeros, which are a text with no known word, have no direction.
+        # A row of zeros is a text with no known word, or a blank image, and has no direction.
         train, queries = (unit_rows(x - mean) * x.any(axis=1)[:, None] for x in (train, queries))
-    metric = "euclidean" if is_table else "cosine"
-    search = NearestNeighbors(n_neighbors=count, algorithm="brute", metric=metric).fit(train)
-    distances = (search.kneighbors(rows)[0][:, -1] for rows in (None, queries))
-    step = np.sqrt(train.var(axis=0).sum()) / 2 + 1e-300  # for tables whose rows all have copies
-    usual, found = (step / (x + step) if is_table else 1 - x for x in distances)
-    return _against_usual(found, usual)
+    search = NearestNeighbors(algorithm="brute", metric="euclidean" if is_table else "cosine")
+    usual = search.fit(train).kneighbors(n_neighbors=1)[0][:, 0]
+    found = search.kneighbors(queries, n_neighbors=1)[0][:, 0]
+    if not is_table:
+        return _against_usual(1 - found, 1 - usual)
+    # The usual distance is 0 where every row has a copy, so the table's spread sets the scale.
+    spread = np.sqrt(train.var(axis=0).sum()) + 1e-300
+    return _against_usual(spread / (spread + 2 * found), spread / (spread + 2 * usual))
 
 
 def _has_known_cell(train: pd.DataFrame, queries: Dataset) -> np.ndarray:
@@ -89,6 +92,9 @@ def _by_words(train: pd.DataFrame, queries: pd.DataFrame) -> np.ndarray:
 
 
 def _against_usual(likeness: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Below 1 where the likeness is under half the median, and under 99% of the usual ones."""
+    """Compare each query's likeness to the training samples with theirs to each other.
+
+    It gets less than 1 only if it is below both 99% of theirs and half of their median.
+    """
     least = max(min(np.quantile(usual, 0.01), np.median(usual) / 2), 1e-9)
     return np.clip(likeness / least, 0, 1) ** 2
