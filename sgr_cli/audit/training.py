@@ -51,7 +51,7 @@ def train_on(
     The labels with the longest odds against them go first, while their class keeps half of its
     samples.
 
-    >>> probabilities = np.array([[0.9, 0.1], [0.05, 0.95], [0.3, 0.7], [0.1, 0.9]])
+    >>> probabilities = np.array([[0.9, 0.1], [0.05, 0.95], [0.4, 0.6], [0.1, 0.9]])
     >>> labels, no = np.array([0, 0, 0, 1]), np.zeros(4, bool)
     >>> doubtful = probabilities.argmax(axis=1) != labels
     >>> findings = dict(flagged=no, doubtful=doubtful, reviewed=no, nearest_labels=1 - labels)
@@ -74,15 +74,13 @@ def train_on(
 
 
 def _odds_against(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The best other class against the label, each measured by what is usual for its members.
+    """The odds of the likeliest other class against the label, with all classes on equal terms.
 
     A rare or hard class gets low probabilities throughout, which say nothing against any one of
-    its samples. Confident learning (Northcutt, Jiang and Chuang, JAIR 2021) uses the same means.
+    its samples. So each class's probabilities are divided by their sum over its own samples.
     """
-    is_own = labels[:, None] == np.arange(probabilities.shape[1])
-    sizes = is_own.sum(axis=0)
-    means = probabilities.sum(axis=0, where=is_own, dtype=float) / sizes.clip(1)
-    usual = np.where(sizes > 0, np.maximum(means, sizes / len(labels)), 1)  # at least a guess's
-    relative = probabilities / usual.astype(probabilities.dtype)
-    own = relative.sum(axis=1, where=is_own)
-    return relative.max(axis=1, where=~is_own, initial=0) / (own + 1e-30)
+    rows, is_own = np.arange(len(labels)), labels[:, None] == np.arange(probabilities.shape[1])
+    rivals = np.where(is_own, -1, probabilities).argmax(axis=1)
+    sums = probabilities.sum(axis=0, where=is_own, dtype=float)
+    against = probabilities[rows, rivals] * sums[labels]
+    return against / (probabilities[rows, labels] * sums[rivals] + 1e-30)
