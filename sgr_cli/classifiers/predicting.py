@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Task:
+class PredictionProblem:
     """What to train on and what to label, as matrices. Labels are positions in `classes`."""
 
     train: np.ndarray
@@ -60,7 +60,7 @@ def training_part(dataset: Dataset, verdicts: Sequence[Verdict]) -> tuple[Datase
     return dataset if is_used.all() else dataset.subset(rows), kept
 
 
-def task_of(data: LabelledData, verified: dict[int, Any], queries: Dataset) -> Task:
+def problem_of(data: LabelledData, verified: dict[int, Any], queries: Dataset) -> PredictionProblem:
     data, rows = aligned(data, queries)
     classes, truths = coded(list(verified.values()), data.classes)
     labels = data.labels.copy()
@@ -69,7 +69,7 @@ def task_of(data: LabelledData, verified: dict[int, Any], queries: Dataset) -> T
     with threadpool_limits(1):
         train, asked = data.features.adapt(data.rows, rows)
         familiarity = familiarity_of(queries, asked, data, train)
-    return Task(
+    return PredictionProblem(
         train=train,
         labels=labels,
         verified=dict(zip(verified, truths.tolist(), strict=True)),
@@ -81,25 +81,29 @@ def task_of(data: LabelledData, verified: dict[int, Any], queries: Dataset) -> T
     )
 
 
-def predictions(method: str, params: dict[str, Any], task: Task) -> Iterator[pd.DataFrame]:
+def predictions(
+    method: str, params: dict[str, Any], problem: PredictionProblem
+) -> Iterator[pd.DataFrame]:
     """A row for each query, a chunk at a time."""
-    model, names = _fitted(method, params, task)
+    model, names = _fitted(method, params, problem)
     done = 0
     try:
         with threadpool_limits(1):
-            for winners, scores, flips in _scored(model, task.queries):
+            for winners, scores, flips in _scored(model, problem.queries):
                 rows = slice(done, done + len(winners))
                 done = rows.stop
                 table = pd.DataFrame({"predicted": names[winners], "runner_up": None})
                 table = table.assign(margin=np.nan, certified_flips=flips, confidence=np.nan)
                 if scores is not None:
-                    table = table.assign(**_sureness(model, names, winners, scores, task, rows))
+                    table = table.assign(**_sureness(model, names, winners, scores, problem, rows))
                 yield table
     except ValueError as error:
         raise InputError(f"{method} cannot label this data: {first_line(error)}") from error
 
 
-def _fitted(method: str, params: dict[str, Any], task: Task) -> tuple[Any, np.ndarray]:
+def _fitted(
+    method: str, params: dict[str, Any], problem: PredictionProblem
+) -> tuple[Any, np.ndarray]:
     """The trained model, and the names of its classes.
 
     A method that can learn from verdicts gets them, and any other gets the corrected labels.
@@ -116,18 +120,18 @@ def _fitted(method: str, params: dict[str, Any], task: Task) -> tuple[Any, np.nd
         raise InputError(f"{method} only detects wrong labels. Name a classifier with --method.")
     if kind.is_coding:
         announce_compiling()
-    limits.check_memory("The method", kind.memory_for(*task.train.shape, len(task.classes)))
-    labels, truths = task.labels.copy(), list(task.verified.values())
+    limits.check_memory("The method", kind.memory_for(*problem.train.shape, len(problem.classes)))
+    labels, truths = problem.labels.copy(), list(problem.verified.values())
     if not has_fit_parameter(model, "reviewed"):
-        labels[list(task.verified)] = truths
+        labels[list(problem.verified)] = truths
     present = np.unique([*labels, *truths])  # some estimators need classes that count from 0
-    names = task.classes[present].astype(str)
+    names = problem.classes[present].astype(str)
     model = with_class_weights(model, names.tolist(), range(len(names)))
-    reviewed = dict(zip(task.verified, present.searchsorted(truths).tolist(), strict=True))
-    known = {"groups": task.groups, "reviewed": reviewed, "is_table": task.is_table}
+    reviewed = dict(zip(problem.verified, present.searchsorted(truths).tolist(), strict=True))
+    known = {"groups": problem.groups, "reviewed": reviewed, "is_table": problem.is_table}
     with threadpool_limits(1):
         try:
-            model = estimators.fit(model, task.train, present.searchsorted(labels), **known)
+            model = estimators.fit(model, problem.train, present.searchsorted(labels), **known)
         except ValueError as error:
             raise InputError(f"{method} cannot fit this data: {first_line(error)}") from error
     if not getattr(model, "informative_", True):
@@ -150,7 +154,12 @@ def _scored(model: Any, queries: np.ndarray) -> Iterator[tuple[np.ndarray, Any, 
 
 
 def _sureness(
-    model: Any, names: np.ndarray, winners: np.ndarray, scores: np.ndarray, task: Task, rows: slice
+    model: Any,
+    names: np.ndarray,
+    winners: np.ndarray,
+    scores: np.ndarray,
+    problem: PredictionProblem,
+    rows: slice,
 ) -> dict[str, np.ndarray]:
     """The runner-up, the margin and, from a model that gives probabilities, the confidence."""
     scored = getattr(model, "classes_", np.arange(len(names)))
@@ -161,7 +170,7 @@ def _sureness(
     if not hasattr(model, "predict_proba"):
         return columns
     # The stranger a query is, the nearer its probabilities move to even ones.
-    probability = model.predict_proba(task.queries[rows])[is_winner]
-    familiarity = task.familiarity[rows]
+    probability = model.predict_proba(problem.queries[rows])[is_winner]
+    familiarity = problem.familiarity[rows]
     confidence = familiarity * probability + (1 - familiarity) / len(scored)
     return columns | {"margin": familiarity * margin, "confidence": confidence}

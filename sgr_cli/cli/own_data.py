@@ -95,14 +95,14 @@ def predict(
     data = prepare(dataset, config.features)
     queries = read_like(query, data.dataset, config, labelled=False)
     check_outputs([out], [*data.dataset.origin.files, *queries.origin.files])
-    task = predicting.task_of(data, verified, queries)
+    problem = predicting.problem_of(data, verified, queries)
     with console.failing_unless_converged():
-        chunks = predicting.predictions(method, config.method, task)
+        chunks = predicting.predictions(method, config.method, problem)
         table = pd.concat(_with_progress(chunks, len(queries)), ignore_index=True)
         table.insert(0, "sample", list(queries.names))
         write_atomically({out: csv_text(table)}, private_as=Path(query))
         click.echo(f"Wrote {counted(len(table), 'prediction')} by {method} to {out}.")
-        _print_accuracy(table["predicted"].to_numpy(str), queries, task.classes.astype(str))
+        _print_accuracy(table["predicted"].to_numpy(str), queries, problem.classes.astype(str))
         is_shared = query == train or set(queries.origin.files) & set(dataset.origin.files)
         if is_shared and queries.splits is None:
             click.echo("These samples were trained on, so expect less of new ones.")
