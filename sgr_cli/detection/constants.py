@@ -24,7 +24,7 @@ RATE_PRIOR = 5.0  # its prior is exponential with a mean of 1/5, so weak feature
 RATE_QUANTILES = (0.1, 0.8)  # of its posterior: the floor, and the ceiling
 # The mean margin over its standard deviation, between which classes go from overlapping to
 # separated. Two classes need more, since a single yes-or-no column can split the samples in two.
-SEPARATION_OF_TWO, SEPARATION_OF_MORE = (2.1, 2.6), (1.7, 2.2)
+SEPARATION_OF_TWO, SEPARATION_OF_MORE = (2.3, 2.6), (1.95, 2.2)
 PSEUDO_MISTAKES = 2.0  # for each pair of classes: fewer than that show no pattern
 MOST_MISTAKEN = 0.5  # of a class's labels, so a rare class is never explained away whole
 
