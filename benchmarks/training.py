@@ -85,7 +85,7 @@ def clean_learning(
 def groups_of_sets() -> dict[str, list[LabelledSet]]:
     """The rule was chosen without a look at the groups that are called unseen."""
     real = [x if x.is_table else replace(x, X=unit_rows(x.matrix)) for x in real_sets()]
-    groups = {}
+    groups: dict[str, list[LabelledSet]] = {}
     for name, noisy in {
         "real mistakes": real,
         "UCI, 20% flipped": [with_flips(table, 0.2) for table in uci_tables()],

@@ -44,7 +44,7 @@ def _by_neighbours(train: np.ndarray, queries: np.ndarray, is_table: bool) -> np
     if not is_table:
         mean = train.mean(axis=0)
         # A row of zeros is a text with no known word, or a blank image, and has no direction.
-        train, queries = (unit_rows(x - mean) * x.any(axis=1)[:, None] for x in (train, queries))
+        train, queries = (unit_rows(x - mean) * x.any(1, keepdims=True) for x in (train, queries))
     search = NearestNeighbors(algorithm="brute", metric="euclidean" if is_table else "cosine")
     usual = search.fit(train).kneighbors(n_neighbors=1)[0][:, 0]
     found = search.kneighbors(queries, n_neighbors=1)[0][:, 0]

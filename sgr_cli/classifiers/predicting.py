@@ -120,7 +120,8 @@ def _fitted(
         raise InputError(f"{method} only detects wrong labels. Name a classifier with --method.")
     if kind.is_coding:
         announce_compiling()
-    limits.check_memory("The method", kind.memory_for(*problem.train.shape, len(problem.classes)))
+    n_samples, n_features = problem.train.shape
+    limits.check_memory("The method", kind.memory_for(n_samples, n_features, len(problem.classes)))
     labels, truths = problem.labels.copy(), list(problem.verified.values())
     if not has_fit_parameter(model, "reviewed"):
         labels[list(problem.verified)] = truths
@@ -128,7 +129,11 @@ def _fitted(
     names = problem.classes[present].astype(str)
     model = with_class_weights(model, names.tolist(), range(len(names)))
     reviewed = dict(zip(problem.verified, present.searchsorted(truths).tolist(), strict=True))
-    known = {"groups": problem.groups, "reviewed": reviewed, "is_table": problem.is_table}
+    known: dict[str, Any] = {
+        "groups": problem.groups,
+        "reviewed": reviewed,
+        "is_table": problem.is_table,
+    }
     with threadpool_limits(1):
         try:
             model = estimators.fit(model, problem.train, present.searchsorted(labels), **known)
