@@ -15,11 +15,13 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 from sgr_cli import RepairedClassifier, audit_labels, flip_labels, load_dataset
 from sgr_cli.audit import auditing
 from sgr_cli.audit.training import train_on
 from sgr_cli.common.rows import unit_rows
+from sgr_cli.detection import ensemble
 
 RNG = np.random.default_rng(0)
 TRUTH = np.arange(180) % 3
@@ -231,3 +233,11 @@ def test_a_grid_search_cuts_the_verdicts_and_audits_each_fold_once(monkeypatch):
 def test_bad_arguments_are_refused(model, options, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, NOISY, **options)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_estimator_checks(monkeypatch):
+    monkeypatch.setattr(ensemble, "_FEWEST_FOR_MODELS", 1000)  # trees would take half a minute
+    results = check_estimator(RepairedClassifier(LogisticRegression()), on_fail=None)
+    assert len(results) > 40
+    assert [each["check_name"] for each in results if each["status"] == "failed"] == []

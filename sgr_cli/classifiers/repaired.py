@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length, column_or_1d, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from sgr_cli.classifiers import estimators
@@ -102,12 +103,9 @@ class RepairedClassifier(ScoringClassifier):
         """
         self.check_params()
         if not isinstance(X, Dataset):
-            X, y = indexable(X, y)
-        samples, sample_weight = indexable(
-            X.samples if isinstance(X, Dataset) else X, sample_weight
-        )
-        if getattr(y, "ndim", 1) == 2:  # scikit-learn takes one column, and warns
-            y = column_or_1d(y, warn=True)
+            X, y = indexable(X, y if "votes" in audit_options else _checked_target(y))
+        samples = X.samples if isinstance(X, Dataset) else X
+        samples, sample_weight = indexable(samples, sample_weight)
         model, extras = clone(self._inner()), {}
         if sample_weight is not None:
             extras[_weight_parameter(model)] = sample_weight
@@ -207,6 +205,17 @@ def _audited(X: Any, y: Any, **options: Any) -> _Repair:
     names = np.where(labels < 0, audit.alternative, audit.classes[labels])
     is_usable = (labels >= 0) & ~held_out(audit.dataset)
     return _Repair(audit.scores, names, audit.labels < 0, is_usable, audit.train_on)
+
+
+def _checked_target(y: Any) -> Any:
+    """Refuse what any classifier would, but for blanks, and make a vector of one column."""
+    if y is None:
+        raise InputError("RepairedClassifier requires y to be passed, but the target y is None.")
+    if getattr(y, "ndim", 1) == 2:
+        y = column_or_1d(y, warn=True)
+    if isinstance(y, np.ndarray | pd.Series) and y.dtype.kind in "fc":
+        check_classification_targets(y[~pd.isna(y)])
+    return y
 
 
 def _by_position(reviewed: Any, samples: Any) -> Any:
