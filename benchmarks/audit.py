@@ -7,20 +7,40 @@ python benchmarks/audit.py real tables
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import peer
 from pages import chosen, fill, markdown
-from sets import LabelledSet, other_tables, real_sets, uci_tables, with_flips
+from sets import (
+    SEED,
+    LabelledSet,
+    eleven_sets,
+    other_tables,
+    real_sets,
+    separated_clusters,
+    text_sets,
+    uci_tables,
+    weak_outcomes,
+    with_flips,
+)
 from sklearn.metrics import average_precision_score, f1_score
 
 from sgr_cli import audit_labels
 from sgr_cli.audit.verdict import Verdict
+from sgr_cli.common.seeds import random_stream
+from sgr_cli.detection import tiers
+from sgr_cli.features import take
 from sgr_cli.review.queues import Queues
 
 PAGE = "audit-results.md"
 N_BATCHES, BATCH_SHARE = 5, 0.02
+N_TRUSTED, N_TRUSTED_DRAWS = 300, 3
+
+
+def most_of_a_class(labels: np.ndarray, flagged: np.ndarray) -> float:
+    return float(pd.Series(flagged).groupby(labels).mean().max())
 
 
 def measured(data: LabelledSet, with_review: bool = False) -> dict[str, float]:
@@ -28,12 +48,16 @@ def measured(data: LabelledSet, with_review: bool = False) -> dict[str, float]:
     figures = {
         "wrong": wrong.mean(),
         "flagged": audit.flagged.mean(),
-        "estimate": audit.noise_rate,
+        "floor": audit.detection.noise_floor or 0,
+        "of a class": most_of_a_class(data.given, audit.flagged),
         "left": np.mean(audit.suggested != data.truth),
     }
     if wrong.any():
         figures["AP"] = average_precision_score(wrong, audit.scores)
         figures["F1"] = f1_score(wrong, audit.doubtful)
+        with patch.object(tiers, "LARGE_CLASS_DISCOUNT", 0):
+            plain = audit.detection.with_verdicts({})  # which judges again
+        figures["AP undiscounted"] = average_precision_score(wrong, plain.scores)
     if not with_review:
         return figures
 
@@ -50,15 +74,16 @@ def measured(data: LabelledSet, with_review: bool = False) -> dict[str, float]:
 
 def by_cleanlab(data: LabelledSet) -> dict[str, float]:
     """Each figure is that of its better score or filter, chosen in hindsight."""
-    chances = peer.best_model(data.matrix, data.given, data.is_table)[1]
-    flags, wrong = peer.cleanlab_flags(data.given, chances), data.wrong
-    fixed = [np.where(each, chances.argmax(axis=1), data.given) for each in flags]
+    probabilities = peer.best_model(data.matrix, data.given, data.is_table)[1]
+    flags, wrong = peer.cleanlab_flags(data.given, probabilities), data.wrong
+    fixed = [np.where(each, probabilities.argmax(axis=1), data.given) for each in flags]
     figures = {
         "flagged": min(each.mean() for each in flags),
+        "of a class": min(most_of_a_class(data.given, each) for each in flags),
         "left": min(np.mean(each != data.truth) for each in fixed),
     }
     if wrong.any():
-        rankings = peer.cleanlab_suspicions(data.given, chances)
+        rankings = peer.cleanlab_suspicions(data.given, probabilities)
         figures["AP"] = max(average_precision_score(wrong, each) for each in rankings)
         figures["F1"] = max(f1_score(wrong, each) for each in flags)
     return figures
@@ -81,21 +106,92 @@ def real() -> None:
         [
             name,
             f"{row['wrong']:.1%}",
-            f"{row['estimate']:.1%}",
+            f"{row['floor']:.1%}",
             f"{row['AP']:.3f} ({row['their AP']:.3f})",
+            f"{row['AP undiscounted']:.3f}",
             f"{row['F1']:.3f} ({row['their F1']:.3f})",
             f"{row['left']:.1%} ({row['their left']:.1%})",
             f"{row['reviewed']:.1%}",
         ]
         for name, row in results.iterrows()
     ]
-    header = ["Set", "Wrong", "Estimate", "AP", "F1", "Left", "Left after review"]
+    header = ["Set", "Wrong", "Floor", "AP", "Undiscounted", "F1", "Left", "Left after review"]
     fill(PAGE, "real", markdown([header, *rows]))
+
+
+def text() -> None:
+    results = compared(text_sets())
+    results.loc["**Mean**"] = results.mean()
+    rows = [
+        [
+            name,
+            f"{x['wrong']:.1%}",
+            f"{x['AP']:.3f} ({x['their AP']:.3f})",
+            f"{x['AP undiscounted']:.3f}",
+        ]
+        for name, x in results.iterrows()
+    ]
+    fill(PAGE, "text", markdown([["Set", "Wrong", "AP", "Undiscounted"], *rows]))
+
+
+def with_trusted(data: LabelledSet, draw: int) -> dict[str, float]:
+    order = random_stream(SEED, "trusted", data.source, draw).permutation(len(data.truth))
+    known, batch = order[:N_TRUSTED], order[N_TRUSTED:]
+    given, truth = data.given[batch], data.truth[batch]
+    audit = audit_labels(
+        take(data.X, batch), given, trusted=(take(data.X, known), data.truth[known])
+    )
+    return {
+        "wrong": np.mean(given != truth),
+        "bound": audit.detection.trusted_bound.low,
+        "left": np.mean(audit.suggested != truth),
+    }
+
+
+def trusted() -> None:
+    draws, on_right_labels = {}, {}
+    for data in eleven_sets():
+        for draw in range(N_TRUSTED_DRAWS):
+            draws[data.name, draw] = with_trusted(data, draw)
+            if (data.source, draw) not in on_right_labels:
+                on_right_labels[data.source, draw] = with_trusted(
+                    replace(data, given=data.truth), draw
+                )
+    noisy, right = pd.DataFrame(draws).T, pd.DataFrame(on_right_labels).T
+    results = noisy.groupby(level=0, sort=False).mean()
+    results["mended"] = 1 - results["left"] / results["wrong"]
+    results.loc["**Mean**"] = results.mean()
+    rows = [[name, *(f"{x:.1%}" for x in row)] for name, row in results.iterrows()]
+    harm = 100 * max((noisy["left"] - noisy["wrong"]).max(), 0)
+    said = (
+        f"The most harm in any of these {len(noisy)} audits is {harm:.1f} points, and the bound is "
+        f"over 2% in {np.sum(noisy['bound'] > 0.02)}. With right labels it is over 0 in "
+        f"{np.sum(right['bound'] > 0)} of {len(right)} audits, and at most "
+        f"{right['left'].max():.1%} of the labels are flagged."
+    )
+    header = ["Set", "Wrong", "Bound", "Left", "Share corrected"]
+    fill(PAGE, "trusted", f"{markdown([header, *rows])}\n\n{said}")
+
+
+def flags() -> None:
+    recalls = [audit_labels(x.X, x.given).flagged[x.wrong].mean() for x in separated_clusters(240)]
+    real_sets_once = {data.source: data for data in eleven_sets()}.values()
+    right = {
+        "30 weak outcomes": weak_outcomes(30),
+        "7 real sets": (replace(data, given=data.truth) for data in real_sets_once),
+        "4 sets of text": (replace(data, given=data.truth) for data in text_sets()),
+    }
+    shy = f"{np.mean(np.less(recalls, 0.5)):.1%}"
+    rows = [[f"{len(recalls)} sets of separated clusters", "Sets with most flips unflagged", shy]]
+    for name, sets in right.items():
+        most = max(measured(data)["of a class"] for data in sets)
+        rows.append([f"{name}, right labels", "Most of any class flagged", f"{most:.1%}"])
+    fill(PAGE, "flags", markdown([["Sets", "Measure", "Result"], *rows], n_text_columns=2))
 
 
 def tables() -> None:
     columns = {}
-    for title, sets in {"21 UCI tables": uci_tables(), "6 others †": other_tables()}.items():
+    for title, sets in {"21 UCI tables": uci_tables(), "6 others": other_tables()}.items():
         clean = list(sets)
         right, flipped = compared(clean), compared(with_flips(data, 0.1) for data in clean)
 
@@ -107,11 +203,13 @@ def tables() -> None:
             flipped[f"{side}harm"] = 100 * (flipped[f"{side}left"] - flipped["wrong"]).clip(0)
         columns[title] = {
             "10% flipped: AP": both(flipped, "AP", "mean", ".3f"),
+            "Undiscounted": f"{flipped['AP undiscounted'].mean():.3f}",
             "Left": both(flipped, "left", "mean", ".1%"),
             "Most harm, in points": both(flipped, "harm", "max", ".1f"),
             "Right labels: flagged": both(right, "flagged", "mean", ".1%"),
             "Most flagged": both(right, "flagged", "max", ".1%"),
-            "Estimate": f"{right['estimate'].mean():.1%}",
+            "Most of any class flagged": both(right, "of a class", "max", ".1%"),
+            "Floor": f"{right['floor'].mean():.1%}",
         }
     table = pd.DataFrame(columns)
     fill(PAGE, "tables", markdown([["", *table.columns], *table.reset_index().to_numpy()]))
@@ -119,5 +217,5 @@ def tables() -> None:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    for part in chosen({each.__name__: each for each in (real, tables)}):
+    for part in chosen({each.__name__: each for each in (real, text, trusted, tables, flags)}):
         part()

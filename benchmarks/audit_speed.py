@@ -8,15 +8,18 @@ import logging
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import peer
 from commands import cost
 from pages import chosen, fill, markdown
-from sets import SEED, Samples, real_sets, round_clusters
+from sets import SEED, Samples, adult, real_sets, round_clusters, text_sets
 from sklearn.datasets import make_classification
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import KFold
@@ -45,12 +48,13 @@ def by_audit(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return audit_labels(X, labels).scores
 
 
-def by_cleanlab(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """With the strength that the peer picks on CIFAR, at which it also converges soonest."""
-    model = LogisticRegression(C=1 / X.var(axis=0).sum(), max_iter=1000)
-    chances = peer.held_out_chances(model, X, labels)
-    peer.find_label_issues(labels, chances, n_jobs=1)
-    return peer.cleanlab_suspicions(labels, chances)[1]
+def by_cleanlab(X: np.ndarray, labels: np.ndarray, model: Any = None) -> np.ndarray:
+    """By default with the model that the peer picks on CIFAR, which also converges soonest."""
+    if model is None:
+        model = LogisticRegression(C=1 / X.var(axis=0).sum(), max_iter=1000)
+    probabilities = peer.held_out_chances(model, X, labels)
+    peer.find_label_issues(labels, probabilities, n_jobs=1)
+    return peer.cleanlab_suspicions(labels, probabilities)[1]
 
 
 def timed(rank: Callable, X: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
@@ -61,12 +65,15 @@ def timed(rank: Callable, X: np.ndarray, truth: np.ndarray) -> tuple[float, floa
         return time.process_time() - started, average_precision_score(labels != truth, scores)
 
 
-def race(name: str, samples: Samples) -> list[str]:
-    (ours, our_ap), (theirs, their_ap) = (timed(x, *samples) for x in (by_audit, by_cleanlab))
+def race(name: str, samples: Samples, theirs: tuple[Callable, Any] | None = None) -> list[str]:
+    """`theirs` is cleanlab's way of ranking and its form of the samples, if not the usual ones."""
+    X, truth = samples
+    our_time, our_ap = timed(by_audit, X, truth)
+    their_time, their_ap = timed(*theirs or (by_cleanlab, X), truth)
     return [
-        f"{name}, {len(samples[0]):,} × {samples[0].shape[1]}",
-        f"{ours:.1f} ({theirs:.1f})",
-        f"{theirs / ours:.1f}",
+        f"{name}, {len(X):,} × {X.shape[1]}",
+        f"{our_time:.1f} ({their_time:.1f})",
+        f"{their_time / our_time:.1f}",
         f"{our_ap:.3f} ({their_ap:.3f})",
     ]
 
@@ -75,6 +82,11 @@ def against_cleanlab() -> None:
     race("Imports are not counted", round_clusters(500))
     rows = [race("Embedding", like_embeddings(size)) for size in (5_000, 50_000)]
     rows.append(race("Round clusters", round_clusters(50_000)))
+    census, boosted = (
+        adult(),
+        partial(by_cleanlab, model=HistGradientBoostingClassifier(random_state=0)),
+    )
+    rows.append(race("Adult", (census.X, census.truth), (boosted, census.matrix)))
     fill(PAGE, "speed", markdown([["Samples", "Seconds", "Times as fast", "AP"], *rows]))
 
 
@@ -91,6 +103,25 @@ def table() -> None:
     theirs = time.process_time() - started
     said = f"A table of 100,000 × 30 takes {ours:.0f} s, and cleanlab's five models at least "
     fill(PAGE, "table speed", f"{said}{theirs:.0f} s.")
+
+
+def columns() -> None:
+    """Text beside other columns, and many categorical columns."""
+    news, rng = next(x for x in text_sets() if x.name == "agnews"), random_stream(SEED, "columns")
+    count = len(news.truth)
+    wider = news.X.assign(size=rng.normal(size=count), desk=rng.choice(list("abcde"), count))
+    truth = np.arange(1000) % 3
+    levels = np.where(
+        rng.random((1000, 100)) < 0.15, truth[:, None], rng.integers(30, size=(1000, 100))
+    )
+    categories = "level " + pd.DataFrame(levels).add_prefix("x").astype(str)
+    cases = (categories, truth), (news.X, news.truth), (wider, news.truth)
+    of_categories, alone, beside = (timed(by_audit, *case)[0] for case in cases)
+    said = (
+        f"{count:,} news texts take {alone:.1f} s, and {beside / alone:.1f} times as long with two "
+        f"more columns. 1,000 rows of 100 categorical columns take {of_categories:.1f} s."
+    )
+    fill(PAGE, "columns", said)
 
 
 def audited(n_samples: int, n_features: int, n_votes: int = 0) -> list[str]:
@@ -120,5 +151,5 @@ def large() -> None:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    for part in chosen({each.__name__: each for each in (against_cleanlab, table, large)}):
+    for part in chosen({each.__name__: each for each in (against_cleanlab, table, columns, large)}):
         part()

@@ -42,16 +42,20 @@ def made_crowd(name: str) -> Case:
     is_mistaken = rng.random(len(who)) > skills[who]
     labels = (data.truth[samples] + np.where(is_mistaken, shifts[who], 0)) % n_classes
     votes = pd.DataFrame({"sample": samples, "annotator": who, "label": labels})
-    return f"{name}, simulated †", data, votes
+    return f"{name}, simulated", data, votes
 
 
 def errors(data: LabelledSet, votes: pd.DataFrame) -> dict[str, float]:
     wide = votes.groupby(["sample", "annotator"])["label"].first().unstack().astype(float)
     np.random.seed(SEED)
     majority = get_majority_vote_label(wide, verbose=False)
-    chances = peer.best_model(data.matrix, majority, data.is_table)[1]
+    probabilities = peer.best_model(data.matrix, majority, data.is_table)[1]
     crowdlab = get_label_quality_multiannotator(
-        wide, chances, return_detailed_quality=False, return_annotator_stats=False, verbose=False
+        wide,
+        probabilities,
+        return_detailed_quality=False,
+        return_annotator_stats=False,
+        verbose=False,
     )
     tasks = votes.rename(columns={"sample": "task", "annotator": "worker"})
     found = {

@@ -7,6 +7,7 @@ import numpy as np
 from cleanlab.filter import find_label_issues
 from cleanlab.rank import get_label_quality_scores
 from joblib import Memory
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -21,7 +22,7 @@ remembered = Memory(os.environ.get("BENCH_CACHE"), verbose=0).cache
 
 def candidate_models(rows: np.ndarray, is_table: bool) -> list[Any]:
     """Logistic regression at three strengths, set by the rows' spread, and trees for a table."""
-    spread = rows.var(axis=0).sum()
+    spread = 1 if sparse.issparse(rows) else rows.var(axis=0).sum()  # sparse rows have unit norm
     models = [LogisticRegression(C=c / spread, max_iter=1000) for c in (1, 10, 100)]
     if is_table:
         models.append(HistGradientBoostingClassifier(max_depth=4, random_state=0))

@@ -5,16 +5,20 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import make_classification
+from scipy.spatial.distance import pdist
+from sklearn.datasets import make_blobs, make_classification
 from sklearn.preprocessing import scale
 
 from sgr_cli import flip_labels, load_dataset
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.common.seeds import random_stream
+from sgr_cli.features.text import term_weights
 
 SEED = 2027
 Samples = tuple[np.ndarray, np.ndarray]
@@ -36,15 +40,21 @@ class LabelledSet:
 
     @property
     def is_table(self) -> bool:
-        return isinstance(self.X, pd.DataFrame)
+        return isinstance(self.X, pd.DataFrame) and not self.is_text
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.X, pd.DataFrame) and list(self.X) == ["text"]
 
     @property
     def wrong(self) -> np.ndarray:
         return self.given != self.truth
 
     @cached_property
-    def matrix(self) -> np.ndarray:
-        """For peers: a table is standardised, with medians in its blanks, and one-hot encoded."""
+    def matrix(self) -> Any:
+        """For peers: a table is standardised and one-hot encoded, and text gets our TF-IDF."""
+        if self.is_text:
+            return term_weights(self.X)
         if not isinstance(self.X, pd.DataFrame):
             return self.X
         numbers = self.X.select_dtypes("number")
@@ -89,6 +99,26 @@ def real_sets() -> Iterator[LabelledSet]:
         yield from labelled(source, rows.drop(columns=[*crowd, "truth"]), rows, crowd)
 
 
+def text_sets() -> Iterator[LabelledSet]:
+    """Four sets of raw text with real mistakes. The last two are in `real_sets` as embeddings."""
+    files = {
+        "stance": ("text/stance.csv", "label", "truth"),
+        "yoruba": ("text/yoruba.csv", "label", "truth"),
+        "agnews": ("samples10000valMed.csv", "label", "gt"),
+        "trec": ("real-noise/trec.csv", "rules", "truth"),
+    }
+    for source, (name, *columns) in files.items():
+        rows = pd.read_csv(data_file(name))
+        codes = np.unique(rows[columns], return_inverse=True)[1].reshape(-1, 2)
+        yield LabelledSet(source, "", rows[["text"]], *codes.T)
+
+
+def eleven_sets() -> Iterator[LabelledSet]:
+    """All sets with real mistakes, each once."""
+    yield from real_sets()
+    yield from islice(text_sets(), 2)
+
+
 def uci_tables() -> Iterator[LabelledSet]:
     """21 ordinary tables with their right labels."""
     for path in sorted(data_file("uci").glob("*.csv")):
@@ -96,7 +126,7 @@ def uci_tables() -> Iterator[LabelledSet]:
 
 
 def other_tables() -> Iterator[LabelledSet]:
-    """Tables with their right labels, on which no constant of the detector was chosen."""
+    """Two more real tables and four made-up ones, with their right labels."""
     for name in ("titanic", "penguins"):
         yield _table(name, pd.read_csv(data_file(f"tables/{name}.csv")))
     for seed, n_classes in enumerate([2, 3, 5, 8]):
@@ -111,6 +141,34 @@ def other_tables() -> Iterator[LabelledSet]:
             random_state=SEED + seed,
         )
         yield _table(f"made {n_classes}", pd.DataFrame(X).add_prefix("x").assign(label=truth))
+
+
+def adult() -> LabelledSet:
+    return _table("adult", pd.read_csv(data_file("tables/adult.csv")))
+
+
+def separated_clusters(count: int) -> Iterator[LabelledSet]:
+    """Small Gaussian clusters, at least 6 standard deviations apart, with 10% of labels flipped."""
+    rng = random_stream(SEED, "separated")
+    for draw, n_samples in zip(range(count), cycle([30, 30, 40, 60, 100, 200]), strict=False):
+        shape = rng.integers(2, 6), rng.choice([2, 4, 8, 20, 50])
+        while pdist(centres := rng.uniform(-10, 10, shape)).min() < 6:
+            continue
+        X, truth = make_blobs(n_samples, centers=centres, random_state=SEED + draw)
+        yield _flipped("separated", X, truth, 0.1, draw)
+
+
+def weak_outcomes(count: int) -> Iterator[LabelledSet]:
+    """Right labels of an outcome for which two of five columns only raise the risk."""
+    rng = random_stream(SEED, "outcomes")
+    for draw in range(count):
+        X = rng.normal(size=(rng.integers(200, 1000), 5))
+        odds = np.exp(
+            rng.uniform(1, 2) * scale(np.exp(0.7 * X[:, 0]) + X[:, 1]) - rng.uniform(1, 3)
+        )
+        least_risk = rng.uniform(0, 0.1)
+        label = rng.random(len(X)) < least_risk + (1 - least_risk) * odds / (1 + odds)
+        yield _table(f"outcome {draw}", pd.DataFrame(X).add_prefix("x").assign(label=label))
 
 
 def with_flips(data: LabelledSet, level: float, seed: int = 0) -> LabelledSet:
