@@ -37,12 +37,12 @@ class Crowd:
         self._damping = (1 + VOTE_CORRELATION * further_votes).astype(np.float32)[:, None]
 
     def shares(self) -> np.ndarray:
-        """Each class's share of each sample's votes, with a doubt that few votes do not dispel."""
+        """Each class's share of each sample's votes, smoothed so that few votes leave a doubt."""
         counts = (self._by_label @ self._cast).T.toarray()
         return normalised(counts + np.float32(FIRST_DOUBT / counts.shape[1]))
 
     def likelihoods(self, soft_labels: np.ndarray) -> np.ndarray:
-        """The chance of each sample's votes for each true class, up to a factor."""
+        """The probability of each sample's votes for each true class, up to a factor."""
         counts = self._cast @ soft_labels  # of each pair, for each true class
         positions = np.arange(len(counts))
         usual = (self._by_label @ counts).T + 1 / soft_labels.shape[1]
@@ -61,7 +61,7 @@ class Crowd:
     def hold_lone_votes(
         self, likelihoods: np.ndarray, soft_labels: np.ndarray, labels: np.ndarray, rate: float
     ) -> None:
-        """Only the features contradict a lone vote, so scale it to the rate that they prove."""
+        """Scale a lone vote's errors down to this rate, since only the features contradict it."""
         rows = np.flatnonzero(self._is_lone & (labels >= 0))
         if len(rows):
             own = likelihoods[rows, labels[rows]]

@@ -35,11 +35,11 @@ class Axes:
         self.samples = stacked(lambda block: self._single(rows[block]) @ self._axes, *rows.shape)
 
     def place(self, queries: np.ndarray) -> np.ndarray:
-        """New samples along the axes. Double precision keeps them independent of their batch."""
+        """Project new samples on the axes. In double precision, their batch does not matter."""
         return product(self._centred(queries), self._axes)
 
     def whitened(self, placed: np.ndarray, n_axes: int | None = None) -> np.ndarray:
-        """At unit length, after evening out the axes: lighting must not drown a face's identity."""
+        """Whiten the axes, so that none drowns the others, and bring the rows to unit length."""
         spreads = np.sqrt(self.squares + WHITENING_DAMPING * self.squares.mean())
         rows = placed[:, :n_axes] / spreads[:n_axes]
         rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-30)[:, None]

@@ -18,7 +18,7 @@ _thread_pools = cache(ThreadpoolController)
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """A library's own threads change the order of sums, and so the last digits of every result."""
+    """Limit BLAS to one thread, since its threads change the order of sums and so the results."""
     return _thread_pools().limit(limits=1)
 
 

@@ -65,6 +65,7 @@ FLAG_ODDS = 2.5  # that the label is wrong, with a cautious rate of wrong labels
 MOST_FLAGS = 2.0  # times the wrong labels at that rate: more flags would surely do net harm
 MOST_OVERLAP = 0.15  # of a class that looks like another: with more, no label moves there unseen
 MOST_OF_A_SMALL_CLASS = 0.1  # that is flagged, unless the noise is heavier or the classes separated
+MOST_FLAGS_IN_SMALL_CLASS = 1.5  # where it is heavier: times the rate of wrong labels
 NEARLY_ALL = 0.7  # of a class's labels: with so many doubtful, it is doubtful as a whole
 
 # Several annotators

@@ -44,9 +44,11 @@ class StandardScores:
 
 @dataclass(frozen=True)
 class EmResult:
-    first_logits: np.ndarray  # before EM, in which a label echoes back from its neighbours
-    last_logits: np.ndarray
-    scores: StandardScores  # after it
+    """The state before and after EM, in which a label partly echoes back from its neighbours."""
+
+    first_logits: np.ndarray  # from the given labels
+    last_logits: np.ndarray  # sharpened
+    scores: StandardScores  # from the last soft labels
     soft_labels: np.ndarray
     sizes: np.ndarray  # the expected size of each class
 
@@ -62,7 +64,7 @@ def run_em(
     # Too few others could vouch for a label of a rare class, so it stands.
     is_rare = (labels >= 0) & (counts[labels] < FEWEST_TO_JUDGE)
     is_open = np.flatnonzero(evidence.open_labels >= 0)
-    chance = 1 - 1 / max(int(np.sum(counts >= FEWEST_TO_JUDGE)), 2)
+    error_of_guessing = 1 - 1 / max(int(np.sum(counts >= FEWEST_TO_JUDGE)), 2)
 
     def likelihoods(soft_labels: np.ndarray, rate: float) -> np.ndarray:
         if crowd:
@@ -78,32 +80,31 @@ def run_em(
     fit = fit_likelihood(
         scores.values, likelihoods(soft_labels, FIRST_RATE), sample_weights, counts
     )
-    first_logits, rate, sizes = fit.logits(scores.values), chance / 2, counts
+    first_logits, rate, sizes = fit.logits(scores.values), error_of_guessing / 2, counts
     weights = fit.weights * [estimator.weight_in_em for estimator in estimators]
     for _ in range(N_EM_ITERATIONS):
         rows = likelihoods(soft_labels, rate)
         if crowd:
-            logits = fit_likelihood(scores.values, rows, sample_weights, sizes).logits(
-                scores.values
-            )
+            fit = fit_likelihood(scores.values, rows, sample_weights, sizes)
+            logits = fit.logits(scores.values)
         else:
             logits = _sharpened_logits(weights, scores.values)
         posterior = posterior_of(logits, rows)
         posterior[is_rare] = soft_labels[is_rare]
         soft_labels = (soft_labels + posterior) / 2
         overruled = 1 - soft_labels[is_open, labels[is_open]].mean() if len(is_open) else 0.0
-        rate = float(np.clip(overruled, 0.02, 0.75 * chance))
+        rate = float(np.clip(overruled, 0.02, 0.75 * error_of_guessing))
         totals = np.einsum("ij->j", soft_labels[labels >= 0], dtype=float)
         sizes = totals if crowd else expected_sizes(counts, rate)
         # Each class keeps its expected size, so that none swallows another.
-        scores = StandardScores(
-            estimators, soft_labels * (sizes / (totals + 1e-9)).astype(np.float32)
-        )
+        factors = (sizes / (totals + 1e-9)).astype(np.float32)
+        scores = StandardScores(estimators, factors * soft_labels)
     last_logits = _sharpened_logits(weights, scores.values) + np.log(sizes + 0.5, dtype=np.float32)
     return EmResult(first_logits, last_logits, scores, soft_labels, sizes)
 
 
 def _sharpened_logits(weights: np.ndarray, scores: Sequence[np.ndarray]) -> np.ndarray:
+    """Scale the weighted scores to a fixed spread, since wrong labels make a fit too unsure."""
     logits = weighted_sum(weights, scores)
     spreads = np.sqrt(np.einsum("ij,ij->i", logits, logits) / logits.shape[1])
     logits *= SHARPNESS / (float(spreads.mean()) + 1e-9)

@@ -1,7 +1,7 @@
-"""The one likelihood: true classes follow softmax(Σ wₖ·scoresₖ + b), and labels follow from them.
+"""The likelihood of the model in `detector.py`, its fit, and tools for rows of logits.
 
-A row of likelihoods holds, for each true class, the chance of what was said about a sample. It
-is flat for a blank, and has a single 1 for a verdict.
+A row of likelihoods holds, for each true class, the probability of what was said about a sample.
+It is flat for a blank, and has a single 1 for a verdict.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,6 +19,8 @@ _MOST_ROWS, _MOST_NUMBERS = 5_000, 1_000_000  # more would hardly change so few 
 
 @dataclass(frozen=True)
 class Fit:
+    """The parameters w and b of P(y | x)."""
+
     weights: np.ndarray  # of each estimator
     offsets: np.ndarray  # of each class
 
@@ -30,13 +32,13 @@ class Fit:
 
 @dataclass(frozen=True)
 class Odds:
-    """Logs for each sample and class, each up to a term that is the same within a row."""
+    """Log probabilities (n_samples, n_classes), each up to a term that is the same in a row."""
 
     by_others: np.ndarray  # what the other samples say
     by_label: np.ndarray  # the likelihood of the sample's own label or votes
     trust: float = 0.0  # in what verdicts taught, from 0 to 1
     is_calibrated: bool = False  # on trusted samples
-    before_em: np.ndarray | None = None  # `by_others` from the given labels, if those are all
+    before_em: np.ndarray | None = None  # `by_others` before EM, if labels are the only evidence
 
     @property
     def joint(self) -> np.ndarray:
@@ -119,7 +121,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 def posterior_of(logits: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
     joint = softmax(logits)
-    joint += 1e-30  # a verdict overrules any chance
+    joint += 1e-30  # a verdict overrules even a probability of 0
     joint *= likelihoods
     return normalised(joint)
 
@@ -130,8 +132,17 @@ def normalised(rows: np.ndarray) -> np.ndarray:
     return rows
 
 
+def rival_odds(
+    logits: np.ndarray, labels: np.ndarray, is_offered: np.ndarray | bool = True
+) -> np.ndarray:
+    """The log odds of each offered class against the sample's label, and −∞ for that label."""
+    rivals = np.where(is_offered, logits - logits[np.arange(len(labels)), labels, None], -1e30)
+    rivals[labels >= 0, labels[labels >= 0]] = -np.inf
+    return rivals
+
+
 def margin_ranks(logits: np.ndarray) -> np.ndarray:
-    """From 0 to 1: the rank of a sample's lead among all that are led by the same class.
+    """Rank each sample's margin, from 0 to 1, among the samples with the same likeliest class.
 
     Wrong labels blur the scores for their class, so ranks across classes would hide them.
     """

@@ -32,6 +32,7 @@ class Predictor:
         return self.fit.logits(self.scores.values)
 
     def probabilities_of(self, queries: np.ndarray) -> np.ndarray:
+        """Estimate the probability of each class for new samples."""
         # Where no estimator could prove itself, as in a tiny set, all of them still count a little.
         weights = self.fit.weights + 0.05
         # Offsets that differ no more than small classes' do by chance are evened out.
@@ -66,9 +67,8 @@ class Model:
         def at(rate: float, predictor: Predictor) -> np.ndarray:
             return likelihood_rows(labels, seen_confusions(predictor.logits(), self._labels, rate))
 
-        rough = self._fit(
-            scores, likelihood_rows(labels, random_flips(self._n_classes, FIRST_RATE))
-        )
+        flips = random_flips(self._n_classes, FIRST_RATE)
+        rough = self._fit(scores, likelihood_rows(labels, flips))
         predictor = self._fit(scores, at(rates.ceiling, rough))
         # The likelihood takes some wrong labels for overlap, which separated classes rule out.
         logits = predictor.logits() * (1 + rates.separation)
@@ -76,7 +76,7 @@ class Model:
         return Odds(logits, by_label, before_em=self.em.first_logits), predictor
 
     def scores_for_bound(self) -> list[np.ndarray]:
-        """The scores by all given labels, before EM favours the trusted, and by those alone."""
+        """Score by all given labels, before EM favours the trusted ones, and by those alone."""
         targets = one_hot(self._evidence.labels, self._n_classes)
         return StandardScores(self._estimators, targets).values + self._scores_of_trusted()
 
@@ -134,7 +134,7 @@ class Model:
 
 
 def _sample_weights(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """m equal labels in a group count as √m: they may have been given once, or one by one."""
+    """Count m equal labels in a group as √m: they may have been given once, or one by one."""
     keys = groups.astype(np.int64) * (labels.max() + 2) + labels
     _, members, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     return (labels >= 0) / np.sqrt(sizes[members])

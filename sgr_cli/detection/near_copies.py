@@ -66,8 +66,8 @@ def _tight_sets(graph: Graph, gap: float) -> np.ndarray:
 def _gap(rows: np.ndarray) -> float:
     """The ratio of two distances that chance would hardly give anywhere in the data.
 
-    With m columns of many values, a ratio under r has a chance of about rᵐ. So on a line, where
-    close pairs are common, only very close ones count.
+    With m columns of many values, a ratio under r has a probability of about rᵐ. So on a line,
+    where close pairs are common, only very close ones count.
     """
     some = np.sort(rows[:: max(len(rows) // 1000, 1)], axis=0)
     n_dimensions = int(np.sum(np.count_nonzero(np.diff(some, axis=0), axis=0) >= 10))

@@ -1,6 +1,6 @@
 """How single labels go wrong: from which class to which.
 
-A matrix of confusions holds the chance of each label (column) for each true class (row).
+A matrix of confusions holds the probability of each label (column) for each true class (row).
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ def random_flips(n_classes: int, rate: float) -> np.ndarray:
 
 
 def seen_confusions(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.ndarray:
-    """Confusions at this rate, in the pattern that the clearer half of the samples shows."""
+    """Confusions at this rate, patterned on the half of the samples with the widest margins."""
     n_classes, known = logits.shape[1], np.flatnonzero(labels >= 0)
     clear = known[margin_ranks(logits)[known] >= 0.5]
     counts = np.zeros((n_classes, n_classes))

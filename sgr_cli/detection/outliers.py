@@ -41,7 +41,10 @@ def outlier_scores(rows: np.ndarray, detection: Detection, is_table: bool) -> np
 def _among_vectors(
     graph: Graph, labels: np.ndarray, copies: np.ndarray, is_empty: np.ndarray
 ) -> np.ndarray:
-    """The centres show junk that resembles other junk, and the residuals serve broad classes."""
+    """Measure the distance from the classes' centres and from the neighbours.
+
+    The first shows junk that resembles other junk, and the second serves broad classes.
+    """
     distances = _centre_distances(graph.samples, labels)
     # A text without a known word has only zeros, which would pass for the middle of all classes.
     distances[is_empty] = distances.max()
@@ -52,7 +55,7 @@ def _among_vectors(
 
 
 def _in_table(graph: Graph) -> np.ndarray:
-    """A table's classes are seldom round, and it has sparse regions, so only neighbours count."""
+    """Measure the distance from the neighbours alone, since a table's classes are seldom round."""
     residuals = _residuals(graph)
     residuals += 0.3 * residuals.mean() + 1e-30  # equal rows have none
     signs = (

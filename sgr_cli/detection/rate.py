@@ -22,7 +22,7 @@ from sgr_cli.detection.em import EmResult
 from sgr_cli.detection.evidence import Evidence
 from sgr_cli.detection.likelihood import margin_ranks, softmax, subsample
 
-_ENOUGH_CLEAREST = 200
+_ENOUGH_CLEAREST = 200  # samples, on which to see whether a class can be recognised
 
 
 class Rates(NamedTuple):
@@ -34,6 +34,7 @@ class Rates(NamedTuple):
 
     @property
     def for_flags(self) -> float:
+        """The floor where classes overlap, and up to the ceiling where they do not."""
         return self.floor + self.separation * (self.ceiling - self.floor)
 
 
@@ -45,13 +46,13 @@ def noise_rates(em: EmResult, evidence: Evidence, sample_weights: np.ndarray) ->
     """
     logits, labels = em.first_logits, evidence.best_labels
     separation = _separation(logits + em.last_logits / SHARPNESS)
-    is_found = found_classes(em.scores.values, em.soft_labels, labels)
-    if is_found and can_judge(logits, labels, sample_weights, separation, least_lift=0):
+    is_found = _found_classes(em.scores.values, em.soft_labels, labels)
+    if is_found and _can_judge(logits, labels, sample_weights, separation, least_lift=0):
         return Rates(*_range(em.last_logits, evidence, sample_weights), separation), True
     rates = Rates(*_range(logits, evidence, sample_weights), separation)
     # Where most labels are wrong, the known classes can still show that the features are good.
     known = labels, evidence.truths
-    return rates, any(can_judge(logits, each, sample_weights, separation) for each in known)
+    return rates, any(_can_judge(logits, each, sample_weights, separation) for each in known)
 
 
 def _range(
@@ -73,22 +74,22 @@ def _range(
 
 
 def _quantiles(fits: np.ndarray, rates: np.ndarray) -> list[float]:
-    """Of the rate's posterior, from a row of log likelihoods for each rate."""
+    """Take two quantiles of the rate's posterior, given a row of log likelihoods for each rate."""
     fits = fits + (np.log(np.gradient(np.sqrt(rates))) - RATE_PRIOR * rates)[:, None]
     masses = np.exp(fits - fits.max()).sum(axis=1)
     return np.interp(RATE_QUANTILES, (masses.cumsum() - masses / 2) / masses.sum(), rates).tolist()
 
 
 def _separation(logits: np.ndarray) -> float:
-    """From 0 where classes may overlap, to 1 where each class's samples all lead by a wide gap."""
-    leaders = logits.argmax(axis=1)
-    sizes = np.bincount(leaders)
+    """Compare the margins' mean with their spread: 0 where classes may overlap, and at most 1."""
+    likeliest = logits.argmax(axis=1)
+    sizes = np.bincount(likeliest)
     if np.count_nonzero(sizes) < 2:
         return 0.0
     runner_up, best = np.partition(logits, -2, axis=1)[:, -2:].T
-    leads = best - runner_up
-    means = np.bincount(leaders, leads, len(sizes)) / np.maximum(sizes, 1)
-    spread = np.std(leads - means[leaders]) + 1e-6
+    margins = best - runner_up
+    means = np.bincount(likeliest, margins, len(sizes)) / np.maximum(sizes, 1)
+    spread = np.std(margins - means[likeliest]) + 1e-6
     means = means[sizes > 0]
     if len(means) == 2:  # their mean is the same wherever unequal sizes put the boundary
         return float(np.interp(means.mean() / spread, SEPARATION_OF_TWO, (0, 1)))
@@ -115,7 +116,7 @@ def _fit_by_probabilities(
 def _fit_by_rank(
     logits: np.ndarray, labels: np.ndarray, sample_weights: np.ndarray, rates: np.ndarray
 ) -> np.ndarray:
-    """The same, from how disagreement falls with the rank of a sample's margin_ranks.
+    """The log likelihood of each rate (row), from how disagreement falls as the margin widens.
 
     The estimators' own errors are taken to fall as between Gaussian classes. Ranks still work
     where all scores are equally clear, and the probabilities could pass flips off as doubt.
@@ -133,7 +134,7 @@ def _fit_by_rank(
     return np.log(disagreement) @ against + np.log1p(-disagreement) @ (totals - against)
 
 
-def found_classes(
+def _found_classes(
     scores: Sequence[np.ndarray], soft_labels: np.ndarray, labels: np.ndarray
 ) -> bool:
     """Whether all base estimators bear out the soft labels, which match the labels beyond chance.
@@ -152,7 +153,7 @@ def found_classes(
     )
 
 
-def can_judge(
+def _can_judge(
     logits: np.ndarray,
     labels: np.ndarray,
     sample_weights: np.ndarray,
@@ -174,9 +175,9 @@ def can_judge(
     runner_up, best = np.partition(logits, -2, axis=1)[:, -2:].T
     shares, lifts = counts / len(labels), np.zeros(len(counts))
     for label in np.flatnonzero(counts >= FEWEST_TO_JUDGE):
-        leads = logits[:, label] - np.where(logits[:, label] == best, runner_up, best)
-        least = np.partition(leads, -n_clearest[label])[-n_clearest[label]]
-        lifts[label] = np.mean(labels[leads >= least] == label) - shares[label]
+        margins = logits[:, label] - np.where(logits[:, label] == best, runner_up, best)
+        least = np.partition(margins, -n_clearest[label])[-n_clearest[label]]
+        lifts[label] = np.mean(labels[margins >= least] == label) - shares[label]
     weights = np.minimum(counts, 30)  # a small class is measured less well
     independence = np.bincount(labels, sample_weights[known], len(counts)) / np.maximum(counts, 1)
     error = np.sqrt(np.sum(weights**2 * shares * (1 - shares) / (independence * n_clearest + 0.5)))

@@ -27,7 +27,7 @@ def trust_in(evidence: Evidence) -> float:
 
 
 def revised(samples: np.ndarray, evidence: Evidence, odds: Odds) -> Odds:
-    """The odds of each sample's classes, after fitting them to the verdicts.
+    """Fit the odds of each sample's classes to the verdicts, by logistic regression.
 
     The verdicts show how far to trust the estimators and the labels, and which mistakes similar
     samples had. Picking suspects for review does not bias this, since it conditions on the label.
@@ -37,12 +37,12 @@ def revised(samples: np.ndarray, evidence: Evidence, odds: Odds) -> Odds:
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_VERDICTS])
     truths, given = one_hot(evidence.truths[rows], n_classes), one_hot(labels, n_classes)
     probabilities = softmax(odds.by_others)
-    # Floors let a verdict overturn any chance, and reveal mistakes that the labels alone hid.
+    # Floors let a verdict overturn any probability, and reveal mistakes that the labels alone hid.
     # One or two verdicts may be slips, so they lower the certainty of the estimators far less.
     by_others = np.log(probabilities + LEAST_PROBABILITY / n_classes * min(len(rows) / 5, 1) ** 2)
     by_label = np.log(softmax(odds.by_label) + trust * UNSEEN_MISTAKES / n_classes)
     nearby, nearby_same_label = _errors_nearby(samples, labels, rows, truths - probabilities[rows])
-    clues = [by_others, given, nearby, nearby_same_label]
+    terms = [by_others, given, nearby, nearby_same_label]
     by_others = by_others + trust * NEARBY_PULL * nearby
     start = by_others[rows] + by_label[rows]
     broad = np.sqrt(trust)  # these act on every sample, so a few verdicts must not move them far
@@ -57,20 +57,20 @@ def revised(samples: np.ndarray, evidence: Evidence, odds: Odds) -> Odds:
     )
     # A mistaken verdict names any class, or keeps a wrong label.
     kept = np.sum(given[rows] * truths, axis=1, keepdims=True)
-    said = (1 - 2 * VERDICT_SLIPS) * truths + VERDICT_SLIPS * (1 / n_classes + kept)
-    reviewed = [each[rows] for each in clues]
+    likelihoods = (1 - 2 * VERDICT_SLIPS) * truths + VERDICT_SLIPS * (1 / n_classes + kept)
+    reviewed = [each[rows] for each in terms]
 
-    def shift(point: np.ndarray, clues: list[np.ndarray]) -> np.ndarray:
-        weights, offsets = np.split((spreads * point).astype(np.float32), [len(clues)])
-        return weighted_sum(weights, clues) + offsets
+    def shift(point: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
+        weights, offsets = np.split((spreads * point).astype(np.float32), [len(terms)])
+        return weighted_sum(weights, terms) + offsets
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        misfit, slopes = misfit_of(start + shift(point, reviewed), said, np.ones(len(rows)))
+        misfit, slopes = misfit_of(start + shift(point, reviewed), likelihoods, np.ones(len(rows)))
         gradient = np.append(np.tensordot(reviewed, slopes, 2), slopes.sum(axis=0))
         return misfit + point @ point / 2, spreads * gradient + point
 
     best = minimize(loss, np.zeros(len(spreads)), jac=True, method="L-BFGS-B", tol=1e-6).x
-    return Odds(by_others + shift(best, clues), by_label, trust, odds.is_calibrated)
+    return Odds(by_others + shift(best, terms), by_label, trust, odds.is_calibrated)
 
 
 def _errors_nearby(

@@ -6,17 +6,10 @@ from typing import Self
 import numpy as np
 from scipy.special import bdtrc, expit, logsumexp
 
-from sgr_cli.detection.constants import (
-    FEWEST_TO_JUDGE,
-    FLAG_ODDS,
-    LARGE_CLASS_DISCOUNT,
-    MOST_FLAGS,
-    MOST_OF_A_SMALL_CLASS,
-    MOST_OVERLAP,
-    NEARLY_ALL,
-)
+from sgr_cli.detection.constants import FEWEST_TO_JUDGE, LARGE_CLASS_DISCOUNT, NEARLY_ALL
 from sgr_cli.detection.evidence import Evidence
-from sgr_cli.detection.likelihood import Odds, normalised, one_hot, softmax
+from sgr_cli.detection.flags import flags_of
+from sgr_cli.detection.likelihood import Odds, rival_odds
 from sgr_cli.detection.rate import Rates
 from sgr_cli.detection.trusted import TrustedBound
 
@@ -32,6 +25,7 @@ class Tiers:
     noise_floor: float | None  # the least share of wrong labels, and never under the flagged share
 
     def of_rows(self, rows: np.ndarray) -> Self:
+        """Take these samples, in this order."""
         names = "posterior", "alternative", "scores", "doubtful", "flagged"
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
@@ -46,9 +40,9 @@ def tiers_of(
     # A class of one or two samples may be a typing error, so it is passed over where that can be.
     is_offered = (evidence.counts >= FEWEST_TO_JUDGE) | evidence.has_too_few
     is_offered[truths[truths >= 0]] = True
-    alternative = _rivals(odds.joint, given, is_offered).argmax(axis=1)
+    alternative = rival_odds(odds.joint, given, is_offered).argmax(axis=1)
     alternative = np.where((truths >= 0) & (truths != given), truths, alternative)
-    rivals = _rivals(_for_ranking(odds, evidence), given, is_offered)
+    rivals = rival_odds(_for_ranking(odds, evidence), given, is_offered)
     suspicion = expit(logsumexp(rivals, axis=1).astype(float))
     if rates is None:
         scores = np.where(is_open, suspicion / 2, is_corrected)
@@ -56,25 +50,20 @@ def tiers_of(
 
     doubtful = is_open & (rivals.max(axis=1) > 0)
     classes = _doubtful_classes(doubtful, evidence, odds.is_calibrated)
-    is_spared = np.isin(given, classes)
     n_audited, n_corrected = max(evidence.is_audited.sum(), 1), is_corrected.sum()
     # Verdicts and trusted samples reveal mistakes that the labels alone hid.
     n_revealed = 0.0
     if odds.trust or odds.is_calibrated:
         n_revealed = np.sum(1 - posterior[np.arange(len(given)), given], where=is_open)
-    strengths = np.where(is_spared, 0, _strengths(odds, evidence, alternative))
-    if not odds.is_calibrated:
-        share = max(rates.separation**2, 1.5 * rates.for_flags, odds.trust)
-        overlaps = _overlaps(odds.by_others)[given, alternative]
-        strengths[overlaps > MOST_OVERLAP + max(rates.separation, odds.trust)] = 0
-        strengths = _sparing_small_classes(strengths, evidence, share)
     n_wrong = max(rates.for_flags * n_audited - n_corrected, n_revealed)
-    flagged = _strongest(strengths, evidence, MOST_FLAGS * n_wrong)
+    flagged = flags_of(odds, evidence, rates, alternative, classes, n_wrong)
 
     # What the labels alone suggest gives way to what trusted samples prove.
-    n_least = n_audited * (rates.floor if bound is None else bound.low)
     if bound is None:
-        n_least *= 1 - np.sum(doubtful & is_spared) / max(doubtful.sum(), 1)
+        share_of_classes = np.sum(doubtful & np.isin(given, classes)) / max(doubtful.sum(), 1)
+        n_least = n_audited * rates.floor * (1 - share_of_classes)
+    else:
+        n_least = n_audited * bound.low
     n_least = max(n_least, n_corrected + max(odds.trust * n_revealed, flagged.sum()))
     n_least += evidence.is_audited[list(evidence.dropped)].sum()
     floor = min(float(n_least / n_audited), 1.0)
@@ -107,13 +96,6 @@ def _discounted(logits: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return centred / excess**LARGE_CLASS_DISCOUNT
 
 
-def _rivals(logits: np.ndarray, labels: np.ndarray, is_offered: np.ndarray | bool) -> np.ndarray:
-    """The log odds of each class against the sample's label, and −∞ for that label itself."""
-    rivals = np.where(is_offered, logits - logits[np.arange(len(labels)), labels, None], -1e30)
-    rivals[labels >= 0, labels[labels >= 0]] = -np.inf
-    return rivals
-
-
 def _doubtful_classes(doubtful: np.ndarray, evidence: Evidence, is_calibrated: bool) -> np.ndarray:
     """Find the classes in which nearly every label is doubtful, and far more than in the others.
 
@@ -134,50 +116,3 @@ def _doubtful_classes(doubtful: np.ndarray, evidence: Evidence, is_calibrated: b
     if is_calibrated:
         is_shown |= count(evidence.is_trusted) >= FEWEST_TO_JUDGE
     return np.flatnonzero(is_doubtful & ~is_shown)
-
-
-def _strengths(odds: Odds, evidence: Evidence, alternative: np.ndarray) -> np.ndarray:
-    """Above 0 where the label is likely wrong, and the alternative is the better bet."""
-    given, counts = evidence.labels, evidence.counts
-    rivals = _rivals(odds.joint, given, True)
-    against = logsumexp(rivals, axis=1) - np.log(FLAG_ODDS)
-    strengths = np.minimum(against, rivals[np.arange(len(given)), alternative])
-    if not odds.is_calibrated:  # a small class has more to lose, so leaving it takes longer odds
-        strengths -= np.log(np.maximum(counts[alternative] / np.maximum(counts[given], 1), 1)) / 2
-    return np.where(counts[given] >= FEWEST_TO_JUDGE, strengths, 0)
-
-
-def _overlaps(logits: np.ndarray) -> np.ndarray:
-    """The expected share of each true class (row) that looks most like each class (column)."""
-    leaders = one_hot(logits.argmax(axis=1), logits.shape[1])
-    return normalised(softmax(logits).T @ leaders + 1e-30)
-
-
-def _sparing_small_classes(strengths: np.ndarray, evidence: Evidence, share: float) -> np.ndarray:
-    """Keep the strongest tenth of each class that is smaller than the mean, or this larger share.
-
-    Such a class is learnt least well, so its right labels look wrong most often.
-    """
-    labels, counts = evidence.open_labels, evidence.counts
-    most = np.maximum(MOST_OF_A_SMALL_CLASS * counts, share * counts + 0.5).astype(int)
-    n_strong = np.bincount(labels[(strengths > 0) & (labels >= 0)], minlength=len(counts))
-    strengths = strengths.copy()
-    for label in np.flatnonzero((counts < counts.mean()) & (n_strong > most)):
-        first_spared = np.sort(strengths[labels == label])[-most[label] - 1]
-        strengths[(evidence.labels == label) & (strengths <= first_spared)] = 0
-    return strengths
-
-
-def _strongest(strengths: np.ndarray, evidence: Evidence, most: float) -> np.ndarray:
-    """Flag the strongest cases, up to about `most`, as far as that mends more than it spoils.
-
-    Each trusted sample that would be flagged stands for right labels that would be spoilt.
-    """
-    is_open = evidence.open_labels >= 0
-    rows = np.flatnonzero((strengths > 0) & (is_open | evidence.is_trusted))
-    rows = rows[np.argsort(-strengths[rows], kind="stable")]
-    n_flags = np.cumsum(is_open[rows])
-    n_spoilt = np.cumsum(~is_open[rows]) * is_open.sum() / max(evidence.is_trusted.sum(), 1)
-    gains = np.where(n_flags <= np.ceil(most), n_flags - 2 * n_spoilt, 0)
-    least = strengths[rows[gains.argmax()]] if (gains > 0).any() else np.inf
-    return is_open & (strengths >= least)
