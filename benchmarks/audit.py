@@ -64,7 +64,7 @@ def measured(data: LabelledSet, with_review: bool = False) -> dict[str, float]:
     queues, latest = Queues(audit.labels.tolist()), audit
     verdicts: dict[int, Verdict] = {}
     for _ in range(N_BATCHES):
-        queues.rank(latest.labels, latest.posterior)
+        queues.rank(latest.labels, latest.detection.posterior)
         for _ in range(round(BATCH_SHARE * len(audit))):
             pick = queues.next_labelled(verdicts)
             verdicts[pick.row] = replace(pick, label=data.truth[pick.row])

@@ -34,7 +34,7 @@ def trusted_bound(
     """
     labels, is_trusted = evidence.labels, evidence.is_trusted
     n_trusted = np.bincount(labels[is_trusted], minlength=evidence.n_classes)
-    is_batch = evidence.is_audited & (n_trusted[labels] > 0)
+    is_batch = evidence.is_audited & (n_trusted[labels] > 0) & (sample_weights > 0)
     if not is_batch.any():
         return TrustedBound(0.0, 1.0, 1.0)
     n_given = np.bincount(labels[is_batch], minlength=evidence.n_classes)
