@@ -25,6 +25,7 @@ from sgr_cli.features.lookup import Lookup, is_unordered, reproducing_lookups
 from sgr_cli.features.recipe import choose_features
 
 _FEWEST_ROWS, _MOST_ROWS = 30, 5_000
+_FEWEST_OF_A_CLASS = 3  # rarer classes show nothing, and thousands of them would cost much time
 _MOST_NUMBERS = 500  # of a wider table's columns of numbers, those at its ends are tested
 _MANY_VALUES = 10
 _COMMONEST_MEASUREMENT = 0.25  # of the rows. A value that more of them share is a code or a blank
@@ -146,7 +147,9 @@ def _independent_rows(dataset: Dataset, table: pd.DataFrame) -> np.ndarray:
     distinct = rows[~pd.Index((hashes if dataset.groups is None else keys[1])[rows]).duplicated()]
     if len(distinct) >= _FEWEST_ROWS:  # fewer, as of a few categories, recur by chance
         rows = distinct
-    return rows[:: len(rows) // _MOST_ROWS + 1]
+    rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    is_common = np.bincount(dataset.labels[rows])[dataset.labels[rows]] >= _FEWEST_OF_A_CLASS
+    return rows[is_common] if is_common.any() else rows
 
 
 def _outdo(
