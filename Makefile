@@ -49,14 +49,18 @@ studies: $(VENV)/.has-base
 
 bench: $(VENV)/.has-bench
 	$(PY) benchmarks/solvers.py
+	$(PY) benchmarks/scale.py
 	$(PY) benchmarks/commands.py
 	$(PY) benchmarks/reading.py
 	$(PY) benchmarks/review.py
+	$(PY) benchmarks/fixing.py
 	$(PY) benchmarks/audit.py
+	$(PY) benchmarks/audit_check.py
 	$(PY) benchmarks/audit_hard_cases.py
 	$(PY) benchmarks/audit_votes.py
 	$(PY) benchmarks/audit_speed.py
 	$(PY) benchmarks/outliers.py
+	$(PY) benchmarks/training.py
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
