@@ -114,6 +114,11 @@ def test_trusted_samples_undo_swaps_and_merges_in_a_larger_batch(mapping):
     assert np.mean(detect(X, Evidence(given, 5, is_trusted)).suggested == CLUSTERS) > 0.98
 
 
+def test_trusted_samples_undo_a_swap_of_overlapping_classes():
+    found, truth = with_trusted(np.random.default_rng(0), 150, lambda _, y: np.take([1, 0, 2], y))
+    assert np.mean(found.suggested == truth) > 0.95
+
+
 def with_trusted(rng, n_trusted, mislabel, shares=(1, 1, 1), trusted_shares=(1, 1, 1)):
     """Audit 900 samples of three overlapping classes beside trusted ones. Give the truth too."""
     draws = [(900, shares), (n_trusted, trusted_shares)]

@@ -43,7 +43,8 @@ def flags_of(
         strengths[overlaps > MOST_OVERLAP + max(rates.separation, odds.trust)] = 0
         share = max(MOST_FLAGS_IN_SMALL_CLASS * rates.for_flags, rates.separation**2, odds.trust)
         strengths = _sparing_small_classes(strengths, evidence, share)
-    return _strongest(strengths, evidence, MOST_FLAGS * n_wrong)
+    kept = np.exp(odds.by_label[np.arange(len(given)), given])
+    return _strongest(strengths, evidence, kept, MOST_FLAGS * n_wrong)
 
 
 def _overlaps(logits: np.ndarray) -> np.ndarray:
@@ -67,17 +68,22 @@ def _sparing_small_classes(strengths: np.ndarray, evidence: Evidence, share: flo
     return strengths
 
 
-def _strongest(strengths: np.ndarray, evidence: Evidence, most: float) -> np.ndarray:
+def _strongest(
+    strengths: np.ndarray, evidence: Evidence, kept: np.ndarray, most: float
+) -> np.ndarray:
     """Flag the strongest cases, up to about `most`, as far as that corrects more than it spoils.
 
-    Each trusted sample that would be flagged stands for right labels that would be spoilt.
+    Each trusted sample that would be flagged stands for right labels that would be spoilt, as far
+    as its class has `kept` its label among the others. A swapped class has not.
     """
     is_open = evidence.open_labels >= 0
     is_control = evidence.is_trusted & (evidence.votes is None)  # they have no votes to compare
     rows = np.flatnonzero((strengths > 0) & (is_open | is_control))
     rows = rows[np.argsort(-strengths[rows], kind="stable")]
     n_flags = np.cumsum(is_open[rows])
-    n_spoilt = np.cumsum(~is_open[rows]) * is_open.sum() / max(evidence.is_trusted.sum(), 1)
+    n_spoilt = (
+        np.cumsum((kept * is_control)[rows]) * is_open.sum() / max(evidence.is_trusted.sum(), 1)
+    )
     gains = np.where(n_flags <= np.ceil(most), n_flags - 2 * n_spoilt, 0)
     least = strengths[rows[gains.argmax()]] if (gains > 0).any() else np.inf
     return is_open & (strengths >= least)
