@@ -17,12 +17,13 @@ splits:
 noise:
   kind: given
 selection: validation  # on the crowd's labels, so no choice has seen a true one
+# The grids were set from cross-validation errors alone.
 methods:
   svm: {C: [0.1, 1, 10]}
   src: {lambda: [0.1, 0.2, 0.5]}
-  group_lasso: {lambda: [0.2, 1, 3]}  # a class of 1,800 samples pulls far harder than one sample
-  sgrc: {clip: 0.2, lambda: [0.01, 0.05, 0.2]}
-  crc: {lambda: [1, 10, 100]}
+  group_lasso: {lambda: [3, 5, 8, 12]}  # a class of 1,800 samples pulls far harder than one sample
+  sgrc: {clip: 0.2, lambda: [0.05, 0.1, 0.2, 0.4]}
+  crc: {lambda: [100, 1000, 10000, 100000]}
   Logistic regression:
     type: sklearn.linear_model.LogisticRegression
     C: [0.1, 1, 10]
