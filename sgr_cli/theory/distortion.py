@@ -116,9 +116,9 @@ def measure(
         value = lam * value_and_subgradient(seminorm, code)[0]
     return Distortion(
         matrix,
-        plain_loss=loss_value(query - code @ samples, loss),
+        plain_loss=float(loss_value(query - code @ samples, loss)),
         penalty=value,
-        distorted_loss=loss_value(query - code @ samples - code @ matrix, loss),
+        distorted_loss=float(loss_value(query - code @ samples - code @ matrix, loss)),
         size=_size(matrix / lam, seminorm, loss),
     )
 
@@ -142,7 +142,7 @@ def _size(matrix: np.ndarray, seminorm: Term, loss: str) -> float:
     g, direction = matrix[:, column], matrix[row] / matrix[row, column]
     if np.abs(matrix - np.outer(g, direction)).max() > 1e-12 * np.abs(g).max():
         raise InputError("Only a distortion of rank one can be measured.")
-    return loss_value(direction, loss) * dual_norm(seminorm, g)
+    return float(loss_value(direction, loss)) * dual_norm(seminorm, g)
 
 
 def _least_rate(penalty: SeparablePenalty, lam: float) -> float:
