@@ -1,4 +1,10 @@
 name: comparison
+about: |
+  SGRC among later methods
+
+  Where does SGRC stand among later methods for wrong labels, on eight data sets? Each setting is
+  chosen by cross-validation on the noisy labels. Forward correction with the true matrix alone is
+  told how the labels were flipped.
 seed: 2026
 data: {source: yale, name: Yale}
 features: {filter: box, kind: pixels, whiten: false}
@@ -11,7 +17,7 @@ loss: squared
 solver: fast
 selection: validation
 metric: error
-compare: sgrc
+compare: SGRC (μ₂ free)
 methods:
   svm:
     C: [0.1, 1, 10, 100]
@@ -22,11 +28,23 @@ methods:
     lambda: [0.0001, 0.001, 0.01, 0.05, 0.2, 1, 3, 10]
   sgrc:
     lambda: [0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.9]
+  SGRC (μ₂ free):
+    type: sgrc
+    lambda: [0.001, 0.05]
+    mu2: [0.001, 0.01, 0.1, 1, 10, 100, 1000]
   crc:
     lambda: [0.001, 0.01, 0.1, 1, 10, 100, 1000]
+  Logistic regression:
+    type: forward
+    matrix: identity
+    C: [0.01, 0.1, 1, 10, 100]
   gce:
     C: [0.01, 0.1, 1, 10, 100]
   forward:
+    C: [0.01, 0.1, 1, 10, 100]
+  Forward (true matrix):
+    type: forward
+    matrix: study
     C: [0.01, 0.1, 1, 10, 100]
   edited_knn:
     k: [1, 3, 7, 15]

@@ -1,4 +1,10 @@
 name: comparison-data=source_digits,noise.kind=uniform
+about: |
+  SGRC among later methods
+
+  Where does SGRC stand among later methods for wrong labels, on eight data sets? Each setting is
+  chosen by cross-validation on the noisy labels. Forward correction with the true matrix alone is
+  told how the labels were flipped.
 seed: 2026
 data: {source: digits, name: Digits}
 features: {filter: box, kind: pixels, center: true, standardize: false, whiten: false,
@@ -12,7 +18,7 @@ loss: squared
 solver: fast
 selection: validation
 metric: error
-compare: sgrc
+compare: SGRC (μ₂ free)
 methods:
   svm:
     type: svm
@@ -30,9 +36,18 @@ methods:
     type: sgrc
     clip: 0.2
     lambda: [0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.9]
+  SGRC (μ₂ free):
+    type: sgrc
+    clip: 0.2
+    lambda: [0.001, 0.05]
+    mu2: [0.001, 0.01, 0.1, 1, 10, 100, 1000]
   crc:
     type: crc
     lambda: [0.001, 0.01, 0.1, 1, 10, 100, 1000]
+  Logistic regression:
+    type: forward
+    matrix: identity
+    C: [0.01, 0.1, 1, 10, 100]
   gce:
     type: gce
     q: 0.7
@@ -40,6 +55,10 @@ methods:
   forward:
     type: forward
     matrix: estimated
+    C: [0.01, 0.1, 1, 10, 100]
+  Forward (true matrix):
+    type: forward
+    matrix: study
     C: [0.01, 0.1, 1, 10, 100]
   edited_knn:
     type: edited_knn
