@@ -31,6 +31,7 @@ from sgr_cli.penalties.base import LOSSES
 N_TRAIN, N_QUERIES, LAMBDA = 9000, 1000, 0.05
 LARGEST = 50_000, 10_000  # samples and queries
 MOST_PEER_SECONDS = 5.0  # for one run
+LARS_ACCURACY = 1e-2  # it has no tolerance to tighten, and a few of its codes miss ours
 RIVALS = {
     LASSO: ("SPAMS, LARS batch", "SPAMS, LARS path", "celer", "skglm"),
     GROUP_LASSO: ("celer", "skglm", "SPAMS, FISTA"),
@@ -95,7 +96,8 @@ def best_peer(task: Task, queries: np.ndarray, set_up: float) -> tuple[str, floa
             if result is None:
                 break
             spent = result[0] * len(task.lambdas) + (set_up if exact else 0.0)
-            if (task.objectives(queries, result[1]) <= (1 + ACCURACY) * optima).all():
+            allowed = LARS_ACCURACY if exact else ACCURACY
+            if (task.objectives(queries, result[1]) <= (1 + allowed) * optima).all():
                 name, best = (peer.name, spent) if spent < best else (name, best)
                 break
         else:
