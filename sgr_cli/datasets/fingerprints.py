@@ -12,6 +12,8 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -84,11 +86,14 @@ class Hasher:
     def of_rows(self, table: Table, dataset: Dataset) -> np.ndarray:
         """A sum to which a blank adds nothing, so moved or empty columns make no difference."""
         total = np.zeros((2, len(table)), np.uint64)
-        for position, role in enumerate(dataset.roles.values()):
-            if position != dataset.origin.label_column:
-                rough, exact = self.of_column(table, position)
+        roles = list(dataset.roles.values())
+        positions = [at for at in range(len(roles)) if at != dataset.origin.label_column]
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            pairs = pool.map(partial(self.of_column, table), positions)
+            for position, (rough, exact) in zip(positions, pairs, strict=True):
                 total[1] += exact
-                if role != "id" or not ROW_NUMBERS.fullmatch(key(table.header[position])):
+                is_id = roles[position] == "id"
+                if not (is_id and ROW_NUMBERS.fullmatch(key(table.header[position]))):
                     total[0] += rough
         total = total[:, dataset.origin.rows]
         return total + _of_bytes(map(_linked_image, dataset.files)) if dataset.files else total
