@@ -185,4 +185,4 @@ class LocalCoordinateCoding(Penalty):
     uses_query: ClassVar[bool] = True
 
     def term(self, samples: np.ndarray, labels: Known, query: Known) -> WeightedL1:
-        return WeightedL1(cdist(np.atleast_2d(query), samples, "sqeuclidean")[0])
+        return WeightedL1(cdist(np.atleast_2d(np.asarray(query)), samples, "sqeuclidean")[0])
