@@ -57,6 +57,11 @@ def repair() -> None:
     fill("comparison.md", "repair", markdown(score_table(read_run(run("repair"))).rows))
 
 
+def agnews() -> None:
+    study = read_run(run("agnews-large"))
+    fill("comparison.md", "agnews", textwrap.fill(" ".join(finding(study)), 100))
+
+
 def digits() -> None:
     """How many of the wide gaps the test sees, where the training set is small."""
     tests = read_run(run("digits")).comparisons
@@ -115,5 +120,5 @@ def comparison() -> None:
 
 
 if __name__ == "__main__":
-    for part in chosen({part.__name__: part for part in (yale, repair, digits, comparison)}):
+    for part in chosen({part.__name__: part for part in (yale, repair, digits, comparison, agnews)}):
         part()
