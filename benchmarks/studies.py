@@ -120,5 +120,7 @@ def comparison() -> None:
 
 
 if __name__ == "__main__":
-    for part in chosen({part.__name__: part for part in (yale, repair, digits, comparison, agnews)}):
+    for part in chosen(
+        {part.__name__: part for part in (yale, repair, digits, comparison, agnews)}
+    ):
         part()
