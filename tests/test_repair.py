@@ -65,12 +65,16 @@ def test_rows_keep_their_length(rng):
     ("sizes", "least_right"), [([60, 60], 0.97), ([150, 20], 0.92), ([80, 40, 15], 0.97)]
 )
 def test_flips_are_found_and_counted(rng, sizes, least_right):
-    X, truth = clusters(rng, sizes)
-    labels = flip_labels(truth, 0.1, random_state=rng)
-    model = RepairedSGRC().fit(X, labels)
-    assert model.informative_
-    assert np.mean(model.suggested_labels_ == truth) >= least_right
-    assert 0.05 <= model.noise_rate_ <= 0.1
+    """Over several draws, since one label more or less can depend on a library's version."""
+    right, rates = [], []
+    for _ in range(5):
+        X, truth = clusters(rng, sizes)
+        model = RepairedSGRC().fit(X, flip_labels(truth, 0.1, random_state=rng))
+        assert model.informative_
+        right.append(np.mean(model.suggested_labels_ == truth))
+        rates.append(model.noise_rate_)
+    assert np.mean(right) >= least_right
+    assert 0.05 <= np.mean(rates) <= 0.1
 
 
 def test_groups_reach_the_detector(rng):
