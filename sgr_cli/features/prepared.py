@@ -19,7 +19,7 @@ from sgr_cli.datasets.digests import duplicates
 from sgr_cli.datasets.options import DataSection, within
 from sgr_cli.datasets.reading import read_dataset, with_rows_as_images
 from sgr_cli.features.options import FeaturesSection
-from sgr_cli.features.recipe import Features, Rows, choose_features, take
+from sgr_cli.features.recipe import Features, Rows, choose_features
 
 log = logging.getLogger(__name__)
 
@@ -66,12 +66,6 @@ class LabelledData:
                 "texts. --features embedding uses a pretrained model to compare their meaning."
             )
         return None
-
-    def only_labelled(self) -> "LabelledData":
-        kept = np.flatnonzero(self.dataset.labelled)
-        if len(kept) == len(self.dataset):
-            return self
-        return replace(self, dataset=self.dataset.subset(kept), rows=take(self.rows, kept))
 
 
 def read_labelled(
