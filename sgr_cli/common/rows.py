@@ -1,6 +1,7 @@
 """Small tools for matrices that hold a sample in each row."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -19,3 +20,11 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
     rows = rows / np.where(largest > 0, largest, 1.0)  # so that the squares cannot overflow
     norms = np.linalg.norm(rows, axis=1, keepdims=True)
     return np.ascontiguousarray(rows / np.where(norms > 0, norms, 1.0))
+
+
+def random_projection(rows: Any) -> np.ndarray:
+    """One number for each row of a dense or sparse matrix, which is the same for equal rows."""
+    direction = np.random.default_rng(0).normal(size=rows.shape[1])
+    if isinstance(rows, np.ndarray):  # BLAS would round equal rows differently
+        return np.einsum("ij,j->i", np.ascontiguousarray(rows), direction)
+    return rows @ direction

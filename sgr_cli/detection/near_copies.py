@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from sgr_cli.common.rows import random_projection
 from sgr_cli.detection.constants import FEWEST_TO_JUDGE
 from sgr_cli.detection.graph import Graph
 
@@ -16,7 +17,7 @@ def find_copies(rows: np.ndarray, graph: Graph, labels: np.ndarray) -> np.ndarra
 
     A tight set that makes up much of its class is that class, and no set of copies.
     """
-    keys = np.einsum("ij,j->i", rows, np.random.default_rng(0).normal(size=rows.shape[1]))
+    keys = random_projection(rows)
     equal = firsts_of(keys)
     copies = _joined(equal, _tight_sets(graph, _gap(rows)))
     copies = _dissolve(copies, _recur_by_chance(rows, np.bincount(equal)[equal] > 1))

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from sgr_cli.common.rows import random_projection
 from sgr_cli.detection.evidence import Evidence
 
 
@@ -15,7 +16,7 @@ class CanonicalOrder:
     def __init__(
         self, matrices: list[np.ndarray | sparse.csr_array], evidence: Evidence, groups: np.ndarray
     ) -> None:
-        projections = np.sum([_projected(each) for each in matrices], axis=0)
+        projections = np.sum([random_projection(each) for each in matrices], axis=0)
         of_groups = np.zeros(groups.max() + 1)
         by_value = projections.argsort()  # so that a group's sum has the same rounding
         np.add.at(of_groups, groups[by_value], projections[by_value])
@@ -32,10 +33,3 @@ class CanonicalOrder:
         sizes = np.diff(self._starts, append=len(values))
         means = np.add.reduceat(values, self._starts) / sizes[:, None].astype(values.dtype)
         return np.repeat(means, sizes, axis=0)
-
-
-def _projected(matrix: np.ndarray | sparse.csr_array) -> np.ndarray:
-    direction = np.random.default_rng(0).normal(size=matrix.shape[1])
-    if isinstance(matrix, np.ndarray):  # BLAS would round equal rows differently
-        return np.einsum("ij,j->i", np.ascontiguousarray(matrix), direction)
-    return matrix @ direction

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from sgr_cli.common.rows import random_projection
 from sgr_cli.datasets.dataset import Dataset, columns_of, comparable
 from sgr_cli.features.prepared import LabelledData, aligned
 from sgr_cli.features.recipe import Rows, take
@@ -54,5 +55,5 @@ def _stacked(rows: Rows, below: Rows) -> Rows:
 
 def _hashes(rows: pd.DataFrame | sparse.csr_array) -> np.ndarray:
     if sparse.issparse(rows):
-        return rows @ np.random.default_rng(0).normal(size=rows.shape[1])
+        return random_projection(rows)
     return pd.util.hash_pandas_object(rows.apply(comparable), index=False).to_numpy()
