@@ -1,6 +1,7 @@
 """Fits of the model in `detector.py`, each to one more kind of evidence."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -78,7 +79,7 @@ class Model:
     def scores_for_bound(self) -> list[np.ndarray]:
         """Score by all given labels, before EM favours the trusted ones, and by those alone."""
         targets = one_hot(self._evidence.labels, self._n_classes)
-        return StandardScores(self._estimators, targets).values + self._scores_of_trusted()
+        return StandardScores(self._estimators, targets).values + self._scores_of_trusted
 
     def from_trusted(self, before: Odds) -> tuple[Odds, Predictor]:
         """Calibrate on the trusted samples, and find the others' confusions by EM.
@@ -88,7 +89,7 @@ class Model:
         """
         evidence, is_audited = self._evidence, self._evidence.is_audited
         targets = one_hot(evidence.labels, self._n_classes)
-        scores = [*self.em.scores.values, *self._scores_of_trusted()]
+        scores = [*self.em.scores.values, *self._scores_of_trusted]
         weights = self.sample_weights * evidence.is_trusted
         fit = fit_likelihood(scores, targets, weights, weights @ targets)
         by_features = fit.logits(scores) - np.log(weights @ targets + 0.5, dtype=np.float32)
@@ -113,6 +114,7 @@ class Model:
         odds = Odds(predictor.logits(), np.log(likelihoods), is_calibrated=before.is_calibrated)
         return revised(samples, evidence, odds), predictor
 
+    @cached_property
     def _scores_of_trusted(self) -> list[np.ndarray]:
         targets = one_hot(self._evidence.labels, self._n_classes)
         return StandardScores(self._ensemble.of_trusted, targets).values

@@ -49,11 +49,12 @@ def write_drawn(folder: Path, contents: Mapping[str, str | bytes]) -> list[Path]
     record |= {name: sums[name] for name in data}
     text = json.dumps(record, indent=2, sort_keys=True) + "\n"
     files = data | {_RECORD: text.encode()}
+    sums[_RECORD] = checksum(files[_RECORD])
     write_atomically(
         {
             folder / name: content
             for name, content in files.items()
-            if not is_as_written(folder / name, checksum(content))
+            if not is_as_written(folder / name, sums[name])
         }
     )
     return [folder / name for name in data]
