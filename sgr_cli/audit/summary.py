@@ -11,7 +11,7 @@ from sgr_cli.audit.classes import on_classes
 from sgr_cli.audit.copies import held_out, training_members
 from sgr_cli.audit.findings import Findings
 from sgr_cli.audit.noise import Noise, classes_without_trusted, flagged_share, noise_of
-from sgr_cli.common.errors import counted, listing
+from sgr_cli.common.errors import counted, listing, series
 
 _N_ROWS_IN_NOTEBOOK = 10
 _UNSURE = 0.1  # the mean probability that a sample's likeliest class is not its true one
@@ -257,5 +257,4 @@ def _n_overruled(audit: Findings) -> int:
 
 
 def _examples(audit: Findings, rows: np.ndarray | list[int]) -> str:
-    *first, last = map(str, audit.names[rows[:3]])
-    return f"{', '.join(first)} and {last}" if first else last
+    return series(map(str, audit.names[rows[:3]]))

@@ -27,6 +27,16 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def series(items: Iterable[str], last_word: str = "and") -> str:
+    """The items as a sentence lists them.
+
+    >>> series("abc")
+    'a, b and c'
+    """
+    *first, last = items
+    return f"{', '.join(first)} {last_word} {last}" if first else last
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

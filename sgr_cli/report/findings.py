@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from sgr_cli.common.errors import listing
+from sgr_cli.common.errors import listing, series
 from sgr_cli.report import words
 from sgr_cli.report.comparison_tables import detector_precisions
 from sgr_cli.report.conditions import point_names, point_values
 from sgr_cli.report.scores import scores
 from sgr_cli.report.significance import Significance
-from sgr_cli.report.words import Quantity, Study, names_in, runs_of, series
+from sgr_cli.report.words import Quantity, Study, names_in, runs_of
 from sgr_cli.study.results.comparisons import ALPHA
 from sgr_cli.study.results.ranks import Ranking
 from sgr_cli.study.results.run import Sweep

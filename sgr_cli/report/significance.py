@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from sgr_cli.common.errors import counted
+from sgr_cli.common.errors import counted, series
 from sgr_cli.report import words
-from sgr_cli.report.words import names_in, series
+from sgr_cli.report.words import names_in
 from sgr_cli.study.results.comparisons import BETTER, NOT_DISTINGUISHABLE, WORSE
 from sgr_cli.study.results.run import Run
 

@@ -62,9 +62,10 @@ def run_files(run: Run, finding: list[str], files: FigureFiles, panel: str | Non
     return contents | _page(
         "report.html",
         run,
+        files,
+        drawings,
         finding=finding,
         notices=_run_notices(run),
-        figures={stem: files.on_a_page(draw) for stem, draw in drawings.items()},
         differences=files.narrow(parts["differences"]) if "differences" in parts else None,
         tables=found,
         settings=_chosen_settings(run),
@@ -99,9 +100,10 @@ def sweep_files(sweep: Sweep, finding: list[str], files: FigureFiles) -> Content
     return contents | _page(
         "sweep.html",
         sweep,
+        files,
+        drawings,
         finding=finding,
         notices=_sweep_notices(sweep),
-        figures={stem: files.on_a_page(draw) for stem, draw in drawings.items()},
         tables=found,
         points=zip(
             point_names(sweep), sweep.manifest.points, map(description, sweep.runs), strict=True
@@ -181,7 +183,9 @@ def _table_contents(found: Mapping[str, ResultTable | None], name: str) -> dict[
     return contents
 
 
-def _page(template: str, study: Study, **values: Any) -> Contents:
+def _page(
+    template: str, study: Study, files: FigureFiles, drawings: Mapping[str, Drawing], **values: Any
+) -> Contents:
     title, question = title_and_question(study)
     stems = _measure_stems(study).items()
     return {
@@ -191,6 +195,7 @@ def _page(template: str, study: Study, **values: Any) -> Contents:
             title=title,
             question=question,
             description=description(study),
+            figures={stem: files.on_a_page(draw) for stem, draw in drawings.items()},
             measures={stem: words.measure_of(study, name).title for name, stem in stems},
             **values,
         )

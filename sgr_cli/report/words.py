@@ -154,16 +154,6 @@ def percent(level: float) -> str:
     return "unknown" if level == UNKNOWN_LEVEL else f"{100 * level:.4g}%"
 
 
-def series(items: Iterable[str], last_word: str = "and") -> str:
-    """The items as a sentence lists them.
-
-    >>> series("abc")
-    'a, b and c'
-    """
-    *first, last = items
-    return f"{', '.join(first)} {last_word} {last}" if first else last
-
-
 def setting(row: Any) -> str:
     """The λ and parameters of a row of trials or of the summary."""
     lam = [] if math.isnan(row["lambda"]) else [f"λ = {row['lambda']:g}"]
