@@ -15,22 +15,16 @@ from sgr_cli.datasets.labels.votes import latest, majority
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.spelling import is_id_header
 
-# What Label Studio's CSV and JSON-MIN add to each row. The first three mark such an export.
-_BOOKKEEPING: tuple[str, ...] = (
-    "annotation_id",
-    "annotator",
-    "lead_time",
-    "created_at",
-    "updated_at",
-)
-_BOOKKEEPING += ("agreement", "ground_truth")
+# What Label Studio's CSV and JSON-MIN add to each row. The marks show that it is such an export.
+_STUDIO_MARKS = ("annotation_id", "annotator", "lead_time")
+_BOOKKEEPING = (*_STUDIO_MARKS, "created_at", "updated_at", "agreement", "ground_truth")
 NAME_THE_LABEL = "Name the label column with --label or data.label."
 log = logging.getLogger(__name__)
 
 
 def by_sample(table: Table, options: DataSection) -> Table:
     """With a row for each sample. If it has votes, their majority is in the column of labels."""
-    is_studio = {"id", *_BOOKKEEPING[:3]} <= set(table.header)
+    is_studio = {"id", *_STUDIO_MARKS} <= set(table.header)
     annotator = table.find(options.annotator or ("annotator" if is_studio else None))
     if annotator is not None:
         table = _merged(table, options, annotator, is_studio)
