@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.paths import STORED_FORMATS
 from support.verdicts import DROP, FORMATS, read, review
 
 from sgr_cli.audit.verdict import Verdict
@@ -22,7 +23,7 @@ from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.correction.verdicts.migration import _Format2
 from sgr_cli.datasets.fingerprints import spelt
 
-STORED = Path(__file__).parent / "formats"
+STORED = STORED_FORMATS
 BIRDS = STORED / "1" / "birds.csv"
 CLASSES = ["cat", "dog", "élan"]
 NONE_APPLIES = "No verdict in v.csv applies"

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from support.paths import STORED_FORMATS
 from support.studies import KNN, RUN, table
 
 from sgr_cli import SRC
@@ -127,7 +128,7 @@ def test_photos_keep_their_colour(sgr):
 
 
 def test_a_run_of_format_1_is_explained_with_all_its_many_errors(sgr):
-    old = Path(shutil.copytree(Path(__file__).parent / "formats" / "1", "old"))
+    old = Path(shutil.copytree(STORED_FORMATS / "1", "old"))
     for trial in table("trials", old).query("selected and split == 2 and noise > 0").itertuples():
         page, errors = explain(sgr, trial.method, "--split", 2, "--noise", trial.noise, folder=old)
         others = page.partition("The other errors")[2].count('"row"')

@@ -2,11 +2,11 @@
 
 import io
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from support.paths import ROOT
 from support.studies import RUN, sets
 
 from sgr_cli.report.drawing import FigureFiles
@@ -39,7 +39,7 @@ def opened(browser, contents):
 @pytest.fixture(scope="module")
 def page(browser):
     """The report of the paper's study."""
-    run = read_run(Path(__file__).parents[1] / "results" / "yale")
+    run = read_run(ROOT / "results" / "yale")
     return opened(browser, run_files(run, finding(run), FigureFiles(), None))
 
 

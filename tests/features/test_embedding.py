@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from support.paths import ROOT
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.images.pictures import ImageFiles
@@ -305,7 +306,7 @@ def test_a_second_run_needs_neither_pytorch_nor_the_network(sgr, texts):
         "assert not {'torch', 'transformers'} & set(sys.modules)"
     )
     arguments = "inspect", "texts.csv", "--features", "embedding", "--json"
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
     second = subprocess.check_output([sys.executable, "-c", script, *arguments], env=environment)
     assert json.loads(second) == json.loads(first.out)
     assert json.loads(second)["n_features"] == 384

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import check_estimator
-from test_solvers import KINDS, awkward_problem, random_problem
+from solvers.test_solvers import KINDS, awkward_problem, random_problem
 
 from sgr_cli import SRC, RobustSRC, load_dataset
 from sgr_cli.common.errors import InputError

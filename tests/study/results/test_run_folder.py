@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from support.paths import STORED_FORMATS
 from support.studies import RUN, csv_bytes, manifest, sets, table, text
 
 from sgr_cli import load_run
@@ -15,7 +16,7 @@ from sgr_cli.study.results import replacing
 from sgr_cli.study.results.ownership import write_drawn
 from sgr_cli.study.results.run import read_run
 
-FORMATS = Path(__file__).parent / "formats"
+FORMATS = STORED_FORMATS
 MORE = "--set", "splits.count=4"
 DETECTOR = "--set", "methods.x={type: support.studies.Detector}"
 

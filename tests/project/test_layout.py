@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.paths import ROOT
 
 import sgr_cli
 
 PACKAGE = Path(sgr_cli.__file__).parent
 SHARED = {"common"}
-PAGE = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text("utf-8")
+PAGE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
 # The parts that each part builds on. It may import those, what they build on, and the shared ones.
 BUILDS_ON = {"common": []} | {
     part: re.findall(r"`(\w+)`", others)

@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from support.paths import ROOT
 from support.studies import RUN, sets, table, text
 
 from sgr_cli.report.findings import finding
 from sgr_cli.study.results.run import read_run
 
-RESULTS = Path(__file__).parents[1] / "results"
+RESULTS = ROOT / "results"
 
 
 def test_the_finding_counts_the_test_over_all_levels():

@@ -2,7 +2,14 @@
 
 import numpy as np
 import pytest
-from test_solvers import GRID, KINDS, Tight, awkward_problem, random_problem, stationarity_error
+from solvers.test_solvers import (
+    GRID,
+    KINDS,
+    Tight,
+    awkward_problem,
+    random_problem,
+    stationarity_error,
+)
 
 from sgr_cli import CRC, SGRC, SRC, GroupLassoClassifier
 from sgr_cli.common.rows import unit_rows

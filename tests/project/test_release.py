@@ -4,11 +4,9 @@ import os
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
+from support.paths import ROOT
 from support.studies import csv_bytes
-
-ROOT = Path(__file__).parents[1]
 
 
 def test_the_papers_study_gives_the_committed_csvs(sgr, real_data, monkeypatch):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from support.paths import STORED_FORMATS
 from support.studies import KNN, RUN, sets, table, text
 
 from sgr_cli import load_run
@@ -21,7 +22,7 @@ from sgr_cli.report.words import method_names
 from sgr_cli.study.results.metrics import DETECTION_MEASURES
 from sgr_cli.study.results.run import read_run, read_sweep
 
-FORMATS = sorted(x.parent for x in Path(__file__).parent.glob("formats/*/manifest.json"))
+FORMATS = sorted(x.parent for x in STORED_FORMATS.glob("*/manifest.json"))
 TWELVE = ", ".join(f"m{i}: {{type: src, lambda: 0.{i + 1}5}}" for i in range(12))
 
 

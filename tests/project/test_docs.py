@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.paths import ROOT
 
 import sgr_cli
 from sgr_cli import penalties, theory
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PUBLIC = {
     name: getattr(module, name)

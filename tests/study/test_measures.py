@@ -5,7 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
-from support.studies import KNN, RUN, csv_bytes, manifest, noisy_split, sets, table, text, write
+from support.studies import (
+    KNN,
+    RUN,
+    csv_bytes,
+    manifest,
+    noisy_split,
+    sets,
+    table,
+    text,
+    write,
+)
 
 from sgr_cli import SRC, load_run, run_study
 from sgr_cli.study.results.run import read_run

@@ -1,10 +1,10 @@
 """A run into a folder with results: every trial that still holds is reused, and none is lost."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
+from support.paths import STORED_FORMATS
 from support.studies import KNN, RUN, Spy, csv_bytes, manifest, plain_bytes, sets, table, text
 
 from sgr_cli.study import provenance
@@ -112,7 +112,7 @@ def test_results_without_their_trials_are_guarded_too(sgr, finished):
 
 
 def test_results_of_the_first_format_are_guarded_too(sgr):
-    shutil.copytree(Path(__file__).parent / "formats" / "1", "old")
+    shutil.copytree(STORED_FORMATS / "1", "old")
     for change in ("seed=1", "splits.count=1", "methods.svm.C=1"):
         sgr("run", "old/config.yaml", "--out", "old", "--set", change, status=2)
 

@@ -1,12 +1,12 @@
 import csv
 import re
 from contextlib import nullcontext
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.paths import STORED_FORMATS
 
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.common.errors import InputError
@@ -38,7 +38,7 @@ def read(tmp_path):
 
 
 def test_a_stored_file_opens_whole():
-    assert read_verdicts([Path(__file__).parent / "formats/1/verdicts.csv"], PETS) == [
+    assert read_verdicts([STORED_FORMATS / "1/verdicts.csv"], PETS) == [
         Verdict(0, "cat", "dog", picked="suspect"),
         Verdict(1, "dog", drop=True, picked="suspect"),
         Verdict(2, "cat", "@home", picked="suspect"),

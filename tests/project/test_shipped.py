@@ -1,12 +1,12 @@
 """The configs and results that the docs cite."""
 
 import runpy
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from support.paths import ROOT
 
 from sgr_cli import SRC, GroupLassoClassifier, flip_labels
 from sgr_cli.study.config.loading import load_config
@@ -14,7 +14,6 @@ from sgr_cli.study.methods import read_methods
 from sgr_cli.study.results.comparisons import NOT_DISTINGUISHABLE, Design, compare, overall
 from sgr_cli.study.results.run import find_runs, read_run, read_sweep
 
-ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
 SHIPPED = ["yale", "digits", "repair", "comparison", "sensitivity", "claims"]
 

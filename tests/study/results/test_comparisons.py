@@ -1,11 +1,10 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from support.paths import ROOT
 
 from sgr_cli.study.results.comparisons import (
     Design,
@@ -125,7 +124,7 @@ def test_an_interval_holds_its_mean_and_stays_in_the_possible_range(rates, n_tra
 
 @pytest.fixture
 def simulation(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
     import significance
 
     return significance
