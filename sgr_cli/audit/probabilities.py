@@ -8,7 +8,7 @@ import pandas as pd
 
 from sgr_cli.audit.matching import Samples, coded, frame_of
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.common.files import parsing
+from sgr_cli.common.files import wrap_parse_errors
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import read_table
 
@@ -20,7 +20,7 @@ def read_probabilities(
 ) -> pd.DataFrame | np.ndarray:
     """A file of probabilities, as the table or array that a Python caller would pass."""
     if path.suffix.lower() == ".npy":
-        with path.open("rb") as file, parsing(path):
+        with path.open("rb") as file, wrap_parse_errors(path):
             return np.load(file, allow_pickle=False)
     classes = [str(name) for name in dataset.classes]
     table = frame_of(read_table(path, classes, encoding=encoding), classes, dataset)

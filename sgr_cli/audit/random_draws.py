@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from sgr_cli.audit.verdict import RANDOM, Verdict
-from sgr_cli.common.errors import counted
+from sgr_cli.common.errors import pluralize
 
 _TAIL = 0.025
 _FEWEST_DRAWS = 10  # for an estimate. Fewer give only the interval
@@ -43,7 +43,7 @@ class Measurement:
     n_skipped: int  # draws without a verdict
 
     def sentences(self) -> list[str]:
-        draws = counted(self.n_draws, "random draw")
+        draws = pluralize(self.n_draws, "random draw")
         if self.n_skipped:
             draws += f", of which {self.n_skipped:,} had no verdict"
         return [

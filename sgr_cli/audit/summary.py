@@ -11,7 +11,7 @@ from sgr_cli.audit.classes import on_classes
 from sgr_cli.audit.copies import held_out, training_members
 from sgr_cli.audit.findings import Findings
 from sgr_cli.audit.noise import Noise, classes_without_trusted, flagged_share, noise_of
-from sgr_cli.common.errors import counted, listing, series
+from sgr_cli.common.errors import join_words, listing, pluralize
 
 _N_ROWS_IN_NOTEBOOK = 10
 _UNSURE = 0.1  # the mean probability that a sample's likeliest class is not its true one
@@ -34,7 +34,7 @@ def sentences(audit: Findings) -> list[str]:
 
 
 def headline(audit: Findings) -> list[str]:
-    size = f"{counted(len(audit), 'sample')} in {len(audit.classes):,} classes."
+    size = f"{pluralize(len(audit), 'sample')} in {len(audit.classes):,} classes."
     if n_unlabelled := audit.dataset.unlabelled.sum():
         size += f" Without a label: {n_unlabelled:,}, for which one is suggested."
     if n_several := audit.dataset.several.sum():
@@ -121,7 +121,7 @@ def cautions(audit: Findings) -> list[str]:
 def on_trusted(audit: Findings) -> str | None:
     if audit.trusted is None:
         return None
-    line = f"The labels were checked against {counted(len(audit.trusted), 'trusted sample')}."
+    line = f"The labels were checked against {pluralize(len(audit.trusted), 'trusted sample')}."
     if unchecked := listing(map(str, audit.classes[classes_without_trusted(audit)])):
         line += f" These classes have none, so a mistake in them may not show: {unchecked}."
     return line
@@ -151,7 +151,7 @@ def on_copies(audit: Findings) -> str | None:
     if not sets:
         return None
     n_samples = sum(len(rows) for rows, _ in sets)
-    found = f"Near copies: {n_samples:,} samples in {counted(len(sets), 'set')}"
+    found = f"Near copies: {n_samples:,} samples in {pluralize(len(sets), 'set')}"
     differing = [rows for rows, differ in sets if differ]
     if not differing:
         return f"{found}, such as {_examples(audit, sets[0][0])}. In each set the labels agree."
@@ -257,4 +257,4 @@ def _n_overruled(audit: Findings) -> int:
 
 
 def _examples(audit: Findings, rows: np.ndarray | list[int]) -> str:
-    return series(map(str, audit.names[rows[:3]]))
+    return join_words(map(str, audit.names[rows[:3]]))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from sgr_cli.audit.matching import Samples, frame_of
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.shell import command_line
+from sgr_cli.common.escaping import command_line
 from sgr_cli.datasets.dataset import Dataset, with_labels, with_origin
 from sgr_cli.datasets.formats import key, read_table
 from sgr_cli.datasets.kinds import supported_format

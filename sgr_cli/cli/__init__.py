@@ -1,4 +1,8 @@
-"""The `sgr` command."""
+"""The `sgr` command.
+
+Each subcommand is a thin click function in a module of this package. This module loads the one
+that is asked for, and turns errors into a short message and an exit status.
+"""
 
 import gc
 import logging
@@ -14,7 +18,7 @@ import click
 
 from sgr_cli import __version__
 from sgr_cli.common.errors import InputError, suggest
-from sgr_cli.common.files import printable
+from sgr_cli.common.escaping import printable
 
 # Each command's module in this package, and its line in `sgr --help`.
 COMMANDS = {
@@ -25,14 +29,14 @@ COMMANDS = {
     "verify": ("verify", "Check the paper's theorems numerically."),
     "inspect": ("own_data", "Show how your data is read."),
     "audit": ("audit", "Rank your labels by how likely they are wrong."),
-    "review": ("review", "Settle the suspect labels in your browser."),
+    "review": ("review", "Check the suspect labels in your browser."),
     "fix": ("fix", "Write your data with its labels corrected."),
-    "predict": ("own_data", "Label new samples, having learnt from yours."),
+    "predict": ("own_data", "Train on your data, and label new samples."),
 }
 
 
 class _LazyGroup(click.Group):
-    """Imports only the command that is run, so that none waits for the libraries of another."""
+    """A group that imports only the command being run, so that start-up is quick."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -41,7 +45,7 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, COMMANDS)}")
         module, _ = COMMANDS[cmd_name]
-        with without_collection():
+        with gc_paused():
             return getattr(import_module(f"{__name__}.{module}"), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -61,8 +65,11 @@ def sgr() -> None:
 
 
 @contextmanager
-def without_collection() -> Iterator[None]:
-    """Modules live until the end, and scanning them for garbage takes a fifth of a small study."""
+def gc_paused() -> Iterator[None]:
+    """Pause the garbage collector during imports, and exempt what they made from later scans.
+
+    Modules are never garbage, and scanning them takes a fifth of the time of a small study.
+    """
     gc.disable()
     try:
         yield
@@ -72,8 +79,9 @@ def without_collection() -> Iterator[None]:
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGINT, _stop)
-    _set_up_messages()
+    """Run the command line. Bad input ends in a short message and exit status 2."""
+    signal.signal(signal.SIGINT, _exit_on_interrupt)
+    _set_up_logging()
     try:
         sys.exit(sgr.main(prog_name="sgr", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -81,25 +89,30 @@ def main() -> NoReturn:
         sys.exit(2)
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
-        _refuse(
+        _exit_with_error(
             f"{error.format_message()} See `{context.command_path if context else 'sgr'} --help`."
         )
     except InputError as error:
-        _refuse(str(error))
+        _exit_with_error(str(error))
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
-        _refuse(f"{error.strerror or error}{where}. Mend that, then run the command again.")
+        _exit_with_error(
+            f"{error.strerror or error}{where}. Correct that, then run the command again."
+        )
     except MemoryError:
-        _refuse("Out of memory. Use fewer samples, features or --jobs.")
+        _exit_with_error("Out of memory. Use fewer samples, features or --jobs.")
 
 
-def _refuse(message: str) -> NoReturn:
+def _exit_with_error(message: str) -> NoReturn:
     click.echo(f"Error: {printable(message)}", err=True)
     sys.exit(2)
 
 
-def _stop(*_: Any) -> NoReturn:
-    """Exit at once. Compiled code can swallow KeyboardInterrupt, and every write is atomic."""
+def _exit_on_interrupt(*_: Any) -> NoReturn:
+    """Exit at once on Ctrl-C, which is safe because every write is atomic.
+
+    Raising KeyboardInterrupt would not do, since compiled code can swallow it.
+    """
     show_cursor = "\x1b[?25h" if os.isatty(2) else ""
     with suppress(OSError):
         os.write(
@@ -108,23 +121,23 @@ def _stop(*_: Any) -> NoReturn:
     os._exit(130)
 
 
-class _ToStandardError(logging.Handler):
-    """Gives each warning once, since the points of a sweep read the same data again and again."""
+class _StderrHandler(logging.Handler):
+    """Print log records, and each warning only once, since a sweep rereads the same data."""
 
-    said: frozenset[str] = frozenset()
+    warned: frozenset[str] = frozenset()
 
     def emit(self, record: logging.LogRecord) -> None:
         text = printable(record.getMessage())
         if record.levelno < logging.WARNING:
             print(text, file=sys.stderr)
-        elif text not in self.said:
-            self.said |= {text}
+        elif text not in self.warned:
+            self.warned |= {text}
             print(f"Warning: {text}", file=sys.stderr)
 
 
-def _set_up_messages() -> None:
+def _set_up_logging() -> None:
     log = logging.getLogger("sgr_cli")
     log.setLevel(logging.INFO)
-    log.handlers = [_ToStandardError()]
+    log.handlers = [_StderrHandler()]
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]

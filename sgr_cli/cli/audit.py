@@ -17,8 +17,8 @@ from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, source_options
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.common.files import printable, write_atomically
-from sgr_cli.common.shell import command_line
+from sgr_cli.common.escaping import command_line, printable
+from sgr_cli.common.files import write_atomically
 from sgr_cli.correction.fixing import suggested_out
 from sgr_cli.correction.guards import check_no_verdicts
 from sgr_cli.correction.verdicts import read_verdicts

@@ -16,14 +16,17 @@ from rich.table import Table
 from rich.text import Text
 
 from sgr_cli.common.errors import first_line
-from sgr_cli.common.files import printable
+from sgr_cli.common.escaping import printable
 
 log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_DRAWINGS = 0.1
 
 
 def print_table(rows: Sequence[Sequence[str]], n_text_columns: int = 1) -> None:
-    """A header, then rows. No cell is cut short, and none is read as markup."""
+    """Print a table whose first row is its header. Cells are never cut short or read as markup.
+
+    The first `n_text_columns` columns are aligned to the left, and the others to the right.
+    """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, name in enumerate(rows[0]):
         table.add_column(_text(name), justify="left" if position < n_text_columns else "right")
@@ -38,6 +41,7 @@ def _text(cell: str) -> Text:
 
 @contextmanager
 def progress_bar(total: int, description: str = "Units of work") -> Iterator[Callable[[int], None]]:
+    """Show a progress bar, and yield a function that advances it by a number of steps."""
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     # No thread redraws it, since a worker that is forked could inherit that thread's locks.
     with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as progress:
@@ -54,7 +58,7 @@ def progress_bar(total: int, description: str = "Units of work") -> Iterator[Cal
 
 
 def typed_options(but: Collection[str]) -> list[str]:
-    """The running command's options as they were typed, for a command that it suggests."""
+    """Return the options typed for the running command, to repeat in one that it suggests."""
     context, words = click.get_current_context(), []
     for option in context.command.params:
         name = str(option.name)
@@ -71,14 +75,14 @@ def typed_options(but: Collection[str]) -> list[str]:
 
 
 @contextmanager
-def failing_unless_converged() -> Iterator[None]:
+def exit_if_not_converged() -> Iterator[None]:
     """Let the work finish, then exit with status 1 if a solver did not converge."""
     from sklearn.exceptions import ConvergenceWarning
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         yield
-    failures = [each.message for each in caught if isinstance(each.message, ConvergenceWarning)]
+    failures = [item.message for item in caught if isinstance(item.message, ConvergenceWarning)]
     if failures:
         log.warning(
             "A solver did not converge, so treat this with care: %s", first_line(failures[0])

@@ -13,8 +13,8 @@ from sgr_cli.cli.console import print_table, progress_bar
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, source_options
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.files import expanded
-from sgr_cli.common.shell import command_line
+from sgr_cli.common.escaping import command_line
+from sgr_cli.common.files import expand_user
 from sgr_cli.correction.changes import Correction
 from sgr_cli.correction.class_folders import write_class_folders
 from sgr_cli.correction.fixing import check_out, form_of, write_tables
@@ -74,7 +74,7 @@ def fix(
             source,
         )
     form = form_of(out, dataset)
-    check_out(out, dataset, [expanded(source), *reviewed, *evidence.files])
+    check_out(out, dataset, [expand_user(source), *reviewed, *evidence.files])
 
     verdicts = read_verdicts(reviewed, dataset)
     suggested, left_out = {}, []

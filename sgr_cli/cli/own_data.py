@@ -16,8 +16,9 @@ from sgr_cli.classifiers import predicting
 from sgr_cli.cli import console
 from sgr_cli.cli.sources import configure, out_option, read_checked, read_like, source_options
 from sgr_cli.common.csv_text import csv_text
-from sgr_cli.common.errors import InputError, counted, listing
-from sgr_cli.common.files import check_outputs, printable, write_atomically
+from sgr_cli.common.errors import InputError, listing, pluralize
+from sgr_cli.common.escaping import printable
+from sgr_cli.common.files import check_outputs, write_atomically
 from sgr_cli.correction.guards import check_no_verdicts
 from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.datasets.dataset import Dataset
@@ -101,7 +102,7 @@ def predict(
         table = pd.concat(_with_progress(chunks, len(queries)), ignore_index=True)
         table.insert(0, "sample", list(queries.names))
         write_atomically({out: csv_text(table)}, private_as=Path(query))
-        click.echo(f"Wrote {counted(len(table), 'prediction')} by {method} to {out}.")
+        click.echo(f"Wrote {pluralize(len(table), 'prediction')} by {method} to {out}.")
         _print_accuracy(table["predicted"].to_numpy(str), queries, problem.classes.astype(str))
         is_shared = query == train or set(queries.origin.files) & set(dataset.origin.files)
         if is_shared and queries.splits is None:
@@ -136,7 +137,7 @@ def _print_accuracy(predicted: np.ndarray, queries: Dataset, classes: np.ndarray
         if len(is_right):
             click.echo(
                 f"Accuracy{split and f' on {split}'}: {is_right.mean():.1%} ({is_right.sum():,} of "
-                f"{counted(len(is_right), 'labelled sample')})."
+                f"{pluralize(len(is_right), 'labelled sample')})."
             )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from sgr_cli.cli import without_collection
+from sgr_cli.cli import gc_paused
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.study.results.ownership import write_drawn
 from sgr_cli.study.results.run import Run, find_runs, find_sweeps, read_run, read_sweep
@@ -73,7 +73,7 @@ def plot(
         raise InputError("Give --panel, or else --measure, --against and --methods, but not both.")
     # Files need no backend, and a wrong one would stop the import of matplotlib that follows.
     os.environ.pop("MPLBACKEND", None)
-    with without_collection():
+    with gc_paused():
         from sgr_cli.report.drawing import FigureFiles, Look
         from sgr_cli.report.findings import finding
         from sgr_cli.report.index_page import IndexEntry, index_files, index_folders
@@ -119,7 +119,7 @@ def plot(
 
 def _with_progress(folders: list[Path]) -> Iterator[Path]:
     if len(folders) == 1:
-        with without_collection():
+        with gc_paused():
             yield from folders
         return
     from sgr_cli.cli.console import progress_bar  # here, since one folder is drawn sooner without

@@ -14,8 +14,8 @@ import click
 from sgr_cli.cli.console import typed_options
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, named_inputs, source_options
+from sgr_cli.common.escaping import command_line
 from sgr_cli.common.files import check_outputs
-from sgr_cli.common.shell import command_line
 from sgr_cli.correction.fixing import suggested_out
 from sgr_cli.correction.guards import claim
 from sgr_cli.correction.verdict_file import VerdictFile

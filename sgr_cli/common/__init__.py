@@ -1,1 +1,1 @@
-"""Small tools that every part may use."""
+"""Small utilities that every other package may import."""

@@ -1,4 +1,8 @@
-"""Users' files and text: writing harms no input, no other file and no terminal."""
+"""Read and write users' files safely.
+
+Each output is first written to a hidden temporary file or folder, called its draft, and is then
+renamed. So an interrupted command never leaves half a file, and never damages an existing one.
+"""
 
 import errno
 import mimetypes
@@ -12,40 +16,16 @@ from pathlib import Path
 
 from sgr_cli.common.errors import InputError, first_line
 
-# Control characters but for tab and newline, and the marks that reverse the direction of text.
-_ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_SIGNED_NUMBER = r"[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
-_SIGNED_WORDS = r"[-+]+[^\W\d]*( [^\W\d]+)*"
-_HARMLESS = re.compile(f"{_SIGNED_NUMBER}|{_SIGNED_WORDS}")
 
-
-def escape_cell(text: str) -> str:
-    """An apostrophe in front of text that would run as a formula. -1 and -ve stay."""
-    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
-
-
-def unescape_cell(text: str) -> str:
-    return text[1:] if text[:1] == "'" and _FORMULA.match(text, 1) else text
-
-
-def printable(text: str) -> str:
-    r"""The text with whatever a terminal would act on spelt out.
-
-    >>> print(printable("\x1b[2Jcat"))
-    \x1b[2Jcat
-    """
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def expanded(name: str | os.PathLike[str]) -> Path:
-    """With ~ spelt out. Path's own method raises for an unknown user."""
+def expand_user(name: str | os.PathLike[str]) -> Path:
+    """Return the path with a leading ~ replaced by the home folder."""
+    # Path.expanduser would raise for a name such as ~draft.csv, which names no user.
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 @contextmanager
-def parsing(path: Path) -> Iterator[None]:
-    """A damaged file can fail anywhere in a library's parser, and with any error."""
+def wrap_parse_errors(path: Path) -> Iterator[None]:
+    """Turn whatever a library's parser raises on a damaged file into an InputError."""
     try:
         yield
     except (InputError, MemoryError, PermissionError):
@@ -53,16 +33,16 @@ def parsing(path: Path) -> Iterator[None]:
     except Exception as error:
         raise InputError(
             f"Cannot read {path}: {first_line(error).rstrip('.')}. "
-            f"Is it whole, and a {path.suffix} file?"
+            f"Is it a complete {path.suffix} file?"
         ) from error
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
     """Refuse outputs that cannot be written, or that would replace an input or each other.
 
-    Inputs are files, or folders of images. A file is known under any name or link.
+    Inputs are files or folders of images. Two names or links of one file count as the same file.
     """
-    sources = list(map(expanded, inputs))
+    sources = list(map(expand_user, inputs))
     taken = {_identity(path): f"the input {path}" for path in sources}
     for path in outputs:
         if path.is_dir():
@@ -74,7 +54,9 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None
         if _is_read_only(path):
             raise InputError(f"{path} is read-only. Name another file, or allow writing to it.")
         if _is_among_images(path, sources):
-            raise InputError(f"{path} would lie among the samples. Name a file outside of them.")
+            raise InputError(
+                f"{path} would lie among the input images. Name a file outside their folder."
+            )
         taken[_identity(path)] = "another output"
 
 
@@ -84,24 +66,27 @@ def write_atomically(
     durable: bool = False,
     private_as: Path | None = None,
 ) -> None:
-    """Write every file in full under another name, in `staging` or beside it, then rename all.
+    """Write several files, replacing none of them until all of their drafts are complete.
 
-    A symbolic link keeps pointing to its file, and a file keeps its mode. Nobody may read it who
-    may not read `private_as`. Pipes and devices are written to directly. With `durable`, it
-    returns once the files would survive a power cut.
+    The drafts lie in the folder `staging`, or else beside their files. If the path `private_as`
+    is given, the files get no wider permissions than it has. With `durable`, the function returns
+    only once the files would survive a power cut.
+
+    A symbolic link keeps pointing to its file, and an existing file keeps its permissions. Pipes
+    and devices are written to directly.
     """
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
             data = content.encode(errors="replace") if isinstance(content, str) else content
-            descriptor = _own_descriptor(path)
+            descriptor = _standard_descriptor(path)
             if descriptor or _is_stream(path):
                 with open(descriptor or path, "wb", closefd=not descriptor) as stream:
                     stream.write(data)
                 continue
             if _is_read_only(path):
                 raise PermissionError(errno.EACCES, "The file is read-only")
-            target = _real(path)
+            target = _resolve(path)
             target.parent.mkdir(parents=True, exist_ok=True)
             if staging and not path.is_symlink():
                 drafts[path] = staging / _draft_name(target, len(drafts))
@@ -115,10 +100,10 @@ def write_atomically(
             if durable:
                 _sync(drafts[path], os.O_WRONLY)
         for path, draft in drafts.items():
-            draft.replace(_real(path))
+            draft.replace(_resolve(path))
             if durable:
                 with suppress(OSError):  # Windows and some file systems cannot sync a folder
-                    _sync(_real(path).parent, os.O_RDONLY)
+                    _sync(_resolve(path).parent, os.O_RDONLY)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
@@ -128,8 +113,8 @@ def write_atomically(
 
 @contextmanager
 def new_folder(path: Path, private_as: Path | None = None) -> Iterator[Path]:
-    """Gives a hidden folder to fill, which takes the name `path` only once the block has ended."""
-    target = _real(path)
+    """Yield a draft folder to fill, and rename it to `path` if the block ends without error."""
+    target = _resolve(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     _remove_drafts(target)
     draft = target.with_name(_draft_name(target))
@@ -149,7 +134,7 @@ def _draft_name(target: Path, number: int = 0) -> str:
 
 
 def _remove_drafts(target: Path, but: Collection[Path] = ()) -> None:
-    """Those that a killed run left behind. They are hidden, and may hold private data."""
+    """Delete the drafts of `target` that a killed command left. They may hold private data."""
     pattern = re.compile(rf"\.{re.escape(target.name[:50])}\.\d+\.\d+\.part")
     for draft in target.parent.glob(".*.part"):
         if draft in but or not pattern.fullmatch(draft.name):
@@ -162,7 +147,7 @@ def _remove_drafts(target: Path, but: Collection[Path] = ()) -> None:
 
 
 def _allowed_mode(source: Path | None) -> int:
-    """Everything for the owner, and for the others what the source allows them."""
+    """Return a mode that allows the owner everything, and others what `source` allows them."""
     return stat.S_IRWXU | (source.stat().st_mode & 0o777 if source and source.exists() else 0o777)
 
 
@@ -174,16 +159,16 @@ def _sync(path: Path, mode: int) -> None:
         os.close(descriptor)
 
 
-def _real(path: Path) -> Path:
+def _resolve(path: Path) -> Path:
     return Path(os.path.realpath(path))  # Path.resolve raises for a loop of links
 
 
 def _identity(path: Path) -> tuple[int, int] | Path:
-    """What all names of one file have in common."""
+    """Return a key that is the same for all names and links of one file."""
     try:
-        status = path.stat() if path.exists() else _real(path).stat()  # as in missing/../a.csv
+        status = path.stat() if path.exists() else _resolve(path).stat()  # as in missing/../a.csv
     except OSError:
-        return _real(path)
+        return _resolve(path)
     return status.st_dev, status.st_ino
 
 
@@ -191,8 +176,11 @@ def _is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
-def _own_descriptor(path: Path) -> int | None:
-    """1 or 2 for a name of standard output or error, which the shell may have sent to a file."""
+def _standard_descriptor(path: Path) -> int | None:
+    """Return the file descriptor if the path names standard output or error, and else None.
+
+    The shell may have redirected these to a regular file, which must not be replaced by renaming.
+    """
     return {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}.get(str(path))
 
 
@@ -204,13 +192,16 @@ def _is_read_only(path: Path) -> bool:
 
 
 def _is_among_images(path: Path, sources: list[Path]) -> bool:
-    """In a class's folder, or named like an image. A CSV at the top of the folder does no harm."""
-    target = _real(path)
+    """Tell whether a new file would be taken for a sample when an image folder is next read.
+
+    That is so inside a class's folder, or under an image's name. A CSV file at the top is fine.
+    """
+    target = _resolve(path)
     looks_like_image = (mimetypes.guess_type(target.name)[0] or "").startswith("image/")
     for root in filter(Path.is_dir, sources):
-        below = {source.parent for source in sources if root in source.parents} - {root}
-        if target.parent in map(_real, below):
+        class_folders = {source.parent for source in sources if root in source.parents} - {root}
+        if target.parent in map(_resolve, class_folders):
             return True
-        if looks_like_image and target.is_relative_to(_real(root)):
+        if looks_like_image and target.is_relative_to(_resolve(root)):
             return True
     return False

@@ -1,4 +1,4 @@
-"""Small tools for matrices that hold a sample in each row."""
+"""Utilities for matrices that hold a sample in each row."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,13 +9,13 @@ _NUMBERS_PER_BATCH = 2**21
 
 
 def batches(n_queries: int, numbers_per_query: int) -> Iterator[slice]:
-    """Slices of the queries that keep memory flat, however many queries there are."""
+    """Split the queries into slices, so that the memory for one slice is bounded."""
     size = max(_NUMBERS_PER_BATCH // numbers_per_query, 16)
     return (slice(start, start + size) for start in range(0, n_queries, size))
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
-    """Each row at unit norm. A zero row stays zero."""
+    """Scale each row to unit Euclidean norm. A zero row stays zero."""
     largest = np.abs(rows).max(axis=1, keepdims=True)
     rows = rows / np.where(largest > 0, largest, 1.0)  # so that the squares cannot overflow
     norms = np.linalg.norm(rows, axis=1, keepdims=True)
@@ -23,7 +23,7 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def random_projection(rows: Any) -> np.ndarray:
-    """One number for each row of a dense or sparse matrix, which is the same for equal rows."""
+    """Project dense or sparse rows on a fixed random direction. Equal rows get equal values."""
     direction = np.random.default_rng(0).normal(size=rows.shape[1])
     if isinstance(rows, np.ndarray):  # BLAS would round equal rows differently
         return np.einsum("ij,j->i", np.ascontiguousarray(rows), direction)

@@ -15,6 +15,7 @@ _GLOBALS_LOCK = threading.RLock()  # the threads of a Dask worker share the glob
 
 
 def random_stream(seed: int, *names: str | int | float) -> np.random.Generator:
+    """Return a generator that depends only on the seed and the names, such as "noise", 3."""
     digest = hashlib.sha256("/".join(map(str, (seed, *names))).encode()).digest()
     return np.random.default_rng(int.from_bytes(digest))
 
@@ -35,5 +36,5 @@ def call_seeded(work: Callable[[], Result], seed: int) -> Result:
             torch.manual_seed(seed)
             torch.set_num_threads(1)  # more threads would add up in another order
         result = work()
-    # If the work itself imported PyTorch, it ran unseeded.
+    # If the call itself imported PyTorch, then PyTorch was not seeded, so call it again.
     return result if torch or "torch" not in sys.modules else call_seeded(work, seed)

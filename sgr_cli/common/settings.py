@@ -1,4 +1,4 @@
-"""The types of settings, as a config or a command gives them."""
+"""Pydantic types for the settings that a config or a command gives."""
 
 import re
 from collections.abc import Iterable
@@ -18,10 +18,12 @@ from sgr_cli.common.errors import check_choice
 
 
 def as_list(value: Any) -> list[Any]:
+    """Return a list or tuple as a list, and wrap any other value in one."""
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _number(value: Any) -> Any:
+def _check_number(value: Any) -> Any:
+    """Refuse booleans, which pydantic would take for 0 and 1, and explain "0,2" or "20%"."""
     if isinstance(value, bool):
         raise ValueError("needs a number, not yes or no")
     if isinstance(value, str) and re.search("[,%]", value):
@@ -29,20 +31,23 @@ def _number(value: Any) -> Any:
     return value
 
 
-def _shape(value: Any) -> Any:
+def _parse_shape(value: Any) -> Any:
+    """Read 7, [7, 7] or "7x7" as a height and a width."""
     sides = re.split("[x×,]", value.lower()) if isinstance(value, str) else as_list(value)
     if len(sides) not in (1, 2):
         raise ValueError("needs a height and a width, such as [7, 7]")
     return sides[0], sides[-1]
 
 
-def _printable(text: str) -> str:
+def _check_printable(text: str) -> str:
     if not text.strip() or re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", text):
         raise ValueError(f"needs printable text, not {text!r}")
     return text
 
 
 def one_of(choices: Iterable[str]) -> BeforeValidator:
+    """Return a validator that accepts only the choices, and suggests the closest one."""
+
     def check(value: Any) -> Any:
         check_choice("it", value, choices)
         return value
@@ -50,17 +55,19 @@ def one_of(choices: Iterable[str]) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-Number = Annotated[float, BeforeValidator(_number)]
-Whole = Annotated[int, BeforeValidator(_number)]
-Count = Annotated[Whole, Field(ge=1)]
+Number = Annotated[float, BeforeValidator(_check_number)]
+Integer = Annotated[int, BeforeValidator(_check_number)]
+Count = Annotated[Integer, Field(ge=1)]
 Shape = Annotated[
     tuple[Annotated[Count, Field(le=limits.FEATURES)], Annotated[Count, Field(le=limits.FEATURES)]],
-    BeforeValidator(_shape),
+    BeforeValidator(_parse_shape),
 ]
-Text = Annotated[str, AfterValidator(_printable)]
+Text = Annotated[str, AfterValidator(_check_printable)]
 
 
 class Section(BaseModel):
+    """A section of a config. An unknown key is an error, and an empty one takes its default."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.common.shell import command_line
+from sgr_cli.common.escaping import command_line
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import Table
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.shell import command_line
+from sgr_cli.common.escaping import command_line
 from sgr_cli.datasets.packing import opened, unpacked_name
 
 TABLE_FORMATS = {

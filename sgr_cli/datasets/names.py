@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.files import escape_cell
+from sgr_cli.common.escaping import escape_cell
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING
 from sgr_cli.datasets.spelling import is_number

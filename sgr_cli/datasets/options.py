@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
-from sgr_cli.common.settings import Count, Number, Section, Shape, Text, Whole, as_list
+from sgr_cli.common.settings import Count, Integer, Number, Section, Shape, Text, as_list
 from sgr_cli.datasets.builtin import BUILT_IN
 
 
@@ -31,11 +31,11 @@ ColumnNames = Annotated[list[ColumnName], BeforeValidator(as_list)]
 class SyntheticSection(Section):
     """Made-up classes, in which two samples have the `correlation` on average."""
 
-    classes: Annotated[Whole, Field(ge=2)] = 10
+    classes: Annotated[Integer, Field(ge=2)] = 10
     per_class: Count = 20
     dimensions: Count = 50
     correlation: Annotated[Number, Field(ge=0, le=1)] = 0.5
-    seed: Whole | None = None  # a study's own, by default
+    seed: Integer | None = None  # a study's own, by default
 
 
 class DataSection(Section):

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.common.files import parsing
+from sgr_cli.common.files import wrap_parse_errors
 
 _CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _CLUTTER = ("__macosx/", ".", "readme", "license")
@@ -25,7 +25,7 @@ def is_packed(path: Path) -> bool:
 def unpacked_name(path: Path) -> str:
     if path.suffix.lower() != ".zip":
         return path.stem if is_packed(path) else path.name
-    with parsing(path), zipfile.ZipFile(path) as archive:
+    with wrap_parse_errors(path), zipfile.ZipFile(path) as archive:
         return PurePosixPath(_member(archive, path).filename).name
 
 
@@ -36,10 +36,10 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         if not is_packed(path):
             yield file
         elif codec := _CODECS.get(path.suffix.lower()):
-            with parsing(path), codec.open(file) as stream:
+            with wrap_parse_errors(path), codec.open(file) as stream:
                 yield stream
         else:
-            with parsing(path), zipfile.ZipFile(file) as archive:
+            with wrap_parse_errors(path), zipfile.ZipFile(file) as archive:
                 yield archive.open(_member(archive, path))
 
 

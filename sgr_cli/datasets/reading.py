@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.common.files import expanded
+from sgr_cli.common.files import expand_user
 from sgr_cli.datasets.arrays import as_images, read_arrays
 from sgr_cli.datasets.builtin import BUILT_IN, BUNDLED_TABLES, REMOTE_FILES, bundled, locate
 from sgr_cli.datasets.dataset import Dataset, with_origin
@@ -101,7 +101,7 @@ def _opened(options: DataSection, first: Dataset | None) -> Dataset | TableSourc
         bunch = bundled(source, as_frame=True)
         table = formats.table_of(bunch.data.assign(label=bunch.target_names[bunch.target]))
         return tables.TableSource(table, options, schema)
-    path = expanded(source)
+    path = expand_user(source)
     if remote := REMOTE_FILES.get(source):
         path, options = locate(remote), _dropping(remote.no_features, options)
     elif not source or not path.exists():
@@ -115,7 +115,7 @@ def _opened_path(path: Path, options: DataSection, first: Dataset | None) -> Dat
     files, parts = [path], dict[Path, str | None]()
     if path.is_dir():
         files = files_below(path)
-        labels = expanded(options.labels).resolve() if options.labels else None
+        labels = expand_user(options.labels).resolve() if options.labels else None
         listed = [
             x for x in files if not (labels and x.name == labels.name and x.resolve() == labels)
         ]

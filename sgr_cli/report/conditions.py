@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from sgr_cli.common.errors import counted
+from sgr_cli.common.errors import pluralize
 from sgr_cli.report import words
 from sgr_cli.report.words import Study, runs_of
 from sgr_cli.study.results.run import DATA_KEYS, Run, Sweep
@@ -52,8 +52,8 @@ def description(study: Study) -> str:
     shared = [fact for fact in first if all(fact in each for each in others)]
     has_data_sets = isinstance(study, Sweep) and set(DATA_KEYS) & set(study.keys)
     if isinstance(study, Sweep) and has_data_sets and len(set(study.data_sets)) > 1:
-        shared.insert(0, counted(len(set(study.data_sets)), "data set"))
-    return ", ".join(shared) or counted(len(others) + 1, "run")
+        shared.insert(0, pluralize(len(set(study.data_sets)), "data set"))
+    return ", ".join(shared) or pluralize(len(others) + 1, "run")
 
 
 def has_choices(run: Run) -> bool:
@@ -67,7 +67,7 @@ def _facts(run: Run) -> list[str]:
     noun = f"whitened {noun}" if data.whitened else noun
     found = [
         data.name or _DATA_NAMES.get(data.source, data.source),
-        counted(data.n_features, noun) + _REDUCTIONS.get(data.reduce or "", ""),
+        pluralize(data.n_features, noun) + _REDUCTIONS.get(data.reduce or "", ""),
         _NOISES.get(manifest.noise_kind, f"{manifest.noise_kind} noise"),
     ]
     if corruption := manifest.corruption:
@@ -77,11 +77,11 @@ def _facts(run: Run) -> list[str]:
             amount.format(words.percent(corruption.level)),
         ]
     if not run.trials["n_test"].any():
-        found.append(f"{counted(run.n_splits, 'draw')} on the whole data")
+        found.append(f"{pluralize(run.n_splits, 'draw')} on the whole data")
     elif manifest.fixed_split:
-        found.append(f"{counted(run.n_splits, 'draw')} on a fixed split")
+        found.append(f"{pluralize(run.n_splits, 'draw')} on a fixed split")
     else:
-        found.append(counted(run.n_splits, "split") + (" by group" if manifest.grouped else ""))
+        found.append(pluralize(run.n_splits, "split") + (" by group" if manifest.grouped else ""))
     if has_choices(run):
         way = "on the validation set" if manifest.validation_set else "by cross-validation"
         if manifest.selection == "test":

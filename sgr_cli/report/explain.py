@@ -13,7 +13,7 @@ from sklearn.metrics import euclidean_distances
 from sgr_cli.classifiers.coding_base import CodingClassifier
 from sgr_cli.classifiers.estimators import class_scores
 from sgr_cli.classifiers.repaired import RepairedClassifier
-from sgr_cli.common.errors import counted
+from sgr_cli.common.errors import pluralize
 from sgr_cli.report import words
 from sgr_cli.report.conditions import description
 from sgr_cli.report.html import render
@@ -79,7 +79,7 @@ def _shown_in_full(replay: Replay, wrong: np.ndarray) -> np.ndarray:
 
 def headline(replay: Replay) -> str:
     name = words.names_in(replay.run)[replay.method]
-    errors = counted(len(error_positions(replay)), "error")
+    errors = pluralize(len(error_positions(replay)), "error")
     return (
         f"{name} makes {errors} on the {len(replay.truth):,} test samples of split "
         f"{replay.split_number}, where {(replay.labels != replay.clean).sum():,} of "

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from sgr_cli.common.errors import listing, series
+from sgr_cli.common.errors import join_words, listing
 from sgr_cli.report import words
 from sgr_cli.report.comparison_tables import detector_precisions
 from sgr_cli.report.conditions import point_names, point_values
@@ -34,7 +34,7 @@ def finding(study: Study) -> list[str]:
         lead = ""
     lacking = [names[label] for label in runs[0].classifiers if label not in losses]
     if lacking:
-        lead += f" Some results are missing for {series(lacking)}, so no mean is given."
+        lead += f" Some results are missing for {join_words(lacking)}, so no mean is given."
     details = []
     if subject := runs[0].manifest.compare or (losses.idxmin() if len(losses) else None):
         tests = Significance(runs, point_names(study), str(subject))
@@ -69,7 +69,8 @@ def _by_means(study: Study, losses: pd.Series) -> str:
     if is_best.all():
         return f"{_over(study)}, the {metric.words} is {_listed(_numbers(means, measure))}."
     return (
-        f"{_over(study)}, {series(means.index[is_best])} {'has' if is_best.sum() == 1 else 'have'} "
+        f"{_over(study)}, {join_words(means.index[is_best])} "
+        f"{'has' if is_best.sum() == 1 else 'have'} "
         f"the {'lowest' if metric.lower_is_better else 'highest'} {metric.words}: "
         f"{measure.number(means.iloc[0])}%, against {_listed(_numbers(means[~is_best], measure))}."
     )
@@ -79,13 +80,13 @@ def _by_ranks(ranking: Ranking, names: dict[str, str]) -> str:
     ranks = pd.Series(ranking.mean_ranks).rename(names)
     is_first = ranks == ranks.iloc[0]
     text = f"Over {ranking.n_data_sets} data sets, the best mean rank is {ranks.iloc[0]:.2f}, for "
-    text += series(ranks.index[is_first])
+    text += join_words(ranks.index[is_first])
     if not is_first.all():
         text += f", against {_listed(ranks[~is_first].map('{:.2f}'.format))}"
     behind = ranks.index[ranks - ranks.iloc[0] >= ranking.critical_difference]
     if ranking.friedman_p >= ALPHA or behind.empty:
         return f"{text}. The ranks alone tell no two methods apart."
-    return f"{text}. Nemenyi's test tells the first from {series(behind)}."
+    return f"{text}. Nemenyi's test tells the first from {join_words(behind)}."
 
 
 def _of_measure(study: Study, name: str) -> str:
@@ -134,7 +135,7 @@ def _of_lambdas(sweep: Sweep) -> str:
     ]
     low, high = values[key].min(), values[key].max()
     opening = f"As {key} goes from {low:g} to {high:g}, the median of the chosen λ goes"
-    return f"{opening} {series(moves)}." if moves else ""
+    return f"{opening} {join_words(moves)}." if moves else ""
 
 
 def _over(study: Study) -> str:
@@ -154,8 +155,8 @@ def _numbers(values: pd.Series, measure: Quantity) -> pd.Series:
 def _listed(texts: pd.Series) -> str:
     """The first few methods, each with its value."""
     if len(texts) > 1 and texts.nunique() == 1:
-        return f"{texts.iloc[0]} for each of {series(texts.index)}"
+        return f"{texts.iloc[0]} for each of {join_words(texts.index)}"
     items = [f"{text} for {name}" for name, text in texts.items()]
     if len(items) > _MOST_METHODS_NAMED:
         return listing(items, _MOST_METHODS_NAMED)
-    return series(items)
+    return join_words(items)

@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from sgr_cli.common.errors import counted
+from sgr_cli.common.errors import pluralize
 from sgr_cli.report.drawing import Look, framed
 from sgr_cli.study.results.ranks import Ranking
 
@@ -55,7 +55,7 @@ def draw_ranks(ranking: Ranking, names: dict[str, str], title: str, look: Look) 
     if difference <= n_methods - 1:
         panel.plot([1, 1 + difference], [depth + 0.3] * 2, marker="|", **_LINE)
     note = f"CD = {difference:.2f}. Friedman's p = {ranking.friedman_p:.2g}"
-    note += f", on {counted(ranking.n_data_sets, 'data set')}"
+    note += f", on {pluralize(ranking.n_data_sets, 'data set')}"
     panel.annotate(
         textwrap.fill(note, 2 * room),
         (1, depth),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from sgr_cli.common.errors import counted, series
+from sgr_cli.common.errors import join_words, pluralize
 from sgr_cli.report import words
 from sgr_cli.report.words import names_in
 from sgr_cli.study.results.comparisons import BETTER, NOT_DISTINGUISHABLE, WORSE
@@ -41,7 +41,8 @@ class Significance:
         sentences = []
         if len(found):
             clauses = [
-                f"{verdict} than {series(self._rival(*each) for each in tests.groupby('rival'))}"
+                f"{verdict} than "
+                + join_words(self._rival(*pair) for pair in tests.groupby("rival"))
                 for verdict, tests in found.groupby("verdict")
             ]
             sentences.append(f"{opening}{name} is significantly {', and '.join(clauses)}.")
@@ -50,7 +51,7 @@ class Significance:
             where = "in any run" if self.runs[1:] else f"on {self.runs[0].n_splits} splits"
             sentences.append(
                 f"{opening}{'the' if opening else 'The'} test does not tell {name} from "
-                f"{series((self.names[m] for m in rivals), 'or')} {where}, which does not show "
+                f"{join_words((self.names[m] for m in rivals), 'or')} {where}, which does not show "
                 "them equal."
             )
             sentences += [] if self.runs[1:] else [self._splits_won(rivals)]
@@ -63,7 +64,7 @@ class Significance:
             known = self.overall.loc[self.overall["rival"] == rival, "verdict"]
             if set(tests["verdict"]) - set(known):
                 clauses = [
-                    f"{verdict} with {series(map(words.percent, sorted(set(levels))))}"
+                    f"{verdict} with {join_words(map(words.percent, sorted(set(levels))))}"
                     for verdict, levels in tests.groupby("verdict")["noise"]
                 ]
                 sentences.append(
@@ -108,7 +109,7 @@ class Significance:
         if not self.runs[1:]:
             return name
         n_runs = self.overall.loc[self.overall["rival"] == label, "run"].nunique()
-        text = f"{name} in {tests['run'].nunique()} of {counted(n_runs, 'run')}"
+        text = f"{name} in {tests['run'].nunique()} of {pluralize(n_runs, 'run')}"
         if len(self._significant(self.overall)) > _MOST_RUNS_NAMED or len(tests) == n_runs:
             return text
         return f"{text} ({'; '.join(self.titles[n] for n in tests['run'])})"
@@ -125,5 +126,5 @@ class Significance:
         wins = {self.names[m]: (losses[self.subject] < losses[m]).sum() for m in rivals}
         if set(wins.values()) == {run.n_splits}:
             return f"Still, it is ahead of {'each' if rivals[1:] else 'it'} in every split."
-        counts = series(f"of {name} in {count}" for name, count in wins.items())
+        counts = join_words(f"of {name} in {count}" for name, count in wins.items())
         return f"Of those splits, it is ahead {counts}."

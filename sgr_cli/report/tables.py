@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from sgr_cli.common.errors import series
+from sgr_cli.common.errors import join_words
 from sgr_cli.report import words
 from sgr_cli.report.conditions import description, point_values
 from sgr_cli.report.scores import scores
@@ -183,7 +183,7 @@ def _joint_table(
     spread = _spread_words(sweep) if _has_spread(sweep) else ""
     caption = (
         f"{words.measure_of(sweep).title} in %{spread} by "
-        f"{series(keys).lower()}{remark}: {description(sweep)}."
+        f"{join_words(keys).lower()}{remark}: {description(sweep)}."
     )
     n_text_columns, key = len(keys) + len(titles), _key(rows, sweep.runs)
     if ranking := sweep.ranking:

@@ -12,8 +12,8 @@ import pandas as pd
 from sgr_cli.classifiers import code_measures
 from sgr_cli.classifiers.outcomes import Trial
 from sgr_cli.classifiers.own_modules import load_function
-from sgr_cli.common.errors import InputError, counted
-from sgr_cli.common.files import escape_cell
+from sgr_cli.common.errors import InputError, pluralize
+from sgr_cli.common.escaping import escape_cell
 from sgr_cli.common.seeds import call_seeded
 from sgr_cli.study.config.schema import Config
 from sgr_cli.study.provenance import digest, foreign_code
@@ -112,7 +112,7 @@ def tabulate(config: Config, measures: list[Measure], trials: pd.DataFrame) -> M
         causes = trials["measure_failures"].str.get(each.key).dropna()
         if len(causes):
             failures.append(
-                f"The measure {each.name} failed in {counted(len(causes), 'trial')}, first with "
+                f"The measure {each.name} failed in {pluralize(len(causes), 'trial')}, first with "
                 f"the method {trials['method'][causes.index[0]]}: {causes.iloc[0].rstrip('.')}. "
                 "The trials count."
             )

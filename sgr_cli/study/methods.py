@@ -22,7 +22,7 @@ from sgr_cli.classifiers.registry import (
     texts_in,
 )
 from sgr_cli.common.errors import InputError, check_choice
-from sgr_cli.common.files import expanded
+from sgr_cli.common.files import expand_user
 from sgr_cli.study.config.schema import Config
 
 Setting = dict[str, Any]
@@ -53,7 +53,7 @@ class Method:
     def named_files(self) -> list[Path]:
         """The files that its parameters name, from the working folder or from the config's."""
         texts = filter(str.isprintable, texts_in(self.params))
-        paths = {start / expanded(text) for text in texts for start in (Path(), self.folder)}
+        paths = {start / expand_user(text) for text in texts for start in (Path(), self.folder)}
         return sorted(filter(os.path.isfile, paths))
 
     @property

@@ -1,29 +1,15 @@
-"""Writing files safely, and the guard on memory."""
+"""Writing files safely."""
 
-import csv
-import io
 import os
 import stat
 from pathlib import Path
 
-import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from sgr_cli import load_dataset
-from sgr_cli.common import limits
-from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.files import (
-    check_outputs,
-    escape_cell,
-    new_folder,
-    printable,
-    unescape_cell,
-    write_atomically,
-)
+from sgr_cli.common.files import check_outputs, new_folder, write_atomically
 
 
 @pytest.fixture(autouse=True)
@@ -84,14 +70,6 @@ def test_what_a_killed_run_left_behind_is_removed_by_the_next():
     assert sorted(map(str, Path().glob(".*"))) == [".other.csv.41.0.part", ".t.csv.mine.part"]
 
 
-def test_only_what_a_spreadsheet_would_run_is_guarded():
-    plain, formulas = (
-        ["-ve", "+ve control", "-1.5", "--"],
-        ["=A1", "-A1", "+1+1", "@SUM(1)", "-a|b"],
-    )
-    assert list(map(escape_cell, plain + formulas)) == plain + [f"'{x}" for x in formulas]
-
-
 def test_a_pipe_is_written_through():
     os.mkfifo("pipe")
     reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
@@ -107,47 +85,3 @@ def test_a_read_only_file_is_refused_and_nothing_is_written():
     with pytest.raises(OSError, match="read-only"):
         write_atomically({Path("other.csv"): "new", Path("t.csv"): "new"})
     assert list(Path().iterdir()) == [Path("t.csv")] and Path("t.csv").read_text() == "precious"
-
-
-@given(st.lists(st.text('x=1+\r\n", '), max_size=4))
-def test_any_label_is_one_cell_and_no_formula(labels):
-    labels = ["x\r=1+1", *labels]
-    text = csv_text(pd.DataFrame({"n": 1, "label": labels}))
-    cells = [row[1] for row in csv.reader(io.StringIO(text, newline=""))][1:]
-    assert list(map(unescape_cell, cells)) == labels
-    assert text.startswith("n,label\n") and not any(cell.startswith("=") for cell in cells)
-
-
-def test_escape_codes_are_shown_as_text():
-    assert printable("Zoë\x1b]0;x\x07\r\x9b\n") == "Zoë\\x1b]0;x\\x07\\r\\x9b\n"
-
-
-@pytest.mark.parametrize(
-    ("line", "group", "files"),
-    [
-        ("0::/job/step", "job", {"max": 900, "current": 500, "stat": "inactive_file 100"}),
-        ("0::/host/path", "", {"max": 900, "current": 400, "stat": "anon 400"}),
-        (
-            "4:memory:/job",
-            "memory/job",
-            {"limit_in_bytes": 900, "usage_in_bytes": 500, "stat": "total_inactive_file 100"},
-        ),
-    ],
-)
-def test_a_containers_memory_limit_is_respected(monkeypatch, line, group, files):
-    Path("groups", group).mkdir(parents=True)
-    for name, content in files.items():
-        Path("groups", group, f"memory.{name}").write_text(f"{content}\n")
-    Path("own").write_text(f"1:cpu:/\n{line}\n")
-    monkeypatch.setattr(limits, "_OWN_GROUPS", Path("own"))
-    monkeypatch.setattr(limits, "_GROUPS", Path("groups"))
-    assert limits.available_memory() == 500
-
-
-@pytest.mark.parametrize("limit", [{"MEM_PER_NODE": 2}, {"MEM_PER_CPU": 1, "CPUS_ON_NODE": 2}])
-def test_a_slurm_jobs_memory_limit_is_respected(monkeypatch, limit):
-    limits.check_memory("The data", 3e6)
-    for name, value in limit.items():
-        monkeypatch.setenv(f"SLURM_{name}", str(value))
-    with pytest.raises(InputError, match="GB of memory"):
-        limits.check_memory("The data", 3e6)

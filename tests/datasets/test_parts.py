@@ -178,7 +178,7 @@ def test_a_packed_table_is_read_and_comes_back_packed(name, ending):
         content = PACKERS[ending].decompress(fixed.read_bytes())
     assert content == plain.origin.table.rewritten(2, {0: "b"}, [1])
     path.write_bytes(path.read_bytes()[:-30])
-    with pytest.raises(InputError, match="Is it whole"):
+    with pytest.raises(InputError, match="Is it a complete"):
         load_dataset(path)
 
 

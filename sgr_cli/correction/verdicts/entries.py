@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.common.files import unescape_cell
+from sgr_cli.common.escaping import unescape_cell
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import LOOK_ALIKES
 from sgr_cli.datasets.formats import Table, key, read_table

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.files import parsing
+from sgr_cli.common.files import wrap_parse_errors
 from sgr_cli.datasets.kinds import format_of
 from sgr_cli.datasets.packing import is_packed, opened
 
@@ -33,7 +33,7 @@ def read_variables(path: Path) -> dict[str, Any]:
     kind = format_of(path)
     if is_packed(path) and kind not in readers:
         raise InputError(f"{path} is packed. Unpack it first.")
-    with parsing(path):
+    with wrap_parse_errors(path):
         found = readers.get(kind, _read_npz if kind == "npz" else _read_mat)(path)
     return {
         name: _dense_if_vector(array) if array.dtype.kind in "biufU" else np.empty(0)

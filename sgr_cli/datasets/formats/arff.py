@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.common.files import parsing
+from sgr_cli.common.files import wrap_parse_errors
 from sgr_cli.datasets.formats.table import Request, Table
 from sgr_cli.datasets.formats.text import encoding_notices, lines, read_text
 from sgr_cli.datasets.formats.values import column_of
@@ -29,7 +29,7 @@ def read(request: Request) -> Table:
     path = request.path
     text, codec = read_text(path, request.encoding)
     source = [_plain(line.replace("\t", " ").strip()) for line in lines(text)]
-    with parsing(path):
+    with wrap_parse_errors(path):
         content = arff.load(iter(source), return_type=arff.DENSE_GEN)
         header = [name.strip() for name, _ in content["attributes"]]
         limits.check_data_size(sum(bool(x) and x[0] not in "@%" for x in source), len(header))

@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.files import escape_cell
+from sgr_cli.common.escaping import escape_cell
 from sgr_cli.datasets.formats.dialects import Dialect, detect_dialect
 from sgr_cli.datasets.formats.grid import TOP_ROWS, filled_rows, first_row, keep_samples
 from sgr_cli.datasets.formats.table import Edits, Request, Table

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line, listing
-from sgr_cli.common.files import parsing
+from sgr_cli.common.files import wrap_parse_errors
 from sgr_cli.datasets.formats.table import Edits, Table
 from sgr_cli.datasets.formats.values import TEXT, as_text, is_list, is_nested, is_string, tidied
 from sgr_cli.datasets.packing import is_packed, unpacked
@@ -131,7 +131,7 @@ def read_shards(files: list[Path], source: Path) -> Iterator[Table]:
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             read_one = partial(_read, texts=texts, bulky=bulky, tally=unpacked_bytes)
             read = (pool.map if is_shard else map)(read_one, shards)
-        with parsing(source):
+        with wrap_parse_errors(source):
             tables = [_with_stored_index(data, is_shard) for data in read]
             data, classes = pa.concat_tables(tables), _class_names(shards[0])
             stored = dict(zip(data.column_names, data.columns, strict=True))
@@ -196,7 +196,7 @@ def _opened(files: list[Path], source: Path) -> list[_Shard]:
     """Their schemas, unless their own accounts put them past a limit."""
     shards = []
     for path in files:
-        with parsing(path):
+        with wrap_parse_errors(path):
             about = pq.read_metadata(_source(path))
             shards.append(_Shard(path, about, schema := about.schema.to_arrow_schema()))
         if len(set(schema.names)) < len(schema):
@@ -214,7 +214,7 @@ def _read(shard: _Shard, texts: list[str], bulky: list[str], tally: _Tally) -> p
     """With the `texts` as dictionaries."""
     path, about, schema = shard
     options = {"read_dictionary": texts, "coerce_int96_timestamp_unit": "us", "metadata": about}
-    with parsing(path), pq.ParquetFile(_source(path), **options) as file:
+    with wrap_parse_errors(path), pq.ParquetFile(_source(path), **options) as file:
         plain = [name for name in schema.names if name not in bulky] if bulky else None
         data, batches = file.read(plain, use_threads=about.num_rows > _FEW_ROWS), []
         for batch in file.iter_batches(_BATCH_ROWS, columns=bulky) if bulky else ():

@@ -14,7 +14,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing, suggest
-from sgr_cli.common.files import parsing
+from sgr_cli.common.files import wrap_parse_errors
 from sgr_cli.datasets.formats.grid import TOP_ROWS, filled_rows, first_row, keep_samples
 from sgr_cli.datasets.formats.table import Edits, Request, Table
 from sgr_cli.datasets.formats.values import column_of, spelt
@@ -41,7 +41,7 @@ class WorkbookTable(Table):
 
 def read(request: Request) -> Table:
     path, notices, content = request.path, list[str](), unpacked(request.path)
-    with parsing(path), zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with wrap_parse_errors(path), zipfile.ZipFile(io.BytesIO(content)) as archive:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             sheet = _chosen_sheet(book, request, notices)
         xml = archive.read(sheet_part(archive.read, sheet.name))
@@ -82,7 +82,7 @@ def check_size(files: list[Path], source: Path) -> None:
     """A sheet is held as a full rectangle, so one far-off cell can ask for terabytes."""
     size = 0
     for path in files:
-        with parsing(path), zipfile.ZipFile(io.BytesIO(unpacked(path))) as archive:
+        with wrap_parse_errors(path), zipfile.ZipFile(io.BytesIO(unpacked(path))) as archive:
             parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
             size += sum(part.file_size for part in parts)
             what = f"bytes in {source}, unpacked"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.common.files import expanded
+from sgr_cli.common.files import expand_user
 from sgr_cli.datasets.arrays.choosing import Variables, labels_among
 from sgr_cli.datasets.arrays.variables import read_variables
 from sgr_cli.datasets.dataset import (
@@ -217,7 +217,7 @@ def _without_dropped(
 
 
 def _path(options: DataSection) -> Path:
-    path = expanded(options.labels or "")
+    path = expand_user(options.labels or "")
     if not path.exists():
         raise InputError(f"No such file of labels: {path}. To name a column, use --label.")
     if path.is_dir() or ending_of(path) in (".xls", ".ods"):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.common.files import parsing
+from sgr_cli.common.files import wrap_parse_errors
 from sgr_cli.datasets.arrays.choosing import as_vector
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import Table
@@ -72,7 +72,7 @@ def one_a_line(texts: list[str], label: str, count: int) -> np.ndarray:
 
 def json_list(text: str, path: Path) -> np.ndarray:
     """A list of labels, with null for none, or of one-hot rows."""
-    with parsing(path):
+    with wrap_parse_errors(path):
         values = json.loads(text)
         if all(isinstance(x, int | float) for x in values):
             return np.array(values)

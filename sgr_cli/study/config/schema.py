@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from sgr_cli.common.settings import Count, Number, Section, Text, Whole, as_list, one_of
+from sgr_cli.common.settings import Count, Integer, Number, Section, Text, as_list, one_of
 from sgr_cli.datasets.options import Cell, DataSection
 from sgr_cli.features.options import FeaturesSection
 from sgr_cli.penalties.base import LOSSES
@@ -151,7 +151,7 @@ class Config(Section):
 
     name: Annotated[Text, AfterValidator(_folder_name)]
     about: Annotated[str, AfterValidator(_paragraphs)] | None = None
-    seed: Whole = 0
+    seed: Integer = 0
     data: NamedDataSection
     features: FeaturesSection = Field(default_factory=FeaturesSection)
     splits: SplitsSection = Field(default_factory=SplitsSection)

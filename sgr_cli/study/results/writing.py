@@ -12,7 +12,7 @@ import pandas as pd
 
 import sgr_cli
 from sgr_cli.classifiers.outcomes import NOT_CONVERGED, SOUND
-from sgr_cli.common.errors import counted, listing
+from sgr_cli.common.errors import listing, pluralize
 from sgr_cli.study import provenance
 from sgr_cli.study.computing import Computed
 from sgr_cli.study.config.loading import config_text
@@ -116,7 +116,9 @@ def _remarks(study: Study, design: Design, trials: pd.DataFrame) -> Iterator[str
     """What a reader of the results must know of the trials."""
     counts = trials[trials["status"] == NOT_CONVERGED].groupby("method", sort=False).size()
     if len(counts):
-        where = listing(f"{label} in {counted(count, 'trial')}" for label, count in counts.items())
+        where = listing(
+            f"{label} in {pluralize(count, 'trial')}" for label, count in counts.items()
+        )
         yield f"A method warned that it had not converged: {where}. These results count."
     n_classifiers = sum(method.kind.predicts for method in study.methods)
     if not design.allows_test and n_classifiers > 1:
