@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
 from sgr_cli.classifiers.base import ScoringClassifier
+from sgr_cli.classifiers.reviewed_labels import check_reviewed
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.detection import Evidence, detect
 
@@ -51,7 +52,7 @@ class RepairedSGRC(ScoringClassifier):
         y: ArrayLike,
         groups: ArrayLike | None = None,
         *,
-        reviewed: Mapping[int, Any] | None = None,
+        reviewed: Mapping[int, Any] | ArrayLike | None = None,
         is_table: bool | None = None,
     ) -> Self:
         """Judge the labels. Samples with the same value in `groups` never vouch for each other.
@@ -64,7 +65,7 @@ class RepairedSGRC(ScoringClassifier):
             check_consistent_length(rows, groups)
             groups = np.unique(groups, return_inverse=True)[1]
         verdicts = {}
-        if reviewed:
+        if reviewed := check_reviewed(reviewed, len(rows)):
             given = self.classes_[labels]
             self.classes_, codes = np.unique([*given, *reviewed.values()], return_inverse=True)
             labels, truths = np.split(codes, [len(rows)])

@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from sgr_cli.classifiers import estimators
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.coding import SGRC
+from sgr_cli.classifiers.reviewed_labels import check_reviewed
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
 
@@ -95,7 +96,7 @@ class RepairedClassifier(ScoringClassifier):
         reviewed : dict or array of shape (n_samples,), optional
             The true labels of samples that a person has checked: a dict by row position, or a
             label for each sample, with None or NaN for the unchecked. Cross-validation needs the
-            array, since it cannot cut a dict into folds.
+            array, and refuses a dict, which it cannot split into folds.
         sample_weight : array of shape (n_samples,), optional
             Goes to the estimator, or to the last step of a pipeline.
         **audit_options
@@ -112,7 +113,8 @@ class RepairedClassifier(ScoringClassifier):
         if groups is not None and has_fit_parameter(model, "groups"):
             extras["groups"] = groups
 
-        verdicts = _by_position(reviewed, samples)
+        n_samples = samples.shape[0] if hasattr(samples, "shape") else len(samples)
+        verdicts = check_reviewed(reviewed, n_samples)
         repair = _repair(X, y, groups=groups, reviewed=verdicts, **audit_options)
         self.label_scores_, self.suggested_labels_ = repair.scores.copy(), repair.labels.copy()
         self.train_on_ = (repair.train_on if self.leave_out else repair.is_usable).copy()
@@ -216,20 +218,6 @@ def _checked_target(y: Any) -> Any:
     if isinstance(y, np.ndarray | pd.Series) and y.dtype.kind in "fc":
         check_classification_targets(y[~pd.isna(y)])
     return y
-
-
-def _by_position(reviewed: Any, samples: Any) -> Any:
-    """Verdicts as `audit_labels` takes them."""
-    if reviewed is None or isinstance(reviewed, Mapping):
-        return reviewed
-    n_samples = samples.shape[0] if hasattr(samples, "shape") else len(samples)
-    if np.shape(reviewed) != (n_samples,):
-        raise InputError(
-            "reviewed must be a dict by row position, or hold an entry for each of the "
-            f"{n_samples:,} samples, with None for the unchecked."
-        )
-    # Blanks have made floats of whole numbers.
-    return pd.Series(reviewed).reset_index(drop=True).dropna().convert_dtypes().to_dict()
 
 
 def _weight_parameter(model: Any) -> str:
