@@ -6,12 +6,12 @@ from .classifiers.coding import SGRC as SGRC
 from .classifiers.coding import SRC as SRC
 from .classifiers.coding import GroupLassoClassifier as GroupLassoClassifier
 from .classifiers.coding import PenalizedClassifier as PenalizedClassifier
-from .classifiers.edited import EditedKNN as EditedKNN
-from .classifiers.losses import GCE as GCE
-from .classifiers.losses import ForwardCorrection as ForwardCorrection
+from .classifiers.coding import RobustSRC as RobustSRC
+from .classifiers.edited_knn import EditedKNN as EditedKNN
 from .classifiers.repair import RepairedSGRC as RepairedSGRC
 from .classifiers.repaired import RepairedClassifier as RepairedClassifier
-from .classifiers.robust import RobustSRC as RobustSRC
+from .classifiers.softmax import GCE as GCE
+from .classifiers.softmax import ForwardCorrection as ForwardCorrection
 from .datasets import load_dataset as load_dataset
 from .study.noise import flip_labels as flip_labels
 from .study.notebook import load_run as load_run

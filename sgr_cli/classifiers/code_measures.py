@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgr_cli.classifiers.coding_base import CodingClassifier
+from sgr_cli.classifiers.coding import CodingClassifier
 from sgr_cli.classifiers.repaired import RepairedClassifier
 from sgr_cli.common.rows import batches
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from sgr_cli.audit.matching import coded
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.classifiers import estimators
-from sgr_cli.classifiers.coding_base import CodingClassifier
+from sgr_cli.classifiers.coding import CodingClassifier
 from sgr_cli.classifiers.familiarity import familiarity_of
 from sgr_cli.classifiers.fitting import with_class_weights
 from sgr_cli.classifiers.registry import method_type

@@ -10,16 +10,22 @@ from typing import Any
 from sklearn.base import BaseEstimator, clone
 
 from sgr_cli.classifiers import estimators
-from sgr_cli.classifiers.coding import CRC, SGRC, SRC, GroupLassoClassifier, PenalizedClassifier
-from sgr_cli.classifiers.coding_base import CodingClassifier
-from sgr_cli.classifiers.edited import EditedKNN
+from sgr_cli.classifiers.coding import (
+    CRC,
+    SGRC,
+    SRC,
+    CodingClassifier,
+    GroupLassoClassifier,
+    PenalizedClassifier,
+    RobustSRC,
+)
+from sgr_cli.classifiers.edited_knn import EditedKNN
 from sgr_cli.classifiers.fitting import fit_and_predict
-from sgr_cli.classifiers.losses import GCE, ForwardCorrection
 from sgr_cli.classifiers.outcomes import Outcomes, Problem
 from sgr_cli.classifiers.own_modules import load
 from sgr_cli.classifiers.repair import RepairedSGRC
 from sgr_cli.classifiers.repaired import RepairedClassifier
-from sgr_cli.classifiers.robust import RobustSRC
+from sgr_cli.classifiers.softmax import GCE, ForwardCorrection
 from sgr_cli.classifiers.svm import SVM
 from sgr_cli.common.errors import InputError, first_line, suggest
 from sgr_cli.common.settings import as_list

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import euclidean_distances
 
-from sgr_cli.classifiers.coding_base import CodingClassifier
+from sgr_cli.classifiers.coding import CodingClassifier
 from sgr_cli.classifiers.estimators import class_scores
 from sgr_cli.classifiers.repaired import RepairedClassifier
 from sgr_cli.common.errors import pluralize

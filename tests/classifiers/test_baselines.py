@@ -14,8 +14,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from sgr_cli import flip_labels
 from sgr_cli.classifiers.coding import CRC
-from sgr_cli.classifiers.edited import EditedKNN
-from sgr_cli.classifiers.losses import GCE, ForwardCorrection
+from sgr_cli.classifiers.edited_knn import EditedKNN
+from sgr_cli.classifiers.softmax import GCE, ForwardCorrection
 
 DIGITS, DIGIT = load_digits(n_class=4, return_X_y=True)
 IRIS, SPECIES = scale(load_iris().data), flip_labels(load_iris().target, 0.2, random_state=0)

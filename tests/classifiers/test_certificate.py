@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sgr_cli import SGRC, SRC, GroupLassoClassifier, PenalizedClassifier
-from sgr_cli.classifiers.decision import certified_flips, decide
+from sgr_cli.classifiers.coding.certificate import certified_flips, decide
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.rows import unit_rows
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from sgr_cli.classifiers.decision import certified_flips
+from sgr_cli.classifiers.coding.certificate import certified_flips
 from sgr_cli.penalties import ElasticNet
 from sgr_cli.theory.statements.shared import Example, Finding, clusters, judge
 

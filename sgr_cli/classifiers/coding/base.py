@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from sgr_cli.classifiers.base import ScoringClassifier
-from sgr_cli.classifiers.decision import certified_flips, decide
+from sgr_cli.classifiers.coding.certificate import certified_flips, decide
 from sgr_cli.classifiers.outcomes import OK, UNCERTIFIED, Outcome, Outcomes, Problem
 from sgr_cli.common.errors import InputError, check_choice
 from sgr_cli.common.rows import batches, unit_rows

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sgr_cli.classifiers.coding_base import CodingClassifier
+from sgr_cli.classifiers.coding.base import CodingClassifier
 from sgr_cli.common.errors import check_number
 from sgr_cli.penalties import ElasticNet, Lasso, Penalty
 
