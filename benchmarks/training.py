@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 
 from sgr_cli import RepairedClassifier, audit_labels
 from sgr_cli.audit.verdict import Verdict
-from sgr_cli.classifiers import predicting
+from sgr_cli.classifiers import prediction
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets import dataset_of
 from sgr_cli.features.prepared import prepare
@@ -170,8 +170,8 @@ def calibration(groups: dict[str, list[LabelledSet]]) -> None:
         fold = next(folds(data))
         junk = 10 * fold.X.std(axis=0) * rng.normal(size=(100, fold.X.shape[1]))
         queries = dataset_of(np.vstack([fold.X_test, junk]))
-        problem = predicting.problem_of(prepare(dataset_of(fold.X, fold.given)), {}, queries)
-        table = pd.concat(predicting.predictions("sgrc_repair", {}, problem))
+        problem = prediction.problem_of(prepare(dataset_of(fold.X, fold.given)), {}, queries)
+        table = pd.concat(prediction.predictions("sgrc_repair", {}, problem))
         confidence, on_junk = np.split(table["confidence"].to_numpy(), [len(fold.y_test)])
         is_right = table["predicted"].to_numpy(int)[: len(confidence)] == fold.y_test
         fifths = np.array_split((confidence - is_right)[np.argsort(confidence)], 5)

@@ -8,8 +8,8 @@ from .classifiers.coding import GroupLassoClassifier as GroupLassoClassifier
 from .classifiers.coding import PenalizedClassifier as PenalizedClassifier
 from .classifiers.coding import RobustSRC as RobustSRC
 from .classifiers.edited_knn import EditedKNN as EditedKNN
-from .classifiers.repair import RepairedSGRC as RepairedSGRC
-from .classifiers.repaired import RepairedClassifier as RepairedClassifier
+from .classifiers.repaired_classifier import RepairedClassifier as RepairedClassifier
+from .classifiers.repaired_sgrc import RepairedSGRC as RepairedSGRC
 from .classifiers.softmax import GCE as GCE
 from .classifiers.softmax import ForwardCorrection as ForwardCorrection
 from .datasets import load_dataset as load_dataset

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sgr_cli.classifiers.coding import CodingClassifier
-from sgr_cli.classifiers.repaired import RepairedClassifier
+from sgr_cli.classifiers.repaired_classifier import RepairedClassifier
 from sgr_cli.common.rows import batches
 
 _ZERO = 1e-6  # an interior-point solver leaves no exact zeros

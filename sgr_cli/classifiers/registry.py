@@ -20,13 +20,13 @@ from sgr_cli.classifiers.coding import (
     RobustSRC,
 )
 from sgr_cli.classifiers.edited_knn import EditedKNN
-from sgr_cli.classifiers.fitting import fit_and_predict
 from sgr_cli.classifiers.outcomes import Outcomes, Problem
 from sgr_cli.classifiers.own_modules import load
-from sgr_cli.classifiers.repair import RepairedSGRC
-from sgr_cli.classifiers.repaired import RepairedClassifier
+from sgr_cli.classifiers.repaired_classifier import RepairedClassifier
+from sgr_cli.classifiers.repaired_sgrc import RepairedSGRC
 from sgr_cli.classifiers.softmax import GCE, ForwardCorrection
 from sgr_cli.classifiers.svm import SVM
+from sgr_cli.classifiers.trial_fitting import fit_and_predict
 from sgr_cli.common.errors import InputError, first_line, suggest
 from sgr_cli.common.settings import as_list
 from sgr_cli.detection import memory_needed

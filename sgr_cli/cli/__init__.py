@@ -27,11 +27,11 @@ COMMANDS = {
     "plot": ("plot", "Draw a run's figures, and write its report."),
     "explain": ("explain", "Show the test errors of a study's method."),
     "verify": ("verify", "Check the paper's theorems numerically."),
-    "inspect": ("own_data", "Show how your data is read."),
+    "inspect": ("inspect", "Show how your data is read."),
     "audit": ("audit", "Rank your labels by how likely they are wrong."),
     "review": ("review", "Check the suspect labels in your browser."),
     "fix": ("fix", "Write your data with its labels corrected."),
-    "predict": ("own_data", "Train on your data, and label new samples."),
+    "predict": ("predict", "Train on your data, and label new samples."),
 }
 
 

@@ -19,9 +19,9 @@ from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.escaping import command_line, printable
 from sgr_cli.common.files import write_atomically
-from sgr_cli.correction.fixing import suggested_out
-from sgr_cli.correction.guards import check_no_verdicts
+from sgr_cli.correction.output import suggest_output_name
 from sgr_cli.correction.verdicts import read_verdicts
+from sgr_cli.correction.verdicts.protection import check_no_verdicts
 from sgr_cli.report import audit_tables
 from sgr_cli.report.audit import audit_page
 
@@ -113,7 +113,7 @@ def _next_commands(found: Audit, source: str, reviewed: tuple[Path, ...]) -> dic
     """The commands that read the data as this one did."""
     shared = [source, *typed_options(but=("out", "html", "as_json", "fail_above", "reviewed"))]
     files = [["--reviewed", str(path)] for path in reviewed or ["verdicts.csv"]]
-    fixed = ["--out", suggested_out(source, found.dataset)]
+    fixed = ["--out", suggest_output_name(source, found.dataset)]
     return {
         "embed": command_line("sgr", "audit", *shared, "--features", "embedding"),
         "measure": command_line("sgr", "review", *shared, *files[-1], "--random", "100"),

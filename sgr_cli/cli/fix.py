@@ -15,10 +15,14 @@ from sgr_cli.cli.sources import configure, source_options
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.escaping import command_line
 from sgr_cli.common.files import expand_user
-from sgr_cli.correction.changes import Correction
 from sgr_cli.correction.class_folders import write_class_folders
-from sgr_cli.correction.fixing import check_out, form_of, write_tables
-from sgr_cli.correction.unseen import n_held_back, not_for_training, unseen_labels
+from sgr_cli.correction.fix_plan import (
+    Correction,
+    automatic_labels,
+    count_held_out_suspects,
+    not_for_training,
+)
+from sgr_cli.correction.output import check_out, form_of, write_tables
 from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.datasets.checks import assumed_unlabelled
 
@@ -81,14 +85,14 @@ def fix(
     if needs_audit:
         outputs = [out] if form in ("table", "labels") else []
         audit = evidence.audit(dataset, config, outputs).with_verdicts(verdicts)
-        suggested = unseen_labels(audit, accept_flagged)
+        suggested = automatic_labels(audit, accept_flagged)
         left_out = not_for_training(audit) if for_training else []
         _warn_of_unchanged(audit, accept_flagged)
     correction = Correction.of(dataset, verdicts, suggested, left_out)
     _write(correction, out)
 
     click.echo(correction.summary())
-    if correction.changes or correction.gone:
+    if correction.fix_plan or correction.gone:
         print_table(correction.by_class())
     else:
         click.echo("Nothing changes: every label is as it was in the source.")
@@ -112,7 +116,7 @@ def _warn_of_unchanged(audit: Audit, accept_flagged: bool) -> None:
     """Tell of the labels that stay, though the user might expect them to change."""
     if audit.detection.reason:
         log.warning("%s", audit.summary())
-    if count := n_held_back(audit, accept_flagged):
+    if count := count_held_out_suspects(audit, accept_flagged):
         log.warning("Suspect labels in val and test, which only a verdict changes: %d.", count)
     is_marked = assumed_unlabelled(audit.dataset) & (n_votes(audit) > 0) & ~audit.reviewed
     if is_marked.any():

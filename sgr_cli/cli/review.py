@@ -16,9 +16,9 @@ from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, named_inputs, source_options
 from sgr_cli.common.escaping import command_line
 from sgr_cli.common.files import check_outputs
-from sgr_cli.correction.fixing import suggested_out
-from sgr_cli.correction.guards import claim
-from sgr_cli.correction.verdict_file import VerdictFile
+from sgr_cli.correction.output import suggest_output_name
+from sgr_cli.correction.verdicts.protection import claim
+from sgr_cli.correction.verdicts.writing import VerdictFile
 from sgr_cli.review.progress import caution_of, measurement_of
 from sgr_cli.review.server import listen, make_review_server
 from sgr_cli.review.session import Session
@@ -69,7 +69,7 @@ def review(
         if caution := caution_of(audit):
             log.warning("%s", caution)
         shared = typed_options(but=("reviewed", "n_draws", "port", "no_browser"))
-        shared += ["--out", suggested_out(source, dataset)]
+        shared += ["--out", suggest_output_name(source, dataset)]
 
         def fix_command(verdicts: Path) -> str:
             return command_line("sgr", "fix", source, "--reviewed", verdicts, *shared)

@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import new_folder
-from sgr_cli.correction.changes import Correction
+from sgr_cli.correction.fix_plan import Correction
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING, splits_of
 from sgr_cli.datasets.images.pictures import ImageFile, opened

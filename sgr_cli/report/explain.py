@@ -12,7 +12,7 @@ from sklearn.metrics import euclidean_distances
 
 from sgr_cli.classifiers.coding import CodingClassifier
 from sgr_cli.classifiers.estimators import class_scores
-from sgr_cli.classifiers.repaired import RepairedClassifier
+from sgr_cli.classifiers.repaired_classifier import RepairedClassifier
 from sgr_cli.common.errors import pluralize
 from sgr_cli.report import words
 from sgr_cli.report.conditions import description

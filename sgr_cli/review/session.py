@@ -12,7 +12,7 @@ import numpy as np
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.verdict import RANDOM, Verdict
 from sgr_cli.audit.views import n_votes, outlier_rows
-from sgr_cli.correction.verdict_file import VerdictFile
+from sgr_cli.correction.verdicts.writing import VerdictFile
 from sgr_cli.review.cards import Cards
 from sgr_cli.review.progress import caution_of, progress_of
 from sgr_cli.review.queues import LABELLED, OUTLIER, SEVERAL, SKIPPED, Queues

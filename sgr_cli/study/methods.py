@@ -10,7 +10,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from sgr_cli.classifiers.fitting import with_class_weights
 from sgr_cli.classifiers.outcomes import Outcome, Problem
 from sgr_cli.classifiers.own_modules import failure
 from sgr_cli.classifiers.registry import (
@@ -21,6 +20,7 @@ from sgr_cli.classifiers.registry import (
     nested_types,
     texts_in,
 )
+from sgr_cli.classifiers.trial_fitting import encode_class_weights
 from sgr_cli.common.errors import InputError, check_choice
 from sgr_cli.common.files import expand_user
 from sgr_cli.study.config.schema import Config
@@ -85,7 +85,7 @@ class Method:
                 if classes is None:
                     self.kind.check(setting)
                 elif "class_weight" in repr(setting):
-                    with_class_weights(self.kind.build(setting), classes, [])
+                    encode_class_weights(self.kind.build(setting), classes, [])
         except InputError as error:
             raise InputError(f"methods.{self.label}: {error}") from error
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.classifiers.fitting import class_position
 from sgr_cli.classifiers.own_modules import failure, load_function
+from sgr_cli.classifiers.trial_fitting import find_class
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.seeds import call_seeded, random_stream
 from sgr_cli.detection.blocks import one_blas_thread
@@ -153,7 +153,7 @@ def plan_noise(
 def _mapped(targets: dict[str, str], classes: list[str]) -> np.ndarray:
     flips = np.eye(len(classes))
     for pair in targets.items():
-        source, target = (class_position("noise.map", name, classes) for name in pair)
+        source, target = (find_class("noise.map", name, classes) for name in pair)
         if source == target:
             raise InputError(f"noise.map sends the class {pair[0]!r} to itself. Leave it out.")
         flips[source] = np.arange(len(classes)) == target

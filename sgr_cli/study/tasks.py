@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from sgr_cli.classifiers.fitting import fit_and_predict, fit_problem
 from sgr_cli.classifiers.outcomes import OK, SOUND, Outcome, Trial
 from sgr_cli.classifiers.own_modules import failure
+from sgr_cli.classifiers.trial_fitting import fit_and_predict, fit_problem
 from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.study.measures import Measure
 from sgr_cli.study.methods import Method, Setting

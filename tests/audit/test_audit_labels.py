@@ -11,7 +11,7 @@ from support.audits import CLASSES, as_table, clusters, sentences, spoilt
 from sgr_cli import audit_labels, load_dataset
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.audit.views import locate
-from sgr_cli.correction.unseen import unseen_labels
+from sgr_cli.correction.fix_plan import automatic_labels
 from sgr_cli.datasets import dataset_of
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.features.detector_input import detector_input
@@ -107,7 +107,7 @@ def with_junk(noisy):
 def test_junk_is_listed_apart_from_wrong_labels(with_junk):
     assert np.flatnonzero(with_junk.outliers).tolist() == list(range(240, 252))
     assert np.flatnonzero(with_junk.doubtful).tolist() == WRONG.tolist()
-    changed = set(unseen_labels(with_junk, accept_flagged=True))
+    changed = set(automatic_labels(with_junk, accept_flagged=True))
     assert len(changed) > 6 and changed <= set(WRONG)
     assert 0 <= with_junk.outlier_scores.min() < with_junk.outlier_scores.max() <= 1
 

@@ -9,7 +9,7 @@ from support.audits import clusters, sentences, spoilt
 from sgr_cli import audit_labels, load_dataset
 from sgr_cli.audit.copies import confirmed_copies
 from sgr_cli.audit.views import copy_of, leak_sources
-from sgr_cli.correction.unseen import n_held_back, unseen_labels
+from sgr_cli.correction.fix_plan import automatic_labels, count_held_out_suspects
 
 WRONG = np.arange(0, 240, 20)
 
@@ -40,8 +40,10 @@ def test_each_split_has_its_counts(split):
 
 
 def test_only_training_labels_are_accepted_unseen(split):
-    assert list(unseen_labels(split, accept_flagged=True)) == WRONG[1:9].tolist()
-    assert n_held_back(split) == 4 and unseen_labels(split, accept_flagged=False) == {}
+    assert list(automatic_labels(split, accept_flagged=True)) == WRONG[1:9].tolist()
+    assert (
+        count_held_out_suspects(split) == 4 and automatic_labels(split, accept_flagged=False) == {}
+    )
 
 
 def test_a_text_leaks_by_its_words_and_not_by_its_features():

@@ -12,7 +12,7 @@ from sgr_cli import audit_labels
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.audit.views import n_votes, votes_on
 from sgr_cli.cli.sources import read_checked
-from sgr_cli.correction.unseen import n_held_back, unseen_labels
+from sgr_cli.correction.fix_plan import automatic_labels, count_held_out_suspects
 from sgr_cli.study.config.schema import SourceConfig
 
 ERRORS = {"ann": 0.05, "ben": 0.25, "cy": 0.45}
@@ -42,7 +42,7 @@ def test_the_consensus_mends_the_majority(audit, voted):
 
 def test_a_sample_without_a_vote_is_unlabelled(audit, voted):
     assert audit.consensus[7] is None and audit.suggested[7] == voted[2][7]
-    assert set(unseen_labels(audit, accept_flagged=False)) == set(range(180)) - {7}
+    assert set(automatic_labels(audit, accept_flagged=False)) == set(range(180)) - {7}
 
 
 def test_annotators_are_measured(audit, voted):
@@ -73,8 +73,8 @@ def test_a_wide_table_goes_by_the_index_and_keeps_whole_numbers(audit, voted):
 def test_a_model_does_not_choose_held_out_labels(voted):
     X, wide, _ = voted
     found = audit_labels(X, votes=wide, splits=["train"] * 90 + ["test"] * 90)
-    written = unseen_labels(found, accept_flagged=True)
-    assert n_held_back(found) > 0
+    written = automatic_labels(found, accept_flagged=True)
+    assert count_held_out_suspects(found) > 0
     assert [written[row] for row in range(90, 180)] == found.given[90:].tolist()
 
 

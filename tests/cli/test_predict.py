@@ -10,8 +10,8 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from sgr_cli.classifiers import predicting
-from sgr_cli.cli import own_data
+from sgr_cli.classifiers import prediction
+from sgr_cli.cli import predict as command
 from sgr_cli.common.rows import unit_rows
 
 LOGISTIC = "--method", "sklearn.linear_model.LogisticRegression"
@@ -168,8 +168,8 @@ def test_a_column_that_gives_the_label_away_stops_it(sgr, predict):
 def test_many_queries_show_progress_and_get_the_same_answers(predict, table, monkeypatch):
     whole, said = predict("train.csv", "train.csv")
     assert "Predicting" not in said.err
-    monkeypatch.setattr(predicting, "_LEAST_CHUNK", 10)
-    monkeypatch.setattr(own_data, "_SECONDS_WITHOUT_PROGRESS", -1)
+    monkeypatch.setattr(prediction, "_LEAST_CHUNK", 10)
+    monkeypatch.setattr(command, "_SECONDS_WITHOUT_PROGRESS", -1)
     chunked, said = predict("train.csv", "train.csv")
     assert "45/45" in said.err
     pd.testing.assert_frame_equal(chunked, whole)

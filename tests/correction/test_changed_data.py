@@ -16,11 +16,11 @@ from support.verdicts import DROP, FORMATS, read, review
 
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.common.errors import InputError
-from sgr_cli.correction.changes import Correction
-from sgr_cli.correction.fixing import write_tables
-from sgr_cli.correction.verdict_file import VerdictFile
+from sgr_cli.correction.fix_plan import Correction
+from sgr_cli.correction.output import write_tables
 from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.correction.verdicts.migration import _Format2
+from sgr_cli.correction.verdicts.writing import VerdictFile
 from sgr_cli.datasets.fingerprints import spelt
 
 STORED = STORED_FORMATS

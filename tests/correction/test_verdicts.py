@@ -10,9 +10,9 @@ from support.paths import STORED_FORMATS
 
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.common.errors import InputError
-from sgr_cli.correction.guards import check_no_verdicts, claim
-from sgr_cli.correction.verdict_file import VerdictFile
 from sgr_cli.correction.verdicts import read_verdicts
+from sgr_cli.correction.verdicts.protection import check_no_verdicts, claim
+from sgr_cli.correction.verdicts.writing import VerdictFile
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.origin import Origin
 
@@ -225,7 +225,9 @@ def test_an_output_that_holds_verdicts_is_refused(tmp_path, content, holds_verdi
 def test_a_verdict_that_could_not_be_written_is_not_remembered(tmp_path, monkeypatch):
     file = VerdictFile(tmp_path / "v.csv", PETS)
     with monkeypatch.context() as patch:
-        patch.setattr("sgr_cli.correction.verdict_file.write_atomically", lambda *_, **__: 1 / 0)
+        patch.setattr(
+            "sgr_cli.correction.verdicts.writing.write_atomically", lambda *_, **__: 1 / 0
+        )
         with pytest.raises(ZeroDivisionError):
             file.record(Verdict(3, "dog", "dog"))
     file.record(Verdict(0, "cat", "cat"))

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from sgr_cli.audit.verdict import Verdict
-from sgr_cli.correction.verdict_file import VerdictFile
+from sgr_cli.correction.verdicts.writing import VerdictFile
 from sgr_cli.datasets import read_labels
 from sgr_cli.datasets.options import DataSection
 

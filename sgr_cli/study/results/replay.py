@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from sgr_cli.classifiers.fitting import fit_and_predict
+from sgr_cli.classifiers.trial_fitting import fit_and_predict
 from sgr_cli.common.errors import InputError, check_choice, listing
 from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.plan import Study, plan_study

@@ -14,9 +14,9 @@ from sgr_cli.audit.matching import coded
 from sgr_cli.audit.verdict import Verdict
 from sgr_cli.classifiers import estimators
 from sgr_cli.classifiers.coding import CodingClassifier
-from sgr_cli.classifiers.familiarity import familiarity_of
-from sgr_cli.classifiers.fitting import with_class_weights
+from sgr_cli.classifiers.out_of_distribution import familiarity_of
 from sgr_cli.classifiers.registry import method_type
+from sgr_cli.classifiers.trial_fitting import encode_class_weights
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.datasets.dataset import Dataset
@@ -127,7 +127,7 @@ def _fitted(
         labels[list(problem.verified)] = truths
     present = np.unique([*labels, *truths])  # some estimators need classes that count from 0
     names = problem.classes[present].astype(str)
-    model = with_class_weights(model, names.tolist(), range(len(names)))
+    model = encode_class_weights(model, names.tolist(), range(len(names)))
     reviewed = dict(zip(problem.verified, present.searchsorted(truths).tolist(), strict=True))
     known: dict[str, Any] = {
         "groups": problem.groups,

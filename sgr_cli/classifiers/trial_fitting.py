@@ -33,7 +33,7 @@ def fit_problem(model: Any, problem: Problem) -> Any:
     if renumber:
         labels = np.searchsorted(present, labels)
         transition = None if transition is None else transition[np.ix_(present, present)]
-    model = with_class_weights(model, problem.classes, present.tolist())
+    model = encode_class_weights(model, problem.classes, present.tolist())
     fitted = estimators.fit(
         model, problem.train, labels, problem.groups, transition, is_table=problem.is_table
     )
@@ -53,20 +53,20 @@ class Renumbered:
         return self.classes_[np.asarray(found, int)] if name == "suggested_labels_" else found
 
 
-def with_class_weights(model: Any, classes: Sequence[str], present: Sequence[int]) -> Any:
+def encode_class_weights(model: Any, classes: Sequence[str], present: Sequence[int]) -> Any:
     """The model, with the classes that a `class_weight` names as their positions in `present`."""
     changes = {}
     for name, weights in model.get_params().items():
         if name.rpartition("__")[2] == "class_weight" and isinstance(weights, dict):
-            by_class = {class_position(name, key, classes): x for key, x in weights.items()}
+            by_class = {find_class(name, key, classes): x for key, x in weights.items()}
             changes[name] = {at: by_class.get(label, 1) for at, label in enumerate(present)}
     return clone(model).set_params(**changes) if changes else model
 
 
-def class_position(origin: str, name: Any, classes: Sequence[str]) -> int:
+def find_class(origin: str, name: Any, classes: Sequence[str]) -> int:
     """Which class a config means by `name`.
 
-    >>> class_position("map", 7, ["2.0", "7.0"]), class_position("map", "true", ["False", "True"])
+    >>> find_class("map", 7, ["2.0", "7.0"]), find_class("map", "true", ["False", "True"])
     (1, 1)
     """
 

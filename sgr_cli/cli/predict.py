@@ -1,9 +1,7 @@
-"""`sgr inspect` and `sgr predict`."""
+"""The command `sgr predict`."""
 
-import json
 import logging
 import time
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,56 +10,24 @@ import click
 import numpy as np
 import pandas as pd
 
-from sgr_cli.classifiers import predicting
+from sgr_cli.classifiers import prediction
 from sgr_cli.cli import console
 from sgr_cli.cli.sources import configure, out_option, read_checked, read_like, source_options
 from sgr_cli.common.csv_text import csv_text
-from sgr_cli.common.errors import InputError, listing, pluralize
-from sgr_cli.common.escaping import printable
+from sgr_cli.common.errors import InputError, pluralize
 from sgr_cli.common.files import check_outputs, write_atomically
-from sgr_cli.correction.guards import check_no_verdicts
 from sgr_cli.correction.verdicts import read_verdicts
+from sgr_cli.correction.verdicts.protection import check_no_verdicts
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.digests import duplicates
 from sgr_cli.datasets.labels import spelt_as
-from sgr_cli.features.leakage import find_leakage, refuse_leakage, without_leakage
-from sgr_cli.features.prepared import prepare, sets_in_words, with_features
-from sgr_cli.study.config.schema import SourceConfig
+from sgr_cli.features.leakage import refuse_leakage
+from sgr_cli.features.prepared import prepare
 
 _COLUMNS_SHOWN = 50
 _SECONDS_WITHOUT_PROGRESS = 1
 _OTHER_FORMATS = (".parquet", ".pq", ".xlsx", ".xls", ".json", ".jsonl", ".npy", ".npz")
 _SHOWN_IF_ANY = ("giveaways", "encoder", "n_several_labels", "n_groups", "split_sizes")
 log = logging.getLogger(__name__)
-
-
-@click.command()
-@click.argument("source")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@source_options
-def inspect(source: str, as_json: bool, **options: Any) -> None:
-    """Say what is read from SOURCE, a built-in name or a path."""
-    facts = _facts(configure(source, **options))
-    if as_json:
-        return click.echo(json.dumps(facts, indent=2))
-    roles, blanks = facts.pop("columns"), facts.pop("blanks")
-    for name, value in facts.items():
-        if name in _SHOWN_IF_ANY and not value:
-            continue
-        if name == "duplicates":
-            value = value and f"these samples are identical: {sets_in_words(value, 10)}"
-        elif isinstance(value, dict):
-            value = [f"{key} ({entry})" for key, entry in value.items()]
-        text = listing(value, 50) if isinstance(value, list) else value
-        click.echo(printable(f"{name}: {'none' if text in (None, '') else text}"))
-    if roles:
-        rows = [[name, role, str(blanks.get(name, ""))] for name, role in roles.items()]
-        # A long table keeps every column that is more than plain numbers.
-        shown = [x for i, x in enumerate(rows) if i < _COLUMNS_SHOWN or x[1:] != ["number", "0"]]
-        click.echo()
-        console.print_table([["column", "role", "blanks"], *shown], n_text_columns=2)
-        if len(shown) < len(rows):
-            click.echo(f"{len(rows) - len(shown):,} more columns hold numbers, with no blanks.")
 
 
 @click.command()
@@ -91,14 +57,14 @@ def predict(
         raise InputError(f"Predictions are written as CSV, so {out} must end in .csv.")
     dataset = read_checked(config, [out], query, *reviewed)
     check_no_verdicts(out)
-    dataset, verified = predicting.training_part(dataset, read_verdicts(reviewed, dataset))
+    dataset, verified = prediction.training_part(dataset, read_verdicts(reviewed, dataset))
     refuse_leakage(dataset)
     data = prepare(dataset, config.features)
     queries = read_like(query, data.dataset, config, labelled=False)
     check_outputs([out], [*data.dataset.origin.files, *queries.origin.files])
-    problem = predicting.problem_of(data, verified, queries)
+    problem = prediction.problem_of(data, verified, queries)
     with console.failing_unless_converged():
-        chunks = predicting.predictions(method, config.method, problem)
+        chunks = prediction.predictions(method, config.method, problem)
         table = pd.concat(_with_progress(chunks, len(queries)), ignore_index=True)
         table.insert(0, "sample", list(queries.names))
         write_atomically({out: csv_text(table)}, private_as=Path(query))
@@ -139,37 +105,3 @@ def _print_accuracy(predicted: np.ndarray, queries: Dataset, classes: np.ndarray
                 f"Accuracy{split and f' on {split}'}: {is_right.mean():.1%} ({is_right.sum():,} of "
                 f"{pluralize(len(is_right), 'labelled sample')})."
             )
-
-
-def _facts(config: SourceConfig) -> dict[str, Any]:
-    """Of the data as an audit would use it."""
-    dataset = read_checked(config, [])
-    leakage = find_leakage(dataset)
-    try:
-        dataset = without_leakage(dataset, leakage)
-    except InputError as error:  # no feature would be left
-        log.warning("%s", error)
-    data = with_features(dataset, config.features, Path())
-    dataset, features = data.dataset, data.features
-    sizes = np.bincount(dataset.labels[dataset.labelled], minlength=len(dataset.classes))
-    images = None if features.kind == "embedding" else dataset.images
-    steps = ("center", "standardize", "reduce", "whiten", "normalize")
-    return {
-        "kind": "images" if dataset.has_images else "table",
-        "n_samples": len(dataset),
-        "n_features": features.width(data.rows),
-        "n_classes": len(dataset.classes),
-        "class_sizes": dict(zip(map(str, dataset.classes), sizes.tolist(), strict=True)),
-        "image_shape": None if images is None else list(images.shape[1:]),
-        "feature_steps": [step for step in steps if getattr(features, step)],
-        "duplicates": duplicates(dataset),
-        "skipped": dataset.origin.skipped,
-        "n_unlabelled": int(dataset.unlabelled.sum()),
-        "columns": dataset.roles,
-        "blanks": dataset.samples.isna().sum().to_dict() if dataset.is_table else {},
-        "giveaways": leakage.columns,
-        "encoder": features.encoder,
-        "n_several_labels": int(dataset.several.sum()),
-        "n_groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
-        "split_sizes": {} if dataset.splits is None else dict(Counter(dataset.splits.tolist())),
-    }

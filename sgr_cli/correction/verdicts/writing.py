@@ -12,7 +12,6 @@ import numpy as np
 from sgr_cli.audit.verdict import RANDOM, Verdict
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import write_atomically
-from sgr_cli.correction.guards import unused_name
 from sgr_cli.correction.verdicts import (
     given_labels,
     is_foreign,
@@ -27,6 +26,7 @@ from sgr_cli.correction.verdicts.entries import (
     read_entries,
     read_verdict_table,
 )
+from sgr_cli.correction.verdicts.protection import unused_name
 from sgr_cli.correction.verdicts.sheet import Sheet
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import fingerprints, identical_labels

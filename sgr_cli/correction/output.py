@@ -9,8 +9,8 @@ import pandas as pd
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import check_outputs, new_folder, write_atomically
-from sgr_cli.correction.changes import Correction
-from sgr_cli.correction.guards import check_new_folder, check_no_verdicts, unused_name
+from sgr_cli.correction.fix_plan import Correction
+from sgr_cli.correction.verdicts.protection import check_new_folder, check_no_verdicts, unused_name
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import TABLE_ENDINGS, Table
 from sgr_cli.datasets.formats.stacking import StackedTable
@@ -31,7 +31,7 @@ def form_of(out: Path, dataset: Dataset) -> Literal["table", "parts", "images", 
     return "labels" if table is None else "table"
 
 
-def suggested_out(source: str, dataset: Dataset) -> str:
+def suggest_output_name(source: str, dataset: Dataset) -> str:
     """A name to offer for the corrected data, which nothing has yet."""
     path, table = Path(source).resolve(), _own_table(dataset)
     if path.is_dir():
@@ -73,7 +73,7 @@ def write_tables(correction: Correction, out: Path) -> None:
     if table is None or origin.label_column is None or origin.rows is None:
         write_atomically({out: _labels_file(correction)}, private_as=source)
         return
-    labels = {int(origin.rows[row]): label for row, label in correction.changes.items()}
+    labels = {int(origin.rows[row]): label for row, label in correction.fix_plan.items()}
     edits = origin.label_column, labels, origin.rows[list(correction.gone)].tolist()
     if not isinstance(table, StackedTable):
         write_atomically({out: table.rewritten(*edits)}, private_as=source)
@@ -89,7 +89,7 @@ def _labels_file(correction: Correction) -> str:
     origin = correction.dataset.origin
     labels = origin.labels.tolist()
     kept = (
-        (name, correction.changes.get(row, labels[row]), row in correction.gone)
+        (name, correction.fix_plan.get(row, labels[row]), row in correction.gone)
         for row, name in enumerate(correction.dataset.names)
     )
     earlier = origin.dropped  # by the file of labels that was read
