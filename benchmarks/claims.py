@@ -19,9 +19,9 @@ from sgr_cli.report.curves import Panel, draw_panels
 from sgr_cli.report.drawing import Drawing, FigureFiles, Look, Styles, method_styles, style
 from sgr_cli.report.figures import panels
 from sgr_cli.report.words import Quantity, Study, names_in, runs_of
-from sgr_cli.study.results.ownership import write_drawn
+from sgr_cli.study.results.plot_files import write_plot_files
+from sgr_cli.study.results.reading import read_run, read_sweep
 from sgr_cli.study.results.replay import replay
-from sgr_cli.study.results.run import read_run, read_sweep
 
 CONTROLS = ["Ridge coding", "Nearest centroid"]
 CORRELATION, DISTORTION = "data.synthetic.correlation", "corruption.level"
@@ -46,7 +46,7 @@ def lettered(shown: list[Panel], first: int = 0) -> list[Panel]:
 
 
 def save(folder: Path, draw: Drawing) -> None:
-    write_drawn(folder, FigureFiles(formats=["png", "pdf"]).of({"claim": draw}))
+    write_plot_files(folder, FigureFiles(formats=["png", "pdf"]).of({"claim": draw}))
 
 
 def draw_code(axes: Axes, folder: Path, method: str, letter: str) -> None:

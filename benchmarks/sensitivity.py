@@ -11,7 +11,7 @@ from shipped import run
 from sgr_cli.report.conditions import title_and_question
 from sgr_cli.report.words import names_in
 from sgr_cli.study.results.comparisons import BETTER, WORSE, paired_test, with_verdicts
-from sgr_cli.study.results.run import Run, read_run
+from sgr_cli.study.results.reading import Run, read_run
 
 CONFIGS = ROOT / "configs" / "sensitivity"
 RIVALS = {"src": "SRC", "group_lasso": "Group lasso", "svm": "SVM"}

@@ -28,7 +28,7 @@ from sgr_cli.features import Features
 from sgr_cli.penalties import ElasticNet, GroupLasso, Lasso
 from sgr_cli.solvers.coder import Coder
 from sgr_cli.study.corruption import corrupt
-from sgr_cli.study.splits import random_split, training_sizes
+from sgr_cli.study.splits import compute_train_sizes, random_split
 
 ACCURACY = 1e-6
 PENALTIES = {LASSO: Lasso(), ELASTIC_NET: ElasticNet(), GROUP_LASSO: GroupLasso()}
@@ -68,7 +68,9 @@ def load(size: Size) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     distinct = np.sort(np.unique(rows, axis=0, return_index=True)[1])
     rows, (classes, labels) = rows[distinct], np.unique(faces.target[distinct], return_inverse=True)
     rng = np.random.default_rng(0)
-    split = random_split(labels, training_sizes(classes, labels, None, size.train_fraction), rng)
+    split = random_split(
+        labels, compute_train_sizes(classes, labels, None, size.train_fraction), rng
+    )
     train = split.train[np.argsort(labels[split.train], kind="stable")]
     return rows[train], labels[train], rows[rng.permutation(split.test)]
 

@@ -14,7 +14,7 @@ from sgr_cli.report.tables import score_table
 from sgr_cli.report.words import names_in
 from sgr_cli.study.results.comparisons import BETTER, NOT_DISTINGUISHABLE, WORSE
 from sgr_cli.study.results.ranks import rank_methods
-from sgr_cli.study.results.run import Run, Sweep, read_run, read_sweep
+from sgr_cli.study.results.reading import Run, Sweep, read_run, read_sweep
 
 MARKS = {BETTER: "•", WORSE: "◦"}  # by the verdict on the method that is compared
 PAIRS = [

@@ -13,8 +13,8 @@ from .classifiers.repaired_sgrc import RepairedSGRC as RepairedSGRC
 from .classifiers.softmax import GCE as GCE
 from .classifiers.softmax import ForwardCorrection as ForwardCorrection
 from .datasets import load_dataset as load_dataset
+from .study.api import load_run as load_run
+from .study.api import run_study as run_study
 from .study.noise import flip_labels as flip_labels
-from .study.notebook import load_run as load_run
-from .study.notebook import run_study as run_study
 
 __version__: str

@@ -12,8 +12,8 @@ import click
 
 from sgr_cli.cli import gc_paused
 from sgr_cli.common.errors import InputError, first_line
-from sgr_cli.study.results.ownership import write_drawn
-from sgr_cli.study.results.run import Run, find_runs, find_sweeps, read_run, read_sweep
+from sgr_cli.study.results.plot_files import write_plot_files
+from sgr_cli.study.results.reading import Run, find_runs, find_sweeps, read_run, read_sweep
 
 _PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # the point is TeX's
 log = logging.getLogger(__name__)
@@ -101,13 +101,13 @@ def plot(
     for each in _with_progress(studies if is_chosen else sorted([*runs, *sweeps])):
         try:
             with _telling_of_warnings(each):
-                paths = write_drawn(each, contents_of(each))
+                paths = write_plot_files(each, contents_of(each))
             written += paths if each in studies else []
         except InputError as error:
             refusals.append(error)
     for each in index_folders(folder, entries):
         with _telling_of_warnings(each):
-            write_drawn(each, index_files(each, entries, files))
+            write_plot_files(each, index_files(each, entries, files))
         written = [each / "index.html"]  # the last one is where a reader starts
     for path in written:
         click.echo(path)

@@ -12,8 +12,8 @@ from sgr_cli.report import tables
 from sgr_cli.study.cluster import ClusterWorkers
 from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.local import LocalWorkers
+from sgr_cli.study.metrics import UNKNOWN_LEVEL
 from sgr_cli.study.plan import Study
-from sgr_cli.study.results.metrics import UNKNOWN_LEVEL
 from sgr_cli.study.runner import Runner, Workload, warn_of_failures
 
 log = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ def _describe(study: Study) -> list[str]:
     settings = [f"{method.n_settings} of {method.label}" for method in study.methods]
     levels = ["unknown" if level == UNKNOWN_LEVEL else f"{level:g}" for level in study.levels]
     return [
-        f"Data: {len(study.truth)} samples, {study.n_features} features, {n_classes} classes",
+        f"Data: {len(study.y_true)} samples, {study.n_features} features, {n_classes} classes",
         f"{kind}: {study.splits.count}, training on {len(split.train)} and testing on "
         f"{len(split.test)}",
         f"Noise levels: {', '.join(levels)}",

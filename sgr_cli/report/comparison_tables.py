@@ -12,7 +12,7 @@ from sgr_cli.report.tables import Cell, ResultTable, Rows
 from sgr_cli.report.words import Study, levels_of, names_in, percent
 from sgr_cli.study.results.comparisons import ALPHA, BETTER, WORSE
 from sgr_cli.study.results.ranks import Ranking, rank_methods
-from sgr_cli.study.results.run import DATA_KEYS, Run, Sweep
+from sgr_cli.study.results.reading import DATA_KEYS, Run, Sweep
 
 
 def comparison_table(run: Run, tests: pd.DataFrame) -> Rows:
@@ -52,7 +52,7 @@ def differences_table(runs: Sequence[Run], titles: Sequence[str]) -> ResultTable
         own = run.scores.loc[run.scores["method"] == subject, "mean"].mean()
         rows.append([title, f"{100 * own:.1f}", *(cells.get(label, "–") for label in rivals)])
     caption = (
-        f"The {metric.words} of {names[str(subject)]} in %, averaged over the levels of noise, and "
+        f"The {metric.noun} of {names[str(subject)]} in %, averaged over the levels of noise, and "
         "then that less each rival's, with its 95% interval."
     )
     return ResultTable(rows, caption, key="Bold marks a significant difference.")

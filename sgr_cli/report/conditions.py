@@ -9,7 +9,7 @@ import pandas as pd
 from sgr_cli.common.errors import pluralize
 from sgr_cli.report import words
 from sgr_cli.report.words import Study, runs_of
-from sgr_cli.study.results.run import DATA_KEYS, Run, Sweep
+from sgr_cli.study.results.reading import DATA_KEYS, Run, Sweep
 
 _DATA_NAMES = {
     "yale": "Yale",
@@ -85,7 +85,7 @@ def _facts(run: Run) -> list[str]:
     if has_choices(run):
         way = "on the validation set" if manifest.validation_set else "by cross-validation"
         if manifest.selection == "test":
-            way = "by test error" if run.metric.name == "error" else f"by test {run.metric.words}"
+            way = "by test error" if run.metric.name == "error" else f"by test {run.metric.noun}"
         found.append(f"settings chosen {way}")
     return found
 

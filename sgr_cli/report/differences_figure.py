@@ -14,7 +14,7 @@ from sgr_cli.report import words
 from sgr_cli.report.conditions import description
 from sgr_cli.report.drawing import Look, framed, method_styles
 from sgr_cli.study.results.comparisons import NOT_DISTINGUISHABLE
-from sgr_cli.study.results.run import Run
+from sgr_cli.study.results.reading import Run
 
 _MOST_DIFFERENCES = 100
 
@@ -22,7 +22,7 @@ _MOST_DIFFERENCES = 100
 def draw_differences(run: Run, look: Look) -> Figure:
     """A row for each pair of methods, with a difference and its interval for each level."""
     names, tests = words.names_in(run), run.comparisons
-    axis = f"Difference in {run.metric.words} (points)"
+    axis = f"Difference in {run.metric.noun} (points)"
     if tests["ci_low"].notna().any():
         axis += ", with 95% interval"
     if len(tests) > _MOST_DIFFERENCES and not run.manifest.compare:

@@ -19,8 +19,8 @@ from sgr_cli.report.conditions import description
 from sgr_cli.report.html import render
 from sgr_cli.report.samples import Sample, show, thumbnail
 from sgr_cli.report.tables import Rows
+from sgr_cli.study.results.reading import read_run
 from sgr_cli.study.results.replay import Replay
-from sgr_cli.study.results.run import read_run
 
 _MOST_IN_FULL = 300
 _N_SAMPLES = 5

@@ -15,8 +15,8 @@ from sgr_cli.report.curves import Panel, Scale, draw_panels
 from sgr_cli.report.drawing import Drawing, Styles, method_styles, style
 from sgr_cli.report.scores import scores
 from sgr_cli.report.words import Study, runs_of
-from sgr_cli.study.results.metrics import DETECTION_MEASURES
-from sgr_cli.study.results.run import DATA_KEYS, USUAL_LEVEL, Run
+from sgr_cli.study.metrics import DETECTION_METRICS
+from sgr_cli.study.results.reading import DATA_KEYS, DEFAULT_LEVEL, Run
 
 _MOST_PANELS = 30
 
@@ -100,7 +100,7 @@ def figure1_panels(run: Run, measure: str | None = None) -> dict[str, Panel]:
     found = {}
     for panel in panels(run, measure):
         found["a"] = replace(panel, title=panel.title or "Against noise")
-    level = run.level_nearest(USUAL_LEVEL)
+    level = run.nearest_level(DEFAULT_LEVEL)
     for panel in panels(run, measure, "lambda"):
         if (panel.points["noise"] == level).all():
             title = f"Against λ, with {words.levels_of(run).at(level)}"
@@ -128,7 +128,7 @@ def detection_panels(study: Study) -> list[Panel]:
         return []
     if not isinstance(study, Run):
         return panels(study, "average_precision")
-    return [panel for measure in DETECTION_MEASURES for panel in panels(study, measure)]
+    return [panel for measure in DETECTION_METRICS for panel in panels(study, measure)]
 
 
 def _has_levels(study: Study) -> bool:

@@ -11,7 +11,7 @@ from sgr_cli.report.significance import Significance
 from sgr_cli.report.words import Quantity, Study, names_in, runs_of
 from sgr_cli.study.results.comparisons import ALPHA
 from sgr_cli.study.results.ranks import Ranking
-from sgr_cli.study.results.run import Sweep
+from sgr_cli.study.results.reading import Sweep
 
 _MOST_METHODS_NAMED = 6
 _OWN_METHODS = {
@@ -67,11 +67,11 @@ def _by_means(study: Study, losses: pd.Series) -> str:
     means = metric.sign * losses.sort_values(kind="stable")
     is_best = means.map(measure.number) == measure.number(means.iloc[0])
     if is_best.all():
-        return f"{_over(study)}, the {metric.words} is {_listed(_numbers(means, measure))}."
+        return f"{_over(study)}, the {metric.noun} is {_listed(_numbers(means, measure))}."
     return (
         f"{_over(study)}, {join_words(means.index[is_best])} "
         f"{'has' if is_best.sum() == 1 else 'have'} "
-        f"the {'lowest' if metric.lower_is_better else 'highest'} {metric.words}: "
+        f"the {'lowest' if metric.lower_is_better else 'highest'} {metric.noun}: "
         f"{measure.number(means.iloc[0])}%, against {_listed(_numbers(means[~is_best], measure))}."
     )
 

@@ -14,7 +14,7 @@ from sgr_cli.report.html import render
 from sgr_cli.report.significance import Significance
 from sgr_cli.report.table_files import table_files
 from sgr_cli.report.words import Study
-from sgr_cli.study.results.run import Run
+from sgr_cli.study.results.reading import Run
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sgr_cli.study.results.run import Run
+from sgr_cli.study.results.reading import Run
 
 _MOST_CLASSES = 30
 

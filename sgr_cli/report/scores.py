@@ -9,10 +9,10 @@ import pandas as pd
 
 from sgr_cli.report import words
 from sgr_cli.report.words import Study, runs_of
-from sgr_cli.study.results.metrics import DETECTION_MEASURES, METRICS
-from sgr_cli.study.results.run import Run
+from sgr_cli.study.metrics import DETECTION_METRICS, METRICS
+from sgr_cli.study.results.reading import Run
 
-IN_EVERY_RUN = [*METRICS, *DETECTION_MEASURES, "certified_share", "clipped_share"]
+IN_EVERY_RUN = [*METRICS, *DETECTION_METRICS, "certified_share", "clipped_share"]
 _KEYS = ["point", "method", "curve", "noise", "x", "of_splits"]
 _LAMBDA_NAMES = ("lambda", "lam", "λ")
 
@@ -28,10 +28,10 @@ def scores(study: Study, measure: str | None = None, parameter: str | None = Non
     trials = pd.concat([_trials(run, measure).assign(point=n) for n, run in enumerate(runs)])
     trials = trials.reset_index(drop=True)
     names, classifiers = words.names_in(*runs), {m for run in runs for m in run.classifiers}
-    is_chosen = trials["method"].isin(classifiers) & (measure not in DETECTION_MEASURES)
+    is_chosen = trials["method"].isin(classifiers) & (measure not in DETECTION_METRICS)
     parameters = pd.DataFrame(index=trials.index)
     if parameter or not is_chosen.all():
-        parameters = pd.concat([run.parameters[run.sound] for run in runs], ignore_index=True)
+        parameters = pd.concat([run.parameters[run.succeeded] for run in runs], ignore_index=True)
 
     for label, name in names.items():
         rows = trials[trials["method"] == label].assign(curve=name, x=np.nan)
@@ -61,19 +61,19 @@ def _trials(run: Run, measure: str | None) -> pd.DataFrame:
     """The trials that count, with the measure's `value`. Equal results have equal `digest`s."""
     if measure and measure not in (*run.measures, *IN_EVERY_RUN):  # only other runs have it
         results = pd.DataFrame({"value": np.nan}, run.trials.index)
-    elif measure not in DETECTION_MEASURES:
+    elif measure not in DETECTION_METRICS:
         results = run.values(measure or run.metric.name).rename("value").to_frame()
     else:
         keys = ["method", "params", "lambda", "split", "noise"]
         keys = [key for key in keys if run.detection[key].notna().any()]
         found = run.trials[keys].merge(run.detection, "left", keys) if keys else run.detection
-        results = found[list(DETECTION_MEASURES)].reindex(run.trials.index).astype(float)
+        results = found[list(DETECTION_METRICS)].reindex(run.trials.index).astype(float)
         results["value"] = results[measure]
     return run.trials[["method", "split", "noise", "selected"]].assign(
         value=results["value"],
         digest=pd.util.hash_pandas_object(results, index=False),
         of_splits=run.n_splits,
-    )[run.sound]
+    )[run.succeeded]
 
 
 def _plain(value: Any) -> float | str:

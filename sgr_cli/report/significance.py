@@ -8,7 +8,7 @@ from sgr_cli.common.errors import join_words, pluralize
 from sgr_cli.report import words
 from sgr_cli.report.words import names_in
 from sgr_cli.study.results.comparisons import BETTER, NOT_DISTINGUISHABLE, WORSE
-from sgr_cli.study.results.run import Run
+from sgr_cli.study.results.reading import Run
 
 _MOST_RUNS_NAMED = 4
 

@@ -25,7 +25,7 @@ from sgr_cli.report.scores import IN_EVERY_RUN, parameters_of
 from sgr_cli.report.table_files import table_files
 from sgr_cli.report.tables import ResultTable, Rows
 from sgr_cli.report.words import Study
-from sgr_cli.study.results.run import Run, Sweep
+from sgr_cli.study.results.reading import Run, Sweep
 
 Contents = dict[str, str | bytes]  # by the names of the files
 
@@ -81,7 +81,7 @@ def sweep_files(sweep: Sweep, finding: list[str], files: FigureFiles) -> Content
     if panels := figures.panels(sweep):
         drawings["sweep"] = figures.drawing(sweep, panels)
     if sweep.ranking:
-        title = f"Ranks by {sweep.runs[0].metric.words}: {description(sweep)}"
+        title = f"Ranks by {sweep.runs[0].metric.noun}: {description(sweep)}"
         drawings["ranks"] = partial(draw_ranks, sweep.ranking, names, title)
     found = {
         "table": tables.sweep_table(sweep),

@@ -11,10 +11,10 @@ from sgr_cli.report import words
 from sgr_cli.report.conditions import description, point_values
 from sgr_cli.report.scores import scores
 from sgr_cli.report.words import Quantity, Study, levels_of, names_in, percent, runs_of
+from sgr_cli.study.metrics import DETECTION_METRICS
 from sgr_cli.study.results.comparisons import ALPHA, BETTER, WORSE
-from sgr_cli.study.results.metrics import DETECTION_MEASURES
 from sgr_cli.study.results.ranks import Ranking
-from sgr_cli.study.results.run import Run, Sweep
+from sgr_cli.study.results.reading import Run, Sweep
 
 Rows = list[list[str]]  # the first is the header
 WORSE_MARK, BETTER_MARK = "•", "◦"
@@ -111,7 +111,7 @@ def measure_table(study: Study, name: str) -> ResultTable | None:
 def detection_table(study: Study) -> ResultTable | None:
     """A row for each point, detector and level, and a column for each measure."""
     parts = []
-    for name in DETECTION_MEASURES if any(len(run.detection) for run in runs_of(study)) else ():
+    for name in DETECTION_METRICS if any(len(run.detection) for run in runs_of(study)) else ():
         measure, found = words.measure_of(study, name), scores(study, name)
         cells = [_number(measure, row) for row in found.itertuples()]
         parts += [found.assign(measure=measure.title, cell=cells)] if cells else []

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sgr_cli.study.results.metrics import DETECTION_MEASURES, METRICS, UNKNOWN_LEVEL
-from sgr_cli.study.results.run import DATA_KEYS, Run, Sweep
+from sgr_cli.study.metrics import DETECTION_METRICS, METRICS, UNKNOWN_LEVEL
+from sgr_cli.study.results.reading import DATA_KEYS, Run, Sweep
 
 Study = Run | Sweep
 
@@ -86,7 +86,7 @@ class Levels:
 
 _MEASURES = {
     **{name: Quantity(metric.title, is_share=True) for name, metric in METRICS.items()},
-    **{name: Quantity(title, is_share=True) for name, title in DETECTION_MEASURES.items()},
+    **{name: Quantity(title, is_share=True) for name, title in DETECTION_METRICS.items()},
     "memorised": Quantity("Memorised wrong labels", is_share=True),
     **dict.fromkeys(["certified", "certified_share"], Quantity("Certified predictions", True)),
     "clipped_share": Quantity("Codes at the clip", is_share=True),

@@ -19,11 +19,11 @@ from sgr_cli.solvers.compiling import announce_compiling
 from sgr_cli.study.cluster import ClusterWorkers
 from sgr_cli.study.local import LocalWorkers
 from sgr_cli.study.methods import Method, Setting
+from sgr_cli.study.metrics import METRICS
 from sgr_cli.study.noise_plan import Labelling
 from sgr_cli.study.plan import Study
 from sgr_cli.study.provenance import digest
 from sgr_cli.study.results.folder import units_folder
-from sgr_cli.study.results.metrics import METRICS
 from sgr_cli.study.tasks import Record, Task, Unit, Units
 
 log = logging.getLogger(__name__)
@@ -130,7 +130,7 @@ def _missing(study: Study, units: Units) -> Iterator[Work]:
                     alike[lacking][key] = level
             for lacking, levels in alike.items():
                 settings = [grid[name] for name in lacking]
-                if method.kind.shares_levels:
+                if method.type.shares_levels:
                     yield method, number, settings, levels
                 else:
                     yield from ((method, number, settings, {k: p}) for k, p in levels.items())
@@ -150,7 +150,7 @@ def _rounds(missing: list[Work]) -> list[list[Work]]:
     firsts: dict[str, Work] = {}
     plain, later = [], []
     for work in missing:
-        if not work[0].kind.is_coding:
+        if not work[0].type.is_coding:
             plain.append(work)
         elif firsts.setdefault(work[0].label, work) is not work:
             later.append(work)
@@ -169,7 +169,7 @@ def _trials(study: Study, units: Units) -> Iterator[dict[str, Any]]:
                 for key, labelling in keys[number].items():
                     yield {
                         "method": method.label,
-                        "predicts": method.kind.predicts,
+                        "predicts": method.type.predicts,
                         "params": params,
                         "lambda": float(setting.get("lambda", "nan")),
                         "setting": position,

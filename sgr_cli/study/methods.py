@@ -31,8 +31,8 @@ Setting = dict[str, Any]
 @dataclass(frozen=True)
 class Method:
     label: str
-    type: str
-    kind: MethodType
+    type_path: str
+    type: MethodType
     params: dict[str, Any]  # the method's own, with defaults; a list is a grid
     inherited: dict[str, Any]  # the study's lambdas, loss and solver, where they apply
     grid: dict[str, list[Any]]  # the values of both, with λ last so that it varies fastest
@@ -42,12 +42,12 @@ class Method:
     @property
     def type_name(self) -> str:
         """Without the way to its file."""
-        return Path(self.type).name
+        return Path(self.type_path).name
 
     @property
     def types(self) -> list[str]:
         """Its own, and those of the estimators that are nested in it."""
-        return [self.type, *nested_types(self.params)]
+        return [self.type_path, *nested_types(self.params)]
 
     @property
     def named_files(self) -> list[Path]:
@@ -58,7 +58,7 @@ class Method:
 
     @property
     def is_validated(self) -> bool:
-        return self.selection == "validation" and self.kind.predicts and self.n_settings > 1
+        return self.selection == "validation" and self.type.predicts and self.n_settings > 1
 
     @property
     def n_settings(self) -> int:
@@ -83,9 +83,9 @@ class Method:
                     raise InputError(f"{name} needs at least one value, and none twice.")
             for setting in self.settings():
                 if classes is None:
-                    self.kind.check(setting)
+                    self.type.check(setting)
                 elif "class_weight" in repr(setting):
-                    encode_class_weights(self.kind.build(setting), classes, [])
+                    encode_class_weights(self.type.build(setting), classes, [])
         except InputError as error:
             raise InputError(f"methods.{self.label}: {error}") from error
 
@@ -93,7 +93,7 @@ class Method:
         self, settings: list[Setting], problem: Problem
     ) -> Iterator[tuple[int, list[Outcome]]]:
         """Each setting's position, with an outcome for each labelling. A failure is one too."""
-        kind = self.kind
+        kind = self.type
         families = defaultdict(list)
         for position, setting in enumerate(settings):
             rest = {name: value for name, value in setting.items() if name != kind.along}
@@ -131,7 +131,7 @@ def read_methods(config: Config, folder: Path = Path()) -> list[Method]:
             raise InputError(f"methods.{label}: {error}") from error
     if config.compare:
         check_choice("compare", config.compare, config.methods)
-        if not any(each.kind.predicts for each in methods if each.label == config.compare):
+        if not any(each.type.predicts for each in methods if each.label == config.compare):
             raise InputError(f"compare names {config.compare}, which has no predictions to test.")
     return methods
 

@@ -18,8 +18,8 @@ from sgr_cli.features import take
 from sgr_cli.features.prepared import LabelledData
 from sgr_cli.study import noise
 from sgr_cli.study.config.schema import NoiseSection
+from sgr_cli.study.metrics import UNKNOWN_LEVEL
 from sgr_cli.study.provenance import digest
-from sgr_cli.study.results.metrics import UNKNOWN_LEVEL
 from sgr_cli.study.split_plan import SplitPlan
 
 KINDS_WITH_MATRIX = (*noise.CLASS_NOISE_KINDS, "asymmetric")

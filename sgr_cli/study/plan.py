@@ -61,7 +61,7 @@ class Study:
     notices: list[str]  # the warnings that reading and planning gave
 
     @property
-    def truth(self) -> np.ndarray:
+    def y_true(self) -> np.ndarray:
         return self.noise.truth
 
     @property
@@ -73,7 +73,14 @@ class Study:
         """By each split's number. They are drawn once, so that every method gets the same."""
         return {number: self.noise.draw(self.splits, number) for number in self.splits.numbers}
 
-    def setup(self, number: int) -> Setup:
+    @property
+    def n_splits(self) -> int:
+        return self.splits.count
+
+    def noisy_labels(self, number: int) -> list[Labelling]:
+        return self.noise.draw(self.splits, number)
+
+    def split_data(self, number: int) -> Setup:
         return Setup(self.split_keys[number - 1], self.shared, number, self.splits.split(number))
 
     def unit_keys(self, method: Method, number: int) -> dict[str, Labelling]:
@@ -111,7 +118,7 @@ class Study:
         return checksum(self.data.dataset)
 
     @cached_property
-    def corrupted(self) -> CorruptedImages | None:
+    def corrupted_images(self) -> CorruptedImages | None:
         damage, in_colour = self.config.corruption, self.data.features.kind == "embedding"
         if not (damage and damage.level and damage.is_of_images):
             return None
@@ -120,12 +127,12 @@ class Study:
 
     @cached_property
     def shared(self) -> StudyData:
-        config, data, damaged = self.config, self.data, self.corrupted
+        config, data, damaged = self.config, self.data, self.corrupted_images
         return StudyData(
             np.ascontiguousarray(data.rows) if isinstance(data.rows, np.ndarray) else data.rows,
             data.features.extract_images(damaged.image, len(data.labels)) if damaged else None,
             config.corruption,
-            self.truth,
+            self.y_true,
             list(map(str, data.classes)),
             data.dataset.groups,
             data.dataset.is_tabular,
@@ -159,8 +166,8 @@ class Study:
         """About the most bytes that one task needs."""
         n_train = max(len(each.train) for each in self.splits.given or [self.splits.split(1)])
         shape = n_train, self.n_features, len(self.data.classes)
-        largest = max(method.kind.memory_for(*shape) for method in self.methods)
-        n_rows = 4 * len(self.truth) + N_FOLDS * n_train * (self.config.selection == "validation")
+        largest = max(method.type.memory_for(*shape) for method in self.methods)
+        n_rows = 4 * len(self.y_true) + N_FOLDS * n_train * (self.config.selection == "validation")
         as_read = self.data.rows.nbytes if isinstance(self.data.rows, np.ndarray) else 0
         return 8 * n_rows * self.n_features + as_read + largest
 
@@ -196,7 +203,7 @@ def plan_study(config: Config, folder: Path, source: _Source | None = None) -> S
     with noting() as notices:
         if n_unlabelled := np.count_nonzero(~is_kept):
             log.warning("Rows without a label are left out: %s of them.", f"{n_unlabelled:,}")
-        needs_test = any(method.kind.predicts for method in methods)
+        needs_test = any(method.type.predicts for method in methods)
         splits = plan_splits(config, folder, data, is_kept, needs_test)
         noise = plan_noise(config.noise, folder, data, splits)
     _check_trials(_count_trials(config, methods, splits.count))
@@ -243,7 +250,9 @@ def _filled_in(
         "features": FeaturesSection(**features),
         "splits": config.splits.model_copy(update={"count": count}),
         "noise": config.noise.model_copy(update={"kind": config.noise.applied_kind}),
-        "methods": {method.label: {"type": method.type, **method.params} for method in methods},
+        "methods": {
+            method.label: {"type": method.type_path, **method.params} for method in methods
+        },
     }
     return config.model_copy(update=filled)
 

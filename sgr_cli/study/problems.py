@@ -96,7 +96,7 @@ class Setup:
         kind, level, deviations = corruption.kind, corruption.level, matrices[0].std(axis=0)
         first, second = (
             distort(rows, kind, level, deviations, self._stream("distortion", fold, side))
-            if corruption.hits(name)
+            if corruption.applies_to(name)
             else rows
             for side, (rows, name) in enumerate(zip(matrices, ("train", part), strict=True))
         )
@@ -104,7 +104,9 @@ class Setup:
 
     def _rows(self, positions: np.ndarray, part: str) -> Rows:
         data = self.data
-        is_hit = data.corruption and data.corruption.hits(part) and data.corruption.is_of_images
+        is_hit = (
+            data.corruption and data.corruption.applies_to(part) and data.corruption.is_of_images
+        )
         return take(data.corrupted_rows if is_hit else data.rows, positions)
 
     def _problem(

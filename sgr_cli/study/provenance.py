@@ -36,7 +36,7 @@ _TRIAL_CODE = (
     "study/problems.py",
     "study/splits.py",
     "study/tasks.py",
-    "study/results/metrics.py",
+    "study/metrics.py",
 )
 
 

@@ -15,8 +15,8 @@ from sgr_cli.study.config.sweeps import Point, sweep_points
 from sgr_cli.study.plan import Study, plan_study, plan_sweep
 from sgr_cli.study.results.folder import check_owner, check_room, claim, give_up_results
 from sgr_cli.study.results.joining import write_sweep
+from sgr_cli.study.results.reading import DATA_KEYS, Run, Sweep
 from sgr_cli.study.results.replacing import check_nothing_is_lost, tell_of_other_code
-from sgr_cli.study.results.run import DATA_KEYS, Run, Sweep
 from sgr_cli.study.results.writing import sure_files, write_run
 
 Progress = Callable[[int], None]  # is told of each further count of finished units

@@ -11,7 +11,7 @@ from sgr_cli.common.seeds import random_stream
 from sgr_cli.features.prepared import LabelledData
 from sgr_cli.study.config.schema import Config, SplitsSection
 from sgr_cli.study.provenance import digest
-from sgr_cli.study.splits import Split, group_split, random_split, read_splits, training_sizes
+from sgr_cli.study.splits import Split, compute_train_sizes, group_split, random_split, read_splits
 
 _USUAL_COUNT = 5
 log = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ def plan_splits(
         files = read_splits(folder, section.files, len(is_kept))
         plan = replace(plan, given=tuple(each.among(is_kept) for each in files), count=len(files))
     elif section.ways and section.train_fraction != 1:
-        sizes = training_sizes(
+        sizes = compute_train_sizes(
             data.classes, labels, section.train_per_class, section.train_fraction
         )
         _check_classes_span_groups(plan, data.classes)

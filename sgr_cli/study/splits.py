@@ -30,7 +30,7 @@ class Split:
         return replace(self, test=self.test[kept])
 
 
-def training_sizes(
+def compute_train_sizes(
     classes: np.ndarray, codes: np.ndarray, per_class: int | None, fraction: float | None
 ) -> list[int]:
     """How many of each class to train on. Every class keeps a sample on each side."""

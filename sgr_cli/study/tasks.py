@@ -16,9 +16,9 @@ from sgr_cli.classifiers.trial_fitting import fit_and_predict, fit_problem
 from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.study.measures import Measure
 from sgr_cli.study.methods import Method, Setting
+from sgr_cli.study.metrics import METRICS, metrics_of, precision_at_k
 from sgr_cli.study.noise_plan import Labelling
 from sgr_cli.study.problems import Setup, StudyData
-from sgr_cli.study.results.metrics import METRICS, metrics_of, precision_at_k
 from sgr_cli.study.splits import Split
 
 Record = dict[str, Any]  # what one trial found
@@ -117,7 +117,7 @@ def _measured(
     """The numbers of each measure, and what went wrong in those that failed, by their keys."""
     problem, model, seconds = setup.problem([labelling]), outcome.model, outcome.seconds
     if model is None:  # one fit served the whole grid
-        unfitted = task.method.kind.build(setting, setup.seed)
+        unfitted = task.method.type.build(setting, setup.seed)
         if any(each.name == "seconds" for each in task.measures):
             ((alone,),) = fit_and_predict(unfitted, problem)
             model, seconds = alone.model, alone.seconds

@@ -12,7 +12,7 @@ from sgr_cli import SRC, GroupLassoClassifier, flip_labels
 from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.methods import read_methods
 from sgr_cli.study.results.comparisons import NOT_DISTINGUISHABLE, Design, compare, overall
-from sgr_cli.study.results.run import find_runs, read_run, read_sweep
+from sgr_cli.study.results.reading import find_runs, read_run, read_sweep
 
 RESULTS = ROOT / "results"
 SHIPPED = ["yale", "digits", "repair", "comparison", "sensitivity", "claims"]

@@ -13,7 +13,7 @@ from sgr_cli.report.comparison_tables import detector_precisions, detector_ranki
 from sgr_cli.report.drawing import Look
 from sgr_cli.report.noise_picture import noise_grids
 from sgr_cli.report.table_files import table_files
-from sgr_cli.study.results.run import read_run, read_sweep
+from sgr_cli.study.results.reading import read_run, read_sweep
 
 NEIGHBOURS = "sklearn.neighbors.KNeighborsClassifier"
 SMALL = {

@@ -11,7 +11,7 @@ from support.paths import ROOT
 from support.studies import RUN, sets, table, text
 
 from sgr_cli.report.findings import finding
-from sgr_cli.study.results.run import read_run
+from sgr_cli.study.results.reading import read_run
 
 RESULTS = ROOT / "results"
 

@@ -12,7 +12,7 @@ from support.studies import RUN, sets
 from sgr_cli.report.drawing import FigureFiles
 from sgr_cli.report.findings import finding
 from sgr_cli.report.study_page import run_files, sweep_files
-from sgr_cli.study.results.run import read_run, read_sweep
+from sgr_cli.study.results.reading import read_run, read_sweep
 
 WIDTH = 390
 QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]

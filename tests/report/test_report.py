@@ -19,8 +19,8 @@ from sgr_cli.report.drawing import FigureFiles, Look
 from sgr_cli.report.study_page import sweep_files
 from sgr_cli.report.tables import score_table
 from sgr_cli.report.words import method_names
-from sgr_cli.study.results.metrics import DETECTION_MEASURES
-from sgr_cli.study.results.run import read_run, read_sweep
+from sgr_cli.study.metrics import DETECTION_METRICS
+from sgr_cli.study.results.reading import read_run, read_sweep
 
 FORMATS = sorted(x.parent for x in STORED_FORMATS.glob("*/manifest.json"))
 TWELVE = ", ".join(f"m{i}: {{type: src, lambda: 0.{i + 1}5}}" for i in range(12))
@@ -197,7 +197,7 @@ def test_the_report_shows_how_well_wrong_labels_are_found(sgr, study):
     sgr("run", study, "--set", "methods={src: {}, sgrc_repair: {}}")
     sgr("plot", RUN, "--panel", "detection")
     assert (RUN / "detection.pdf").exists()
-    means = 100 * table("detection").query("noise == 0.2")[list(DETECTION_MEASURES)].mean().dropna()
+    means = 100 * table("detection").query("noise == 0.2")[list(DETECTION_METRICS)].mean().dropna()
     section = text("report.html").split("Finding the wrong labels")[1]
     for panel, mean in zip(detection_figure().axes, means, strict=True):
         (bars,) = panel.containers
@@ -254,7 +254,7 @@ def test_captions_tell_of_given_labels_and_of_corruption(sgr, study):
     assert errors == pytest.approx(list(100 * table("summary")["error_mean"]))
     assert panel.get_yticklabels()[-1].get_text() == "SGRC"
     dots = [panel.containers[0][0].get_xdata()[0] for panel in detection_figure().axes]
-    means = 100 * table("detection")[list(DETECTION_MEASURES)].mean()
+    means = 100 * table("detection")[list(DETECTION_METRICS)].mean()
     assert dots == pytest.approx(list(means.dropna()))
 
 

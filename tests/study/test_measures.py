@@ -18,7 +18,7 @@ from support.studies import (
 )
 
 from sgr_cli import SRC, load_run, run_study
-from sgr_cli.study.results.run import read_run
+from sgr_cli.study.results.reading import read_run
 
 MINE = """
     import sys

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from support.studies import RUN, csv_bytes, manifest, noisy_split, sets, table, write
 
 from sgr_cli import run_study
+from sgr_cli.study.results.reading import read_run
 from sgr_cli.study.results.replay import replay
-from sgr_cli.study.results.run import read_run
 
 HEAD = """
     import random, sys

@@ -16,8 +16,8 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.features import Features
 from sgr_cli.features.steps import Whitening
-from sgr_cli.study.results.metrics import metrics_of, precision_at_k
-from sgr_cli.study.splits import folds, group_split, random_split, read_splits, training_sizes
+from sgr_cli.study.metrics import metrics_of, precision_at_k
+from sgr_cli.study.splits import compute_train_sizes, folds, group_split, random_split, read_splits
 
 class_sizes = st.lists(st.integers(2, 30), min_size=2, max_size=8)
 seeds = st.integers(0, 2**32)
@@ -107,7 +107,7 @@ def test_groups_stay_whole_in_splits_and_folds(n_groups, are_pure, fraction, see
     rng = np.random.default_rng(seed)
     groups = rng.permutation(np.repeat(np.arange(n_groups), rng.integers(2, 7, n_groups)))
     y = (groups if are_pure else np.arange(len(groups))) % 3
-    wanted = training_sizes(np.arange(3), y, None, fraction)
+    wanted = compute_train_sizes(np.arange(3), y, None, fraction)
     split = group_split(y, groups, wanted, rng)
     assert set(y[split.train]) == set(y[split.test]) == {0, 1, 2}
     assert abs(len(split.train) - sum(wanted)) <= 12
@@ -138,7 +138,7 @@ def test_bad_noise_is_refused(options):
 @given(class_sizes, st.floats(0.01, 0.99), seeds)
 def test_a_split_parts_every_class(sizes, fraction, seed):
     y = shuffled_labels(sizes, seed)
-    wanted = training_sizes(np.unique(y), y, None, fraction)
+    wanted = compute_train_sizes(np.unique(y), y, None, fraction)
     split = random_split(y, wanted, np.random.default_rng(seed))
     assert sorted([*split.train, *split.test]) == list(range(len(y)))
     assert set(y[split.test]) == set(y[split.train]) == set(y)

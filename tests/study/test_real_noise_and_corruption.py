@@ -201,7 +201,7 @@ def test_only_test_images_are_corrupted_and_before_they_shrink(sgr, study, sourc
     assert {(call[0], len(call[1])) for call in differing} == {("predict", 28)}
     again = replay(RUN, "spy")
     row = again.split.test[0]
-    image = again.study.corrupted.image(row)
+    image = again.study.corrupted_images.image(row)
     assert again.queries[0] == pytest.approx(image.reshape(4, 2, 4, 2).mean(axis=(1, 3)).ravel())
     pictures = again.query_picture(row), again.study.data.dataset.pictures[row]
     assert 13 <= np.not_equal(*map(np.asarray, pictures)).any(axis=2).sum() <= 16

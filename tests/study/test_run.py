@@ -15,7 +15,7 @@ from sgr_cli.common import limits
 from sgr_cli.common.seeds import random_stream
 from sgr_cli.solvers import solution
 from sgr_cli.study.results.folder import claim
-from sgr_cli.study.results.run import read_run
+from sgr_cli.study.results.reading import read_run
 from sgr_cli.study.splits import folds
 
 

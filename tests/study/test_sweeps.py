@@ -8,7 +8,7 @@ import pytest
 from support.studies import RUN, csv_bytes, table
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.study.results.run import read_sweep
+from sgr_cli.study.results.reading import read_sweep
 
 QUICK = "--set=methods={src: {}, sgrc: {}}", "--set=splits.count=2"
 

@@ -10,8 +10,8 @@ from sgr_cli.datasets.options import Cell, DataSection
 from sgr_cli.features.options import FeaturesSection
 from sgr_cli.penalties.base import LOSSES
 from sgr_cli.study.corruption import CORRUPTION_KINDS, IMAGE_CORRUPTIONS
+from sgr_cli.study.metrics import METRICS
 from sgr_cli.study.noise import kind_meant
-from sgr_cli.study.results.metrics import METRICS
 
 WAYS_TO_SPLIT = ("train_per_class", "train_fraction", "files")
 
@@ -136,7 +136,7 @@ class CorruptionSection(Section):
     def is_of_images(self) -> bool:
         return self.kind in IMAGE_CORRUPTIONS
 
-    def hits(self, part: str) -> bool:
+    def applies_to(self, part: str) -> bool:
         return self.level > 0 and self.part in (part, "both")
 
     @model_validator(mode="after")

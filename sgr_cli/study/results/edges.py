@@ -50,7 +50,7 @@ def _has_room(method: Method, setting: Setting, name: str, edge: float, step: in
     """Whether the method takes a value beyond the edge. There is none below one neighbour."""
     for value in {edge + step, edge + step * abs(edge) / 100} - {edge}:
         try:
-            method.kind.check(_changed(setting, name.split("."), value))
+            method.type.check(_changed(setting, name.split("."), value))
         except InputError:
             continue
         return True

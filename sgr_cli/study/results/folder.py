@@ -19,8 +19,8 @@ from sgr_cli.study.results.manifest import (
     checksum,
     find_manifest,
 )
-from sgr_cli.study.results.ownership import has_unrecorded_drawings, is_as_written, remove_drawn
-from sgr_cli.study.results.run import CONFIG, RESOLVED_CONFIG
+from sgr_cli.study.results.plot_files import has_unrecorded_drawings, is_as_written, remove_drawn
+from sgr_cli.study.results.reading import CONFIG, RESOLVED_CONFIG
 from sgr_cli.study.results.tables import RUN_TABLES
 
 _HEADERS = {f"{name}.csv": ",".join(columns[:4]) for name, columns in RUN_TABLES.items()}

@@ -10,7 +10,7 @@ from sgr_cli.study.config.sweeps import Point, as_text
 from sgr_cli.study.results.folder import publish
 from sgr_cli.study.results.manifest import FORMAT_VERSION, PointFacts, SweepManifest
 from sgr_cli.study.results.ranks import Ranking, rank_methods
-from sgr_cli.study.results.run import DATA_KEYS, Run, Sweep
+from sgr_cli.study.results.reading import DATA_KEYS, Run, Sweep
 from sgr_cli.study.results.summary import SUMMARY_COLUMNS
 from sgr_cli.study.results.tables import table_text
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.settings import one_of
-from sgr_cli.study.results.metrics import METRICS
+from sgr_cli.study.metrics import METRICS
 from sgr_cli.study.results.ranks import Ranking
 
 FORMAT_VERSION = 2

@@ -17,7 +17,7 @@ from sgr_cli.study.methods import Method, setting_key
 from sgr_cli.study.plan import Study
 from sgr_cli.study.results.folder import are_results_given_up, was_written_here
 from sgr_cli.study.results.manifest import RunManifest, find_manifest
-from sgr_cli.study.results.run import config_file
+from sgr_cli.study.results.reading import config_file
 from sgr_cli.study.results.tables import read_table
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from sgr_cli.classifiers.trial_fitting import fit_and_predict
 from sgr_cli.common.errors import InputError, check_choice, listing
 from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.plan import Study, plan_study
-from sgr_cli.study.results.run import USUAL_LEVEL, Run, config_file, is_sweep, read_run
+from sgr_cli.study.results.reading import DEFAULT_LEVEL, Run, config_file, is_sweep, read_run
 from sgr_cli.study.splits import Split
 
 
@@ -39,8 +39,8 @@ class Replay:
     def query_picture(self, row: int) -> Image.Image | None:
         """A row of the data set as it was tested, with any corruption."""
         study, corruption = self.study, self.study.config.corruption
-        if study.corrupted and corruption and corruption.hits("test"):
-            return study.corrupted.picture(row)
+        if study.corrupted_images and corruption and corruption.applies_to("test"):
+            return study.corrupted_images.picture(row)
         return None if study.data.dataset.pictures is None else study.data.dataset.pictures[row]
 
 
@@ -66,15 +66,15 @@ def replay(
     if study.data_checksum != run.manifest.data.checksum:
         raise InputError(f"The data has changed since this run. {hint}")
     same = next((each for each in study.methods if each.label == method), None)
-    if not same or same.n_settings != len(chosen) or number not in study.splits.numbers:
+    if not same or same.n_settings != len(chosen) or number > study.n_splits:
         raise InputError(f"The config has changed since this run. {hint}")
-    setup, truth, setting = study.setup(number), study.truth, same.settings()[position]
-    if same.kind.is_coding and not run.manifest.has_metric:
+    setup, truth, setting = study.split_data(number), study.y_true, same.settings()[position]
+    if same.type.is_coding and not run.manifest.has_metric:
         setting |= {"intercept": False}  # stored runs that name no metric have no intercept
-    labelling = min(study.noise.draw(study.splits, number), key=lambda x: abs(x.level - level))
+    labelling = min(study.noisy_labels(number), key=lambda x: abs(x.level - level))
     with threadpool_limits(1):
         problem = setup.problem([labelling])
-        ((outcome,),) = fit_and_predict(same.kind.build(setting, setup.seed), problem)
+        ((outcome,),) = fit_and_predict(same.type.build(setting, setup.seed), problem)
     predicted = np.asarray(outcome.predicted)
     clean, truth = truth[setup.split.train], truth[setup.split.test]
     if (errors := np.count_nonzero(predicted != truth)) != trial["errors"]:
@@ -110,7 +110,7 @@ def _read(folder: Path) -> Run:
 
 
 def _level(run: Run, noise: float | None) -> float:
-    level = run.level_nearest(USUAL_LEVEL if noise is None else noise)
+    level = run.nearest_level(DEFAULT_LEVEL if noise is None else noise)
     # A level that follows from the data has more digits than anyone types.
     slack = 0.005 if run.manifest.noise_kind in ("given", "transition") else 1e-9
     if noise is not None and not abs(level - noise) <= slack:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.classifiers.outcomes import SOUND
-from sgr_cli.study.results.metrics import METRICS, Metric
+from sgr_cli.study.metrics import METRICS, Metric
 
 # Folders of the same format may lack these, since they joined it later.
 ADDED_COLUMNS = {

@@ -9,9 +9,9 @@ import pandas as pd
 
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.escaping import escape_cell, unescape_cell
+from sgr_cli.study.metrics import UNKNOWN_LEVEL
 from sgr_cli.study.results.comparisons import COMPARISON_COLUMNS
 from sgr_cli.study.results.manifest import Manifest, RunManifest, checksum
-from sgr_cli.study.results.metrics import UNKNOWN_LEVEL
 from sgr_cli.study.results.summary import (
     ADDED_COLUMNS,
     DETECTION_COLUMNS,

@@ -17,6 +17,7 @@ from sgr_cli.study import provenance
 from sgr_cli.study.computing import Computed
 from sgr_cli.study.config.loading import config_text
 from sgr_cli.study.measures import tabulate
+from sgr_cli.study.metrics import METRICS, UNKNOWN_LEVEL
 from sgr_cli.study.plan import Study
 from sgr_cli.study.results.comparisons import Design, compare, independent_samples, overall
 from sgr_cli.study.results.edges import edge_notice
@@ -30,9 +31,8 @@ from sgr_cli.study.results.manifest import (
     checksum,
     find_manifest,
 )
-from sgr_cli.study.results.metrics import METRICS, UNKNOWN_LEVEL
+from sgr_cli.study.results.reading import CONFIG, Run
 from sgr_cli.study.results.replacing import conditions
-from sgr_cli.study.results.run import CONFIG, Run
 from sgr_cli.study.results.summary import (
     NOISE_COLUMNS,
     TRIAL_COLUMNS,
@@ -120,7 +120,7 @@ def _remarks(study: Study, design: Design, trials: pd.DataFrame) -> Iterator[str
             f"{label} in {pluralize(count, 'trial')}" for label, count in counts.items()
         )
         yield f"A method warned that it had not converged: {where}. These results count."
-    n_classifiers = sum(method.kind.predicts for method in study.methods)
+    n_classifiers = sum(method.type.predicts for method in study.methods)
     if not design.allows_test and n_classifiers > 1:
         yield _UNTESTED
     if at_the_edge := edge_notice(study.methods, trials):
@@ -146,7 +146,7 @@ def _noise_table(study: Study) -> pd.DataFrame:
     """How many training samples of each class got each label, where that is known and not 0."""
     names, rows = study.shared.classes, []
     for number, labellings in study.labellings.items():
-        clean = study.truth[study.splits.split(number).train]
+        clean = study.y_true[study.splits.split(number).train]
         for each in labellings if clean.min() >= 0 else []:
             cells, counts = np.unique(clean * len(names) + each.train, return_counts=True)
             rows += [
@@ -158,7 +158,7 @@ def _noise_table(study: Study) -> pd.DataFrame:
 
 def _design(study: Study) -> Design:
     config, groups = study.config, study.data.dataset.groups
-    tested = study.splits.split(1).test if study.splits.is_fixed else np.arange(len(study.truth))
+    tested = study.splits.split(1).test if study.splits.is_fixed else np.arange(len(study.y_true))
     if not len(tested):
         return Design()
     return Design(
@@ -168,7 +168,7 @@ def _design(study: Study) -> Design:
         trained_share=study.splits.trained_share,
         given_labels=config.noise.kind == "given",
         n_independent=independent_samples(
-            study.truth[tested], None if groups is None else groups[tested], config.metric
+            study.y_true[tested], None if groups is None else groups[tested], config.metric
         ),
     )
 
@@ -192,7 +192,7 @@ def _manifest(study: Study, computed: Computed, design: Design) -> RunManifest:
         about=config.about,
         methods=[method.label for method in study.methods],
         types={method.label: method.type_name for method in study.methods},
-        detectors=[method.label for method in study.methods if not method.kind.predicts],
+        detectors=[method.label for method in study.methods if not method.type.predicts],
         selection=config.selection,
         metric=config.metric,
         compare=config.compare,

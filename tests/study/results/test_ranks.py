@@ -19,9 +19,9 @@ from sgr_cli import load_run, run_study
 from sgr_cli.report.drawing import FigureFiles, Look
 from sgr_cli.report.ranks_figure import draw_ranks
 from sgr_cli.report.study_page import sweep_files
-from sgr_cli.study.results.ownership import write_drawn
+from sgr_cli.study.results.plot_files import write_plot_files
 from sgr_cli.study.results.ranks import Ranking, rank_methods
-from sgr_cli.study.results.run import read_sweep
+from sgr_cli.study.results.reading import read_sweep
 
 CONFIG = """\
 name: sets
@@ -50,7 +50,7 @@ def swept(tmp_path_factory):
         np.savez(folder / f"{name}.npz", X=X, y=y)
     (folder / "sets.yaml").write_text(CONFIG, "utf-8")
     run_study(folder / "sets.yaml", folder / "out")
-    write_drawn(folder / "out", sweep_files(read_sweep(folder / "out"), [], FigureFiles()))
+    write_plot_files(folder / "out", sweep_files(read_sweep(folder / "out"), [], FigureFiles()))
     return folder / "out"
 
 

@@ -13,8 +13,8 @@ from sgr_cli import load_run
 from sgr_cli.common.errors import InputError
 from sgr_cli.study import provenance
 from sgr_cli.study.results import replacing
-from sgr_cli.study.results.ownership import write_drawn
-from sgr_cli.study.results.run import read_run
+from sgr_cli.study.results.plot_files import write_plot_files
+from sgr_cli.study.results.reading import read_run
 
 FORMATS = STORED_FORMATS
 MORE = "--set", "splits.count=4"
@@ -26,7 +26,9 @@ def files(folder=RUN):
 
 
 def test_the_users_files_and_edits_outlive_new_numbers(sgr, finished):
-    write_drawn(RUN, {"figure1.png": b"\x89PNG", "table.tex": "drawn", "any-name.svg": "drawn"})
+    write_plot_files(
+        RUN, {"figure1.png": b"\x89PNG", "table.tex": "drawn", "any-name.svg": "drawn"}
+    )
     mine = ["detection.csv", "overall.md", "ranks.csv", "sweep.csv", "timings.csv", "table.tex"]
     for name in mine:
         (RUN / name).write_text("mine")
@@ -36,7 +38,7 @@ def test_the_users_files_and_edits_outlive_new_numbers(sgr, finished):
     assert not {"figure1.png", "any-name.svg"} & files().keys()
     for options in ([], ["--fresh"]):
         assert "belongs to no run" in sgr("run", finished, *MORE, *DETECTOR, *options, status=2).err
-    assert write_drawn(RUN, {"table.tex": "new", "table.md": "new"}) == [RUN / "table.md"]
+    assert write_plot_files(RUN, {"table.tex": "new", "table.md": "new"}) == [RUN / "table.md"]
     assert {text(name) for name in mine} == {"mine"}
     assert load_run(RUN).detection.empty
 
@@ -97,7 +99,7 @@ def test_a_sweeps_own_table_is_heeded_too(sgr, study):
 def test_a_reproduction_computes_and_leaves_a_checkout_as_it_is(
     sgr, finished, monkeypatch, line_end
 ):
-    write_drawn(RUN, {"table.md": "drawn\n"})
+    write_plot_files(RUN, {"table.md": "drawn\n"})
     shutil.rmtree(RUN / ".resume")
     for name, content in files().items():
         (RUN / name).write_bytes(content.replace(b"\n", line_end))
@@ -108,7 +110,7 @@ def test_a_reproduction_computes_and_leaves_a_checkout_as_it_is(
     said = sgr("run", finished).err
     assert "byte for byte" in said and "Reused" not in said
     assert "Reused 48 of 48" in sgr("run", finished).err
-    write_drawn(RUN, {"table.md": "drawn\n"})
+    write_plot_files(RUN, {"table.md": "drawn\n"})
     assert files() == before
 
 
@@ -129,7 +131,7 @@ def test_what_a_release_without_a_record_drew_is_kept_beside_the_new(study):
     old = {"report.html": "<title>Label noise study: x</title>", "table.tex": "perhaps edited"}
     for name, content in old.items():
         (RUN / name).write_text(content)
-    assert len(write_drawn(RUN, dict.fromkeys(old, "new"))) == 2
+    assert len(write_plot_files(RUN, dict.fromkeys(old, "new"))) == 2
     assert (text("table.tex"), text("table.old.tex")) == ("new", "perhaps edited")
 
 

@@ -15,6 +15,7 @@ import pandas as pd
 
 from sgr_cli.classifiers.outcomes import OK, SOUND
 from sgr_cli.common.errors import InputError, check_choice, first_line
+from sgr_cli.study.metrics import METRICS, Metric
 from sgr_cli.study.results.manifest import (
     RunManifest,
     SweepManifest,
@@ -22,13 +23,12 @@ from sgr_cli.study.results.manifest import (
     find_manifest,
     read_manifest,
 )
-from sgr_cli.study.results.metrics import METRICS, Metric
 from sgr_cli.study.results.ranks import Ranking
 from sgr_cli.study.results.summary import ADDED_COLUMNS, SUMMARY_COLUMNS
 from sgr_cli.study.results.tables import RUN_TABLES, check_is_as_written, read_table
 
 DATA_KEYS = ("data", "data.source")  # a sweep of one of these goes over data sets
-USUAL_LEVEL = 0.2  # of noise, where one level must stand for a run
+DEFAULT_LEVEL = 0.2  # of noise, where one level must stand for a run
 CONFIG = "config.yaml"
 RESOLVED_CONFIG = "config.resolved.yaml"  # stands in for config.yaml where that is the user's own
 _SHARES = ("certified_share", "clipped_share")
@@ -47,13 +47,13 @@ class Run:
     manifest: RunManifest
 
     @property
-    def sound(self) -> pd.Series:
+    def succeeded(self) -> pd.Series:
         """Which trials count. Format 1 left out those that had not converged."""
         return self.trials["status"].isin(SOUND if self.manifest.format_version > 1 else [OK])
 
     @property
     def failed(self) -> pd.DataFrame:
-        return self.trials[~self.sound]
+        return self.trials[~self.succeeded]
 
     @property
     def levels(self) -> list[float]:
@@ -111,7 +111,7 @@ class Run:
         candidates = self.parameters[names].apply(pd.to_numeric, errors="coerce")
         return candidates.max(axis=1).where(candidates.count(axis=1) == 1)
 
-    def level_nearest(self, wanted: float) -> float:
+    def nearest_level(self, wanted: float) -> float:
         return min(self.levels, key=lambda level: round(abs(level - wanted), 12))
 
 

@@ -21,7 +21,7 @@ def is_as_written(path: Path, recorded: str | None) -> bool:
     return path.is_file() and checksum(path.read_bytes()) == recorded
 
 
-def write_drawn(folder: Path, contents: Mapping[str, str | bytes]) -> list[Path]:
+def write_plot_files(folder: Path, contents: Mapping[str, str | bytes]) -> list[Path]:
     """Write the files, but for those that the user made or edited. Returns what it wrote."""
     record = _read_record(folder)
     data = {

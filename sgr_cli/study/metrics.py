@@ -12,12 +12,12 @@ UNKNOWN_LEVEL = -1.0
 class Metric:
     name: str  # in a config
     column: str  # in trials.csv
-    words: str  # within a sentence
+    noun: str  # within a sentence
     lower_is_better: bool
 
     @property
     def title(self) -> str:
-        return self.words[0].upper() + self.words[1:]
+        return self.noun[0].upper() + self.noun[1:]
 
     @property
     def sign(self) -> int:
@@ -38,7 +38,7 @@ METRICS = {
         Metric("macro_f1", "macro_f1", "macro-F1", lower_is_better=False),
     )
 }
-DETECTION_MEASURES = {
+DETECTION_METRICS = {
     "auroc": "AUROC",
     "average_precision": "Average precision",
     "precision_at_k": "Precision at k",

@@ -13,7 +13,7 @@ import pandas as pd
 from sgr_cli.common.errors import InputError
 from sgr_cli.study.config.loading import config_of, load_config
 from sgr_cli.study.local import LocalWorkers
-from sgr_cli.study.results.run import Run, Sweep, is_sweep, read_run, read_sweep
+from sgr_cli.study.results.reading import Run, Sweep, is_sweep, read_run, read_sweep
 from sgr_cli.study.results.tables import RUN_TABLES, as_published
 from sgr_cli.study.runner import Runner, warn_of_failures
 
