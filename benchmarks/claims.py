@@ -52,14 +52,14 @@ def save(folder: Path, draw: Drawing) -> None:
 def draw_code(axes: Axes, folder: Path, method: str, letter: str) -> None:
     """The code of the first test face of the first split, with the training faces by person."""
     trial = replay(folder, method)
-    (code,) = trial.model.encode(trial.queries[:1])
-    order = np.lexsort([trial.clean, trial.clean != trial.truth[0]])
-    is_own = trial.clean[order] == trial.truth[0]
+    (code,) = trial.model.encode(trial.X_test[:1])
+    order = np.lexsort([trial.y_train_true, trial.y_train_true != trial.y_test[0]])
+    is_own = trial.y_train_true[order] == trial.y_test[0]
     places, name = np.arange(len(code)), names_in(trial.run)[method]
     axes.bar(places[is_own], code[order][is_own], 1, color="#0072B2", label="The query's person")
     axes.bar(places[~is_own], code[order][~is_own], 1, color="0.5")
     weights = f"{np.count_nonzero(code)} of {len(code)} weights"
-    axes.set_title(f"({letter}) {name}, λ = {trial.trial['lambda']:g}\n{weights}")
+    axes.set_title(f"({letter}) {name}, λ = {trial.record['lambda']:g}\n{weights}")
     axes.set(xlabel="Training face", xlim=(-3, len(code) + 2))
     if letter == "b":
         axes.legend(frameon=False, handlelength=1, loc="upper right", fontsize="small")

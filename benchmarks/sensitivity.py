@@ -10,7 +10,7 @@ from shipped import run
 
 from sgr_cli.report.conditions import title_and_question
 from sgr_cli.report.words import names_in
-from sgr_cli.study.results.comparisons import BETTER, WORSE, paired_test, with_verdicts
+from sgr_cli.study.results.comparisons import BETTER, WORSE, add_verdicts, paired_test
 from sgr_cli.study.results.reading import Run, read_run
 
 CONFIGS = ROOT / "configs" / "sensitivity"
@@ -43,7 +43,7 @@ def rivals_table(base: Run, clean: Run, ridge: Run) -> list[list[str]]:
         paired_test(rises["sgrc"].to_numpy(), rises[rival].to_numpy(), n_train, n_test, noise=0)
         for rival in RIVALS
     ]
-    by_rise = intervals(with_verdicts(pd.DataFrame(tests).assign(method_b=list(RIVALS))))
+    by_rise = intervals(add_verdicts(pd.DataFrame(tests).assign(method_b=list(RIVALS))))
     by_error = intervals(base.overall) | intervals(ridge.overall)
     errors, names = mean_errors(base).combine_first(mean_errors(ridge)), names_in(base, ridge)
     rows = [["Method", "Mean error", "SGRC's less this", "Rise", "SGRC's less this"]]

@@ -10,7 +10,7 @@ from shipped import run
 from sgr_cli.report.conditions import point_values
 from sgr_cli.report.drawing import Look, figure_files, framed, method_styles
 from sgr_cli.report.findings import finding
-from sgr_cli.report.tables import score_table
+from sgr_cli.report.score_tables import score_table
 from sgr_cli.report.words import names_in
 from sgr_cli.study.results.comparisons import BETTER, NOT_DISTINGUISHABLE, WORSE
 from sgr_cli.study.results.ranks import rank_methods

@@ -53,7 +53,7 @@ class EditedKNN(ScoringClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Judge the labels of the samples (n_samples, n_features), and keep those that pass."""
         self.check_params()
-        rows, labels = self._training_set(X, y)
+        rows, labels = self._validate_training_data(X, y)
         if len(rows) < 2:
             raise InputError("Editing needs neighbours, and there is only 1 sample.")
         neighbours = _index(rows, min(self.k, len(rows) - 1)).kneighbors(return_distance=False)
@@ -69,7 +69,7 @@ class EditedKNN(ScoringClassifier):
         return self
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
-        queries = self._queries(X)
+        queries = self._validate_queries(X)
         neighbours = self._voters.kneighbors(queries, return_distance=False)
         tie_breaks = 1e-6 * 0.5 ** np.arange(neighbours.shape[1])
         return self._shares(self._labels[neighbours], 1 + tie_breaks)

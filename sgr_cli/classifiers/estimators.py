@@ -14,7 +14,7 @@ from sgr_cli.common.errors import InputError
 STUDY_MATRIX = "study"  # a parameter `matrix` with this value asks for the study's own noise
 
 
-def classifies(model: Any) -> bool:
+def is_classifier(model: Any) -> bool:
     """Whether it predicts, and declares itself a classifier or, as cleanlab's do, nothing."""
     try:
         return hasattr(model, "predict") and get_tags(model).estimator_type in ("classifier", None)
@@ -36,7 +36,7 @@ def check_params(model: Any) -> None:
                 raise
 
 
-def class_scores(model: Any, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+def predict_with_scores(model: Any, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """The predicted classes, and a score for each query and class where the model has them."""
     if isinstance(model, ScoringClassifier):
         scores = model.class_scores(queries)
@@ -53,7 +53,7 @@ def class_scores(model: Any, queries: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return predicted, scores if is_per_class else None
 
 
-def fit(
+def fit_clone(
     model: Any,
     train: np.ndarray,
     labels: np.ndarray,

@@ -9,7 +9,10 @@ import numpy as np
 OK = "ok"
 UNCERTIFIED = "uncertified"
 NOT_CONVERGED = "not converged"
-SOUND = (OK, NOT_CONVERGED)  # the trials that count. Stopping early is a fair way to train
+SUCCESS_STATUSES = (
+    OK,
+    NOT_CONVERGED,
+)  # the trials that count. Stopping early is a fair way to train
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,9 @@ def _fitted(
     if kind.is_coding:
         announce_compiling()
     n_samples, n_features = problem.train.shape
-    limits.check_memory("The method", kind.memory_for(n_samples, n_features, len(problem.classes)))
+    limits.check_memory(
+        "The method", kind.estimate_memory(n_samples, n_features, len(problem.classes))
+    )
     labels, truths = problem.labels.copy(), list(problem.verified.values())
     if not has_fit_parameter(model, "reviewed"):
         labels[list(problem.verified)] = truths
@@ -136,7 +138,9 @@ def _fitted(
     }
     with threadpool_limits(1):
         try:
-            model = estimators.fit(model, problem.train, present.searchsorted(labels), **known)
+            model = estimators.fit_clone(
+                model, problem.train, present.searchsorted(labels), **known
+            )
         except ValueError as error:
             raise InputError(f"{method} cannot fit this data: {first_line(error)}") from error
     if not getattr(model, "informative_", True):
@@ -155,7 +159,7 @@ def _scored(model: Any, queries: np.ndarray) -> Iterator[tuple[np.ndarray, Any, 
         return
     size = max(_LEAST_CHUNK, -(-len(queries) // _MOST_CHUNKS))
     for start in range(0, len(queries), size):
-        yield *estimators.class_scores(model, queries[start : start + size]), None
+        yield *estimators.predict_with_scores(model, queries[start : start + size]), None
 
 
 def _sureness(

@@ -21,7 +21,6 @@ from sgr_cli.classifiers.coding import (
 )
 from sgr_cli.classifiers.edited_knn import EditedKNN
 from sgr_cli.classifiers.outcomes import Outcomes, Problem
-from sgr_cli.classifiers.own_modules import load
 from sgr_cli.classifiers.repaired_classifier import RepairedClassifier
 from sgr_cli.classifiers.repaired_sgrc import RepairedSGRC
 from sgr_cli.classifiers.softmax import GCE, ForwardCorrection
@@ -29,6 +28,7 @@ from sgr_cli.classifiers.svm import SVM
 from sgr_cli.classifiers.trial_fitting import fit_and_predict
 from sgr_cli.common.errors import InputError, first_line, suggest
 from sgr_cli.common.settings import as_list
+from sgr_cli.common.user_modules import load
 from sgr_cli.detection import memory_needed
 from sgr_cli.penalties import PENALTIES, Penalty
 
@@ -39,9 +39,9 @@ _OF_ANY_CODE = ("scaling", "intercept")
 @dataclass(frozen=True)
 class MethodType:
     construct: Callable[..., Any]  # a scikit-learn classifier's class, or a penalty's
-    # Takes a classifier, a problem, and all values of the parameter `along`.
+    # Takes a classifier, a problem, and all values of the parameter `path_parameter`.
     evaluate: Callable[[Any, Problem, list[Any]], Outcomes] = fit_and_predict
-    along: str | None = None
+    path_parameter: str | None = None
     shares_levels: bool = False  # it takes all noise levels at once: its main work ignores labels
     inherits: tuple[str, ...] = ()  # which of a study's lambda, loss and solver apply to it
     grid: dict[str, list[Any]] = field(default_factory=dict)  # the default in a study
@@ -52,14 +52,14 @@ class MethodType:
 
     @property
     def is_coding(self) -> bool:
-        return self.along == "lambda"
+        return self.path_parameter == "lambda"
 
     @property
     def predicts(self) -> bool:
         """False for a detector, which only scores the training labels."""
         return self.is_coding or hasattr(self.construct, "predict")
 
-    def memory_for(self, n_samples: int, n_features: int, n_classes: int) -> float:
+    def estimate_memory(self, n_samples: int, n_features: int, n_classes: int) -> float:
         """About the most bytes needed, with the copies that whitening and scaling make."""
         return 8 * 6 * n_samples * n_features + self.memory(n_samples, n_features, n_classes)
 
@@ -76,7 +76,7 @@ class MethodType:
         """The method for one setting. Whatever in it is random and has no seed gets `seed`."""
         model = self._estimator(params)
         is_detector = not (self.predicts or hasattr(model, "transform"))
-        if not (is_detector or estimators.classifies(model)):
+        if not (is_detector or estimators.is_classifier(model)):
             raise InputError(f"{type(model).__name__} is not a classifier.")
         unseeded = [
             name
@@ -161,7 +161,7 @@ def _coding(
     return MethodType(
         construct,
         CodingClassifier.along_grid,
-        along="lambda",
+        path_parameter="lambda",
         shares_levels=not uses_labels,
         inherits=inherits,
         grid=grid or {},
@@ -189,7 +189,7 @@ METHOD_TYPES = {
     "svm": MethodType(
         SVM,
         SVM.along_grid,
-        along="C",
+        path_parameter="C",
         grid={"C": [0.1, 1, 10, 100]},
         memory=lambda n_samples, n_features, n_classes: 8 * n_samples**2,
     ),
@@ -208,12 +208,12 @@ def method_type(name: Any, folder: Path = Path()) -> MethodType:
     return MethodType(found, folder=folder)
 
 
-def alternatives(value: Any, study_wide: dict[str, Any], folder: Path = Path()) -> list[Any]:
+def expand_grid(value: Any, study_wide: dict[str, Any], folder: Path = Path()) -> list[Any]:
     """The values that a config gives a parameter, with nested estimators' grids spelled out.
 
     A nested method gets the study's λ, loss and solver, and its default grid, as it would alone.
 
-    >>> alternatives({"type": "svm", "C": [1, 10]}, {})
+    >>> expand_grid({"type": "svm", "C": [1, 10]}, {})
     [{'type': 'svm', 'C': 1}, {'type': 'svm', 'C': 10}]
     """
 
@@ -224,7 +224,7 @@ def alternatives(value: Any, study_wide: dict[str, Any], folder: Path = Path()) 
             return [one]
         kind = method_type(one["type"], folder)
         params = {key: study_wide[key] for key in kind.inherits} | kind.grid | _without_type(one)
-        grids = (alternatives(each, study_wide, folder) for each in params.values())
+        grids = (expand_grid(each, study_wide, folder) for each in params.values())
         return [
             {"type": one["type"], **dict(zip(params, values, strict=True))}
             for values in product(*grids)
@@ -238,7 +238,7 @@ def nested_types(params: Any) -> list[str]:
     return [str(value) for name, value in _entries(params) if name == "type"]
 
 
-def wants_study_matrix(params: dict[str, Any]) -> bool:
+def uses_study_matrix(params: dict[str, Any]) -> bool:
     return any(
         estimators.is_study_matrix(name, each)
         for name, value in _entries(params)
@@ -246,13 +246,13 @@ def wants_study_matrix(params: dict[str, Any]) -> bool:
     )
 
 
-def texts_in(value: Any) -> Iterator[str]:
+def string_values(value: Any) -> Iterator[str]:
     """The text values in a method's parameters, at any depth."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(each)
+            yield from string_values(each)
 
 
 def _entries(value: Any) -> Iterator[tuple[str, Any]]:

@@ -71,7 +71,7 @@ class RepairedClassifier(ScoringClassifier):
         self.leave_out = leave_out
 
     def check_params(self) -> None:
-        if not estimators.classifies(self._inner()):
+        if not estimators.is_classifier(self._inner()):
             raise InputError("estimator must be a classifier, such as {type: sgrc} in a config.")
         if not isinstance(self.leave_out, bool | np.bool_):
             raise InputError(f"leave_out must be true or false, not {self.leave_out!r}.")
@@ -152,14 +152,14 @@ class RepairedClassifier(ScoringClassifier):
         return float(np.average(is_right, weights=weights))
 
     def class_scores(self, X: Any) -> np.ndarray:
-        predicted, scores = estimators.class_scores(self._fitted(), X)
+        predicted, scores = estimators.predict_with_scores(self._fitted(), X)
         if scores is None or (self.classes_[scores.argmax(axis=1)] != predicted).any():
             return (predicted[:, None] == self.classes_).astype(float)
         return scores
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if estimators.classifies(self._inner()):
+        if estimators.is_classifier(self._inner()):
             # A matrix of distances would need its columns left out along with its rows.
             tags.input_tags = replace(get_tags(self._inner()).input_tags, pairwise=False)
         return tags

@@ -60,7 +60,7 @@ class RepairedSGRC(ScoringClassifier):
         `reviewed` holds true labels by row position. `is_table` says that the columns are
         measurements, and not pixels, words or an embedding. By default the audit's rule decides.
         """
-        rows, labels = self._training_set(X, y)
+        rows, labels = self._validate_training_data(X, y)
         if groups is not None:
             check_consistent_length(rows, groups)
             groups = np.unique(groups, return_inverse=True)[1]
@@ -83,7 +83,7 @@ class RepairedSGRC(ScoringClassifier):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each true class (n_queries, n_classes), in the order of `classes_`."""
-        queries = self._queries(X)
+        queries = self._validate_queries(X)
         return self._detection.probabilities_of(queries)
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:

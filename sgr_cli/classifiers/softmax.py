@@ -40,11 +40,11 @@ class SoftmaxClassifier(ScoringClassifier):
         return _softmax(self.class_scores(X))
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
-        return self._design(self._queries(X)) @ self._weights
+        return self._design(self._validate_queries(X)) @ self._weights
 
     def _prepare(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self.check_params()
-        rows, labels = self._training_set(X, y)
+        rows, labels = self._validate_training_data(X, y)
         self._mean, self._spread = rows.mean(axis=0), np.sqrt(rows.var(axis=0).mean()) or 1.0
         return self._design(rows), labels
 

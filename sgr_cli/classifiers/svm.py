@@ -48,7 +48,7 @@ class SVM(ScoringClassifier):
 
     def _fit_grid(self, X: ArrayLike, y: ArrayLike, costs: Sequence[float]) -> Self:
         self.check_params()
-        rows, labels = self._training_set(X, y)
+        rows, labels = self._validate_training_data(X, y)
         named = {"scale": 1 / (rows.shape[1] * rows.var() or 1.0), "auto": 1 / rows.shape[1]}
         self._gamma = named[self.gamma] if isinstance(self.gamma, str) else self.gamma
         # Distances are computed from inner products, which a large offset would swamp.
@@ -72,7 +72,7 @@ class SVM(ScoringClassifier):
 
     def _grid_scores(self, X: ArrayLike) -> np.ndarray:
         """Scores of shape (n_costs, n_queries, n_classes)."""
-        queries = self._queries(X)
+        queries = self._validate_queries(X)
         parts = batches(len(queries), len(self._samples))
         return np.hstack([self._kernel(queries[p]) @ self._weights + self._offsets for p in parts])
 

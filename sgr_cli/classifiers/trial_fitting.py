@@ -34,7 +34,7 @@ def fit_problem(model: Any, problem: Problem) -> Any:
         labels = np.searchsorted(present, labels)
         transition = None if transition is None else transition[np.ix_(present, present)]
     model = encode_class_weights(model, problem.classes, present.tolist())
-    fitted = estimators.fit(
+    fitted = estimators.fit_clone(
         model, problem.train, labels, problem.groups, transition, is_table=problem.is_table
     )
     return Renumbered(fitted, present) if renumber else fitted

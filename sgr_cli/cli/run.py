@@ -8,7 +8,7 @@ import click
 
 from sgr_cli.cli import console
 from sgr_cli.common.errors import InputError
-from sgr_cli.report import tables
+from sgr_cli.report.score_tables import terminal_tables
 from sgr_cli.study.cluster import ClusterWorkers
 from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.local import LocalWorkers
@@ -63,7 +63,7 @@ def run(
     workers = ClusterWorkers(scheduler) if scheduler else LocalWorkers(jobs)
     with closing(workers), console.progress_bar(workload.n_units) as advance:
         finished = runner.run(workers, advance)
-    for table in tables.main_tables(finished):
+    for table in terminal_tables(finished):
         click.echo(table.caption)
         console.print_table(table.rows, table.n_text_columns)
     log.info("Wrote %s. For the figure and the report: sgr plot %s", runner.out, runner.out)

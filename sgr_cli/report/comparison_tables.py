@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from sgr_cli.report import tables
+from sgr_cli.report import score_tables as tables
 from sgr_cli.report.conditions import description
+from sgr_cli.report.score_tables import Cell, ResultTable, Rows
 from sgr_cli.report.scores import scores
-from sgr_cli.report.tables import Cell, ResultTable, Rows
 from sgr_cli.report.words import Study, levels_of, names_in, percent
 from sgr_cli.study.results.comparisons import ALPHA, BETTER, WORSE
 from sgr_cli.study.results.ranks import Ranking, rank_methods

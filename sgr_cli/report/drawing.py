@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
-from sgr_cli.report.html import data_address
+from sgr_cli.report.html import data_url
 
 # The first seven are Okabe and Ito's. Marker and dash tell the methods apart in grey too.
 _COLOURS = (
@@ -91,13 +91,11 @@ class FigureFiles:
     def on_a_page(self, draw: Drawing) -> dict[str, str]:
         """The addresses of a figure for wide screens, and of one that can be read on a phone."""
         wide = self._pngs.pop((draw, Look()), None) or figure_files(draw, Look(), ["png"])["png"]
-        return {"wide": data_address("image/png", wide), "narrow": self.narrow(draw)}
+        return {"wide": data_url("image/png", wide), "narrow": self.narrow(draw)}
 
     def narrow(self, draw: Drawing) -> str:
         as_text = {"svg.fonttype": "none"}  # a smaller page, sooner
-        return data_address(
-            "image/svg+xml", figure_files(draw, _PHONE_LOOK, ["svg"], as_text)["svg"]
-        )
+        return data_url("image/svg+xml", figure_files(draw, _PHONE_LOOK, ["svg"], as_text)["svg"])
 
 
 def figure_files(

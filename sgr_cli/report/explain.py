@@ -11,14 +11,14 @@ import pandas as pd
 from sklearn.metrics import euclidean_distances
 
 from sgr_cli.classifiers.coding import CodingClassifier
-from sgr_cli.classifiers.estimators import class_scores
+from sgr_cli.classifiers.estimators import predict_with_scores
 from sgr_cli.classifiers.repaired_classifier import RepairedClassifier
 from sgr_cli.common.errors import pluralize
 from sgr_cli.report import words
 from sgr_cli.report.conditions import description
 from sgr_cli.report.html import render
 from sgr_cli.report.samples import Sample, show, thumbnail
-from sgr_cli.report.tables import Rows
+from sgr_cli.report.score_tables import Rows
 from sgr_cli.study.results.reading import read_run
 from sgr_cli.study.results.replay import Replay
 
@@ -46,17 +46,17 @@ def method_label(folder: Path, name: str) -> str:
 
 def reasons(replay: Replay, positions: np.ndarray) -> Reasons:
     """The largest weights of the codes. A model without a code gets the nearest samples."""
-    model, queries = replay.model, replay.queries[positions]
-    coder, rows = model, np.arange(len(replay.train))
+    model, queries = replay.model, replay.X_test[positions]
+    coder, rows = model, np.arange(len(replay.X_train))
     if isinstance(model, RepairedClassifier):
         coder, rows = model.estimator_, rows[model.train_on_]
-    _, scores = class_scores(model, queries)
+    _, scores = predict_with_scores(model, queries)
     if isinstance(coder, CodingClassifier) and scores is not None:
         codes = coder.encode(queries)
         order = np.argsort(-np.abs(codes), axis=1, kind="stable")[:, :_N_SAMPLES]
         weights = np.take_along_axis(codes, order, 1)
         return Reasons(rows[order], weights, "weight", -scores, "residual")
-    distances = euclidean_distances(queries, replay.train)
+    distances = euclidean_distances(queries, replay.X_train)
     order = np.argsort(distances, axis=1, kind="stable")[:, :_N_SAMPLES]
     measure = "probability" if hasattr(model, "predict_proba") else "score"
     return Reasons(order, np.take_along_axis(distances, order, 1), "distance", scores, measure)
@@ -64,15 +64,15 @@ def reasons(replay: Replay, positions: np.ndarray) -> Reasons:
 
 def error_positions(replay: Replay) -> np.ndarray:
     """Among the test samples, with the commonest confusions first."""
-    wrong = np.flatnonzero(replay.predicted != replay.truth)
-    pairs = list(zip(replay.truth[wrong], replay.predicted[wrong], strict=True))
+    wrong = np.flatnonzero(replay.predicted != replay.y_test)
+    pairs = list(zip(replay.y_test[wrong], replay.predicted[wrong], strict=True))
     counts = Counter(pairs)
     return wrong[sorted(range(len(wrong)), key=lambda i: (-counts[pairs[i]], pairs[i]))]
 
 
 def _shown_in_full(replay: Replay, wrong: np.ndarray) -> np.ndarray:
     """Which of these errors get pictures: each confusion's first, then each one's second..."""
-    pairs = pd.DataFrame({"truth": replay.truth[wrong], "predicted": replay.predicted[wrong]})
+    pairs = pd.DataFrame({"truth": replay.y_test[wrong], "predicted": replay.predicted[wrong]})
     turns = pairs.groupby(list(pairs)).cumcount()
     return turns.rank(method="first").to_numpy() <= _MOST_IN_FULL
 
@@ -81,16 +81,16 @@ def headline(replay: Replay) -> str:
     name = words.names_in(replay.run)[replay.method]
     errors = pluralize(len(error_positions(replay)), "error")
     return (
-        f"{name} makes {errors} on the {len(replay.truth):,} test samples of split "
-        f"{replay.split_number}, where {(replay.labels != replay.clean).sum():,} of "
-        f"{len(replay.labels):,} training labels are wrong."
+        f"{name} makes {errors} on the {len(replay.y_test):,} test samples of split "
+        f"{replay.split_number}, where {(replay.y_train != replay.y_train_true).sum():,} of "
+        f"{len(replay.y_train):,} training labels are wrong."
     )
 
 
 def confusions(replay: Replay) -> Rows:
     classes, wrong = replay.study.data.classes, error_positions(replay)
-    counts = Counter(zip(replay.truth[wrong], replay.predicted[wrong], strict=True))
-    sizes = np.bincount(replay.truth)
+    counts = Counter(zip(replay.y_test[wrong], replay.predicted[wrong], strict=True))
+    sizes = np.bincount(replay.y_test)
     rows = [
         [str(classes[true]), str(classes[taken]), f"{count:,} of {sizes[true]:,}"]
         for (true, taken), count in counts.items()
@@ -102,14 +102,18 @@ def explain_page(replay: Replay) -> str:
     data, wrong = replay.study.data, error_positions(replay)
     is_shown = _shown_in_full(replay, wrong)
     in_full, rest = wrong[is_shown], wrong[~is_shown]
-    trained = replay.labels
+    trained = replay.y_train
     if isinstance(replay.model, RepairedClassifier):
         trained = replay.model.suggested_labels_
     found = reasons(replay, in_full) if len(wrong) else None
 
     @cache
     def training_sample(position: int) -> dict[str, Any]:
-        given, label, clean = replay.labels[position], trained[position], replay.clean[position]
+        given, label, clean = (
+            replay.y_train[position],
+            trained[position],
+            replay.y_train_true[position],
+        )
         return {
             "sample": show(data.dataset, replay.split.train[position]),
             "label": data.classes[label],
@@ -121,7 +125,7 @@ def explain_page(replay: Replay) -> str:
         pairs = zip(found.samples[index], found.sample_values[index], strict=True)
         return {
             "query": _query(replay, position),
-            "truth": data.classes[replay.truth[position]],
+            "truth": data.classes[replay.y_test[position]],
             "predicted": data.classes[replay.predicted[position]],
             "samples": [
                 {**training_sample(sample), "value": value}
@@ -134,7 +138,7 @@ def explain_page(replay: Replay) -> str:
     others = [
         [
             data.dataset.names[replay.split.test[p]],
-            *data.classes[[replay.truth[p], replay.predicted[p]]],
+            *data.classes[[replay.y_test[p], replay.predicted[p]]],
         ]
         for p in rest
     ]
@@ -144,7 +148,7 @@ def explain_page(replay: Replay) -> str:
         method=words.names_in(replay.run)[replay.method],
         headline=headline(replay),
         description=description(replay.run),
-        setting=words.setting(replay.trial),
+        setting=words.setting(replay.record),
         confusions=confusions(replay),
         reasons=found,
         errors=[error(*each, found) for each in enumerate(in_full)] if found else [],
@@ -166,7 +170,7 @@ def _class_bars(replay: Replay, position: int, found: Reasons, index: int) -> li
     ranking = np.argsort(values if found.class_measure == "residual" else -values, kind="stable")
     finite = values[np.isfinite(values)]
     low, high = finite.min(initial=0), finite.max(initial=0)
-    roles = {replay.predicted[position]: "predicted", replay.truth[position]: "true"}
+    roles = {replay.predicted[position]: "predicted", replay.y_test[position]: "true"}
     return [
         {
             "name": replay.study.data.classes[label],

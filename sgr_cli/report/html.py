@@ -18,5 +18,5 @@ def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(**values) + "\n"
 
 
-def data_address(media_type: str, content: bytes) -> str:
+def data_url(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PIL import Image
 
 from sgr_cli.datasets.dataset import Dataset, cells_in
-from sgr_cli.report.html import data_address
+from sgr_cli.report.html import data_url
 
 _THUMBNAIL = (192, 192)
 _MOST_CHARACTERS = 600
@@ -43,7 +43,7 @@ def thumbnail(picture: Image.Image) -> str:
     kind = "png" if small.size == picture.size else "jpeg"
     buffer = io.BytesIO()
     small.save(buffer, kind)
-    return data_address(f"image/{kind}", buffer.getvalue())
+    return data_url(f"image/{kind}", buffer.getvalue())
 
 
 def _shortened(text: str) -> str:

@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from sgr_cli.common.errors import InputError, check_choice, suggest
-from sgr_cli.report import comparison_tables, figures, tables, words
+from sgr_cli.report import comparison_tables, figures, words
+from sgr_cli.report import score_tables as tables
 from sgr_cli.report.conditions import (
     description,
     has_choices,
@@ -21,9 +22,9 @@ from sgr_cli.report.drawing import Drawing, FigureFiles
 from sgr_cli.report.html import render
 from sgr_cli.report.noise_picture import noise_grids
 from sgr_cli.report.ranks_figure import draw_ranks
+from sgr_cli.report.score_tables import ResultTable, Rows
 from sgr_cli.report.scores import IN_EVERY_RUN, parameters_of
 from sgr_cli.report.table_files import table_files
-from sgr_cli.report.tables import ResultTable, Rows
 from sgr_cli.report.words import Study
 from sgr_cli.study.results.reading import Run, Sweep
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from sgr_cli.report.tables import BETTER_MARK, WORSE_MARK, Cell, ResultTable
+from sgr_cli.report.score_tables import BETTER_MARK, WORSE_MARK, Cell, ResultTable
 
 _ROWS_ON_A_PAGE = 40
 _TEX = {

@@ -12,8 +12,8 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from sgr_cli.classifiers.own_modules import own_modules
 from sgr_cli.common.errors import InputError, first_line
+from sgr_cli.common.user_modules import modules_from
 from sgr_cli.study.plan import Study
 from sgr_cli.study.problems import StudyData
 from sgr_cli.study.provenance import library_versions, source_digest
@@ -51,7 +51,7 @@ class ClusterWorkers:
         running = as_completed(loop=client.loop)
         # A worker has no copy of the user's own modules, so their code travels with the task.
         for home in study.homes:
-            for module in own_modules(home):
+            for module in modules_from(home):
                 cloudpickle.register_pickle_by_value(module)
 
         meant_for: dict[Any, str | None] = {}  # the worker of each running task

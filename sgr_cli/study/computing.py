@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from sgr_cli.classifiers.outcomes import SOUND
+from sgr_cli.classifiers.outcomes import SUCCESS_STATUSES
 from sgr_cli.solvers.compiling import announce_compiling
 from sgr_cli.study.cluster import ClusterWorkers
 from sgr_cli.study.local import LocalWorkers
@@ -59,7 +59,9 @@ class UnitStore:
 
     def save(self, key: str, unit: Unit) -> None:
         """Keep the sound trials. Those that failed are tried again."""
-        if sound := {name: record for name, record in unit.items() if record["status"] in SOUND}:
+        if sound := {
+            name: record for name, record in unit.items() if record["status"] in SUCCESS_STATUSES
+        }:
             text = json.dumps(sound).encode()
             # write_atomically's checks of links and modes would slow a study of small units.
             self._units.mkdir(exist_ok=True)

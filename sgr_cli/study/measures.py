@@ -11,10 +11,10 @@ import pandas as pd
 
 from sgr_cli.classifiers import code_measures
 from sgr_cli.classifiers.outcomes import Trial
-from sgr_cli.classifiers.own_modules import load_function
 from sgr_cli.common.errors import InputError, pluralize
 from sgr_cli.common.escaping import escape_cell
 from sgr_cli.common.seeds import call_seeded
+from sgr_cli.common.user_modules import load_function
 from sgr_cli.study.config.schema import Config
 from sgr_cli.study.provenance import digest, foreign_code
 from sgr_cli.study.results.summary import TRIAL_COLUMNS

@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from sgr_cli.classifiers.outcomes import Outcome, Problem
-from sgr_cli.classifiers.own_modules import failure
 from sgr_cli.classifiers.registry import (
     METHOD_TYPES,
     MethodType,
-    alternatives,
+    expand_grid,
     method_type,
     nested_types,
-    texts_in,
+    string_values,
 )
 from sgr_cli.classifiers.trial_fitting import encode_class_weights
 from sgr_cli.common.errors import InputError, check_choice
 from sgr_cli.common.files import expand_user
+from sgr_cli.common.user_modules import describe_error
 from sgr_cli.study.config.schema import Config
 
 Setting = dict[str, Any]
@@ -52,7 +52,7 @@ class Method:
     @property
     def named_files(self) -> list[Path]:
         """The files that its parameters name, from the working folder or from the config's."""
-        texts = filter(str.isprintable, texts_in(self.params))
+        texts = filter(str.isprintable, string_values(self.params))
         paths = {start / expand_user(text) for text in texts for start in (Path(), self.folder)}
         return sorted(filter(os.path.isfile, paths))
 
@@ -96,15 +96,17 @@ class Method:
         kind = self.type
         families = defaultdict(list)
         for position, setting in enumerate(settings):
-            rest = {name: value for name, value in setting.items() if name != kind.along}
+            rest = {name: value for name, value in setting.items() if name != kind.path_parameter}
             families[repr(rest)].append(position)
         for positions in families.values():
-            values = [settings[i][kind.along] for i in positions] if kind.along else []
+            values = (
+                [settings[i][kind.path_parameter] for i in positions] if kind.path_parameter else []
+            )
             try:
                 model = kind.build(settings[positions[0]], problem.seed)
                 found = kind.evaluate(model, problem, values)
             except (Exception, SystemExit) as error:  # any estimator can fail, and the run goes on
-                failed = Outcome(None, f"failed: {failure(error)}")
+                failed = Outcome(None, f"failed: {describe_error(error)}")
                 found = [[failed] * len(problem.labellings)] * len(positions)
             yield from zip(positions, found, strict=True)
 
@@ -146,7 +148,7 @@ def _read_method(label: str, config: Config, folder: Path) -> Method:
     inherited = {key: study_wide[key] for key in kind.inherits}
     merged = inherited | params
     grid = {
-        key: alternatives(merged[key], study_wide, folder)
+        key: expand_grid(merged[key], study_wide, folder)
         for key in sorted(merged, key=lambda key: (key == "lambda", key))
     }
     kind = replace(kind, nested={each: method_type(each, folder) for each in nested_types(params)})

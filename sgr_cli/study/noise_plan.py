@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.classifiers.own_modules import failure, load_function
 from sgr_cli.classifiers.trial_fitting import find_class
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.seeds import call_seeded, random_stream
+from sgr_cli.common.user_modules import describe_error, load_function
 from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.features import take
 from sgr_cli.features.prepared import LabelledData
@@ -90,7 +90,7 @@ class NoisePlan:
         try:
             noisy = np.asarray(call_seeded(call, seed))
         except (Exception, SystemExit) as error:  # the user's code can fail in any way
-            raise InputError(f"The noise {self.kind} failed: {failure(error)}") from error
+            raise InputError(f"The noise {self.kind} failed: {describe_error(error)}") from error
         if noisy.shape != clean.shape:
             found = f"{len(noisy)} labels" if noisy.ndim == 1 else f"the shape {noisy.shape}"
             raise InputError(

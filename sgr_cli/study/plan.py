@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sgr_cli.classifiers.own_modules import own_folder
-from sgr_cli.classifiers.registry import wants_study_matrix
+from sgr_cli.classifiers.registry import uses_study_matrix
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
+from sgr_cli.common.user_modules import find_module_folder
 from sgr_cli.datasets.builtin import BUILT_IN
 from sgr_cli.datasets.checks import check_marks_are_stated
 from sgr_cli.datasets.dataset import Dataset
@@ -111,7 +111,7 @@ class Study:
     def homes(self) -> set[Path]:
         """The folders of the user's own modules."""
         names = _named_code(self.config, self.methods)
-        return {home for name in names if (home := own_folder(name, self.folder))}
+        return {home for name in names if (home := find_module_folder(name, self.folder))}
 
     @cached_property
     def data_checksum(self) -> str:
@@ -166,7 +166,7 @@ class Study:
         """About the most bytes that one task needs."""
         n_train = max(len(each.train) for each in self.splits.given or [self.splits.split(1)])
         shape = n_train, self.n_features, len(self.data.classes)
-        largest = max(method.type.memory_for(*shape) for method in self.methods)
+        largest = max(method.type.estimate_memory(*shape) for method in self.methods)
         n_rows = 4 * len(self.y_true) + N_FOLDS * n_train * (self.config.selection == "validation")
         as_read = self.data.rows.nbytes if isinstance(self.data.rows, np.ndarray) else 0
         return 8 * n_rows * self.n_features + as_read + largest
@@ -262,7 +262,7 @@ def _check_before_features(config: Config, methods: list[Method], folder: Path) 
     data, noise = config.data, config.noise
     check_noise(noise, folder)
     for method in methods:
-        if wants_study_matrix(method.params) and noise.kind not in KINDS_WITH_MATRIX:
+        if uses_study_matrix(method.params) and noise.kind not in KINDS_WITH_MATRIX:
             raise InputError(
                 f"methods.{method.label} asks for the study's matrix, but noise.kind: "
                 f"{noise.kind} has none. Let the method estimate its matrix."

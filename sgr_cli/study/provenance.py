@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.classifiers.own_modules import own_folder
 from sgr_cli.common.errors import InputError
+from sgr_cli.common.user_modules import find_module_folder
 
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel")
@@ -93,7 +93,7 @@ def foreign_code(names: Iterable[str], folder: Path) -> ForeignCode:
     """
     # Each module, with the folder in which its importer would expect it.
     waiting = {
-        (Path(name).name.partition(".")[0], own_folder(name, folder))
+        (Path(name).name.partition(".")[0], find_module_folder(name, folder))
         for name in names
         if "." in name
     }

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from sgr_cli.classifiers.outcomes import OK, SOUND, Outcome, Trial
-from sgr_cli.classifiers.own_modules import failure
+from sgr_cli.classifiers.outcomes import OK, SUCCESS_STATUSES, Outcome, Trial
 from sgr_cli.classifiers.trial_fitting import fit_and_predict, fit_problem
+from sgr_cli.common.user_modules import describe_error
 from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.study.measures import Measure
 from sgr_cli.study.methods import Method, Setting
@@ -56,7 +56,7 @@ def _run(setup: Setup, task: Task) -> Units:
     for at, outcomes in method.evaluate(settings, setup.problem(labellings)):
         tested[at] = _without_models(outcomes)
         for level, outcome in enumerate(outcomes):
-            if task.measures and outcome.status in SOUND:
+            if task.measures and outcome.status in SUCCESS_STATUSES:
                 measured[at, level] = _measured(
                     setup, task, settings[at], labellings[level], outcome
                 )
@@ -94,13 +94,15 @@ def _record(
     is_wrong = labelling.train != clean if clean.min() >= 0 else None
     every = [test, *on_folds]
     amiss = [each.status for each in every if each.status != OK]
-    status = next((each for each in amiss if each not in SOUND), amiss[0] if amiss else OK)
+    status = next(
+        (each for each in amiss if each not in SUCCESS_STATUSES), amiss[0] if amiss else OK
+    )
     numbers = {"clipped_share": test.clipped_share, "certified_share": test.certified_share}
     if test.predicted is not None:
         numbers |= metrics_of(truth, test.predicted)
         del numbers["error"]
         numbers["errors"] = int(np.count_nonzero(test.predicted != truth))
-    if on_folds and status in SOUND:
+    if on_folds and status in SUCCESS_STATUSES:
         numbers |= _validation_scores(on_folds, held_out)
     return {
         "n_flipped": None if is_wrong is None else int(is_wrong.sum()),
@@ -139,7 +141,7 @@ def _measured(
         try:
             found[each.key] = _as_written(each.take(trial, setup.seed))
         except (Exception, SystemExit) as error:  # a user's code can fail, and the trial stands
-            failures[each.key] = failure(error)
+            failures[each.key] = describe_error(error)
     return {"measures": found, "measure_failures": failures}
 
 

@@ -8,10 +8,10 @@ from sgr_cli import flip_labels
 from sgr_cli.classifiers import estimators
 from sgr_cli.classifiers.outcomes import OK, Problem
 from sgr_cli.classifiers.registry import (
-    alternatives,
+    expand_grid,
     method_type,
     nested_types,
-    wants_study_matrix,
+    uses_study_matrix,
 )
 
 X, Y = load_iris(return_X_y=True)
@@ -41,7 +41,7 @@ def test_a_nested_estimator_gets_the_seed():
 
 def test_a_pipeline_has_a_setting_for_each_of_its_steps_settings():
     steps = [["scale", {"type": "sklearn.preprocessing.StandardScaler"}], ["code", {"type": "src"}]]
-    settings = alternatives([steps], STUDY_WIDE)
+    settings = expand_grid([steps], STUDY_WIDE)
     assert [each[1][1] for each in settings] == [
         {"type": "src", "lambda": lam, "loss": "l2", "solver": "fast"} for lam in (0.01, 0.1)
     ]
@@ -80,9 +80,11 @@ def test_a_bad_method_is_refused_before_any_data(name, params, message):
 def test_only_a_method_that_asks_gets_the_studys_matrix():
     matrix = np.array([[0.8, 0.2, 0], [0, 0.8, 0.2], [0.2, 0, 0.8]])
     asking = {"estimator": {"type": "forward", "matrix": "study"}}
-    assert wants_study_matrix(asking)
-    assert not wants_study_matrix({"matrix": ["estimated"]})
-    nested = estimators.fit(method_type("repaired").build(asking), X, NOISY, transition=matrix)
-    plain = estimators.fit(method_type("forward").build({}), X, NOISY, transition=matrix)
+    assert uses_study_matrix(asking)
+    assert not uses_study_matrix({"matrix": ["estimated"]})
+    nested = estimators.fit_clone(
+        method_type("repaired").build(asking), X, NOISY, transition=matrix
+    )
+    plain = estimators.fit_clone(method_type("forward").build({}), X, NOISY, transition=matrix)
     assert nested.estimator_.matrix_ == pytest.approx(matrix)
     assert plain.matrix_ != pytest.approx(matrix, abs=0.01)

@@ -11,7 +11,12 @@ from support.paths import ROOT
 from sgr_cli import SRC, GroupLassoClassifier, flip_labels
 from sgr_cli.study.config.loading import load_config
 from sgr_cli.study.methods import read_methods
-from sgr_cli.study.results.comparisons import NOT_DISTINGUISHABLE, Design, compare, overall
+from sgr_cli.study.results.comparisons import (
+    NOT_DISTINGUISHABLE,
+    Design,
+    compare_by_level,
+    compare_overall,
+)
 from sgr_cli.study.results.reading import find_runs, read_run, read_sweep
 
 RESULTS = ROOT / "results"
@@ -39,12 +44,12 @@ def test_each_sensitivity_config_differs_from_the_papers_study_in_its_own_way():
 def test_the_shipped_verdicts_follow_from_the_shipped_trials(name):
     for folder in find_runs(RESULTS / name):
         run = read_run(folder)
-        found = overall(run.trials, Design(focus=run.manifest.compare))
+        found = compare_overall(run.trials, Design(focus=run.manifest.compare))
         pd.testing.assert_frame_equal(found, run.overall, check_dtype=False, atol=1e-7)
 
 
 def test_the_wide_gaps_on_digits_are_seen_though_the_training_set_is_small():
-    tests = compare(read_run(RESULTS / "digits").trials)
+    tests = compare_by_level(read_run(RESULTS / "digits").trials)
     wide = tests[tests["mean_difference"].abs() >= 0.15]
     assert len(wide) > 5
     assert (wide["verdict"] != NOT_DISTINGUISHABLE).all()

@@ -58,7 +58,7 @@ def test_the_weights_residuals_and_marks_are_those_of_the_trial(sgr, study):
     trial, saved = replay(RUN, "src"), np.load("digits.npz")
     rows = saved["X"].reshape(48, -1) - saved["X"].mean(axis=(1, 2))[:, None]
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    train, given = trial.split.train, np.unique(saved["y"])[trial.labels]
+    train, given = trial.split.train, np.unique(saved["y"])[trial.y_train]
     model, n_marked = SRC(0.1).fit(rows[train], given), 0
     for error in errors:
         query, *shown = map(int, names(error))
@@ -86,7 +86,7 @@ def test_a_corrupted_query_is_shown_as_it_was_tested(sgr, study):
     trial, clean = replay(RUN, "robust_src", 1, 0.2), np.load("digits.npz")["X"]
     for error in errors:
         (query, first, *_), (shown, sample, *_) = map(int, names(error)), pictures(error)
-        seen = trial.queries[list(trial.split.test).index(query)]
+        seen = trial.X_test[list(trial.split.test).index(query)]
         assert np.corrcoef(shown[..., 0].ravel(), seen)[0, 1] > 0.999
         assert np.corrcoef(shown[..., 0].ravel(), clean[query].ravel())[0, 1] < 0.95
         assert np.corrcoef(sample[..., 0].ravel(), clean[first].ravel())[0, 1] > 0.999
@@ -183,5 +183,5 @@ def test_a_repaired_method_shows_the_code_of_its_estimator(sgr, study):
     assert errors and "offers no code" not in page
     for error in errors:
         query, heaviest, *_ = map(int, names(error))
-        (code,) = trial.model.estimator_.encode(trial.queries[trial.split.test == query])
+        (code,) = trial.model.estimator_.encode(trial.X_test[trial.split.test == query])
         assert heaviest == kept[np.abs(code).argmax()]

@@ -8,7 +8,8 @@ import pytest
 from support.studies import RUN, sets, table, text
 
 from sgr_cli import run_study
-from sgr_cli.report import figures, tables
+from sgr_cli.report import figures
+from sgr_cli.report import score_tables as tables
 from sgr_cli.report.comparison_tables import detector_precisions, detector_ranking
 from sgr_cli.report.drawing import Look
 from sgr_cli.report.noise_picture import noise_grids

@@ -16,8 +16,8 @@ from sgr_cli import load_run
 from sgr_cli.report import figures
 from sgr_cli.report.differences_figure import draw_differences
 from sgr_cli.report.drawing import FigureFiles, Look
+from sgr_cli.report.score_tables import score_table
 from sgr_cli.report.study_page import sweep_files
-from sgr_cli.report.tables import score_table
 from sgr_cli.report.words import method_names
 from sgr_cli.study.metrics import DETECTION_METRICS
 from sgr_cli.study.results.reading import read_run, read_sweep

@@ -97,7 +97,7 @@ def test_forward_correction_gets_the_studys_matrix_when_it_asks(sgr, patients):
     )
     sgr("run", "patients.yaml", *sets(methods, "noise.levels=0.4"))
     chances = {
-        name: (again := replay(RUN, name)).model.predict_proba(again.queries)
+        name: (again := replay(RUN, name)).model.predict_proba(again.X_test)
         for name in ("asks", "told", "plain")
     }
     assert chances["asks"] == pytest.approx(chances["told"])

@@ -41,7 +41,7 @@ def test_asymmetric_noise_flips_its_share_of_the_listed_classes_alone(sgr, study
 def test_the_file_of_noise_counts_the_labels_that_methods_get(sgr, study, kind):
     sgr("run", study, *sets(SVM, f"noise.kind={kind}"))
     again, names = replay(RUN, "svm", 3), np.array([1, 3, 8, 9])
-    pairs = pd.Series(zip(names[again.clean], names[again.labels], strict=True))
+    pairs = pd.Series(zip(names[again.y_train_true], names[again.y_train], strict=True))
     assert drawn(3, 0.2) == pairs.value_counts().to_dict()
 
 
@@ -57,8 +57,10 @@ def test_a_noise_function_gives_every_method_its_labels_until_it_is_edited(sgr, 
     write("my_noise.py", code)
     sgr("run", study, "--set", "noise.kind=my_noise.darkest")
     svm, src = replay(RUN, "svm"), replay(RUN, "src")
-    assert svm.labels.tolist() == src.labels.tolist()
-    assert set(np.flatnonzero(svm.labels != svm.clean)) == set(np.argsort(svm.train[:, 20])[:4])
+    assert svm.y_train.tolist() == src.y_train.tolist()
+    assert set(np.flatnonzero(svm.y_train != svm.y_train_true)) == set(
+        np.argsort(svm.X_train[:, 20])[:4]
+    )
     assert "Reused 48 of 48" in sgr("run", RUN / "config.yaml", "--out", RUN).err
     write("my_noise.py", code.replace("level * len", "2 * level * len"))
     sgr("run", study, "--set", "noise.kind=my_noise.darkest")
@@ -117,7 +119,7 @@ def test_true_labels_on_the_test_rows_alone_leave_the_level_unknown(sgr, fixed):
         assert trials["errors"].tolist() == table("trials", "known")["errors"].tolist()
     assert table("noise").empty
     sgr("plot", RUN)
-    assert replay(RUN, "svm").trial["n_test"] == 300
+    assert replay(RUN, "svm").record["n_test"] == 300
     assert (
         "no label in data.truth" in sgr("run", "fixed.yaml", "--set=noise.kind=pair", status=2).err
     )

@@ -80,9 +80,9 @@ def test_class_weights_name_the_datas_classes(sgr, study, noise):
     weighted = "{type: sklearn.linear_model.LogisticRegression, class_weight: {3: 2, 8: 50}}"
     sgr("run", study, *sets(f"methods={{x: {weighted}}}", noise))
     again, names = replay(RUN, "x"), np.array([1, 3, 8, 9])
-    weights = {name: {3: 2, 8: 50}.get(name, 1) for name in names[again.labels]}
-    model = LogisticRegression(class_weight=weights).fit(again.train, names[again.labels])
-    assert names[again.predicted].tolist() == model.predict(again.queries).tolist()
+    weights = {name: {3: 2, 8: 50}.get(name, 1) for name in names[again.y_train]}
+    model = LogisticRegression(class_weight=weights).fit(again.X_train, names[again.y_train])
+    assert names[again.predicted].tolist() == model.predict(again.X_test).tolist()
     assert np.mean(names[again.predicted] == 8) > 0.5
     said = sgr("run", study, "--set", f"methods={{x: {weighted.replace('3:', '0:')}}}", status=2)
     assert "names the class '0', but the classes are 1, 3, 8, 9" in said.err

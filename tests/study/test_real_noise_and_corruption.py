@@ -60,8 +60,8 @@ def test_real_noise_trains_on_the_given_labels_and_tests_against_the_true_ones(s
     for row in table("trials").itertuples():
         again = replay(RUN, "spy", row.split, 0.2)
         train, test = people.iloc[again.split.train], people.iloc[again.split.test]
-        model = KNeighborsClassifier(1).fit(again.train, train["label"])
-        assert 0 < row.errors == (model.predict(again.queries) != test["truth"]).sum()
+        model = KNeighborsClassifier(1).fit(again.X_train, train["label"])
+        assert 0 < row.errors == (model.predict(again.X_test) != test["truth"]).sum()
         assert row.n_flipped == (train["label"] != train["truth"]).sum()
         assert row.noise == 0.2
 
@@ -80,7 +80,7 @@ def test_a_class_that_nobody_gave_is_tested_and_always_missed(sgr, people):
     people.assign(label=people["truth"].replace("c", "b")).to_csv("people.csv", index=False)
     sgr("run", "people.yaml", "--set", "data.keep=[town, height, weight]")
     again = replay(RUN, "spy")
-    assert again.trial["errors"] == (people["truth"].iloc[again.split.test] == "c").sum() > 0
+    assert again.record["errors"] == (people["truth"].iloc[again.split.test] == "c").sum() > 0
 
 
 def test_made_noise_starts_from_the_true_labels(sgr, people):
@@ -164,7 +164,7 @@ def test_instance_noise_flips_an_exact_count_of_the_samples_nearest_another_clas
 def test_every_method_gets_the_same_instance_noise(sgr, study):
     sgr("run", study, "--set", "noise.kind=instance")
     assert table("trials")["n_flipped"].tolist() == (20 * table("trials")["noise"]).tolist()
-    assert replay(RUN, "svm", 2).labels.tolist() == replay(RUN, "src", 2).labels.tolist()
+    assert replay(RUN, "svm", 2).y_train.tolist() == replay(RUN, "src", 2).y_train.tolist()
 
 
 @given(st.integers(4, 40), st.integers(4, 40), st.integers(0, 100), st.booleans())
@@ -202,7 +202,7 @@ def test_only_test_images_are_corrupted_and_before_they_shrink(sgr, study, sourc
     again = replay(RUN, "spy")
     row = again.split.test[0]
     image = again.study.corrupted_images.image(row)
-    assert again.queries[0] == pytest.approx(image.reshape(4, 2, 4, 2).mean(axis=(1, 3)).ravel())
+    assert again.X_test[0] == pytest.approx(image.reshape(4, 2, 4, 2).mean(axis=(1, 3)).ravel())
     pictures = again.query_picture(row), again.study.data.dataset.pictures[row]
     assert 13 <= np.not_equal(*map(np.asarray, pictures)).any(axis=2).sum() <= 16
 
@@ -221,7 +221,7 @@ def test_a_replay_gives_each_methods_recorded_errors_or_refuses(sgr, study):
     sgr("run", study, "--set", KNN, "--set", "methods.robust_src={}")
     for row in table("trials").query("selected and split == 2 and noise > 0").itertuples():
         again = replay(RUN, row.method, 2)
-        assert (again.predicted != again.truth).sum() == row.errors
+        assert (again.predicted != again.y_test).sum() == row.errors
     for arguments, message in [
         (("sgrcc",), "Did you mean 'sgrc'"),
         (("src", 4), "splits 1 to 3"),

@@ -42,7 +42,7 @@ class CodingClassifier(ScoringClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep the samples (n_samples, n_features) at unit norm, with their labels."""
         self.check_params()
-        rows, self._labels = self._training_set(X, y)
+        rows, self._labels = self._validate_training_data(X, y)
         has_intercept = needs_intercept(rows) if self.intercept == "auto" else self.intercept
         self._constant = _usual_length(rows) if has_intercept else None
         self._samples = self._directions(rows)
@@ -152,7 +152,7 @@ class CodingClassifier(ScoringClassifier):
         self, X: ArrayLike, lams: Sequence[float]
     ) -> Iterator[tuple[np.ndarray, Solution]]:
         """Batches of unit-norm queries, each with its codes at every λ."""
-        queries = self._directions(self._queries(X))
+        queries = self._directions(self._validate_queries(X))
         length = np.sqrt(queries.shape[1]) if self.scaling == "variance" else 1.0
         atoms = self._atoms() if length == 1 else length * self._atoms()
         coder = Coder(atoms, self._penalty(), self.loss, self.solver, self._labels)

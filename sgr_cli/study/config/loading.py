@@ -12,10 +12,10 @@ from typing import Any, TypeVar, get_args
 import numpy as np
 from pydantic import ValidationError
 
-from sgr_cli.classifiers.own_modules import own_folder
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, suggest
 from sgr_cli.common.settings import Section
+from sgr_cli.common.user_modules import find_module_folder
 from sgr_cli.datasets.builtin import BUILT_IN
 from sgr_cli.study.config.schema import Config, SourceConfig, SweepConfig, flatten
 from sgr_cli.study.config.yaml_text import Keys, YamlReader, write_yaml
@@ -108,7 +108,7 @@ def config_text(config: Config, folder: Path, new_folder: Path) -> str:
 
     def moved(keys: Keys, value: Any) -> Any:
         is_method = len(keys) == 2 and keys[0] == "methods"
-        if is_method and own_folder(keys[1], folder) and isinstance(value, dict | None):
+        if is_method and find_module_folder(keys[1], folder) and isinstance(value, dict | None):
             value = {"type": keys[1], **(value or {})}
         if isinstance(value, dict):
             return {key: moved((*keys, key), below) for key, below in value.items()}
@@ -160,7 +160,7 @@ def _is_path(keys: Keys, value: str, folder: Path) -> bool:
         case ("features", "encoder") | ("data", "features", "encoder"):
             return (folder / value).is_dir()
         case ("methods", _, *_, "type") | ("measures",) | (*_, "noise", "kind"):
-            return own_folder(value, folder) is not None
+            return find_module_folder(value, folder) is not None
     return False
 
 

@@ -40,7 +40,7 @@ class Design:
     fixed_split: bool = False  # the splits share their test samples
     trained_share: float = 1.0  # of a fixed split's training samples, in each draw
     given_labels: bool = False  # the noise is the data's own, and the same in every split
-    n_independent: float | None = None  # see `independent_samples`; None counts every sample
+    n_independent: float | None = None  # see `count_independent_samples`; None counts every sample
 
     @property
     def allows_test(self) -> bool:
@@ -59,7 +59,7 @@ COMPARISON_COLUMNS = ["method_a", "method_b", "noise", *PairedTest._fields, "p_a
 _PLAIN = Design()
 
 
-def independent_samples(labels: np.ndarray, groups: np.ndarray | None, metric: str) -> int:
+def count_independent_samples(labels: np.ndarray, groups: np.ndarray | None, metric: str) -> int:
     """How many independent samples a metric rests on, of those that can be tested.
 
     A group counts once. A metric that weighs all classes alike is as unsure as its smallest class.
@@ -125,7 +125,7 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return np.minimum(adjusted, 1.0)
 
 
-def with_verdicts(tests: pd.DataFrame, metric: str = "error") -> pd.DataFrame:
+def add_verdicts(tests: pd.DataFrame, metric: str = "error") -> pd.DataFrame:
     """Add `p_adjusted`, over all rows as one family, and the `verdict` on the first method."""
     adjusted = holm(tests["p_value"].to_numpy(float))
     gain = -tests["mean_difference"] if metric == "error" else tests["mean_difference"]
@@ -133,12 +133,12 @@ def with_verdicts(tests: pd.DataFrame, metric: str = "error") -> pd.DataFrame:
     return tests.assign(p_adjusted=adjusted, verdict=verdicts)
 
 
-def compare(trials: pd.DataFrame, design: Design = _PLAIN) -> pd.DataFrame:
+def compare_by_level(trials: pd.DataFrame, design: Design = _PLAIN) -> pd.DataFrame:
     """A row for each pair of methods and each level, over the splits where both have a result."""
     return _tests(_scores_by_level(trials, design.metric), trials, design)
 
 
-def overall(trials: pd.DataFrame, design: Design = _PLAIN) -> pd.DataFrame:
+def compare_overall(trials: pd.DataFrame, design: Design = _PLAIN) -> pd.DataFrame:
     """A row for each pair, on each split's mean over the levels. A split needs every level."""
     tables = _scores_by_level(trials, design.metric).values()
     means = {trials["noise"].min(): sum(tables) / len(tables)} if tables else {}
@@ -171,7 +171,7 @@ def _tests(scores: dict[float, pd.DataFrame], trials: pd.DataFrame, design: Desi
             first, second = both[~np.isnan(both).any(axis=1)].T
             test = paired_test(first, second, n_train, n_test, noise, design)
             rows.append((a, b, noise, *test))
-    tests = with_verdicts(pd.DataFrame(rows, columns=COMPARISON_COLUMNS[:-2]), design.metric)
+    tests = add_verdicts(pd.DataFrame(rows, columns=COMPARISON_COLUMNS[:-2]), design.metric)
     # Fewer digits than elsewhere, since the last ones of the t distribution vary between libraries.
     for name in ("ci_low", "ci_high", "p_value", "p_adjusted"):
         tests[name] = [float(f"{value:.8g}") for value in tests[name]]

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sgr_cli.classifiers.outcomes import OK, SOUND
+from sgr_cli.classifiers.outcomes import OK, SUCCESS_STATUSES
 from sgr_cli.common.errors import InputError, check_choice, first_line
 from sgr_cli.study.metrics import METRICS, Metric
 from sgr_cli.study.results.manifest import (
@@ -49,7 +49,9 @@ class Run:
     @property
     def succeeded(self) -> pd.Series:
         """Which trials count. Format 1 left out those that had not converged."""
-        return self.trials["status"].isin(SOUND if self.manifest.format_version > 1 else [OK])
+        return self.trials["status"].isin(
+            SUCCESS_STATUSES if self.manifest.format_version > 1 else [OK]
+        )
 
     @property
     def failed(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from sgr_cli.classifiers.outcomes import SOUND
+from sgr_cli.classifiers.outcomes import SUCCESS_STATUSES
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.study import provenance
 from sgr_cli.study.config.loading import load_config
@@ -67,7 +67,7 @@ def _finished_trials(folder: Path, manifest: RunManifest) -> pd.DataFrame:
     """Results that are kept without their trials still tell of some."""
     with suppress(OSError, ValueError):  # missing or damaged
         trials = read_table(folder, "trials", manifest)
-        return trials[trials["status"].isin(SOUND)]
+        return trials[trials["status"].isin(SUCCESS_STATUSES)]
     with suppress(OSError, ValueError):
         summary = read_table(folder, "summary", manifest)
         return summary.rename(columns={"n_splits": "split"}).query("split > 0")

@@ -23,16 +23,16 @@ class Replay:
 
     run: Run
     method: str
-    trial: pd.Series  # its row of trials.csv
+    record: pd.Series  # its row of trials.csv
     study: Study
     split_number: int
     level: float
     split: Split
-    train: np.ndarray  # the features, as the method saw them
-    queries: np.ndarray
-    labels: np.ndarray  # that it was trained on
-    clean: np.ndarray  # the true labels of the training samples
-    truth: np.ndarray  # and of the queries
+    X_train: np.ndarray  # the features, as the method saw them
+    X_test: np.ndarray
+    y_train: np.ndarray  # that it was trained on
+    y_train_true: np.ndarray  # the true labels of the training samples
+    y_test: np.ndarray  # and of the queries
     model: Any  # fitted
     predicted: np.ndarray
 
@@ -85,16 +85,16 @@ def replay(
     return Replay(
         run=run,
         method=method,
-        trial=trial,
+        record=trial,
         study=study,
         split_number=number,
         level=level,
         split=setup.split,
-        train=problem.train,
-        queries=problem.queries,
-        labels=labelling.train,
-        clean=clean,
-        truth=truth,
+        X_train=problem.train,
+        X_test=problem.queries,
+        y_train=labelling.train,
+        y_train_true=clean,
+        y_test=truth,
         model=outcome.model,
         predicted=predicted,
     )

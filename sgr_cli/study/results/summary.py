@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from sgr_cli.classifiers.outcomes import SOUND
+from sgr_cli.classifiers.outcomes import SUCCESS_STATUSES
 from sgr_cli.study.metrics import METRICS, Metric
 
 # Folders of the same format may lack these, since they joined it later.
@@ -73,7 +73,7 @@ def with_selection(trials: pd.DataFrame, selection: str, metric: Metric) -> pd.D
     trials["validation_accuracy"] = 1 - trials["validation_error"]
     criterion = metric.validation_column if selection == "validation" else metric.column
     trials["loss"] = metric.sign * trials[criterion]
-    sound = trials[trials["status"].isin(SOUND) & trials["predicts"]]
+    sound = trials[trials["status"].isin(SUCCESS_STATUSES) & trials["predicts"]]
     if selection == "validation":
         ranked = sound.sort_values(["loss", "setting"])
         chosen = ranked.drop_duplicates(["method", "noise", "split"]).index
@@ -111,7 +111,7 @@ def summarise(trials: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFrame:
 
 def detection_table(trials: pd.DataFrame) -> pd.DataFrame:
     """A row for each sound trial of a method that scores labels, at every one of its settings."""
-    judged = trials[trials["status"].isin(SOUND) & trials["detection"].notna()]
+    judged = trials[trials["status"].isin(SUCCESS_STATUSES) & trials["detection"].notna()]
     judged = judged.sort_values(["method", "setting", "split", "noise"])
     rows = [trial | trial["detection"] for trial in judged.to_dict("records")]
     return pd.DataFrame(rows, columns=DETECTION_COLUMNS)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import sgr_cli
-from sgr_cli.classifiers.outcomes import NOT_CONVERGED, SOUND
+from sgr_cli.classifiers.outcomes import NOT_CONVERGED, SUCCESS_STATUSES
 from sgr_cli.common.errors import listing, pluralize
 from sgr_cli.study import provenance
 from sgr_cli.study.computing import Computed
@@ -19,9 +19,14 @@ from sgr_cli.study.config.loading import config_text
 from sgr_cli.study.measures import tabulate
 from sgr_cli.study.metrics import METRICS, UNKNOWN_LEVEL
 from sgr_cli.study.plan import Study
-from sgr_cli.study.results.comparisons import Design, compare, independent_samples, overall
-from sgr_cli.study.results.edges import edge_notice
+from sgr_cli.study.results.comparisons import (
+    Design,
+    compare_by_level,
+    compare_overall,
+    count_independent_samples,
+)
 from sgr_cli.study.results.folder import publish, recorded_files, was_written_here
+from sgr_cli.study.results.grid_edges import grid_edge_notice
 from sgr_cli.study.results.manifest import (
     FORMAT_VERSION,
     CorruptionFacts,
@@ -101,8 +106,8 @@ def _tables(
     tables = {
         "trials": with_measures,
         "summary": summarise(predicted, measures),
-        "comparisons": compare(predicted, design),
-        "overall": overall(predicted, design),
+        "comparisons": compare_by_level(predicted, design),
+        "overall": compare_overall(predicted, design),
         "noise": _noise_table(study),
     }
     if len(detection := detection_table(trials)):
@@ -123,7 +128,7 @@ def _remarks(study: Study, design: Design, trials: pd.DataFrame) -> Iterator[str
     n_classifiers = sum(method.type.predicts for method in study.methods)
     if not design.allows_test and n_classifiers > 1:
         yield _UNTESTED
-    if at_the_edge := edge_notice(study.methods, trials):
+    if at_the_edge := grid_edge_notice(study.methods, trials):
         yield at_the_edge
 
 
@@ -167,7 +172,7 @@ def _design(study: Study) -> Design:
         fixed_split=study.splits.is_fixed,
         trained_share=study.splits.trained_share,
         given_labels=config.noise.kind == "given",
-        n_independent=independent_samples(
+        n_independent=count_independent_samples(
             study.y_true[tested], None if groups is None else groups[tested], config.metric
         ),
     )
@@ -225,7 +230,7 @@ def _manifest(study: Study, computed: Computed, design: Design) -> RunManifest:
         # JSON has no infinity, which stands for a solve that gave no bound at all.
         worst_duality_gap=float(trials["gap"].max()) if (trials["gap"] < np.inf).all() else None,
         trials=study.n_trials,
-        trials_failed=int((~trials["status"].isin(SOUND)).sum()),
+        trials_failed=int((~trials["status"].isin(SUCCESS_STATUSES)).sum()),
         trials_reused=computed.trials_reused,
         units=study.n_units,
         units_reused=computed.units_reused,

@@ -8,12 +8,12 @@ from support.paths import ROOT
 
 from sgr_cli.study.results.comparisons import (
     Design,
-    compare,
+    add_verdicts,
+    compare_by_level,
+    compare_overall,
+    count_independent_samples,
     holm,
-    independent_samples,
-    overall,
     paired_test,
-    with_verdicts,
 )
 
 
@@ -48,7 +48,7 @@ def assert_is_nadeau_and_bengios(row, a, b):
 
 
 def test_the_interval_is_the_plain_t_interval_widened_for_overlap(errors):
-    comparisons = compare(trials_of(errors))
+    comparisons = compare_by_level(trials_of(errors))
     assert len(comparisons) == 3 * 2
     for row in comparisons.itertuples():
         level = [0.2, 0.4].index(row.noise)
@@ -56,7 +56,7 @@ def test_the_interval_is_the_plain_t_interval_widened_for_overlap(errors):
 
 
 def test_the_overall_test_is_on_each_splits_mean_over_levels(errors):
-    tests = overall(trials_of(errors))
+    tests = compare_overall(trials_of(errors))
     assert tests["verdict"].tolist() == ["better", "not distinguishable", "worse"]
     for row in tests.itertuples():
         a, b = errors[row.method_a], errors[row.method_b]
@@ -64,16 +64,16 @@ def test_the_overall_test_is_on_each_splits_mean_over_levels(errors):
 
 
 def test_a_mean_that_includes_clean_labels_allows_for_neighbours(errors):
-    with_clean, without = (overall(trials_of(errors, (low, 0.4))) for low in (0, 0.1))
+    with_clean, without = (compare_overall(trials_of(errors, (low, 0.4))) for low in (0, 0.1))
     assert (with_clean["p_value"] > without["p_value"]).all()
 
 
 def test_a_split_that_lacks_a_level_is_left_out_of_the_overall_test(errors):
-    assert overall(trials_of(errors).iloc[1:])["n_splits"].tolist() == [5, 5, 6]
+    assert compare_overall(trials_of(errors).iloc[1:])["n_splits"].tolist() == [5, 5, 6]
 
 
 def test_a_higher_score_is_better_and_the_focus_comes_first(errors):
-    tests = overall(trials_of(errors), Design(metric="macro_f1", focus="c"))
+    tests = compare_overall(trials_of(errors), Design(metric="macro_f1", focus="c"))
     assert tests[["method_a", "method_b", "verdict"]].to_numpy().tolist() == [
         ["c", "a", "not distinguishable"],
         ["c", "b", "better"],
@@ -88,7 +88,7 @@ def test_holm_on_a_worked_example():
 
 def test_verdicts_are_of_the_first_method_and_follow_the_adjustment():
     tests = pd.DataFrame({"mean_difference": [-1, 1, 1], "p_value": [1e-3, 1e-3, 0.9]})
-    assert with_verdicts(tests)["verdict"].tolist() == ["better", "worse", "not distinguishable"]
+    assert add_verdicts(tests)["verdict"].tolist() == ["better", "worse", "not distinguishable"]
 
 
 def test_one_split_or_equal_differences_prove_nothing():
@@ -107,9 +107,9 @@ def test_repeating_a_fixed_split_does_not_enlarge_its_test_set():
 
 def test_groups_and_rare_classes_leave_fewer_independent_samples():
     labels = np.repeat([0, 1], [90, 10])
-    assert independent_samples(labels, None, "error") == 100
-    assert independent_samples(labels, np.arange(100) // 5, "error") == 20
-    assert independent_samples(labels, None, "balanced_accuracy") == 20
+    assert count_independent_samples(labels, None, "error") == 100
+    assert count_independent_samples(labels, np.arange(100) // 5, "error") == 20
+    assert count_independent_samples(labels, None, "balanced_accuracy") == 20
 
 
 @given(

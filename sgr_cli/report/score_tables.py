@@ -42,7 +42,7 @@ class ResultTable:
     has_footer: bool = False  # its last row sums up the others
 
 
-def main_tables(study: Study) -> list[ResultTable]:
+def terminal_tables(study: Study) -> list[ResultTable]:
     """What the terminal shows."""
     if isinstance(study, Run):
         found = [score_table(study)]

@@ -28,15 +28,15 @@ def load(what: str, name: Any, folder: Path, built_in: Iterable[str], example: s
             f"Any other goes by its full name, such as {example}."
         )
     try:
-        if home := own_folder(name, folder):
+        if home := find_module_folder(name, folder):
             _forget_edited_modules(home)
             _look_first_in(home)
             top = parts[0]
-            if (home / f"{top}.py").exists() and import_module(top) not in own_modules(home):
+            if (home / f"{top}.py").exists() and import_module(top) not in modules_from(home):
                 raise ImportError(f"another module is called {top} too, so rename {top}.py")
         return getattr(import_module(".".join(parts[:-1])), parts[-1])
     except (Exception, SystemExit) as error:  # importing runs the module's own code
-        raise InputError(f"cannot import the {what} {name}: {failure(error)}.") from error
+        raise InputError(f"cannot import the {what} {name}: {describe_error(error)}.") from error
 
 
 def load_function(what: str, name: Any, folder: Path, built_in: Iterable[str]) -> Any:
@@ -46,7 +46,7 @@ def load_function(what: str, name: Any, folder: Path, built_in: Iterable[str]) -
     return found
 
 
-def failure(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """What went wrong in a user's code, in one line."""
     if isinstance(error, SystemExit):
         return f"it called sys.exit({'' if error.code is None else repr(error.code)})"
@@ -70,7 +70,7 @@ def _look_first_in(home: Path) -> None:
 
 def _forget_edited_modules(home: Path) -> None:
     """In a notebook, the old code would go on running, and be credited to the edited file."""
-    since, modules = _imported_at.setdefault(home, time.time()), own_modules(home)
+    since, modules = _imported_at.setdefault(home, time.time()), modules_from(home)
     files = [Path(str(module.__file__)) for module in modules]
     if any(not file.exists() or since < file.stat().st_mtime <= time.time() for file in files):
         for module in modules:
@@ -79,7 +79,7 @@ def _forget_edited_modules(home: Path) -> None:
         _imported_at[home] = time.time()
 
 
-def own_folder(name: str, folder: Path) -> Path | None:
+def find_module_folder(name: str, folder: Path) -> Path | None:
     """The folder with the user's module that `name` means, or None if it means no such module."""
     top, dot, _ = Path(name).name.partition(".")
     home = folder / Path(name).parent
@@ -91,7 +91,7 @@ def holds_module(folder: Path, name: str) -> bool:
     return (folder / f"{name}.py").exists() or any((folder / name).rglob("*.py"))
 
 
-def own_modules(home: Path) -> list[ModuleType]:
+def modules_from(home: Path) -> list[ModuleType]:
     """The modules that have been imported from `home`, and from the packages in it."""
     return list(_own_modules({home}).values())
 

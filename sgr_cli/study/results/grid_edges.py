@@ -5,15 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from sgr_cli.classifiers.outcomes import SOUND
+from sgr_cli.classifiers.outcomes import SUCCESS_STATUSES
 from sgr_cli.common.errors import InputError
 from sgr_cli.study.config.schema import flatten
 from sgr_cli.study.methods import Method, Setting
 
 
-def edge_notice(methods: list[Method], trials: pd.DataFrame) -> str | None:
+def grid_edge_notice(methods: list[Method], trials: pd.DataFrame) -> str | None:
     """`trials` has the `loss` by which settings were chosen."""
-    sound = trials[trials["status"].isin(SOUND) & trials["loss"].notna()]
+    sound = trials[trials["status"].isin(SUCCESS_STATUSES) & trials["loss"].notna()]
     losses = sound.groupby(["method", "setting", "noise"])["loss"].mean().round(10)
     edges = [
         edge
