@@ -28,7 +28,7 @@ from sets import (
 from sklearn.metrics import average_precision_score, f1_score
 
 from sgr_cli import audit_labels
-from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.feedback import Verdict
 from sgr_cli.common.seeds import random_stream
 from sgr_cli.detection import tiers
 from sgr_cli.features import take

@@ -13,9 +13,8 @@ from sets import SEED, LabelledSet, data_file, real_sets
 
 from sgr_cli import audit_labels
 from sgr_cli.audit.check import check_wrong_share
-from sgr_cli.audit.random_draws import measure_noise
+from sgr_cli.audit.feedback import RANDOM, Verdict, measure_noise
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.verdict import RANDOM, Verdict
 from sgr_cli.common.seeds import random_stream
 from sgr_cli.features import take
 

@@ -15,8 +15,8 @@ from sets import SEED, data_file, flipped_faces, real_sets
 from sklearn.datasets import load_breast_cancer
 
 from sgr_cli import audit_labels, flip_labels, load_dataset, run_study
-from sgr_cli.audit.verdict import Verdict
-from sgr_cli.audit.views import ranking
+from sgr_cli.audit.feedback import Verdict
+from sgr_cli.audit.findings import rank_samples
 from sgr_cli.common.seeds import random_stream
 
 Row = tuple[str, str, str]
@@ -45,7 +45,7 @@ def rare_class() -> Iterator[Row]:
         truth, given = classes[rows], flip_labels(classes[rows], 0.01, random_state=rng)
         audit = audit_labels(adult.iloc[rows], given)
         for count in (5, 10, 20):
-            verdicts = [Verdict(row, given[row], truth[row]) for row in ranking(audit)[:count]]
+            verdicts = [Verdict(row, given[row], truth[row]) for row in rank_samples(audit)[:count]]
             shares.append(audit.with_verdicts(verdicts).flagged[(truth == 1) & (given == 1)].mean())
     yield "Adult at 98:2, after 5–20 verdicts", "Most positives relabelled", f"{max(shares):.1%}"
 

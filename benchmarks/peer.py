@@ -17,7 +17,7 @@ SCORES = ("self_confidence", "normalized_margin")
 FILTERS = ("prune_by_noise_rate", "predicted_neq_given")
 N_FOLDS = 5
 # Choosing the peer's model takes most of a benchmark's time, so BENCH_CACHE can name a folder.
-remembered = Memory(os.environ.get("BENCH_CACHE"), verbose=0).cache
+cached = Memory(os.environ.get("BENCH_CACHE"), verbose=0).cache
 
 
 def candidate_models(rows: np.ndarray, is_table: bool) -> list[Any]:
@@ -41,7 +41,7 @@ def held_out_chances(model: Any, rows: np.ndarray, labels: np.ndarray) -> np.nda
     return chances
 
 
-@remembered
+@cached
 def best_model(rows: np.ndarray, labels: np.ndarray, is_table: bool) -> tuple[Any, np.ndarray]:
     """The model whose held-out chances have the least log loss, and those chances."""
     models = candidate_models(rows, is_table)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from cleanlab.classification import CleanLearning
-from peer import remembered
+from peer import cached
 from sets import LabelledSet, data_file, other_tables, real_sets, uci_tables, with_flips
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
@@ -26,7 +26,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from threadpoolctl import threadpool_limits
 
 from sgr_cli import RepairedClassifier, audit_labels
-from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.feedback import Verdict
 from sgr_cli.classifiers import prediction
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets import dataset_of
@@ -64,14 +64,14 @@ def models(data: LabelledSet) -> dict[str, Any]:
     }
 
 
-@remembered
+@cached
 def predictions(
     model: Any, X: np.ndarray, y: np.ndarray, queries: np.ndarray, weights: np.ndarray | None = None
 ) -> np.ndarray:
     return clone(model).fit(X, y, sample_weight=weights).predict(queries)
 
 
-@remembered
+@cached
 def clean_learning(
     model: Any, X: np.ndarray, y: np.ndarray, queries: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

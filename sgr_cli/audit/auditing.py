@@ -12,11 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from sgr_cli.audit.alignment import Samples, aligned, encode_with_classes
 from sgr_cli.audit.copies import confirmed_copies
-from sgr_cli.audit.matching import Samples, coded
-from sgr_cli.audit.probabilities import aligned
+from sgr_cli.audit.feedback import Verdict
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.verdict import Verdict
 from sgr_cli.audit.votes import annotator_codes, for_one_class, with_votes
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
@@ -24,7 +23,7 @@ from sgr_cli.datasets import dataset_of
 from sgr_cli.datasets.checks import check_classes
 from sgr_cli.datasets.dataset import Dataset, without_columns
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.detection import STEPS, Detection, Evidence, Votes, detect, memory_needed
+from sgr_cli.detection import STEPS, Detection, Observations, Votes, detect, memory_needed
 from sgr_cli.detection.outliers import outlier_scores
 from sgr_cli.features.detector_input import detector_input
 from sgr_cli.features.leakage import find_leakage, without_leakage
@@ -139,7 +138,7 @@ def audit_labels(
         leakage=leakage,
         outlier_scores=np.where(is_blank, 1, scores),
         # Features that cannot judge the labels may not show the classes at all.
-        outliers=is_blank | ((scores > 0.5) & (detection.reason is None)),
+        outliers=is_blank | ((scores > 0.5) & (detection.cannot_judge is None)),
         copies=confirmed_copies(dataset, detection.copies[: len(dataset)]),
         advice=prepared.advice,
     )
@@ -149,7 +148,7 @@ def audit_labels(
 def _detect(
     data: LabelledData,
     trusted: Dataset | None,
-    evidence: Evidence,
+    evidence: Observations,
     own: np.ndarray | None,
     verbose: bool,
 ) -> tuple[np.ndarray, Detection]:
@@ -190,7 +189,8 @@ def _samples(X: Any, y: Any, votes: Any, **columns: Any) -> Samples:
     if votes is None:
         return samples
     marks = DataSection(source="X", unlabelled=columns["unlabelled"]).unlabelled
-    return replace(samples, dataset=with_votes(samples, pd.DataFrame(votes), marks=marks))
+    voted = with_votes(samples.dataset, pd.DataFrame(votes), marks=marks, index=samples.index)
+    return replace(samples, dataset=voted)
 
 
 def _index(arguments: list[Any], n_samples: int) -> pd.Index:
@@ -210,15 +210,15 @@ def _trusted(trusted: Any, like: Dataset, unlabelled: Any) -> Dataset | None:
     return trusted if trusted.labelled.all() else trusted.subset(np.flatnonzero(trusted.labelled))
 
 
-def _evidence(dataset: Dataset, trusted: Dataset | None) -> tuple[np.ndarray, Evidence]:
+def _evidence(dataset: Dataset, trusted: Dataset | None) -> tuple[np.ndarray, Observations]:
     """All classes that anyone named, and all that was said of the labels, in numbers."""
     classes, labels, votes, is_trusted = dataset.classes, dataset.labels, None, None
     if dataset.votes is not None:
-        classes, voted = coded(dataset.votes["label"], classes)
+        classes, voted = encode_with_classes(dataset.votes["label"], classes)
         annotators = annotator_codes(dataset.votes)[0]
         votes = Votes(dataset.votes["row"].to_numpy(), annotators, voted)
     if trusted is not None:
-        classes, codes = coded(trusted.classes, classes)
+        classes, codes = encode_with_classes(trusted.classes, classes)
         if codes.min() >= len(dataset.classes):
             raise InputError(
                 f"The trusted samples have classes such as {str(trusted.classes[0])!r}, and none "
@@ -228,7 +228,7 @@ def _evidence(dataset: Dataset, trusted: Dataset | None) -> tuple[np.ndarray, Ev
             check_classes(dataset)
         labels = np.concatenate([labels, codes[trusted.labels]])
         is_trusted = np.arange(len(labels)) >= len(dataset)
-    return classes, Evidence(labels, len(classes), trusted=is_trusted, votes=votes)
+    return classes, Observations(labels, len(classes), trusted=is_trusted, votes=votes)
 
 
 def _groups(dataset: Dataset, n_rows: int) -> np.ndarray | None:

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from sgr_cli.audit.classes import badly_hit_classes
+from sgr_cli.audit.feedback import Share
 from sgr_cli.audit.findings import Findings
 from sgr_cli.audit.noise import (
     MOST_UNJUDGED,
@@ -14,7 +15,6 @@ from sgr_cli.audit.noise import (
     noise_of,
     unjudged_share,
 )
-from sgr_cli.audit.random_draws import Share
 from sgr_cli.common.errors import listing
 
 _MOST_BEYOND = 0.05  # by which the draws' interval may end above the share. 100 draws need that

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from sgr_cli.audit.alignment import encode_with_classes
 from sgr_cli.audit.copies import Copies, held_out, training_members
-from sgr_cli.audit.matching import coded
-from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.feedback import Verdict
 from sgr_cli.audit.votes import annotator_table
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.detection import Detection
@@ -42,9 +42,9 @@ class Findings:
     def with_verdicts(self, verdicts: Sequence[Verdict]) -> Self:
         """The audit after learning from these verdicts, which replace any earlier ones."""
         first = self if self.unreviewed is None else self.unreviewed
-        kept = [each for each in verdicts if each.settled and not each.drop]
+        kept = [each for each in verdicts if each.is_decided and not each.drop]
         dropped = [each.row for each in verdicts if each.drop]
-        classes, codes = coded([each.label for each in kept], first.classes)
+        classes, codes = encode_with_classes([each.label for each in kept], first.classes)
         # A label that its source confirms stands as a verdict does, unless there is one.
         rows = np.setdiff1d(np.flatnonzero(self.dataset.confirmed & (self.labels >= 0)), dropped)
         verified = {int(row): int(self.labels[row]) for row in rows}
@@ -102,7 +102,7 @@ class Findings:
 
     @cached_property
     def reviewed(self) -> np.ndarray:
-        rows = [each.row for each in self.verdicts if each.settled]
+        rows = [each.row for each in self.verdicts if each.is_decided]
         return np.isin(np.arange(len(self)), rows) | self.dataset.confirmed
 
     @property
@@ -129,7 +129,7 @@ class Findings:
 
 def _both(first: Detection, second: Detection) -> Detection:
     """One detection in which the doubts and the flags of both stand."""
-    if first.reason and not second.reason:
+    if first.cannot_judge and not second.cannot_judge:
         return second
     is_taken = second.doubtful & (second.scores > first.scores)
     merged = {}
@@ -146,3 +146,57 @@ def _as_written(labels: np.ndarray, dataset: Dataset, where: np.ndarray) -> np.n
 
 def or_none(values: np.ndarray, is_known: np.ndarray) -> np.ndarray:
     return values if is_known.all() else np.where(is_known, values, np.array(None))
+
+
+def rank_samples(audit: Findings) -> np.ndarray:
+    """The rows, most suspect first, and those without a label last."""
+    return np.lexsort((audit.labels < 0, -audit.scores))
+
+
+def locate_sample(audit: Findings, position: int) -> tuple[Dataset, int]:
+    """The data set that holds the sample at this position of the detection, and its row there."""
+    if audit.trusted is not None and position >= len(audit):
+        return audit.trusted, position - len(audit)
+    return audit.dataset, position
+
+
+def find_originals(audit: Findings) -> np.ndarray:
+    """The first row of each sample's set of near copies, or −1 if it is that or has none."""
+    return np.where(audit.copies.firsts == np.arange(len(audit)), -1, audit.copies.firsts)
+
+
+def list_copy_sets(audit: Findings) -> list[tuple[list[int], bool]]:
+    """The rows in each set of near copies and whether their labels differ, such sets first."""
+    labels = audit.labels
+    sets = [(rows, len(set(labels[rows]) - {-1}) > 1) for rows in audit.copies.sets()]
+    return sorted(sets, key=lambda entry: not entry[1])
+
+
+def find_leak_sources(audit: Findings) -> np.ndarray:
+    """For each held-out sample, the row of a near copy in the training split, or −1."""
+    return training_members(audit.copies.firsts, held_out(audit.dataset))
+
+
+def rank_outliers(audit: Findings) -> np.ndarray:
+    """The clearest outliers first."""
+    rows = np.flatnonzero(audit.outliers)
+    return rows[np.argsort(-audit.outlier_scores[rows], kind="stable")]
+
+
+def count_votes(audit: Findings) -> np.ndarray:
+    if audit.dataset.votes is None:
+        return np.zeros(len(audit), int)
+    return np.bincount(audit.dataset.votes["row"], minlength=len(audit))
+
+
+def list_votes(audit: Findings, row: int) -> list[tuple[str, str]]:
+    """Each annotator who voted on this sample, and their vote."""
+    if audit.dataset.votes is None:
+        return []
+    votes = audit.dataset.votes[audit.dataset.votes["row"] == row]
+    return list(zip(map(str, votes["annotator"]), map(str, votes["label"]), strict=True))
+
+
+def consensus_labels(audit: Findings) -> np.ndarray:
+    """As positions in `classes`. An outlier keeps its majority, since its features say nothing."""
+    return np.where(audit.outliers, audit.labels, audit.detection.consensus[: len(audit)])

@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from sgr_cli.audit.feedback import Measurement, measure_noise
 from sgr_cli.audit.findings import Findings
-from sgr_cli.audit.random_draws import Measurement, measure_noise
 from sgr_cli.common.errors import listing
 from sgr_cli.detection import Detection
 
@@ -84,11 +84,11 @@ def _ceiling(detection: Detection, n_samples: int) -> float:
 def _blind_spot(audit: Findings, strict: Detection) -> str | None:
     if audit.leakage.group:
         return f"rows with the same {audit.leakage.group!r} may vouch for each other (see --group)"
-    if audit.detection.reason:
+    if audit.detection.cannot_judge:
         return "the audit cannot judge these labels"
-    if strict.reason and audit.leakage.suspects:
+    if strict.cannot_judge and audit.leakage.suspects:
         return f"only {listing(map(repr, audit.leakage.suspects))} can judge these labels"
-    if strict.reason:
+    if strict.cannot_judge:
         return "only your probabilities can judge these labels, and their model may have seen them"
     if len(whole := audit.detection.doubtful_classes):
         return f"whole classes are doubtful ({listing(map(repr, map(str, audit.classes[whole])))})"

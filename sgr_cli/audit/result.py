@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgr_cli.audit import summary, training, views
+from sgr_cli.audit import findings, summary, training
 from sgr_cli.audit.copies import held_out
 from sgr_cli.audit.findings import Findings, or_none
 from sgr_cli.audit.noise import Noise, noise_of
@@ -67,7 +67,7 @@ class Audit(Findings):
 
     def to_frame(self) -> pd.DataFrame:
         """The table that `sgr audit` writes, most suspect first, with the caller's index."""
-        prints, copy_of = fingerprints(self.dataset), views.copy_of(self)
+        prints, copy_of = fingerprints(self.dataset), findings.find_originals(self)
         columns = {
             "sample": self.names.to_numpy(),
             "given": self.given,
@@ -86,16 +86,16 @@ class Audit(Findings):
         if self.dataset.splits is not None:
             columns |= {"split": self.dataset.splits, "leaked": self.leaked}
         if self.dataset.votes is not None:
-            columns |= {"consensus": self.consensus, "votes": views.n_votes(self)}
+            columns |= {"consensus": self.consensus, "votes": findings.count_votes(self)}
         columns["train_on"] = self.train_on
-        return pd.DataFrame(columns, index=self.index).iloc[views.ranking(self)]
+        return pd.DataFrame(columns, index=self.index).iloc[findings.rank_samples(self)]
 
     @property
     def train_on(self) -> np.ndarray:
         found, labels = self.detection, self.detection.evidence.best_labels
         order = found.ensemble.order  # which the graph follows
         nearest = order.rows[found.graph.indices[order.places[: len(self)], 0]]
-        return training.train_on(
+        return training.select_for_training(
             found.probabilities[: len(self)],
             np.where(held_out(self.dataset), -1, labels[: len(self)]),
             flagged=self.flagged,
@@ -117,4 +117,4 @@ class Audit(Findings):
         if self.dataset.votes is None:
             return None
         has_class = (self.labels >= 0) | (self.detection.evidence.truths[: len(self)] >= 0)
-        return or_none(self.classes[views.consensus_labels(self)], has_class)
+        return or_none(self.classes[findings.consensus_labels(self)], has_class)

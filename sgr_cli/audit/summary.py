@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgr_cli.audit import views
+from sgr_cli.audit import findings
 from sgr_cli.audit.classes import on_classes
 from sgr_cli.audit.copies import held_out, training_members
 from sgr_cli.audit.findings import Findings
@@ -23,7 +23,7 @@ def sentences(audit: Findings) -> list[str]:
     lines = [
         *headline(audit),
         *on_noise(audit),
-        *cautions(audit),
+        *list_cautions(audit, noise_of(audit)),
         on_trusted(audit),
         on_votes(audit),
         on_outliers(audit),
@@ -39,7 +39,7 @@ def headline(audit: Findings) -> list[str]:
         size += f" Without a label: {n_unlabelled:,}, for which one is suggested."
     if n_several := audit.dataset.several.sum():
         size += f" With several labels: {n_several:,}, which are not judged."
-    if audit.detection.reason and not audit.doubtful.any():
+    if audit.detection.cannot_judge and not audit.doubtful.any():
         return [size]
     n_doubtful = audit.doubtful.sum()
     tiers = (
@@ -53,7 +53,7 @@ def headline(audit: Findings) -> list[str]:
 def on_noise(audit: Findings) -> list[str]:
     """How many labels are wrong, as far as that is known, and what it rests on."""
     noise, lines = noise_of(audit), []
-    if reason := audit.detection.reason:
+    if reason := audit.detection.cannot_judge:
         lines.append(
             f"This is no all-clear. The audit cannot judge these labels: {reason}. "
             "The ranking means little."
@@ -92,7 +92,7 @@ def _on_bounds(noise: Noise) -> str:
     )
 
 
-def cautions(audit: Findings) -> list[str]:
+def list_cautions(audit: Findings, noise: Noise) -> list[str]:
     """What limits the findings, and what would serve better."""
     lines = [*on_classes(audit)]
     is_open = audit.flagged & ~audit.reviewed
@@ -104,7 +104,7 @@ def cautions(audit: Findings) -> list[str]:
         )
     if audit.advice:
         lines.append(audit.advice)
-    if is_open.any() and len(audit.classes) >= _MANY_CLASSES and noise_of(audit).rate is None:
+    if is_open.any() and len(audit.classes) >= _MANY_CLASSES and noise.rate is None:
         lines.append(
             "Most flagged labels are wrong, but among so many classes the suggested one may be "
             "right only half the time."
@@ -131,7 +131,7 @@ def on_votes(audit: Findings) -> str | None:
     if audit.annotators is None:
         return None
     return (
-        f"Votes: {views.n_votes(audit).sum():,}. Annotators: {len(audit.annotators):,}. "
+        f"Votes: {findings.count_votes(audit).sum():,}. Annotators: {len(audit.annotators):,}. "
         "The given label is a sample's majority, and the consensus differs from it on "
         f"{_n_overruled(audit):,}."
     )
@@ -142,12 +142,12 @@ def on_outliers(audit: Findings) -> str | None:
         return None
     return (
         f"Outliers, which fit no class and are never relabelled: {audit.outliers.sum():,}, "
-        f"such as {_examples(audit, views.outlier_rows(audit))}."
+        f"such as {_examples(audit, findings.rank_outliers(audit))}."
     )
 
 
 def on_copies(audit: Findings) -> str | None:
-    sets = views.copy_sets(audit)
+    sets = findings.list_copy_sets(audit)
     if not sets:
         return None
     n_samples = sum(len(rows) for rows, _ in sets)
@@ -199,7 +199,7 @@ def facts(audit: Findings) -> dict[str, Any]:
         **_counts(audit, np.ones(len(audit), bool)),
         "n_classes": len(audit.classes),
         "n_labelled": int(np.sum(audit.labels >= 0)),
-        "n_copies": int(np.sum(views.copy_of(audit) >= 0)),
+        "n_copies": int(np.sum(findings.find_originals(audit) >= 0)),
         "n_reviewed": int(audit.reviewed.sum()),
         "n_trusted": 0 if audit.trusted is None else len(audit.trusted),
         "flagged_share": flagged_share(audit),
@@ -208,7 +208,7 @@ def facts(audit: Findings) -> dict[str, Any]:
         "noise_high": noise.high,
         "noise_basis": noise.basis,
         "doubtful_classes": [str(x) for x in audit.classes[audit.detection.doubtful_classes]],
-        "cannot_judge": audit.detection.reason,
+        "cannot_judge": audit.detection.cannot_judge,
         "advice": audit.advice,
         "probabilities_weight": audit.detection.own_weight,
     }
@@ -253,7 +253,7 @@ def _counts(audit: Findings, chosen: np.ndarray) -> dict[str, int]:
 
 
 def _n_overruled(audit: Findings) -> int:
-    return int(np.sum((views.consensus_labels(audit) != audit.labels) & (audit.labels >= 0)))
+    return int(np.sum((findings.consensus_labels(audit) != audit.labels) & (audit.labels >= 0)))
 
 
 def _examples(audit: Findings, rows: np.ndarray | list[int]) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sgr_cli.audit import views
+from sgr_cli.audit import findings
 
 if TYPE_CHECKING:
     from sgr_cli.audit.result import Audit
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _LONGEST_ODDS = 4  # against a doubtful label that is still trained on
 
 
-def advised_labels(audit: Audit, accept_flagged: bool = True) -> np.ndarray:
+def choose_training_labels(audit: Audit, accept_flagged: bool = True) -> np.ndarray:
     """The label to train each sample with, as a position in `classes`, or −1 if it has none.
 
     A verdict is final, and several votes give their consensus. A lone label or vote stands, unless
@@ -27,12 +27,12 @@ def advised_labels(audit: Audit, accept_flagged: bool = True) -> np.ndarray:
     labels, found = audit.labels, audit.detection
     if accept_flagged:
         labels = np.where(audit.flagged, found.alternative[: len(audit)], labels)
-    labels = np.where(views.n_votes(audit) > 1, views.consensus_labels(audit), labels)
+    labels = np.where(findings.count_votes(audit) > 1, findings.consensus_labels(audit), labels)
     truths = found.evidence.truths[: len(audit)]
     return np.where(truths >= 0, truths, labels)
 
 
-def train_on(
+def select_for_training(
     probabilities: np.ndarray,
     labels: np.ndarray,
     *,
@@ -55,7 +55,7 @@ def train_on(
     >>> labels, no = np.array([0, 0, 0, 1]), np.zeros(4, bool)
     >>> doubtful = probabilities.argmax(axis=1) != labels
     >>> findings = dict(flagged=no, doubtful=doubtful, reviewed=no, nearest_labels=1 - labels)
-    >>> train_on(probabilities, labels, **findings).tolist()
+    >>> select_for_training(probabilities, labels, **findings).tolist()
     [True, False, True, True]
     """
     chosen, odds = labels >= 0, _odds_against(probabilities, labels)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgr_cli.audit.matching import Samples, frame_of
+from sgr_cli.audit.alignment import Samples, frame_of
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.escaping import command_line
 from sgr_cli.datasets.dataset import Dataset, with_labels, with_origin
@@ -44,13 +44,17 @@ def read_votes(
 
 
 def with_votes(
-    samples: Samples, table: pd.DataFrame, what: str = "votes", marks: list[str] | None = None
+    dataset: Dataset,
+    table: pd.DataFrame,
+    what: str = "votes",
+    marks: list[str] | None = None,
+    index: pd.Index | None = None,
 ) -> Dataset:
     """The data set with these votes. Their majority labels a sample, or else its own label does.
 
     `marks` are the labels that mean no vote, in place of the usual ones.
     """
-    dataset = samples.dataset
+    samples = Samples(dataset, index)
     if _is_long(list(table.columns)):
         votes = _from_long(samples, table, what)
     else:

@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
-from sgr_cli.audit.matching import coded
-from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.alignment import encode_with_classes
+from sgr_cli.audit.feedback import Verdict
 from sgr_cli.classifiers import estimators
 from sgr_cli.classifiers.coding import CodingClassifier
 from sgr_cli.classifiers.out_of_distribution import familiarity_of
@@ -62,7 +62,7 @@ def training_part(dataset: Dataset, verdicts: Sequence[Verdict]) -> tuple[Datase
 
 def problem_of(data: LabelledData, verified: dict[int, Any], queries: Dataset) -> PredictionProblem:
     data, rows = aligned(data, queries)
-    classes, truths = coded(list(verified.values()), data.classes)
+    classes, truths = encode_with_classes(list(verified.values()), data.classes)
     labels = data.labels.copy()
     checked = np.array(list(verified), int)
     labels[checked] = np.where(labels[checked] < 0, truths, labels[checked])

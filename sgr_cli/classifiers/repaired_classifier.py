@@ -198,12 +198,12 @@ def _audited(X: Any, y: Any, **options: Any) -> _Repair:
     # Late, so that a study without this classifier starts no slower.
     from sgr_cli.audit.auditing import audit_labels
     from sgr_cli.audit.copies import held_out
-    from sgr_cli.audit.training import advised_labels
+    from sgr_cli.audit.training import choose_training_labels
 
     audit = audit_labels(X, y, **options)
     if -1 in audit.classes[len(audit.dataset.classes) :].tolist():
         raise InputError("reviewed holds -1, which is no class of y. Use None for the unchecked.")
-    labels = advised_labels(audit)
+    labels = choose_training_labels(audit)
     names = np.where(labels < 0, audit.alternative, audit.classes[labels])
     is_usable = (labels >= 0) & ~held_out(audit.dataset)
     return _Repair(audit.scores, names, audit.labels < 0, is_usable, audit.train_on)

@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.reviewed_labels import check_reviewed
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.detection import Evidence, detect
+from sgr_cli.detection import Observations, detect
 
 
 class RepairedSGRC(ScoringClassifier):
@@ -72,19 +72,19 @@ class RepairedSGRC(ScoringClassifier):
             verdicts = dict(zip(reviewed, truths.tolist(), strict=True))
         if is_table is None:
             is_table = Dataset(rows, labels).is_tabular
-        evidence = Evidence(labels, len(self.classes_)).with_verdicts(verdicts, dropped=[])
-        found = detect(rows, evidence, is_table=is_table, groups=groups, predicts=True)
+        evidence = Observations(labels, len(self.classes_)).with_verdicts(verdicts, dropped=[])
+        found = detect(rows, evidence, is_table=is_table, groups=groups, for_prediction=True)
         self._detection = found
         self.label_scores_ = found.scores
         self.suggested_labels_ = self.classes_[found.suggested]
         self.noise_rate_ = np.nan if found.noise_floor is None else found.noise_floor
-        self.informative_ = found.reason is None
+        self.informative_ = found.cannot_judge is None
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each true class (n_queries, n_classes), in the order of `classes_`."""
         queries = self._validate_queries(X)
-        return self._detection.probabilities_of(queries)
+        return self._detection.predict_proba(queries)
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
         return self.predict_proba(X)

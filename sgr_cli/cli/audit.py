@@ -11,7 +11,7 @@ import pandas as pd
 
 from sgr_cli.audit.check import check_wrong_share
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.summary import cautions
+from sgr_cli.audit.summary import list_cautions
 from sgr_cli.cli.console import print_table, typed_options
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, source_options
@@ -88,7 +88,7 @@ def audit(
     if as_json:
         outcome = {"check": check.outcome} if check else {}
         click.echo(json.dumps(found.to_dict() | outcome, indent=2))
-        for line in cautions(found):
+        for line in list_cautions(found, found.noise):
             log.info("%s", line)
     else:
         _print(found)

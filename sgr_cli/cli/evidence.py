@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
+from sgr_cli.audit.alignment import read_probabilities
 from sgr_cli.audit.auditing import audit_labels
-from sgr_cli.audit.probabilities import read_probabilities
 from sgr_cli.audit.result import Audit
 from sgr_cli.cli.sources import read_checked, read_like
 from sgr_cli.common.files import check_outputs

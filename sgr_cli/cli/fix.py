@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from sgr_cli.audit.findings import count_votes
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.views import n_votes
 from sgr_cli.cli.console import print_table, progress_bar
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
 from sgr_cli.cli.sources import configure, source_options
@@ -114,11 +114,11 @@ def fix(
 
 def _warn_of_unchanged(audit: Audit, accept_flagged: bool) -> None:
     """Tell of the labels that stay, though the user might expect them to change."""
-    if audit.detection.reason:
+    if audit.detection.cannot_judge:
         log.warning("%s", audit.summary())
     if count := count_held_out_suspects(audit, accept_flagged):
         log.warning("Suspect labels in val and test, which only a verdict changes: %d.", count)
-    is_marked = assumed_unlabelled(audit.dataset) & (n_votes(audit) > 0) & ~audit.reviewed
+    is_marked = assumed_unlabelled(audit.dataset) & (count_votes(audit) > 0) & ~audit.reviewed
     if is_marked.any():
         mark = str(audit.dataset.origin.labels[is_marked.argmax()])
         log.warning(

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from sgr_cli.audit.matching import Samples
 from sgr_cli.audit.votes import read_votes, with_votes
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import check_outputs
@@ -100,7 +99,7 @@ def read_checked(
         source = data.model_copy(update={"annotator": None})  # which is a column of the votes
         dataset = read_samples(source, size=size, filter=resampling)
         table = read_votes(votes, dataset, data.encoding, data.annotator)
-        dataset = with_votes(Samples(dataset), table, str(votes), data.unlabelled)
+        dataset = with_votes(dataset, table, str(votes), data.unlabelled)
     else:
         dataset = (
             read_dataset(data, size=size, filter=resampling) if features else read_labels(data)

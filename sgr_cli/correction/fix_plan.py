@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from sgr_cli.audit.copies import held_out
+from sgr_cli.audit.feedback import Verdict
+from sgr_cli.audit.findings import count_votes
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.training import advised_labels
-from sgr_cli.audit.verdict import Verdict
-from sgr_cli.audit.views import n_votes
+from sgr_cli.audit.training import choose_training_labels
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.checks import assumed_unlabelled
 from sgr_cli.datasets.dataset import Dataset
@@ -37,7 +37,7 @@ class Correction:
         left_out: Collection[int] = (),
     ) -> "Correction":
         """A verdict overrules a suggestion, also where it keeps the label."""
-        settled = {verdict.row: verdict for verdict in verdicts if verdict.settled}
+        settled = {verdict.row: verdict for verdict in verdicts if verdict.is_decided}
         dropped = {row for row, verdict in settled.items() if verdict.drop}
         gone, written = dropped.union(left_out), dataset.origin.labels
         if len(gone) == len(dataset):
@@ -99,8 +99,8 @@ def automatic_labels(audit: Audit, accept_flagged: bool) -> dict[int, str]:
     """
     dataset = audit.dataset
     is_held_out, written = held_out(dataset), dataset.origin.labels
-    labels = np.where(is_held_out, audit.labels, advised_labels(audit, accept_flagged))
-    chosen = ((n_votes(audit) > 0) | (labels != audit.labels)) & _is_open(audit)
+    labels = np.where(is_held_out, audit.labels, choose_training_labels(audit, accept_flagged))
+    chosen = ((count_votes(audit) > 0) | (labels != audit.labels)) & _is_open(audit)
     chosen &= ~assumed_unlabelled(dataset)  # which might be a class
     if len(written):
         chosen &= ~is_held_out | (written == "")
@@ -110,7 +110,7 @@ def automatic_labels(audit: Audit, accept_flagged: bool) -> dict[int, str]:
 
 def count_held_out_suspects(audit: Audit, accept_flagged: bool = True) -> int:
     """Count the held-out labels that would change if they were training labels."""
-    written, advised = audit.dataset.origin.labels, advised_labels(audit, accept_flagged)
+    written, advised = audit.dataset.origin.labels, choose_training_labels(audit, accept_flagged)
     differs = advised != audit.labels
     if len(written):
         differs = np.where(written == "", differs, written != audit.classes[advised].astype(str))

@@ -2,7 +2,7 @@
 
 from sgr_cli.detection.annotators import Annotators
 from sgr_cli.detection.detector import STEPS, Detection, detect, memory_needed
-from sgr_cli.detection.evidence import Evidence, Votes
+from sgr_cli.detection.evidence import Observations, Votes
 from sgr_cli.detection.graph import Graph
 from sgr_cli.detection.trusted import TrustedBound
 
@@ -10,8 +10,8 @@ __all__ = [
     "STEPS",
     "Annotators",
     "Detection",
-    "Evidence",
     "Graph",
+    "Observations",
     "TrustedBound",
     "Votes",
     "detect",

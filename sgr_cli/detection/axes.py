@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from sgr_cli.detection.blocks import inner_product, product, stacked
 from sgr_cli.detection.constants import WHITENING_DAMPING
+from sgr_cli.detection.numeric import inner_product, product, stacked
 
 _MOST_AXES = 1024  # of very wide features, whose weaker axes cost more than they tell
 

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from sgr_cli.detection.axes import Axes
-from sgr_cli.detection.blocks import inner_product, product, stacked
 from sgr_cli.detection.constants import LOCAL_WEIGHT_IN_EM, N_NEIGHBOURS, RIDGE_PENALTY
 from sgr_cli.detection.graph import Graph, nearest, offsets
+from sgr_cli.detection.numeric import inner_product, product, stacked
 
 Locate = Callable[[np.ndarray], np.ndarray]  # takes new samples to the space of the points
 _FEWEST_NEIGHBOURS = 6

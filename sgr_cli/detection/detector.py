@@ -32,14 +32,14 @@ import numpy as np
 from scipy import sparse
 
 from sgr_cli.detection.annotators import Annotators
-from sgr_cli.detection.blocks import one_blas_thread
 from sgr_cli.detection.constants import FEWEST_TO_JUDGE
 from sgr_cli.detection.ensemble import Ensemble, Inputs
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 from sgr_cli.detection.graph import Graph
 from sgr_cli.detection.likelihood import softmax
 from sgr_cli.detection.model import Model, Predictor
 from sgr_cli.detection.near_copies import firsts_of
+from sgr_cli.detection.numeric import one_blas_thread
 from sgr_cli.detection.rare_classes import CommonClasses
 from sgr_cli.detection.rate import noise_rates
 from sgr_cli.detection.tiers import Tiers, tiers_of
@@ -61,10 +61,10 @@ class Detection(Tiers):
     """The judgement of each label. Classes and labels are numbered from 0, and −1 is no label."""
 
     probabilities: np.ndarray  # of each class, by the other samples alone (n_samples, n_classes)
-    reason: str | None  # why the labels cannot be judged. Then only verdicts change a label
+    cannot_judge: str | None  # why the labels cannot be judged. Then only verdicts change a label
     trusted_bound: TrustedBound | None
     annotators: Annotators | None
-    evidence: Evidence
+    evidence: Observations
     ensemble: Ensemble
     predictor: Predictor
     common_classes: CommonClasses | None  # to which the last two are confined, if to any
@@ -118,12 +118,12 @@ class Detection(Tiers):
         with one_blas_thread():
             return _judge(ensemble, self.evidence, self.common_classes)
 
-    def probabilities_of(self, queries: np.ndarray) -> np.ndarray:
-        """Estimate the probability of each class for new samples. See `predicts` of `detect`."""
+    def predict_proba(self, queries: np.ndarray) -> np.ndarray:
+        """Estimate the probability of each class for new samples."""
         with one_blas_thread():
-            return self.predictor.probabilities_of(queries)
+            return self.predictor.predict_proba(queries)
 
-    def supporters(self, row: int, label: int, count: int) -> np.ndarray:
+    def nearest_with_label(self, row: int, label: int, count: int) -> np.ndarray:
         """Find the nearest samples of other groups with this label, those in no doubt first."""
         places = self.ensemble.order.places
         groups, points = self.ensemble.groups[places], self.graph.points
@@ -136,14 +136,14 @@ class Detection(Tiers):
 
 def detect(
     rows: np.ndarray,
-    evidence: Evidence,
+    evidence: Observations,
     *,
     is_table: bool = False,
     n_plain: int | None = None,
     terms: sparse.csr_array | None = None,
     groups: np.ndarray | None = None,
     probabilities: np.ndarray | None = None,
-    predicts: bool = False,
+    for_prediction: bool = False,
     begin: Callable[[str], None] = lambda step: None,
 ) -> Detection:
     """Judge the labels of the samples `rows` (n_samples, n_features), whatever their order.
@@ -151,12 +151,12 @@ def detect(
     In a table, only the first `n_plain` columns go to trees, and by default all. `terms` are the
     samples' sparse TF-IDF weights, at unit norm. Samples that share a number in `groups` never
     vouch for each other. `probabilities` are out-of-sample ones from the user's own model.
-    `predicts` says that `probabilities_of` will be called, which needs even the rarest classes
+    `for_prediction` says that `predict_proba` will be called, which needs even the rarest classes
     in the model. `begin` is told of each step.
     """
     n_plain = (rows.shape[1] if n_plain is None else n_plain) if is_table else 0
     groups = np.arange(len(rows)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    common = None if predicts else CommonClasses.of(evidence)
+    common = None if for_prediction else CommonClasses.of(evidence)
     if common and probabilities is not None:
         probabilities = probabilities[:, common.classes]
     inputs = Inputs(rows, n_plain, terms, groups, probabilities)
@@ -171,7 +171,9 @@ def memory_needed(n_samples: int, n_features: int, n_classes: int) -> int:
     return 4 * n_samples * (5 * n_features + 400 + 14 * n_classes) + 2**27
 
 
-def _judge(ensemble: Ensemble, given: Evidence, common: CommonClasses | None = None) -> Detection:
+def _judge(
+    ensemble: Ensemble, given: Observations, common: CommonClasses | None = None
+) -> Detection:
     """Run the stages from the second on, in the ensemble's order of the samples."""
     order, modelled = ensemble.order, common and common.with_reviewed(given)
     evidence = (modelled.narrow(given) if modelled else given).reordered(order.rows)
@@ -201,7 +203,7 @@ def _judge(ensemble: Ensemble, given: Evidence, common: CommonClasses | None = N
     return Detection(
         **vars(tiers),
         probabilities=probabilities,
-        reason=None if is_judged else _TOO_FEW if given.has_too_few else _WEAK_FEATURES,
+        cannot_judge=None if is_judged else _TOO_FEW if given.has_too_few else _WEAK_FEATURES,
         trusted_bound=bound,
         annotators=annotators,
         evidence=given,

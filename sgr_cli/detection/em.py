@@ -8,7 +8,7 @@ import numpy as np
 from sgr_cli.detection.annotators import Crowd
 from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FIRST_RATE, N_EM_ITERATIONS, SHARPNESS
 from sgr_cli.detection.ensemble import Estimator
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 from sgr_cli.detection.likelihood import fit_likelihood, one_hot, posterior_of, weighted_sum
 from sgr_cli.detection.noise import expected_sizes, likelihood_rows, random_flips
 
@@ -55,7 +55,7 @@ class EmResult:
 
 def run_em(
     estimators: Sequence[Estimator],
-    evidence: Evidence,
+    evidence: Observations,
     crowd: Crowd | None,
     sample_weights: np.ndarray,
 ) -> EmResult:

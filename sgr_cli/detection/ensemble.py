@@ -10,14 +10,14 @@ from scipy import sparse
 from sgr_cli.detection.axes import Axes
 from sgr_cli.detection.codes import LocalCode, RidgeCode
 from sgr_cli.detection.constants import LEAST_PROBABILITY, N_LOCAL_AXES
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 from sgr_cli.detection.graph import build_graph
 from sgr_cli.detection.likelihood import one_hot
 from sgr_cli.detection.near_copies import find_copies, independent_groups
 from sgr_cli.detection.order import CanonicalOrder
 from sgr_cli.detection.terms import term_scores
 
-_FEWEST_FOR_MODELS = 50  # labelled rows of a table
+_MIN_ROWS_FOR_CLASSIFIERS = 50  # labelled rows of a table
 
 
 class Estimator(Protocol):
@@ -64,7 +64,7 @@ class Ensemble:
     All that it holds and is given later is in the canonical `order`.
     """
 
-    def __init__(self, inputs: Inputs, given: Evidence, begin: Callable[[str], None]) -> None:
+    def __init__(self, inputs: Inputs, given: Observations, begin: Callable[[str], None]) -> None:
         matrices = [inputs.rows] if inputs.terms is None else [inputs.rows, inputs.terms]
         self.order = CanonicalOrder(matrices, given, inputs.groups)
         order = self.order.rows
@@ -81,7 +81,7 @@ class Ensemble:
         begin("Fitting the base estimators")
         self._sources = labels >= 0
         self._models: list[Estimator] = []
-        if self._is_table and self._sources.sum() >= _FEWEST_FOR_MODELS:
+        if self._is_table and self._sources.sum() >= _MIN_ROWS_FOR_CLASSIFIERS:
             from sgr_cli.detection.models import table_models  # a study of images needs no trees
 
             self._models += table_models(rows[:, : inputs.n_plain], labels, n_classes, self.groups)
@@ -98,7 +98,7 @@ class Ensemble:
             self.of_trusted = [*self._fit_codes(trusted >= 0)]
             self.of_trusted += self._fit_terms(terms, trusted, n_classes)
 
-    def estimators(self, evidence: Evidence) -> list[Estimator]:
+    def estimators(self, evidence: Observations) -> list[Estimator]:
         """List them, with the user's model last. Verdicts on blanks give the codes new sources."""
         sources = self._sources | (evidence.truths >= 0)
         codes = self._codes if np.array_equal(sources, self._sources) else self._fit_codes(sources)

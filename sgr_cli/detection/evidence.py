@@ -19,7 +19,7 @@ class Votes:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Observations:
     """Labels are numbered from 0, and −1 is none. With `votes`, `labels` is their majority."""
 
     labels: np.ndarray

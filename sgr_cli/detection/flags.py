@@ -11,14 +11,14 @@ from sgr_cli.detection.constants import (
     MOST_OF_A_SMALL_CLASS,
     MOST_OVERLAP,
 )
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 from sgr_cli.detection.likelihood import Odds, normalised, one_hot, rival_odds, softmax
 from sgr_cli.detection.rate import Rates
 
 
 def flags_of(
     odds: Odds,
-    evidence: Evidence,
+    evidence: Observations,
     rates: Rates,
     alternative: np.ndarray,
     spared_classes: np.ndarray,
@@ -53,7 +53,9 @@ def _overlaps(logits: np.ndarray) -> np.ndarray:
     return normalised(softmax(logits).T @ leaders + 1e-30)
 
 
-def _sparing_small_classes(strengths: np.ndarray, evidence: Evidence, share: float) -> np.ndarray:
+def _sparing_small_classes(
+    strengths: np.ndarray, evidence: Observations, share: float
+) -> np.ndarray:
     """Keep the strongest tenth of each class that is smaller than the mean, or this larger share.
 
     Such a class is learnt least well, so its right labels look wrong most often.
@@ -69,7 +71,7 @@ def _sparing_small_classes(strengths: np.ndarray, evidence: Evidence, share: flo
 
 
 def _strongest(
-    strengths: np.ndarray, evidence: Evidence, kept: np.ndarray, most: float
+    strengths: np.ndarray, evidence: Observations, kept: np.ndarray, most: float
 ) -> np.ndarray:
     """Flag the strongest cases, up to about `most`, as far as that corrects more than it spoils.
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from sgr_cli.detection.blocks import each, stacked
 from sgr_cli.detection.constants import N_NEIGHBOURS
+from sgr_cli.detection.numeric import each, stacked
 
 _MOST_SEARCHED_EXACTLY = 6_000
 _CELLS_PER_SAMPLE = 4

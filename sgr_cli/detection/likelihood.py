@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sgr_cli.detection.constants import EVENING_PENALTY, OFFSET_PENALTY, WEIGHT_PENALTY
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 
 _MOST_ROWS, _MOST_NUMBERS = 5_000, 1_000_000  # more would hardly change so few parameters
 
@@ -49,7 +49,7 @@ class Odds:
         before_em = None if self.before_em is None else change(self.before_em)
         return replace(self, by_others=change(self.by_others), before_em=before_em)
 
-    def posterior(self, evidence: Evidence) -> np.ndarray:
+    def posterior(self, evidence: Observations) -> np.ndarray:
         return posterior_of(self.joint, evidence.settled(np.ones_like(self.by_label)))
 
 

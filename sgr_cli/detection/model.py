@@ -9,7 +9,7 @@ from sgr_cli.detection.annotators import Crowd
 from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FIRST_RATE, N_EM_ITERATIONS
 from sgr_cli.detection.em import StandardScores, run_em
 from sgr_cli.detection.ensemble import Ensemble
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 from sgr_cli.detection.likelihood import Fit, Odds, fit_likelihood, one_hot, softmax
 from sgr_cli.detection.noise import (
     implied_confusions,
@@ -32,7 +32,7 @@ class Predictor:
     def logits(self) -> np.ndarray:
         return self.fit.logits(self.scores.values)
 
-    def probabilities_of(self, queries: np.ndarray) -> np.ndarray:
+    def predict_proba(self, queries: np.ndarray) -> np.ndarray:
         """Estimate the probability of each class for new samples."""
         # Where no estimator could prove itself, as in a tiny set, all of them still count a little.
         weights = self.fit.weights + 0.05
@@ -45,7 +45,7 @@ class Predictor:
 class Model:
     """What the fits share: the evidence, the base estimators, and their scores after EM."""
 
-    def __init__(self, ensemble: Ensemble, evidence: Evidence) -> None:
+    def __init__(self, ensemble: Ensemble, evidence: Observations) -> None:
         self._ensemble, self._evidence = ensemble, evidence
         self._estimators = ensemble.estimators(evidence)
         self._labels, self._n_classes = evidence.audited_labels, evidence.n_classes

@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from sgr_cli.detection.blocks import stacked
 from sgr_cli.detection.constants import LEAST_PROBABILITY
+from sgr_cli.detection.numeric import stacked
 
 _N_FOLDS = 3
 _N_TREES_A_SAMPLE = 40

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from sgr_cli.common.rows import random_projection
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 
 
 class CanonicalOrder:
@@ -14,7 +14,10 @@ class CanonicalOrder:
     """
 
     def __init__(
-        self, matrices: list[np.ndarray | sparse.csr_array], evidence: Evidence, groups: np.ndarray
+        self,
+        matrices: list[np.ndarray | sparse.csr_array],
+        evidence: Observations,
+        groups: np.ndarray,
     ) -> None:
         projections = np.sum([random_projection(each) for each in matrices], axis=0)
         of_groups = np.zeros(groups.max() + 1)

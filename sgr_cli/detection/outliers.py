@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import entr, expit
 
-from sgr_cli.detection.blocks import inner_product, one_blas_thread, stacked
 from sgr_cli.detection.detector import Detection
 from sgr_cli.detection.graph import Graph
+from sgr_cli.detection.numeric import inner_product, one_blas_thread, stacked
 
 _N_NEIGHBOURS = 10
 _DAMPING = 0.1  # of the mean variance: keeps the weakest axes from being blown up

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from sgr_cli.detection.constants import FEWEST_TO_JUDGE
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 from sgr_cli.detection.tiers import Tiers
 
 _MOST_NUMBERS = 10_000_000  # samples times rare classes, up to which they cost little
@@ -22,7 +22,7 @@ class CommonClasses:
         self.classes = classes
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "CommonClasses | None":
+    def of(cls, evidence: Observations) -> "CommonClasses | None":
         """Choose the classes, or give None where all can be modelled."""
         is_rare = evidence.counts < FEWEST_TO_JUDGE
         is_rare[np.argsort(-evidence.counts, kind="stable")[:_FEWEST_CLASSES]] = False
@@ -31,25 +31,25 @@ class CommonClasses:
             return None
         return cls(np.flatnonzero(~is_rare))
 
-    def with_reviewed(self, evidence: Evidence) -> "CommonClasses":
+    def with_reviewed(self, evidence: Observations) -> "CommonClasses":
         """Add the classes that verdicts confirm, reject or name."""
         verdicts = evidence.verdicts or {}
         named = np.append(evidence.labels[list(verdicts)], list(verdicts.values())).astype(int)
         return CommonClasses(np.append(self.classes, np.setdiff1d(named[named >= 0], self.classes)))
 
-    def narrow(self, evidence: Evidence) -> Evidence:
+    def narrow(self, evidence: Observations) -> Observations:
         numbers = np.full(evidence.n_classes + 1, -1)  # the last is for no label
         numbers[self.classes] = np.arange(len(self.classes))
         verdicts = {row: int(numbers[label]) for row, label in (evidence.verdicts or {}).items()}
         labels = numbers[evidence.labels]
         return replace(evidence, labels=labels, n_classes=len(self.classes), verdicts=verdicts)
 
-    def widen(self, probabilities: np.ndarray, evidence: Evidence) -> np.ndarray:
+    def widen(self, probabilities: np.ndarray, evidence: Observations) -> np.ndarray:
         wide = np.zeros((len(probabilities), evidence.n_classes), probabilities.dtype)
         wide[:, self.classes] = probabilities
         return wide
 
-    def widen_tiers(self, tiers: Tiers, evidence: Evidence) -> Tiers:
+    def widen_tiers(self, tiers: Tiers, evidence: Observations) -> Tiers:
         labels = evidence.open_labels
         is_rare = (labels >= 0) & ~np.isin(labels, self.classes)
         posterior = self.widen(tiers.posterior * ~is_rare[:, None], evidence)

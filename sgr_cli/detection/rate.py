@@ -19,7 +19,7 @@ from sgr_cli.detection.constants import (
     SHARPNESS,
 )
 from sgr_cli.detection.em import EmResult
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 from sgr_cli.detection.likelihood import margin_ranks, softmax, subsample
 
 _ENOUGH_CLEAREST = 200  # samples, on which to see whether a class can be recognised
@@ -38,7 +38,9 @@ class Rates(NamedTuple):
         return self.floor + self.separation * (self.ceiling - self.floor)
 
 
-def noise_rates(em: EmResult, evidence: Evidence, sample_weights: np.ndarray) -> tuple[Rates, bool]:
+def noise_rates(
+    em: EmResult, evidence: Observations, sample_weights: np.ndarray
+) -> tuple[Rates, bool]:
     """Estimate the share of wrong labels, and say whether the labels can be judged at all.
 
     In EM a label echoes back from its neighbours. So both come from the scores before it, unless
@@ -56,7 +58,7 @@ def noise_rates(em: EmResult, evidence: Evidence, sample_weights: np.ndarray) ->
 
 
 def _range(
-    logits: np.ndarray, evidence: Evidence, sample_weights: np.ndarray
+    logits: np.ndarray, evidence: Observations, sample_weights: np.ndarray
 ) -> tuple[float, float]:
     """A floor and a ceiling for the share of wrong labels that overlap cannot explain.
 

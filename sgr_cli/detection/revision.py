@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from sgr_cli.detection.blocks import stacked
 from sgr_cli.detection.constants import (
     KERNEL_PENALTY,
     KERNEL_WIDTH,
@@ -14,19 +13,20 @@ from sgr_cli.detection.constants import (
     VERDICTS_FOR_HALF_TRUST,
     PriorScale,
 )
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 from sgr_cli.detection.likelihood import Odds, misfit_of, one_hot, softmax, weighted_sum
+from sgr_cli.detection.numeric import stacked
 
 _MOST_VERDICTS = 1500  # that are learnt from, since the cost grows with their cube
 
 
-def trust_in(evidence: Evidence) -> float:
+def trust_in(evidence: Observations) -> float:
     """From 0 to 1: how much the verdicts count beside what the labels alone showed."""
     n_verdicts = int(evidence.is_reviewed.sum())
     return n_verdicts / (n_verdicts + VERDICTS_FOR_HALF_TRUST)
 
 
-def revised(samples: np.ndarray, evidence: Evidence, odds: Odds) -> Odds:
+def revised(samples: np.ndarray, evidence: Observations, odds: Odds) -> Odds:
     """Fit the odds of each sample's classes to the verdicts, by logistic regression.
 
     The verdicts show how far to trust the estimators and the labels, and which mistakes similar

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import bdtrc, expit, logsumexp
 
 from sgr_cli.detection.constants import FEWEST_TO_JUDGE, LARGE_CLASS_DISCOUNT, NEARLY_ALL
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 from sgr_cli.detection.flags import flags_of
 from sgr_cli.detection.likelihood import Odds, rival_odds
 from sgr_cli.detection.rate import Rates
@@ -31,7 +31,7 @@ class Tiers:
 
 
 def tiers_of(
-    odds: Odds, evidence: Evidence, rates: Rates | None, bound: TrustedBound | None
+    odds: Odds, evidence: Observations, rates: Rates | None, bound: TrustedBound | None
 ) -> Tiers:
     """Rank and flag the labels. Without `rates` they cannot be judged, and only verdicts count."""
     given, truths, is_open = evidence.labels, evidence.truths, evidence.open_labels >= 0
@@ -76,7 +76,7 @@ def tiers_of(
     return Tiers(posterior, alternative, scores, doubtful | flagged, flagged, classes, floor)
 
 
-def _for_ranking(odds: Odds, evidence: Evidence) -> np.ndarray:
+def _for_ranking(odds: Odds, evidence: Observations) -> np.ndarray:
     """The logits by which labels are ranked: the other samples', until verdicts or votes say more.
 
     EM sharpens true and false patterns alike, so the logits from before it count half.
@@ -96,7 +96,9 @@ def _discounted(logits: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return centred / excess**LARGE_CLASS_DISCOUNT
 
 
-def _doubtful_classes(doubtful: np.ndarray, evidence: Evidence, is_calibrated: bool) -> np.ndarray:
+def _doubtful_classes(
+    doubtful: np.ndarray, evidence: Observations, is_calibrated: bool
+) -> np.ndarray:
     """Find the classes in which nearly every label is doubtful, and far more than in the others.
 
     The features do not show such a class, as with a rare outcome or a label that means "skipped".

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgr_cli.detection.constants import BOUND_ERRORS, LEAST_GAP, LEAST_PROBABILITY
-from sgr_cli.detection.evidence import Evidence
+from sgr_cli.detection.evidence import Observations
 from sgr_cli.detection.likelihood import fit_likelihood, one_hot, softmax
 
 _N_FOLDS = 5
@@ -22,7 +22,7 @@ class TrustedBound(NamedTuple):
 
 def trusted_bound(
     scores: Sequence[np.ndarray],
-    evidence: Evidence,
+    evidence: Observations,
     sample_weights: np.ndarray,
 ) -> TrustedBound:
     """Bound the share of wrong labels, given the base estimators' standardised `scores`.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.audit import summary, views
+from sgr_cli.audit import findings, summary
 from sgr_cli.audit.check import Check
 from sgr_cli.audit.classes import confusions
 from sgr_cli.audit.result import Audit
@@ -27,7 +27,7 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str], check: Check
 
     @cache
     def sample(position: int) -> dict[str, Any]:
-        dataset, row = views.locate(audit, position)
+        dataset, row = findings.locate_sample(audit, position)
         if dataset is audit.trusted:
             return {"shown": show(dataset, row), "label": dataset.target[row], "note": "trusted"}
         note = None if dataset.splits is None else dataset.splits[row]
@@ -41,12 +41,14 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str], check: Check
             "alternative": audit.classes[rivals[row]],
             "score": audit.scores[row],
             "tier": "flagged" if flagged[row] else "doubtful",
-            "votes": views.votes_on(audit, row),
-            "samples": samples(row, *audit.detection.supporters(row, rivals[row], _N_BESIDE)),
+            "votes": findings.list_votes(audit, row),
+            "samples": samples(
+                row, *audit.detection.nearest_with_label(row, rivals[row], _N_BESIDE)
+            ),
         }
         for row in audit.suspects[:_MOST_SUSPECTS]
     ]
-    sources, copy_sets = views.leak_sources(audit), views.copy_sets(audit)
+    sources, copy_sets = findings.find_leak_sources(audit), findings.list_copy_sets(audit)
     return render(
         "audit.html",
         source=Path(source).resolve().name,
@@ -55,7 +57,7 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str], check: Check
         facts=audit.to_dict(),
         size=summary.headline(audit)[0],
         on_noise=summary.on_noise(audit),
-        cautions=summary.cautions(audit),
+        cautions=summary.list_cautions(audit, audit.noise),
         on_leakage=audit.leakage.sentence() if audit.leakage.suspects else None,
         on_trusted=summary.on_trusted(audit),
         on_leaks=summary.on_leaks(audit),
@@ -66,7 +68,7 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str], check: Check
         classes=audit_tables.classes(audit, _MOST_TABLE_ROWS),
         confusions=_confusion_picture(audit),
         leaks=[samples(row, sources[row]) for row in np.flatnonzero(sources >= 0)[:_MOST_EXAMPLES]],
-        outliers=samples(*views.outlier_rows(audit)[:_MOST_EXAMPLES]),
+        outliers=samples(*findings.rank_outliers(audit)[:_MOST_EXAMPLES]),
         copies=[
             (samples(*rows[: _N_BESIDE + 1]), differ) for rows, differ in copy_sets[:_MOST_EXAMPLES]
         ],

@@ -10,7 +10,7 @@ Table = list[list[str]]
 
 
 def splits(audit: Audit) -> Table:
-    judged = [] if audit.detection.reason else ["Flagged", "Doubtful", "Outliers"]
+    judged = [] if audit.detection.cannot_judge else ["Flagged", "Doubtful", "Outliers"]
     header = ["Split", "Samples", *judged, "Leaked"]
     keys = [f"n_{name.lower()}" for name in header[1:]]
     rows = [[name, *(f"{n[key]:,}" for key in keys)] for name, n in by_split(audit).items()]

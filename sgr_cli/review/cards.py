@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from sgr_cli.audit.feedback import RANDOM, Verdict
+from sgr_cli.audit.findings import find_originals, list_votes, locate_sample
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.verdict import RANDOM, Verdict
-from sgr_cli.audit.views import copy_of, locate, votes_on
 from sgr_cli.review.contents import cells_of, text_columns
 
 _ROLES = ("suggested", "further")  # of the choices after the given label
@@ -24,7 +24,7 @@ class Cards:
         has_pictures = dataset.pictures is not None
         is_table = not (has_pictures or self._texts)
         self._n_supporters = _N_SUPPORTERS_IN_TABLE if is_table else _N_SUPPORTERS
-        self._copy_of, self._leaked = copy_of(audit), audit.leaked
+        self._copy_of, self._leaked = find_originals(audit), audit.leaked
         self._knows_rate = audit.noise.rate is not None
         self.layout = {
             "has_pictures": has_pictures,
@@ -56,7 +56,7 @@ class Cards:
         row = pick.row
         # Just after an undo, the latest audit still takes the sample's verdict to be right.
         audit = self._first if latest.reviewed[row] else latest
-        probabilities, reason = audit.detection.posterior[row], audit.detection.reason
+        probabilities, reason = audit.detection.posterior[row], audit.detection.cannot_judge
         given, is_outlier = audit.labels[row], self._first.outliers[row]
         likeliest = np.argsort(-probabilities, kind="stable")[:3].tolist()
         # With word counts or pixels, which the audit advises against, most outliers are good.
@@ -70,7 +70,7 @@ class Cards:
             shown = {"role": role, "action": action, "label": None, "probability": None}
             if label is None:
                 return shown | {"supporters": []}
-            supporters = latest.detection.supporters(row, label, self._n_supporters)
+            supporters = latest.detection.nearest_with_label(row, label, self._n_supporters)
             return shown | {
                 "label": str(audit.classes[label]),
                 "probability": float(probabilities[label]) if shows_probability else None,
@@ -93,7 +93,7 @@ class Cards:
         return kept + list(map(choice, _ROLES, actions, others))
 
     def _sample(self, position: int, n_characters: int) -> dict[str, Any]:
-        dataset, row = locate(self._first, int(position))
+        dataset, row = locate_sample(self._first, int(position))
         cells = cells_of(dataset, row)
 
         def cell(name: str) -> str:
@@ -120,7 +120,7 @@ def _tallies(row: int, audit: Audit) -> list[dict[str, Any]]:
         return []
     accuracies = dict(zip(map(str, annotators["annotator"]), annotators["accuracy"], strict=True))
     voters = defaultdict(list)
-    for name, label in votes_on(audit, row):
+    for name, label in list_votes(audit, row):
         voters[label].append({"name": name, "accuracy": float(accuracies[name])})
     labels = sorted(voters, key=lambda label: -len(voters[label]))
     return [{"label": label, "annotators": voters[label]} for label in labels]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgr_cli.audit.verdict import RANDOM, Verdict
+from sgr_cli.audit.feedback import RANDOM, Verdict
 from sgr_cli.common.seeds import random_stream
 
 LABELLED, UNLABELLED, OUTLIER, SEVERAL = "labelled", "unlabelled", "outlier", "several"
@@ -73,7 +73,7 @@ class Queues:
         return waiting | {SKIPPED: len(self.skipped(verdicts))}
 
     def skipped(self, verdicts: Mapping[int, Verdict]) -> list[int]:
-        skips = (each for each in verdicts.values() if not each.settled)
+        skips = (each for each in verdicts.values() if not each.is_decided)
         return [each.row for each in skips if self._n_draws is None or each.picked == RANDOM]
 
     def next_in(self, queue: str, verdicts: Mapping[int, Verdict]) -> Verdict | None:
@@ -97,4 +97,4 @@ class Queues:
 
 def _not_to_draw(verdicts: Mapping[int, Verdict]) -> set[int]:
     """A skipped suspect can still be drawn, or the estimate would overlook the hard samples."""
-    return {row for row, each in verdicts.items() if each.settled or each.picked == RANDOM}
+    return {row for row, each in verdicts.items() if each.is_decided or each.picked == RANDOM}

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
-from sgr_cli.audit.views import locate
+from sgr_cli.audit.findings import locate_sample
 from sgr_cli.common.errors import InputError
 from sgr_cli.review.queues import LABELLED, QUEUES
 from sgr_cli.review.session import Session
@@ -145,7 +145,7 @@ def make_app(session: Session, token: str) -> Flask:
 
     @app.get(f"{root}/picture/<any(large, small):size>/<int:position>")
     def picture(size: str, position: int) -> Response:
-        dataset, row = locate(session.audit, position)
+        dataset, row = locate_sample(session.audit, position)
         if dataset.pictures is None or row >= len(dataset):
             abort(404)
         image = dataset.pictures[row]

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from sgr_cli.audit.feedback import RANDOM, Verdict
+from sgr_cli.audit.findings import count_votes, rank_outliers
 from sgr_cli.audit.result import Audit
-from sgr_cli.audit.verdict import RANDOM, Verdict
-from sgr_cli.audit.views import n_votes, outlier_rows
 from sgr_cli.correction.verdicts.writing import VerdictFile
 from sgr_cli.review.cards import Cards
 from sgr_cli.review.progress import caution_of, progress_of
@@ -34,7 +34,7 @@ class Session:
         self._fix_command = fix_command
         self._file, self._cards = file, Cards(audit)
         several = np.flatnonzero(audit.dataset.several & ~audit.outliers)
-        apart = {OUTLIER: outlier_rows(audit), SEVERAL: several}
+        apart = {OUTLIER: rank_outliers(audit), SEVERAL: several}
         self._queues = Queues(file.given, apart=apart, n_draws=n_draws)
         self._constants = {
             "source": source,
@@ -84,10 +84,10 @@ class Session:
             label = None if label is None else self._file.class_named(label)
             verdict = Verdict(row, self._file.given[row], label, drop, picked)
             earlier = self._file.verdicts.get(row)
-            if earlier is None or not earlier.settled:
+            if earlier is None or not earlier.is_decided:
                 self._file.record(verdict)
                 self._authors[row] = tab
-                self._n_skips[row] += not verdict.settled
+                self._n_skips[row] += not verdict.is_decided
                 self._move_on(row)
             elif _agree(earlier, verdict) and self._authors.get(row) != tab:
                 self._authors.pop(row, None)  # two tabs gave it, so neither takes it back unasked
@@ -191,7 +191,7 @@ class Session:
         latest = self.audit.with_verdicts(verdicts)
         posterior = latest.detection.posterior[: len(latest)]
         # With votes, the label in question is the consensus.
-        labels = np.where(n_votes(latest) > 1, posterior.argmax(axis=1), latest.labels)
+        labels = np.where(count_votes(latest) > 1, posterior.argmax(axis=1), latest.labels)
         self._queues.rank(labels, posterior)
         self._latest = latest
 

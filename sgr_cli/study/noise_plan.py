@@ -13,7 +13,7 @@ from sgr_cli.classifiers.trial_fitting import find_class
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.seeds import call_seeded, random_stream
 from sgr_cli.common.user_modules import describe_error, load_function
-from sgr_cli.detection.blocks import one_blas_thread
+from sgr_cli.detection.numeric import one_blas_thread
 from sgr_cli.features import take
 from sgr_cli.features.prepared import LabelledData
 from sgr_cli.study import noise

@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sgr_cli.classifiers.outcomes import OK, SUCCESS_STATUSES, Outcome, Trial
 from sgr_cli.classifiers.trial_fitting import fit_and_predict, fit_problem
 from sgr_cli.common.user_modules import describe_error
-from sgr_cli.detection.blocks import one_blas_thread
+from sgr_cli.detection.numeric import one_blas_thread
 from sgr_cli.study.measures import Measure
 from sgr_cli.study.methods import Method, Setting
 from sgr_cli.study.metrics import METRICS, metrics_of, precision_at_k

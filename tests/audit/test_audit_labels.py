@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer, load_wine
-from support.audits import CLASSES, as_table, clusters, sentences, spoilt
+from support.audits import CLASSES, as_table, clusters, mislabel, sentences
 
 from sgr_cli import audit_labels, load_dataset
-from sgr_cli.audit.verdict import Verdict
-from sgr_cli.audit.views import locate
+from sgr_cli.audit.feedback import Verdict
+from sgr_cli.audit.findings import locate_sample
 from sgr_cli.correction.fix_plan import automatic_labels
 from sgr_cli.datasets import dataset_of
 from sgr_cli.datasets.options import DataSection
@@ -24,7 +24,7 @@ WRONG = np.arange(0, 240, 20)
 @pytest.fixture(scope="module")
 def noisy():
     X, truth = clusters()
-    return X, spoilt(truth, WRONG), truth
+    return X, mislabel(truth, WRONG), truth
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def test_samples_of_a_group_do_not_vouch_for_each_other():
     X, truth = clusters(45, spread=0.4)
     rows = np.repeat(X, 8, axis=0) + 0.035 * np.random.default_rng(1).normal(size=(360, 24))
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    given = np.repeat(spoilt(truth, [0, 10, 20, 31]), 8)
+    given = np.repeat(mislabel(truth, [0, 10, 20, 31]), 8)
     found = audit_labels(rows, given, groups=np.repeat([f"p{i}" for i in range(45)], 8))
     assert (found.doubtful == (given != np.repeat(truth, 8))).all()
 
@@ -189,7 +189,7 @@ def test_swapped_classes_are_found_in_a_larger_batch(swapped):
     X, given, truth = swapped
     found = audit_labels(X, given, trusted=clusters(60))
     assert len(found.to_frame()) == 300 and (found.suggested == truth).mean() > 0.95
-    assert locate(found, found.detection.supporters(0, 0, 1)[0])[0] is found.trusted
+    assert locate_sample(found, found.detection.nearest_with_label(0, 0, 1)[0])[0] is found.trusted
 
 
 def test_a_batch_may_be_of_one_class(swapped):
@@ -218,7 +218,7 @@ def blind():
     """Features that say nothing, and a model that knows the truth."""
     X, truth = clusters(spread=100)
     chances = 0.05 + 0.85 * (truth[:, None] == CLASSES)
-    return as_table(X).set_axis(np.arange(240)[::-1] * 2), spoilt(truth, WRONG), chances
+    return as_table(X).set_axis(np.arange(240)[::-1] * 2), mislabel(truth, WRONG), chances
 
 
 def test_probabilities_count_and_are_matched_by_name(blind):

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from support.audits import CLASSES, as_table, clusters, sentences, spoilt
+from support.audits import CLASSES, as_table, clusters, mislabel, sentences
 
 from sgr_cli import audit_labels
 from sgr_cli.audit.check import check_wrong_share
-from sgr_cli.audit.verdict import RANDOM, Verdict
+from sgr_cli.audit.feedback import RANDOM, Verdict
 
 RNG = np.random.default_rng(0)
 
@@ -46,7 +46,7 @@ def test_clean_and_well_separated_data_passes_and_has_a_rate():
 
 def test_clear_mistakes_give_a_rate_and_decide_the_check():
     X, truth = clusters()
-    audit = audit_labels(X, spoilt(truth, np.arange(0, 240, 20)))
+    audit = audit_labels(X, mislabel(truth, np.arange(0, 240, 20)))
     facts = audit.to_dict()
     assert (facts["noise_low"], facts["noise_high"], facts["noise_basis"]) == (0.05, None, "labels")
     assert audit.noise_rate == facts["noise_rate"] == 0.05
@@ -114,7 +114,7 @@ def test_probabilities_of_a_model_that_saw_the_labels_buy_no_pass():
         return audit_labels(X, labels, probabilities=forest.predict_proba(X))
 
     X, truth = clusters()
-    for audit in seen(X, spoilt(truth, np.arange(0, 240, 5))), seen(X, RNG.permutation(truth)):
+    for audit in seen(X, mislabel(truth, np.arange(0, 240, 5))), seen(X, RNG.permutation(truth)):
         assert outcome(audit) != "passed" and not audit.noise_rate < 0.1
     assert outcome(seen(X, truth)) == "passed"
 
@@ -161,7 +161,7 @@ WRONG = np.arange(0, 300, 13)
 )
 def test_a_column_that_was_made_from_the_labels_hides_no_mistake(leaks, caplog):
     texts, truth = sentences(300)
-    given = spoilt(truth, WRONG)
+    given = mislabel(truth, WRONG)
     audit = audit_labels(pd.DataFrame({"text": texts, **leaks(given)}), given)
     assert np.flatnonzero(audit.flagged).tolist() == WRONG.tolist()
     assert "--drop" in caplog.text and "--keep" in caplog.text
@@ -170,7 +170,7 @@ def test_a_column_that_was_made_from_the_labels_hides_no_mistake(leaks, caplog):
 def test_an_honest_column_that_separates_the_classes_still_reveals_mistakes():
     X, truth = clusters(300, width=4, spread=1.5)
     table = as_table(X, shelf=pd.Series(truth).map({"cat": "a", "dog": "b", "fox": "c"}))
-    given = spoilt(truth, WRONG[:5])
+    given = mislabel(truth, WRONG[:5])
     audit = audit_labels(table, given)
     assert audit.leakage.suspects == ["shelf"] and (audit.suggested == truth)[WRONG[:5]].all()
     assert outcome(audit, 0.05) == "undecided"
@@ -179,7 +179,7 @@ def test_an_honest_column_that_separates_the_classes_still_reveals_mistakes():
 
 def test_trusted_samples_need_not_have_a_leaking_column(sgr):
     texts, truth = sentences(300)
-    given = spoilt(truth, WRONG)
+    given = mislabel(truth, WRONG)
     table = pd.DataFrame({"text": texts, "code": np.searchsorted(CLASSES, given), "label": given})
     table[:240].to_csv("batch.csv", index=False)
     table.assign(label=truth)[240:].drop(columns="code").to_csv("known.csv", index=False)

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
-from support.audits import clusters, sentences, spoilt
+from support.audits import clusters, mislabel, sentences
 
 from sgr_cli import audit_labels, load_dataset
 from sgr_cli.audit.copies import confirmed_copies
-from sgr_cli.audit.views import copy_of, leak_sources
+from sgr_cli.audit.findings import find_leak_sources, find_originals
 from sgr_cli.correction.fix_plan import automatic_labels, count_held_out_suspects
 
 WRONG = np.arange(0, 240, 20)
@@ -20,7 +20,7 @@ def split():
     X[[2, 233]] = X[[5, 8]] + 1e-4  # held out, one before and one after its original
     X[231] = X[234]  # both held out
     splits = np.array(["val"] * 3 + ["train"] * 177 + ["test"] * 60)
-    return audit_labels(X, spoilt(truth, WRONG), splits=splits)
+    return audit_labels(X, mislabel(truth, WRONG), splits=splits)
 
 
 def test_only_a_copy_in_train_is_a_leak(split):
@@ -54,7 +54,7 @@ def test_a_text_leaks_by_its_words_and_not_by_its_features():
     labels = [*truth, "cat", "cat", "cat", *truth[:3]]
     splits = ["train"] * 1002 + ["test"] * 4
     found = audit_labels(pd.Series([*texts, *train, *test]), labels, splits=splits)
-    assert leak_sources(found)[-4:].tolist() == [-1, 0, 1, 2]
+    assert find_leak_sources(found)[-4:].tolist() == [-1, 0, 1, 2]
 
 
 def test_a_row_leaks_if_it_is_rounded_or_one_cell_is_edited():
@@ -62,7 +62,7 @@ def test_a_row_leaks_if_it_is_rounded_or_one_cell_is_edited():
     test = pd.concat([X[:1] * 1.001, X[70:71].assign(ash=X["ash"][70] + 0.05), X[150:151]])
     splits = ["train", "train", "val"] * 59 + ["train"] + ["test"] * 3
     found = audit_labels(pd.concat([X, test]).to_numpy(), [*y, 0, 1, 2], splits=splits)
-    assert {row: leak_sources(found)[row] for row in np.flatnonzero(found.leaked)} == {
+    assert {row: find_leak_sources(found)[row] for row in np.flatnonzero(found.leaked)} == {
         178: 0,
         179: 70,
         180: 150,
@@ -74,7 +74,7 @@ def test_rows_that_a_huge_code_makes_look_alike_are_no_copies():
     X[:40] = 1e9  # beside which only the last column still varies
     X[:, -1] = np.arange(200) // 2
     found = audit_labels(X, np.arange(200) % 2)
-    assert found.detection.copies[41] == 40 and (copy_of(found)[40:] == -1).all()
+    assert found.detection.copies[41] == 40 and (find_originals(found)[40:] == -1).all()
 
 
 def test_rows_that_recur_by_chance_and_shared_groups_are_counted_apart():

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from sgr_cli.audit.random_draws import measure_noise
-from sgr_cli.audit.verdict import RANDOM, Verdict
+from sgr_cli.audit.feedback import RANDOM, Verdict, measure_noise
 
 
 def verdict(row, is_wrong, picked):

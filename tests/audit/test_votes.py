@@ -9,8 +9,8 @@ import pytest
 from support.audits import as_long, as_table, clusters, crowd
 
 from sgr_cli import audit_labels
-from sgr_cli.audit.verdict import Verdict
-from sgr_cli.audit.views import n_votes, votes_on
+from sgr_cli.audit.feedback import Verdict
+from sgr_cli.audit.findings import count_votes, list_votes
 from sgr_cli.cli.sources import read_checked
 from sgr_cli.correction.fix_plan import automatic_labels, count_held_out_suspects
 from sgr_cli.study.config.schema import SourceConfig
@@ -81,7 +81,7 @@ def test_a_model_does_not_choose_held_out_labels(voted):
 def test_a_second_vote_replaces_the_first_and_one_for_several_classes_is_left_out(voted, caplog):
     again = pd.DataFrame({"sample": 0, "annotator": ["cy", "di"], "label": ["owl", "cat;dog"]})
     found = audit_labels(voted[0], votes=pd.concat([as_long(voted[1]), again]))
-    assert ("cy", "owl") in votes_on(found, 0) and n_votes(found)[0] == 3
+    assert ("cy", "owl") in list_votes(found, 0) and count_votes(found)[0] == 3
     assert "The last vote counts" in caplog.text and "several classes" in caplog.text
 
 
@@ -119,7 +119,7 @@ def test_long_and_wide_files_give_the_same_audit(sgr, voted, audit):
     for name in ("long", "wide"):
         said = sgr("audit", "data.csv", "--votes", f"{name}.csv", "--out", "a.csv", "--json")
         table = pd.read_csv("a.csv", index_col="sample").sort_index()
-        assert table["votes"].tolist() == n_votes(audit).tolist()
+        assert table["votes"].tolist() == count_votes(audit).tolist()
         assert np.mean(table["consensus"] == audit.consensus) > 0.97
         assert [x["annotator"] for x in json.loads(said.out)["annotators"]] == ["cy", "ben", "ann"]
     Path("long.csv").write_text("sample,annotator,label\nghost,ann,cat\n", encoding="utf-8")

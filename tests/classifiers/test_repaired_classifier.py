@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from sgr_cli import RepairedClassifier, audit_labels, flip_labels, load_dataset
 from sgr_cli.audit import auditing
-from sgr_cli.audit.training import train_on
+from sgr_cli.audit.training import select_for_training
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.detection import ensemble
 
@@ -49,7 +49,7 @@ def test_the_rule_keeps_its_promises_on_any_findings(seed):
     flagged, reviewed = rng.random((2, n)) < 0.1
     findings = {"flagged": flagged, "doubtful": rng.random(n) < 0.95, "reviewed": reviewed}
     findings["nearest_labels"] = rng.permutation(labels)
-    chosen = train_on(probabilities, labels, **findings)
+    chosen = select_for_training(probabilities, labels, **findings)
     left_out = ~chosen & (labels >= 0)
     assert left_out.any()
     assert not chosen[labels < 0].any()
@@ -58,14 +58,16 @@ def test_the_rule_keeps_its_promises_on_any_findings(seed):
         assert np.mean((left_out | flagged & ~reviewed)[labels == label]) <= 0.5
     order = rng.permutation(n)
     shuffled = {name: values[order] for name, values in findings.items()}
-    assert (train_on(probabilities[order], labels[order], **shuffled) == chosen[order]).all()
+    assert (
+        select_for_training(probabilities[order], labels[order], **shuffled) == chosen[order]
+    ).all()
 
 
 def test_a_class_that_is_only_hard_loses_nothing():
     labels, no = np.repeat([0, 1], [95, 5]), np.zeros(100, bool)
     probabilities = np.where(labels[:, None] == 1, [0.85, 0.15], [0.96, 0.04])
     findings = {"flagged": no, "doubtful": labels == 1, "reviewed": no}
-    assert train_on(probabilities, labels, **findings, nearest_labels=1 - labels).all()
+    assert select_for_training(probabilities, labels, **findings, nearest_labels=1 - labels).all()
 
 
 def test_a_rare_outcome_that_the_features_hardly_show_loses_nothing():
@@ -79,7 +81,10 @@ def test_a_label_that_the_nearest_sample_shares_needs_longer_odds():
     probabilities, nearest = np.eye(2)[labels], labels.copy()
     probabilities[:3], nearest[0] = [[0.1, 0.9], [0.1, 0.9], [0.02, 0.98]], 1
     findings = {"flagged": no, "doubtful": ~no, "reviewed": no, "nearest_labels": nearest}
-    assert np.flatnonzero(~train_on(probabilities, labels, **findings)).tolist() == [0, 2]
+    assert np.flatnonzero(~select_for_training(probabilities, labels, **findings)).tolist() == [
+        0,
+        2,
+    ]
 
 
 @pytest.mark.parametrize("with_votes", [False, True])
@@ -237,7 +242,9 @@ def test_bad_arguments_are_refused(model, options, message):
 
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_estimator_checks(monkeypatch):
-    monkeypatch.setattr(ensemble, "_FEWEST_FOR_MODELS", 1000)  # trees would take half a minute
+    monkeypatch.setattr(
+        ensemble, "_MIN_ROWS_FOR_CLASSIFIERS", 1000
+    )  # trees would take half a minute
     results = check_estimator(RepairedClassifier(LogisticRegression()), on_fail=None)
     assert len(results) > 40
     assert [each["check_name"] for each in results if each["status"] == "failed"] == []

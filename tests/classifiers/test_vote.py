@@ -134,7 +134,9 @@ def test_a_query_has_the_same_chances_alone_as_in_a_batch(rng, size, n_features)
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_estimator_checks(monkeypatch):
-    monkeypatch.setattr(ensemble, "_FEWEST_FOR_MODELS", 1000)  # trees would take half a minute
+    monkeypatch.setattr(
+        ensemble, "_MIN_ROWS_FOR_CLASSIFIERS", 1000
+    )  # trees would take half a minute
     results = check_estimator(RepairedSGRC(), on_fail=None)
     assert results
     assert [each["check_name"] for each in results if each["status"] == "failed"] == []

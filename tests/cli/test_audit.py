@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support.audits import CLASSES, as_long, clusters, crowd, spoilt
+from support.audits import CLASSES, as_long, clusters, crowd, mislabel
 
 from sgr_cli import audit_labels, load_dataset
 
@@ -23,7 +23,7 @@ def save(path, X, **columns):
 @pytest.fixture
 def pets(sgr):
     X, truth = clusters(150)
-    save("pets.parquet", X, label=spoilt(truth, WRONG))
+    save("pets.parquet", X, label=mislabel(truth, WRONG))
     return X, truth
 
 
@@ -95,7 +95,7 @@ def test_a_batch_is_checked_against_trusted_samples(sgr):
 def test_probabilities_come_as_a_table_or_an_array(sgr):
     X, truth = clusters(150, spread=100)
     numbers = {"cat": 2, "dog": 9, "fox": 10}  # which sort otherwise as text
-    save("blind.parquet", X, label=pd.Series(spoilt(truth, WRONG)).map(numbers))
+    save("blind.parquet", X, label=pd.Series(mislabel(truth, WRONG)).map(numbers))
     chances = 0.05 + 0.85 * (truth[:, None] == CLASSES)
     np.save("p.npy", chances)
     table = pd.DataFrame(chances, columns=numbers.values()).rename_axis("sample")

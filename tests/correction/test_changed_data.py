@@ -14,7 +14,7 @@ import pytest
 from support.paths import STORED_FORMATS
 from support.verdicts import DROP, FORMATS, read, review
 
-from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.feedback import Verdict
 from sgr_cli.common.errors import InputError
 from sgr_cli.correction.fix_plan import Correction
 from sgr_cli.correction.output import write_tables

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.paths import STORED_FORMATS
 
-from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.feedback import Verdict
 from sgr_cli.common.errors import InputError
 from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.correction.verdicts.protection import check_no_verdicts, claim

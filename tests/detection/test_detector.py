@@ -18,9 +18,17 @@ from sklearn.preprocessing import normalize, scale
 from support.audits import sentences
 
 from sgr_cli import audit_labels, flip_labels
-from sgr_cli.audit.views import copy_sets
+from sgr_cli.audit.findings import list_copy_sets
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.detection import Evidence, blocks, detect, graph, memory_needed, rare_classes, terms
+from sgr_cli.detection import (
+    Observations,
+    detect,
+    graph,
+    memory_needed,
+    numeric,
+    rare_classes,
+    terms,
+)
 from sgr_cli.detection.codes import RidgeCode
 from sgr_cli.detection.models import table_models
 from sgr_cli.detection.noise import expected_sizes
@@ -49,7 +57,7 @@ def as_jpeg(image, quality):
 
 
 def judge(X, labels, **options):
-    return detect(X, Evidence(labels, labels.max() + 1), **options)
+    return detect(X, Observations(labels, labels.max() + 1), **options)
 
 
 @pytest.mark.parametrize("group_size", [1, 3])
@@ -159,7 +167,7 @@ def test_three_clean_classes_on_a_line_get_no_flag_and_have_no_copies(rng):
     y = np.arange(150) % 3
     audit = audit_labels((10 * y + rng.normal(size=150))[:, None], y)
     assert not audit.doubtful.any()
-    assert not copy_sets(audit)
+    assert not list_copy_sets(audit)
 
 
 def test_overlap_is_seldom_taken_for_noise(rng):
@@ -193,7 +201,7 @@ def test_near_copies_do_not_vouch_for_each_other(digits, qualities):
 def test_copies_with_different_labels_come_first(digits):
     X, y = digits
     found = audit_labels(centred(np.vstack([X, X[:3] + 0.01 * X[3:6]])), np.r_[y, y[0], y[1], 7])
-    assert copy_sets(found) == [([2, 302], True), ([0, 300], False), ([1, 301], False)]
+    assert list_copy_sets(found) == [([2, 302], True), ([0, 300], False), ([1, 301], False)]
     assert found.flagged[302]
     assert not found.doubtful[2]
 
@@ -204,7 +212,7 @@ def test_common_values_of_discrete_features_do_vouch(rng, level):
     truth = X.prod(axis=1) > 0
     audit = audit_labels(X, flip_labels(truth, level, random_state=rng))
     np.testing.assert_array_equal(audit.suggested, truth)
-    assert audit.detection.reason is None
+    assert audit.detection.cannot_judge is None
 
 
 def test_tight_clusters_with_their_own_flips_are_not_taken_for_copies(rng):
@@ -217,7 +225,7 @@ def test_two_samples_a_class_are_too_few(rng):
     truth = np.arange(200) % 100
     X = rng.normal(size=(100, 64))[truth] + 0.5 * rng.normal(size=(200, 64))
     found = judge(X, np.where(np.arange(200) < 20, truth[::-1], truth))
-    assert "too few to judge" in found.reason
+    assert "too few to judge" in found.cannot_judge
     assert found.noise_floor is None
     assert not found.doubtful.any()
 
@@ -226,7 +234,7 @@ def test_weak_features_give_no_flag_and_no_estimate(rng):
     y = np.arange(220) % 10
     X = rng.normal(size=(220, 15)) + 0.3 * rng.normal(size=(10, 15))[y]
     found = judge(unit_rows(X), y)
-    assert "hardly tell the classes" in found.reason
+    assert "hardly tell the classes" in found.cannot_judge
     assert found.noise_floor is None
     assert not found.flagged.any()
 
@@ -252,8 +260,8 @@ def test_a_mislabelled_patient_is_found_only_with_groups(rng):
 def test_meaningless_labels_are_hardly_ever_judged(rng, n_features, n_classes):
     X = unit_rows(rng.normal(size=(120, n_features)))
     found = [judge(X, rng.permutation(120) % n_classes) for _ in range(15)]
-    assert sum(each.reason is None for each in found) <= 1  # a test of significance can err
-    assert not any(each.flagged.any() for each in found if each.reason)
+    assert sum(each.cannot_judge is None for each in found) <= 1  # a test of significance can err
+    assert not any(each.flagged.any() for each in found if each.cannot_judge)
 
 
 def test_a_mistyped_label_is_doubtful_and_misleads_no_other(digits):
@@ -339,7 +347,7 @@ def test_supporters_belong_to_the_true_class():
     labels[[0, 40, 80]] = [2, 0, 1]
     found = judge(X, labels)
     for row in (0, 40, 80):
-        voters = found.supporters(row, found.alternative[row], 4)
+        voters = found.nearest_with_label(row, found.alternative[row], 4)
         assert row not in voters
         assert truth[voters].tolist() == [truth[row]] * 4
 
@@ -347,9 +355,9 @@ def test_supporters_belong_to_the_true_class():
 def test_a_large_set_gives_one_result_on_any_number_of_cores_in_bounded_memory(monkeypatch):
     X, truth = datasets.make_blobs(9000, 160, centers=5, cluster_std=15, random_state=0)
     labels = flip_labels(truth, 0.2, random_state=0)
-    monkeypatch.setattr(blocks, "cpu_count", lambda: 3)
+    monkeypatch.setattr(numeric, "cpu_count", lambda: 3)
     threaded = judge(X, labels)
-    monkeypatch.setattr(blocks, "cpu_count", lambda: 1)
+    monkeypatch.setattr(numeric, "cpu_count", lambda: 1)
     tracemalloc.start()
     try:
         alone = judge(X, labels)
@@ -496,4 +504,4 @@ def test_many_rare_classes_are_left_out_of_the_model_but_not_of_the_result(rng, 
     later = found.with_verdicts({0: 0, 1: 2, 3: 45, 50: 52})
     assert later.suggested[[0, 1, 3, 50]].tolist() == [0, 2, 45, 52]
     assert not later.doubtful[0]
-    assert judge(X, labels, predicts=True).probabilities_of(X).shape == (280, 52)
+    assert judge(X, labels, for_prediction=True).predict_proba(X).shape == (280, 52)

@@ -11,7 +11,7 @@ from sklearn.datasets import make_blobs
 from sgr_cli import audit_labels, flip_labels
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.detection import Evidence, Votes, detect, revision
+from sgr_cli.detection import Observations, Votes, detect, revision
 from sgr_cli.detection.likelihood import misfit_of
 
 BLOBS, CLUSTERS = make_blobs(300, 8, centers=5, random_state=0)
@@ -37,7 +37,7 @@ def test_one_mistaken_verdict_changes_no_other_label():
 def test_keeping_one_wrong_label_by_mistake_leaves_most_flags():
     flipped = flip_labels(CLUSTERS, 0.1, random_state=0)
     wrong = np.flatnonzero(flipped != CLUSTERS)
-    first = detect(X, Evidence(flipped, 5))
+    first = detect(X, Observations(flipped, 5))
     for row in wrong[:5]:
         later = first.with_verdicts({row: flipped[row]})
         assert later.flagged[wrong].mean() > 0.7
@@ -88,7 +88,7 @@ def test_right_verdicts_do_not_erase_a_rare_class():
     truth = (np.arange(1500) < 40).astype(int)
     rows = rng.normal(size=(1500, 6)) + 0.8 * truth[:, None]
     given = flip_labels(truth, 0.015, random_state=rng)
-    first = detect(rows, Evidence(given, 2), is_table=True)
+    first = detect(rows, Observations(given, 2), is_table=True)
     for count in (5, 10, 20):
         later = first.with_verdicts({row: truth[row] for row in first.scores.argsort()[-count:]})
         assert later.flagged[(truth == 1) & (given == 1)].mean() <= 0.1
@@ -98,7 +98,7 @@ def test_right_verdicts_do_not_erase_a_rare_class():
 def test_confirmed_suspects_are_not_taken_for_a_swap(n_classes):
     rng, truth = np.random.default_rng(0), np.arange(600) % n_classes
     rows = rng.normal(size=(600, 6)) + 2 * np.eye(6)[truth]
-    first = detect(rows, Evidence(truth, n_classes))
+    first = detect(rows, Observations(truth, n_classes))
     for count in (4, 20, first.doubtful.sum()):
         later = first.with_verdicts({row: truth[row] for row in first.scores.argsort()[-count:]})
         assert not later.flagged.any()
@@ -111,7 +111,7 @@ def test_confirmed_suspects_are_not_taken_for_a_swap(n_classes):
 def test_trusted_samples_undo_swaps_and_merges_in_a_larger_batch(mapping):
     is_trusted = np.arange(300) < 80
     given = np.where(is_trusted, CLUSTERS, np.take(mapping, CLUSTERS))
-    assert np.mean(detect(X, Evidence(given, 5, is_trusted)).suggested == CLUSTERS) > 0.98
+    assert np.mean(detect(X, Observations(given, 5, is_trusted)).suggested == CLUSTERS) > 0.98
 
 
 def test_trusted_samples_undo_a_swap_of_overlapping_classes():
@@ -126,7 +126,7 @@ def with_trusted(rng, n_trusted, mislabel, shares=(1, 1, 1), trusted_shares=(1, 
     rows = rng.normal(size=(len(truth), 6)) + 2 * np.eye(6)[truth]
     is_trusted = np.arange(len(truth)) >= 900
     given = np.where(is_trusted, truth, mislabel(rows, truth))
-    return detect(rows, Evidence(given, 3, is_trusted)), truth
+    return detect(rows, Observations(given, 3, is_trusted)), truth
 
 
 def by_a_biased_rule(rows, truth):
@@ -181,12 +181,14 @@ def test_a_handful_of_trusted_samples_prove_nothing(n_trusted):
 def test_lone_votes_are_judged_like_labels():
     given = flip_labels(CLUSTERS, 0.15, random_state=0)
     votes = Votes(np.arange(300), np.arange(300) % 5, given)
-    assert np.mean(detect(X, Evidence(given, 5, votes=votes)).consensus == CLUSTERS) > 0.97
+    assert np.mean(detect(X, Observations(given, 5, votes=votes)).consensus == CLUSTERS) > 0.97
 
     truth = np.arange(300) % 2
     overlapping = np.random.default_rng(0).normal(size=(300, 4)) + truth[:, None]
     votes = Votes(np.arange(300), np.arange(300) % 5, truth)
-    assert np.mean(detect(overlapping, Evidence(truth, 2, votes=votes)).consensus == truth) > 0.98
+    assert (
+        np.mean(detect(overlapping, Observations(truth, 2, votes=votes)).consensus == truth) > 0.98
+    )
 
 
 @pytest.mark.parametrize(

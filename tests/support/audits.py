@@ -25,7 +25,7 @@ def sentences(n_samples):
     return texts, truth
 
 
-def spoilt(labels, rows):
+def mislabel(labels, rows):
     """The labels with those in `rows` moved on to the next class."""
     given = labels.copy()
     given[rows] = CLASSES[(np.searchsorted(CLASSES, labels[rows]) + 1) % 3]
@@ -40,7 +40,7 @@ def crowd(truth, errors, seed=0):
     """A column of votes for each annotator, who errs on the given share of the samples."""
     rng = np.random.default_rng(seed)
     return pd.DataFrame(
-        {name: spoilt(truth, rng.random(len(truth)) < share) for name, share in errors.items()}
+        {name: mislabel(truth, rng.random(len(truth)) < share) for name, share in errors.items()}
     )
 
 

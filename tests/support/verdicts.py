@@ -10,7 +10,7 @@ from unittest import mock
 import pandas as pd
 import pytest
 
-from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.feedback import Verdict
 from sgr_cli.correction.verdicts.writing import VerdictFile
 from sgr_cli.datasets import read_labels
 from sgr_cli.datasets.options import DataSection

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sgr_cli.audit.verdict import Verdict
+from sgr_cli.audit.feedback import Verdict
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.correction.verdicts.entries import (
     ClassNames,
@@ -37,7 +37,7 @@ def read_verdicts(paths: Sequence[Path], dataset: Dataset) -> list[Verdict]:
         files.append(read_entries(read_verdict_table(path), classes, listed=False))
     verdicts = placed_verdicts(files, dataset, classes)
     entries = list(chain(*files))
-    if not any(verdict.settled for verdict in verdicts.values()):
+    if not any(verdict.is_decided for verdict in verdicts.values()):
         refuse_skipped(entries)
     for notice in notices_of_skipped(entries):
         log.warning("%s", notice)
@@ -73,7 +73,7 @@ def notices_of_skipped(entries: list[Entry]) -> list[str]:
     """A sentence for each file and reason, which names the verdicts."""
     names = defaultdict(list)
     for entry in entries:
-        if entry.settled and entry.reason:
+        if entry.is_decided and entry.reason:
             names[entry.table.path, entry.reason].append(entry.name[:80] or entry.fingerprint)
     return [
         f"Verdicts in {path} that are skipped: {len(each):,} ({listing(each, _MOST_NAMED)}). "
@@ -84,7 +84,7 @@ def notices_of_skipped(entries: list[Entry]) -> list[str]:
 
 def refuse_skipped(entries: list[Entry]) -> None:
     """For verdicts of which none has found its sample."""
-    skipped = [entry for entry in entries if entry.settled]
+    skipped = [entry for entry in entries if entry.is_decided]
     if not skipped:
         return
     first = skipped[0]
@@ -117,7 +117,7 @@ def _agreeing(entries: list[Entry], dataset: Dataset) -> list[Entry]:
     """The entries on one row, less those that were on other copies and disagree."""
 
     def outcomes() -> dict[str, Entry]:
-        settled = (entry for entry in entries if entry.settled and not entry.reason)
+        settled = (entry for entry in entries if entry.is_decided and not entry.reason)
         return {"drop" if entry.drop else repr(entry.label): entry for entry in settled}
 
     if len(outcomes()) > 1:
@@ -136,7 +136,7 @@ def _agreeing(entries: list[Entry], dataset: Dataset) -> list[Entry]:
 
 def _merged(entries: list[Entry], label: str) -> Verdict:
     """The first verdict that is no skip, with the first reason why its sample was picked."""
-    entry = next((each for each in entries if each.settled), entries[-1])
+    entry = next((each for each in entries if each.is_decided), entries[-1])
     given = label if entry.given is None else entry.given
     picked = next((each.picked for each in entries if each.picked), "")
     return Verdict(entry.row, given or None, entry.label, entry.drop, picked)

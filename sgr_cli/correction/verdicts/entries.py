@@ -51,12 +51,12 @@ class Entry:
     reason: str = ""  # why it is skipped
 
     @property
-    def settled(self) -> bool:
+    def is_decided(self) -> bool:
         return self.drop or self.label is not None
 
     @property
     def is_verdict(self) -> bool:
-        return self.settled or bool(self.picked)
+        return self.is_decided or bool(self.picked)
 
     @property
     def needs_name(self) -> bool:
@@ -174,7 +174,7 @@ def read_entries(table: Table | None, classes: ClassNames, listed: bool = True) 
             step=int(number[0]) if number else None,
             fingerprint=fingerprint,
         )
-        if entry.settled and not name and not fingerprint:
+        if entry.is_decided and not name and not fingerprint:
             raise InputError(f"{entry.place} has a verdict and no sample. Name the sample.")
         if fingerprint and "identical" in cells:
             entry.had_look_alikes = identical.startswith(LOOK_ALIKES)

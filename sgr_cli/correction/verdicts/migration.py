@@ -72,7 +72,7 @@ def _from_format_1(entries: list[Entry], dataset: Dataset, labels: list[str]) ->
         return
     for entry in needed:
         entry.given = entry.given if labels[entry.row] else ""
-    if not is_checked and dataset.origin.holds_labels and any(x.settled for x in entries):
+    if not is_checked and dataset.origin.holds_labels and any(x.is_decided for x in entries):
         log.warning(
             "%s names samples by their row alone. It fits %s only if no row has been moved or "
             "dropped since the verdicts were given.",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgr_cli.audit.verdict import RANDOM, Verdict
+from sgr_cli.audit.feedback import RANDOM, Verdict
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import write_atomically
 from sgr_cli.correction.verdicts import (

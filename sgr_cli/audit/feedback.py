@@ -1,12 +1,4 @@
-"""The share of wrong labels, measured from the samples that a review drew at random.
-
-Let W labels be wrong before the review. When a draw is made, F of them have been found and N
-labelled samples are left to draw from, so it hits a wrong label with probability (W − F) / N,
-however the other samples were picked. The mean of these probabilities is linear in W. An interval
-for the share of hits among the draws therefore gives one for W. Hits with unequal probabilities
-vary less than a binomial count (Hoeffding, 1956), so the Clopper–Pearson interval errs on the wide
-side.
-"""
+"""What an audit can learn from a person: their verdict on one sample."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from sgr_cli.audit.verdict import RANDOM, Verdict
 from sgr_cli.common.errors import pluralize
+
+RANDOM = "random"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a person said of one sample. With neither a label nor `drop`, they skipped it."""
+
+    row: int
+    given: str | None  # the label that was judged, or None for an unlabelled sample
+    label: str | None = None
+    drop: bool = False
+    picked: str = ""  # RANDOM for a random draw
+
+    @property
+    def is_decided(self) -> bool:
+        return self.drop or self.label is not None
+
+    @property
+    def corrects(self) -> bool:
+        """Whether the given label was found wrong. So is one dropped without being confirmed."""
+        return self.is_decided and self.given is not None and self.label != self.given
+
 
 _TAIL = 0.025
 _FEWEST_DRAWS = 10  # for an estimate. Fewer give only the interval
@@ -58,9 +72,9 @@ def measure_noise(verdicts: Sequence[Verdict], n_labelled: int) -> Measurement |
     None until a random draw has a verdict, or every label has one.
     """
     judged = [each for each in verdicts if each.given is not None]
-    taken = [each for each in judged if each.settled or each.picked == RANDOM]
+    taken = [each for each in judged if each.is_decided or each.picked == RANDOM]
     drawn = np.array([each.picked == RANDOM for each in taken], bool)
-    skipped = np.array([not each.settled for each in taken], bool)
+    skipped = np.array([not each.is_decided for each in taken], bool)
     corrected = np.array([each.corrects for each in taken], bool)
     n_draws, n_skipped, n_unseen = int(drawn.sum()), int(skipped.sum()), n_labelled - len(taken)
     if n_draws == n_skipped and (n_unseen or not taken):
