@@ -31,7 +31,7 @@ from sgr_cli import audit_labels
 from sgr_cli.audit.feedback import Verdict
 from sgr_cli.common.seeds import random_stream
 from sgr_cli.detection import tiers
-from sgr_cli.features import take
+from sgr_cli.features import take_rows
 from sgr_cli.review.queues import Queues
 
 PAGE = "audit-results.md"
@@ -139,7 +139,7 @@ def with_trusted(data: LabelledSet, draw: int) -> dict[str, float]:
     known, batch = order[:N_TRUSTED], order[N_TRUSTED:]
     given, truth = data.given[batch], data.truth[batch]
     audit = audit_labels(
-        take(data.X, batch), given, trusted=(take(data.X, known), data.truth[known])
+        take_rows(data.X, batch), given, trusted=(take_rows(data.X, known), data.truth[known])
     )
     return {
         "wrong": np.mean(given != truth),

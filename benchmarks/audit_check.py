@@ -16,7 +16,7 @@ from sgr_cli.audit.check import check_wrong_share
 from sgr_cli.audit.feedback import RANDOM, Verdict, measure_noise
 from sgr_cli.audit.result import Audit
 from sgr_cli.common.seeds import random_stream
-from sgr_cli.features import take
+from sgr_cli.features import take_rows
 
 SHARE, N_TRUSTED, N_DRAWS, N_REVIEWS = 0.02, 300, 100, 2000
 
@@ -32,8 +32,8 @@ def eleven_sets() -> Iterator[LabelledSet]:
 def with_trusted(data: LabelledSet, labels: np.ndarray) -> Audit:
     order = random_stream(SEED, "trusted", data.source).permutation(len(labels))
     known, batch = order[:N_TRUSTED], order[N_TRUSTED:]
-    trusted = take(data.X, known), data.truth[known]
-    return audit_labels(take(data.X, batch), labels[batch], trusted=trusted)
+    trusted = take_rows(data.X, known), data.truth[known]
+    return audit_labels(take_rows(data.X, batch), labels[batch], trusted=trusted)
 
 
 def check() -> None:

@@ -32,8 +32,8 @@ from sets import SEED, data_file
 from sgr_cli import load_dataset
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER
-from sgr_cli.features.options import FeaturesSection
-from sgr_cli.features.prepared import read_labelled
+from sgr_cli.features.featurize import load_study_data
+from sgr_cli.features.pipeline import FeaturesSection
 
 Rows = list[list[str]]
 SGR = "from sgr_cli import load_dataset as read"
@@ -272,7 +272,7 @@ def throughput(options: argparse.Namespace) -> Rows:
 
     def embed(source: str) -> np.ndarray:
         os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=Path.cwd())  # with no embeddings yet
-        return read_labelled(DataSection(source=source), FeaturesSection(kind="embedding")).rows
+        return load_study_data(DataSection(source=source), FeaturesSection(kind="embedding")).rows
 
     paths = save_photos(8 if options.trial else 64, 320)
     news = pd.read_csv(data_file("samples10000valMed.csv"))[: 40 if options.trial else 320]

@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 from sgr_cli import CRC, SGRC, SRC, GroupLassoClassifier, PenalizedClassifier, load_dataset
 from sgr_cli.classifiers.outcomes import Problem
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.features import Features
+from sgr_cli.features import FeaturePipeline
 from sgr_cli.penalties import PENALTIES
 from sgr_cli.penalties.base import LOSSES
 
@@ -42,7 +42,7 @@ RIVALS = {
 def news() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """AG News's embeddings, centred and at unit norm: samples, their labels, and queries."""
     dataset = load_dataset("agnews", truth="gt")
-    rows = Features(kind="embedding").extract(dataset).astype(float)
+    rows = FeaturePipeline(kind="embedding").extract(dataset).astype(float)
     order = np.random.default_rng(0).permutation(len(rows))
     rows, labels = unit_rows(rows - rows.mean(axis=0))[order], dataset.target[order]
     return rows[:N_TRAIN], np.unique(labels, return_inverse=True)[1][:N_TRAIN], rows[-N_QUERIES:]

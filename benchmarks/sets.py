@@ -18,7 +18,7 @@ from sklearn.preprocessing import scale
 from sgr_cli import flip_labels, load_dataset
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.common.seeds import random_stream
-from sgr_cli.features.text import term_weights
+from sgr_cli.features.text import tfidf_weights
 
 SEED = 2027
 Samples = tuple[np.ndarray, np.ndarray]
@@ -54,7 +54,7 @@ class LabelledSet:
     def matrix(self) -> Any:
         """For peers: a table is standardised and one-hot encoded, and text gets our TF-IDF."""
         if self.is_text:
-            return term_weights(self.X)
+            return tfidf_weights(self.X)
         if not isinstance(self.X, pd.DataFrame):
             return self.X
         numbers = self.X.select_dtypes("number")

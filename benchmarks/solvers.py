@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 
 from sgr_cli import SRC, RobustSRC, load_dataset
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.features import Features
+from sgr_cli.features import FeaturePipeline
 from sgr_cli.penalties import ElasticNet, GroupLasso, Lasso
 from sgr_cli.solvers.coder import Coder
 from sgr_cli.study.corruption import corrupt
@@ -64,7 +64,7 @@ class Run:
 def load(size: Size) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Samples, their labels and queries. Duplicates are dropped, since SPAMS fails on them."""
     faces = load_dataset(size.source)
-    rows = unit_rows(Features(size=size.image, center=True).extract(faces))
+    rows = unit_rows(FeaturePipeline(size=size.image, center=True).extract(faces))
     distinct = np.sort(np.unique(rows, axis=0, return_index=True)[1])
     rows, (classes, labels) = rows[distinct], np.unique(faces.target[distinct], return_inverse=True)
     rng = np.random.default_rng(0)
@@ -206,7 +206,7 @@ def corrupted_faces(
     """Samples and their labels, then queries and theirs. A share of each query is replaced."""
     faces, rng = load_dataset(source), np.random.default_rng(0)
     train, test = np.split(rng.permutation(len(faces.target)), [n_train])
-    span, features = (faces.images.min(), faces.images.max()), Features(size=size)
+    span, features = (faces.images.min(), faces.images.max()), FeaturePipeline(size=size)
     damaged = [corrupt(image, "pixels", level, span, rng) for image in faces.images[test]]
     samples = features.extract(faces)[train]
     queries = features.extract_images(damaged.__getitem__, len(damaged))

@@ -29,8 +29,8 @@ from sgr_cli import RepairedClassifier, audit_labels
 from sgr_cli.audit.feedback import Verdict
 from sgr_cli.classifiers import prediction
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.datasets import dataset_of
-from sgr_cli.features.prepared import prepare
+from sgr_cli.datasets import as_dataset
+from sgr_cli.features.featurize import check_and_featurize
 
 N_FOLDS, ENOUGH_TESTS, N_VERDICTS, N_TREES, N_TIMED = 3, 900, 100, 100, 5000
 LEAST_SOFT_LABEL = 0.05  # each probability above it becomes a training row
@@ -169,8 +169,10 @@ def calibration(groups: dict[str, list[LabelledSet]]) -> None:
     for group, data in ((name, data) for name, sets in dense.items() for data in sets):
         fold = next(folds(data))
         junk = 10 * fold.X.std(axis=0) * rng.normal(size=(100, fold.X.shape[1]))
-        queries = dataset_of(np.vstack([fold.X_test, junk]))
-        problem = prediction.problem_of(prepare(dataset_of(fold.X, fold.given)), {}, queries)
+        queries = as_dataset(np.vstack([fold.X_test, junk]))
+        problem = prediction.problem_of(
+            check_and_featurize(as_dataset(fold.X, fold.given)), {}, queries
+        )
         table = pd.concat(prediction.predictions("sgrc_repair", {}, problem))
         confidence, on_junk = np.split(table["confidence"].to_numpy(), [len(fold.y_test)])
         is_right = table["predicted"].to_numpy(int)[: len(confidence)] == fold.y_test

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from sgr_cli import load_dataset, run_study
 from sgr_cli.cli import main
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.features import Features
+from sgr_cli.features import FeaturePipeline
 from sgr_cli.study.splits import read_splits
 
 settings.register_profile(
@@ -45,7 +45,7 @@ def real_data():
 def yale(real_data):
     """The study's features (165×49, centred, unit norm), and the labels counted from 0."""
     dataset = load_dataset(real_data("Yale_64x64.mat"))
-    return unit_rows(Features(size=(7, 7), center=True).extract(dataset)), dataset.target - 1
+    return unit_rows(FeaturePipeline(size=(7, 7), center=True).extract(dataset)), dataset.target - 1
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,12 @@ from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import wrap_parse_errors
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import Table, read_table
-from sgr_cli.datasets.join import by_name, by_order, key_column, unknown_samples
+from sgr_cli.datasets.join import (
+    find_key_column,
+    match_by_name,
+    match_by_order,
+    unknown_samples_error,
+)
 
 
 def encode_with_classes(
@@ -46,16 +51,16 @@ class Samples:
     def rows_of(self, table: pd.DataFrame, what: str) -> np.ndarray:
         """The sample that each row of `table` is about, or −1 for one that reading left out."""
         if (keys := self.keys_in(table)) is None:
-            return by_order(len(table), self.dataset, what)
+            return match_by_order(len(table), self.dataset, what)
         dataset = self.dataset
         if self.index is not None:
             if not self.index.is_unique:
                 raise InputError(f"The index of X repeats values, so {what} cannot name samples.")
             dataset = replace(dataset, names=list(map(str, self.index)))
         codes, distinct = pd.factorize(keys, use_na_sentinel=False)
-        rows, unknown = by_name(list(map(str, distinct)), dataset, what)
+        rows, unknown = match_by_name(list(map(str, distinct)), dataset, what)
         if unknown:
-            raise unknown_samples(unknown, dataset, what)
+            raise unknown_samples_error(unknown, dataset, what)
         return rows[codes]
 
     def keys_in(self, table: pd.DataFrame) -> pd.Index | None:
@@ -79,7 +84,7 @@ def frame_of(table: Table, values: Collection[str], dataset: Dataset) -> pd.Data
         table = replace(table, index=None if is_count else 0)
         del names[0]
     known = [position for position in map(table.find, values) if position is not None]
-    if (position := key_column(table, known, dataset)) is not None:
+    if (position := find_key_column(table, known, dataset)) is not None:
         names[position] = "sample"
     cells_of = (table.text(position).dictionary_encode().to_pandas() for position in names)
     return pd.DataFrame(dict(zip(names.values(), cells_of, strict=True)))

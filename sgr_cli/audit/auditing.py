@@ -19,16 +19,16 @@ from sgr_cli.audit.result import Audit
 from sgr_cli.audit.votes import annotator_codes, for_one_class, with_votes
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets import dataset_of
-from sgr_cli.datasets.checks import check_classes
+from sgr_cli.datasets import as_dataset
 from sgr_cli.datasets.dataset import Dataset, without_columns
+from sgr_cli.datasets.labels.checks import check_classes
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.detection import STEPS, Detection, Observations, Votes, detect, memory_needed
 from sgr_cli.detection.outliers import outlier_scores
 from sgr_cli.features.detector_input import detector_input
+from sgr_cli.features.featurize import FeaturizedData, featurize
 from sgr_cli.features.leakage import find_leakage, without_leakage
-from sgr_cli.features.options import FeaturesSection
-from sgr_cli.features.prepared import LabelledData, with_features
+from sgr_cli.features.pipeline import FeaturesSection
 
 log = logging.getLogger(__name__)
 _MOST_SAMPLES_WITHOUT_PROGRESS = 3_000
@@ -117,13 +117,13 @@ def audit_labels(
         own[: len(dataset)] = aligned(probabilities, samples, classes)
 
     section = FeaturesSection.model_validate(features or {})
-    prepared = with_features(dataset, section, Path())
+    prepared = featurize(dataset, section, Path())
     dataset = prepared.dataset
     rows, detection = _detect(prepared, trusted, evidence, own, verbose)
     detections = [detection]
     if leakage.has_exceptions:
         detections.append(
-            _detect(with_features(whole, section, Path()), trusted, evidence, own, verbose)[1]
+            _detect(featurize(whole, section, Path()), trusted, evidence, own, verbose)[1]
         )
 
     scores = outlier_scores(rows, detection, dataset.is_tabular)[: len(dataset)]
@@ -146,7 +146,7 @@ def audit_labels(
 
 
 def _detect(
-    data: LabelledData,
+    data: FeaturizedData,
     trusted: Dataset | None,
     evidence: Observations,
     own: np.ndarray | None,
@@ -184,7 +184,7 @@ def _samples(X: Any, y: Any, votes: Any, **columns: Any) -> Samples:
     elif y is None and votes is None:
         raise InputError("There are no labels to audit. Pass y, or votes.")
     else:
-        dataset = dataset_of(X, y, **columns)
+        dataset = as_dataset(X, y, **columns)
         samples = Samples(dataset, _index([X], len(dataset)))
     if votes is None:
         return samples
@@ -202,7 +202,7 @@ def _trusted(trusted: Any, like: Dataset, unlabelled: Any) -> Dataset | None:
     if trusted is None:
         return None
     if isinstance(trusted, tuple | list) and len(trusted) == 2:
-        trusted = dataset_of(*trusted, like=like, unlabelled=unlabelled)
+        trusted = as_dataset(*trusted, like=like, unlabelled=unlabelled)
     if not isinstance(trusted, Dataset):
         raise InputError("trusted must be a pair (X, y), or a data set from load_dataset.")
     if not trusted.labelled.any():

@@ -14,8 +14,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.datasets.dataset import Dataset, columns_of
-from sgr_cli.datasets.digests import duplicates
+from sgr_cli.datasets.dataset import Dataset, columns_with_role
+from sgr_cli.datasets.digests import find_duplicates
 from sgr_cli.detection.graph import build_graph
 from sgr_cli.detection.near_copies import find_copies
 
@@ -41,7 +41,7 @@ class Copies:
 def confirmed_copies(dataset: Dataset, proposed: np.ndarray) -> Copies:
     """`proposed` has the first row of each sample's set of near copies, going by the features."""
     rows, identical = np.arange(len(dataset)), _identical(dataset)
-    has_texts = dataset.is_table and bool(columns_of(dataset.content, "text"))
+    has_texts = dataset.is_table and bool(columns_with_role(dataset.content, "text"))
     if dataset.has_images or not (dataset.is_tabular or has_texts):
         pairs = [(rows, identical), (rows, proposed)]
         if dataset.has_images and dataset.splits is not None:  # leaks are worth decoding them for
@@ -74,7 +74,7 @@ def training_members(sets: np.ndarray, held_out: np.ndarray) -> np.ndarray:
 
 
 def _identical(dataset: Dataset) -> np.ndarray:
-    first_of = {name: names[0] for names in duplicates(dataset) for name in names}
+    first_of = {name: names[0] for names in find_duplicates(dataset) for name in names}
     return pd.Index(dataset.names).get_indexer([first_of.get(x, x) for x in dataset.names])
 
 
@@ -97,7 +97,7 @@ def _are_alike(table: pd.DataFrame, first: np.ndarray, second: np.ndarray) -> np
     """Whether the texts agree, or else all cells, or far more rare values than there are misses."""
     if not len(first):
         return np.zeros(0, bool)
-    if texts := columns_of(table, "text"):
+    if texts := columns_with_role(table, "text"):
         cells = table[texts].fillna("").to_numpy(object)
         is_told = (cells[first] != "").any(axis=1) | (cells[second] != "").any(axis=1)
         overlaps = [
@@ -107,7 +107,7 @@ def _are_alike(table: pd.DataFrame, first: np.ndarray, second: np.ndarray) -> np
         by_cells = _are_alike(table.drop(columns=texts), first, second)
         return np.where(is_told, np.array(overlaps) >= _LEAST_OVERLAP, by_cells)
     n_far, n_rare = np.zeros((2, len(first)), int)
-    for _, column in table.drop(columns=columns_of(table, "vector")).items():
+    for _, column in table.drop(columns=columns_with_role(table, "vector")).items():
         is_far, is_rare = _compare(column, first, second)
         n_far += is_far
         n_rare += is_rare & ~is_far

@@ -76,7 +76,7 @@ class Findings:
     @property
     def given(self) -> np.ndarray:
         named = or_none(self.classes[self.labels], self.labels >= 0)
-        return _as_written(named, self.dataset, where=self.dataset.several)
+        return _as_written(named, self.dataset, where=self.dataset.multilabel)
 
     @property
     def scores(self) -> np.ndarray:
@@ -98,7 +98,7 @@ class Findings:
     def suggested(self) -> np.ndarray:
         is_replaced = self.flagged | (self.labels < 0)
         named = np.where(is_replaced, self.alternative, self.classes[self.labels])
-        return _as_written(named, self.dataset, where=self.dataset.several & ~self.reviewed)
+        return _as_written(named, self.dataset, where=self.dataset.multilabel & ~self.reviewed)
 
     @cached_property
     def reviewed(self) -> np.ndarray:

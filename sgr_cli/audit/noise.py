@@ -61,7 +61,7 @@ def flagged_share(audit: Findings) -> float:
 
 def unjudged_share(audit: Findings) -> float:
     """Of the samples with a label, those with several and the outliers, unless reviewed."""
-    is_unjudged = (audit.dataset.several | audit.outliers) & ~audit.reviewed
+    is_unjudged = (audit.dataset.multilabel | audit.outliers) & ~audit.reviewed
     return float(is_unjudged[~audit.dataset.unlabelled].mean())
 
 

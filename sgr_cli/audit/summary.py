@@ -37,7 +37,7 @@ def headline(audit: Findings) -> list[str]:
     size = f"{pluralize(len(audit), 'sample')} in {len(audit.classes):,} classes."
     if n_unlabelled := audit.dataset.unlabelled.sum():
         size += f" Without a label: {n_unlabelled:,}, for which one is suggested."
-    if n_several := audit.dataset.several.sum():
+    if n_several := audit.dataset.multilabel.sum():
         size += f" With several labels: {n_several:,}, which are not judged."
     if audit.detection.cannot_judge and not audit.doubtful.any():
         return [size]

@@ -12,13 +12,18 @@ import pandas as pd
 from sgr_cli.audit.alignment import Samples, frame_of
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.escaping import command_line
+from sgr_cli.datasets.conventions import strip_zero_decimals
 from sgr_cli.datasets.dataset import Dataset, with_labels, with_origin
-from sgr_cli.datasets.formats import key, read_table
+from sgr_cli.datasets.formats import column_key, read_table
 from sgr_cli.datasets.kinds import supported_format
-from sgr_cli.datasets.labels import is_joined, is_unlabelled, spelt_as, warn_of_doubtful_marks
+from sgr_cli.datasets.labels import (
+    is_multilabel,
+    is_unlabelled,
+    match_number_format,
+    warn_of_possible_markers,
+)
+from sgr_cli.datasets.labels.annotations import latest_votes, majority_vote
 from sgr_cli.datasets.labels.typos import warn_of_typos
-from sgr_cli.datasets.labels.votes import latest, majority
-from sgr_cli.datasets.spelling import without_zero_decimals
 from sgr_cli.detection.annotators import Annotators
 
 log = logging.getLogger(__name__)
@@ -40,7 +45,9 @@ def read_votes(
     if annotator:
         table.header[table.require(annotator)] = "annotator"
     frame = frame_of(table, _LONG_COLUMNS[1:], dataset)
-    return frame.rename(columns=lambda name: key(name) if key(name) in _LONG_COLUMNS else name)
+    return frame.rename(
+        columns=lambda name: column_key(name) if column_key(name) in _LONG_COLUMNS else name
+    )
 
 
 def with_votes(
@@ -67,16 +74,16 @@ def with_votes(
         raise InputError(
             f"A vote on sample {dataset.names[row]} in {what} has no annotator. Name one."
         )
-    votes = latest(votes.assign(label=_plain(votes["label"], what)), what)
+    votes = latest_votes(votes.assign(label=_plain(votes["label"], what)), what)
     votes, own = _beside_own_labels(votes[["row", "annotator", "label"]], dataset, what)
-    labels = majority(votes, len(dataset))
+    labels = majority_vote(votes, len(dataset))
     is_own = labels == ""
     labels[is_own] = own[is_own]
     if marks is None:
-        warn_of_doubtful_marks(votes["label"].unique())
+        warn_of_possible_markers(votes["label"].unique())
     warn_of_typos(votes["label"].to_numpy(str))
-    several = dataset.several & is_own & (own != "")
-    voted = replace(with_labels(dataset, labels), votes=votes, several=several)
+    several = dataset.multilabel & is_own & (own != "")
+    voted = replace(with_labels(dataset, labels), votes=votes, multilabel=several)
     is_checked = dataset.origin.is_named and samples.keys_in(table) is not None
     if is_checked or not (dataset.origin.holds_labels and (own != "").any()):
         return voted
@@ -94,7 +101,7 @@ def _beside_own_labels(
     if not dataset.labelled.any():
         return votes, none
     classes = dataset.classes.astype(str)
-    spelt = spelt_as(votes["label"].to_numpy(str), classes)
+    spelt = match_number_format(votes["label"].to_numpy(str), classes)
     foreign, unused = np.setdiff1d(spelt, classes), np.setdiff1d(classes, spelt)
     # One new class may be meant, but not a new one for each that nobody votes for.
     if len(unused) == len(classes) or len(foreign) >= len(unused) > 0:
@@ -113,7 +120,7 @@ def _beside_own_labels(
 def for_one_class(votes: pd.DataFrame, marks: list[str] | None) -> pd.DataFrame:
     """Without the votes that name no class, or several."""
     labels = votes["label"].to_numpy(object)
-    joined = is_joined(labels)
+    joined = is_multilabel(labels)
     if joined.any():
         log.warning(
             "Votes for several classes, such as %r, are left out: %s.",
@@ -197,5 +204,5 @@ def _plain(labels: pd.Series, what: str) -> pd.Series:
 
 def _without_decimals(label: Any) -> Any:
     if isinstance(label, str):
-        return without_zero_decimals(label)
+        return strip_zero_decimals(label)
     return int(label) if isinstance(label, float) and label.is_integer() else label

@@ -13,16 +13,16 @@ from sklearn.neighbors import NearestNeighbors
 
 from sgr_cli.common.errors import listing
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.datasets.dataset import Dataset, columns_of
-from sgr_cli.features.prepared import LabelledData
-from sgr_cli.features.text import words_of
+from sgr_cli.datasets.dataset import Dataset, columns_with_role
+from sgr_cli.features.featurize import FeaturizedData
+from sgr_cli.features.text import tokenize
 
 _MOST_SAMPLES = 4_000  # to compare with
 log = logging.getLogger(__name__)
 
 
 def familiarity_of(
-    queries: Dataset, query_rows: np.ndarray, data: LabelledData, train_rows: np.ndarray
+    queries: Dataset, query_rows: np.ndarray, data: FeaturizedData, train_rows: np.ndarray
 ) -> np.ndarray:
     """The familiarity of each query: the lowest by its neighbours, its cells and its words.
 
@@ -32,7 +32,7 @@ def familiarity_of(
     signs = [_by_neighbours(train_rows, query_rows, train.is_tabular)]
     if train.is_table and queries.is_table and not train.has_images:
         signs.append(_has_known_cell(train.content, queries))
-        texts = columns_of(train.content, "text")
+        texts = columns_with_role(train.content, "text")
         if len(texts) == train.content.shape[1] and data.features.kind != "embedding":
             signs.append(_by_words(train.content, queries.content[texts]))
     return np.min(signs, axis=0)
@@ -58,7 +58,7 @@ def _by_neighbours(train: np.ndarray, queries: np.ndarray, is_table: bool) -> np
 def _has_known_cell(train: pd.DataFrame, queries: Dataset) -> np.ndarray:
     """Whether a row holds more than blanks and new categories. It warns of those categories."""
     is_known = queries.content[list(train)].notna()
-    for name in columns_of(train, "category"):
+    for name in columns_with_role(train, "category"):
         cells = queries.content[name]
         is_new = cells.notna() & ~cells.isin(train[name].unique())
         is_known[name] &= ~is_new
@@ -78,7 +78,7 @@ def _has_known_cell(train: pd.DataFrame, queries: Dataset) -> np.ndarray:
 def _by_words(train: pd.DataFrame, queries: pd.DataFrame) -> np.ndarray:
     """By the share of a text's words that some other training text has."""
     texts, asked = (
-        [set(words_of(" ".join(row))) for row in table.fillna("").to_numpy()]
+        [set(tokenize(" ".join(row))) for row in table.fillna("").to_numpy()]
         for table in (train, queries)
     )
     counts = Counter(word for words in texts for word in words)

@@ -20,7 +20,7 @@ from sgr_cli.classifiers.trial_fitting import encode_class_weights
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.features.prepared import LabelledData, aligned
+from sgr_cli.features.featurize import FeaturizedData, align_features
 from sgr_cli.solvers.compiling import announce_compiling
 
 # Queries are coded together, so the chunks between two signs of progress must stay large.
@@ -60,14 +60,16 @@ def training_part(dataset: Dataset, verdicts: Sequence[Verdict]) -> tuple[Datase
     return dataset if is_used.all() else dataset.subset(rows), kept
 
 
-def problem_of(data: LabelledData, verified: dict[int, Any], queries: Dataset) -> PredictionProblem:
-    data, rows = aligned(data, queries)
+def problem_of(
+    data: FeaturizedData, verified: dict[int, Any], queries: Dataset
+) -> PredictionProblem:
+    data, rows = align_features(data, queries)
     classes, truths = encode_with_classes(list(verified.values()), data.classes)
     labels = data.labels.copy()
     checked = np.array(list(verified), int)
     labels[checked] = np.where(labels[checked] < 0, truths, labels[checked])
     with threadpool_limits(1):
-        train, asked = data.features.adapt(data.rows, rows)
+        train, asked = data.features.fit_transform_split(data.rows, rows)
         familiarity = familiarity_of(queries, asked, data, train)
     return PredictionProblem(
         train=train,

@@ -14,7 +14,7 @@ from sgr_cli.audit.result import Audit
 from sgr_cli.audit.summary import list_cautions
 from sgr_cli.cli.console import print_table, typed_options
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
-from sgr_cli.cli.sources import configure, source_options
+from sgr_cli.cli.sources import parse_source_options, source_options
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.escaping import command_line, printable
@@ -65,7 +65,10 @@ def audit(
     **options: Any,
 ) -> None:
     """Rank the labels of SOURCE by how likely they are wrong."""
-    config, outputs = configure(source, **options), [path for path in (out, html) if path]
+    config, outputs = (
+        parse_source_options(source, **options),
+        [path for path in (out, html) if path],
+    )
     if out and out.suffix.lower() in _OTHER_FORMATS:
         raise InputError(
             f"The ranking is written as CSV or Parquet. End {out} in .csv or .parquet."

@@ -11,7 +11,7 @@ import click
 from sgr_cli.audit.alignment import read_probabilities
 from sgr_cli.audit.auditing import audit_labels
 from sgr_cli.audit.result import Audit
-from sgr_cli.cli.sources import read_checked, read_like
+from sgr_cli.cli.sources import read_second_source, read_source
 from sgr_cli.common.files import check_outputs
 from sgr_cli.datasets.dataset import Dataset, without_columns
 from sgr_cli.features.leakage import find_leakage
@@ -36,7 +36,7 @@ class EvidenceFiles:
         features: bool = True,
     ) -> Dataset:
         """The source, unless an output would replace an input. Votes give it their majority."""
-        dataset = read_checked(
+        dataset = read_source(
             config, outputs, *others, *self.files, votes=self.votes, features=features
         )
         if dataset.votes is not None and not features:  # whose consensus needs them after all
@@ -48,7 +48,7 @@ class EvidenceFiles:
         if self.trusted:
             unused = find_leakage(dataset).unused  # which the trusted samples need not have
             like = without_columns(dataset, unused) if unused else dataset
-            trusted = read_like(self.trusted, like, config, labelled=True)
+            trusted = read_second_source(self.trusted, like, config, labelled=True)
             check_outputs(outputs, [self.trusted, *trusted.origin.files])
         if self.probabilities:
             probabilities = read_probabilities(self.probabilities, dataset, config.data.encoding)

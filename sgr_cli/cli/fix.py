@@ -11,7 +11,7 @@ from sgr_cli.audit.findings import count_votes
 from sgr_cli.audit.result import Audit
 from sgr_cli.cli.console import print_table, progress_bar
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
-from sgr_cli.cli.sources import configure, source_options
+from sgr_cli.cli.sources import parse_source_options, source_options
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.escaping import command_line
 from sgr_cli.common.files import expand_user
@@ -24,7 +24,7 @@ from sgr_cli.correction.fix_plan import (
 )
 from sgr_cli.correction.output import check_out, form_of, write_tables
 from sgr_cli.correction.verdicts import read_verdicts
-from sgr_cli.datasets.checks import assumed_unlabelled
+from sgr_cli.datasets.labels.checks import assumed_unlabelled
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def fix(
     folder for each class. Anything else gets a CSV file of labels, as images do if --out ends in
     .csv. SOURCE is never changed.
     """
-    config, accept_flagged = configure(source, **options), accept_flagged or for_training
+    config, accept_flagged = parse_source_options(source, **options), accept_flagged or for_training
     dataset = evidence.read(config, [], features=accept_flagged or evidence.votes is not None)
     needs_audit = accept_flagged or dataset.votes is not None
     if not reviewed and not needs_audit:
@@ -120,7 +120,7 @@ def _warn_of_unchanged(audit: Audit, accept_flagged: bool) -> None:
         log.warning("Suspect labels in val and test, which only a verdict changes: %d.", count)
     is_marked = assumed_unlabelled(audit.dataset) & (count_votes(audit) > 0) & ~audit.reviewed
     if is_marked.any():
-        mark = str(audit.dataset.origin.labels[is_marked.argmax()])
+        mark = str(audit.dataset.origin.raw_labels[is_marked.argmax()])
         log.warning(
             "Labels such as %r might be a class, so the votes do not replace them: %d. If they "
             "mean no label, add %s.",

@@ -12,16 +12,22 @@ import pandas as pd
 
 from sgr_cli.classifiers import prediction
 from sgr_cli.cli import console
-from sgr_cli.cli.sources import configure, out_option, read_checked, read_like, source_options
+from sgr_cli.cli.sources import (
+    out_option,
+    parse_source_options,
+    read_second_source,
+    read_source,
+    source_options,
+)
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError, pluralize
 from sgr_cli.common.files import check_outputs, write_atomically
 from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.correction.verdicts.protection import check_no_verdicts
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.labels import spelt_as
-from sgr_cli.features.leakage import refuse_leakage
-from sgr_cli.features.prepared import prepare
+from sgr_cli.datasets.labels import match_number_format
+from sgr_cli.features.featurize import check_and_featurize
+from sgr_cli.features.leakage import check_no_leakage
 
 _COLUMNS_SHOWN = 50
 _SECONDS_WITHOUT_PROGRESS = 1
@@ -52,15 +58,15 @@ def predict(
     train: str, query: str, out: Path, method: str, reviewed: tuple[Path, ...], **options: Any
 ) -> None:
     """Label the samples of QUERY, after training on TRAIN."""
-    config = configure(train, has_method=True, **options)
+    config = parse_source_options(train, has_method=True, **options)
     if out.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"Predictions are written as CSV, so {out} must end in .csv.")
-    dataset = read_checked(config, [out], query, *reviewed)
+    dataset = read_source(config, [out], query, *reviewed)
     check_no_verdicts(out)
     dataset, verified = prediction.training_part(dataset, read_verdicts(reviewed, dataset))
-    refuse_leakage(dataset)
-    data = prepare(dataset, config.features)
-    queries = read_like(query, data.dataset, config, labelled=False)
+    check_no_leakage(dataset)
+    data = check_and_featurize(dataset, config.features)
+    queries = read_second_source(query, data.dataset, config, labelled=False)
     check_outputs([out], [*data.dataset.origin.files, *queries.origin.files])
     problem = prediction.problem_of(data, verified, queries)
     with console.failing_unless_converged():
@@ -94,7 +100,7 @@ def _print_accuracy(predicted: np.ndarray, queries: Dataset, classes: np.ndarray
     codes = queries.labels if queries.true_labels is None else queries.true_labels
     if (codes < 0).all():
         return
-    labels = spelt_as(queries.classes.astype(str), classes)[codes]
+    labels = match_number_format(queries.classes.astype(str), classes)[codes]
     if not np.isin(labels[codes >= 0], classes).any():  # such as the names of folders of photos
         return
     splits = np.full(len(queries), "") if queries.splits is None else queries.splits

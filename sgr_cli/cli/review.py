@@ -13,7 +13,7 @@ import click
 
 from sgr_cli.cli.console import typed_options
 from sgr_cli.cli.evidence import EvidenceFiles, evidence_options
-from sgr_cli.cli.sources import configure, named_inputs, source_options
+from sgr_cli.cli.sources import input_paths, parse_source_options, source_options
 from sgr_cli.common.escaping import command_line
 from sgr_cli.common.files import check_outputs
 from sgr_cli.correction.output import suggest_output_name
@@ -58,9 +58,9 @@ def review(
     **options: Any,
 ) -> None:
     """Settle the labels of SOURCE on a page in the browser."""
-    config = configure(source, **options)
+    config = parse_source_options(source, **options)
 
-    check_outputs([reviewed], [*named_inputs(config), *evidence.files])  # before the lock is made
+    check_outputs([reviewed], [*input_paths(config), *evidence.files])  # before the lock is made
     with listen(port) as listener, claim(reviewed):
         dataset = evidence.read(config, [reviewed])
         file = VerdictFile(reviewed, dataset, config.data.unlabelled)

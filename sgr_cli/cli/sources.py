@@ -58,7 +58,7 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def configure(source: str, has_method: bool = False, **options: Any) -> SourceConfig:
+def parse_source_options(source: str, has_method: bool = False, **options: Any) -> SourceConfig:
     """The settings that `source_options` gave."""
     features = {key: options.pop(key) for key in ("size", "kind", "encoder")}
     overrides = options.pop("overrides")
@@ -74,12 +74,12 @@ def configure(source: str, has_method: bool = False, **options: Any) -> SourceCo
     return config
 
 
-def named_inputs(config: SourceConfig) -> list[str]:
+def input_paths(config: SourceConfig) -> list[str]:
     """The paths to give `check_outputs` before reading. `origin.files` has them all afterwards."""
     return [config.data.source, *filter(None, [config.data.labels])]
 
 
-def read_checked(
+def read_source(
     config: SourceConfig,
     outputs: list[Path],
     *others: str | Path | None,
@@ -90,7 +90,7 @@ def read_checked(
 
     `votes` give it their majority for labels. Without `features`, a table's cells are not typed.
     """
-    named = [*named_inputs(config), *filter(None, others)]
+    named = [*input_paths(config), *filter(None, others)]
     check_outputs(outputs, named)  # already here, since reading may take minutes
     data, size, resampling = config.data, config.features.size, config.features.filter
     if votes and data.labels:
@@ -108,7 +108,9 @@ def read_checked(
     return dataset
 
 
-def read_like(source: str | Path, first: Dataset, config: SourceConfig, labelled: bool) -> Dataset:
+def read_second_source(
+    source: str | Path, first: Dataset, config: SourceConfig, labelled: bool
+) -> Dataset:
     """A second source, read as the first one was. Unless `labelled`, it may lack labels."""
     size, resampling = config.features.size, config.features.filter
     options = config.data.for_source(source)

@@ -13,9 +13,9 @@ from sgr_cli.audit.findings import count_votes
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.training import choose_training_labels
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.checks import assumed_unlabelled
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.labels import encode_labels
+from sgr_cli.datasets.labels.checks import assumed_unlabelled
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Correction:
         """A verdict overrules a suggestion, also where it keeps the label."""
         settled = {verdict.row: verdict for verdict in verdicts if verdict.is_decided}
         dropped = {row for row, verdict in settled.items() if verdict.drop}
-        gone, written = dropped.union(left_out), dataset.origin.labels
+        gone, written = dropped.union(left_out), dataset.origin.raw_labels
         if len(gone) == len(dataset):
             raise InputError("The verdicts drop every sample, so there is nothing to write.")
         labels = {**suggested, **{row: str(each.label) for row, each in settled.items()}}
@@ -54,7 +54,7 @@ class Correction:
     def before(self) -> list[str]:
         """The source's labels, with "" for none."""
         is_mark = self.dataset.unlabelled | assumed_unlabelled(self.dataset)
-        return np.where(is_mark, "", self.dataset.origin.labels).tolist()
+        return np.where(is_mark, "", self.dataset.origin.raw_labels).tolist()
 
     def after(self) -> dict[int, str]:
         """The label of each sample that stays."""
@@ -98,7 +98,7 @@ def automatic_labels(audit: Audit, accept_flagged: bool) -> dict[int, str]:
     chose that label would be tested on its own opinion.
     """
     dataset = audit.dataset
-    is_held_out, written = held_out(dataset), dataset.origin.labels
+    is_held_out, written = held_out(dataset), dataset.origin.raw_labels
     labels = np.where(is_held_out, audit.labels, choose_training_labels(audit, accept_flagged))
     chosen = ((count_votes(audit) > 0) | (labels != audit.labels)) & _is_open(audit)
     chosen &= ~assumed_unlabelled(dataset)  # which might be a class
@@ -110,7 +110,10 @@ def automatic_labels(audit: Audit, accept_flagged: bool) -> dict[int, str]:
 
 def count_held_out_suspects(audit: Audit, accept_flagged: bool = True) -> int:
     """Count the held-out labels that would change if they were training labels."""
-    written, advised = audit.dataset.origin.labels, choose_training_labels(audit, accept_flagged)
+    written, advised = (
+        audit.dataset.origin.raw_labels,
+        choose_training_labels(audit, accept_flagged),
+    )
     differs = advised != audit.labels
     if len(written):
         differs = np.where(written == "", differs, written != audit.classes[advised].astype(str))

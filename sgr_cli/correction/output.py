@@ -14,7 +14,7 @@ from sgr_cli.correction.verdicts.protection import check_new_folder, check_no_ve
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import TABLE_ENDINGS, Table
 from sgr_cli.datasets.formats.stacking import StackedTable
-from sgr_cli.datasets.labels.files import OWN_COLUMNS
+from sgr_cli.datasets.labels.files import FIX_COLUMNS
 from sgr_cli.datasets.packing import is_packed
 
 _FILE_ENDINGS = {*TABLE_ENDINGS, ".npy", ".npz", ".mat", ".tar"}
@@ -55,7 +55,7 @@ def check_out(out: Path, dataset: Dataset, inputs: list[Path]) -> None:
         check_new_folder(out, inputs)
         return
     check_outputs([out], [*inputs, *dataset.origin.files])
-    check_no_verdicts(out, OWN_COLUMNS if table is None else table.header)
+    check_no_verdicts(out, FIX_COLUMNS if table is None else table.header)
     endings = [".csv", ".txt"] if table is None else [table.ending]
     if table is not None and table.delimiter is not None and not table.is_packed:
         endings += [".csv", ".txt", *([".tsv"] if table.delimiter == "\t" else [])]
@@ -87,7 +87,7 @@ def write_tables(correction: Correction, out: Path) -> None:
 
 def _labels_file(correction: Correction) -> str:
     origin = correction.dataset.origin
-    labels = origin.labels.tolist()
+    labels = origin.raw_labels.tolist()
     kept = (
         (name, correction.fix_plan.get(row, labels[row]), row in correction.gone)
         for row, name in enumerate(correction.dataset.names)
@@ -97,7 +97,7 @@ def _labels_file(correction: Correction) -> str:
         (earlier[at], "", True) if at in earlier else next(kept)
         for at in range(len(labels) + len(earlier))
     ]
-    return csv_text(pd.DataFrame(rows, columns=OWN_COLUMNS))
+    return csv_text(pd.DataFrame(rows, columns=FIX_COLUMNS))
 
 
 def _own_table(dataset: Dataset) -> Table | None:

@@ -13,15 +13,15 @@ import pandas as pd
 from scipy import sparse
 
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.conventions import SPLIT_NAMES
 from sgr_cli.datasets.images.pictures import ImageFiles, Pictures, grey_of
 from sgr_cli.datasets.labels import BLANKS, encode_labels
 from sgr_cli.datasets.origin import Origin
-from sgr_cli.datasets.spelling import SPLIT_NAMES
 
 FEATURE_ROLES = ("number", "category", "date", "text", "vector")
 _MOST_MEASUREMENTS = 150
 # The fields that hold an entry for each sample, or None.
-_BY_SAMPLE = ("target", "truth", "several", "confirmed", "groups", "splits", "stack")
+_BY_SAMPLE = ("target", "truth", "multilabel", "confirmed", "groups", "splits", "grey_images")
 
 
 @dataclass(eq=False, repr=False)
@@ -57,12 +57,14 @@ class Dataset:
     target: np.ndarray  # empty where no labels were read
     names: Sequence[str] = ()
     truth: np.ndarray | None = None
-    several: np.ndarray = field(default_factory=lambda: np.array([]))  # labels, joined in `target`
+    multilabel: np.ndarray = field(
+        default_factory=lambda: np.array([])
+    )  # labels, joined in `target`
     confirmed: np.ndarray = field(default_factory=lambda: np.array([]))  # as right, by the source
     groups: np.ndarray | None = None
     splits: np.ndarray | None = None
     votes: pd.DataFrame | None = None  # with the columns row, annotator and label
-    stack: np.ndarray | None = None  # the grey images, once they are decoded or made of rows
+    grey_images: np.ndarray | None = None  # the grey images, once they are decoded or made of rows
     source: str = "X"  # for messages
     origin: Origin = field(default_factory=Origin)
 
@@ -71,9 +73,9 @@ class Dataset:
             count = self.content.shape[0] if sparse.issparse(self.content) else len(self.content)
             self.names = list(map(str, range(count)))
             self.origin = replace(self.origin, is_named=False)
-        self.several, self.confirmed = (
+        self.multilabel, self.confirmed = (
             mask if len(mask) else np.zeros(len(self), bool)
-            for mask in (self.several, self.confirmed)
+            for mask in (self.multilabel, self.confirmed)
         )
 
     def __len__(self) -> int:
@@ -102,7 +104,7 @@ class Dataset:
 
     @property
     def unlabelled(self) -> np.ndarray:
-        return ~(self.labelled | self.several)
+        return ~(self.labelled | self.multilabel)
 
     @property
     def roles(self) -> dict[str, str]:
@@ -128,21 +130,21 @@ class Dataset:
     @cached_property
     def data(self) -> Any:
         if self.is_table:
-            return numbers_of(self.content)
+            return numeric_matrix(self.content)
         if _are_pictures(self.content) and self.images is not None:
             return self.images.reshape(len(self), -1)
         return self.content
 
     @property
     def images(self) -> np.ndarray | None:
-        if self.stack is None and _are_pictures(self.content):
-            self.stack = self.content.grey() if self.files else grey_of(self.content)
-        return self.stack
+        if self.grey_images is None and _are_pictures(self.content):
+            self.grey_images = self.content.grey() if self.files else grey_of(self.content)
+        return self.grey_images
 
     @property
     def has_images(self) -> bool:
         """Whether there are `images`, found without loading them."""
-        return _are_pictures(self.content) or self.stack is not None
+        return _are_pictures(self.content) or self.grey_images is not None
 
     @property
     def files(self) -> list[Any]:
@@ -154,7 +156,7 @@ class Dataset:
         """Gives each sample in RGB, at its own size. None if there are no images to show."""
         if self.origin.illustrations or self.files:
             return self.origin.illustrations or self.content
-        stack = self.content if _are_pictures(self.content) else self.stack
+        stack = self.content if _are_pictures(self.content) else self.grey_images
         return None if stack is None else Pictures(stack)
 
     def subset(self, rows: np.ndarray) -> Dataset:
@@ -180,7 +182,7 @@ class Dataset:
         given = self.target if len(self.target) else np.full(len(self), "")
         both = given if self.truth is None else np.concatenate([given, self.truth])
         known = both != "" if both.dtype.kind in "UO" else np.ones(len(both), bool)
-        known[: len(self)] &= ~self.several
+        known[: len(self)] &= ~self.multilabel
         positions = np.full(len(both), -1)
         classes, positions[known] = encode_labels(both[known])
         return classes, positions
@@ -193,7 +195,7 @@ def with_origin(dataset: Dataset, **changes: Any) -> Dataset:
 def with_labels(dataset: Dataset, labels: np.ndarray) -> Dataset:
     """With these labels in place of its own and of its votes. "" marks a sample without one."""
     none = np.array([])
-    return replace(dataset, target=labels, several=none, confirmed=none, votes=None)
+    return replace(dataset, target=labels, multilabel=none, confirmed=none, votes=None)
 
 
 def with_own_votes(dataset: Dataset, votes: pd.DataFrame | None) -> Dataset:
@@ -215,16 +217,16 @@ def without_columns(dataset: Dataset, names: Collection[str]) -> Dataset:
     return with_origin(replace(dataset, content=content), schema=schema)
 
 
-def cells_in(dataset: Dataset, row: int) -> dict[str, str]:
+def format_row(dataset: Dataset, row: int) -> dict[str, str]:
     """A table row's features, as a person would write them."""
     if not dataset.is_table:
         return {}
     cells = dataset.content.iloc[row]
     blanks = cells.isna()
-    return {name: "" if blanks[name] else as_written(x) for name, x in cells.items()}
+    return {name: "" if blanks[name] else format_cell(x) for name, x in cells.items()}
 
 
-def groups_of(values: Iterable[Any]) -> np.ndarray:
+def encode_groups(values: Iterable[Any]) -> np.ndarray:
     """A number for each distinct value. A sample with a blank is in a group of its own."""
     cells = pd.Series(list(values), dtype=object)
     groups, distinct = pd.factorize(cells.mask(cells.isin(BLANKS)))
@@ -232,7 +234,7 @@ def groups_of(values: Iterable[Any]) -> np.ndarray:
     return groups
 
 
-def splits_of(values: Iterable[Any], source: object) -> np.ndarray:
+def parse_splits(values: Iterable[Any], source: object) -> np.ndarray:
     """As "train", "val" and "test", however those are spelt."""
     cells = pd.Series(list(map(str, values)), dtype=object)
     splits = cells.map({cell: SPLIT_NAMES.get(cell.strip().lower()) for cell in cells.unique()})
@@ -245,26 +247,26 @@ def splits_of(values: Iterable[Any], source: object) -> np.ndarray:
     return splits.to_numpy(str)
 
 
-def numbers_of(table: pd.DataFrame) -> np.ndarray:
+def numeric_matrix(table: pd.DataFrame) -> np.ndarray:
     """The numbers and the vectors of a typed table, side by side."""
     numbers = table.select_dtypes(float)
-    vectors = [np.array(table[name].tolist(), float) for name in columns_of(table, "vector")]
+    vectors = [np.array(table[name].tolist(), float) for name in columns_with_role(table, "vector")]
     return np.ascontiguousarray(np.hstack([numbers, *vectors]) if vectors else numbers, float)
 
 
-def columns_of(table: pd.DataFrame, role: str) -> list[Any]:
+def columns_with_role(table: pd.DataFrame, role: str) -> list[Any]:
     """The columns of a typed table that have this role, which their type shows."""
     return [name for name, dtype in table.dtypes.items() if _role_of(dtype) == role]
 
 
-def comparable(cells: pd.Series) -> pd.Series:
+def as_hashable(cells: pd.Series) -> pd.Series:
     """A typed column whose cells can be hashed, and are the same just if their values are."""
     if cells.dtype == object:
         return cells.map(lambda vector: hashlib.sha256(vector.tobytes()).hexdigest())
     return cells + 0.0 if cells.dtype == "float64" else cells  # −0.0 is 0.0
 
 
-def as_written(value: Any) -> str:
+def format_cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.15g}"
     if isinstance(value, np.ndarray):

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sgr_cli.datasets.dataset import Dataset, comparable
+from sgr_cli.datasets.dataset import Dataset, as_hashable
 
 
-def duplicates(dataset: Dataset) -> list[list[str]]:
+def find_duplicates(dataset: Dataset) -> list[list[str]]:
     """The names in each set of identical samples."""
     alike = defaultdict(list)
     for name, digest in zip(dataset.names, _row_digests(dataset), strict=True):
@@ -35,13 +35,13 @@ def checksum(dataset: Dataset) -> str:
 
 def _is_streamed(dataset: Dataset) -> bool:
     """Image files whose pixels nobody has asked for. They are compared by their bytes."""
-    return bool(dataset.files) and dataset.stack is None
+    return bool(dataset.files) and dataset.grey_images is None
 
 
 def _row_digests(dataset: Dataset) -> Iterable[bytes]:
     content = dataset.content
     if dataset.is_table:
-        hashes = pd.util.hash_pandas_object(content.apply(comparable), index=False)
+        hashes = pd.util.hash_pandas_object(content.apply(as_hashable), index=False)
         return hashes.to_numpy().view("V8").tolist()
     if _is_streamed(dataset):
         rows: Iterable[bytes] = (file.read_bytes() for file in dataset.files)

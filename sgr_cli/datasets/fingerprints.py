@@ -23,9 +23,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import Table
-from sgr_cli.datasets.spelling import key
 
 LOOK_ALIKES = "~"  # in front of the counts of samples whose exact halves differ
 # Columns that programs number anew whenever they save a table
@@ -93,7 +93,7 @@ class Hasher:
             for position, (rough, exact) in zip(positions, pairs, strict=True):
                 total[1] += exact
                 is_id = roles[position] == "id"
-                if not (is_id and ROW_NUMBERS.fullmatch(key(table.header[position]))):
+                if not (is_id and ROW_NUMBERS.fullmatch(column_key(table.header[position]))):
                     total[0] += rough
         total = total[:, dataset.origin.rows]
         return total + _of_bytes(map(_linked_image, dataset.files)) if dataset.files else total
@@ -108,7 +108,7 @@ class Hasher:
         else:
             coded = table.text(position).dictionary_encode()
             cells = self._of_cells(coded.dictionary)[:, coded.indices.to_numpy()]
-        return _mixed(cells * (_of_bytes([key(table.header[position]).encode()]) | 1))
+        return _mixed(cells * (_of_bytes([column_key(table.header[position]).encode()]) | 1))
 
     def decimals(self, sizes: np.ndarray) -> np.ndarray:
         """How many a rough hash keeps: twelve digits, or thousandths up to fifteen digits.

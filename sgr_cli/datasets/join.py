@@ -11,14 +11,16 @@ import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.escaping import command_line
+from sgr_cli.datasets.conventions import column_key, is_id_header
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import Table
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING
 from sgr_cli.datasets.names import AmbiguousName, sample_finder
-from sgr_cli.datasets.spelling import is_id_header, key
 
 
-def by_name(keys: Sequence[str], dataset: Dataset, what: object) -> tuple[np.ndarray, list[str]]:
+def match_by_name(
+    keys: Sequence[str], dataset: Dataset, what: object
+) -> tuple[np.ndarray, list[str]]:
     """The sample that each key names or -1, and the keys that name none, not even one left out."""
     if keys == dataset.names:
         return np.arange(len(dataset)), []
@@ -32,14 +34,14 @@ def by_name(keys: Sequence[str], dataset: Dataset, what: object) -> tuple[np.nda
     ]
 
 
-def unknown_samples(keys: list[str], dataset: Dataset, what: object) -> InputError:
+def unknown_samples_error(keys: list[str], dataset: Dataset, what: object) -> InputError:
     return InputError(
         f"Unknown samples in {what}: {listing(map(repr, keys), 5)}. The samples have names such "
         f"as {listing(map(repr, dataset.names[:2]))}."
     )
 
 
-def by_order(count: int, dataset: Dataset, what: object, hint: str = "") -> np.ndarray:
+def match_by_order(count: int, dataset: Dataset, what: object, hint: str = "") -> np.ndarray:
     if count != len(dataset):
         raise InputError(
             f"There are {len(dataset):,} samples, but {count:,} rows in {what}. Give it a row for "
@@ -59,7 +61,7 @@ def check_one_order(dataset: Dataset, what: object) -> None:
             )
 
 
-def key_column(
+def find_key_column(
     table: Table, values: Collection[int], dataset: Dataset, stated: str | None = None
 ) -> int | None:
     """The column that names the samples. None where the rows go by order, as far as can be seen.
@@ -96,9 +98,9 @@ def _likeliest_key(
         except AmbiguousName:  # It names samples, though not well enough.
             return len(table)
 
-    own = {key(name) for name, role in dataset.roles.items() if role == "id"}
+    own = {column_key(name) for name, role in dataset.roles.items() if role == "id"}
     named = [at for at in others if at in (table.find("id"), table.index)]
-    named += [at for at in others if key(table.header[at] or "column 1") in own]
+    named += [at for at in others if column_key(table.header[at] or "column 1") in own]
     ids = [at for at in others if is_id_header(table.header[at])]
     distinct = [at for at in ids if len(table.text(at).unique()) == len(table)]
     if not dataset.origin.is_named:

@@ -12,15 +12,15 @@ import numpy as np
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.escaping import escape_cell
+from sgr_cli.datasets.conventions import is_number
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING
-from sgr_cli.datasets.spelling import is_number
 
 _PADDED = re.compile(r"0\d+|\d+\.\d*0")  # with zeros that a spreadsheet would have cut
 # Label Studio names a file /data/upload/3/1a2b3c4d-cat.png or /data/local-files/?d=cat.png.
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8,32}-")
 _SEPARATOR = re.compile(r"/\?d=|[/\\]")
-Loose = str | Decimal
+MatchKey = str | Decimal
 
 
 class AmbiguousName(InputError):
@@ -46,7 +46,7 @@ class NameFinder:
         self.names = list(names)
         self._are_paths = are_paths
         self._exact = dict(zip(self.names, range(len(self.names)), strict=True))
-        self._indexes: dict[Callable[[str], Loose], dict[Loose, list[int]]] = {}
+        self._indexes: dict[Callable[[str], MatchKey], dict[MatchKey, list[int]]] = {}
 
     def find_all(self, cells: Sequence[str]) -> np.ndarray:
         """The position of each cell's name, or -1. The cells are those of one file."""
@@ -66,7 +66,7 @@ class NameFinder:
             return self._exact[text[1:]]
         if not text:
             return -1
-        alike = self._alike(loose, text) or (self._files_like(text) if self._are_paths else [])
+        alike = self._alike(match_key, text) or (self._files_like(text) if self._are_paths else [])
         if len(alike) > 1:
             raise AmbiguousName(cell, [self.names[position] for position in alike])
         return alike[0] if alike else -1
@@ -82,10 +82,10 @@ class NameFinder:
             return set()
         numbers = defaultdict(list)
         for name in filter(is_number, self.names):
-            numbers[loose(name)].append(name)
+            numbers[match_key(name)].append(name)
         return {name for names in numbers.values() if len(names) > 1 for name in names}
 
-    def _alike(self, form: Callable[[str], Loose], text: str) -> list[int]:
+    def _alike(self, form: Callable[[str], MatchKey], text: str) -> list[int]:
         """The names that have the same form as the text."""
         if form not in self._indexes:
             self._indexes[form] = defaultdict(list)
@@ -97,16 +97,16 @@ class NameFinder:
         """An image may be named from further up, or lack its folder or its ending."""
         steps = _SEPARATOR.split(unquote(text) if text.startswith("/data/") else text)
         for start in range(1, len(steps)):
-            if alike := self._alike(loose, "/".join(steps[start:])):
+            if alike := self._alike(match_key, "/".join(steps[start:])):
                 return alike
         uploaded = _UPLOAD_PREFIX.sub("", steps[-1])
         if alike := self._alike(_without_ending, text):
             return alike
         if len(steps) > 1 and uploaded == steps[-1]:
             # cat/1.png is not dog/1.png, but it may be train/cat/1.png.
-            ends = f"/{loose(text)}"
+            ends = f"/{match_key(text)}"
             alike = self._alike(_file_name, text)
-            return [at for at in alike if str(loose(self.names[at])).endswith(ends)]
+            return [at for at in alike if str(match_key(self.names[at])).endswith(ends)]
         return (
             self._alike(_file_name, text)
             or self._alike(_file_name, uploaded)
@@ -124,7 +124,7 @@ def plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def loose(text: str) -> Loose:
+def match_key(text: str) -> MatchKey:
     """What survives typing and a spreadsheet, which turns 007 into 7 and true into TRUE."""
     text = plain(text).removeprefix("'").strip().replace("\\", "/")
     return Decimal(text.replace(",", ".")) if is_number(text) else text
@@ -134,18 +134,18 @@ def _last_step(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
-def _file_name(path: str) -> Loose:
-    return loose(_last_step(path))
+def _file_name(path: str) -> MatchKey:
+    return match_key(_last_step(path))
 
 
-def _without_ending(path: str) -> Loose:
-    return loose(IMAGE_ENDING.sub("", path))
+def _without_ending(path: str) -> MatchKey:
+    return match_key(IMAGE_ENDING.sub("", path))
 
 
-def _stem(path: str) -> Loose:
+def _stem(path: str) -> MatchKey:
     return _without_ending(_last_step(path))
 
 
-def _as_uploaded(path: str) -> Loose:
+def _as_uploaded(path: str) -> MatchKey:
     """Label Studio stores `my cat (2).png` as `my_cat_2.png`."""
     return re.sub(r"[^-\w.]", "", plain(_last_step(path)).replace(" ", "_"))

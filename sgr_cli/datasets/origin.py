@@ -49,7 +49,7 @@ class Origin:
     illustrations: ImageFiles | None = None  # images that are shown, and are no features
 
     @cached_property
-    def labels(self) -> np.ndarray:
+    def raw_labels(self) -> np.ndarray:
         """Each sample's label as text, before votes replaced it or a mark made it blank."""
         return self.written.astype(str)
 

@@ -8,11 +8,11 @@ from natsort import natsorted
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
+from sgr_cli.datasets.conventions import parse_split_name
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING
 from sgr_cli.datasets.images.pictures import is_image
 from sgr_cli.datasets.kinds import ARRAY_FORMATS, TABLE_FORMATS, VAGUE_ENDINGS, format_of
 from sgr_cli.datasets.packing import is_packed
-from sgr_cli.datasets.spelling import split_in
 
 _NOTES = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json")
 
@@ -86,7 +86,7 @@ def _tables_of_one_format(files: list[Path]) -> tuple[str, dict[Path, str | None
 
 def _split_of(name: Path) -> str | None:
     """As the file's name says, or else the nearest folder's."""
-    return next(filter(None, (split_in(step)[0] for step in reversed(name.parts))), None)
+    return next(filter(None, (parse_split_name(step)[0] for step in reversed(name.parts))), None)
 
 
 def _readable_format(path: Path) -> str:

@@ -74,7 +74,7 @@ def with_rows_as_images(dataset: Dataset, shape: tuple[int, int] | None) -> Data
     if images is not None and np.isnan(images).any():
         name = dataset.names[np.isnan(images).any(axis=(1, 2)).argmax()]
         raise InputError(f"Sample {name} of {dataset.source} has an empty pixel. Fill it.")
-    return replace(dataset, stack=images)
+    return replace(dataset, grey_images=images)
 
 
 @contextmanager

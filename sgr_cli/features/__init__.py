@@ -1,5 +1,5 @@
 """From samples to feature vectors, by scikit-learn transformers. No step looks at a label."""
 
-from sgr_cli.features.recipe import KINDS, Features, Rows, choose_features, take
+from sgr_cli.features.pipeline import KINDS, FeaturePipeline, Rows, choose_features, take_rows
 
-__all__ = ["KINDS", "Features", "Rows", "choose_features", "take"]
+__all__ = ["KINDS", "FeaturePipeline", "Rows", "choose_features", "take_rows"]

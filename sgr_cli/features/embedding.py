@@ -18,7 +18,7 @@ from platformdirs import user_cache_path
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets.images.pictures import ImageFile
-from sgr_cli.features.steps import Step
+from sgr_cli.features.preprocessing import Step
 
 IMAGE_ENCODER = "facebook/dinov2-small"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -58,7 +58,7 @@ class Embedding(Step):
         positions = {text: position for position, text in enumerate(texts)}
         return vectors[[positions[text] for text in cells]]
 
-    def of_pictures(
+    def transform_pictures(
         self, picture: Callable[[int], Any], count: int, files: Sequence[ImageFile] = ()
     ) -> np.ndarray:
         """Embed images. Those with `files` are found in the cache undecoded."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.images.pictures import resample
-from sgr_cli.features.steps import Step
+from sgr_cli.features.preprocessing import Step
 
 _HOG_CELL = 8
 

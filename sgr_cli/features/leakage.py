@@ -19,10 +19,10 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.dataset import Dataset, columns_of, comparable, without_columns
-from sgr_cli.datasets.spelling import words_of
+from sgr_cli.datasets.conventions import snake_case
+from sgr_cli.datasets.dataset import Dataset, as_hashable, columns_with_role, without_columns
 from sgr_cli.features.lookup import Lookup, is_unordered, reproducing_lookups
-from sgr_cli.features.recipe import choose_features
+from sgr_cli.features.pipeline import choose_features
 
 _FEWEST_ROWS, _MOST_ROWS = 30, 5_000
 _FEWEST_OF_A_CLASS = 3  # rarer classes show nothing, and thousands of them would cost much time
@@ -55,7 +55,7 @@ class Leakage:
         """Those that an audit has no use for, since they could only agree with the labels."""
         return list(self.other_labels) if self.has_exceptions else self.columns
 
-    def sentence(self) -> str:
+    def message(self) -> str:
         """What the test found, and which option settles it."""
         if self.group:
             return (
@@ -74,7 +74,7 @@ class Leakage:
         )
 
 
-def refuse_leakage(dataset: Dataset) -> None:
+def check_no_leakage(dataset: Dataset) -> None:
     """Stop and ask about such columns, before a model is trained on them."""
     found = find_leakage(dataset)
     if found.other_labels:
@@ -84,7 +84,7 @@ def refuse_leakage(dataset: Dataset) -> None:
             "config), or with --keep (data.keep) if it is an honest feature."
         )
     if found.suspects:
-        raise InputError(found.sentence())
+        raise InputError(found.message())
 
 
 def without_leakage(dataset: Dataset, found: Leakage) -> Dataset:
@@ -101,7 +101,7 @@ def without_leakage(dataset: Dataset, found: Leakage) -> Dataset:
         log.warning("The column %r holds other labels, and is left out. --keep uses it.", name)
     if found.suspects:
         how = "both with and without" if found.has_exceptions else "without"
-        log.warning("%s Until then, the audit judges %s such columns.", found.sentence(), how)
+        log.warning("%s Until then, the audit judges %s such columns.", found.message(), how)
     return without_columns(dataset, found.columns)
 
 
@@ -109,7 +109,7 @@ def find_leakage(dataset: Dataset) -> Leakage:
     """Test a table's columns, but for those that --keep names."""
     if not dataset.is_table or not dataset.labelled.any():
         return Leakage()
-    inner = columns_of(dataset.content, "number")[_MOST_NUMBERS // 2 : -_MOST_NUMBERS // 2]
+    inner = columns_with_role(dataset.content, "number")[_MOST_NUMBERS // 2 : -_MOST_NUMBERS // 2]
     rows = _independent_rows(dataset, dataset.content.drop(columns=inner))
     table, labels = dataset.content.iloc[rows], dataset.labels[rows]
     given = pd.Series(dataset.classes[labels], table.index)
@@ -141,7 +141,7 @@ def find_leakage(dataset: Dataset) -> Leakage:
 def _independent_rows(dataset: Dataset, table: pd.DataFrame) -> np.ndarray:
     """A sample of the labelled rows, whatever their order, with one for each group or repeat."""
     keys = [dataset.labels] if dataset.groups is None else [dataset.labels, dataset.groups]
-    hashes = pd.util.hash_pandas_object(table.apply(comparable).set_index(keys)).to_numpy()
+    hashes = pd.util.hash_pandas_object(table.apply(as_hashable).set_index(keys)).to_numpy()
     rows = np.flatnonzero(dataset.labelled)
     rows = rows[np.argsort(hashes[rows], kind="stable")]
     distinct = rows[~pd.Index((hashes if dataset.groups is None else keys[1])[rows]).duplicated()]
@@ -179,7 +179,7 @@ def _misses_of_model(table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
 
     samples = Dataset(table, np.array([]))
     features = choose_features(samples)
-    rows, misses = features.matrix(features.extract(samples)), np.ones(len(labels))
+    rows, misses = features.fit_transform(features.extract(samples)), np.ones(len(labels))
     for train, test in KFold(shuffle=True, random_state=0).split(rows):
         model = LogisticRegression(C=100, tol=1e-3, max_iter=1000).fit(rows[train], labels[train])
         is_own = labels[test, None] == model.classes_
@@ -200,7 +200,7 @@ def _is_measured(cells: pd.Series) -> bool:
     """Whether it holds measurements, prose or vectors, and not codes, counts, blanks or dates."""
     if cells.dtype != float and not is_unordered(cells):
         return False
-    shares = comparable(cells).value_counts(normalize=True, dropna=False)
+    shares = as_hashable(cells).value_counts(normalize=True, dropna=False)
     return bool(len(shares) >= _MANY_VALUES and shares.max() < _COMMONEST_MEASUREMENT)
 
 
@@ -217,7 +217,7 @@ def _names_groups(lookup: Lookup, table: pd.DataFrame, labels: np.ndarray) -> bo
 
 def _holds_labels(cells: pd.Series, labels: pd.Series) -> bool:
     """Whether its cells name the classes, and agree with the labels more than by chance."""
-    is_named = bool(_LABEL_HEADER.search(words_of(str(cells.name))))
+    is_named = bool(_LABEL_HEADER.search(snake_case(str(cells.name))))
     if (
         cells.dtype == object
         or cells.count() < _FEWEST_ROWS

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgr_cli.datasets.dataset import comparable
+from sgr_cli.datasets.dataset import as_hashable
 
 _MOST_MISSES = 0.1  # of those of blind guessing: about what 2.5% of wrong labels cause
 _FEWEST_BY_CHANCE = 8  # misses of blind guessing. Fewer can be avoided by luck
@@ -45,7 +45,7 @@ def is_unordered(cells: pd.Series) -> bool:
 
 def _ranks(cells: pd.Series) -> np.ndarray:
     """With 0 for a blank. All prose and vectors that do not recur share one rank."""
-    ranks = pd.factorize(comparable(cells), sort=True)[0] + 1
+    ranks = pd.factorize(as_hashable(cells), sort=True)[0] + 1
     if not is_unordered(cells):
         return ranks
     return np.where((np.bincount(ranks)[ranks] > 1) | (ranks == 0), ranks, ranks.max() + 1)

@@ -15,8 +15,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from sgr_cli.common import limits
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.datasets.dataset import columns_of
-from sgr_cli.features.steps import MOST_SINGULAR_VECTORS, Step, standardizing
+from sgr_cli.datasets.dataset import columns_with_role
+from sgr_cli.features.preprocessing import MOST_SINGULAR_VECTORS, Step, standardizing
 from sgr_cli.features.text import Tfidf
 
 _MOST_LEVELS = 50
@@ -40,8 +40,8 @@ class Vectors(Step):
 
 def table_encoder(table: pd.DataFrame, standardize: bool) -> ColumnTransformer:
     """Gives the columns of each role to that role's encoder, and joins the results."""
-    categories = columns_of(table, "category")
-    texts, vectors = columns_of(table, "text"), columns_of(table, "vector")
+    categories = columns_with_role(table, "category")
+    texts, vectors = columns_with_role(table, "text"), columns_with_role(table, "vector")
     width = table.shape[1] + MOST_SINGULAR_VECTORS * len(texts)
     width += sum(min(len(table[name].cat.categories), _MOST_LEVELS) for name in categories)
     limits.check_memory("The features", 24 * len(table) * width)
@@ -51,9 +51,13 @@ def table_encoder(table: pd.DataFrame, standardize: bool) -> ColumnTransformer:
     )
     dates = make_union(_numbers(standardize=True), FunctionTransformer(_circles))
     parts: list[tuple[str, Any, Any]] = [
-        ("numbers", _numbers(standardize), columns_of(table, "number")),
+        ("numbers", _numbers(standardize), columns_with_role(table, "number")),
         ("categories", make_pipeline(FunctionTransformer(_levels), levels), categories),
-        ("dates", make_pipeline(FunctionTransformer(_seconds), dates), columns_of(table, "date")),
+        (
+            "dates",
+            make_pipeline(FunctionTransformer(_seconds), dates),
+            columns_with_role(table, "date"),
+        ),
     ]
     long = [
         (f"long {position}", Tfidf() if name in texts else Vectors(), name)

@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, T
 from sklearn.preprocessing import normalize
 
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.features.steps import Step, TruncatedSvd
+from sgr_cli.features.preprocessing import Step, TruncatedSvd
 
 _MOST_TERMS = 100_000
 _MOST_CHARACTERS = 30_000_000  # in a column. The n-grams of more would take over 2 GB
@@ -53,7 +53,7 @@ class Tfidf(Step):
         return unit_rows(self.svd_.transform(self.terms_.transform(texts)))
 
 
-def term_weights(table: pd.DataFrame) -> sparse.csr_array:
+def tfidf_weights(table: pd.DataFrame) -> sparse.csr_array:
     """TF-IDF of the words, word pairs and character 2- to 5-grams in these columns of text.
 
     Each column's words count as much as its characters, and a row has unit norm.
@@ -69,7 +69,7 @@ def term_weights(table: pd.DataFrame) -> sparse.csr_array:
     return normalize(sparse.hstack(parts, format="csr"), copy=False)
 
 
-def words_of(text: str) -> list[str]:
+def tokenize(text: str) -> list[str]:
     """Split a text into the single words that `Tfidf` sees."""
     return re.findall(_word_pattern(), _plain(text))
 

@@ -58,7 +58,7 @@ def audit_page(audit: Audit, source: str, commands: dict[str, str], check: Check
         size=summary.headline(audit)[0],
         on_noise=summary.on_noise(audit),
         cautions=summary.list_cautions(audit, audit.noise),
-        on_leakage=audit.leakage.sentence() if audit.leakage.suspects else None,
+        on_leakage=audit.leakage.message() if audit.leakage.suspects else None,
         on_trusted=summary.on_trusted(audit),
         on_leaks=summary.on_leaks(audit),
         on_votes=summary.on_votes(audit),

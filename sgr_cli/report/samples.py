@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from sgr_cli.datasets.dataset import Dataset, cells_in
+from sgr_cli.datasets.dataset import Dataset, format_row
 from sgr_cli.report.html import data_url
 
 _THUMBNAIL = (192, 192)
@@ -25,7 +25,7 @@ class Sample:
 def show(dataset: Dataset, row: int) -> Sample:
     """A thumbnail in colour, or a row's texts and values. A bare vector has only its name."""
     picture = None if dataset.pictures is None else dataset.pictures[row]
-    cells = {} if picture else cells_in(dataset, row)
+    cells = {} if picture else format_row(dataset, row)
     texts = [cells.pop(name) for name in list(cells) if dataset.roles.get(name) == "text"]
     return Sample(
         str(dataset.names[row]),

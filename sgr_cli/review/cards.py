@@ -44,7 +44,7 @@ class Cards:
             "votes": tallies,
             "is_tie": _is_tie(tallies),
             "split": None if dataset.splits is None else str(dataset.splits[row]),
-            "several": str(dataset.target[row]) if dataset.several[row] else None,
+            "several": str(dataset.target[row]) if dataset.multilabel[row] else None,
             "copy_of": dataset.names[original] if original >= 0 else None,
             "is_leaked": bool(self._leaked[row]),
         }

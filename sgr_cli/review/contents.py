@@ -4,7 +4,7 @@ from itertools import islice
 
 from scipy import sparse
 
-from sgr_cli.datasets.dataset import Dataset, as_written, cells_in
+from sgr_cli.datasets.dataset import Dataset, format_cell, format_row
 
 _MOST_COLUMNS = 300
 _MOST_VALUES = 20  # of a vector, whose numbers have no names and tell a person little
@@ -22,7 +22,7 @@ def text_columns(dataset: Dataset) -> list[str]:
 def cells_of(dataset: Dataset, row: int) -> dict[str, str]:
     """A vector is shown only where there is nothing else."""
     cells = _context(dataset, row)
-    features = cells_in(dataset, row)
+    features = format_row(dataset, row)
     cells |= {name: x for name, x in features.items() if dataset.roles[name] != "vector"}
     if cells or dataset.pictures is not None:
         return dict(islice(cells.items(), _MOST_COLUMNS))
@@ -50,5 +50,5 @@ def _context(dataset: Dataset, row: int) -> dict[str, str]:
     for column, (name, role) in enumerate(roles.items()):
         if role in shown and not table.is_nested(column):
             value = table.columns[column][int(rows[row])].as_py()
-            cells[name] = "" if value is None else as_written(value)
+            cells[name] = "" if value is None else format_cell(value)
     return cells

@@ -33,7 +33,7 @@ class Session:
         self.audit = audit  # without any verdict
         self._fix_command = fix_command
         self._file, self._cards = file, Cards(audit)
-        several = np.flatnonzero(audit.dataset.several & ~audit.outliers)
+        several = np.flatnonzero(audit.dataset.multilabel & ~audit.outliers)
         apart = {OUTLIER: rank_outliers(audit), SEVERAL: several}
         self._queues = Queues(file.given, apart=apart, n_draws=n_draws)
         self._constants = {

@@ -14,8 +14,8 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.common.seeds import call_seeded, random_stream
 from sgr_cli.common.user_modules import describe_error, load_function
 from sgr_cli.detection.numeric import one_blas_thread
-from sgr_cli.features import take
-from sgr_cli.features.prepared import LabelledData
+from sgr_cli.features import take_rows
+from sgr_cli.features.featurize import FeaturizedData
 from sgr_cli.study import noise
 from sgr_cli.study.config.schema import NoiseSection
 from sgr_cli.study.metrics import UNKNOWN_LEVEL
@@ -45,7 +45,7 @@ class NoisePlan:
     kind: str
     levels: list[float]
     seed: int
-    data: LabelledData
+    data: FeaturizedData
     truth: np.ndarray  # -1 where it is unknown
     flips: np.ndarray | None = None  # as from `flip_probabilities`, where classes alone decide
     function: Callable[..., Any] | None = None  # the user's own
@@ -72,7 +72,7 @@ class NoisePlan:
         if self.flips is not None:
             return [_flip(clean, level, self.flips, stream(level)) for level in self.levels]
         with one_blas_thread():
-            features = self.data.features.matrix(take(self.data.rows, rows))
+            features = self.data.features.fit_transform(take_rows(self.data.rows, rows))
             if self.function:
                 return [self._own(features, clean, level, stream(level)) for level in self.levels]
             confusions = noise.confusions(features, clean, stream())
@@ -129,7 +129,7 @@ def check_noise(section: NoiseSection, folder: Path) -> Callable[..., Any] | Non
 
 
 def plan_noise(
-    section: NoiseSection, folder: Path, data: LabelledData, splits: SplitPlan
+    section: NoiseSection, folder: Path, data: FeaturizedData, splits: SplitPlan
 ) -> NoisePlan:
     kind, truth = section.applied_kind, data.labels if data.truth is None else data.truth
     plan = NoisePlan(kind, section.levels, splits.seed, data, truth)
@@ -161,7 +161,7 @@ def _mapped(targets: dict[str, str], classes: list[str]) -> np.ndarray:
 
 
 def _check_truth_is_known(
-    kind: str, data: LabelledData, truth: np.ndarray, splits: SplitPlan
+    kind: str, data: FeaturizedData, truth: np.ndarray, splits: SplitPlan
 ) -> None:
     is_needed = np.full(len(truth), kind != "given" or not splits.given)
     for split in splits.given:
@@ -173,7 +173,7 @@ def _check_truth_is_known(
         )
 
 
-def _tell_of_unused(section: NoiseSection, data: LabelledData) -> None:
+def _tell_of_unused(section: NoiseSection, data: FeaturizedData) -> None:
     if section.sets_its_level and section.states_levels:
         log.warning("noise.levels is unused, since noise.kind: %s has one level.", section.kind)
     if section.applied_kind == "matrix" and noise.has_diagonal(section.matrix):

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sgr_cli.features import prepared
+from sgr_cli.features import featurize
 
 
 @contextmanager
@@ -14,7 +14,7 @@ def noting() -> Iterator[list[str]]:
 
     class Collector(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if record.levelno >= logging.WARNING or record.name == prepared.log.name:
+            if record.levelno >= logging.WARNING or record.name == featurize.log.name:
                 notices.append(record.getMessage())
 
     log = logging.getLogger("sgr_cli")

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -15,13 +15,13 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.user_modules import find_module_folder
 from sgr_cli.datasets.builtin import BUILT_IN
-from sgr_cli.datasets.checks import check_marks_are_stated
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.digests import checksum
+from sgr_cli.datasets.labels.checks import check_markers_are_stated
 from sgr_cli.datasets.reading import read_dataset
-from sgr_cli.features import take
-from sgr_cli.features.options import FeaturesSection
-from sgr_cli.features.prepared import LabelledData, read_labelled, rows_digest
+from sgr_cli.features import take_rows
+from sgr_cli.features.featurize import FeaturizedData, load_study_data, rows_digest
+from sgr_cli.features.pipeline import FeaturesSection
 from sgr_cli.study import provenance
 from sgr_cli.study.config.schema import Config
 from sgr_cli.study.config.sweeps import Point
@@ -52,7 +52,7 @@ log = logging.getLogger(__name__)
 class Study:
     config: Config  # with every default filled in
     folder: Path  # to which its paths are relative
-    data: LabelledData  # without the rows that have no label
+    data: FeaturizedData  # without the rows that have no label
     methods: list[Method]
     measures: list[Measure]
     noise: NoisePlan
@@ -143,7 +143,9 @@ class Study:
     @cached_property
     def n_features(self) -> int:
         """As the methods get them on the first split."""
-        return self.data.features.width(take(self.data.rows, self.splits.split(1).train))
+        return self.data.features.n_features_out(
+            take_rows(self.data.rows, self.splits.split(1).train)
+        )
 
     @property
     def files_read(self) -> list[Path]:
@@ -174,14 +176,14 @@ class Study:
 
 @dataclass(frozen=True)
 class _Source:
-    data: LabelledData
+    data: FeaturizedData
     notices: list[str]
 
 
 def _read(config: Config, folder: Path) -> _Source:
     with noting() as notices:
-        data = read_labelled(config.data.seeded(config.seed), config.features, folder)
-    check_marks_are_stated(data.dataset)
+        data = load_study_data(config.data.seeded(config.seed), config.features, folder)
+    check_markers_are_stated(data.dataset)
     return _Source(data, notices)
 
 
@@ -230,7 +232,7 @@ def _named_code(config: Config, methods: list[Method]) -> list[str]:
     return [*types, *(config.measures or []), config.noise.kind]
 
 
-def _usable(data: LabelledData) -> tuple[LabelledData, np.ndarray]:
+def _usable(data: FeaturizedData) -> tuple[FeaturizedData, np.ndarray]:
     """The rows that have a label, which for a test sample may be the true one, and their mask."""
     is_kept, dataset = data.labels >= 0, data.dataset
     if data.truth is not None and dataset.splits is not None:
@@ -238,13 +240,13 @@ def _usable(data: LabelledData) -> tuple[LabelledData, np.ndarray]:
     if is_kept.all():
         return data, is_kept
     kept = np.flatnonzero(is_kept)
-    return replace(data, dataset=dataset.subset(kept), rows=take(data.rows, kept)), is_kept
+    return replace(data, dataset=dataset.subset(kept), rows=take_rows(data.rows, kept)), is_kept
 
 
 def _filled_in(
-    config: Config, data: LabelledData, methods: list[Method], splits: SplitPlan
+    config: Config, data: FeaturizedData, methods: list[Method], splits: SplitPlan
 ) -> Config:
-    features = asdict(data.features) | config.features.model_dump(exclude_none=True)
+    features = data.features.model_dump() | config.features.model_dump(exclude_none=True)
     count = None if config.splits.files else splits.count
     filled = {
         "features": FeaturesSection(**features),
@@ -281,7 +283,7 @@ def _check_has_images(dataset: Dataset, config: Config) -> None:
         )
 
 
-def _check_fit(config: Config, data: LabelledData) -> None:
+def _check_fit(config: Config, data: FeaturizedData) -> None:
     """Refuse noise or corruption that does not suit the data."""
     source = config.data.source
     if config.corruption and config.corruption.is_of_images:

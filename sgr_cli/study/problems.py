@@ -8,7 +8,7 @@ import numpy as np
 
 from sgr_cli.classifiers.outcomes import Problem
 from sgr_cli.common.seeds import random_stream
-from sgr_cli.features import Features, Rows, take
+from sgr_cli.features import FeaturePipeline, Rows, take_rows
 from sgr_cli.study.config.schema import CorruptionSection
 from sgr_cli.study.corruption import distort
 from sgr_cli.study.noise_plan import Labelling
@@ -29,7 +29,7 @@ class StudyData:
     classes: list[str]
     groups: np.ndarray | None
     is_table: bool
-    features: Features
+    features: FeaturePipeline
     seed: int
 
 
@@ -88,9 +88,11 @@ class Setup:
         """`part` says whether the queries are test samples, or held-out training samples."""
         features, corruption = self.data.features, self.data.corruption
         if len(queries):
-            matrices = features.adapt(self._rows(train, "train"), self._rows(queries, part))
+            matrices = features.fit_transform_split(
+                self._rows(train, "train"), self._rows(queries, part)
+            )
         else:
-            matrices = (whole := features.matrix(self._rows(train, "train"))), whole[:0]
+            matrices = (whole := features.fit_transform(self._rows(train, "train"))), whole[:0]
         if not corruption or corruption.is_of_images:
             return matrices
         kind, level, deviations = corruption.kind, corruption.level, matrices[0].std(axis=0)
@@ -107,7 +109,7 @@ class Setup:
         is_hit = (
             data.corruption and data.corruption.applies_to(part) and data.corruption.is_of_images
         )
-        return take(data.corrupted_rows if is_hit else data.rows, positions)
+        return take_rows(data.corrupted_rows if is_hit else data.rows, positions)
 
     def _problem(
         self,

@@ -8,7 +8,7 @@ import numpy as np
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.seeds import random_stream
-from sgr_cli.features.prepared import LabelledData
+from sgr_cli.features.featurize import FeaturizedData
 from sgr_cli.study.config.schema import Config, SplitsSection
 from sgr_cli.study.provenance import digest
 from sgr_cli.study.splits import Split, compute_train_sizes, group_split, random_split, read_splits
@@ -87,7 +87,7 @@ class SplitPlan:
                 )
 
 
-def starting_labels(config: Config, data: LabelledData) -> np.ndarray:
+def starting_labels(config: Config, data: FeaturizedData) -> np.ndarray:
     """The labels before any flip. With real noise, the truth has no say in the splits."""
     if data.truth is None:
         return data.labels
@@ -97,7 +97,7 @@ def starting_labels(config: Config, data: LabelledData) -> np.ndarray:
 
 
 def plan_splits(
-    config: Config, folder: Path, data: LabelledData, is_kept: np.ndarray, needs_test: bool
+    config: Config, folder: Path, data: FeaturizedData, is_kept: np.ndarray, needs_test: bool
 ) -> SplitPlan:
     """`is_kept` says which rows of the source `data` holds, since split files count them all."""
     section, dataset, labels = config.splits, data.dataset, starting_labels(config, data)

@@ -12,11 +12,11 @@ from sgr_cli import audit_labels, load_dataset
 from sgr_cli.audit.feedback import Verdict
 from sgr_cli.audit.findings import locate_sample
 from sgr_cli.correction.fix_plan import automatic_labels
-from sgr_cli.datasets import dataset_of
+from sgr_cli.datasets import as_dataset
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.features.detector_input import detector_input
-from sgr_cli.features.options import FeaturesSection
-from sgr_cli.features.prepared import prepare, read_labelled
+from sgr_cli.features.featurize import check_and_featurize, load_study_data
+from sgr_cli.features.pipeline import FeaturesSection
 
 WRONG = np.arange(0, 240, 20)
 
@@ -132,21 +132,21 @@ def test_a_blank_image_is_an_outlier_and_stops_only_a_study(sgr):
     np.savez("photos.npz", X=images, y=np.arange(60) % 3)
     assert np.flatnonzero(audit_labels(load_dataset("photos.npz")).outliers).tolist() == [3, 8]
     with pytest.raises(ValueError, match="blank, so remove them: 3, 8"):
-        read_labelled(DataSection(source="photos.npz"), FeaturesSection())
+        load_study_data(DataSection(source="photos.npz"), FeaturesSection())
 
 
 def test_the_order_of_the_texts_does_not_matter():
     texts, truth = sentences(400)
     table, order = pd.DataFrame({"text": texts}), np.random.default_rng(0).permutation(400)
     first, second = (
-        detector_input(prepare(dataset_of(table.iloc[rows], truth[rows]))).matrix
+        detector_input(check_and_featurize(as_dataset(table.iloc[rows], truth[rows]))).matrix
         for rows in (np.arange(400), order)
     )
     assert np.array_equal(first[order], second)
 
 
 def test_a_confirmed_label_stands_unless_a_verdict_changes_it(noisy):
-    dataset = dataset_of(*noisy[:2])
+    dataset = as_dataset(*noisy[:2])
     dataset.confirmed[WRONG[:2]] = True
     found = audit_labels(dataset, reviewed={0: "cat"})
     assert found.reviewed[WRONG[:2]].all() and found.flagged[WRONG[:2]].tolist() == [True, False]

@@ -11,7 +11,7 @@ from support.audits import as_long, as_table, clusters, crowd
 from sgr_cli import audit_labels
 from sgr_cli.audit.feedback import Verdict
 from sgr_cli.audit.findings import count_votes, list_votes
-from sgr_cli.cli.sources import read_checked
+from sgr_cli.cli.sources import read_source
 from sgr_cli.correction.fix_plan import automatic_labels, count_held_out_suspects
 from sgr_cli.study.config.schema import SourceConfig
 
@@ -132,7 +132,7 @@ def with_file_of_votes(table, votes, **options):
     Path("t.csv").write_text(table)
     Path("votes.csv").write_text(votes)
     config = SourceConfig(data={"source": "t.csv", **options})
-    return read_checked(config, [], votes=Path("votes.csv"))
+    return read_source(config, [], votes=Path("votes.csv"))
 
 
 def test_a_tables_labels_stand_on_rows_without_votes(sgr):
@@ -141,7 +141,7 @@ def test_a_tables_labels_stand_on_rows_without_votes(sgr):
         "id,x,label\na,1,0.0\nb,5,1.0\nc,2,\nd,7,", votes, annotator="worker"
     )
     assert dataset.target.tolist() == ["0.0", "0.0", "1.0", ""] and dataset.origin.holds_labels
-    assert dataset.origin.labels.tolist() == ["0.0", "1.0", "", ""]
+    assert dataset.origin.raw_labels.tolist() == ["0.0", "1.0", "", ""]
 
 
 @pytest.mark.parametrize("votes", ["ann\nb\nb", "sample,annotator,label\n0,ann,b"])

@@ -16,8 +16,8 @@ from sklearn.datasets import dump_svmlight_file
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import dataset_of, read_samples
-from sgr_cli.datasets.digests import checksum, duplicates
+from sgr_cli.datasets import as_dataset, read_samples
+from sgr_cli.datasets.digests import checksum, find_duplicates
 from sgr_cli.datasets.options import DataSection
 
 X = np.arange(1.0, 25.0).reshape(4, 6)
@@ -185,7 +185,7 @@ def test_a_sparse_matrix_stays_sparse(tmp_path, load):
     wide = sparse.eye_array(30_000, 10**6, format="csr")  # 240 GB if dense, and of square width
     dataset = load(tmp_path, wide, np.arange(30_000) % 2)
     assert (dataset.samples != wide).nnz == 0 and sparse.issparse(dataset.data)
-    assert not dataset.has_images and not duplicates(dataset)
+    assert not dataset.has_images and not find_duplicates(dataset)
     with pytest.raises(InputError, match=r"Sample 2 .* NaN"):
         load(tmp_path, np.where(X == 13, np.nan, X), Y)
 
@@ -282,7 +282,7 @@ def test_pickles_are_never_loaded(tmp_path):
 @pytest.mark.parametrize("stored", [X, X.T, X[:1], X[0]])
 def test_queries_are_turned_to_fit_the_training_set(tmp_path, save, stored):
     options = DataSection(source=str(save(tmp_path, X=stored)))
-    queries = read_samples(options, dataset_of(np.eye(6)))
+    queries = read_samples(options, as_dataset(np.eye(6)))
     np.testing.assert_array_equal(queries.data, X[: stored.size // 6])
 
 
@@ -323,7 +323,10 @@ def test_the_built_in_faces(real_data, name, filename, shape, n_classes):
 
 
 def test_yale_has_two_identical_pairs(real_data):
-    assert duplicates(load_dataset(real_data("Yale_64x64.mat"))) == [["40", "42"], ["94", "95"]]
+    assert find_duplicates(load_dataset(real_data("Yale_64x64.mat"))) == [
+        ["40", "42"],
+        ["94", "95"],
+    ]
 
 
 def check_result_or_message(path):

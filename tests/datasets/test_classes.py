@@ -8,8 +8,8 @@ import pytest
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import dataset_of
-from sgr_cli.datasets.checks import check_classes
+from sgr_cli.datasets import as_dataset
+from sgr_cli.datasets.labels.checks import check_classes
 
 RNG = np.random.default_rng(0)
 
@@ -61,7 +61,7 @@ def test_a_doubtful_minus_one_gets_a_notice(tmp_path, caplog, labels, told):
 def test_joined_labels_are_no_classes(tmp_path, labels, n_several):
     dataset = with_labels(tmp_path, labels)
     assert dataset.target.tolist() == labels and not dataset.unlabelled.any()
-    assert (dataset.several.sum(), len(dataset.classes)) == (n_several, len(labels) - n_several)
+    assert (dataset.multilabel.sum(), len(dataset.classes)) == (n_several, len(labels) - n_several)
 
 
 def test_a_list_of_labels_is_one_none_or_several(tmp_path):
@@ -69,8 +69,8 @@ def test_a_list_of_labels_is_one_none_or_several(tmp_path):
     (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
     dataset = load_dataset(tmp_path / "t.jsonl")
     assert dataset.labels.tolist() == [0, -1, -1, 1]
-    assert dataset.several.tolist() == [False, False, True, False]
-    assert dataset_of(np.eye(4), [row["label"] for row in rows]).labels.tolist() == [0, -1, -1, 1]
+    assert dataset.multilabel.tolist() == [False, False, True, False]
+    assert as_dataset(np.eye(4), [row["label"] for row in rows]).labels.tolist() == [0, -1, -1, 1]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_list_of_labels_is_one_none_or_several(tmp_path):
     ],
 )
 def test_a_callers_labels_keep_their_type(y, classes, labels):
-    dataset = dataset_of(np.eye(4), y)
+    dataset = as_dataset(np.eye(4), y)
     assert repr(dataset.classes.tolist()) == repr(classes)
     assert dataset.labels.tolist() == labels
 
@@ -95,5 +95,5 @@ def test_a_callers_labels_keep_their_type(y, classes, labels):
 def test_measurements_are_no_labels(count, spread, decimals):
     y = RNG.normal(5000, spread, count).round(decimals)
     with pytest.raises(InputError, match="must name classes"):
-        check_classes(dataset_of(np.ones((count, 1)), y))
-    check_classes(dataset_of(np.ones((count, 1)), 7 * (np.arange(count) // 2)))
+        check_classes(as_dataset(np.ones((count, 1)), y))
+    check_classes(as_dataset(np.ones((count, 1)), 7 * (np.arange(count) // 2)))

@@ -32,7 +32,7 @@ from sgr_cli.detection import (
 from sgr_cli.detection.codes import RidgeCode
 from sgr_cli.detection.models import table_models
 from sgr_cli.detection.noise import expected_sizes
-from sgr_cli.features.text import term_weights
+from sgr_cli.features.text import tfidf_weights
 
 
 @pytest.fixture
@@ -401,7 +401,7 @@ def test_term_weights_hold_the_character_n_grams_of_scikit_learn():
     words = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), sublinear_tf=True)
     grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
     expected = normalize(sparse.hstack([each.fit_transform(texts) for each in (words, grams)]))
-    found = term_weights(pd.DataFrame({"text": texts, "blank": None}))
+    found = tfidf_weights(pd.DataFrame({"text": texts, "blank": None}))
     np.testing.assert_allclose(
         (found @ found.T).toarray(), (expected @ expected.T).toarray(), atol=1e-5
     )

@@ -21,10 +21,10 @@ from support.paths import ROOT
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.images.pictures import ImageFiles
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.features import Features, embedding
+from sgr_cli.features import FeaturePipeline, embedding
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
-from sgr_cli.features.options import FeaturesSection
-from sgr_cli.features.prepared import read_labelled
+from sgr_cli.features.featurize import load_study_data
+from sgr_cli.features.pipeline import FeaturesSection
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -94,7 +94,7 @@ def tiny_vit(folder, seed=0):
 
 def rows_of(source, encoder=None):
     features = FeaturesSection(kind="embedding", encoder=encoder)
-    return read_labelled(DataSection(source=source), features).rows
+    return load_study_data(DataSection(source=source), features).rows
 
 
 def plain_inputs(encoder, paths):
@@ -179,7 +179,7 @@ def test_a_colour_array_gives_what_its_files_give_and_no_random_pooler_is_used(p
     assert rows_of("photos", "vit") == pytest.approx(expected, abs=1e-5)
     assert rows_of("photos.npz", "vit") == pytest.approx(expected[::2], abs=1e-5)
     arrays = [np.asarray(Image.open(path), float) for path in photos]
-    given = Features(kind="embedding", encoder="vit").extract_images(arrays.__getitem__, 4)
+    given = FeaturePipeline(kind="embedding", encoder="vit").extract_images(arrays.__getitem__, 4)
     assert given == pytest.approx(expected, abs=1e-5)
 
 

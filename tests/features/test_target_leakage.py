@@ -8,7 +8,7 @@ from support.audits import as_table
 
 from sgr_cli import flip_labels, load_dataset, run_study
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import dataset_of
+from sgr_cli.datasets import as_dataset
 from sgr_cli.features.leakage import find_leakage
 
 RNG = np.random.default_rng(0)
@@ -21,7 +21,7 @@ COUNTS[np.arange(150), GIVEN] = COUNTS.max(axis=1) + (np.arange(150) % 9 > 0)  #
 
 
 def found_in(frame, labels, **options):
-    return find_leakage(dataset_of(frame, labels, **options)).columns
+    return find_leakage(as_dataset(frame, labels, **options)).columns
 
 
 @pytest.mark.parametrize(

@@ -15,19 +15,19 @@ from sklearn.decomposition import PCA
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import dataset_of
-from sgr_cli.features import Features, choose_features, take
-from sgr_cli.features.prepared import rows_digest
+from sgr_cli.datasets import as_dataset
+from sgr_cli.features import FeaturePipeline, choose_features, take_rows
+from sgr_cli.features.featurize import rows_digest
 from sgr_cli.features.text import Tfidf
 
-STANDARD = Features(standardize=True)
+STANDARD = FeaturePipeline(standardize=True)
 
 
 def for_matrix(X):
     """The default features of an array, a sparse matrix or a DataFrame."""
-    dataset = dataset_of(X)
+    dataset = as_dataset(X)
     features = choose_features(dataset)
-    return features.matrix(features.extract(dataset))
+    return features.fit_transform(features.extract(dataset))
 
 
 def mixed(n=60, seed=0):
@@ -56,20 +56,20 @@ def nearest(rows):
     "features",
     [
         STANDARD,
-        Features(standardize=True, reduce="pca", dimensions=3, whiten=True, normalize=True),
-        Features(reduce="random", dimensions=3),
+        FeaturePipeline(standardize=True, reduce="pca", dimensions=3, whiten=True, normalize=True),
+        FeaturePipeline(reduce="random", dimensions=3),
     ],
 )
 @pytest.mark.parametrize("rows", [mixed(), wide_sparse(60), load_wine().data[:60]], ids=type)
 def test_no_query_affects_the_training_rows_or_another_query(features, rows):
-    train = take(rows, np.arange(40))
-    first = features.adapt(train, take(rows, np.arange(40, 60)))
-    second = features.adapt(train, take(rows, np.array([45, 0])))
+    train = take_rows(rows, np.arange(40))
+    first = features.fit_transform_split(train, take_rows(rows, np.arange(40, 60)))
+    second = features.fit_transform_split(train, take_rows(rows, np.array([45, 0])))
     assert np.array_equal(first[0], second[0])
     assert second[1] == pytest.approx(np.array([first[1][5], first[0][0]]), abs=1e-5)
     pipeline = clone(features.pipeline(train))
-    assert np.array_equal(pipeline.fit_transform(train), features.matrix(train))
-    assert features.width(train) == first[0].shape[1]
+    assert np.array_equal(pipeline.fit_transform(train), features.fit_transform(train))
+    assert features.n_features_out(train) == first[0].shape[1]
 
 
 def test_plain_numbers_are_standardised_to_the_last_bit_in_any_container():
@@ -82,12 +82,14 @@ def test_plain_numbers_are_standardised_to_the_last_bit_in_any_container():
 @pytest.mark.parametrize(("factor", "offset"), [(1e-170, 0), (1e-300, 0), (1e25, 0), (1, 1e13)])
 def test_neither_scale_nor_offset_matters(factor, offset):
     X = np.random.default_rng(0).integers(-40, 40, (20_000, 2)) / 16
-    assert STANDARD.matrix(X * factor + offset) == pytest.approx(STANDARD.matrix(X), abs=1e-9)
+    assert STANDARD.fit_transform(X * factor + offset) == pytest.approx(
+        STANDARD.fit_transform(X), abs=1e-9
+    )
 
 
 def test_a_column_that_is_constant_but_for_rounding_says_nothing():
     train = np.array([[0.1 + 0.2, 0, 7], [0.3, 0, 7], [0.3, 0, 7]])
-    assert not np.any(np.vstack(STANDARD.adapt(train, np.array([[5.0, 5, 5]]))))
+    assert not np.any(np.vstack(STANDARD.fit_transform_split(train, np.array([[5.0, 5, 5]]))))
 
 
 def test_embeddings_are_used_as_they_are():
@@ -100,25 +102,30 @@ def test_embeddings_are_used_as_they_are():
 
 def test_a_rare_level_is_as_far_as_any_other_and_a_blank_is_a_level():
     levels = pd.Categorical(["a"] * 500 + ["b"] * 500 + ["rare", None])
-    rows = STANDARD.matrix(pd.DataFrame({"level": levels}))
+    rows = STANDARD.fit_transform(pd.DataFrame({"level": levels}))
     assert pdist(rows[[0, 500, 1000, 1001]], "sqeuclidean") == pytest.approx([2] * 6)
 
 
 def test_thousands_of_levels_and_new_ones_keep_the_width():
     train = pd.DataFrame({"code": pd.Categorical([f"c{i % 2000}" for i in range(4000)])})
-    rows, new = STANDARD.adapt(train, pd.DataFrame({"code": pd.Categorical(["unseen"])}))
+    rows, new = STANDARD.fit_transform_split(
+        train, pd.DataFrame({"code": pd.Categorical(["unseen"])})
+    )
     assert (rows.shape[1], new.shape[1], new.any()) == (50, 50, False)
 
 
 def test_a_blank_number_gets_the_training_median_and_a_mark():
     train = pd.DataFrame({"x": [1, 2, 9, np.nan], "none": np.nan})
     queries = pd.DataFrame({"x": [np.nan, 2], "none": [np.nan, 4]})
-    assert Features().adapt(train, queries)[1].tolist() == [[2, 0, 1, 1], [2, 4, 0, 0]]
+    assert FeaturePipeline().fit_transform_split(train, queries)[1].tolist() == [
+        [2, 0, 1, 1],
+        [2, 4, 0, 0],
+    ]
 
 
 def test_dates_are_alike_by_weekday_and_by_season():
     days = pd.Series(pd.date_range("1890-01-01", "2030-01-01"))
-    rows = pd.DataFrame(STANDARD.matrix(days.to_frame()), index=days)
+    rows = pd.DataFrame(STANDARD.fit_transform(days.to_frame()), index=days)
 
     def apart(first, second):
         return np.linalg.norm(rows.loc[first] - rows.loc[second])
@@ -131,7 +138,9 @@ def test_dates_are_alike_by_weekday_and_by_season():
 def test_text_counts_the_same_however_many_columns_hold_it():
     table = mixed().dropna()[["note"]]
     twice = table.assign(again=table["note"])
-    assert pdist(STANDARD.matrix(twice)) == pytest.approx(pdist(STANDARD.matrix(table)))
+    assert pdist(STANDARD.fit_transform(twice)) == pytest.approx(
+        pdist(STANDARD.fit_transform(table))
+    )
 
 
 @pytest.mark.parametrize(
@@ -173,20 +182,25 @@ def test_a_sparse_matrix_is_never_dense_at_full_width():
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
 def test_pca_is_scikit_learns_and_stops_at_the_rank(container):
     X = np.random.default_rng(0).normal(size=(30, 20)) * np.arange(1, 21)
-    found = Features(reduce="pca", dimensions=4).adapt(container(X[:10]), container(X[10:]))[1]
+    found = FeaturePipeline(reduce="pca", dimensions=4).fit_transform_split(
+        container(X[:10]), container(X[10:])
+    )[1]
     assert found == pytest.approx(PCA(4).fit(X[:10]).transform(X[10:]))
-    assert Features(reduce="pca", dimensions=15).matrix(container(X[:10])).shape == (10, 9)
+    assert FeaturePipeline(reduce="pca", dimensions=15).fit_transform(container(X[:10])).shape == (
+        10,
+        9,
+    )
 
 
 def test_a_random_projection_keeps_distances():
     X = np.random.default_rng(0).normal(size=(20, 3000))
-    rows = Features(reduce="random", dimensions=500).matrix(X)
+    rows = FeaturePipeline(reduce="random", dimensions=500).fit_transform(X)
     assert rows.shape == (20, 500)
     assert pdist(rows) == pytest.approx(pdist(X), rel=0.15)
 
 
 def test_given_images_get_the_steps_of_a_data_set():
-    digits, features = load_dataset("digits"), Features(size=(4, 4), center=True)
+    digits, features = load_dataset("digits"), FeaturePipeline(size=(4, 4), center=True)
     doubled = features.extract_images(lambda row: np.kron(digits.images[row], np.ones((2, 2))), 5)
     assert doubled == pytest.approx(features.extract(digits)[:5])
 
@@ -227,7 +241,7 @@ def test_measurements_are_told_from_embeddings_in_any_container():
     unit = narrow / np.linalg.norm(narrow, axis=1, keepdims=True)
     for container in (np.array, pd.DataFrame):
         found = [
-            dataset_of(container(X)).is_tabular for X in (narrow, 1.0 * (wide > 0), wide, unit)
+            as_dataset(container(X)).is_tabular for X in (narrow, 1.0 * (wide > 0), wide, unit)
         ]
         assert found == [True, True, False, False]
-    assert dataset_of(mixed()).is_tabular and not dataset_of(mixed()["note"]).is_tabular
+    assert as_dataset(mixed()).is_tabular and not as_dataset(mixed()["note"]).is_tabular

@@ -6,7 +6,7 @@ from sklearn.neighbors import NearestCentroid
 
 from sgr_cli import SGRC, SRC, GroupLassoClassifier, load_dataset
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.features import Features
+from sgr_cli.features import FeaturePipeline
 
 # Wrong predictions out of 225, of SRC, the group lasso and SGRC without its clip. They come from a
 # separate implementation, and can be derived with Pillow and cvxpy alone:
@@ -35,7 +35,7 @@ def test_error_counts_with_clean_labels(lam, yale, published_splits):
 
 def test_the_nearest_centroid_gives_cais_error_rate(real_data, published_splits):
     faces = load_dataset(real_data("Yale_32x32.mat"))
-    X = unit_rows(Features().extract(faces))
+    X = unit_rows(FeaturePipeline().extract(faces))
     wrong = [mistakes(NearestCentroid(), X, faces.target, split) for split in published_splits]
     assert np.shape(wrong) == (50, 45)
     assert round(100 * np.mean(wrong), 1) == 31.7

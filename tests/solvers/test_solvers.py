@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from sgr_cli import load_dataset
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.features import Features
+from sgr_cli.features import FeaturePipeline
 from sgr_cli.penalties import Clipped, ElasticNet, GroupLasso, Lasso
 from sgr_cli.solvers import elastic_net, fast, group_lasso, lasso, reference
 from sgr_cli.solvers.cholesky import cholesky, cholesky_solve, inverse_form, padded
@@ -290,7 +290,7 @@ def test_the_kernels_certify_problems_that_are_too_large_for_tiles(name, loss):
 @each_penalty
 def test_full_size_faces_need_little_memory(name, real_data, published_splits):
     faces, split = load_dataset(real_data("Yale_64x64.mat")), published_splits[0]
-    X = unit_rows(Features(center=True).extract(faces))
+    X = unit_rows(FeaturePipeline(center=True).extract(faces))
     arguments = X[split.train], PENALTIES[name], "squared", "fast", faces.target[split.train]
     Coder(*arguments).solve(X[:1], GRID)  # loads the kernels
     tracemalloc.start()

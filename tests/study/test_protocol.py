@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from sgr_cli import flip_labels, load_dataset
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.features import Features
-from sgr_cli.features.steps import Whitening
+from sgr_cli.features import FeaturePipeline
+from sgr_cli.features.preprocessing import Whitening
 from sgr_cli.study.metrics import metrics_of, precision_at_k
 from sgr_cli.study.splits import compute_train_sizes, folds, group_split, random_split, read_splits
 
@@ -163,16 +163,16 @@ def test_split_files_count_from_one_and_come_in_natural_order(tmp_path):
 
 def test_inner_products_of_shrunk_images_are_correlations_of_block_means():
     images = np.random.default_rng(0).random((5, 6, 4))
-    features = Features(size=(3, 2), center=True, normalize=True)
+    features = FeaturePipeline(size=(3, 2), center=True, normalize=True)
     rows = features.extract(Dataset(images, np.arange(5)))
-    rows, _ = features.adapt(rows, rows)
+    rows, _ = features.fit_transform_split(rows, rows)
     blocks = images.reshape(5, 3, 2, 2, 2).mean(axis=(2, 4)).reshape(5, -1)
     assert rows @ rows.T == pytest.approx(np.corrcoef(blocks), abs=1e-5)
 
 
 def test_standardising_uses_the_training_set_alone():
     train, queries = np.random.default_rng(0).normal(5, [1, 100, 0.01], (2, 30, 3))
-    found = Features(standardize=True).adapt(train, 3 * queries)[1]
+    found = FeaturePipeline(standardize=True).fit_transform_split(train, 3 * queries)[1]
     assert found == pytest.approx(StandardScaler().fit(train).transform(3 * queries))
 
 
@@ -189,14 +189,14 @@ def test_hog_does_not_depend_on_rounding():
     rng = np.random.default_rng(0)
     image = rng.choice([0.0, 1.0, 3.0], (24, 24))
     images = np.array([image, image * (1 + 1e-15 * rng.standard_normal(image.shape))])
-    rows = Features(kind="hog").extract(Dataset(images, np.arange(2)))
+    rows = FeaturePipeline(kind="hog").extract(Dataset(images, np.arange(2)))
     assert rows[0] == pytest.approx(rows[1])
 
 
 def test_hog_ignores_brightness_and_needs_room():
     images = np.random.default_rng(0).random((1, 24, 24)) * [[[1]], [[255]]]
-    rows = Features(kind="hog").extract(Dataset(images, np.arange(2)))
+    rows = FeaturePipeline(kind="hog").extract(Dataset(images, np.arange(2)))
     assert rows.shape == (2, 2 * 2 * 4 * 9)
     assert rows[0] == pytest.approx(rows[1])
     with pytest.raises(InputError, match="16x16"):
-        Features(kind="hog").extract(load_dataset("digits"))
+        FeaturePipeline(kind="hog").extract(load_dataset("digits"))

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from support.studies import KNN, RUN, csv_bytes, manifest, shown_to_the_spy, table
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.features import Features
+from sgr_cli.features import FeaturePipeline
 from sgr_cli.study.corruption import corrupt
 from sgr_cli.study.noise import confusions, flip_most_confusable
 from sgr_cli.study.results.replay import replay
@@ -239,7 +239,9 @@ def test_a_replay_gives_each_methods_recorded_errors_or_refuses(sgr, study):
 def test_corruption_of_texts_is_refused_before_they_are_embedded(sgr, study, monkeypatch, more):
     lines = [f"this is the text of message {row} in full,{row % 2}" for row in range(30)]
     Path("texts.csv").write_text("\n".join(["message,label", *lines]))
-    monkeypatch.setattr(Features, "extract", lambda *_: pytest.fail("the texts were embedded"))
+    monkeypatch.setattr(
+        FeaturePipeline, "extract", lambda *_: pytest.fail("the texts were embedded")
+    )
     changes = ["data.source=texts.csv", "features.kind=embedding", more]
     said = sgr("run", study, *(f"--set={change}" for change in changes), status=2)
     assert "corruption damages images, and texts.csv holds none" in said.err

@@ -16,9 +16,9 @@ from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.escaping import unescape_cell
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import LOOK_ALIKES
-from sgr_cli.datasets.formats import Table, key, read_table
+from sgr_cli.datasets.formats import Table, column_key, read_table
 from sgr_cli.datasets.labels import BLANKS, NO, YES
-from sgr_cli.datasets.names import AmbiguousName, Loose, NameFinder, is_number, loose
+from sgr_cli.datasets.names import AmbiguousName, MatchKey, NameFinder, is_number, match_key
 
 COLUMNS = ["sample", "label", "drop", "picked", "given", "review_step", "fingerprint", "identical"]
 REQUIRED = COLUMNS[:2]
@@ -83,8 +83,10 @@ class ClassNames:
             dict.fromkeys([*map(str, dataset.classes), *declared_classes(dataset)])
         )
         # An audit may list these under `given`, although they are no classes.
-        self.joined = set(dataset.target[dataset.several].tolist()) if dataset.several.any() else ()
-        self._new: dict[Loose, str] = {}
+        self.joined = (
+            set(dataset.target[dataset.multilabel].tolist()) if dataset.multilabel.any() else ()
+        )
+        self._new: dict[MatchKey, str] = {}
 
     def read(self, cells: list[str]) -> dict[str, str | None]:
         """The class of each distinct cell, or None for a blank."""
@@ -99,13 +101,13 @@ class ClassNames:
             elif cell in BLANKS:
                 classes[cell] = None
             else:
-                classes[cell] = self._new.setdefault(loose(cell), unescape_cell(cell))
+                classes[cell] = self._new.setdefault(match_key(cell), unescape_cell(cell))
         return classes
 
     def cell(self, name: str | None) -> str:
         """As a cell that means this class even after a spreadsheet has saved it."""
         if name and is_number(name) and name not in self.known.names:
-            is_like_another = loose(name) in map(loose, self.known.names)
+            is_like_another = match_key(name) in map(match_key, self.known.names)
             return f"'{name}" if is_like_another else name
         return self.known.cell(name or "")
 
@@ -232,7 +234,7 @@ def _cells(table: Table) -> dict[str, list[str]]:
             f"{table.path} is no file of verdicts, which needs the columns `sample` and `label`. "
             f"Its header has: {listing(table.header)}."
         )
-    names = [key(name).removesuffix(".1") for name in table.header]
+    names = [column_key(name).removesuffix(".1") for name in table.header]
     if twice := [name for name in COLUMNS if names.count(name) > 1]:
         raise InputError(f"{table.path} has two columns named {twice[0]!r}. Rename one.")
     positions = {name: table.find(name) for name in [*COLUMNS, "suggested"]}

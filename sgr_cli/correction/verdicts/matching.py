@@ -30,7 +30,7 @@ class Matcher:
     def __init__(self, dataset: Dataset, labels: list[str], entries: Iterable[Entry]) -> None:
         self._labels = labels
         # With votes, the judged label may be their majority, or else the source's own.
-        self._own_labels = labels if dataset.votes is None else dataset.origin.labels
+        self._own_labels = labels if dataset.votes is None else dataset.origin.raw_labels
         wanted = [_halves(entry) for entry in entries if entry.fingerprint]
         rough, exact = Hasher().halves(dataset) if wanted else np.zeros((2, 0), np.uint64)
         self._rough = _rows_by_value(rough, [pair[0] for pair in wanted])

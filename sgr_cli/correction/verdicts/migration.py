@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 from sgr_cli.common.errors import InputError
 from sgr_cli.correction.verdicts.entries import Entry, declared_classes
 from sgr_cli.correction.verdicts.matching import COPIES, GONE, OTHER_DATA
+from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import ROW_NUMBERS, Hasher, spelt
 from sgr_cli.datasets.formats import Table
-from sgr_cli.datasets.spelling import key
 
 _INDEX = re.compile(r"|unnamed: \d+|index|level_0")
 _SHARED_ID = re.compile(r"row \d+|(.*) \(row \d+\)", re.S)  # the name for a blank or repeated id
@@ -117,7 +117,7 @@ def _read_names_as_positions(
 def _has_ids(dataset: Dataset) -> bool:
     """An index that counts the rows in order is no id, since it may have been counted anew."""
     table, column = dataset.origin.table, dataset.origin.id_column
-    if table is None or column is None or not _INDEX.fullmatch(key(table.header[column])):
+    if table is None or column is None or not _INDEX.fullmatch(column_key(table.header[column])):
         return dataset.origin.is_named
     first = 1 if dataset.names[0] == "1" else 0
     return any(name != str(number) for number, name in enumerate(dataset.names, first))
@@ -171,7 +171,9 @@ class _Format2(Hasher):
             if names := table.class_names.get(name):
                 codes = pc.index_in(table.text(position), pa.array(names)).fill_null(-1)
                 table.columns[position] = pa.chunked_array([codes])
-            if position != dataset.origin.label_column and not ROW_NUMBERS.fullmatch(key(name)):
+            if position != dataset.origin.label_column and not ROW_NUMBERS.fullmatch(
+                column_key(name)
+            ):
                 total += self.of_column(table, position)[0]
         return total[dataset.origin.rows]
 

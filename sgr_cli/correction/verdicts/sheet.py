@@ -5,7 +5,7 @@ import io
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.correction.verdicts.entries import COLUMNS, REQUIRED
-from sgr_cli.datasets.formats import Table, key, lines, read_text
+from sgr_cli.datasets.formats import Table, column_key, lines, read_text
 from sgr_cli.datasets.formats.delimited import DelimitedTable
 
 
@@ -23,12 +23,14 @@ class Sheet:
             self._line_end = "\r\n" if "\r\n" in text else "\n"
         elif table is not None:
             raise InputError(f"A review writes verdicts as CSV. Save {table.path} in that format.")
-        start = next(at for at, x in enumerate(self._rows) if set(REQUIRED) <= set(map(key, x)))
+        start = next(
+            at for at, x in enumerate(self._rows) if set(REQUIRED) <= set(map(column_key, x))
+        )
         header = self._rows[start]
         header += [""] * (max(map(len, self._rows[start:])) - len(header))
-        header += [name for name in COLUMNS if name not in map(key, header)]
+        header += [name for name in COLUMNS if name not in map(column_key, header)]
         self._width = len(header)
-        self._columns = {key(name): column for column, name in enumerate(header) if name}
+        self._columns = {column_key(name): column for column, name in enumerate(header) if name}
         for cells in filter(None, self._rows[start:]):
             cells += [""] * (self._width - len(cells))
         # Kept, since a whole audit's rows would take too long to format after each verdict

@@ -30,7 +30,7 @@ from sgr_cli.correction.verdicts.protection import unused_name
 from sgr_cli.correction.verdicts.sheet import Sheet
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import fingerprints, identical_labels
-from sgr_cli.datasets.labels import is_joined, is_unlabelled
+from sgr_cli.datasets.labels import is_multilabel, is_unlabelled
 from sgr_cli.datasets.names import sample_finder
 
 log = logging.getLogger(__name__)
@@ -87,7 +87,7 @@ class VerdictFile:
         if name not in known and declared_classes(self._dataset):
             raise InputError(f"The data's schema lists its classes, and {text!r} is none of them.")
         labels = np.array([*known, name or ""])
-        if name is None or is_unlabelled(labels, self._marks)[-1] or is_joined(labels)[-1]:
+        if name is None or is_unlabelled(labels, self._marks)[-1] or is_multilabel(labels)[-1]:
             raise InputError(
                 f"{text!r} would be read as no label, or as several. Give the class another name."
             )

@@ -62,7 +62,9 @@ def read_arrays(
     if kind == "libsvm":
         check_bytes(files or [path], path)
     variables = _in_files(path, files) if files else _in_file(path, options, like)
-    width = None if like is None or (like.files and like.stack is None) else like.data.shape[1]
+    width = (
+        None if like is None or (like.files and like.grey_images is None) else like.data.shape[1]
+    )
     n_labels = n_labels if len(variables) == 1 else None  # a part has only some of them
     first, *later = variables.values()
     parts = [_part(path, kind == "mat", first, options, width, n_labels)]
@@ -89,7 +91,9 @@ def read_arrays(
         rows = dataset.samples
         share = rows.nnz / math.prod(rows.shape) if sparse.issparse(rows) else 1
         if options.image_shape or (share >= _SPARSEST_IMAGES and rows.shape[1] >= _FEWEST_PIXELS):
-            return replace(dataset, stack=as_images(rows, options.image_shape, column_major=True))
+            return replace(
+                dataset, grey_images=as_images(rows, options.image_shape, column_major=True)
+            )
     return dataset
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.spelling import SPLIT_NAMES, split_in
+from sgr_cli.datasets.conventions import SPLIT_NAMES, parse_split_name
 
 _SAMPLE_NAMES = ("fea", "x", "data", "features", "images")
 LABEL_NAMES = ("gnd", "y", "label", "labels", "target")
@@ -22,7 +22,7 @@ def by_split(variables: Variables) -> dict[str, Variables]:
     """Each split's variables, if several splits have samples and no variable holds them all."""
     parts: dict[str | None, Variables] = defaultdict(dict)
     for name, array in variables.items():
-        parts[split_in(name, _SPLITS)[0]][name] = array
+        parts[parse_split_name(name, _SPLITS)[0]][name] = array
     if any(name.lower() in _SAMPLE_NAMES and is_wide(x) for name, x in parts[None].items()):
         return {}
     matrices = {bare(name) for name, array in variables.items() if is_wide(array)}
@@ -100,7 +100,7 @@ def is_wide(array: Any) -> bool:
 
 def bare(name: str) -> str:
     """Without its split, so that x_train and x_test are both x."""
-    return split_in(name, _SPLITS)[1].lower()
+    return parse_split_name(name, _SPLITS)[1].lower()
 
 
 def _pick(

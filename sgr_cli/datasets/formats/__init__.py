@@ -8,15 +8,15 @@ from pathlib import Path
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
+from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.formats.frames import table_of
 from sgr_cli.datasets.formats.stacking import stacked
 from sgr_cli.datasets.formats.table import Request, Table, rename_repeats, stamp_of
 from sgr_cli.datasets.formats.text import lines, read_text
 from sgr_cli.datasets.kinds import TABLE_FORMATS, format_of
 from sgr_cli.datasets.packing import check_bytes
-from sgr_cli.datasets.spelling import key
 
-__all__ = ["TABLE_ENDINGS", "Table", "key", "lines", "read_table", "read_text", "table_of"]
+__all__ = ["TABLE_ENDINGS", "Table", "column_key", "lines", "read_table", "read_text", "table_of"]
 
 TABLE_ENDINGS = tuple(TABLE_FORMATS)
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def read_table(
     """
     stamps = {file: stamp_of(file) for file in parts or [path]}
     check_bytes(stamps, path)
-    request = Request(path, frozenset(map(key, expected)), sheet, encoding, header)
+    request = Request(path, frozenset(map(column_key, expected)), sheet, encoding, header)
     tables, n_rows = [], 0
     for table in _tables(list(stamps), request):
         table.stamp = stamps[table.path]

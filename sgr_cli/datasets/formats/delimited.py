@@ -17,12 +17,12 @@ import pyarrow.csv
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.escaping import escape_cell
+from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.formats.dialects import Dialect, detect_dialect
 from sgr_cli.datasets.formats.grid import TOP_ROWS, filled_rows, first_row, keep_samples
 from sgr_cli.datasets.formats.table import Edits, Request, Table
 from sgr_cli.datasets.formats.text import encoded_like, encoding_notices, lines, read_text
 from sgr_cli.datasets.formats.values import TEXT, trimmed
-from sgr_cli.datasets.spelling import key
 
 _END = "\0"  # a row that is added at the end. If it is missing, a quote was left open
 _BLOCK_BYTES = 2**22  # Arrow refuses a longer row
@@ -203,7 +203,9 @@ def _refuse_swallowed_rows(table: DelimitedTable, request: Request) -> None:
     spanning = [pc.match_substring(column, "\n") for column in table.columns]
     rows = np.flatnonzero(np.any(spanning, axis=0)).tolist()
     width, delimiter = len(table.header), table.dialect.delimiter
-    label = next((i for i, x in enumerate(table.header) if request.expected == {key(x)}), None)
+    label = next(
+        (i for i, x in enumerate(table.header) if request.expected == {column_key(x)}), None
+    )
     if not rows or (label is None and width < 4):
         return
     known = set() if label is None else set(table.columns[label].unique().to_pylist())

@@ -10,10 +10,10 @@ from itertools import islice
 from typing import Any
 
 from sgr_cli.common import limits
+from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.formats.grid import TOP_ROWS
 from sgr_cli.datasets.formats.table import NUMBER, Request
 from sgr_cli.datasets.formats.text import lines
-from sgr_cli.datasets.spelling import key
 
 _DELIMITERS = "\t;|,"
 _SPACES = " "  # any run of them
@@ -96,21 +96,25 @@ def _delimiter(top: list[str], expected: frozenset[str]) -> str:
 
     def merit(delimiter: str) -> tuple[int, int]:
         rows = [cells for cells in _split(top, delimiter) if len(cells) > 1]
-        named = {cell for cell in set().union(*rows) if key(cell) in expected}
+        named = {cell for cell in set().union(*rows) if column_key(cell) in expected}
         headers = [len(cells) for cells in rows if not named.isdisjoint(cells)]
         return max(headers, default=0), max(Counter(map(len, rows)).values(), default=0)
 
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
     best = max(merits, key=merits.__getitem__)
     if top and not merits[best][0] and set(top[0]).isdisjoint(_DELIMITERS):
-        is_title = key(top[0]).strip('"') not in expected and 2 * merits[best][1] >= len(top)
+        is_title = column_key(top[0]).strip('"') not in expected and 2 * merits[best][1] >= len(top)
         return best if is_title else _NONE
     return best
 
 
 def _is_spaced(top: list[str], delimiter: str, expected: frozenset[str]) -> bool:
     """Whether spaces set the cells apart. Prose has them too, but not as many in each line."""
-    if not top or (delimiter in ",;|" and delimiter != ",") or key(top[0]).strip('"') in expected:
+    if (
+        not top
+        or (delimiter in ",;|" and delimiter != ",")
+        or column_key(top[0]).strip('"') in expected
+    ):
         return False
     plain = _split(top, delimiter)
     if delimiter == "\t":  # in files without a header, tabs may be doubled to line numbers up
@@ -122,7 +126,9 @@ def _is_spaced(top: list[str], delimiter: str, expected: frozenset[str]) -> bool
     body = rows[len(rows) // 4 :][1:] or rows  # below any titles
     if len(set(map(len, body))) > 1 or len(body[0]) < 2:
         return False
-    has_header = any(not expected.isdisjoint(map(key, cells)) for cells in rows[: -len(body)])
+    has_header = any(
+        not expected.isdisjoint(map(column_key, cells)) for cells in rows[: -len(body)]
+    )
     return has_header or all(any(map(NUMBER.fullmatch, cells)) for cells in body)
 
 

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.formats.table import NUMBER, Request, Table
 from sgr_cli.datasets.formats.values import TEXT, as_text
-from sgr_cli.datasets.spelling import key
 
 TOP_ROWS = 30  # in which the header is looked for
 _TOTAL = re.compile(r"(grand )?(total(s|e|es)?|totaal|sum|summe|suma|gesamt(ergebnis)?|合[计計]):?")
@@ -34,7 +34,7 @@ def first_row(request: Request, top: list[list[str]]) -> int:
     full = [i for i, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2))]
     for position in [*full, *range(len(top))]:
         is_wide = widths[position] >= min(2, usual - 1)  # an index has no header
-        if is_wide and not request.expected.isdisjoint(map(key, top[position])):
+        if is_wide and not request.expected.isdisjoint(map(column_key, top[position])):
             return position
     return full[0]
 
@@ -80,15 +80,15 @@ def _refuse_a_sample_as_header(table: Table, request: Request) -> None:
     cells = {name: x for name, x in zip(table.header, table.columns, strict=True) if name}
     numbers = list(filter(NUMBER.fullmatch, cells))
     is_counted = numbers == [str(i) for i in range(max(2, len(numbers)))]  # as pandas does
-    if is_counted or set(map(key, cells)) <= request.expected:
+    if is_counted or set(map(column_key, cells)) <= request.expected:
         return
 
     def recurs(name: str) -> bool:
         return cells[name].type == TEXT and pc.index(cells[name], name).as_py() >= 0
 
     if len(numbers) < len(cells):
-        named = [name for name in cells if key(name) in request.expected]
-        if "label" in map(key, cells) or not all(map(recurs, named)):
+        named = [name for name in cells if column_key(name) in request.expected]
+        if "label" in map(column_key, cells) or not all(map(recurs, named)):
             return
         # The column `spam` may hold spam and ham.
         is_odd = not named or numbers or any(len(name.split()) > 3 for name in cells)
@@ -133,7 +133,7 @@ def _is_subheader(table: Table, rows: np.ndarray, request: Request) -> bool:
     filled = [position for position, cell in enumerate(first) if cell]
     if len(filled) < 2 or any(NUMBER.fullmatch(first[i]) for i in filled):
         return False
-    if any(key(table.header[i]) in request.expected for i in filled):
+    if any(column_key(table.header[i]) in request.expected for i in filled):
         return False
     below = (table.text(i).take(rows[1:TOP_ROWS]).to_pylist() for i in filled)
     return all(all(map(NUMBER.fullmatch, cells)) for cells in below)
@@ -144,7 +144,7 @@ def _is_total(table: Table, rows: np.ndarray, request: Request) -> bool:
     if "sample" in request.expected:  # its cells are names, and a sample may have any
         return False
     cells = _cells(table, rows[-1])
-    position = next((i for i, cell in enumerate(cells) if _TOTAL.fullmatch(key(cell))), None)
+    position = next((i for i, cell in enumerate(cells) if _TOTAL.fullmatch(column_key(cell))), None)
     if position is None:
         return False
     others = table.text(position).take(rows[:-1])
@@ -153,6 +153,6 @@ def _is_total(table: Table, rows: np.ndarray, request: Request) -> bool:
     is_first = not any(cells[:position])
     if is_first and ("" in cells or others[0].as_py().isdigit()):
         return True
-    is_label = request.expected == {key(table.header[position])}
+    is_label = request.expected == {column_key(table.header[position])}
     words = [cell for cell in cells if cell and not NUMBER.fullmatch(cell)]
-    return is_label and len(words) == 1 and key(cells[position]) != "sum"
+    return is_label and len(words) == 1 and column_key(cells[position]) != "sum"

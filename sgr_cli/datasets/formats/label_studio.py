@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.formats.table import Request
 from sgr_cli.datasets.kinds import conversion
-from sgr_cli.datasets.spelling import key
 
 Task = dict[str, Any]
 _AS_CHOICES = (
@@ -47,7 +47,7 @@ def flattened(tasks: list[Task], request: Request) -> tuple[list[Task], str, pd.
             f"The labels of {request.path} are a taxonomy, which is unsupported. To make a class "
             f"of each path, convert it with:\n{conversion(_AS_CHOICES, request.path)}"
         )
-    label = question if key(question) in request.expected else "label"
+    label = question if column_key(question) in request.expected else "label"
     records = []
     for task in tasks:
         own = {"id": task.get("id"), label: ""}
@@ -74,7 +74,7 @@ def _votes(row: int, task: Task) -> Iterator[_Vote]:
 
 def _question(questions: list[str], request: Request) -> str:
     """A project may ask several things about each task."""
-    fitting = [name for name in questions if key(name) in request.expected] or questions
+    fitting = [name for name in questions if column_key(name) in request.expected] or questions
     if len(fitting) > 1:
         raise InputError(
             f"The annotators of {request.path} answered several questions: {listing(fitting)}. "

@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.conventions import strip_zero_decimals
 from sgr_cli.datasets.formats.table import Table
 from sgr_cli.datasets.formats.values import TEXT, as_text, is_nested, tidied
-from sgr_cli.datasets.spelling import without_zero_decimals
 
 
 @dataclass(eq=False, kw_only=True)
@@ -146,5 +146,5 @@ def _column(name: str, parts: list[Table], places: list[int | None]) -> pa.Chunk
 def _spelt_alike(labels: pa.Array) -> pa.ChunkedArray:
     """pandas writes the class 1 as 1.0 in just those parts that have a blank label."""
     coded, first = labels.dictionary_encode(), dict[str, str]()
-    classes = [first.setdefault(without_zero_decimals(x), x) for x in coded.dictionary.to_pylist()]
+    classes = [first.setdefault(strip_zero_decimals(x), x) for x in coded.dictionary.to_pylist()]
     return pa.chunked_array([pa.array(classes, TEXT).take(coded.indices)])

@@ -13,10 +13,10 @@ import pandas as pd
 import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.conventions import column_key, number_pattern
 from sgr_cli.datasets.formats.values import as_text, has_text, is_nested
 from sgr_cli.datasets.kinds import ending_of
 from sgr_cli.datasets.packing import is_packed, packed_like
-from sgr_cli.datasets.spelling import key, number_pattern
 
 NUMBER = re.compile(rf"{number_pattern()}[\d.,]*")  # also with thousands, or a date with dots
 _EXAMPLES = 25  # cells of a class, among which its usual spelling is found
@@ -121,8 +121,8 @@ class Table:
             return None
         if name in self.header:
             return self.header.index(name)
-        keys = list(map(key, self.header))
-        return keys.index(key(name)) if key(name) in keys else None
+        keys = list(map(column_key, self.header))
+        return keys.index(column_key(name)) if column_key(name) in keys else None
 
     def require(self, name: str, hint: str = "") -> int:
         position = self.find(name)
@@ -193,13 +193,13 @@ class Table:
 
 def rename_repeats(table: Table, expected: Collection[str] = ()) -> None:
     """Name a second `mass` as pandas does, `mass.1`. A second label column is refused."""
-    needed, taken, seen = set(map(key, expected)), set(table.header), Counter[str]()
+    needed, taken, seen = set(map(column_key, expected)), set(table.header), Counter[str]()
     renamed = []
     for position, name in enumerate(table.header):
         seen[name] += 1
         if not name or seen[name] == 1:
             continue
-        if needed == {key(name)}:
+        if needed == {column_key(name)}:
             raise InputError(f"{table.path} has two columns named {name!r}. Rename one.")
         while (new := f"{name}.{seen[name] - 1}") in taken:
             seen[name] += 1

@@ -15,13 +15,13 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing, suggest
 from sgr_cli.common.files import wrap_parse_errors
+from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.formats.grid import TOP_ROWS, filled_rows, first_row, keep_samples
 from sgr_cli.datasets.formats.table import Edits, Request, Table
 from sgr_cli.datasets.formats.values import column_of, spelt
 from sgr_cli.datasets.formats.workbook_editing import edited_workbook
 from sgr_cli.datasets.formats.xlsx import column_letters, column_number, sheet_part
 from sgr_cli.datasets.packing import unpacked
-from sgr_cli.datasets.spelling import key
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 _UNSAVED_FORMULA = re.compile(
@@ -117,7 +117,9 @@ def _chosen_sheet(book: CalamineWorkbook, request: Request, notices: list[str]) 
 
     def has_expected(sheet: CalamineSheet) -> bool:
         top = sheet.to_python(nrows=TOP_ROWS)
-        return not request.expected.isdisjoint(key(spelt(cell)) for row in top for cell in row)
+        return not request.expected.isdisjoint(
+            column_key(spelt(cell)) for row in top for cell in row
+        )
 
     first, *others = list(filter(has_expected, filled)) or filled
     if others:
@@ -165,7 +167,7 @@ def _table_columns(
         return np.any([is_filled[place] for place in block], axis=0)
 
     def is_expected(block: list[int]) -> bool:
-        return any(key(names[place]) in request.expected for place in block)
+        return any(column_key(names[place]) in request.expected for place in block)
 
     main = rows_of(max(blocks, key=lambda block: (is_expected(block), rows_of(block).sum())))
     inside, beside = [], []

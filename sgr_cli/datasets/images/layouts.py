@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from natsort import natsorted
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.spelling import split_in
+from sgr_cli.datasets.conventions import parse_split_name
 
 IMAGE_ENDING = re.compile(r"\.(png|jpe?g|gif|bmp|tiff?|p[bgpn]m|webp|heic|avif|jp2|tga)$", re.I)
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def splits_of(names: list[str]) -> list[str] | None:
     paths = _below_shared(list(map(PurePosixPath, names)))
     tops = [path.parts[0] for path in paths]
     folders = {path.parts[0] for path in paths if len(path.parts) > 1}
-    splits = {folder: split for folder in folders if (split := split_in(folder)[0])}
+    splits = {folder: split for folder in folders if (split := parse_split_name(folder)[0])}
     others = natsorted(set(tops) - set(splits))
     holds_folders = any(len(path.parts) > 2 and path.parts[0] in splits for path in paths)
     if len(set(splits.values())) < (1 if holds_folders else 2) or len(folders) > 2 * len(splits):

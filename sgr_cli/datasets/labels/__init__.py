@@ -10,7 +10,7 @@ from natsort import natsort_key
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.spelling import is_number, without_zero_decimals
+from sgr_cli.datasets.conventions import is_number, strip_zero_decimals
 
 BLANKS = frozenset({"", "NaN", "nan", "NAN", "NULL", "null", "#N/A", "<NA>", "NaT", "?"})
 # These may be real words, such as North America, or no treatment.
@@ -72,18 +72,18 @@ def is_unlabelled(labels: np.ndarray, marks: Collection[str] | None = None) -> n
     [False, False, False, True, True]
     """
     codes, kinds = pd.factorize(labels)
-    texts = [without_zero_decimals(str(kind)) for kind in kinds]
-    stated = _usual_marks(set(texts)) if marks is None else set(map(without_zero_decimals, marks))
+    texts = [strip_zero_decimals(str(kind)) for kind in kinds]
+    stated = _usual_marks(set(texts)) if marks is None else set(map(strip_zero_decimals, marks))
     return np.array([*(not text or text in stated for text in texts), True])[codes]
 
 
-def is_joined(labels: np.ndarray) -> np.ndarray:
+def is_multilabel(labels: np.ndarray) -> np.ndarray:
     """Which labels join several classes.
 
     A separator is known by a label whose parts are all classes. So "Sports|Golf" beside "Sports"
     is a class, unless another label such as "Sports|World" shows that bars join labels.
 
-    >>> is_joined(np.array(["a", "b", "a;b", "b; c", "a|c"])).tolist()
+    >>> is_multilabel(np.array(["a", "b", "a;b", "b; c", "a|c"])).tolist()
     [False, False, True, True, False]
     """
     codes, kinds = pd.factorize(labels)
@@ -122,15 +122,15 @@ def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes[order], np.argsort(order)[codes]
 
 
-def spelt_as(labels: np.ndarray, model: np.ndarray) -> np.ndarray:
+def match_number_format(labels: np.ndarray, model: np.ndarray) -> np.ndarray:
     """The labels, with 1 as 1.0 or the reverse if `model` has it so.
 
     pandas writes whole numbers with decimals in just those columns that have a blank.
     """
     known = dict.fromkeys(model.tolist())
-    spelling = {without_zero_decimals(x): x for x in known}
+    spelling = {strip_zero_decimals(x): x for x in known}
     kinds, codes = np.unique(labels, return_inverse=True)
-    texts = [x if x in known else spelling.get(without_zero_decimals(x), x) for x in kinds]
+    texts = [x if x in known else spelling.get(strip_zero_decimals(x), x) for x in kinds]
     return np.array(texts)[codes]
 
 
@@ -140,7 +140,7 @@ def are_measurements(classes: Sequence[object], sizes: np.ndarray) -> bool:
         return False
     if len(classes) > 0.9 * sizes.sum():
         return True
-    texts = [without_zero_decimals(str(name)) for name in classes]
+    texts = [strip_zero_decimals(str(name)) for name in classes]
     if not all(map(is_number, texts)):
         return False
     is_thin = bool(np.mean(sizes == 1) > 0.2 and sizes.mean() < 5)
@@ -149,11 +149,11 @@ def are_measurements(classes: Sequence[object], sizes: np.ndarray) -> bool:
     return len(classes) > _MOST_NUMBERED_CLASSES or is_thin
 
 
-def warn_of_doubtful_marks(classes: np.ndarray) -> None:
+def warn_of_possible_markers(classes: np.ndarray) -> None:
     """Tell of classes that other people's data would mean as "no label"."""
     names = list(map(str, classes))
     doubtful = [name for name in names if name.lower() in _MAYBE_NO_LABEL]
-    if set(map(without_zero_decimals, names)) == {"-1", "0", "1"}:
+    if set(map(strip_zero_decimals, names)) == {"-1", "0", "1"}:
         doubtful = ["-1"]
     for name in doubtful:
         log.warning(
@@ -163,7 +163,7 @@ def warn_of_doubtful_marks(classes: np.ndarray) -> None:
 
 def possible_classes(marks: Iterable[object]) -> list[str]:
     """Those of the marks for "no label" that some data sets use for a class."""
-    return sorted(x for x in map(str, marks) if without_zero_decimals(x) in ("-1", "?"))
+    return sorted(x for x in map(str, marks) if strip_zero_decimals(x) in ("-1", "?"))
 
 
 def tell_of_missing(labels: np.ndarray, missing: np.ndarray, source: str) -> None:

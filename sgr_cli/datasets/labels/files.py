@@ -14,16 +14,22 @@ from sgr_cli.datasets.arrays.choosing import Variables, labels_among
 from sgr_cli.datasets.arrays.variables import read_variables
 from sgr_cli.datasets.dataset import (
     Dataset,
-    groups_of,
-    splits_of,
+    encode_groups,
+    parse_splits,
     with_labels,
     with_origin,
     with_own_votes,
 )
-from sgr_cli.datasets.formats import Table, key, lines, read_table, read_text
+from sgr_cli.datasets.formats import Table, column_key, lines, read_table, read_text
 from sgr_cli.datasets.formats.labels import label_cells
 from sgr_cli.datasets.formats.values import column_of
-from sgr_cli.datasets.join import by_name, by_order, check_one_order, key_column, unknown_samples
+from sgr_cli.datasets.join import (
+    check_one_order,
+    find_key_column,
+    match_by_name,
+    match_by_order,
+    unknown_samples_error,
+)
 from sgr_cli.datasets.kinds import ARRAY_FORMATS, ending_of, supported_format
 from sgr_cli.datasets.labels import NO, YES, clean_labels, label_array
 from sgr_cli.datasets.labels.lists import json_list, named_lines, one_a_line
@@ -32,7 +38,7 @@ from sgr_cli.datasets.packing import check_bytes
 from sgr_cli.datasets.tables.annotations import NAME_THE_LABEL, by_sample
 from sgr_cli.datasets.tables.roles import with_split_column
 
-OWN_COLUMNS = ["sample", "label", "drop"]  # of the file that `sgr fix` writes
+FIX_COLUMNS = ["sample", "label", "drop"]  # of the file that `sgr fix` writes
 _DELIMITER = re.compile("[,;\t|]")
 log = logging.getLogger(__name__)
 
@@ -51,7 +57,7 @@ def attach_labels(dataset: Dataset, options: DataSection) -> Dataset:
     dataset = with_origin(dataset, files=[*dataset.origin.files, path])
     if not isinstance(found, Table):
         return _with_vectors(dataset, found, options, path)
-    if found.header[:2] == OWN_COLUMNS[:2] and set(found.header) <= set(OWN_COLUMNS):
+    if found.header[:2] == FIX_COLUMNS[:2] and set(found.header) <= set(FIX_COLUMNS):
         options = options.model_copy(update={"label": None, "id": None})  # they are the source's
     return _with_table(dataset, found, options)
 
@@ -92,7 +98,9 @@ def _with_vectors(dataset: Dataset, found: Variables, options: DataSection, path
             rows = np.concatenate([np.flatnonzero(is_train), np.flatnonzero(~is_train)])
             return np.concatenate([clean_labels(labels), own[~is_train]])[np.argsort(rows)]
         hint = " If its first line is a header, give it as --label."
-        return labels[by_order(len(labels), dataset, path, hint * (len(labels) == len(own) + 1))]
+        return labels[
+            match_by_order(len(labels), dataset, path, hint * (len(labels) == len(own) + 1))
+        ]
 
     if options.truth in found and len(found) > 1:
         dataset = replace(dataset, truth=for_all(_vector(found, options.truth, path)))
@@ -131,9 +139,9 @@ def _with_table(dataset: Dataset, table: Table, options: DataSection) -> Dataset
     if options.truth and dataset.truth is None:
         dataset.truth = cells(table.require(options.truth))
     if options.group and dataset.groups is None:
-        dataset.groups = groups_of(cells(table.require(options.group)))
+        dataset.groups = encode_groups(cells(table.require(options.group)))
     if options.split and (dataset.splits is None or table.find(options.split) is not None):
-        dataset.splits = splits_of(cells(table.require(options.split)), table.path)
+        dataset.splits = parse_splits(cells(table.require(options.split)), table.path)
     if (votes := table.votes) is not None:
         samples = pd.Series(np.flatnonzero(rows >= 0), rows[rows >= 0])
         votes = votes[votes["row"].isin(samples.index)]
@@ -149,9 +157,9 @@ def _rows_of_samples(
 ) -> tuple[Dataset, np.ndarray]:
     """The data set, perhaps with the table's names, and each sample's row of the table or -1."""
     path, is_named = table.path, dataset.origin.is_named
-    position = key_column(table, [label], dataset, stated_id)
+    position = find_key_column(table, [label], dataset, stated_id)
     if position is None:
-        rows = by_order(len(table), dataset, path)
+        rows = match_by_order(len(table), dataset, path)
         others = (at for at in range(len(table.header)) if at != label and not table.is_nested(at))
         ids = (x for x in map(table.strings, others) if len(set(x)) > 0.9 * len(x))
         if (has_ids := any(x != dataset.names for x in ids)) or dataset.files:
@@ -159,7 +167,7 @@ def _rows_of_samples(
         return dataset, rows
 
     keys = table.strings(position)
-    samples, unknown = by_name(keys, dataset, path)
+    samples, unknown = match_by_name(keys, dataset, path)
     found = samples >= 0
     names = pd.Index(
         np.where(found, np.array(dataset.names, object)[samples], np.array(keys, object))
@@ -176,7 +184,7 @@ def _rows_of_samples(
         )
         return with_origin(replace(dataset, names=keys), is_named=True), np.arange(len(dataset))
     if unknown and not (is_named and found.any()):
-        raise unknown_samples(unknown, dataset, path)
+        raise unknown_samples_error(unknown, dataset, path)
     if unknown:
         log.warning("Unused rows of %s, with no such sample: %s.", path, listing(unknown, 3))
     if not is_named and keys != dataset.names:
@@ -237,8 +245,8 @@ def _read(path: Path, options: DataSection, dataset: Dataset | None) -> Table | 
         return read_table(path, [label], quiet=quiet)
     check_bytes([path], path)
     with path.open("rb") as file:
-        if file.readline(100) == f"{','.join(OWN_COLUMNS)}\n".encode():  # so --encoding is not its
-            return read_table(path, OWN_COLUMNS, quiet=quiet)
+        if file.readline(100) == f"{','.join(FIX_COLUMNS)}\n".encode():  # so --encoding is not its
+            return read_table(path, FIX_COLUMNS, quiet=quiet)
     if kind == "json_records":
         text = read_text(path)[0]
         is_list = re.match(r"\s*\[\s*[^\s{\]]", text)
@@ -246,7 +254,9 @@ def _read(path: Path, options: DataSection, dataset: Dataset | None) -> Table | 
     texts = [line.strip() for line in lines(read_text(path, options.encoding)[0])]
     top = [text for text in texts[:30] if text]
     split = [_DELIMITER.split(text.replace('"', "")) for text in top]
-    has_header = any(len(cells) > 1 and key(label) in map(key, cells) for cells in split)
+    has_header = any(
+        len(cells) > 1 and column_key(label) in map(column_key, cells) for cells in split
+    )
     if (
         not has_header
         and options.header is not False

@@ -10,13 +10,13 @@ import numpy as np
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import wrap_parse_errors
 from sgr_cli.datasets.arrays.choosing import as_vector
+from sgr_cli.datasets.conventions import column_key, is_number
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.formats import Table
 from sgr_cli.datasets.formats.values import column_of, spelt
 from sgr_cli.datasets.images.layouts import IMAGE_ENDING
-from sgr_cli.datasets.join import by_name
+from sgr_cli.datasets.join import match_by_name
 from sgr_cli.datasets.labels import clean_labels, label_array
-from sgr_cli.datasets.spelling import is_number, key
 
 # A path may hold any separator. It ends with an image's ending, or else at the last separator.
 _GAP, _ENDING = r" *(?P<gap>[\t;,| ]) *", IMAGE_ENDING.pattern.removesuffix("$")
@@ -61,7 +61,7 @@ def named_lines(texts: list[str], path: Path, dataset: Dataset | None) -> Table 
 def one_a_line(texts: list[str], label: str, count: int) -> np.ndarray:
     """An empty line is a sample without a label, unless it trails the last sample's."""
     texts = list(map(_unquoted, texts))
-    if texts and key(texts[0]) in (key(label), "label", "labels"):
+    if texts and column_key(texts[0]) in (column_key(label), "label", "labels"):
         texts = texts[1:]
     while texts and not texts[-1] and len(texts) > count:
         texts.pop()
@@ -86,7 +86,7 @@ def json_list(text: str, path: Path) -> np.ndarray:
 def _count_named(texts: list[str], dataset: Dataset, path: Path) -> int:
     """How many samples the lines begin with. Labels such as "1 star" would name one many times."""
     keys = [found[1] for text in texts if (found := _AFTER_LAST.fullmatch(text))]
-    return len(set(by_name(keys, dataset, path)[0]) - {-1})
+    return len(set(match_by_name(keys, dataset, path)[0]) - {-1})
 
 
 def _has_more_cells(label: str, gap: str | None) -> bool:

@@ -17,17 +17,17 @@ def settled(dataset: Dataset, options: DataSection) -> Dataset:
     """With the labels that are no classes set apart, and notices of those that may be none."""
     dataset = with_blanks(dataset, options)
     label_rules.tell_of_missing(dataset.origin.written, dataset.unlabelled, dataset.source)
-    if dataset.several.any():
+    if dataset.multilabel.any():
         log.warning(
             "Some samples of %s have several labels, such as %r. They are not judged, and vouch "
             "for no class: %d of the %d.",
             dataset.source,
-            str(dataset.target[dataset.several.argmax()]),
-            dataset.several.sum(),
+            str(dataset.target[dataset.multilabel.argmax()]),
+            dataset.multilabel.sum(),
             len(dataset),
         )
     if _marks(dataset, options) is None:
-        label_rules.warn_of_doubtful_marks(dataset.classes)
+        label_rules.warn_of_possible_markers(dataset.classes)
     warn_of_typos(dataset.target[dataset.labelled])
     return dataset
 
@@ -45,10 +45,10 @@ def with_blanks(dataset: Dataset, options: DataSection) -> Dataset:
         truth, used = label_rules.blanked(truth, missing), used | {*truth[missing]}
         if "U" in (target.dtype.kind, truth.dtype.kind):
             target = target.astype(str)
-            truth = label_rules.spelt_as(truth.astype(str), target)
-    several = label_rules.is_joined(target) | dataset.several
+            truth = label_rules.match_number_format(truth.astype(str), target)
+    several = label_rules.is_multilabel(target) | dataset.multilabel
     return with_origin(
-        replace(dataset, target=target, truth=truth, several=several),
+        replace(dataset, target=target, truth=truth, multilabel=several),
         written=written,
         assumed_marks=label_rules.possible_classes(used) if marks is None else (),
     )

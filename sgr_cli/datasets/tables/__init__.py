@@ -11,7 +11,13 @@ import pyarrow.compute as pc
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.dataset import FEATURE_ROLES, Dataset, groups_of, splits_of, with_own_votes
+from sgr_cli.datasets.dataset import (
+    FEATURE_ROLES,
+    Dataset,
+    encode_groups,
+    parse_splits,
+    with_own_votes,
+)
 from sgr_cli.datasets.formats import Table, read_table
 from sgr_cli.datasets.formats.labels import label_cells
 from sgr_cli.datasets.labels import label_array
@@ -84,13 +90,13 @@ class TableSource:
         dataset = Dataset(content, np.array([]), names, splits=table.splits, origin=origin)
         for column in roles.having("label"):
             dataset.target = label_array(label_cells(table, column.position))
-            dataset = with_own_votes(replace(dataset, several=_has_several(column)), table.votes)
+            dataset = with_own_votes(replace(dataset, multilabel=_has_several(column)), table.votes)
         if truth := roles.named(self.options.truth):
             dataset.truth = label_array(truth.strings())
         if group := roles.named(self.options.group):
-            dataset.groups = groups_of(group.strings())
+            dataset.groups = encode_groups(group.strings())
         if split := roles.named(self.options.split):
-            dataset.splits = splits_of(split.strings(), table.path)
+            dataset.splits = parse_splits(split.strings(), table.path)
         return dataset
 
     def typed(self) -> Dataset:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.conventions import is_id_header
 from sgr_cli.datasets.formats import Table
 from sgr_cli.datasets.formats.labels import label_cells
 from sgr_cli.datasets.formats.values import column_of, has_text
 from sgr_cli.datasets.labels import YES, is_unlabelled
-from sgr_cli.datasets.labels.votes import latest, majority
+from sgr_cli.datasets.labels.annotations import latest_votes, majority_vote
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.datasets.spelling import is_id_header
 
 # What Label Studio's CSV and JSON-MIN add to each row. The marks show that it is such an export.
 _STUDIO_MARKS = ("annotation_id", "annotator", "lead_time")
@@ -30,10 +30,10 @@ def by_sample(table: Table, options: DataSection) -> Table:
         table = _merged(table, options, annotator, is_studio)
     if table.votes is None:
         return table
-    votes = latest(table.votes, table.path)
+    votes = latest_votes(table.votes, table.path)
     is_mark = is_unlabelled(votes["label"].to_numpy(object), options.unlabelled)
-    labels = majority(votes[~is_mark], len(table))
-    labels = np.where(labels == "", majority(votes[is_mark], len(table)), labels)
+    labels = majority_vote(votes[~is_mark], len(table))
+    labels = np.where(labels == "", majority_vote(votes[is_mark], len(table)), labels)
     columns = list(table.columns)
     columns[table.require(table.label)] = column_of(labels.tolist())
     return replace(table, columns=columns, votes=votes[~is_mark])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from sgr_cli.datasets.spelling import is_id_header, words_of
+from sgr_cli.datasets.conventions import is_id_header, snake_case
 from sgr_cli.datasets.tables.columns import Column, matches
 
 _ENOUGH_ROWS = 20  # for distinct values to be no accident
@@ -36,7 +36,7 @@ def is_id_by_content(column: Column) -> bool:
     if not tells_rows_apart(column):
         return False
     values = column.distinct
-    if words_of(column.name) in ("name", "full_name"):
+    if snake_case(column.name) in ("name", "full_name"):
         return bool(matches(values, r"\S+( \S+){0,2}").mean() > 0.9)
     is_code = matches(values, r"[!-~]+|\pL+ #?\d+").all()  # a17, or Patient 17
     return bool(is_code) and not _is_made_of_words(values[:1000].to_pylist())
@@ -102,7 +102,7 @@ def _has_decimals(numbers: np.ndarray) -> bool:
 
 
 def _are_ids(numbers: np.ndarray, column: Column) -> bool:
-    header = words_of(column.name)
+    header = snake_case(column.name)
     if _has_decimals(numbers) or _MEASURE_HEADER.fullmatch(header):
         return False
     if _is_padded(column, numbers):

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.spelling import number_pattern
+from sgr_cli.datasets.conventions import number_pattern
 from sgr_cli.datasets.tables.columns import (
     LAKHS,
     MEASURE,

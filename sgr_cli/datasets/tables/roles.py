@@ -6,11 +6,11 @@ from dataclasses import replace
 import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.conventions import SPLIT_NAMES, is_id_header, snake_case
 from sgr_cli.datasets.dataset import FEATURE_ROLES
-from sgr_cli.datasets.formats import Table, key
+from sgr_cli.datasets.formats import Table, column_key
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Schema
-from sgr_cli.datasets.spelling import SPLIT_NAMES, is_id_header, words_of
 from sgr_cli.datasets.tables.columns import Column
 from sgr_cli.datasets.tables.ids import (
     is_id_by_content,
@@ -77,9 +77,9 @@ class Roles:
         roles = schema.roles
         has_features = not set(FEATURE_ROLES).isdisjoint(roles.values())
         exact = {column.name: column for column in self.columns}
-        loose = {key(name): column for name, column in exact.items() if name not in roles}
+        loose = {column_key(name): column for name, column in exact.items() if name not in roles}
         for name, role in roles.items():
-            column = exact.get(name) or loose.get(key(name))
+            column = exact.get(name) or loose.get(column_key(name))
             if column and (column.role is None or role in FEATURE_ROLES):
                 is_unused = role == "label" or (role == "image" and has_features)
                 column.name, column.role = name, "dropped" if is_unused else role
@@ -144,7 +144,7 @@ class Roles:
 
     def _settle_unnamed(self) -> None:
         """In front, a column without a name is an index. Elsewhere, only numbers are of use."""
-        is_unnamed = [bool(_NO_NAME.fullmatch(key(name))) for name in self.table.header]
+        is_unnamed = [bool(_NO_NAME.fullmatch(column_key(name))) for name in self.table.header]
         for column in self._open():
             if not is_unnamed[column.position] or column.is_nested:
                 continue
@@ -237,7 +237,7 @@ class Roles:
 
     def _notice_votes(self) -> None:
         """Rows with one id and different labels may be several annotators' votes."""
-        voters = [x.name for x in self.columns if _VOTER.search(words_of(x.name))]
+        voters = [x.name for x in self.columns if _VOTER.search(snake_case(x.name))]
         ids = [x for x in self.columns if is_id_header(x.name) and x.name not in voters]
         for column in filter(None, [self.naming_column(), *(ids if voters else ())]):
             for label in self.having("label"):

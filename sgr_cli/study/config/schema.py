@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sgr_cli.common.settings import Count, Integer, Number, Section, Text, as_list, one_of
 from sgr_cli.datasets.options import Cell, DataSection
-from sgr_cli.features.options import FeaturesSection
+from sgr_cli.features.pipeline import FeaturesSection
 from sgr_cli.penalties.base import LOSSES
 from sgr_cli.study.corruption import CORRUPTION_KINDS, IMAGE_CORRUPTIONS
 from sgr_cli.study.metrics import METRICS

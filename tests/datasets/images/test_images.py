@@ -12,7 +12,7 @@ from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import read_dataset, read_samples
-from sgr_cli.datasets.digests import duplicates
+from sgr_cli.datasets.digests import find_duplicates
 from sgr_cli.datasets.options import DataSection
 
 PICTURE = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
@@ -233,7 +233,7 @@ def test_photos_of_any_size_stay_on_disk_until_asked_for(tmp_path):
     colour = np.dstack([GRAIN, GRAIN.T, GRAIN[::-1]])
     write(tmp_path, {"a/1.png": encoded(colour), "a/2.png": encoded(), "b/1.png": encoded()})
     dataset = read_dataset(DataSection(source=str(tmp_path)))
-    assert dataset.has_images and duplicates(dataset) == [["a/2.png", "b/1.png"]]
+    assert dataset.has_images and find_duplicates(dataset) == [["a/2.png", "b/1.png"]]
     np.testing.assert_array_equal(dataset.pictures[0], colour)
 
 

@@ -10,7 +10,7 @@ from scipy.io import savemat
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.checks import assumed_unlabelled, check_marks_are_stated
+from sgr_cli.datasets.labels.checks import assumed_unlabelled, check_markers_are_stated
 from sgr_cli.datasets.labels.typos import likely_typos
 
 X = np.arange(8.0).reshape(4, 2)
@@ -197,9 +197,9 @@ def test_a_mark_that_may_be_a_class_is_known_to_be_assumed(mark):
     path = written(f"x,label\n1,0\n2,1\n3,2\n4,{mark}\n5,NaN\n")
     assert assumed_unlabelled(load_dataset(path)).tolist() == [False, False, False, True, False]
     with pytest.raises(InputError, match=r"data\.unlabelled"):
-        check_marks_are_stated(load_dataset(path))
+        check_markers_are_stated(load_dataset(path))
     for marks, n_classes in (([mark, "NaN"], 3), (["NaN"], 4)):
-        check_marks_are_stated(dataset := load_dataset(path, unlabelled=marks))
+        check_markers_are_stated(dataset := load_dataset(path, unlabelled=marks))
         assert len(dataset.classes) == n_classes
 
 

@@ -16,8 +16,8 @@ from sklearn.datasets import load_wine
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets import dataset_of, read_labels, read_samples
-from sgr_cli.datasets.dataset import cells_in
+from sgr_cli.datasets import as_dataset, read_labels, read_samples
+from sgr_cli.datasets.dataset import format_row
 from sgr_cli.datasets.digests import checksum
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.tables.ids import unique_names
@@ -74,16 +74,16 @@ def test_every_format_gives_the_values_that_were_saved(tmp_path, name):
     assert dataset.target.tolist() == MIXED.label.fillna("").tolist()
     np.testing.assert_array_equal(dataset.data, MIXED[["mass"]])
     assert checksum(dataset) == checksum(load_dataset(saved(tmp_path, MIXED)))
-    assert cells_in(dataset, 0)["mass"] == "" and cells_in(dataset, 0)["seen"] == str(
+    assert format_row(dataset, 0)["mass"] == "" and format_row(dataset, 0)["seen"] == str(
         MIXED.seen[0].date()
     )
 
 
 def test_a_frame_in_memory_is_typed_as_its_file_is(tmp_path):
     from_file = load_dataset(saved(tmp_path, MIXED)).samples
-    pd.testing.assert_frame_equal(dataset_of(MIXED.drop(columns="label")).samples, from_file)
-    assert dataset_of(MIXED.notes.astype("category")).roles == {"notes": "text"}
-    assert dataset_of(pd.DataFrame({7: pd.Categorical([1, 2, 1])})).roles == {"7": "category"}
+    pd.testing.assert_frame_equal(as_dataset(MIXED.drop(columns="label")).samples, from_file)
+    assert as_dataset(MIXED.notes.astype("category")).roles == {"notes": "text"}
+    assert as_dataset(pd.DataFrame({7: pd.Categorical([1, 2, 1])})).roles == {"7": "category"}
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ def test_without_features_no_cell_is_refused_and_the_names_are_the_same(tmp_path
 
 def test_a_column_named_split_is_the_split_if_it_holds_splits(tmp_path):
     frame = pd.DataFrame({"x": [1, 5, 2], "Split": ["train", "Test", "train"], "label": "a"})
-    for dataset in (load_dataset(saved(tmp_path, frame)), dataset_of(frame[["x", "Split"]])):
+    for dataset in (load_dataset(saved(tmp_path, frame)), as_dataset(frame[["x", "Split"]])):
         assert list(dataset.splits) == ["train", "test", "train"] and list(dataset.samples) == ["x"]
     assert load_dataset(saved(tmp_path, frame), keep="split").splits is None
     assert load_dataset(saved(tmp_path, frame.assign(Split=list("lrl")))).splits is None
@@ -181,15 +181,15 @@ def test_a_column_named_split_is_the_split_if_it_holds_splits(tmp_path):
 
 
 def test_a_category_is_one_level_in_any_letter_case():
-    first = dataset_of(pd.DataFrame({"sex": ["MALE", "male", "Female", "male"]}))
+    first = as_dataset(pd.DataFrame({"sex": ["MALE", "male", "Female", "male"]}))
     assert first.samples["sex"].tolist() == ["male", "male", "Female", "male"]
-    second = dataset_of(pd.DataFrame({"sex": ["female", "Male"]}), like=first)
+    second = as_dataset(pd.DataFrame({"sex": ["female", "Male"]}), like=first)
     assert second.samples["sex"].tolist() == ["Female", "male"]
 
 
 def test_texts_and_arrays_with_blanks_are_tables():
-    assert dataset_of(["a1", "b2", None]).roles == {"text": "text"}
-    assert list(dataset_of([[1, "a"], [np.nan, "b"]]).roles.values()) == ["number", "category"]
+    assert as_dataset(["a1", "b2", None]).roles == {"text": "text"}
+    assert list(as_dataset([[1, "a"], [np.nan, "b"]]).roles.values()) == ["number", "category"]
 
 
 def test_groups_and_splits_are_no_features(tmp_path):
@@ -360,7 +360,7 @@ def test_queries_take_the_training_tables_roles_and_order_of_dates(tmp_path):
 
     queries = query("Seen,island,mass,tagged,ring_id\n01.02.2024,7,,TRUE,R9\n")
     cells = {"mass": "", "island": "7", "tagged": "True", "seen": "2024-02-01"}
-    assert list(cells_in(queries, 0).items()) == list(cells.items()) and queries.names == ["R9"]
+    assert list(format_row(queries, 0).items()) == list(cells.items()) and queries.names == ["R9"]
     with pytest.raises(InputError, match=r"lacks columns.*mass"):
         query("island,tagged\nDream,True\n")
     with pytest.raises(InputError, match="'heavy'"):
@@ -454,7 +454,7 @@ def test_the_news_offer_their_text_alone(real_data, options):
 def test_distinct_numbers_that_are_padded_with_zeros_are_ids():
     codes = [f"{7 * n:04}" for n in RNG.permutation(N)]
     frame = pd.DataFrame({"code": codes, "time": codes, "zip": ["01067", "80331"] * (N // 2)})
-    assert list(dataset_of(frame).roles.values()) == ["id", "number", "number"]
+    assert list(as_dataset(frame).roles.values()) == ["id", "number", "number"]
 
 
 def test_a_header_that_joined_files_repeat_is_no_sample(tmp_path, caplog):

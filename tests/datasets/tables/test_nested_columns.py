@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
 from sgr_cli.features.detector_input import detector_input
-from sgr_cli.features.prepared import prepare
+from sgr_cli.features.featurize import check_and_featurize
 
 LABELS = np.arange(30) % 3
 VECTORS = (np.random.default_rng(0).normal(size=(30, 8)) + 3 * np.eye(8)[LABELS]).round(3)
@@ -53,7 +53,7 @@ def test_a_column_of_vectors_gives_the_features_of_their_matrix(name):
     dataset = load_dataset(saved(name, embedding=VECTORS.tolist()))
     assert dataset.roles["embedding"] == "vector"
     np.testing.assert_array_equal(dataset.data, VECTORS)
-    np.testing.assert_array_equal(detector_input(prepare(dataset)).matrix, VECTORS)
+    np.testing.assert_array_equal(detector_input(check_and_featurize(dataset)).matrix, VECTORS)
 
 
 def test_vectors_serve_beside_other_columns_and_as_queries(sgr):
@@ -95,7 +95,7 @@ def test_paths_start_from_the_table(paths, monkeypatch):
 @pytest.mark.parametrize("wrap", [lambda x: x, lambda x: {"bytes": x, "path": None}])
 def test_stored_images_are_decoded_only_when_asked_for(wrap):
     dataset = load_dataset(saved("t.parquet", image=[wrap(png(x)) for x in PIXELS]))
-    assert dataset.roles["image"] == "image" and dataset.stack is None
+    assert dataset.roles["image"] == "image" and dataset.grey_images is None
     np.testing.assert_array_equal(dataset.pictures[4].convert("L"), PIXELS[4])
     np.testing.assert_array_equal(dataset.images, PIXELS / 255)
 
@@ -133,7 +133,9 @@ def test_a_table_that_describes_its_images_needs_none(sgr, others):
 def test_images_beside_their_vectors_are_only_shown(paths):
     dataset = load_dataset(saved("t.parquet", image=paths, embedding=list(VECTORS)))
     assert list(dataset.roles.values()) == ["image", "vector", "label"]
-    np.testing.assert_array_equal(detector_input(prepare(dataset)).matrix.shape, VECTORS.shape)
+    np.testing.assert_array_equal(
+        detector_input(check_and_featurize(dataset)).matrix.shape, VECTORS.shape
+    )
     np.testing.assert_array_equal(dataset.subset(np.array([7])).pictures[0].convert("L"), PIXELS[7])
 
 

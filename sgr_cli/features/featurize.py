@@ -13,21 +13,26 @@ from scipy import sparse
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.checks import check_classes
-from sgr_cli.datasets.dataset import Dataset, columns_of, comparable, with_origin, without_columns
-from sgr_cli.datasets.digests import duplicates
+from sgr_cli.datasets.dataset import (
+    Dataset,
+    as_hashable,
+    columns_with_role,
+    with_origin,
+    without_columns,
+)
+from sgr_cli.datasets.digests import find_duplicates
+from sgr_cli.datasets.labels.checks import check_classes
 from sgr_cli.datasets.options import DataSection, within
 from sgr_cli.datasets.reading import read_dataset, with_rows_as_images
-from sgr_cli.features.options import FeaturesSection
-from sgr_cli.features.recipe import Features, Rows, choose_features
+from sgr_cli.features.pipeline import FeaturePipeline, FeaturesSection, Rows, choose_features
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class LabelledData:
+class FeaturizedData:
     dataset: Dataset
-    features: Features
+    features: FeaturePipeline
     rows: Rows  # after the steps that take each sample alone
     section: FeaturesSection  # what was asked for
 
@@ -68,33 +73,33 @@ class LabelledData:
         return None
 
 
-def read_labelled(
+def load_study_data(
     data: DataSection, section: FeaturesSection, folder: Path = Path()
-) -> LabelledData:
+) -> FeaturizedData:
     """For a study, whose config lies in `folder`. It stops where the data would mislead it."""
     dataset = read_dataset(data.located(folder), size=section.size, filter=section.filter)
     if dataset.is_table:
-        from sgr_cli.features.leakage import refuse_leakage  # images need none of it
+        from sgr_cli.features.leakage import check_no_leakage  # images need none of it
 
-        refuse_leakage(dataset)
-    prepared = prepare(dataset, section, folder)
+        check_no_leakage(dataset)
+    prepared = check_and_featurize(dataset, section, folder)
     if blanks := list(compress(dataset.names, prepared.blank_images)):
         raise InputError(f"These images are blank, so remove them: {listing(blanks)}.")
     return prepared
 
 
-def prepare(
+def check_and_featurize(
     dataset: Dataset, section: FeaturesSection | None = None, folder: Path = Path()
-) -> LabelledData:
+) -> FeaturizedData:
     """Check the labels and make the features, with notices of what is amiss."""
     check_classes(dataset)
     _warn_of_skipped(dataset)
-    data = with_features(dataset, section or FeaturesSection(), folder)
+    data = featurize(dataset, section or FeaturesSection(), folder)
     _tell_of_duplicates(data.dataset)
     return data
 
 
-def with_features(dataset: Dataset, section: FeaturesSection, folder: Path) -> LabelledData:
+def featurize(dataset: Dataset, section: FeaturesSection, folder: Path) -> FeaturizedData:
     dataset = _as_asked(dataset, section)
     chosen = section.model_dump(exclude_none=True)
     if section.encoder and (model := within(folder, section.encoder)).is_dir():
@@ -104,15 +109,17 @@ def with_features(dataset: Dataset, section: FeaturesSection, folder: Path) -> L
     features = choose_features(dataset, **chosen)
     rows = features.extract(dataset)
     _check_rows(rows, dataset, features)
-    return LabelledData(dataset, features, rows, section)
+    return FeaturizedData(dataset, features, rows, section)
 
 
-def aligned(data: LabelledData, other: Dataset) -> tuple[LabelledData, Rows]:
+def align_features(data: FeaturizedData, other: Dataset) -> tuple[FeaturizedData, Rows]:
     """The data as far as the other samples can match it, and those as rows of the same kind."""
     _warn_of_skipped(other)
     first = data.dataset
     if first.is_table and not first.has_images:
-        numbers = columns_of(first.content, "number") + columns_of(first.content, "vector")
+        numbers = columns_with_role(first.content, "number") + columns_with_role(
+            first.content, "vector"
+        )
         data = _with_only(data, list(other.content) if other.is_table else numbers, other.source)
     rows = data.features.extract(_shaped_like(other, data))
     if sparse.issparse(rows) and not sparse.issparse(data.rows):
@@ -127,10 +134,10 @@ def aligned(data: LabelledData, other: Dataset) -> tuple[LabelledData, Rows]:
     return data, rows
 
 
-def sets_in_words(sets: list[list[str]], most: int) -> str:
+def format_name_sets(sets: list[list[str]], most: int) -> str:
     """The first few sets of names.
 
-    >>> sets_in_words([["1", "2", "3"], ["4", "5"], ["6", "7"]], most=2)
+    >>> format_name_sets([["1", "2", "3"], ["4", "5"], ["6", "7"]], most=2)
     '1, 2 and 3; 4 and 5; and 1 more like these'
     """
     named = [
@@ -148,7 +155,7 @@ def rows_digest(rows: Rows) -> str:
     if sparse.issparse(rows):
         parts = [rows.indptr, rows.indices, rows.data]
     elif isinstance(rows, pd.DataFrame):
-        parts = [pd.util.hash_pandas_object(comparable(x), index=False) for _, x in rows.items()]
+        parts = [pd.util.hash_pandas_object(as_hashable(x), index=False) for _, x in rows.items()]
         parts.append(np.array([str(dtype) for dtype in rows.dtypes]))
     digest = hashlib.sha256(str(rows.shape).encode())
     for part in parts:
@@ -176,7 +183,7 @@ def _as_asked(dataset: Dataset, section: FeaturesSection) -> Dataset:
     return dataset
 
 
-def _check_rows(rows: Rows, dataset: Dataset, features: Features) -> None:
+def _check_rows(rows: Rows, dataset: Dataset, features: FeaturePipeline) -> None:
     is_matrix = not isinstance(rows, pd.DataFrame)
     if is_matrix and features.dimensions and features.dimensions > rows.shape[1]:
         raise InputError(
@@ -202,10 +209,10 @@ def _warn_of_skipped(dataset: Dataset) -> None:
 
 
 def _tell_of_duplicates(dataset: Dataset) -> None:
-    if not (sets := duplicates(dataset)):
+    if not (sets := find_duplicates(dataset)):
         return
     subject = "samples" if dataset.origin.is_named else "rows (counted from 0)"
-    found = f"These {subject} are identical: {sets_in_words(sets, 3)}."
+    found = f"These {subject} are identical: {format_name_sets(sets, 3)}."
     if Path(dataset.source).name in ("yale", "Yale_64x64.mat"):
         log.info("%s That is expected: the published Yale file holds these copies.", found)
     else:
@@ -216,20 +223,20 @@ def _tell_of_duplicates(dataset: Dataset) -> None:
         )
 
 
-def _with_only(data: LabelledData, shared: list[str], source: str) -> LabelledData:
+def _with_only(data: FeaturizedData, shared: list[str], source: str) -> FeaturizedData:
     """The table without the columns that the other samples lack."""
     table = data.dataset.content
     if not (missing := [name for name in table if name not in shared]):
         return data
     rest = without_columns(data.dataset, missing)
     is_embedded = data.features.kind == "embedding"
-    if not (columns_of(rest.content, "text") if is_embedded else list(rest.content)):
+    if not (columns_with_role(rest.content, "text") if is_embedded else list(rest.content)):
         raise InputError(f"{source} lacks columns of the training table: {listing(missing)}.")
     log.warning("%s lacks these columns, so they are left out: %s.", source, listing(missing))
-    return with_features(rest, data.section, Path())
+    return featurize(rest, data.section, Path())
 
 
-def _shaped_like(other: Dataset, data: LabelledData) -> Dataset:
+def _shaped_like(other: Dataset, data: FeaturizedData) -> Dataset:
     """As images just if the first samples are, and with as many features."""
     first, features = data.dataset, data.features
     if first.has_images and features.kind == "embedding":
@@ -242,9 +249,9 @@ def _shaped_like(other: Dataset, data: LabelledData) -> Dataset:
         fits = other.data.shape[1] == first.data.shape[1]
         other = with_rows_as_images(other, np.asarray(first.images).shape[1:] if fits else None)
     elif not first.has_images and first.is_table and other.is_table:
-        return replace(other, content=other.content[list(first.content)], stack=None)
+        return replace(other, content=other.content[list(first.content)], grey_images=None)
     elif not first.has_images:
-        other = replace(other, content=other.data, stack=None)
+        other = replace(other, content=other.data, grey_images=None)
     if _shape(other) != _shape(first) and not (features.size and other.has_images):
         hint = "Give both one size with --size." if other.has_images else "Use the same."
         raise InputError(

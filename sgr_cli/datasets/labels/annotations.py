@@ -11,7 +11,7 @@ import pandas as pd
 log = logging.getLogger(__name__)
 
 
-def latest(votes: pd.DataFrame, what: object) -> pd.DataFrame:
+def latest_votes(votes: pd.DataFrame, what: object) -> pd.DataFrame:
     """An annotator who votes on a sample again has changed their mind, and is no second opinion."""
     in_order = votes = votes.reset_index(drop=True)
     if is_timed := "updated_at" in votes:
@@ -29,7 +29,7 @@ def latest(votes: pd.DataFrame, what: object) -> pd.DataFrame:
     return votes[~is_repeated].reset_index(drop=True)
 
 
-def majority(votes: pd.DataFrame, n_samples: int) -> np.ndarray:
+def majority_vote(votes: pd.DataFrame, n_samples: int) -> np.ndarray:
     """Each sample's commonest label, or "". A vote that is marked as ground truth overrules it.
 
     A hash settles ties, so that they favour no class and do not follow the votes' order. In Label

@@ -26,32 +26,32 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text.strip()))
 
 
-def without_zero_decimals(text: str) -> str:
+def strip_zero_decimals(text: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
-def key(name: str) -> str:
+def column_key(name: str) -> str:
     """Columns are known by name, whatever its letter case and spacing."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
-def words_of(name: str) -> str:
+def snake_case(name: str) -> str:
     """In small letters, with _ between its words."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[^\w#]+", "_", name).lower().strip("_")
 
 
 def is_id_header(name: str) -> bool:
-    return bool(_ID_HEADER.fullmatch(words_of(name)))
+    return bool(_ID_HEADER.fullmatch(snake_case(name)))
 
 
-def split_in(name: str, splits: dict[str, str] = SPLIT_NAMES) -> tuple[str | None, str]:
+def parse_split_name(name: str, splits: dict[str, str] = SPLIT_NAMES) -> tuple[str | None, str]:
     """The split that the name of a file, folder or variable states, and the rest of that name.
 
-    >>> split_in("Xtest"), split_in("seg_trainLabels"), split_in("latest")
+    >>> parse_split_name("Xtest"), parse_split_name("seg_trainLabels"), parse_split_name("latest")
     (('test', 'x'), ('train', 'seg_labels'), (None, 'latest'))
     """
     words, ends = "|".join([*splits, "t10k"]), "[xy]|set|data|labels?|images?|features?"
-    found = re.search(rf"(?<![a-z])[xy]?({words})(?:{ends})?(?![a-z])", text := words_of(name))
+    found = re.search(rf"(?<![a-z])[xy]?({words})(?:{ends})?(?![a-z])", text := snake_case(name))
     if not found:
         return None, name
     rest = f"{text[: found.start(1)]}_{text[found.end(1) :]}"

@@ -14,8 +14,8 @@ def check_classes(dataset: Dataset) -> None:
     given = dataset.classes[positions].tolist()
     if len(given) < 2:
         has = f"one class only, {str(given[0])!r}" if given else "no labels"
-        if dataset.several.any():
-            has += f", apart from {dataset.several.sum():,} samples with several labels"
+        if dataset.multilabel.any():
+            has += f", apart from {dataset.multilabel.sum():,} samples with several labels"
         raise InputError(f"{source} has {has}. At least two classes are needed.")
     if are_measurements(given, sizes):
         subject = "Every sample" if len(given) == len(labels) else "Many a sample"
@@ -31,10 +31,10 @@ def check_classes(dataset: Dataset) -> None:
 def assumed_unlabelled(dataset: Dataset) -> np.ndarray:
     """Which samples have the label -1 or ?, which was taken for none and might be a class."""
     marks = list(dataset.origin.assumed_marks)
-    return np.isin(dataset.origin.labels, marks) if marks else np.zeros(len(dataset), bool)
+    return np.isin(dataset.origin.raw_labels, marks) if marks else np.zeros(len(dataset), bool)
 
 
-def check_marks_are_stated(dataset: Dataset) -> None:
+def check_markers_are_stated(dataset: Dataset) -> None:
     """Refuse to leave out, on an assumption, what might be a whole class."""
     if marks := list(dataset.origin.assumed_marks):
         raise InputError(

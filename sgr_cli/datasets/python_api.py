@@ -13,7 +13,7 @@ from scipy import sparse
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.datasets import labels as label_rules
-from sgr_cli.datasets.dataset import Dataset, groups_of, splits_of, with_labels
+from sgr_cli.datasets.dataset import Dataset, encode_groups, parse_splits, with_labels
 from sgr_cli.datasets.labels.settling import settled
 from sgr_cli.datasets.options import DataSection, literal
 from sgr_cli.datasets.origin import Schema
@@ -116,7 +116,7 @@ def load_dataset(
     return dataset
 
 
-def dataset_of(
+def as_dataset(
     X: Any,
     y: Any = None,
     *,
@@ -141,10 +141,10 @@ def dataset_of(
         dataset = Dataset(content, np.array([]))
     limits.check_limit("samples", len(dataset), limits.SAMPLES, "Use a subset.")
     if groups is not None:
-        dataset = replace(dataset, groups=groups_of(_paired(groups, "groups", X, len(dataset))))
+        dataset = replace(dataset, groups=encode_groups(_paired(groups, "groups", X, len(dataset))))
     if splits is not None:
         splits = _paired(splits, "splits", X, len(dataset))
-        dataset = replace(dataset, splits=splits_of(splits, "splits"))
+        dataset = replace(dataset, splits=parse_splits(splits, "splits"))
     if y is None:
         return dataset
     y = _paired(y, "y", X, len(dataset))
@@ -152,7 +152,7 @@ def dataset_of(
     if label_rules.is_unlabelled(target, options.unlabelled).any():
         target = target.astype(object)  # so that numbers stay numbers beside the blanks
     several = np.array([pd.api.types.is_list_like(labels) and len(labels) > 1 for labels in y])
-    return settled(replace(dataset, target=target, several=several), options)
+    return settled(replace(dataset, target=target, multilabel=several), options)
 
 
 def _as_content(X: Any) -> Any:
