@@ -20,18 +20,18 @@ from sgr_cli import __version__
 from sgr_cli.common.errors import InputError, suggest
 from sgr_cli.common.escaping import printable
 
-# Each command's module in this package, and its line in `sgr --help`.
+# The line of each command in `sgr --help`. Its code is in the module of the same name.
 COMMANDS = {
-    "init": ("init", "Write the config of a ready-made study."),
-    "run": ("run", "Run the study that a config describes."),
-    "plot": ("plot", "Draw a run's figures, and write its report."),
-    "explain": ("explain", "Show the test errors of a study's method."),
-    "verify": ("verify", "Check the paper's theorems numerically."),
-    "inspect": ("inspect", "Show how your data is read."),
-    "audit": ("audit", "Rank your labels by how likely they are wrong."),
-    "review": ("review", "Check the suspect labels in your browser."),
-    "fix": ("fix", "Write your data with its labels corrected."),
-    "predict": ("predict", "Train on your data, and label new samples."),
+    "init": "Write the config of a ready-made study.",
+    "run": "Run the study that a config describes.",
+    "plot": "Draw a run's figures, and write its report.",
+    "explain": "Show the test errors of a study's method.",
+    "verify": "Check the paper's theorems numerically.",
+    "inspect": "Show how your data is read.",
+    "audit": "Rank your labels by how likely they are wrong.",
+    "review": "Check the suspect labels in your browser.",
+    "fix": "Write your data with its labels corrected.",
+    "predict": "Train on your data, and label new samples.",
 }
 
 
@@ -44,13 +44,12 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, COMMANDS)}")
-        module, _ = COMMANDS[cmd_name]
         with gc_paused():
-            return getattr(import_module(f"{__name__}.{module}"), cmd_name)
+            return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+            formatter.write_dl(list(COMMANDS.items()))
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
