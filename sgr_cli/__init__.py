@@ -6,7 +6,7 @@ Everything else is internal.
 
 import lazy_loader
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 # The names are listed in __init__.pyi, and load on first use, so that `sgr --help` is quick.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 __all__.remove("theory")
