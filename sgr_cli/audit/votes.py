@@ -12,10 +12,9 @@ import pandas as pd
 from sgr_cli.audit.alignment import Samples, frame_of
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.escaping import command_line
-from sgr_cli.datasets.conventions import strip_zero_decimals
+from sgr_cli.datasets.conventions import column_key, strip_zero_decimals
 from sgr_cli.datasets.dataset import Dataset, with_labels, with_origin
-from sgr_cli.datasets.formats import column_key, read_table
-from sgr_cli.datasets.kinds import supported_format
+from sgr_cli.datasets.formats import read_table
 from sgr_cli.datasets.labels import (
     is_multilabel,
     is_unlabelled,
@@ -24,6 +23,7 @@ from sgr_cli.datasets.labels import (
 )
 from sgr_cli.datasets.labels.annotations import latest_votes, majority_vote
 from sgr_cli.datasets.labels.typos import warn_of_typos
+from sgr_cli.datasets.unsupported import detect_supported_format
 from sgr_cli.detection.annotators import Annotators
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def read_votes(
     path: Path, dataset: Dataset, encoding: str | None, annotator: str | None = None
 ) -> pd.DataFrame:
     """A file of votes, as the table that a Python caller would pass."""
-    supported_format(path)
+    detect_supported_format(path)
     table = read_table(path, _LONG_COLUMNS, encoding=encoding)
     if annotator:
         table.header[table.require(annotator)] = "annotator"

@@ -17,8 +17,9 @@ from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import new_folder
 from sgr_cli.correction.fix_plan import Correction
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.images.layouts import IMAGE_ENDING, splits_of
-from sgr_cli.datasets.images.pictures import ImageFile, opened
+from sgr_cli.datasets.file_types import IMAGE_EXTENSION
+from sgr_cli.datasets.images.layouts import infer_splits
+from sgr_cli.datasets.images.pixels import ImageFile, open_image
 
 # What would lead to another folder, or hide this one. Windows forbids more.
 _UNSAFE = r"[/\\\x00-\x1f]|^\." + (r'|[<>:"|?*]|[. ]$' if os.name == "nt" else "")
@@ -81,7 +82,7 @@ def _paths_and_splits(dataset: Dataset) -> tuple[list[Path], list[str]]:
     if dataset.splits is None:
         return paths, [""] * len(paths)
     splits = dataset.splits.tolist()
-    if splits_of([path.as_posix() for path in paths]) != splits:
+    if infer_splits([path.as_posix() for path in paths]) != splits:
         return list(map(Path, splits, paths)), splits
     depth = _n_shared_folders(paths)
     return paths, [path.parts[depth] for path in paths]
@@ -137,9 +138,9 @@ def _class_folders(classes: set[str]) -> dict[str, str]:
 
 def _with_ending(path: Path, file: ImageFile) -> Path:
     """With an image's ending, by which loaders choose the files."""
-    if IMAGE_ENDING.search(path.name):
+    if IMAGE_EXTENSION.search(path.name):
         return path
-    with opened(file) as image:
+    with open_image(file) as image:
         return path.with_name(f"{path.name}.{str(image.format).lower()}")
 
 
@@ -156,7 +157,7 @@ def _copy_skipped(dataset: Dataset, draft: Path) -> list[Path]:
     source, skipped = dataset.origin.files[0], dataset.origin.skipped
     if dataset.origin.table is not None:
         return []
-    images = [x for x in skipped if IMAGE_ENDING.search(x) and (source / x).is_file()]
+    images = [x for x in skipped if IMAGE_EXTENSION.search(x) and (source / x).is_file()]
     for name in images:
         _copy(source / name, draft / name)
     if others := sorted({*skipped} - {*images}):

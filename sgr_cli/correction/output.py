@@ -11,13 +11,15 @@ from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import check_outputs, new_folder, write_atomically
 from sgr_cli.correction.fix_plan import Correction
 from sgr_cli.correction.verdicts.protection import check_new_folder, check_no_verdicts, unused_name
+from sgr_cli.datasets.compression import is_compressed
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.formats import TABLE_ENDINGS, Table
-from sgr_cli.datasets.formats.stacking import StackedTable
+from sgr_cli.datasets.file_types import TABLE_EXTENSIONS
+from sgr_cli.datasets.formats import Table
+from sgr_cli.datasets.formats.multipart import MultipartTable
+from sgr_cli.datasets.formats.rewriting import rewrite_parts, rewrite_table
 from sgr_cli.datasets.labels.files import FIX_COLUMNS
-from sgr_cli.datasets.packing import is_packed
 
-_FILE_ENDINGS = {*TABLE_ENDINGS, ".npy", ".npz", ".mat", ".tar"}
+_FILE_ENDINGS = {*TABLE_EXTENSIONS, ".npy", ".npz", ".mat", ".tar"}
 log = logging.getLogger(__name__)
 
 
@@ -37,7 +39,7 @@ def suggest_output_name(source: str, dataset: Dataset) -> str:
     if path.is_dir():
         ending, stem = "", path.name
     else:
-        ending = path.suffix if table is None else table.ending
+        ending = path.suffix if table is None else table.extension
         stem = path.name[: len(path.name) - len(ending)]
     name = f"{stem}-fixed{ending}"
     if table is None and not (path.is_dir() and form_of(Path(name), dataset) == "images"):
@@ -56,8 +58,8 @@ def check_out(out: Path, dataset: Dataset, inputs: list[Path]) -> None:
         return
     check_outputs([out], [*inputs, *dataset.origin.files])
     check_no_verdicts(out, FIX_COLUMNS if table is None else table.header)
-    endings = [".csv", ".txt"] if table is None else [table.ending]
-    if table is not None and table.delimiter is not None and not table.is_packed:
+    endings = [".csv", ".txt"] if table is None else [table.extension]
+    if table is not None and table.delimiter is not None and not is_compressed(table.path):
         endings += [".csv", ".txt", *([".tsv"] if table.delimiter == "\t" else [])]
     if out.name.lower().endswith(tuple(endings)) or _is_device(out):
         return
@@ -75,11 +77,11 @@ def write_tables(correction: Correction, out: Path) -> None:
         return
     labels = {int(origin.rows[row]): label for row, label in correction.fix_plan.items()}
     edits = origin.label_column, labels, origin.rows[list(correction.gone)].tolist()
-    if not isinstance(table, StackedTable):
-        write_atomically({out: table.rewritten(*edits)}, private_as=source)
+    if not isinstance(table, MultipartTable):
+        write_atomically({out: rewrite_table(table, *edits)}, private_as=source)
         return
     with new_folder(out, private_as=source) as draft:
-        for name, content in table.rewritten_parts(*edits):
+        for name, content in rewrite_parts(table, *edits):
             write_atomically({draft / name: content}, private_as=table.path / name)
     if others := [name for name in origin.skipped if not name.startswith("column ")]:
         log.warning("Not copied, since they are no parts of the data: %s.", listing(others))
@@ -108,7 +110,7 @@ def _own_table(dataset: Dataset) -> Table | None:
 
 
 def _names_a_file(out: Path) -> bool:
-    return out.suffix.lower() in _FILE_ENDINGS or is_packed(out) or _is_device(out)
+    return out.suffix.lower() in _FILE_ENDINGS or is_compressed(out) or _is_device(out)
 
 
 def _is_device(out: Path) -> bool:

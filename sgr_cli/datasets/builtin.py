@@ -25,7 +25,7 @@ class RemoteFile:
     filename: str
     sha256: str
     addresses: tuple[str, ...]
-    no_features: tuple[str, ...] = ()  # columns that give the answer away
+    leaking_columns: tuple[str, ...] = ()  # columns that give the answer away
 
 
 REMOTE_FILES = {
@@ -59,21 +59,21 @@ REMOTE_FILES = {
             f"{_GITHUB}/hhf-hd/NoisyAG-News/94f5e5b24d49a64c0128caf90247869f991bd7c0/"
             "dataset/samples10000valMed.csv",
         ),
-        no_features=("label", "gt", "group"),
+        leaking_columns=("label", "gt", "group"),
     ),
 }
 BUNDLED_TABLES = ("iris", "wine", "breast_cancer")
 BUILT_IN = (*REMOTE_FILES, "digits", *BUNDLED_TABLES, "synthetic")
 
 
-def bundled(name: str, as_frame: bool = False) -> Any:
+def load_bundled(name: str, as_frame: bool = False) -> Any:
     """A data set that comes with scikit-learn."""
     from sklearn import datasets  # which takes a second to import
 
     return getattr(datasets, f"load_{name}")(as_frame=as_frame)
 
 
-def locate(remote: RemoteFile) -> Path:
+def fetch_file(remote: RemoteFile) -> Path:
     """The file from $SGR_DATA_DIR, ./data or the user's cache. Downloads it if it is in none."""
     cache = user_cache_path("sgr")
     chosen = os.environ.get("SGR_DATA_DIR")

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.conventions import SPLIT_NAMES
-from sgr_cli.datasets.images.pictures import ImageFiles, Pictures, grey_of
+from sgr_cli.datasets.images.pixels import ImageFiles, ImageStack, to_grey
 from sgr_cli.datasets.labels import BLANKS, encode_labels
 from sgr_cli.datasets.origin import Origin
 
@@ -138,7 +138,7 @@ class Dataset:
     @property
     def images(self) -> np.ndarray | None:
         if self.grey_images is None and _are_pictures(self.content):
-            self.grey_images = self.content.grey() if self.files else grey_of(self.content)
+            self.grey_images = self.content.grey() if self.files else to_grey(self.content)
         return self.grey_images
 
     @property
@@ -152,12 +152,12 @@ class Dataset:
         return self.content.paths if isinstance(self.content, ImageFiles) else []
 
     @cached_property
-    def pictures(self) -> ImageFiles | Pictures | None:
+    def pictures(self) -> ImageFiles | ImageStack | None:
         """Gives each sample in RGB, at its own size. None if there are no images to show."""
         if self.origin.illustrations or self.files:
             return self.origin.illustrations or self.content
         stack = self.content if _are_pictures(self.content) else self.grey_images
-        return None if stack is None else Pictures(stack)
+        return None if stack is None else ImageStack(stack)
 
     def subset(self, rows: np.ndarray) -> Dataset:
         """The samples at these positions, under the names that they had."""

@@ -13,8 +13,8 @@ from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.escaping import command_line
 from sgr_cli.datasets.conventions import column_key, is_id_header
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.file_types import IMAGE_EXTENSION
 from sgr_cli.datasets.formats import Table
-from sgr_cli.datasets.images.layouts import IMAGE_ENDING
 from sgr_cli.datasets.names import AmbiguousName, sample_finder
 
 
@@ -111,7 +111,7 @@ def _likeliest_key(
     hits = {at: count_hits(at) for at in {*named, *others}}
     # Any column may hold the names of image files. Among a table's ids, numbers match by chance.
     likely = [at for at in others if hits[at] >= (1 if dataset.files else len(table))]
-    files = [at for at in likely if IMAGE_ENDING.search(table.text(at)[0].as_py())]
+    files = [at for at in likely if IMAGE_EXTENSION.search(table.text(at)[0].as_py())]
     return max(files or named + likely, key=hits.__getitem__, default=None)
 
 

@@ -14,7 +14,7 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.common.escaping import escape_cell
 from sgr_cli.datasets.conventions import is_number
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.images.layouts import IMAGE_ENDING
+from sgr_cli.datasets.file_types import IMAGE_EXTENSION
 
 _PADDED = re.compile(r"0\d+|\d+\.\d*0")  # with zeros that a spreadsheet would have cut
 # Label Studio names a file /data/upload/3/1a2b3c4d-cat.png or /data/local-files/?d=cat.png.
@@ -139,7 +139,7 @@ def _file_name(path: str) -> MatchKey:
 
 
 def _without_ending(path: str) -> MatchKey:
-    return match_key(IMAGE_ENDING.sub("", path))
+    return match_key(IMAGE_EXTENSION.sub("", path))
 
 
 def _stem(path: str) -> MatchKey:

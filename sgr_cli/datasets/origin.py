@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sgr_cli.datasets.images.pictures import ImageFiles
+from sgr_cli.datasets.images.pixels import ImageFiles
 
 if TYPE_CHECKING:
     from sgr_cli.datasets.formats import Table

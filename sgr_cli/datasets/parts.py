@@ -1,31 +1,79 @@
-"""Which files of a folder are the parts of one data set, and the split of each."""
+"""Find the files of a source, and decide whether they are tables, arrays or images.
+
+A folder of tables or arrays is one data set in several *parts*, such as train.csv and test.csv,
+or Parquet shards. The name of a part, or of a folder above it, may state its split.
+"""
 
 import os
 from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from natsort import natsorted
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
+from sgr_cli.datasets.compression import is_compressed
 from sgr_cli.datasets.conventions import parse_split_name
-from sgr_cli.datasets.images.layouts import IMAGE_ENDING
-from sgr_cli.datasets.images.pictures import is_image
-from sgr_cli.datasets.kinds import ARRAY_FORMATS, TABLE_FORMATS, VAGUE_ENDINGS, format_of
-from sgr_cli.datasets.packing import is_packed
+from sgr_cli.datasets.file_types import (
+    ARRAY_FORMATS,
+    GENERIC_EXTENSIONS,
+    IMAGE_EXTENSION,
+    TABLE_EXTENSIONS,
+    TABLE_FORMATS,
+    detect_format,
+)
+from sgr_cli.datasets.images.pixels import is_image
+from sgr_cli.datasets.unsupported import detect_supported_format
 
-_NOTES = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json")
+_HUGGING_FACE_FILES = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json")
+_SPLIT_ORDER = ("train", "val", "test")
+Parts = dict[Path, str | None]  # each file's split, if it has one
 
 
-def files_below(root: Path) -> list[Path]:
-    """In the order in which people sort them, with 2.png before 10.png."""
+@dataclass(frozen=True)
+class SourceFiles:
+    """What was found at the path of a source."""
 
-    def refuse(error: OSError) -> None:
+    path: Path
+    format: str  # one of TABLE_FORMATS or ARRAY_FORMATS, or "" if it can only be images
+    files: list[Path]  # the file itself, or all files below the folder
+    parts: Parts = field(default_factory=dict)  # empty unless it is a folder of tables or arrays
+
+    @property
+    def skipped(self) -> list[str]:
+        """The relative paths of the visible files that lie beside the parts."""
+        unused = (file for file in self.files if self.parts and file not in self.parts)
+        names = (file.relative_to(self.path).as_posix() for file in unused)
+        return [name for name in names if not is_hidden(name)]
+
+
+def find_source_files(path: Path, labels_file: Path | None = None) -> SourceFiles:
+    """Inspect a file or a folder. A separate `labels_file` in the folder is never a part."""
+    if not path.is_dir():
+        return SourceFiles(path, detect_supported_format(path), [path])
+    files = candidates = _list_files(path)
+    if labels_file:
+        labels = labels_file.resolve()
+        candidates = [f for f in files if f.name != labels.name or f.resolve() != labels]
+    file_format, parts = _find_parts(candidates, path)
+    return SourceFiles(path, file_format, files, parts)
+
+
+def is_hidden(name: str) -> bool:
+    """Return whether a relative path is hidden, or is what macOS leaves in an archive."""
+    return any(step.startswith(".") or step == "__MACOSX" for step in name.split("/"))
+
+
+def _list_files(root: Path) -> list[Path]:
+    """Return all files below a folder in natural order, with 2.png before 10.png."""
+
+    def reraise(error: OSError) -> None:
         raise error
 
     files: list[Path] = []
     visited = set()
-    for folder, subfolders, names in os.walk(root, onerror=refuse, followlinks=True):
+    for folder, subfolders, names in os.walk(root, onerror=reraise, followlinks=True):
         if Path(folder).resolve() in visited:  # a link back to a folder already read
             subfolders.clear()
             continue
@@ -36,64 +84,71 @@ def files_below(root: Path) -> list[Path]:
     return natsorted(sorted(files, key=str), key=lambda path: path.parts[len(root.parts) :])
 
 
-def is_hidden(name: str) -> bool:
-    """Whether a path within a folder is hidden, or is what macOS leaves in an archive."""
-    return any(step.startswith(".") or step == "__MACOSX" for step in name.split("/"))
-
-
-def parts_among(files: list[Path], root: Path) -> tuple[str, dict[Path, str | None]]:
-    """The format of a folder's parts, and the split of each. Nothing for a folder of images.
+def _find_parts(files: list[Path], root: Path) -> tuple[str, Parts]:
+    """Return the format of a folder's parts, and the parts. Both are empty for images.
 
     If any files name a split, they are the parts. Otherwise all tables of the commonest format are.
     """
-    others = {x: x.relative_to(root) for x in files if not IMAGE_ENDING.search(x.name)}
-    shown = [
-        path
-        for path, name in others.items()
-        if path.name not in _NOTES
+    names = {f: f.relative_to(root) for f in files if not IMAGE_EXTENSION.search(f.name)}
+    candidates = [
+        file
+        for file, name in names.items()
+        if file.name not in _HUGGING_FACE_FILES
         and not is_hidden(name.as_posix())
-        and not (is_packed(path) and path.with_suffix("") in others)  # which is read instead
+        and not (is_compressed(file) and file.with_suffix("") in names)  # a.csv.gz beside a.csv
     ]
-    splits = {path: split for path in shown if (split := _split_of(others[path]))}
-    images = (
-        name
-        for path in files
-        if not is_hidden((name := path.relative_to(root)).as_posix())
-        and (path not in others or (path.suffix.lower() not in TABLE_FORMATS and is_image(path)))
-    )
-    # Tables may come with a figure or two, and images with a table for each split.
-    if any(number >= len(splits) or _split_of(name) for number, name in enumerate(images)):
+    splits = {file: split for file in candidates if (split := _infer_split(names[file]))}
+    if _images_are_the_samples(files, root, n_split_files=len(splits)):
         return "", {}
-    formats = {path: kind for path in splits if (kind := _readable_format(path))}
+
+    formats = {file: name for file in splits if (name := _readable_format(file))}
     if not formats:
-        return _tables_of_one_format(shown)
-    examples = {kind: path for path, kind in formats.items()}
-    if len(examples) > 1:
-        one, other, *_ = examples.values()
+        return _tables_of_commonest_format(candidates)
+    example_by_format = {name: file for file, name in formats.items()}
+    if len(example_by_format) > 1:
+        one, other, *_ = example_by_format.values()
         raise InputError(f"The parts {one} and {other} have different formats. Keep one format.")
-    in_order = sorted(formats, key=lambda path: ("train", "val", "test").index(splits[path]))
-    return next(iter(examples)), {path: splits[path] for path in in_order}
+    ordered = sorted(formats, key=lambda file: _SPLIT_ORDER.index(splits[file]))
+    return formats[ordered[0]], {file: splits[file] for file in ordered}
 
 
-def _tables_of_one_format(files: list[Path]) -> tuple[str, dict[Path, str | None]]:
+def _images_are_the_samples(files: list[Path], root: Path, n_split_files: int) -> bool:
+    """Return whether any image lies in a split, or images outnumber the files that name one.
+
+    Tables may come with a figure or two, and images may come with a table for each split.
+    """
+    n_images = 0
+    for file in files:
+        name = file.relative_to(root)
+        if is_hidden(name.as_posix()) or file.suffix.lower() in TABLE_EXTENSIONS:
+            continue
+        if IMAGE_EXTENSION.search(file.name) or is_image(file):
+            n_images += 1
+            if n_images > n_split_files or _infer_split(name):
+                return True
+    return False
+
+
+def _tables_of_commonest_format(files: list[Path]) -> tuple[str, Parts]:
     by_format = defaultdict(list)
-    for path in files:
-        if path.suffix.lower() not in VAGUE_ENDINGS:  # such as a README.txt
-            by_format[_readable_format(path)].append(path)
-    kind = max(TABLE_FORMATS.values(), key=lambda kind: len(by_format[kind]))
-    return kind if by_format[kind] else "", dict.fromkeys(by_format[kind])
+    for file in files:
+        if file.suffix.lower() not in GENERIC_EXTENSIONS:  # a README.txt is no table
+            by_format[_readable_format(file)].append(file)
+    commonest = max(TABLE_FORMATS, key=lambda name: len(by_format[name]))
+    return (commonest, dict.fromkeys(by_format[commonest])) if by_format[commonest] else ("", {})
 
 
-def _split_of(name: Path) -> str | None:
-    """As the file's name says, or else the nearest folder's."""
+def _infer_split(name: Path) -> str | None:
+    """Return the split that the file's name states, or else the nearest folder's name."""
     return next(filter(None, (parse_split_name(step)[0] for step in reversed(name.parts))), None)
 
 
 def _readable_format(path: Path) -> str:
+    """Return the format of a table or an array, and "" for any other file."""
     try:
-        name = format_of(path)
-    except InputError:  # such as the archive that the folder was unpacked from
-        if path.suffix.lower() != ".zip":
-            raise
-        return ""
-    return name if name in (*TABLE_FORMATS.values(), *ARRAY_FORMATS) else ""
+        name = detect_format(path)
+    except InputError:
+        if path.suffix.lower() == ".zip":  # such as the archive that the folder came from
+            return ""
+        raise
+    return name if name in (*TABLE_FORMATS, *ARRAY_FORMATS) else ""

@@ -135,7 +135,7 @@ def as_dataset(
     if isinstance(content, pd.DataFrame):
         from sgr_cli.datasets import formats, tables  # late, as in reading.py
 
-        typed = tables.TableSource(formats.table_of(content), options, schema).typed()
+        typed = tables.TableSource(formats.table_from_frame(content), options, schema).typed()
         dataset = with_labels(typed, np.array([]))
     else:
         dataset = Dataset(content, np.array([]))

@@ -12,16 +12,22 @@ import numpy as np
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import expand_user
-from sgr_cli.datasets.arrays import as_images, read_arrays
-from sgr_cli.datasets.builtin import BUILT_IN, BUNDLED_TABLES, REMOTE_FILES, bundled, locate
+from sgr_cli.datasets.arrays import read_arrays, reshape_to_images
+from sgr_cli.datasets.builtin import (
+    BUILT_IN,
+    BUNDLED_TABLES,
+    REMOTE_FILES,
+    fetch_file,
+    load_bundled,
+)
 from sgr_cli.datasets.dataset import Dataset, with_origin
-from sgr_cli.datasets.images.folders import read_images, without_damaged
-from sgr_cli.datasets.kinds import ARRAY_FORMATS, TABLE_FORMATS, supported_format
+from sgr_cli.datasets.file_types import ARRAY_FORMATS, TABLE_FORMATS
+from sgr_cli.datasets.images.folders import drop_damaged_images, read_images
 from sgr_cli.datasets.labels.settling import settled, with_blanks
 from sgr_cli.datasets.options import DataSection, SyntheticSection
 from sgr_cli.datasets.origin import Schema
-from sgr_cli.datasets.parts import files_below, is_hidden, parts_among
-from sgr_cli.datasets.synthetic import synthetic_classes
+from sgr_cli.datasets.parts import find_source_files
+from sgr_cli.datasets.synthetic import make_synthetic
 
 if TYPE_CHECKING:
     from sgr_cli.datasets.tables import TableSource
@@ -70,7 +76,7 @@ def read_labels(options: DataSection) -> Dataset:
 def with_rows_as_images(dataset: Dataset, shape: tuple[int, int] | None) -> Dataset:
     """With its rows of numbers as images of this shape, or as square ones if they make any."""
     numbers = dataset.data
-    images = as_images(numbers, shape) if shape or numbers.shape[1] else None
+    images = reshape_to_images(numbers, shape) if shape or numbers.shape[1] else None
     if images is not None and np.isnan(images).any():
         name = dataset.names[np.isnan(images).any(axis=(1, 2)).argmax()]
         raise InputError(f"Sample {name} of {dataset.source} has an empty pixel. Fill it.")
@@ -92,18 +98,18 @@ def _opened(options: DataSection, first: Dataset | None) -> Dataset | TableSourc
     if source in ("digits", "synthetic"):
         _refuse_columns(options, first)
         if source == "synthetic":
-            return synthetic_classes(options.synthetic or SyntheticSection())
-        digits = bundled(source)
+            return make_synthetic(options.synthetic or SyntheticSection())
+        digits = load_bundled(source)
         return Dataset(np.ascontiguousarray(digits.images), digits.target)
     if source in BUNDLED_TABLES:
         from sgr_cli.datasets import formats, tables
 
-        bunch = bundled(source, as_frame=True)
-        table = formats.table_of(bunch.data.assign(label=bunch.target_names[bunch.target]))
+        bunch = load_bundled(source, as_frame=True)
+        table = formats.table_from_frame(bunch.data.assign(label=bunch.target_names[bunch.target]))
         return tables.TableSource(table, options, schema)
     path = expand_user(source)
     if remote := REMOTE_FILES.get(source):
-        path, options = locate(remote), _dropping(remote.no_features, options)
+        path, options = fetch_file(remote), _dropping(remote.leaking_columns, options)
     elif not source or not path.exists():
         raise InputError(
             f"No such file or folder: {source}. The built-in data sets are {', '.join(BUILT_IN)}."
@@ -112,18 +118,8 @@ def _opened(options: DataSection, first: Dataset | None) -> Dataset | TableSourc
 
 
 def _opened_path(path: Path, options: DataSection, first: Dataset | None) -> Dataset | TableSource:
-    files, parts = [path], dict[Path, str | None]()
-    if path.is_dir():
-        files = files_below(path)
-        labels = expand_user(options.labels).resolve() if options.labels else None
-        listed = [
-            x for x in files if not (labels and x.name == labels.name and x.resolve() == labels)
-        ]
-        kind, parts = parts_among(listed, path)
-    else:
-        kind = supported_format(path)
-    skipped = [x.relative_to(path).as_posix() for x in files if parts and x not in parts]
-    skipped = [name for name in skipped if not is_hidden(name)]
+    found = find_source_files(path, expand_user(options.labels) if options.labels else None)
+    kind, files, parts, skipped = found.format, found.files, found.parts, found.skipped
     if kind in ARRAY_FORMATS:
         _refuse_columns(options, first, has_variables=True)
         n_labels = None
@@ -131,9 +127,9 @@ def _opened_path(path: Path, options: DataSection, first: Dataset | None) -> Dat
             from sgr_cli.datasets.labels.files import count_labels
 
             n_labels = count_labels(options) if kind == "mat" else 0
-        dataset = read_arrays(path, kind, parts, options, first, n_labels)
+        dataset = read_arrays(found, options, first, n_labels)
         return with_origin(dataset, skipped=skipped)
-    if kind in TABLE_FORMATS.values():
+    if kind in TABLE_FORMATS:
         from sgr_cli.datasets import tables
 
         schema = first.origin.schema if first else Schema()
@@ -174,7 +170,7 @@ def _with_images(
     dataset: Dataset, options: DataSection, size: tuple[int, int] | None, filter: str
 ) -> Dataset:
     if dataset.files and dataset.origin.table is not None:
-        dataset = without_damaged(dataset)
+        dataset = drop_damaged_images(dataset)
     if dataset.files:
         return replace(dataset, content=replace(dataset.content, size=size, filter=filter))
     if options.image_shape and not dataset.has_images:

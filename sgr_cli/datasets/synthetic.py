@@ -8,7 +8,7 @@ from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.options import SyntheticSection
 
 
-def synthetic_classes(design: SyntheticSection) -> Dataset:
+def make_synthetic(design: SyntheticSection) -> Dataset:
     """Each sample is √ρ·centre + √(1 − ρ)·noise, with standard normal centres and noise.
 
     Two samples of a class then have the correlation ρ. Every ρ uses the same draws.

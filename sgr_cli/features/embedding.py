@@ -17,7 +17,7 @@ from platformdirs import user_cache_path
 
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.datasets.images.pictures import ImageFile
+from sgr_cli.datasets.images.pixels import ImageFile
 from sgr_cli.features.preprocessing import Step
 
 IMAGE_ENCODER = "facebook/dinov2-small"

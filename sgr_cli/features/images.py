@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.images.pictures import resample
+from sgr_cli.datasets.images.pixels import resample
 from sgr_cli.features.preprocessing import Step
 
 _HOG_CELL = 8

@@ -14,7 +14,7 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.settings import Count, Section, Shape, Text, one_of
 from sgr_cli.datasets.dataset import Dataset, columns_with_role, numeric_matrix
-from sgr_cli.datasets.images.pictures import as_picture
+from sgr_cli.datasets.images.pixels import to_rgb_image
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
 from sgr_cli.features.images import IMAGE_KINDS
 from sgr_cli.features.preprocessing import (
@@ -83,7 +83,7 @@ class FeaturePipeline(FeaturesSection):
         if self.kind == "embedding":
             embedding = Embedding(self.encoder or IMAGE_ENCODER)
             return self._centred(
-                embedding.transform_pictures(lambda i: as_picture(image(i), 0, 255), count)
+                embedding.transform_pictures(lambda i: to_rgb_image(image(i), 0, 255), count)
             )
         step = IMAGE_KINDS[self.kind](self.size, self.filter)
         return self._centred(step.transform(map(image, range(count))))

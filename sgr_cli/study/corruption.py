@@ -10,7 +10,7 @@ from PIL import Image
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.common.seeds import random_stream
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.images.pictures import Pictures, as_picture, read_grey
+from sgr_cli.datasets.images.pixels import ImageStack, read_grey, to_rgb_image
 
 IMAGE_CORRUPTIONS = ("pixels", "block")
 CORRUPTION_KINDS = (*IMAGE_CORRUPTIONS, "bounded", "gaussian")
@@ -76,7 +76,7 @@ class CorruptedImages:
 
     def image(self, row: int) -> np.ndarray:
         if self.in_colour:
-            clean = np.asarray(cast(Pictures, self.dataset.pictures)[row], float)
+            clean = np.asarray(cast(ImageStack, self.dataset.pictures)[row], float)
         elif self.dataset.files:
             clean = read_grey(self.dataset.files[row])
         else:
@@ -85,4 +85,4 @@ class CorruptedImages:
         return corrupt(clean, self.kind, self.level, self._span, stream)
 
     def picture(self, row: int) -> Image.Image:
-        return as_picture(self.image(row), *self._span)
+        return to_rgb_image(self.image(row), *self._span)

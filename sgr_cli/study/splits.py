@@ -9,7 +9,7 @@ import numpy as np
 from natsort import natsorted
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.arrays.variables import read_variables
+from sgr_cli.datasets.arrays.loaders import read_variables
 
 
 @dataclass(frozen=True)

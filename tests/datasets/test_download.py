@@ -81,7 +81,7 @@ def files_below(folder):
 def test_the_first_folder_that_has_the_file_wins(world, first):
     for folder in world.folders[first:]:
         put(folder)
-    assert builtin.locate(world.offer("good")).samefile(world.folders[first] / FILENAME)
+    assert builtin.fetch_file(world.offer("good")).samefile(world.folders[first] / FILENAME)
     assert world.requests == []
 
 

@@ -21,6 +21,7 @@ from support.verdicts import load_with_datasets
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
+from sgr_cli.datasets.formats.rewriting import rewrite_table
 
 pytestmark = pytest.mark.usefixtures("sgr")
 FRAME = pd.DataFrame({"x": np.arange(6) * 1.5, "kind": list("ppqqpq"), "label": list("ababab")})
@@ -91,7 +92,7 @@ def test_an_unlabelled_part_counts_its_rows_anew_and_names_its_faults():
     dataset = load_dataset("set")
     assert dataset.names[5:7] == ["train/5", "test/0"] and list(dataset.samples) == ["x", "kind"]
     assert dataset.labelled.tolist() == [True] * 6 + [False] * 6
-    assert dataset.origin.table.place(7) == "line 3 in test.csv"
+    assert dataset.origin.table.describe_row(7) == "line 3 in test.csv"
 
 
 @pytest.mark.parametrize(
@@ -151,11 +152,11 @@ def test_class_names_go_both_ways():
     dataset = load_dataset("t.parquet")
     assert dataset.target.tolist() == ["pos", "neg", "", "pos"]
     Path("fixed.parquet").write_bytes(
-        dataset.origin.table.rewritten(1, {0: "other", 2: "neg"}, [1])
+        rewrite_table(dataset.origin.table, 1, {0: "other", 2: "neg"}, [1])
     )
     assert parquet.read_table("fixed.parquet")["label"].to_pylist() == [2, 0, 1]
     with pytest.raises(InputError, match="'7' is none of them: neg, pos, other"):
-        dataset.origin.table.rewritten(1, {0: "7"}, ())
+        rewrite_table(dataset.origin.table, 1, {0: "7"}, ())
 
 
 @pytest.mark.parametrize("ending", [*PACKERS, ".zip"])
@@ -170,13 +171,13 @@ def test_a_packed_table_is_read_and_comes_back_packed(name, ending):
         path.write_bytes(PACKERS[ending].compress(content))
     dataset, plain = load_dataset(path), load_dataset(name)
     pd.testing.assert_frame_equal(dataset.samples, plain.samples)
-    fixed = Path(f"fixed{dataset.origin.table.ending}")
-    fixed.write_bytes(dataset.origin.table.rewritten(2, {0: "b"}, [1]))
+    fixed = Path(f"fixed{dataset.origin.table.extension}")
+    fixed.write_bytes(rewrite_table(dataset.origin.table, 2, {0: "b"}, [1]))
     if ending == ".zip":
         content = zipfile.ZipFile(fixed).read(f"folder/{name}")
     else:
         content = PACKERS[ending].decompress(fixed.read_bytes())
-    assert content == plain.origin.table.rewritten(2, {0: "b"}, [1])
+    assert content == rewrite_table(plain.origin.table, 2, {0: "b"}, [1])
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(InputError, match="Is it a complete"):
         load_dataset(path)

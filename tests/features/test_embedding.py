@@ -19,7 +19,7 @@ from PIL import Image
 from support.paths import ROOT
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.images.pictures import ImageFiles
+from sgr_cli.datasets.images.pixels import ImageFiles
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.features import FeaturePipeline, embedding
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding

@@ -127,7 +127,8 @@ def _agreeing(entries: list[Entry], dataset: Dataset) -> list[Entry]:
     if len(outcomes()) > 1:
         (one, first), (other, second), *_ = outcomes().items()
         raise InputError(
-            f"{first.place} and {second.table.place(second.position)} of {second.table.path} "
+            f"{first.place} and {second.table.describe_row(second.position)} of "
+            f"{second.table.path} "
             f"disagree on the sample {dataset.names[first.row][:80]!r}: {one} and {other}. "
             "Change one of them."
         )

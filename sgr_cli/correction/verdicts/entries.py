@@ -14,9 +14,10 @@ from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.escaping import unescape_cell
+from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.fingerprints import LOOK_ALIKES
-from sgr_cli.datasets.formats import Table, column_key, read_table
+from sgr_cli.datasets.formats import Table, read_table
 from sgr_cli.datasets.labels import BLANKS, NO, YES
 from sgr_cli.datasets.names import AmbiguousName, MatchKey, NameFinder, is_number, match_key
 
@@ -224,7 +225,7 @@ def check_new_classes(entries: list[Entry], classes: ClassNames) -> None:
 
 
 def place_in(table: Table, position: int) -> str:
-    return f"{table.place(position).capitalize()} of {table.path}"
+    return f"{table.describe_row(position).capitalize()} of {table.path}"
 
 
 def _cells(table: Table) -> dict[str, list[str]]:

@@ -5,7 +5,8 @@ import io
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.correction.verdicts.entries import COLUMNS, REQUIRED
-from sgr_cli.datasets.formats import Table, column_key, lines, read_text
+from sgr_cli.datasets.conventions import column_key
+from sgr_cli.datasets.formats import Table, iter_lines, read_text
 from sgr_cli.datasets.formats.delimited import DelimitedTable
 
 
@@ -18,7 +19,7 @@ class Sheet:
         self._encoding = "utf-8"
         if isinstance(table, DelimitedTable):
             text, self._encoding = read_text(table.path, table.encoding)
-            self._rows = list(table.dialect.reader(lines(text)))
+            self._rows = list(table.dialect.reader(iter_lines(text)))
             self._delimiter = table.dialect.delimiter
             self._line_end = "\r\n" if "\r\n" in text else "\n"
         elif table is not None:

@@ -13,22 +13,23 @@ from scipy import sparse
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.arrays.choosing import (
+from sgr_cli.datasets.arrays.loaders import check_sizes, read_variables
+from sgr_cli.datasets.arrays.variables import (
     LABEL_NAMES,
     Variables,
     bare,
     by_split,
     has_usual_name,
     is_wide,
-    labels_among,
     name_of_samples,
+    select_labels,
 )
-from sgr_cli.datasets.arrays.variables import check_sizes, read_variables
+from sgr_cli.datasets.compression import check_file_sizes, decompressed_name
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.labels import clean_labels
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Origin, Schema
-from sgr_cli.datasets.packing import check_bytes, unpacked_name
+from sgr_cli.datasets.parts import SourceFiles
 
 _LARGEST_VALUE = 1e30  # images are resized in single precision
 _SPARSEST_IMAGES = 0.05  # of handwritten digits' pixels 20% are inked; word counts are far emptier
@@ -46,9 +47,7 @@ class _Part:
 
 
 def read_arrays(
-    path: Path,
-    kind: str,
-    files: dict[Path, str | None],
+    source: SourceFiles,
     options: DataSection,
     like: Dataset | None,
     n_labels: int | None,
@@ -59,8 +58,9 @@ def read_arrays(
     `n_labels`, the length of a file of them. In a .mat file, a long row of square length is an
     image, stored column by column.
     """
+    path, kind, files = source.path, source.format, source.parts
     if kind == "libsvm":
-        check_bytes(files or [path], path)
+        check_file_sizes(files or [path], path)
     variables = _in_files(path, files) if files else _in_file(path, options, like)
     width = (
         None if like is None or (like.files and like.grey_images is None) else like.data.shape[1]
@@ -92,12 +92,12 @@ def read_arrays(
         share = rows.nnz / math.prod(rows.shape) if sparse.issparse(rows) else 1
         if options.image_shape or (share >= _SPARSEST_IMAGES and rows.shape[1] >= _FEWEST_PIXELS):
             return replace(
-                dataset, grey_images=as_images(rows, options.image_shape, column_major=True)
+                dataset, stack=reshape_to_images(rows, options.image_shape, column_major=True)
             )
     return dataset
 
 
-def as_images(
+def reshape_to_images(
     data: Any, shape: tuple[int, int] | None, column_major: bool = False
 ) -> np.ndarray | None:
     """Rows as images of the given shape, or as square ones. None where neither applies."""
@@ -148,7 +148,7 @@ def _in_files(folder: Path, files: dict[Path, str | None]) -> dict[str, Variable
     for file, split in files.items():
         found, part = read_variables(file), parts[str(split)]
         if len(found) == 1:
-            found = {unpacked_name(file).split(".")[0]: x for x in found.values()}
+            found = {decompressed_name(file).split(".")[0]: x for x in found.values()}
         if not found.keys().isdisjoint(part):
             raise InputError(
                 f"{folder} has {file.name} and another such file for {split}. Keep one."
@@ -174,7 +174,7 @@ def _part(
     ends = shape[0], shape[-1]
     if options.truth:
         with suppress(InputError):
-            truth = labels_among(path, others, ends, options.truth, "truth")
+            truth = select_labels(path, others, ends, options.truth, "truth")
             others.pop(options.truth, None)
     try:
         if not others:
@@ -184,7 +184,7 @@ def _part(
                 f"The variable {name} ({shape[0]}x{shape[-1]}) is square, so its samples could be "
                 "rows or columns. Save it with samples as rows, under the name fea or X."
             )
-        labels = labels_among(
+        labels = select_labels(
             path, others, ends, None if options.labels else options.label, "label"
         )
     except InputError as error:

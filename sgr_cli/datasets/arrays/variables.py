@@ -1,222 +1,129 @@
-"""The named arrays in a MATLAB, NumPy, IDX or libsvm file."""
+"""Which variables hold the samples and the labels, and of which split."""
 
 import math
-import struct
-import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections import defaultdict
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from sgr_cli.common import limits
-from sgr_cli.common.errors import InputError
-from sgr_cli.common.files import wrap_parse_errors
-from sgr_cli.datasets.kinds import format_of
-from sgr_cli.datasets.packing import is_packed, opened
+from sgr_cli.common.errors import InputError, listing
+from sgr_cli.datasets.conventions import SPLIT_NAMES, parse_split_name
 
-_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-_HDF5_MARK = b"\x89HDF"
-# Of the MATLAB v5 format
-_HEADER_BYTES = 128
-_MATRIX, _COMPRESSED = 14, 15
-_PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
-_CHAR_CLASS, _SPARSE_CLASS, _LAST_NUMERIC_CLASS = 4, 5, 15
-_COMPLEX_FLAG = 0x800
+_SAMPLE_NAMES = ("fea", "x", "data", "features", "images")
+LABEL_NAMES = ("gnd", "y", "label", "labels", "target")
+_SPLITS = SPLIT_NAMES | {"tr": "train", "trn": "train", "va": "val"}
+_SPLITS |= dict.fromkeys(["te", "ts", "tt", "tst"], "test")
+Variables = dict[str, Any]
 
 
-def read_variables(path: Path) -> dict[str, Any]:
-    """Arrays of numbers or text, and sparse matrices, by name. Others are empty arrays."""
-    readers = {"npy": _read_npy, "idx": _read_idx, "libsvm": _read_libsvm}
-    kind = format_of(path)
-    if is_packed(path) and kind not in readers:
-        raise InputError(f"{path} is packed. Unpack it first.")
-    with wrap_parse_errors(path):
-        found = readers.get(kind, _read_npz if kind == "npz" else _read_mat)(path)
-    return {
-        name: _dense_if_vector(array) if array.dtype.kind in "biufU" else np.empty(0)
-        for name, array in found.items()
-        if not name.startswith(("__", "#"))  # MATLAB's own records
-    }
+def by_split(variables: Variables) -> dict[str, Variables]:
+    """Each split's variables, if several splits have samples and no variable holds them all."""
+    parts: dict[str | None, Variables] = defaultdict(dict)
+    for name, array in variables.items():
+        parts[parse_split_name(name, _SPLITS)[0]][name] = array
+    if any(name.lower() in _SAMPLE_NAMES and is_wide(x) for name, x in parts[None].items()):
+        return {}
+    matrices = {bare(name) for name, array in variables.items() if is_wide(array)}
+    splits = [x for x in ("train", "val", "test") if not matrices.isdisjoint(map(bare, parts[x]))]
+    return {split: parts[split] for split in splits} if len(splits) > 1 else {}
 
 
-def _dense_if_vector(array: Any) -> Any:
-    return array.toarray() if sparse.issparse(array) and array.shape[-1] == 1 else array
-
-
-def check_sizes(what: object, shapes: Iterable[tuple[int, ...]], item_bytes: int = 1) -> None:
-    """Refuse arrays that are too large together. Vectors, such as labels, do not count."""
-    sizes = [(math.prod(shape), shape) for shape in shapes]
-    count = sum(size for size, shape in sizes if size not in shape or size > limits.SPARSE_SIDE)
-    limits.check_limit(f"values in {what}", count, limits.VALUES, "Use a subset.")
-    limits.check_memory(str(what), item_bytes * sum(size for size, _ in sizes))
-
-
-def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    npy = np.lib.format
-    is_first_version = npy.read_magic(file) == (1, 0)
-    return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(file)
-
-
-def _read_array(file: IO[bytes], name: str, path: Path) -> np.ndarray:
-    shape, _, dtype = _read_header(file)
-    check_sizes(path, [shape], dtype.itemsize)
-    if dtype.hasobject:
+def name_of_samples(path: Path, variables: Variables, chosen: str | None) -> str:
+    matrices = {name: array for name, array in variables.items() if _could_be_samples(array)}
+    wide = {name: array for name, array in matrices.items() if is_wide(array)}
+    if len(wide) > 1:
+        wide = {
+            name: array for name, array in wide.items() if as_label_vector(array, None) is None
+        } or wide
+    name = _pick(path, variables, wide or matrices, chosen, "variable", _SAMPLE_NAMES)
+    if name not in matrices:
+        hint = " Set data.variable." if len(variables) > 1 else ""
         raise InputError(
-            f"{name} in {path} holds pickled objects, which are never loaded. "
-            f"Save it as numbers or as text: {name}.astype(str)."
+            f"{name} in {path} is no matrix of real numbers, and no stack of grey or RGB images."
+            + hint
         )
-    file.seek(0)
-    array = np.lib.format.read_array(file, allow_pickle=False)
-    return np.char.decode(array) if array.dtype.kind == "S" else array
+    return name
 
 
-def _read_npy(path: Path) -> dict[str, Any]:
-    with opened(path) as file:
-        return {"X": _read_array(file, "X", path)}
+def select_labels(
+    path: Path, variables: Variables, counts: tuple[int, ...] | None, chosen: str | None, key: str
+) -> np.ndarray:
+    """One of the vectors that have a length in `counts`. The option `key` names `chosen`."""
+    vectors = {name: as_label_vector(array, counts) for name, array in variables.items()}
+    fitting = {name: vector for name, vector in vectors.items() if vector is not None}
+    name = _pick(path, variables, fitting, chosen, key, LABEL_NAMES)
+    if name not in fitting:
+        raise InputError(f"{name} in {path} does not hold one label for each sample.")
+    return fitting[name]
 
 
-def _read_idx(path: Path) -> dict[str, Any]:
-    """MNIST's format: two zeros, the type, the number of sizes, the sizes, and the values."""
-    with opened(path) as file:
-        _, _, code, n_sizes = file.read(4)
-        shape, dtype = struct.unpack(f">{n_sizes}I", file.read(4 * n_sizes)), _IDX_TYPES[code]
-        check_sizes(path, [shape], np.dtype(dtype).itemsize)
-        array = np.empty(shape, dtype)
-        if file.readinto(array.data.cast("B")) < array.nbytes:  # type: ignore[attr-defined]
-            raise EOFError("it ends early")
-    return {"X": array}
+def as_label_vector(array: Any, counts: tuple[int, ...] | None) -> np.ndarray | None:
+    """A vector, or the position of each 1 in a one-hot matrix, with NaN for a row of zeros."""
+    found = []
+    if _size(array) > 1 and _size(array) in array.shape:
+        found = [(array.toarray() if sparse.issparse(array) else array).ravel()]
+    elif array.ndim == 2:
+        found = [
+            np.where(np.ravel(x.sum(axis=1)), np.ravel(x.argmax(axis=1)), np.nan)
+            for x in (array, array.T)
+            if _is_one_hot(x)
+        ]
+    return next((x for x in found if counts is None or len(x) in counts), None)
 
 
-def _read_libsvm(path: Path) -> dict[str, Any]:
-    from sklearn.datasets import load_svmlight_file  # which takes a second to import
-
-    with opened(path) as file:
-        samples, labels = load_svmlight_file(file, zero_based=True)
-    return {"X": _checked(samples), "y": labels}
+def has_usual_name(name: str) -> bool:
+    return not {name.lower(), bare(name)}.isdisjoint(_SAMPLE_NAMES)
 
 
-def _read_npz(path: Path) -> dict[str, Any]:
-    arrays = {}
-    with zipfile.ZipFile(path) as archive:
-        headers = {x: _read_header(archive.open(x))[0] for x in archive.namelist()}
-        if "format.npy" not in headers:
-            check_sizes(path, headers.values())
-        for member in headers:
-            name = member.removesuffix(".npy")
-            with archive.open(member) as file:
-                arrays[name] = _read_array(file, name, path)
-    if {"format", "shape", "data"} <= set(arrays):  # as scipy.sparse.save_npz writes
-        return {"X": _checked(sparse.load_npz(path))}
-    return arrays
+def _is_one_hot(array: Any) -> bool:
+    if array.ndim != 2 or array.dtype.kind == "U" or not array.shape[0] >= array.shape[1] > 1:
+        return False
+    values = array.data if sparse.issparse(array) else array
+    return bool(((values == 0) | (values == 1)).all() and array.sum(axis=1).max() == 1)
 
 
-def _checked(matrix: Any) -> Any:
-    """SciPy trusts a sparse matrix's indices, and wrong ones can crash Python."""
-    limits.check_limit("rows or columns", max(matrix.shape), limits.SPARSE_SIDE, "Use fewer.")
-    if hasattr(matrix, "check_format"):
-        matrix.check_format(full_check=True)
-    return sparse.csr_array(matrix)
+def _size(array: Any) -> int:
+    return math.prod(array.shape)  # a sparse matrix's own `size` counts what is stored
 
 
-def _read_mat(path: Path) -> dict[str, Any]:
-    from scipy import io
-
-    with path.open("rb") as file:
-        start = file.read(516)
-    if _HDF5_MARK in (start[:4], start[512:]):
-        return _read_hdf5(path)
-    found, pieces = [], [("", path)]
-    if io.matlab.matfile_version(path)[0] == 1:
-        _check_layout(path.read_bytes())
-        with path.open("rb") as file:
-            pieces = io.matlab.varmats_from_mat(file)
-    while pieces:
-        with suppress(TypeError):  # which SciPy raises for an object, such as a string or a table
-            found += io.whosmat(pieces.pop(0)[1])
-    dense = [shape for _, shape, kind in found if kind not in ("sparse", "logical")]
-    check_sizes(path, dense, 8)  # a logical matrix may be sparse too
-    arrays = {}
-    for name, value in io.loadmat(path, variable_names=[x[0] for x in found]).items():
-        if sparse.issparse(value):
-            arrays[name] = _checked(value)
-        elif isinstance(value, np.ndarray):
-            arrays[name] = _cells_as_text(value) if value.dtype == object else value
-    return arrays
+def _could_be_samples(array: Any) -> bool:
+    is_colour = array.ndim == 4 and not {1, 3}.isdisjoint(array.shape[1:])
+    return array.dtype.kind != "U" and (array.ndim in (2, 3) or is_colour) and _size(array) > 0
 
 
-def _cells_as_text(cells: np.ndarray) -> np.ndarray:
-    if all(np.asarray(cell).dtype.kind == "U" for cell in cells.flat):
-        return np.array(["".join(np.ravel(cell)) for cell in cells.flat]).reshape(cells.shape)
-    return cells
+def is_wide(array: Any) -> bool:
+    """Whether it could hold several samples of several features."""
+    return _could_be_samples(array) and _size(array) not in array.shape
 
 
-def _read_hdf5(path: Path) -> dict[str, Any]:
-    """MATLAB v7.3, which stores each array transposed, and text as 16-bit numbers."""
-    import h5py
-
-    def convert(node: Any) -> Any:
-        if "MATLAB_sparse" in node.attrs and "data" in node:
-            parts = tuple(convert(node[name]).ravel() for name in ("data", "ir", "jc"))
-            shape = int(node.attrs["MATLAB_sparse"]), len(parts[2]) - 1
-            return _checked(sparse.csc_array(parts, shape=shape))
-        if not isinstance(node, h5py.Dataset) or "MATLAB_object_decode" in node.attrs:
-            return np.empty(0)
-        if node.parent != file:
-            check_sizes(path, [node.shape], 8)
-        array = np.asarray(node[()]).T
-        if node.attrs.get("MATLAB_class") in (b"char", "char"):
-            return np.array(["".join(map(chr, row)) for row in np.atleast_2d(array)])
-        if h5py.check_ref_dtype(node.dtype):
-            cells = np.empty(array.size, object)
-            for index, reference in enumerate(array.flat):
-                cells[index] = convert(file[reference])
-            return _cells_as_text(cells)
-        return array
-
-    with h5py.File(path, "r") as file:
-        check_sizes(path, (x.shape for x in file.values() if isinstance(x, h5py.Dataset)), 8)
-        return {str(name): convert(x) for name, x in file.items()}
+def bare(name: str) -> str:
+    """Without its split, so that x_train and x_test are both x."""
+    return parse_split_name(name, _SPLITS)[1].lower()
 
 
-def _check_layout(content: bytes) -> None:
-    """Raise ValueError for a damaged variable. Compressed ones are left to zlib's checksum.
-
-    SciPy trusts the layout: with one random byte changed, 10 of 1,000 small files crash Python
-    in `loadmat` (SciPy 1.17), and no error can be shown.
-    """
-    order = "<" if content[_HEADER_BYTES - 2 : _HEADER_BYTES] == b"IM" else ">"
-    for kind, body in _elements(memoryview(content)[_HEADER_BYTES:], order):
-        if kind == _MATRIX:
-            _check_matrix(body, order)
-
-
-def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
-    """The type and the bytes of each element."""
-    while len(content) >= 8:
-        kind, size = struct.unpack_from(f"{order}II", content)
-        if kind >> 16:  # up to four bytes, packed into the tag
-            yield kind & 0xFFFF, content[4:8]
-            size = 0
-        else:
-            yield kind, content[8 : 8 + size]
-        content = content[8 + size + (0 if kind == _COMPRESSED else -size % 8) :]
-
-
-def _check_matrix(content: memoryview, order: str) -> None:
-    if not content:
-        return
-    parts = list(_elements(content, order))
-    (flags,) = struct.unpack_from(f"{order}I", content, 8)
-    array_class = flags & 0xFF
-    if _CHAR_CLASS <= array_class <= _LAST_NUMERIC_CLASS:
-        # Flags, shape, name and values; then any sparse indices and imaginary values.
-        expected = 4 + 2 * (array_class == _SPARSE_CLASS) + bool(flags & _COMPLEX_FLAG)
-        is_whole = len(parts) >= expected and len(parts[1][1]) >= 8  # a shape has two sizes or more
-        if not is_whole or not all(kind in _PLAIN_TYPES for kind, _ in parts):
-            raise ValueError("a variable is damaged")
-    for kind, body in parts:
-        if kind == _MATRIX:
-            _check_matrix(body, order)
+def _pick(
+    path: Path,
+    variables: Variables,
+    candidates: Variables,
+    chosen: str | None,
+    key: str,
+    usual_names: tuple[str, ...],
+) -> str:
+    if chosen is not None and chosen in variables:
+        return chosen
+    # A usual name wins even where its array is unfit, so that no other array stands in silently.
+    wanted = usual_names if chosen is None else [bare(chosen)]
+    usual = [x for x in variables if x.lower() in wanted]
+    usual = usual or [x for x in variables if bare(x) in wanted]
+    best = [name for name in usual if name in candidates] or usual
+    if len(best := best or (list(candidates) if chosen is None else [])) == 1:
+        return best[0]
+    shapes = {name: "x".join(map(str, x.shape)) for name, x in variables.items() if _size(x)}
+    found = listing((f"{name} ({shapes.get(name, 'not usable')})" for name in variables), 20)
+    role = "samples" if key == "variable" else "one label for each sample"
+    raise InputError(
+        f"Cannot tell which variable of {path} holds {role}. It has: {found or 'no arrays'}. "
+        f"Name it with data.{key}."
+    )

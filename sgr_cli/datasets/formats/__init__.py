@@ -1,24 +1,41 @@
-"""From a file, or from several parts, to one `Table` and back, with a module for each format."""
+"""Read files of any table format into a `Table`, and write corrections back.
+
+`read_table` hands each file to the reader of its format: `delimited` (with `csv_dialect`), `excel`,
+`parquet`, `json_records` (with `label_studio`) or `arff`. The readers share `text_files` for
+encodings, `arrow` for columns, and `untidy` for titles and totals. `multipart` concatenates the
+tables of a folder. `rewriting` is the way back.
+"""
 
 import logging
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
+from sgr_cli.datasets.compression import check_file_sizes
 from sgr_cli.datasets.conventions import column_key
-from sgr_cli.datasets.formats.frames import table_of
-from sgr_cli.datasets.formats.stacking import stacked
-from sgr_cli.datasets.formats.table import Request, Table, rename_repeats, stamp_of
-from sgr_cli.datasets.formats.text import lines, read_text
-from sgr_cli.datasets.kinds import TABLE_FORMATS, format_of
-from sgr_cli.datasets.packing import check_bytes
+from sgr_cli.datasets.file_types import detect_format
+from sgr_cli.datasets.formats.multipart import concatenate_parts
+from sgr_cli.datasets.formats.table import (
+    ReadOptions,
+    Table,
+    get_file_version,
+    read_label_column,
+    rename_duplicate_columns,
+    table_from_frame,
+)
+from sgr_cli.datasets.formats.text_files import iter_lines, read_text
 
-__all__ = ["TABLE_ENDINGS", "Table", "column_key", "lines", "read_table", "read_text", "table_of"]
+__all__ = [
+    "Table",
+    "iter_lines",
+    "read_label_column",
+    "read_table",
+    "read_text",
+    "table_from_frame",
+]
 
-TABLE_ENDINGS = tuple(TABLE_FORMATS)
 log = logging.getLogger(__name__)
 
 
@@ -34,38 +51,49 @@ def read_table(
     allow_empty: bool = False,
     quiet: bool = False,
 ) -> Table:
-    """The table in a file. A file of an unknown format is read as delimited text.
+    """Read the table in a file or a folder. An unknown format is read as delimited text.
 
-    `expected` are names that the header is likely to have. They tell it from a title, and choose
-    among sheets. For a folder, `parts` gives its files with the split of each. They may lack the
-    labels and the `optional` columns. The table's notices are logged, unless `quiet` is set.
+    `expected` are column names that the header is likely to have. They help to tell the header
+    from a title, and to choose a sheet. For a folder, `parts` maps its files to their splits, and
+    a part may lack the labels and the `optional` columns. The table's notices are logged as
+    warnings, unless `quiet` is set.
     """
-    stamps = {file: stamp_of(file) for file in parts or [path]}
-    check_bytes(stamps, path)
-    request = Request(path, frozenset(map(column_key, expected)), sheet, encoding, header)
+    files = list(parts or [path])
+    versions = {file: get_file_version(file) for file in files}
+    check_file_sizes(files, path)
+    options = ReadOptions(path, frozenset(map(column_key, expected)), sheet, encoding, header)
     tables, n_rows = [], 0
-    for table in _tables(list(stamps), request):
-        table.stamp = stamps[table.path]
-        rename_repeats(table, expected)
+    for table in _read_files(files, options):
+        table.file_version = versions[table.path]
+        rename_duplicate_columns(table, options.expected)
         tables.append(table)
         n_rows += len(table)
         if parts:
             limits.check_limit("samples", n_rows, limits.SAMPLES, "There may be more.")
     if not n_rows and not allow_empty:
         raise InputError(f"{path} has a header and no rows.")
-    table = stacked(path, tables, list(parts.values()), optional) if parts else tables[0]
+    table = concatenate_parts(path, tables, list(parts.values()), optional) if parts else tables[0]
     if not quiet:
         for notice in table.notices:
             log.warning("%s", notice)
     return table
 
 
-def _tables(files: list[Path], request: Request) -> Iterable[Table]:
-    """A format's library is imported only to read that format."""
-    name = format_of(files[0])
-    module = import_module(f"{__name__}.{name if name in TABLE_FORMATS.values() else 'delimited'}")
-    if name == "parquet":  # whose shards are many, and are best read together
-        return module.read_shards(files, request.path)
-    if name == "workbook":
-        module.check_size(files, request.path)
-    return (module.read(replace(request, path=file)) for file in files)
+def _read_files(files: list[Path], options: ReadOptions) -> Iterable[Table]:
+    """Return a table for each file. Readers are imported late, since they are slow to load."""
+    match detect_format(files[0]):
+        case "parquet":
+            from sgr_cli.datasets.formats.parquet import read_shards
+
+            return read_shards(files, options.path)
+        case "workbook":
+            from sgr_cli.datasets.formats.excel.reader import check_size, read
+
+            check_size(files, options.path)
+        case "json_records":
+            from sgr_cli.datasets.formats.json_records import read
+        case "arff":
+            from sgr_cli.datasets.formats.arff import read
+        case _:
+            from sgr_cli.datasets.formats.delimited import read
+    return (read(replace(options, path=file)) for file in files)

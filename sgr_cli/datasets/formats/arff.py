@@ -10,9 +10,9 @@ import pyarrow as pa
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import wrap_parse_errors
-from sgr_cli.datasets.formats.table import Request, Table
-from sgr_cli.datasets.formats.text import encoding_notices, lines, read_text
-from sgr_cli.datasets.formats.values import column_of
+from sgr_cli.datasets.formats.arrow import make_column
+from sgr_cli.datasets.formats.table import ReadOptions, Table
+from sgr_cli.datasets.formats.text_files import encoding_notices, iter_lines, read_text
 
 _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\w*)(.*)""")
 _USE = re.compile(r"(?im)^\s*@(input|output)s?\s+(.*\S)")
@@ -21,14 +21,14 @@ _TYPES = {"date": "string", "integer": "real"}
 
 
 class ArffTable(Table):
-    def place(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         return f"instance {self.rows[row] + 1}"
 
 
-def read(request: Request) -> Table:
-    path = request.path
-    text, codec = read_text(path, request.encoding)
-    source = [_plain(line.replace("\t", " ").strip()) for line in lines(text)]
+def read(options: ReadOptions) -> Table:
+    path = options.path
+    text, codec = read_text(path, options.encoding)
+    source = [_plain(line.replace("\t", " ").strip()) for line in iter_lines(text)]
     with wrap_parse_errors(path):
         content = arff.load(iter(source), return_type=arff.DENSE_GEN)
         header = [name.strip() for name, _ in content["attributes"]]
@@ -38,11 +38,11 @@ def read(request: Request) -> Table:
         _column([row[position] for row in rows], is_nominal=isinstance(kind, list))
         for position, (_, kind) in enumerate(content["attributes"])
     ]
-    notices = encoding_notices(path, codec, request.encoding)
-    table = ArffTable(path, header, columns, np.arange(len(rows)), notices, encoding=codec)
+    notices = encoding_notices(path, codec, options.encoding)
+    table = ArffTable(path, header, columns, np.arange(len(rows)), notices)
     uses = {use.lower(): re.split(r"\s*,\s*", names) for use, names in _USE.findall(text)}
     outputs = uses.get("output", [])
-    if len(outputs) > 1 and request.expected.isdisjoint(map(str.casefold, outputs)):
+    if len(outputs) > 1 and options.expected.isdisjoint(map(str.casefold, outputs)):
         raise InputError(f"{path} has several outputs: {listing(outputs)}. Name one with --label.")
     named = [name for name in (*outputs, "label", "class") if table.find(name) is not None]
     table.label = named[0] if named else header[-1]
@@ -65,4 +65,4 @@ def _plain(line: str) -> str:
 def _column(cells: list[Any], is_nominal: bool) -> pa.ChunkedArray:
     if is_nominal:
         return pa.chunked_array([pa.array(cells, pa.large_string()).dictionary_encode()])
-    return column_of(cells)
+    return make_column(cells)

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.formats import label_studio
-from sgr_cli.datasets.formats.table import Edits, Request, Table
-from sgr_cli.datasets.formats.text import encoded_like, encoding_notices, read_text, spliced
-from sgr_cli.datasets.formats.values import column_of, is_list, is_plain_number
+from sgr_cli.datasets.formats.arrow import is_canonical_number, is_list, make_column
+from sgr_cli.datasets.formats.table import EditableTable, Edits, ReadOptions, Table
+from sgr_cli.datasets.formats.text_files import encoded_like, encoding_notices, read_text, spliced
 
 # Numbers are kept as written, as in a CSV. Arrow and pandas round long ids, and name no line.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).raw_decode
@@ -29,41 +29,44 @@ Record = dict[str, Any]
 
 
 @dataclass(eq=False, kw_only=True)
-class JsonTable(Table):
+class JsonTable(EditableTable):
     can_add_column = True
     names: list[str]  # the columns' keys, as the file has them
     spans: np.ndarray  # where each record starts and ends in the text
     is_list: bool
+    encoding: str
 
-    def place(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         if self.is_list:
             return f"record {self.rows[row] + 1}"
         text = read_text(self.path, self.encoding)[0]
         return f"line {_line(text, self.spans[self.rows[row], 0])}"
 
-    def _edited(self, edits: Edits) -> bytes:
+    def apply_edits(self, edits: Edits) -> bytes:
         text, codec = read_text(self.path, self.encoding)
-        name, is_ascii = [*self.names, edits.name][edits.column], text.isascii()
+        name, is_ascii = [*self.names, edits.column_name][edits.column], text.isascii()
         are_lists = name in self.names and is_list(self.columns[edits.column].type)
 
         def label_span(row: int) -> tuple[int, int] | None:
             return _members(text, int(self.spans[row, 0])).get(name)
 
-        spellings = edits.spellings(lambda row: text[slice(*label_span(row) or ())])
-        are_quoted = all('"' in spelling for spelling in spellings.values())
+        stored_forms = edits.stored_forms(lambda row: text[slice(*label_span(row) or ())])
+        are_quoted = all('"' in spelling for spelling in stored_forms.values())
         changes = list(self._removals(text, edits.dropped))
         for row, label in edits.labels.items():
-            if label not in spellings:
-                is_bare = not are_quoted and (is_plain_number(label) or label in ("True", "False"))
+            if label not in stored_forms:
+                is_bare = not are_quoted and (
+                    is_canonical_number(label) or label in ("True", "False")
+                )
                 value = label.lower() if is_bare else json.dumps(label, ensure_ascii=is_ascii)
-                spellings[label] = f"[{value}]" if are_lists else value
+                stored_forms[label] = f"[{value}]" if are_lists else value
             if span := label_span(row):
-                changes.append((*span, spellings[label]))
+                changes.append((*span, stored_forms[label]))
             else:
                 start, end = self.spans[row].tolist()
                 end = start + len(text[start : end - 1].rstrip())
                 comma = ", " if end > start + 1 else ""
-                changes.append((end, end, f"{comma}{json.dumps(name)}: {spellings[label]}"))
+                changes.append((end, end, f"{comma}{json.dumps(name)}: {stored_forms[label]}"))
         return encoded_like(spliced(text, changes), self.path, codec)
 
     def _removals(self, text: str, dropped: set[int]) -> Iterator[tuple[int, int, str]]:
@@ -80,14 +83,14 @@ class JsonTable(Table):
             yield start, end, ""
 
 
-def read(request: Request) -> Table:
-    path = request.path
-    text, codec = read_text(path, request.encoding)
+def read(options: ReadOptions) -> Table:
+    path = options.path
+    text, codec = read_text(path, options.encoding)
     limits.check_memory("The table", 8 * len(text))
     records, spans, in_list = _records(text, path)
-    notices = encoding_notices(path, codec, request.encoding)
+    notices = encoding_notices(path, codec, options.encoding)
     if label_studio.is_export(records):
-        tasks, label, votes = label_studio.flattened(records, request)
+        tasks, label, votes = label_studio.flattened(records, options)
         names, columns = _columns(tasks, path)
         return Table(path, names, columns, np.arange(len(tasks)), notices, label, votes=votes)
     names, columns = _columns(records, path)
@@ -152,7 +155,7 @@ def _columns(records: list[Record], path: Path) -> tuple[list[str], list[pa.Chun
     limits.check_data_size(len(records), len(names))
     rows = [tuple(map(record.get, names)) for record in records]
     try:
-        return names, [_numeric(column_of(cells)) for cells in zip(*rows, strict=True)]
+        return names, [_numeric(make_column(cells)) for cells in zip(*rows, strict=True)]
     except UnicodeError as error:
         raise InputError(f"{path} holds half of a \\u pair, which is no character.") from error
 

@@ -7,15 +7,10 @@ import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.conventions import column_key
-from sgr_cli.datasets.formats.table import Request
-from sgr_cli.datasets.kinds import conversion
+from sgr_cli.datasets.formats.table import ReadOptions
+from sgr_cli.datasets.unsupported import taxonomy_error
 
 Task = dict[str, Any]
-_AS_CHOICES = (
-    "import sys, json; json.dump(json.load(open(sys.argv[1], 'rb'), object_hook=lambda d: "
-    "dict(choices=['/'.join(x) for x in d['taxonomy']]) if list(d) == ['taxonomy'] else d), "
-    "open('converted.json', 'w'))"
-)
 
 
 class _Vote(NamedTuple):
@@ -32,22 +27,19 @@ def is_export(records: list[Task]) -> bool:
     return has_data and any(isinstance(task.get("annotations"), list) for task in records)
 
 
-def flattened(tasks: list[Task], request: Request) -> tuple[list[Task], str, pd.DataFrame]:
+def flattened(tasks: list[Task], options: ReadOptions) -> tuple[list[Task], str, pd.DataFrame]:
     """A record for each task, the name of the empty column for its label, and the votes."""
     try:
         found = [vote for row, task in enumerate(tasks) for vote in _votes(row, task)]
     except (AttributeError, TypeError) as error:
         raise InputError(
-            f"The annotations in {request.path} are not as Label Studio exports them."
+            f"The annotations in {options.path} are not as Label Studio exports them."
         ) from error
-    question = _question(list(dict.fromkeys(vote.question for vote in found)), request)
+    question = _question(list(dict.fromkeys(vote.question for vote in found)), options)
     votes = pd.DataFrame([x for x in found if x.question == question], columns=_Vote._fields)
     if votes["label"].isna().any():
-        raise InputError(
-            f"The labels of {request.path} are a taxonomy, which is unsupported. To make a class "
-            f"of each path, convert it with:\n{conversion(_AS_CHOICES, request.path)}"
-        )
-    label = question if column_key(question) in request.expected else "label"
+        raise taxonomy_error(options.path)
+    label = question if column_key(question) in options.expected else "label"
     records = []
     for task in tasks:
         own = {"id": task.get("id"), label: ""}
@@ -72,12 +64,12 @@ def _votes(row: int, task: Task) -> Iterator[_Vote]:
                 yield _Vote(question, row, str(who), label or None, time, is_final)
 
 
-def _question(questions: list[str], request: Request) -> str:
+def _question(questions: list[str], options: ReadOptions) -> str:
     """A project may ask several things about each task."""
-    fitting = [name for name in questions if column_key(name) in request.expected] or questions
+    fitting = [name for name in questions if column_key(name) in options.expected] or questions
     if len(fitting) > 1:
         raise InputError(
-            f"The annotators of {request.path} answered several questions: {listing(fitting)}. "
+            f"The annotators of {options.path} answered several questions: {listing(fitting)}. "
             "Name one with --label."
         )
     return fitting[0] if fitting else "label"

@@ -19,9 +19,16 @@ import pyarrow.parquet as pq
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line, listing
 from sgr_cli.common.files import wrap_parse_errors
-from sgr_cli.datasets.formats.table import Edits, Table
-from sgr_cli.datasets.formats.values import TEXT, as_text, is_list, is_nested, is_string, tidied
-from sgr_cli.datasets.packing import is_packed, unpacked
+from sgr_cli.datasets.compression import is_compressed, read_decompressed
+from sgr_cli.datasets.formats.arrow import (
+    TEXT,
+    cast_to_text,
+    is_list,
+    is_nested,
+    is_string,
+    normalise_column,
+)
+from sgr_cli.datasets.formats.table import EditableTable, Edits, Table
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 _BATCH_ROWS = 256
@@ -48,11 +55,11 @@ class _Tally:
 
 
 @dataclass(eq=False, kw_only=True)
-class ParquetTable(Table):
+class ParquetTable(EditableTable):
     names: list[str]  # of the columns, as the file has them
     is_shard: bool
 
-    def _edited(self, edits: Edits) -> bytes:
+    def apply_edits(self, edits: Edits) -> bytes:
         about = pq.read_metadata(_source(self.path))
         data = _read_exactly(self.path, about)
         name = self.names[edits.column]
@@ -80,13 +87,13 @@ class ParquetTable(Table):
         cells = (column.cast(TEXT) if is_string(kind) else column).combine_chunks()
         values = cells.dictionary if is_coded else cells
         picks = np.array(cells.indices.fill_null(-1), int) if is_coded else np.arange(len(cells))
-        usual = edits.spellings(lambda row: values[picks[row]])
+        usual = edits.stored_forms(lambda row: values[picks[row]])
         places = {
             label: next(picks[row] for row in rows if values[picks[row]] == usual[label])
             for label, rows in edits.examples.items()
         }
         if is_coded:  # a category that no row has is no new one
-            places = {x: at for at, x in enumerate(as_text(values).to_pylist())} | places
+            places = {x: at for at, x in enumerate(cast_to_text(values).to_pylist())} | places
         new = sorted(set(edits.labels.values()) - set(places))
         places |= {label: len(values) + number for number, label in enumerate(new)}
         values = pa.concat_arrays([values, *(self._typed(x, values.type, edits) for x in new)])
@@ -111,7 +118,7 @@ class ParquetTable(Table):
             value = pa.array([[label] if is_list(kind) else label]).cast(kind)
         except pa.ArrowException:
             value = None
-        if value is None or as_text(value)[0].as_py() != label:
+        if value is None or cast_to_text(value)[0].as_py() != label:
             raise InputError(
                 f"The labels of {self.path} are of the type {kind}, which cannot hold the new "
                 f"class {label!r}. Name it otherwise, or save the column as text."
@@ -141,7 +148,7 @@ def read_shards(files: list[Path], source: Path) -> Iterator[Table]:
             stored |= {name: _named(stored[name], x, source) for name, x in classes.items()}
             levels = [x for x in _pandas_notes(data).get("index_columns", []) if x in list(stored)]
             names = [*levels, *(name for name in stored if name not in levels)]
-            columns = [tidied(stored[name]) for name in names]
+            columns = [normalise_column(stored[name]) for name in names]
         header = ["" if _UNNAMED_INDEX.fullmatch(name) else name.strip() for name in names]
         has_ids, start = len(levels) == 1 and _are_ids(columns[0]), 0
         for shard, count in zip(shards, map(len, tables), strict=True):
@@ -189,7 +196,7 @@ def _are_ids(column: pa.ChunkedArray) -> bool:
 
 
 def _source(path: Path) -> Path | pa.BufferReader:
-    return pa.BufferReader(unpacked(path)) if is_packed(path) else path
+    return pa.BufferReader(read_decompressed(path)) if is_compressed(path) else path
 
 
 def _opened(files: list[Path], source: Path) -> list[_Shard]:

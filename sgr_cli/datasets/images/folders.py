@@ -11,9 +11,9 @@ import numpy as np
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.dataset import Dataset, with_origin
-from sgr_cli.datasets.images.layouts import IMAGE_ENDING, labels_of, splits_of
-from sgr_cli.datasets.images.pictures import ImageFiles, UnreadableImage, check_image, is_image
-from sgr_cli.datasets.kinds import ending_of
+from sgr_cli.datasets.file_types import IMAGE_EXTENSION, get_extension
+from sgr_cli.datasets.images.layouts import infer_labels, infer_splits
+from sgr_cli.datasets.images.pixels import ImageFiles, UnreadableImage, check_image, is_image
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Origin
 from sgr_cli.datasets.parts import is_hidden
@@ -40,19 +40,21 @@ def read_images(source: Path, found: list[Path], options: DataSection) -> Datase
     limits.check_limit("samples", len(images), limits.SAMPLES, "Use a subset.")
     files = list(images.values())
     origin = Origin(files=[source, *files], skipped=skipped)
-    dataset = without_damaged(Dataset(ImageFiles(files), np.array([]), list(images), origin=origin))
-    splits = splits_of(list(dataset.names))
+    dataset = drop_damaged_images(
+        Dataset(ImageFiles(files), np.array([]), list(images), origin=origin)
+    )
+    splits = infer_splits(list(dataset.names))
     dataset.splits = None if splits is None else np.array(splits)
     if options.labels:
         return dataset
     try:
-        dataset.target = np.array(labels_of(list(dataset.names), splits))
+        dataset.target = np.array(infer_labels(list(dataset.names), splits))
     except InputError as error:
         return with_origin(dataset, why_unlabelled=str(error))
     return with_origin(dataset, holds_labels=True)
 
 
-def without_damaged(dataset: Dataset) -> Dataset:
+def drop_damaged_images(dataset: Dataset) -> Dataset:
     """Without the samples whose image files cannot be read, which are listed."""
     errors = {}
     for row, file in enumerate(dataset.files):
@@ -77,7 +79,7 @@ def without_damaged(dataset: Dataset) -> Dataset:
 def _no_images(source: Path) -> InputError:
     if source.is_dir():
         return InputError(f"{source} holds no images or tables. Give some, or {_FORMATS}.")
-    kind = f"the format {ending}" if (ending := ending_of(source)) else "a format"
+    kind = f"the format {ending}" if (ending := get_extension(source)) else "a format"
     return InputError(f"{source} is in {kind} that sgr does not read. Give images, or {_FORMATS}.")
 
 
@@ -85,7 +87,7 @@ def _is_image(path: Path, name: str) -> bool:
     """Whether it is meant as an image, though it may be damaged. False for clutter."""
     if is_hidden(name) or _NOT_A_SAMPLE.search(name) or (path.exists() and not path.is_file()):
         return False
-    return bool(IMAGE_ENDING.search(name)) or is_image(path)
+    return bool(IMAGE_EXTENSION.search(name)) or is_image(path)
 
 
 def _text(path: Path) -> str:

@@ -10,17 +10,17 @@ from natsort import natsorted
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.conventions import parse_split_name
+from sgr_cli.datasets.file_types import IMAGE_EXTENSION
 
-IMAGE_ENDING = re.compile(r"\.(png|jpe?g|gif|bmp|tiff?|p[bgpn]m|webp|heic|avif|jp2|tga)$", re.I)
 log = logging.getLogger(__name__)
 
 
-def splits_of(names: list[str]) -> list[str] | None:
+def infer_splits(names: list[str]) -> list[str] | None:
     """Each image's split, where the first folders in which the paths differ are splits.
 
-    >>> splits_of(["seg_train/cat/1.png", "seg_test/cat/1.png"])
+    >>> infer_splits(["seg_train/cat/1.png", "seg_test/cat/1.png"])
     ['train', 'test']
-    >>> splits_of(["train/1.png", "car/1.png"]) is None
+    >>> infer_splits(["train/1.png", "car/1.png"]) is None
     True
     """
     paths = _below_shared(list(map(PurePosixPath, names)))
@@ -39,7 +39,7 @@ def splits_of(names: list[str]) -> list[str] | None:
     return [splits[top] for top in tops]
 
 
-def labels_of(names: list[str], splits: list[str] | None) -> list[str]:
+def infer_labels(names: list[str], splits: list[str] | None) -> list[str]:
     """Each image's class, or "" in a split that gives none."""
     paths = list(map(PurePosixPath, names))
     if splits is None:
@@ -95,7 +95,7 @@ def _labels(paths: list[PurePosixPath]) -> list[str]:
 
 def _prefixes(names: list[str]) -> list[str]:
     """What comes before the first dot or, in a name with no such dot, the last _, - or space."""
-    stems = [IMAGE_ENDING.sub("", name) for name in names]
+    stems = [IMAGE_EXTENSION.sub("", name) for name in names]
     # In yaleB01_P00A+000E-20 the - is a sign. Only _ separates where + or - follow a capital.
     has_signs = all(re.search(r"_[^_]*[A-Z][-+]\d+[A-Z][-+]\d+$", stem) for stem in stems)
     last_part = r"_+[^_]*$" if has_signs else r"(?<=.)[_\- ]+[^_\- ]*$"

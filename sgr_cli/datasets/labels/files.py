@@ -10,8 +10,10 @@ import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.common.files import expand_user
-from sgr_cli.datasets.arrays.choosing import Variables, labels_among
-from sgr_cli.datasets.arrays.variables import read_variables
+from sgr_cli.datasets.arrays.loaders import read_variables
+from sgr_cli.datasets.arrays.variables import Variables, select_labels
+from sgr_cli.datasets.compression import check_file_sizes
+from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.dataset import (
     Dataset,
     encode_groups,
@@ -20,9 +22,9 @@ from sgr_cli.datasets.dataset import (
     with_origin,
     with_own_votes,
 )
-from sgr_cli.datasets.formats import Table, column_key, lines, read_table, read_text
-from sgr_cli.datasets.formats.labels import label_cells
-from sgr_cli.datasets.formats.values import column_of
+from sgr_cli.datasets.file_types import ARRAY_FORMATS, get_extension
+from sgr_cli.datasets.formats import Table, iter_lines, read_label_column, read_table, read_text
+from sgr_cli.datasets.formats.arrow import make_column
 from sgr_cli.datasets.join import (
     check_one_order,
     find_key_column,
@@ -30,13 +32,12 @@ from sgr_cli.datasets.join import (
     match_by_order,
     unknown_samples_error,
 )
-from sgr_cli.datasets.kinds import ARRAY_FORMATS, ending_of, supported_format
 from sgr_cli.datasets.labels import NO, YES, clean_labels, label_array
 from sgr_cli.datasets.labels.lists import json_list, named_lines, one_a_line
 from sgr_cli.datasets.options import DataSection
-from sgr_cli.datasets.packing import check_bytes
 from sgr_cli.datasets.tables.annotations import NAME_THE_LABEL, by_sample
 from sgr_cli.datasets.tables.roles import with_split_column
+from sgr_cli.datasets.unsupported import detect_supported_format
 
 FIX_COLUMNS = ["sample", "label", "drop"]  # of the file that `sgr fix` writes
 _DELIMITER = re.compile("[,;\t|]")
@@ -76,12 +77,12 @@ def attach_metadata(dataset: Dataset, files: list[Path], options: DataSection) -
         beside = {file.parent for file in files}
         if not options.label and beside.isdisjoint(image.parent for image in dataset.files):
             return dataset
-        reason = replace(table, path=files[0]).lacks(label, NAME_THE_LABEL)
+        reason = replace(table, path=files[0]).missing_column_message(label, NAME_THE_LABEL)
         return with_origin(with_labels(dataset, np.array([])), why_unlabelled=reason)
     if (position := table.find("file_name")) is not None:  # which starts from the table's folder
         names = enumerate(table.strings(position))
-        paths = [(table.folder_of(row) / x).relative_to(root).as_posix() for row, x in names]
-        table.columns[position] = column_of(paths)
+        paths = [(table.row_folder(row) / x).relative_to(root).as_posix() for row, x in names]
+        table.columns[position] = make_column(paths)
         options = options.model_copy(update={"id": "file_name"})
     return with_origin(_with_table(dataset, table, options), why_unlabelled="", holds_labels=False)
 
@@ -122,7 +123,7 @@ def _vector(found: Variables, name: str | None, path: Path) -> np.ndarray:
     first, *others = found.values() or [np.empty(0)]
     if not others and first.ndim == 1:
         return first
-    return labels_among(path, found, None, name if others else None, "label")
+    return select_labels(path, found, None, name if others else None, "label")
 
 
 def _with_table(dataset: Dataset, table: Table, options: DataSection) -> Dataset:
@@ -133,7 +134,7 @@ def _with_table(dataset: Dataset, table: Table, options: DataSection) -> Dataset
     dataset, rows = _rows_of_samples(table, label, dataset, options.id)
 
     def cells(position: int) -> np.ndarray:
-        return label_array([*label_cells(table, position), ""])[rows]
+        return label_array([*read_label_column(table, position), ""])[rows]
 
     dataset = with_labels(dataset, cells(label))
     if options.truth and dataset.truth is None:
@@ -175,7 +176,8 @@ def _rows_of_samples(
     if names.has_duplicates:
         row = int(names.duplicated().argmax())
         raise InputError(
-            f"In {path}, {table.place(row)} names the sample {names[row]!r} a second time. Keep "
+            f"In {path}, {table.describe_row(row)} names the sample {names[row]!r} "
+            "a second time. Keep "
             "one row for each sample or, if each row is a vote, add --annotator COLUMN."
         )
     if unknown and not is_named and len(keys) == len(dataset):
@@ -211,7 +213,8 @@ def _without_dropped(
     unclear = np.flatnonzero(~np.isin(marks, [*YES, *NO]))
     if len(unclear):
         raise InputError(
-            f"In {table.path}, {table.place(rows[unclear[0]])} has {str(marks[unclear[0]])!r} "
+            f"In {table.path}, {table.describe_row(rows[unclear[0]])} has "
+            f"{str(marks[unclear[0]])!r} "
             "under drop. Write True or False."
         )
     dropped = np.isin(marks, list(YES))
@@ -228,7 +231,7 @@ def _path(options: DataSection) -> Path:
     path = expand_user(options.labels or "")
     if not path.exists():
         raise InputError(f"No such file of labels: {path}. To name a column, use --label.")
-    if path.is_dir() or ending_of(path) in (".xls", ".ods"):
+    if path.is_dir() or get_extension(path) in (".xls", ".ods"):
         raise InputError(
             f"Labels cannot be read from {path}. Give a table, a vector, or a text file with a "
             "line for each sample."
@@ -238,12 +241,12 @@ def _path(options: DataSection) -> Path:
 
 def _read(path: Path, options: DataSection, dataset: Dataset | None) -> Table | Variables:
     """Without the data set, the labels are only counted, and no notice is given."""
-    kind, label, quiet = supported_format(path), options.label or "label", dataset is None
+    kind, label, quiet = detect_supported_format(path), options.label or "label", dataset is None
     if kind in ARRAY_FORMATS:
         return read_variables(path)
     if kind in ("workbook", "parquet", "arff"):
         return read_table(path, [label], quiet=quiet)
-    check_bytes([path], path)
+    check_file_sizes([path], path)
     with path.open("rb") as file:
         if file.readline(100) == f"{','.join(FIX_COLUMNS)}\n".encode():  # so --encoding is not its
             return read_table(path, FIX_COLUMNS, quiet=quiet)
@@ -251,7 +254,7 @@ def _read(path: Path, options: DataSection, dataset: Dataset | None) -> Table | 
         text = read_text(path)[0]
         is_list = re.match(r"\s*\[\s*[^\s{\]]", text)
         return {label: json_list(text, path)} if is_list else read_table(path, [label], quiet=quiet)
-    texts = [line.strip() for line in lines(read_text(path, options.encoding)[0])]
+    texts = [line.strip() for line in iter_lines(read_text(path, options.encoding)[0])]
     top = [text for text in texts[:30] if text]
     split = [_DELIMITER.split(text.replace('"', "")) for text in top]
     has_header = any(
@@ -264,7 +267,7 @@ def _read(path: Path, options: DataSection, dataset: Dataset | None) -> Table | 
     ):
         return table
     n_wide = sum(bool(_DELIMITER.search(re.sub('"[^"]*"', "", text))) for text in top)
-    if has_header or (ending_of(path) in (".csv", ".tsv") and 2 * n_wide > len(top)):
+    if has_header or (get_extension(path) in (".csv", ".tsv") and 2 * n_wide > len(top)):
         header = has_header or options.header is not False
         return read_table(path, [label], encoding=options.encoding, header=header, quiet=quiet)
     return {label: one_a_line(texts, label, len(dataset or ()))}

@@ -9,23 +9,23 @@ import numpy as np
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.files import wrap_parse_errors
-from sgr_cli.datasets.arrays.choosing import as_vector
+from sgr_cli.datasets.arrays.variables import as_label_vector
 from sgr_cli.datasets.conventions import column_key, is_number
 from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.file_types import IMAGE_EXTENSION
 from sgr_cli.datasets.formats import Table
-from sgr_cli.datasets.formats.values import column_of, spelt
-from sgr_cli.datasets.images.layouts import IMAGE_ENDING
+from sgr_cli.datasets.formats.arrow import cell_to_text, make_column
 from sgr_cli.datasets.join import match_by_name
 from sgr_cli.datasets.labels import clean_labels, label_array
 
 # A path may hold any separator. It ends with an image's ending, or else at the last separator.
-_GAP, _ENDING = r" *(?P<gap>[\t;,| ]) *", IMAGE_ENDING.pattern.removesuffix("$")
+_GAP, _ENDING = r" *(?P<gap>[\t;,| ]) *", IMAGE_EXTENSION.pattern.removesuffix("$")
 _AFTER_ENDING = re.compile(rf'(?i)"?(.+{_ENDING})"?(?:{_GAP}(?P<label>.*))?')
 _AFTER_LAST = re.compile(rf'"?(.+?)"?{_GAP}(?P<label>[^\s;,|]+)')
 
 
 class _ListTable(Table):
-    def place(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         return f"line {self.rows[row] + 1}"
 
 
@@ -54,7 +54,7 @@ def named_lines(texts: list[str], path: Path, dataset: Dataset | None) -> Table 
             )
         names.append(found[1])
         labels.append(_unquoted(found["label"] or ""))
-    columns = [column_of(names), column_of(labels)]
+    columns = [make_column(names), make_column(labels)]
     return _ListTable(path, ["sample", "label"], columns, np.array(list(filled)))
 
 
@@ -77,8 +77,8 @@ def json_list(text: str, path: Path) -> np.ndarray:
         if all(isinstance(x, int | float) for x in values):
             return np.array(values)
         if not any(isinstance(x, list | dict) for x in values):
-            return label_array(list(map(spelt, values)))
-        if (vector := as_vector(np.array(values), None)) is None:
+            return label_array(list(map(cell_to_text, values)))
+        if (vector := as_label_vector(np.array(values), None)) is None:
             raise InputError(f"{path} does not hold one label for each sample.")
         return vector
 

@@ -18,8 +18,7 @@ from sgr_cli.datasets.dataset import (
     parse_splits,
     with_own_votes,
 )
-from sgr_cli.datasets.formats import Table, read_table
-from sgr_cli.datasets.formats.labels import label_cells
+from sgr_cli.datasets.formats import Table, read_label_column, read_table
 from sgr_cli.datasets.labels import label_array
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Origin, Schema
@@ -70,7 +69,7 @@ class TableSource:
         ids = roles.naming_column()
         label = self.options.label or table.label
         files = [x for x in images.paths if isinstance(x, Path)] if images else []
-        why_unlabelled = table.lacks(label, NAME_THE_LABEL)
+        why_unlabelled = table.missing_column_message(label, NAME_THE_LABEL)
         if roles.named(label):
             why_unlabelled = f"The column {label!r} holds the labels, so it can have no other role."
         origin = Origin(
@@ -89,7 +88,7 @@ class TableSource:
         names = names_from(ids) if ids else ()
         dataset = Dataset(content, np.array([]), names, splits=table.splits, origin=origin)
         for column in roles.having("label"):
-            dataset.target = label_array(label_cells(table, column.position))
+            dataset.target = label_array(read_label_column(table, column.position))
             dataset = with_own_votes(replace(dataset, multilabel=_has_several(column)), table.votes)
         if truth := roles.named(self.options.truth):
             dataset.truth = label_array(truth.strings())

@@ -8,9 +8,8 @@ import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.conventions import is_id_header
-from sgr_cli.datasets.formats import Table
-from sgr_cli.datasets.formats.labels import label_cells
-from sgr_cli.datasets.formats.values import column_of, has_text
+from sgr_cli.datasets.formats import Table, read_label_column
+from sgr_cli.datasets.formats.arrow import can_cast_to_text, make_column
 from sgr_cli.datasets.labels import YES, is_unlabelled
 from sgr_cli.datasets.labels.annotations import latest_votes, majority_vote
 from sgr_cli.datasets.options import DataSection
@@ -35,7 +34,7 @@ def by_sample(table: Table, options: DataSection) -> Table:
     labels = majority_vote(votes[~is_mark], len(table))
     labels = np.where(labels == "", majority_vote(votes[is_mark], len(table)), labels)
     columns = list(table.columns)
-    columns[table.require(table.label)] = column_of(labels.tolist())
+    columns[table.require(table.label)] = make_column(labels.tolist())
     return replace(table, columns=columns, votes=votes[~is_mark])
 
 
@@ -46,7 +45,7 @@ def _merged(table: Table, options: DataSection, annotator: int, is_studio: bool)
     firsts = np.unique(samples, return_index=True)[1]
     unused = [table.header[annotator], *(_BOOKKEEPING if is_studio else ())]
     others = [at for at, name in enumerate(table.header) if at != ids and name not in unused]
-    codes = {at: _codes(table, at) for at in others if has_text(table.columns[at].type)}
+    codes = {at: _codes(table, at) for at in others if can_cast_to_text(table.columns[at].type)}
     varying = [at for at, x in codes.items() if (x != x[firsts][samples]).any()]
 
     name = options.label or table.label
@@ -91,14 +90,14 @@ def _votes(
         at = table.find(name)
         return pd.Series([""] * len(table) if at is None else table.strings(at), dtype=object)
 
-    labels, voters = label_cells(table, table.require(table.label)), table.strings(annotator)
+    labels, voters = read_label_column(table, table.require(table.label)), table.strings(annotator)
     votes = pd.DataFrame({"row": samples, "annotator": voters, "label": labels})
     if is_studio:
         is_final = cells("ground_truth").str.lower().isin(YES)
         votes = votes.assign(updated_at=cells("updated_at"), ground_truth=is_final)
     for at, needed in ((ids, True), (annotator, votes["label"] != "")):
         if (is_blank := np.asarray(needed & (cells(table.header[at]) == ""))).any():
-            place = table.place(int(is_blank.argmax()))
+            place = table.describe_row(int(is_blank.argmax()))
             raise InputError(f"In {table.path}, {place} has no {table.header[at]}. Give it one.")
     return votes[votes["label"] != ""]
 

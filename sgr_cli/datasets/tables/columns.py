@@ -168,7 +168,7 @@ class Column:
     def quote(self, row: int) -> str:
         """A cell and its place, as the start of a sentence."""
         cell = str(self.stored[row].as_py())
-        place = self.table.place(row)
+        place = self.table.describe_row(row)
         return f"In the column {self.name!r} of {self.table.path}, {place} has {cell[:60]!r}"
 
     def refuse(

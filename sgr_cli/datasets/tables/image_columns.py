@@ -8,16 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgr_cli.datasets.images.layouts import IMAGE_ENDING
-from sgr_cli.datasets.images.pictures import (
-    ImageFile,
-    ImageFiles,
-    StoredImage,
-    is_image,
-)
+from sgr_cli.datasets.file_types import IMAGE_EXTENSION
+from sgr_cli.datasets.images.pixels import ImageFile, ImageFiles, StoredImage, is_image
 from sgr_cli.datasets.tables.columns import Column, matches
 
-_PATH = rf"(?i).*{IMAGE_ENDING.pattern.removesuffix('$')}(\?\S*)?"
+_PATH = rf"(?i).*{IMAGE_EXTENSION.pattern.removesuffix('$')}(\?\S*)?"
 _REMOTE = re.compile(r"\w\w+://|[/\\]{2}")  # a web address, or a share on the network
 _CELLS_TRIED = 100
 
@@ -75,12 +70,14 @@ def _files(column: Column, count: int) -> list[Any]:
     table = column.table
     contents, paths = _parts(column)
     names = [] if paths is None else paths[:count].to_pylist()
-    files: list[ImageFile | None] = [_local(x, table.folder_of(i)) for i, x in enumerate(names)]
+    files: list[ImageFile | None] = [_local(x, table.row_folder(i)) for i, x in enumerate(names)]
     if contents is not None:
         files = files or [None] * min(count, len(contents))
         for row, cell in enumerate(contents[:count]):
             if cell.is_valid:
-                files[row] = StoredImage(cell.as_buffer(), f"in {table.place(row)} of {table.path}")
+                files[row] = StoredImage(
+                    cell.as_buffer(), f"in {table.describe_row(row)} of {table.path}"
+                )
     return files
 
 

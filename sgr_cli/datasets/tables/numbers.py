@@ -103,7 +103,9 @@ def _decimal_mark(columns: list[Column], trained: str | None) -> str | None:
         return expected
     at_odds = shown.values() if len(shown) > 1 else [*unclear.values(), *shown.values()]
     rows = {cell: max(x.filled.index(cell).as_py() for x in columns) for cell in at_odds}
-    examples = " and ".join(f"{table.place(row)} has {cell[:40]!r}" for cell, row in rows.items())
+    examples = " and ".join(
+        f"{table.describe_row(row)} has {cell[:40]!r}" for cell, row in rows.items()
+    )
     raise InputError(
         f"In {table.path}, {examples}, so a mark could stand for decimals or for thousands. "
         "Use one decimal mark, and no thousands separator."

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pyarrow as pa
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.conventions import SPLIT_NAMES, is_id_header, snake_case
+from sgr_cli.datasets.conventions import SPLIT_NAMES, column_key, is_id_header, snake_case
 from sgr_cli.datasets.dataset import FEATURE_ROLES
-from sgr_cli.datasets.formats import Table, column_key
+from sgr_cli.datasets.formats import Table
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Schema
 from sgr_cli.datasets.tables.columns import Column

@@ -18,7 +18,7 @@ from pyarrow import parquet
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.formats import read_table, table_of
+from sgr_cli.datasets.formats import read_table, table_from_frame
 
 pytestmark = pytest.mark.usefixtures("in_a_folder")
 CLEAN = "x,y,label\n1.5,20,café\n2.5,30,dog\n3.5,40,café\n"
@@ -168,7 +168,7 @@ RECORDS = [{"x": 1.5, "y": 20, "label": "café"}, {"y": 30, "x": 2.5, "label": "
 )
 def test_json_records(content, place):
     table = read(content, "t.json")
-    assert (rows_of(table), table.place(1)) == (ROWS[:2], place)
+    assert (rows_of(table), table.describe_row(1)) == (ROWS[:2], place)
 
 
 @pytest.mark.parametrize(
@@ -278,7 +278,7 @@ FRAME = pd.DataFrame(
 def test_typed_columns_stay_typed(source):
     FRAME.to_parquet("t.parquet")
     FRAME.to_excel("t.xlsx", index=False)
-    table = table_of(FRAME) if source == "frame" else read_table(Path(source))
+    table = table_from_frame(FRAME) if source == "frame" else read_table(Path(source))
     assert rows_of(table) == [
         ["123456789012", "123456789012", "True", "2024-12-31", "a"],
         ["", "", "False", "2024-01-02 10:30:00", ""],
@@ -292,7 +292,7 @@ def test_vectors_and_images_are_kept_as_they_are():
     vectors = np.arange(1200, dtype=np.float32).reshape(600, 2)
     frame = pd.DataFrame({"image": images, "v": list(vectors), "label": "a"})
     frame.to_parquet("t.parquet")
-    for table in (table_of(frame), read_table(Path("t.parquet"))):
+    for table in (table_from_frame(frame), read_table(Path("t.parquet"))):
         assert table.columns[0].to_pylist() == images
         assert table.columns[1].to_pylist() == vectors.tolist()
         assert table.columns[1].type.value_type == pa.float32()
@@ -341,7 +341,11 @@ def test_a_workbook_as_people_lay_it_out():
     book.active = 1
     book.save("t.xlsx")
     table = read_table(Path("t.xlsx"))
-    assert (table.sheet, table.header, table.place(2)) == ("Pets", ["x", "seen", "label"], "row 6")
+    assert (table.sheet, table.header, table.describe_row(2)) == (
+        "Pets",
+        ["x", "seen", "label"],
+        "row 6",
+    )
     assert rows_of(table)[:3] == [
         ["1", "2024-12-31", "cat"],
         ["", "2024-01-02 03:00:00", "cat"],

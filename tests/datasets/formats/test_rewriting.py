@@ -18,6 +18,7 @@ from pyarrow import parquet
 from sgr_cli.common.csv_text import csv_text
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.formats import read_table
+from sgr_cli.datasets.formats.rewriting import rewrite_table
 
 FRAME = pd.DataFrame({"x": [1.5, 2, 4, 8], "label": ["cat", "dog", "cat", None]})
 
@@ -32,7 +33,7 @@ def fixed(name, labels, dropped=(), content=None):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     table, out = read_table(Path(name)), Path(f"fixed-{name}")
-    out.write_bytes(table.rewritten(table.require("label"), labels, dropped))
+    out.write_bytes(rewrite_table(table, table.require("label"), labels, dropped))
     return out
 
 
@@ -138,7 +139,7 @@ def test_a_source_that_changed_since_it_was_read_is_refused():
     table = read_table(Path("t.csv"))
     FRAME[1:].to_csv("t.csv", index=False)
     with pytest.raises(InputError, match="has changed"):
-        table.rewritten(1, {}, {0})
+        rewrite_table(table, 1, {}, {0})
 
 
 def test_json_lines_keep_their_spelling_and_types():

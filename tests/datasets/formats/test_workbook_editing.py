@@ -19,6 +19,7 @@ from openpyxl.worksheet.table import Table
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.formats import read_table
+from sgr_cli.datasets.formats.rewriting import rewrite_table
 
 SHEET = "xl/worksheets/sheet1.xml"
 NAMES = ["Ann", "Bob", "Secret Smith", "Dee", "Eve"]
@@ -49,7 +50,7 @@ def replace_in_sheet(path, pattern, new):
 
 def fix(path, labels, dropped=(2,), out=None):
     table, out = read_table(path), out or path.with_name("fixed.xlsx")
-    out.write_bytes(table.rewritten(table.require("label"), labels, dropped))
+    out.write_bytes(rewrite_table(table, table.require("label"), labels, dropped))
     return out
 
 

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.formats.table import Edits, Table
-from sgr_cli.datasets.formats.values import is_plain_number
-from sgr_cli.datasets.formats.workbook_traces import erase_traces
-from sgr_cli.datasets.formats.xlsx import (
+from sgr_cli.datasets.compression import read_decompressed
+from sgr_cli.datasets.formats.arrow import is_canonical_number
+from sgr_cli.datasets.formats.excel.ooxml import (
     BOOK,
     Sheet,
     area_of,
@@ -27,7 +26,8 @@ from sgr_cli.datasets.formats.xlsx import (
     links_part,
     sheet_part,
 )
-from sgr_cli.datasets.packing import unpacked
+from sgr_cli.datasets.formats.excel.scrubbing import erase_traces
+from sgr_cli.datasets.formats.table import Edits, Table
 
 # All that is known to point to no cell. Anything else might, and so keeps the rows in place.
 _PLAIN_PART = re.compile(
@@ -55,7 +55,7 @@ class _Value(NamedTuple):
 
 def edited_workbook(table: Table, places: list[int], edits: Edits) -> bytes:
     """`places` are those of the table's columns in its sheet."""
-    with zipfile.ZipFile(io.BytesIO(unpacked(table.path))) as archive:
+    with zipfile.ZipFile(io.BytesIO(read_decompressed(table.path))) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
     name = sheet_part(parts.__getitem__, str(table.sheet))
     xml = parts[name].decode()
@@ -169,7 +169,7 @@ def _write_labels(
     def stored(row: int) -> str:
         return sheet.cells(origins.get(row, row))[column]
 
-    values = edits.spellings(lambda row: _value_of(sheet, stored(row)))
+    values = edits.stored_forms(lambda row: _value_of(sheet, stored(row)))
     # A date is a number that its cell's style shows as one.
     date_styles = {
         label: attribute(stored(rows[0]), "s")
@@ -207,7 +207,7 @@ def _value_of(sheet: Sheet, cell: str) -> _Value:
 
 
 def _new_value(sheet: Sheet, label: str, kind: pa.DataType) -> _Value:
-    if pa.types.is_floating(kind) and is_plain_number(label):
+    if pa.types.is_floating(kind) and is_canonical_number(label):
         return _Value("n", sheet.tagged("v", label))
     if pa.types.is_boolean(kind) and label in ("True", "False"):
         return _Value("b", sheet.tagged("v", str(int(label == "True"))))

@@ -10,7 +10,7 @@ from typing import AnyStr
 import charset_normalizer
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.packing import opened, unpacked
+from sgr_cli.datasets.compression import open_decompressed, read_decompressed
 
 _USUAL = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
@@ -18,7 +18,7 @@ _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 
 def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
     """The text, and the codec that writes it back with its byte order mark."""
-    content = unpacked(path)
+    content = read_decompressed(path)
     try:
         codec = codecs.lookup(encoding or _detected(content, path)).name
         if codec in ("utf-8", "utf-8-sig"):
@@ -56,7 +56,7 @@ def encoding_notices(path: Path, codec: str, stated: str | None) -> list[str]:
 
 def encoded_like(text: str, path: Path, codec: str) -> bytes:
     """The text in the encoding of a file, and in its byte order."""
-    with opened(path) as file:
+    with open_decompressed(path) as file:
         if codec == "utf-16" and file.read(2) == codecs.BOM_UTF16_BE:
             text, codec = f"\ufeff{text}", "utf-16-be"
     try:
@@ -68,7 +68,7 @@ def encoded_like(text: str, path: Path, codec: str) -> bytes:
         ) from error
 
 
-def lines(text: str) -> Iterator[str]:
+def iter_lines(text: str) -> Iterator[str]:
     """With their ends. Unlike str.splitlines, it breaks at CR and LF alone."""
     return (line[0] for line in _LINE.finditer(text))
 

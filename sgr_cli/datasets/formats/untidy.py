@@ -10,31 +10,32 @@ import pyarrow.compute as pc
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.conventions import column_key
-from sgr_cli.datasets.formats.table import NUMBER, Request, Table
-from sgr_cli.datasets.formats.values import TEXT, as_text
+from sgr_cli.datasets.conventions import column_key, number_pattern
+from sgr_cli.datasets.formats.arrow import TEXT, cast_to_text
+from sgr_cli.datasets.formats.table import ReadOptions, Table
 
+NUMBER = re.compile(rf"{number_pattern()}[\d.,]*")
 TOP_ROWS = 30  # in which the header is looked for
 _TOTAL = re.compile(r"(grand )?(total(s|e|es)?|totaal|sum|summe|suma|gesamt(ergebnis)?|合[计計]):?")
 
 
-def first_row(request: Request, top: list[list[str]]) -> int:
+def first_row(options: ReadOptions, top: list[list[str]]) -> int:
     """Where the table starts among the first filled rows. Any above it are titles.
 
     That is the first row with an expected name, or else the first about as full as most.
     """
     if not top:
-        raise InputError(f"{request.path} is empty.")
+        raise InputError(f"{options.path} is empty.")
     widths = [sum(map(bool, cells)) for cells in top]
     limits.check_limit("columns", max(map(len, top)), limits.FEATURES, "Use fewer.")
     usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
-    if not request.has_header:  # a sample may have empty cells, and must not pass for a title
+    if not options.has_header:  # a sample may have empty cells, and must not pass for a title
         length = Counter(map(len, top)).most_common(1)[0][0]
         return next(i for i, cells in enumerate(top) if len(cells) > length / 2)
     full = [i for i, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2))]
     for position in [*full, *range(len(top))]:
         is_wide = widths[position] >= min(2, usual - 1)  # an index has no header
-        if is_wide and not request.expected.isdisjoint(map(column_key, top[position])):
+        if is_wide and not options.expected.isdisjoint(map(column_key, top[position])):
             return position
     return full[0]
 
@@ -51,13 +52,13 @@ def filled_rows(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
     return is_filled
 
 
-def keep_samples(table: Table, request: Request, is_filled: np.ndarray) -> None:
+def keep_samples(table: Table, options: ReadOptions, is_filled: np.ndarray) -> None:
     """Take out the rows that are no samples, and settle the header."""
     rows = np.flatnonzero(is_filled)
-    remarks = _repeated_headers(table) if request.has_header else []
-    if len(rows) > 2 and request.has_header and _is_subheader(table, rows, request):
+    remarks = _repeated_headers(table) if options.has_header else []
+    if len(rows) > 2 and options.has_header and _is_subheader(table, rows, options):
         remarks.append(rows[0])
-    if len(rows) > 2 and (_is_rule(_cells(table, rows[-1])) or _is_total(table, rows, request)):
+    if len(rows) > 2 and (_is_rule(_cells(table, rows[-1])) or _is_total(table, rows, options)):
         remarks.append(rows[-1])
     for row in remarks[:3]:
         start = listing(filter(None, _cells(table, row)[:4]))
@@ -67,27 +68,27 @@ def keep_samples(table: Table, request: Request, is_filled: np.ndarray) -> None:
     if len(rows) < len(table):
         table.columns = [column.take(rows) for column in table.columns]
         table.rows = table.rows[rows]
-    if request.has_header:
-        _refuse_a_sample_as_header(table, request)
+    if options.has_header:
+        _refuse_a_sample_as_header(table, options)
     else:
         table.header = [str(number + 1) for number in range(len(table.columns))]
         filled = [i for i, column in enumerate(table.columns) if filled_rows([column]).any()]
         table.label = table.header[max(filled, default=-1)]
 
 
-def _refuse_a_sample_as_header(table: Table, request: Request) -> None:
+def _refuse_a_sample_as_header(table: Table, options: ReadOptions) -> None:
     """Refuse a header whose cells recur in their columns, beside numbers or prose."""
     cells = {name: x for name, x in zip(table.header, table.columns, strict=True) if name}
     numbers = list(filter(NUMBER.fullmatch, cells))
     is_counted = numbers == [str(i) for i in range(max(2, len(numbers)))]  # as pandas does
-    if is_counted or set(map(column_key, cells)) <= request.expected:
+    if is_counted or set(map(column_key, cells)) <= options.expected:
         return
 
     def recurs(name: str) -> bool:
         return cells[name].type == TEXT and pc.index(cells[name], name).as_py() >= 0
 
     if len(numbers) < len(cells):
-        named = [name for name in cells if column_key(name) in request.expected]
+        named = [name for name in cells if column_key(name) in options.expected]
         if "label" in map(column_key, cells) or not all(map(recurs, named)):
             return
         # The column `spam` may hold spam and ham.
@@ -102,7 +103,9 @@ def _refuse_a_sample_as_header(table: Table, request: Request) -> None:
 
 def _cells(table: Table, row: int) -> list[str]:
     return [
-        column[row].as_py() if column.type == TEXT else as_text(column.slice(row, 1))[0].as_py()
+        column[row].as_py()
+        if column.type == TEXT
+        else cast_to_text(column.slice(row, 1))[0].as_py()
         for column in table.columns
     ]
 
@@ -125,7 +128,7 @@ def _is_rule(cells: list[str]) -> bool:
     return len(cells) > 2 and not "".join(cells).strip("-–—=`")
 
 
-def _is_subheader(table: Table, rows: np.ndarray, request: Request) -> bool:
+def _is_subheader(table: Table, rows: np.ndarray, options: ReadOptions) -> bool:
     """A rule of dashes, or a row with no label and only words above numbers, such as units."""
     first = _cells(table, rows[0])
     if _is_rule(first):
@@ -133,15 +136,15 @@ def _is_subheader(table: Table, rows: np.ndarray, request: Request) -> bool:
     filled = [position for position, cell in enumerate(first) if cell]
     if len(filled) < 2 or any(NUMBER.fullmatch(first[i]) for i in filled):
         return False
-    if any(column_key(table.header[i]) in request.expected for i in filled):
+    if any(column_key(table.header[i]) in options.expected for i in filled):
         return False
     below = (table.text(i).take(rows[1:TOP_ROWS]).to_pylist() for i in filled)
     return all(all(map(NUMBER.fullmatch, cells)) for cells in below)
 
 
-def _is_total(table: Table, rows: np.ndarray, request: Request) -> bool:
+def _is_total(table: Table, rows: np.ndarray, options: ReadOptions) -> bool:
     """Whether the last row says "Total" where no other does, and stands out from them."""
-    if "sample" in request.expected:  # its cells are names, and a sample may have any
+    if "sample" in options.expected:  # its cells are names, and a sample may have any
         return False
     cells = _cells(table, rows[-1])
     position = next((i for i, cell in enumerate(cells) if _TOTAL.fullmatch(column_key(cell))), None)
@@ -153,6 +156,6 @@ def _is_total(table: Table, rows: np.ndarray, request: Request) -> bool:
     is_first = not any(cells[:position])
     if is_first and ("" in cells or others[0].as_py().isdigit()):
         return True
-    is_label = request.expected == {column_key(table.header[position])}
+    is_label = options.expected == {column_key(table.header[position])}
     words = [cell for cell in cells if cell and not NUMBER.fullmatch(cell)]
     return is_label and len(words) == 1 and column_key(cells[position]) != "sum"

@@ -11,9 +11,9 @@ from typing import Any
 
 from sgr_cli.common import limits
 from sgr_cli.datasets.conventions import column_key
-from sgr_cli.datasets.formats.grid import TOP_ROWS
-from sgr_cli.datasets.formats.table import NUMBER, Request
-from sgr_cli.datasets.formats.text import lines
+from sgr_cli.datasets.formats.table import ReadOptions
+from sgr_cli.datasets.formats.text_files import iter_lines
+from sgr_cli.datasets.formats.untidy import NUMBER, TOP_ROWS
 
 _DELIMITERS = "\t;|,"
 _SPACES = " "  # any run of them
@@ -78,9 +78,9 @@ def _cell_pattern(dialect: Dialect, column: int) -> re.Pattern[str]:
     return re.compile(f"(?:{cell}[{dialect.delimiter}]){{{column}}}(?P<cell>{cell})")
 
 
-def detect_dialect(text: str, request: Request) -> Dialect:
-    top = list(islice(filter(str.strip, lines(text)), TOP_ROWS))
-    expected = request.expected if request.has_header else frozenset()
+def detect_dialect(text: str, options: ReadOptions) -> Dialect:
+    top = list(islice(filter(str.strip, iter_lines(text)), TOP_ROWS))
+    expected = options.expected if options.has_header else frozenset()
     delimiter = _delimiter(top, expected)
     if _is_spaced(top, delimiter, expected):
         return Dialect(_SPACES)
@@ -136,4 +136,4 @@ def _has_plain_quotes(text: str) -> bool:
     """Corpora are often joined by tabs with no quoting: each line is a row, and a text may start
     with a quote that does not end it."""
     has_stray = '"' in text and re.search(r'(?:^|[\t\r\n])"(?![^\t\r\n]*" *(?:[\t\r\n]|$))', text)
-    return bool(has_stray) and len({x.count("\t") for x in lines(text) if x.strip()}) == 1
+    return bool(has_stray) and len({x.count("\t") for x in iter_lines(text) if x.strip()}) == 1

@@ -15,13 +15,13 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing, suggest
 from sgr_cli.common.files import wrap_parse_errors
+from sgr_cli.datasets.compression import read_decompressed
 from sgr_cli.datasets.conventions import column_key
-from sgr_cli.datasets.formats.grid import TOP_ROWS, filled_rows, first_row, keep_samples
-from sgr_cli.datasets.formats.table import Edits, Request, Table
-from sgr_cli.datasets.formats.values import column_of, spelt
-from sgr_cli.datasets.formats.workbook_editing import edited_workbook
-from sgr_cli.datasets.formats.xlsx import column_letters, column_number, sheet_part
-from sgr_cli.datasets.packing import unpacked
+from sgr_cli.datasets.formats.arrow import cell_to_text, make_column
+from sgr_cli.datasets.formats.excel.editing import edited_workbook
+from sgr_cli.datasets.formats.excel.ooxml import column_letters, column_number, sheet_part
+from sgr_cli.datasets.formats.table import EditableTable, Edits, ReadOptions, Table
+from sgr_cli.datasets.formats.untidy import TOP_ROWS, filled_rows, first_row, keep_samples
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 _UNSAVED_FORMULA = re.compile(
@@ -32,18 +32,19 @@ _ALONGSIDE = 0.8  # of the table's rows that a block of columns must fill to be 
 
 
 @dataclass(eq=False, kw_only=True)
-class WorkbookTable(Table):
+class WorkbookTable(EditableTable):
+    sheet: str
     places: list[int]  # of the columns in the sheet
 
-    def _edited(self, edits: Edits) -> bytes:
+    def apply_edits(self, edits: Edits) -> bytes:
         return edited_workbook(self, self.places, edits)
 
 
-def read(request: Request) -> Table:
-    path, notices, content = request.path, list[str](), unpacked(request.path)
+def read(options: ReadOptions) -> Table:
+    path, notices, content = options.path, list[str](), read_decompressed(options.path)
     with wrap_parse_errors(path), zipfile.ZipFile(io.BytesIO(content)) as archive:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            sheet = _chosen_sheet(book, request, notices)
+            sheet = _chosen_sheet(book, options, notices)
         xml = archive.read(sheet_part(archive.read, sheet.name))
         if errors := xml.count(b' t="e"'):
             notices.append(f"Cells of {path} with errors such as #DIV/0! are blanks: {errors:,}.")
@@ -56,15 +57,15 @@ def read(request: Request) -> Table:
         rows = sheet.to_python(skip_empty_area=False)
 
     top = _top(rows)
-    number = list(top)[first_row(request, list(top.values()))]
-    names = top[number] if request.has_header else [""] * len(top[number])
-    start = number + request.has_header
+    number = list(top)[first_row(options, list(top.values()))]
+    names = top[number] if options.has_header else [""] * len(top[number])
+    start = number + options.has_header
     covered = _spread_merged_cells(rows, sheet, start)
     columns = [
-        column_of([None if (cell := row[place]) == "" else cell for row in rows[start:]])
+        make_column([None if (cell := row[place]) == "" else cell for row in rows[start:]])
         for place in range(len(names))
     ]
-    places = _table_columns(names, columns, request, notices)
+    places = _table_columns(names, columns, options, notices)
     table = WorkbookTable(
         path,
         [names[place] for place in places],
@@ -74,7 +75,7 @@ def read(request: Request) -> Table:
         sheet=sheet.name,
         places=places,
     )
-    keep_samples(table, request, filled_rows(table.columns) & ~np.isin(table.rows, covered))
+    keep_samples(table, options, filled_rows(table.columns) & ~np.isin(table.rows, covered))
     return table
 
 
@@ -82,7 +83,10 @@ def check_size(files: list[Path], source: Path) -> None:
     """A sheet is held as a full rectangle, so one far-off cell can ask for terabytes."""
     size = 0
     for path in files:
-        with wrap_parse_errors(path), zipfile.ZipFile(io.BytesIO(unpacked(path))) as archive:
+        with (
+            wrap_parse_errors(path),
+            zipfile.ZipFile(io.BytesIO(read_decompressed(path))) as archive,
+        ):
             parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
             size += sum(part.file_size for part in parts)
             what = f"bytes in {source}, unpacked"
@@ -99,12 +103,14 @@ def _check_cells(xml: bytes, path: Path) -> None:
         limits.check_limit(f"cells in {path}", (column + 1) * height, limits.SHEET_CELLS, hint)
 
 
-def _chosen_sheet(book: CalamineWorkbook, request: Request, notices: list[str]) -> CalamineSheet:
+def _chosen_sheet(
+    book: CalamineWorkbook, options: ReadOptions, notices: list[str]
+) -> CalamineSheet:
     """The named sheet, or else the first visible one that has an expected column."""
-    if name := request.sheet:
+    if name := options.sheet:
         if name not in book.sheet_names:
             hint = suggest(name, book.sheet_names)
-            raise InputError(f"{request.path} has no sheet {name!r}. {hint}")
+            raise InputError(f"{options.path} has no sheet {name!r}. {hint}")
         return book.get_sheet_by_name(name, load_merged_cells=True)
     visible = [
         book.get_sheet_by_name(about.name, load_merged_cells=True)
@@ -113,18 +119,18 @@ def _chosen_sheet(book: CalamineWorkbook, request: Request, notices: list[str]) 
     ]
     filled = [sheet for sheet in visible if sheet.height]
     if not filled:
-        raise InputError(f"{request.path} is empty.")
+        raise InputError(f"{options.path} is empty.")
 
     def has_expected(sheet: CalamineSheet) -> bool:
         top = sheet.to_python(nrows=TOP_ROWS)
-        return not request.expected.isdisjoint(
-            column_key(spelt(cell)) for row in top for cell in row
+        return not options.expected.isdisjoint(
+            column_key(cell_to_text(cell)) for row in top for cell in row
         )
 
     first, *others = list(filter(has_expected, filled)) or filled
     if others:
         notices.append(
-            f"Reading the sheet {first.name!r} of {request.path}. For another, use "
+            f"Reading the sheet {first.name!r} of {options.path}. For another, use "
             "--set data.variable=SHEET."
         )
     return first
@@ -134,7 +140,7 @@ def _top(rows: list[list[Any]]) -> dict[int, list[str]]:
     """The first filled rows as text, by their numbers."""
     top = {}
     for number, row in enumerate(rows):
-        if any(cells := [spelt(cell).strip() for cell in row]):
+        if any(cells := [cell_to_text(cell).strip() for cell in row]):
             top[number] = cells
         if len(top) == TOP_ROWS:
             break
@@ -156,7 +162,7 @@ def _spread_merged_cells(rows: list[list[Any]], sheet: CalamineSheet, start: int
 
 
 def _table_columns(
-    names: list[str], columns: list[pa.ChunkedArray], request: Request, notices: list[str]
+    names: list[str], columns: list[pa.ChunkedArray], options: ReadOptions, notices: list[str]
 ) -> list[int]:
     """The table's columns. A legend or a summary stands beyond an empty one, and is shorter."""
     is_filled = [filled_rows([column]) for column in columns]
@@ -167,12 +173,12 @@ def _table_columns(
         return np.any([is_filled[place] for place in block], axis=0)
 
     def is_expected(block: list[int]) -> bool:
-        return any(column_key(names[place]) in request.expected for place in block)
+        return any(column_key(names[place]) in options.expected for place in block)
 
     main = rows_of(max(blocks, key=lambda block: (is_expected(block), rows_of(block).sum())))
     inside, beside = [], []
     for block in blocks:
-        is_named = not request.has_header or any(names[place] for place in block)
+        is_named = not options.has_header or any(names[place] for place in block)
         is_alongside = (rows_of(block) & main).sum() >= _ALONGSIDE * main.sum()
         if is_expected(block) or (is_alongside and is_named):
             inside += block
@@ -180,7 +186,7 @@ def _table_columns(
             beside += block
     if beside:
         notices.append(
-            f"These columns of {request.path} stand apart from the table, and are not read: "
+            f"These columns of {options.path} stand apart from the table, and are not read: "
             f"{listing(map(column_letters, beside))}."
         )
     return inside

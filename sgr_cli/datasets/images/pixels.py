@@ -81,23 +81,23 @@ class ImageFiles:
 
     def __getitem__(self, row: int) -> Image.Image:
         image = _read(self.paths[row])
-        return as_picture(image, 0, 1) if isinstance(image, np.ndarray) else image
+        return to_rgb_image(image, 0, 1) if isinstance(image, np.ndarray) else image
 
 
-class Pictures:
+class ImageStack:
     """A stack of grey or RGB values, as RGB images on one scale."""
 
     def __init__(self, stack: np.ndarray) -> None:
         self._stack, self._range = stack, (float(stack.min()), float(stack.max()))
 
     def __getitem__(self, row: int) -> Image.Image:
-        return as_picture(self._stack[row], *self._range)
+        return to_rgb_image(self._stack[row], *self._range)
 
 
 def is_image(path: ImageFile) -> bool:
     """Whether it starts as an image does."""
     try:
-        with opened(path):
+        with open_image(path):
             return True
     except UnreadableImage:
         return False
@@ -105,7 +105,7 @@ def is_image(path: ImageFile) -> bool:
 
 def check_image(path: ImageFile) -> None:
     """Raise UnreadableImage unless the image is whole. The usual formats need no decoding."""
-    with opened(path) as image:
+    with open_image(path) as image:
         if image.format == "PNG":
             image.verify()
         elif image.format != "JPEG" or _last_bytes(path, len(_END_OF_JPEG)) != _END_OF_JPEG:
@@ -124,7 +124,7 @@ def read_grey(path: ImageFile) -> np.ndarray:
     return image if isinstance(image, np.ndarray) else np.asarray(image.convert("L"), float) / 255
 
 
-def grey_of(stack: np.ndarray) -> np.ndarray:
+def to_grey(stack: np.ndarray) -> np.ndarray:
     """A stack of grey or RGB images in grey, on its own scale."""
     if stack.ndim == 3:
         return stack.astype(float, copy=False)
@@ -134,7 +134,7 @@ def grey_of(stack: np.ndarray) -> np.ndarray:
     )
 
 
-def as_picture(pixels: np.ndarray, lowest: float, highest: float) -> Image.Image:
+def to_rgb_image(pixels: np.ndarray, lowest: float, highest: float) -> Image.Image:
     """Grey or RGB values as an RGB image, given the range of all the data's values."""
     black = min(lowest, 0)
     # Values that reach into the top half of a byte are bytes. Others are stretched to fill one.
@@ -152,7 +152,7 @@ def resample(image: np.ndarray, size: tuple[int, int], name: str) -> np.ndarray:
 
 
 @contextmanager
-def opened(path: ImageFile) -> Iterator[Image.Image]:
+def open_image(path: ImageFile) -> Iterator[Image.Image]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of odd metadata, and of a size that is refused below
@@ -183,7 +183,7 @@ def _formats(ending: str) -> list[str]:
 
 def _read(path: ImageFile) -> Image.Image | np.ndarray:
     """Upright and laid on white: an RGB image, or grey from 0 to 1 where 8 bits are too few."""
-    with opened(path) as file:
+    with open_image(path) as file:
         if file.format == "TIFF" and getattr(file, "is_animated", False):
             raise InputError(f"{path} holds several images. Save each as a file of its own.")
         image = ImageOps.exif_transpose(file)

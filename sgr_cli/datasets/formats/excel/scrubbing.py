@@ -8,8 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from sgr_cli.datasets.formats.table import Table
-from sgr_cli.datasets.formats.xlsx import (
+from sgr_cli.datasets.formats.excel.ooxml import (
     area_of,
     attribute,
     element,
@@ -17,6 +16,7 @@ from sgr_cli.datasets.formats.xlsx import (
     linked_parts,
     links_part,
 )
+from sgr_cli.datasets.formats.table import Table
 
 _WORD = re.compile(r"\w[\w.@-]{2,}\w")
 _SHARED_CELL = re.compile(rb' t="s"[^>]*>\s*<(?:\w+:)?v>(\d+)')
