@@ -92,7 +92,7 @@ def fix(
     _write(correction, out)
 
     click.echo(correction.summary())
-    if correction.fix_plan or correction.gone:
+    if correction.changes or correction.gone:
         print_table(correction.by_class())
     else:
         click.echo("Nothing changes: every label is as it was in the source.")

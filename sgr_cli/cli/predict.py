@@ -69,7 +69,7 @@ def predict(
     queries = read_second_source(query, data.dataset, config, labelled=False)
     check_outputs([out], [*data.dataset.origin.files, *queries.origin.files])
     problem = prediction.problem_of(data, verified, queries)
-    with console.failing_unless_converged():
+    with console.exit_if_not_converged():
         chunks = prediction.predictions(method, config.method, problem)
         table = pd.concat(_with_progress(chunks, len(queries)), ignore_index=True)
         table.insert(0, "sample", list(queries.names))

@@ -75,7 +75,7 @@ def write_tables(correction: Correction, out: Path) -> None:
     if table is None or origin.label_column is None or origin.rows is None:
         write_atomically({out: _labels_file(correction)}, private_as=source)
         return
-    labels = {int(origin.rows[row]): label for row, label in correction.fix_plan.items()}
+    labels = {int(origin.rows[row]): label for row, label in correction.changes.items()}
     edits = origin.label_column, labels, origin.rows[list(correction.gone)].tolist()
     if not isinstance(table, MultipartTable):
         write_atomically({out: rewrite_table(table, *edits)}, private_as=source)
@@ -91,7 +91,7 @@ def _labels_file(correction: Correction) -> str:
     origin = correction.dataset.origin
     labels = origin.raw_labels.tolist()
     kept = (
-        (name, correction.fix_plan.get(row, labels[row]), row in correction.gone)
+        (name, correction.changes.get(row, labels[row]), row in correction.gone)
         for row, name in enumerate(correction.dataset.names)
     )
     earlier = origin.dropped  # by the file of labels that was read
