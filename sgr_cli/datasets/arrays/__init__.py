@@ -92,7 +92,7 @@ def read_arrays(
         share = rows.nnz / math.prod(rows.shape) if sparse.issparse(rows) else 1
         if options.image_shape or (share >= _SPARSEST_IMAGES and rows.shape[1] >= _FEWEST_PIXELS):
             return replace(
-                dataset, stack=reshape_to_images(rows, options.image_shape, column_major=True)
+                dataset, grey_images=reshape_to_images(rows, options.image_shape, column_major=True)
             )
     return dataset
 
