@@ -1,4 +1,4 @@
-"""Writes the reference in python.md from the docstrings: python docs/write_reference.py"""
+"""Write the reference in python.md from the docstrings: python docs/write_reference.py"""
 
 import inspect
 import re
@@ -10,55 +10,61 @@ from typing import get_type_hints
 import sgr_cli
 from sgr_cli import penalties, theory
 
-MARK = "<!-- What follows is written by docs/write_reference.py. -->\n"
+MARKER = "<!-- What follows is written by docs/write_reference.py. -->\n"
 
 
-def call(public: Callable) -> str:
-    """How the function or class is called, without the types."""
-    signature = inspect.signature(public)
-    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
-    return f"{public.__name__}{inspect.Signature(bare)}"
+def format_signature(public: Callable) -> str:
+    """Return the name and parameters of a function or class, without type annotations."""
+    parameters = inspect.signature(public).parameters.values()
+    untyped = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+    return f"{public.__name__}{inspect.Signature(untyped)}"
 
 
-def summary(public: Callable) -> str:
+def first_paragraph(public: Callable) -> str:
+    """Return the first paragraph of a docstring as one line."""
     return " ".join(inspect.getdoc(public).split("\n\n")[0].split())
 
 
-def entries(public: Callable, heading: str) -> list[tuple[str, str]]:
-    """Each name under a numpydoc heading, and what is said of it."""
+def parse_section(public: Callable, heading: str) -> list[tuple[str, str]]:
+    """Return the name and description of each entry under a numpydoc heading."""
     section = re.search(rf"^{heading}\n-+\n((?:.+\n?)+)", inspect.getdoc(public), re.M)
-    found = re.findall(r"^(\w+).*\n((?: +.+\n?)+)", section[1] if section else "", re.M)
-    return [(name, " ".join(text.split())) for name, text in found]
+    entries = re.findall(r"^(\w+).*\n((?: +.+\n?)+)", section[1] if section else "", re.M)
+    return [(name, " ".join(description.split())) for name, description in entries]
 
 
-def in_full(function: Callable) -> str:
-    lines = [f"### {function.__name__}", "", f"`{call(function)}`", "", summary(function), ""]
-    lines += [f"- `{name}`: {text}" for name, text in entries(function, "Parameters")]
-    lines += [f"- *Returns:* {text}" for _, text in entries(function, "Returns")]
-    returned = get_type_hints(function)["return"]
-    names = [f"`{name}`" for name, _ in entries(returned, "Attributes")]
-    if names and returned.__module__.startswith("sgr_cli"):
-        lines.append(f"- *Attributes of the result:* {', '.join(names)}.")
+def format_function(function: Callable) -> str:
+    """Return a section on one function, with its parameters and its result."""
+    lines = [f"### {function.__name__}", "", f"`{format_signature(function)}`", ""]
+    lines += [first_paragraph(function), ""]
+    lines += [f"- `{name}`: {text}" for name, text in parse_section(function, "Parameters")]
+    lines += [f"- *Returns:* {text}" for _, text in parse_section(function, "Returns")]
+    result_type = get_type_hints(function)["return"]
+    attributes = [f"`{name}`" for name, _ in parse_section(result_type, "Attributes")]
+    if attributes and result_type.__module__.startswith("sgr_cli"):
+        lines.append(f"- *Attributes of the result:* {', '.join(attributes)}.")
     return "\n".join(lines)
 
 
-def in_brief(publics: list[Callable]) -> str:
-    return "\n".join(f"- `{call(public)}`: {summary(public)}" for public in publics)
+def format_list(publics: list[Callable]) -> str:
+    """Return a list with the signature and summary of each function or class."""
+    return "\n".join(f"- `{format_signature(p)}`: {first_paragraph(p)}" for p in publics)
 
 
-def public_in(module: ModuleType) -> list[Callable]:
+def public_objects(module: ModuleType) -> list[Callable]:
     return [getattr(module, name) for name in module.__all__]
 
 
 def reference() -> str:
-    classes = [each for each in public_in(sgr_cli) if inspect.isclass(each)]
-    functions = [each for each in public_in(sgr_cli) if inspect.isfunction(each)]
-    parts = ["## sgr_cli", in_brief(classes), *map(in_full, functions)]
+    """Return the generated part of python.md, from the marker on."""
+    classes = list(filter(inspect.isclass, public_objects(sgr_cli)))
+    functions = filter(inspect.isfunction, public_objects(sgr_cli))
+    parts = ["## sgr_cli", format_list(classes), *map(format_function, functions)]
     for module in (penalties, theory):
-        parts += [f"## {module.__name__}", in_brief(public_in(module))]
-    return MARK + "\n" + "\n\n".join(parts) + "\n"
+        parts += [f"## {module.__name__}", format_list(public_objects(module))]
+    return MARKER + "\n" + "\n\n".join(parts) + "\n"
 
 
 if __name__ == "__main__":
     page = Path(__file__).with_name("python.md")
-    page.write_text(page.read_text("utf-8").partition(MARK)[0] + reference(), "utf-8")
+    introduction = page.read_text("utf-8").partition(MARKER)[0]
+    page.write_text(introduction + reference(), "utf-8")
