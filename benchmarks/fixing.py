@@ -1,11 +1,11 @@
-"""The time of `sgr fix` on large tables. Fills docs/benchmarks.md.
+"""Print the time that `sgr fix` takes on large tables.
 
 python benchmarks/fixing.py [--trial] [--beside CHECKOUT]
 
 One row in a hundred has a verdict, and a tenth of those are drops. They stand in a file as a review
 writes it, or in an audit's CSV that lists every row. The written table is checked against pandas.
---beside also times another checkout, on its own fingerprints. With that or with --trial, which
-makes the tables small, the docs stay as they are. The whole run takes about two minutes.
+--beside also times another checkout, on its own fingerprints, and --trial makes the tables small.
+The whole run takes about two minutes.
 """
 
 import argparse
@@ -19,16 +19,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pages import ROOT, fill, markdown
+from pages import ROOT, markdown
 
-MARK = """
+# A script, since each checkout must compute the fingerprints of its own format.
+ADD_FINGERPRINTS = """
 import sys, pandas
 from sgr_cli import load_dataset
 from sgr_cli.datasets.fingerprints import fingerprints, identical_labels
 dataset, verdicts = load_dataset(sys.argv[1]), pandas.read_pickle("verdicts.pickle")
 prints = fingerprints(dataset)
-marks = pandas.DataFrame({"fingerprint": prints, "identical": identical_labels(dataset, prints)})
-verdicts.join(marks).to_csv("verdicts.csv", index=False)
+columns = pandas.DataFrame({"fingerprint": prints, "identical": identical_labels(dataset, prints)})
+verdicts.join(columns).to_csv("verdicts.csv", index=False)
 """
 
 
@@ -52,7 +53,7 @@ CASES = [
 
 
 def write_case(folder: Path, case: Case) -> tuple[Path, pd.DataFrame]:
-    """The source, and the table that a fix must write."""
+    """Write the source and its verdicts, and return its path and the expected fixed table."""
     rng, n_rows = np.random.default_rng(0), case.n_rows
     table = pd.DataFrame(rng.normal(size=(n_rows, 4)).round(case.decimals)).add_prefix("x")
     table["place"] = rng.choice([f"site {letter}" for letter in "abcdefgh"], n_rows)
@@ -63,25 +64,25 @@ def write_case(folder: Path, case: Case) -> tuple[Path, pd.DataFrame]:
     source = folder / f"table.{case.ending}"
     getattr(table, f"to_{case.ending}")(source, index=False)
 
-    lot = rng.random(n_rows)
-    is_judged, is_dropped = lot < 0.01, lot < 0.001
+    draws = rng.random(n_rows)
+    is_reviewed, is_dropped = draws < 0.01, draws < 0.001
     verdicts = pd.DataFrame(
         {
             "sample": table["id"] if case.has_ids else table.index,
-            "label": np.where(is_judged & ~is_dropped, CLASSES[(codes + 1) % len(CLASSES)], ""),
+            "label": np.where(is_reviewed & ~is_dropped, CLASSES[(codes + 1) % len(CLASSES)], ""),
             "drop": np.where(is_dropped, "True", ""),
             "given": table["label"],
         }
     )
     if not case.lists_all:
-        verdicts = verdicts[is_judged].assign(picked="suspect", review_step=lambda x: x.index + 1)
+        verdicts = verdicts[is_reviewed].assign(picked="suspect", review_step=lambda x: x.index + 1)
     verdicts.to_pickle(folder / "verdicts.pickle")
-    table["label"] = CLASSES[(codes + is_judged) % len(CLASSES)]
+    table["label"] = CLASSES[(codes + is_reviewed) % len(CLASSES)]
     return source, table[~is_dropped].reset_index(drop=True)
 
 
-def seconds(checkout: Path, source: Path, right: pd.DataFrame) -> float:
-    """Of the real command, from its start to its end."""
+def time_fix(checkout: Path, source: Path, expected: pd.DataFrame) -> float:
+    """Return the wall time of the whole command, after checking what it wrote."""
     out = source.with_stem("fixed")
 
     def python(*arguments: str | Path) -> None:
@@ -89,11 +90,11 @@ def seconds(checkout: Path, source: Path, right: pd.DataFrame) -> float:
         command = [sys.executable, *arguments]
         subprocess.run(command, cwd=source.parent, env=environment, check=True, capture_output=True)
 
-    python("-c", MARK, source)
+    python("-c", ADD_FINGERPRINTS, source)
     start = time.perf_counter()
     python("-m", "sgr_cli", "fix", source, "--reviewed", "verdicts.csv", "--out", out)
     elapsed = time.perf_counter() - start
-    pd.testing.assert_frame_equal(getattr(pd, f"read_{source.suffix[1:]}")(out), right)
+    pd.testing.assert_frame_equal(getattr(pd, f"read_{source.suffix[1:]}")(out), expected)
     return elapsed
 
 
@@ -108,15 +109,12 @@ def main() -> None:
         n_rows = case.n_rows // 50 if arguments.trial else case.n_rows
         with tempfile.TemporaryDirectory() as folder:
             written = write_case(Path(folder), case._replace(n_rows=n_rows))
-            own = seconds(ROOT, *written)
+            own = time_fix(ROOT, *written)
             table.append([case.name, f"{n_rows:,}", f"{own:.1f}", f"{own * 1e6 / n_rows:.1f}"])
             if arguments.beside:
-                other = seconds(arguments.beside, *written)
+                other = time_fix(arguments.beside, *written)
                 table[-1] += [f"{other:.1f}", f"{other / own:.2f}"]
-    if arguments.trial or arguments.beside:
-        print(markdown(table))
-    else:
-        fill("benchmarks.md", "fixing", markdown(table))
+    print(markdown(table))
 
 
 if __name__ == "__main__":

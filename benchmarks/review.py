@@ -1,6 +1,6 @@
-"""How long the review's page takes from a key press to the next sample.
+"""Print how long the review's page takes from a key press to the next sample.
 
-Writes its table into docs/benchmarks.md. It takes about 2 minutes, and needs a quiet machine.
+It takes about 2 minutes, and needs a quiet machine.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import psutil
-from pages import fill, markdown
+from pages import markdown
 from playwright.sync_api import sync_playwright
 
 from sgr_cli import flip_labels
@@ -38,18 +38,18 @@ STOPWATCH = """() => {
 
 
 def write_sources(folder: Path, n_samples: int) -> dict[str, Path]:
-    """Ten classes with 20% flips, and verdicts.csv with a row for each sample, as an audit has."""
-    stream = np.random.default_rng(0)
-    truth = stream.integers(10, size=n_samples)
-    given = flip_labels(truth, 0.2, random_state=stream)
-    rows = stream.normal(size=(10, 400))[truth] + 3 * stream.normal(size=(n_samples, 400))
+    """Write three sources with 20% label noise, and a verdicts.csv that lists every sample."""
+    rng = np.random.default_rng(0)
+    truth = rng.integers(10, size=n_samples)
+    given = flip_labels(truth, 0.2, random_state=rng)
+    rows = rng.normal(size=(10, 400))[truth] + 3 * rng.normal(size=(n_samples, 400))
     pixels = (128 + 20 * rows).clip(0, 255).astype(np.uint8).reshape(-1, 20, 20)
     np.savez(folder / "images.npz", X=pixels, y=given)
     np.savez(folder / "vectors.npz", X=rows[:, :384].astype(np.float32), y=given)
     table = pd.DataFrame(rows[:, :20].round(2)).add_prefix("x").assign(label=given)
     table.assign(kind=np.array(list("abc"))[truth % 3]).to_csv(folder / "table.csv", index=False)
     earlier = np.where(np.arange(n_samples) < N_EARLIER_VERDICTS, truth.astype(str), "")
-    verdicts = pd.DataFrame({"given": given, "score": stream.random(n_samples), "label": earlier})
+    verdicts = pd.DataFrame({"given": given, "score": rng.random(n_samples), "label": earlier})
     verdicts.to_csv(folder / "verdicts.csv", index_label="sample")
     return {
         "Images of 20×20 pixels": folder / "images.npz",
@@ -72,7 +72,7 @@ def time_presses(page: Any, source: Path) -> list[str]:
                 page.keyboard.press("a")
                 page.wait_for_function("count => times.length >= count", arg=count, polling=100)
             times = np.percentile(page.evaluate("times"), [50, 95, 100])
-            return [*(f"{each:.0f}" for each in times), f"{process.cpu_percent():.0f}%"]
+            return [*(f"{ms:.0f}" for ms in times), f"{process.cpu_percent():.0f}%"]
         finally:
             server.kill()
 
@@ -85,7 +85,7 @@ def latency(n_samples: int) -> None:
         for name, source in write_sources(Path(folder), n_samples).items():
             rows.append([name, *time_presses(page, source)])
     note = f"{n_samples:,} samples, on {os.cpu_count()} cores."
-    fill("benchmarks.md", "review-latency", f"{markdown(rows)}\n\n{note}")
+    print(f"{markdown(rows)}\n\n{note}")
 
 
 if __name__ == "__main__":

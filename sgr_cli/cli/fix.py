@@ -1,4 +1,4 @@
-"""The command `sgr fix`."""
+"""The command `sgr fix`, which writes a corrected copy of a data set."""
 
 import logging
 import signal
@@ -17,12 +17,17 @@ from sgr_cli.common.escaping import command_line
 from sgr_cli.common.files import expand_user
 from sgr_cli.correction.class_folders import write_class_folders
 from sgr_cli.correction.fix_plan import (
-    Correction,
+    FixPlan,
     automatic_labels,
     count_held_out_suspects,
-    not_for_training,
+    rows_to_leave_out,
 )
-from sgr_cli.correction.output import check_out, form_of, write_tables
+from sgr_cli.correction.output import (
+    OutputKind,
+    check_output_path,
+    choose_output_kind,
+    write_tables,
+)
 from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.datasets.labels.checks import assumed_unlabelled
 
@@ -32,9 +37,15 @@ log = logging.getLogger(__name__)
 @click.command()
 @click.argument("source")
 @click.option(
-    "--reviewed", type=Path, multiple=True, metavar="FILE.csv", help="Verdicts. Repeatable."
+    "--reviewed",
+    type=Path,
+    multiple=True,
+    metavar="FILE.csv",
+    help="A file of verdicts. Repeatable.",
 )
-@click.option("--out", type=Path, required=True, metavar="PATH", help="To write.")
+@click.option(
+    "--out", type=Path, required=True, metavar="PATH", help="The file or folder to write."
+)
 @click.option(
     "--accept-flagged",
     is_flag=True,
@@ -58,11 +69,12 @@ def fix(
 ) -> None:
     """Write SOURCE with its labels corrected.
 
-    A table or a folder of tables comes back in its own format, and images in a new folder with a
+    A table or a folder of tables is written in its own format, and images into a new folder with a
     folder for each class. Anything else gets a CSV file of labels, as images do if --out ends in
     .csv. SOURCE is never changed.
     """
-    config, accept_flagged = parse_source_options(source, **options), accept_flagged or for_training
+    config = parse_source_options(source, **options)
+    accept_flagged = accept_flagged or for_training
     dataset = evidence.read(config, [], features=accept_flagged or evidence.votes is not None)
     needs_audit = accept_flagged or dataset.votes is not None
     if not reviewed and not needs_audit:
@@ -72,28 +84,28 @@ def fix(
         )
     if dataset.origin.votes_by_position:
         log.warning(
-            "The votes go by position, which cannot be checked, so they do not replace the labels "
-            "in %s, and a file of labels is written instead. To get the data itself, give its "
-            "samples and the votes the same ids.",
+            "The votes are matched by position, which cannot be checked, so they do not replace "
+            "the labels in %s, and a file of labels is written instead. To get the data itself, "
+            "give its samples and the votes the same ids.",
             source,
         )
-    form = form_of(out, dataset)
-    check_out(out, dataset, [expand_user(source), *reviewed, *evidence.files])
+    kind = choose_output_kind(out, dataset)
+    check_output_path(out, dataset, [expand_user(source), *reviewed, *evidence.files])
 
     verdicts = read_verdicts(reviewed, dataset)
-    suggested, left_out = {}, []
+    automatic, left_out = {}, []
     if needs_audit:
-        outputs = [out] if form in ("table", "labels") else []
-        audit = evidence.audit(dataset, config, outputs).with_verdicts(verdicts)
-        suggested = automatic_labels(audit, accept_flagged)
-        left_out = not_for_training(audit) if for_training else []
-        _warn_of_unchanged(audit, accept_flagged)
-    correction = Correction.of(dataset, verdicts, suggested, left_out)
-    _write(correction, out)
+        output_files = [out] if kind in (OutputKind.TABLE, OutputKind.LABELS_FILE) else []
+        audit = evidence.audit(dataset, config, output_files).with_verdicts(verdicts)
+        automatic = automatic_labels(audit, accept_flagged)
+        left_out = rows_to_leave_out(audit) if for_training else []
+        _warn_about_unchanged_labels(audit, accept_flagged)
+    plan = FixPlan(dataset, verdicts, automatic, left_out)
+    _write(plan, out, kind)
 
-    click.echo(correction.summary())
-    if correction.changes or correction.gone:
-        print_table(correction.by_class())
+    click.echo(plan.summary())
+    if plan.new_labels or plan.removed:
+        print_table(plan.class_table())
     else:
         click.echo("Nothing changes: every label is as it was in the source.")
     if for_training:
@@ -101,7 +113,7 @@ def fix(
             "This output is for training only. Samples with right labels may be left out too, "
             "so keep the source, and do not test a model on the training samples that are left."
         )
-    if form == "labels":
+    if kind is OutputKind.LABELS_FILE:
         log.info(
             "Wrote the labels to %s. To use them, give a command the same source and the option "
             "--labels %s",
@@ -112,36 +124,36 @@ def fix(
         log.info("Wrote %s.", out)
 
 
-def _warn_of_unchanged(audit: Audit, accept_flagged: bool) -> None:
-    """Tell of the labels that stay, though the user might expect them to change."""
+def _warn_about_unchanged_labels(audit: Audit, accept_flagged: bool) -> None:
+    """Warn of labels that stay, although the user might expect them to change."""
     if audit.detection.cannot_judge:
         log.warning("%s", audit.summary())
     if count := count_held_out_suspects(audit, accept_flagged):
         log.warning("Suspect labels in val and test, which only a verdict changes: %d.", count)
-    is_marked = assumed_unlabelled(audit.dataset) & (count_votes(audit) > 0) & ~audit.reviewed
-    if is_marked.any():
-        mark = str(audit.dataset.origin.raw_labels[is_marked.argmax()])
+    keeps_marker = assumed_unlabelled(audit.dataset) & (count_votes(audit) > 0) & ~audit.reviewed
+    if keeps_marker.any():
+        marker = str(audit.dataset.origin.raw_labels[keeps_marker.argmax()])
         log.warning(
             "Labels such as %r might be a class, so the votes do not replace them: %d. If they "
             "mean no label, add %s.",
-            mark,
-            is_marked.sum(),
-            command_line("--unlabelled", mark),
+            marker,
+            keeps_marker.sum(),
+            command_line("--unlabelled", marker),
         )
 
 
-def _write(correction: Correction, out: Path) -> None:
-    dataset = correction.dataset
-    # Ctrl-C must not end the process at once, since a draft may hold private data.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+def _write(plan: FixPlan, out: Path, kind: OutputKind) -> None:
+    """Write the output, and remove a partial one after Ctrl-C, since it may hold private data."""
+    # The program's usual handler exits at once, without any clean-up.
+    previous_handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        if form_of(out, dataset) == "images":
-            with progress_bar(len(dataset) - len(correction.gone), "Copying images") as advance:
-                write_class_folders(correction, out, advance)
+        if kind is OutputKind.CLASS_FOLDERS:
+            with progress_bar(len(plan.labels_after), "Copying images") as advance:
+                write_class_folders(plan, out, advance)
         else:
-            write_tables(correction, out)
+            write_tables(plan, out)
     except KeyboardInterrupt:
         log.info("\nInterrupted. Nothing was written.")
         raise click.exceptions.Exit(130) from None
     finally:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(signal.SIGINT, previous_handler)

@@ -1,4 +1,4 @@
-"""The command `sgr review`."""
+"""The command `sgr review`, which serves a page for giving verdicts."""
 
 import logging
 import signal
@@ -17,11 +17,11 @@ from sgr_cli.cli.sources import input_paths, parse_source_options, source_option
 from sgr_cli.common.escaping import command_line
 from sgr_cli.common.files import check_outputs
 from sgr_cli.correction.output import suggest_output_name
-from sgr_cli.correction.verdicts.protection import claim
+from sgr_cli.correction.verdicts.protection import lock_verdict_file
 from sgr_cli.correction.verdicts.writing import VerdictFile
-from sgr_cli.review.progress import caution_of, measurement_of
+from sgr_cli.review.progress import describe_cautions, measure_from_draws
 from sgr_cli.review.server import listen, make_review_server
-from sgr_cli.review.session import Session
+from sgr_cli.review.session import ReviewSession
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,11 @@ log = logging.getLogger(__name__)
     help="Ask only for N random draws in all, which measure the share of wrong labels.",
 )
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]"
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="The port to serve the page on. [default: a free one]",
 )
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 @evidence_options
@@ -57,40 +61,41 @@ def review(
     evidence: EvidenceFiles,
     **options: Any,
 ) -> None:
-    """Settle the labels of SOURCE on a page in the browser."""
+    """Check the suspect labels of SOURCE on a page in your browser."""
     config = parse_source_options(source, **options)
 
     check_outputs([reviewed], [*input_paths(config), *evidence.files])  # before the lock is made
-    with listen(port) as listener, claim(reviewed):
+    with listen(port) as listener, lock_verdict_file(reviewed):
         dataset = evidence.read(config, [reviewed])
         file = VerdictFile(reviewed, dataset, config.data.unlabelled)
-        file.ensure_saved()  # before the long audit, since it may fail
+        file.ensure_saved()  # If saving fails, it should do so before the long audit.
         audit = evidence.audit(dataset, config, [reviewed])
-        if caution := caution_of(audit):
-            log.warning("%s", caution)
-        shared = typed_options(but=("reviewed", "n_draws", "port", "no_browser"))
-        shared += ["--out", suggest_output_name(source, dataset)]
+        if cautions := describe_cautions(audit):
+            log.warning("%s", cautions)
+        fix_options = typed_options(but=("reviewed", "n_draws", "port", "no_browser"))
+        fix_options += ["--out", suggest_output_name(source, dataset)]
 
         def fix_command(verdicts: Path) -> str:
-            return command_line("sgr", "fix", source, "--reviewed", verdicts, *shared)
+            return command_line("sgr", "fix", source, "--reviewed", verdicts, *fix_options)
 
-        session = Session(audit, file, Path(source).resolve().name, fix_command, n_draws)
+        session = ReviewSession(audit, file, Path(source).resolve().name, fix_command, n_draws)
         with closing(session):
             _serve(session, listener, opens_browser=not no_browser)
-    if measured := measurement_of(file.verdicts, audit):
+    if measured := measure_from_draws(file.verdicts, audit):
         click.echo("\n".join(["", *measured.sentences()]))
     log.info("\nYour verdicts are saved. To write the corrected data: %s", fix_command(file.path))
-    raise click.exceptions.Exit(130)
+    raise click.exceptions.Exit(130)  # Only Ctrl-C ends a review.
 
 
-def _serve(session: Session, listener: socket.socket, opens_browser: bool) -> None:
-    """Answer the page until Ctrl-C."""
+def _serve(session: ReviewSession, listener: socket.socket, opens_browser: bool) -> None:
+    """Serve the page until Ctrl-C."""
     server, address = make_review_server(session, listener)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The program's usual handler exits at once, which could cut a save short.
+    previous_handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         click.echo(address)
         log.info("Open that address to review. Each verdict is saved at once; Ctrl-C stops.")
         if opens_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.serve_forever()
-    signal.signal(signal.SIGINT, previous)
+    signal.signal(signal.SIGINT, previous_handler)

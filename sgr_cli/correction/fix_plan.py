@@ -1,8 +1,7 @@
-"""What a fix changes, and its counts."""
+"""Decide which labels a fix changes and which samples it removes, and count them."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,113 +17,130 @@ from sgr_cli.datasets.labels import encode_labels
 from sgr_cli.datasets.labels.checks import assumed_unlabelled
 
 
-@dataclass(frozen=True)
-class Correction:
-    """How the written data differs from the source. Writing and counting both go by it."""
+class FixPlan:
+    """The differences between a source and its corrected copy, by row of the data set.
 
-    dataset: Dataset
-    changes: dict[int, str]  # the new label of each of these rows
-    unseen: set[int]  # those of them that have no verdict
-    dropped: set[int]  # by a verdict
-    left_out: set[int]  # of training
+    Both the output and the printed counts come from it, so they cannot disagree.
 
-    @classmethod
-    def of(
-        cls,
+    Attributes
+    ----------
+    new_labels : dict
+        The labels that differ from the source's.
+    unreviewed : set
+        The rows of `new_labels` that have no verdict.
+    dropped, left_out, removed : set
+        The rows that a verdict drops, those that --for-training leaves out, and both together.
+    """
+
+    def __init__(
+        self,
         dataset: Dataset,
         verdicts: Iterable[Verdict],
-        suggested: Mapping[int, str],
+        automatic: Mapping[int, str],
         left_out: Collection[int] = (),
-    ) -> "Correction":
-        """A verdict overrules a suggestion, also where it keeps the label."""
-        settled = {verdict.row: verdict for verdict in verdicts if verdict.is_decided}
-        dropped = {row for row, verdict in settled.items() if verdict.drop}
-        gone, written = dropped.union(left_out), dataset.origin.raw_labels
-        if len(gone) == len(dataset):
+    ) -> None:
+        """Combine verdicts with `automatic` labels. A verdict wins even if it keeps a label."""
+        decided = {verdict.row: verdict for verdict in verdicts if verdict.is_decided}
+        self.dataset = dataset
+        self.dropped = {row for row, verdict in decided.items() if verdict.drop}
+        self.left_out = set(left_out)
+        self.removed = self.dropped | self.left_out
+        if len(self.removed) == len(dataset):
             raise InputError("The verdicts drop every sample, so there is nothing to write.")
-        labels = {**suggested, **{row: str(each.label) for row, each in settled.items()}}
-        changes = {row: x for row, x in labels.items() if row not in gone and x != written[row]}
-        return cls(dataset, changes, changes.keys() - settled.keys(), dropped, set(left_out))
+        labels = {**automatic, **{row: str(verdict.label) for row, verdict in decided.items()}}
+        self.new_labels = {
+            row: label
+            for row, label in labels.items()
+            if row not in self.removed and label != dataset.origin.raw_labels[row]
+        }
+        self.unreviewed = self.new_labels.keys() - decided.keys()
 
     @cached_property
-    def gone(self) -> set[int]:
-        return self.dropped | self.left_out
+    def labels_before(self) -> list[str]:
+        """Each sample's label in the source, with "" in place of a marker such as -1."""
+        is_unlabelled = self.dataset.unlabelled | assumed_unlabelled(self.dataset)
+        return np.where(is_unlabelled, "", self.dataset.origin.raw_labels).tolist()
 
     @cached_property
-    def before(self) -> list[str]:
-        """The source's labels, with "" for none."""
-        is_mark = self.dataset.unlabelled | assumed_unlabelled(self.dataset)
-        return np.where(is_mark, "", self.dataset.origin.raw_labels).tolist()
-
-    def after(self) -> dict[int, str]:
-        """The label of each sample that stays."""
-        labels = dict(enumerate(self.before)) | self.changes
-        return {row: label for row, label in labels.items() if row not in self.gone}
+    def labels_after(self) -> dict[int, str]:
+        """The label of each sample that is not removed."""
+        labels = dict(enumerate(self.labels_before)) | self.new_labels
+        return {row: label for row, label in labels.items() if row not in self.removed}
 
     def summary(self) -> str:
+        """Return the total counts as one line of text."""
         votes = self.dataset.votes
-        n_voted = 0 if votes is None else len(self.unseen.intersection(votes["row"]))
-        causes = {"by the votes": n_voted, "flagged": len(self.unseen) - n_voted}
-        unseen = " and ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
-        text = f"Labels changed: {len(self.changes):,} of {len(self.dataset):,}"
-        text += f" (not reviewed: {unseen})" if unseen else ""
+        n_voted = 0 if votes is None else len(self.unreviewed.intersection(votes["row"]))
+        counts = {"by the votes": n_voted, "flagged": len(self.unreviewed) - n_voted}
+        text = f"Labels changed: {len(self.new_labels):,} of {len(self.dataset):,}"
+        if causes := [f"{count:,} {cause}" for cause, count in counts.items() if count]:
+            text += f" (not reviewed: {' and '.join(causes)})"
         text += f". Samples dropped: {len(self.dropped):,}."
-        return text + (f" Left out of training: {len(self.left_out):,}." if self.left_out else "")
-
-    def by_class(self) -> list[list[str]]:
-        """A header, and a row for each class that gains or loses samples."""
-
-        def count(rows: Iterable[int]) -> Counter[str]:
-            return Counter(self.before[row] for row in rows)
-
-        before, gained = Counter(self.before), Counter(self.changes.values())
-        columns = {"before": before, "lost": count(self.changes), "gained": gained}
-        columns["dropped"] = count(self.dropped)
         if self.left_out:
-            columns["left out"] = count(self.left_out)
-        losses = count([*self.changes, *self.gone])
-        columns["after"], touched = before + gained - losses, set(gained + losses)
-        names = encode_labels(np.array(list(touched - {""}), str))[0].tolist()
+            text += f" Left out of training: {len(self.left_out):,}."
+        return text
+
+    def class_table(self) -> list[list[str]]:
+        """Return a header, and a row of counts for each class that gains or loses samples."""
+
+        def count_classes(rows: Iterable[int]) -> Counter[str]:
+            return Counter(self.labels_before[row] for row in rows)
+
+        before, gains = Counter(self.labels_before), Counter(self.new_labels.values())
+        losses = count_classes([*self.new_labels, *self.removed])
+        columns = {
+            "before": before,
+            "lost": count_classes(self.new_labels),
+            "gained": gains,
+            "dropped": count_classes(self.dropped),
+            "left out": count_classes(self.left_out),
+            "after": before + gains - losses,
+        }
+        if not self.left_out:
+            del columns["left out"]
+
+        affected = set(gains + losses)
+        sorted_classes, _ = encode_labels(np.array(list(affected - {""}), str))
         table = [["class", *columns]]
-        for name in [*names, *touched & {""}]:
-            table.append([name or "(no label)", *(f"{x[name]:,}" for x in columns.values())])
+        for name in [*sorted_classes.tolist(), *(affected & {""})]:
+            table.append([name or "(no label)", *(f"{n[name]:,}" for n in columns.values())])
         return table
 
 
 def automatic_labels(audit: Audit, accept_flagged: bool) -> dict[int, str]:
-    """The labels that a fix may write without a verdict, by row.
+    """Return the labels that a fix writes without a verdict: by votes and, if asked, by flags.
 
-    A held-out sample keeps its label, or gets its plain majority if it has none. A model that
-    chose that label would be tested on its own opinion.
+    A val or test sample keeps its label, or gets its plain majority vote if it has none. A model
+    that chose such a label would be tested against its own predictions.
     """
     dataset = audit.dataset
-    is_held_out, written = held_out(dataset), dataset.origin.raw_labels
+    is_held_out, source_labels = held_out(dataset), dataset.origin.raw_labels
     labels = np.where(is_held_out, audit.labels, choose_training_labels(audit, accept_flagged))
-    chosen = ((count_votes(audit) > 0) | (labels != audit.labels)) & _is_open(audit)
-    chosen &= ~assumed_unlabelled(dataset)  # which might be a class
-    if len(written):
-        chosen &= ~is_held_out | (written == "")
-    rows = np.flatnonzero(chosen)
+    is_chosen = ((count_votes(audit) > 0) | (labels != audit.labels)) & _is_unreviewed(audit)
+    is_chosen &= ~assumed_unlabelled(dataset)  # A marker such as -1 might be a class.
+    if len(source_labels):
+        is_chosen &= ~is_held_out | (source_labels == "")
+    rows = np.flatnonzero(is_chosen)
     return dict(zip(rows.tolist(), map(str, audit.classes[labels[rows]]), strict=True))
 
 
 def count_held_out_suspects(audit: Audit, accept_flagged: bool = True) -> int:
-    """Count the held-out labels that would change if they were training labels."""
-    written, advised = (
-        audit.dataset.origin.raw_labels,
-        choose_training_labels(audit, accept_flagged),
-    )
-    differs = advised != audit.labels
-    if len(written):
-        differs = np.where(written == "", differs, written != audit.classes[advised].astype(str))
-    return int(np.sum(differs & _is_open(audit) & held_out(audit.dataset)))
+    """Count the val and test labels that `automatic_labels` would change in the training split."""
+    source_labels = audit.dataset.origin.raw_labels
+    labels = choose_training_labels(audit, accept_flagged)
+    differs = labels != audit.labels
+    if len(source_labels):  # With votes, `audit.labels` is their majority and not the source's.
+        differs_from_source = source_labels != audit.classes[labels].astype(str)
+        differs = np.where(source_labels == "", differs, differs_from_source)
+    return int(np.sum(differs & _is_unreviewed(audit) & held_out(audit.dataset)))
 
 
-def not_for_training(audit: Audit) -> list[int]:
-    """The rows of the labelled training samples that `train_on` rules out."""
-    return np.flatnonzero(~audit.train_on & _is_open(audit) & ~held_out(audit.dataset)).tolist()
+def rows_to_leave_out(audit: Audit) -> list[int]:
+    """Return the labelled, unreviewed training samples that the audit's `train_on` rules out."""
+    is_candidate = _is_unreviewed(audit) & ~held_out(audit.dataset)
+    return np.flatnonzero(is_candidate & ~audit.train_on).tolist()
 
 
-def _is_open(audit: Audit) -> np.ndarray:
-    """Which samples have a label that no person has settled."""
+def _is_unreviewed(audit: Audit) -> np.ndarray:
+    """Return which samples have a label that no person has checked."""
     return (audit.labels >= 0) & ~audit.reviewed

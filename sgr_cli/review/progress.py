@@ -1,4 +1,4 @@
-"""What the page says of how far a review has come."""
+"""Summarise a review so far, for the page's side panel and for the terminal."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -10,41 +10,44 @@ from sgr_cli.audit.feedback import Measurement, Verdict, measure_noise
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.summary import list_cautions
 
-_N_LATEST = 20
+_N_LATEST = 20  # verdicts, among which the page counts the corrections
 
 
-def progress_of(verdicts: Mapping[int, Verdict], audit: Audit) -> dict[str, Any]:
-    """`audit` need not have learnt from the latest verdicts yet."""
-    settled = [each for each in verdicts.values() if each.is_decided]
-    n_dropped = sum(each.drop for each in settled)
-    n_kept = sum(each.label == each.given and not each.drop for each in settled)
-    is_open = np.ones(len(audit), bool)
-    is_open[[each.row for each in settled]] = False
-    measured = measurement_of(verdicts, audit)
+def summarise_progress(verdicts: Mapping[int, Verdict], audit: Audit) -> dict[str, Any]:
+    """Return the JSON that `page/progress.js` draws. `audit` may lag behind the verdicts."""
+    decided = [verdict for verdict in verdicts.values() if verdict.is_decided]
+    n_dropped = sum(verdict.drop for verdict in decided)
+    n_kept = sum(verdict.label == verdict.given and not verdict.drop for verdict in decided)
+    is_correction = [verdict.corrects for verdict in decided if verdict.given is not None]
+    is_undecided = np.ones(len(audit), bool)
+    is_undecided[[verdict.row for verdict in decided]] = False
+    n_doubtful = int(audit.doubtful[is_undecided].sum())
+    measured = measure_from_draws(verdicts, audit)
     return {
         "total": len(audit),
-        "reviewed": len(settled),
+        "reviewed": len(decided),
         "kept": n_kept,
-        "relabelled": len(settled) - n_kept - n_dropped,
+        "relabelled": len(decided) - n_kept - n_dropped,
         "dropped": n_dropped,
-        "latest": [each.corrects for each in settled if each.given is not None][-_N_LATEST:],
-        "doubtful": None if audit.detection.cannot_judge else int(audit.doubtful[is_open].sum()),
-        "flagged": int(audit.flagged[is_open].sum()),
+        "latest": is_correction[-_N_LATEST:],
+        "doubtful": None if audit.detection.cannot_judge else n_doubtful,
+        "flagged": int(audit.flagged[is_undecided].sum()),
         "measured": asdict(measured) if measured else None,
         "sentences": measured.sentences() if measured else [],
     }
 
 
-def measurement_of(verdicts: Mapping[int, Verdict], audit: Audit) -> Measurement | None:
+def measure_from_draws(verdicts: Mapping[int, Verdict], audit: Audit) -> Measurement | None:
+    """Return the noise rate that the random draws measure, or None before the first of them."""
     return measure_noise(list(verdicts.values()), int(np.sum(audit.labels >= 0)))
 
 
-def caution_of(audit: Audit) -> str:
-    """Why the suggestions deserve little trust, if they do."""
-    sentences = []
+def describe_cautions(audit: Audit) -> str:
+    """Return the reasons to distrust the audit's suggestions, one per line, or "" if none."""
+    lines = []
     if reason := audit.detection.cannot_judge:
-        sentences.append(
+        lines.append(
             f"The audit cannot judge these labels: {reason}. Its suspects and "
             "suggestions mean little, but the random draws still measure the wrong labels."
         )
-    return "\n".join([*sentences, *list_cautions(audit, audit.noise)])
+    return "\n".join([*lines, *list_cautions(audit, audit.noise)])

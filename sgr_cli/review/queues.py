@@ -1,4 +1,4 @@
-"""Which sample a person sees next: three suspects and then a random draw, or only draws."""
+"""Choose the sample that a person sees next."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,89 +12,105 @@ from sgr_cli.common.seeds import random_stream
 LABELLED, UNLABELLED, OUTLIER, SEVERAL = "labelled", "unlabelled", "outlier", "several"
 SKIPPED = "skipped"
 QUEUES = (LABELLED, UNLABELLED, OUTLIER, SEVERAL, SKIPPED)
-SUSPECT = "suspect"
+SUSPECT = "suspect"  # under `picked`, for a labelled sample that was not drawn at random
 _SUSPECTS_PER_DRAW = 3
 
 
 class Queues:
-    """Each sample waits in one queue. The samples come as verdicts that are yet to be filled in."""
+    """The order in which samples are offered. Each waits in one queue until it has a verdict.
+
+    The queue of labelled samples alternates three suspects with one random draw. A sample is
+    offered as a *pick*: a `Verdict` that has no decision yet. No progress is stored here, so the
+    methods take the verdicts so far, by row.
+
+    Parameters
+    ----------
+    given : sequence
+        Each sample's label, or None.
+    fixed_orders : dict, optional
+        The rows of each queue that is never ranked anew, such as the outliers.
+    n_draws : int, optional
+        Offer nothing but this many random draws, counting those of earlier reviews.
+    """
 
     def __init__(
         self,
         given: Sequence[str | None],
-        seed: int = 0,
-        apart: Mapping[str, np.ndarray] | None = None,
+        fixed_orders: Mapping[str, np.ndarray] | None = None,
         n_draws: int | None = None,
     ) -> None:
-        """`apart` has the rows of the queues whose order never changes.
-
-        With `n_draws`, nothing waits but that many random draws, earlier ones included.
-        """
         self._given, self._n_draws = given, n_draws
         self._is_labelled = np.array([label is not None for label in given])
-        # One order of draws for good, so that neither undo nor a restart evades a draw. It follows
-        # from the labels, so that a review of the fixed data does not draw the same samples.
-        stream = random_stream(seed, "draws", *map(str, given))
-        self._draws = stream.permutation(np.flatnonzero(self._is_labelled))
-        self._homes = np.where(self._is_labelled, LABELLED, UNLABELLED)
-        self._orders = dict(apart or {})
+        # The order of the draws is fixed, so that neither undo nor a restart evades one. The labels
+        # seed it, so that a review of the corrected data does not draw the same samples.
+        rng = random_stream(0, "draws", *map(str, given))
+        self._draws = rng.permutation(np.flatnonzero(self._is_labelled))
+        self._queue_by_row = np.where(self._is_labelled, LABELLED, UNLABELLED)
+        self._orders = dict(fixed_orders or {})
         for queue, rows in self._orders.items():
-            self._homes[rows] = queue
-        self._is_ranked = {queue: self._homes == queue for queue in (LABELLED, UNLABELLED)}
+            self._queue_by_row[rows] = queue
 
-    def rank(self, labels: np.ndarray, probabilities: np.ndarray) -> None:
-        """Put first the samples whose label, or else whose likeliest class, is least probable.
+    def rank(self, labels: np.ndarray, proba: np.ndarray) -> None:
+        """Sort by the probability of the label, or else of the likeliest class, lowest first.
 
-        Unlike the audit's score, this favours wrong labels whose true class is open, and which
+        Unlike the audit's score, this favours wrong labels whose true class is unclear, and which
         only a person can therefore correct.
         """
-        of_label = probabilities[np.arange(len(labels)), labels]
-        own = np.where(self._is_labelled, of_label, probabilities.max(axis=1))
-        order = np.argsort(own, kind="stable")
-        for queue, belongs in self._is_ranked.items():
-            self._orders[queue] = order[belongs[order]]
+        label_proba = proba[np.arange(len(labels)), labels]
+        confidence = np.where(self._is_labelled, label_proba, proba.max(axis=1))
+        order = np.argsort(confidence, kind="stable")
+        for queue in (LABELLED, UNLABELLED):
+            self._orders[queue] = order[(self._queue_by_row == queue)[order]]
 
-    def home(self, row: int) -> str:
-        return str(self._homes[row])
+    def get_queue(self, row: int) -> str:
+        """Return the queue in which a sample waits until it is decided or skipped."""
+        return str(self._queue_by_row[row])
 
     def pick(self, row: int) -> Verdict:
-        home = self.home(row)
-        return Verdict(int(row), self._given[row], picked=SUSPECT if home == LABELLED else home)
+        queue = self.get_queue(row)
+        return Verdict(int(row), self._given[row], picked=SUSPECT if queue == LABELLED else queue)
 
-    def counts(self, verdicts: Mapping[int, Verdict]) -> dict[str, int]:
-        """How many samples wait in each queue."""
+    def count_waiting(self, verdicts: Mapping[int, Verdict]) -> dict[str, int]:
+        """Return the number of samples that wait in each queue."""
         if self._n_draws is None:
-            taken = Counter(self._homes[list(verdicts)].tolist())
-            waiting = {queue: len(rows) - taken[queue] for queue, rows in self._orders.items()}
+            n_seen = Counter(self._queue_by_row[list(verdicts)].tolist())
+            counts = {queue: len(rows) - n_seen[queue] for queue, rows in self._orders.items()}
         else:
-            n_drawn = sum(each.picked == RANDOM for each in verdicts.values())
-            n_left = len(self._draws) - self._is_labelled[list(_not_to_draw(verdicts))].sum()
-            waiting = {LABELLED: int(np.clip(self._n_draws - n_drawn, 0, n_left))}
-        return waiting | {SKIPPED: len(self.skipped(verdicts))}
+            n_drawn = sum(verdict.picked == RANDOM for verdict in verdicts.values())
+            n_drawable = len(self._draws) - self._is_labelled[list(_undrawable(verdicts))].sum()
+            counts = {LABELLED: int(np.clip(self._n_draws - n_drawn, 0, n_drawable))}
+        return counts | {SKIPPED: len(self.list_skipped(verdicts))}
 
-    def skipped(self, verdicts: Mapping[int, Verdict]) -> list[int]:
-        skips = (each for each in verdicts.values() if not each.is_decided)
-        return [each.row for each in skips if self._n_draws is None or each.picked == RANDOM]
+    def list_skipped(self, verdicts: Mapping[int, Verdict]) -> list[int]:
+        """Return the rows that were skipped. With `n_draws`, only the random draws count."""
+        skips = (verdict for verdict in verdicts.values() if not verdict.is_decided)
+        return [skip.row for skip in skips if self._n_draws is None or skip.picked == RANDOM]
 
     def next_in(self, queue: str, verdicts: Mapping[int, Verdict]) -> Verdict | None:
+        """Return the first sample in a queue's order that has no verdict."""
         rows = self._orders[queue] if self._n_draws is None else ()
         return next((self.pick(row) for row in rows if row not in verdicts), None)
 
     def next_labelled(self, verdicts: Mapping[int, Verdict]) -> Verdict | None:
-        picks = Counter(each.picked for each in verdicts.values())
+        """Return the next suspect or, if it is time for one, the next random draw."""
+        n_picked = Counter(verdict.picked for verdict in verdicts.values())
         if self._n_draws is not None:
-            return self._next_draw(verdicts) if picks[RANDOM] < self._n_draws else None
+            return self._next_draw(verdicts) if n_picked[RANDOM] < self._n_draws else None
         suspect = self.next_in(LABELLED, verdicts)
-        if suspect is None or picks[SUSPECT] < _SUSPECTS_PER_DRAW * (picks[RANDOM] + 1):
-            return suspect
-        return self._next_draw(verdicts)
+        is_draw_due = n_picked[SUSPECT] >= _SUSPECTS_PER_DRAW * (n_picked[RANDOM] + 1)
+        return self._next_draw(verdicts) if suspect is not None and is_draw_due else suspect
 
     def _next_draw(self, verdicts: Mapping[int, Verdict]) -> Verdict | None:
-        taken = _not_to_draw(verdicts)
-        drawn = next((row for row in self._draws if row not in taken), None)
-        return None if drawn is None else replace(self.pick(drawn), picked=RANDOM)
+        excluded = _undrawable(verdicts)
+        row = next((row for row in self._draws if row not in excluded), None)
+        return None if row is None else replace(self.pick(row), picked=RANDOM)
 
 
-def _not_to_draw(verdicts: Mapping[int, Verdict]) -> set[int]:
-    """A skipped suspect can still be drawn, or the estimate would overlook the hard samples."""
-    return {row for row, each in verdicts.items() if each.is_decided or each.picked == RANDOM}
+def _undrawable(verdicts: Mapping[int, Verdict]) -> set[int]:
+    """Return the rows that have been decided or drawn.
+
+    A skipped suspect can still be drawn, or the estimate would overlook the hard samples.
+    """
+    return {
+        row for row, verdict in verdicts.items() if verdict.is_decided or verdict.picked == RANDOM
+    }

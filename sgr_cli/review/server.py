@@ -1,4 +1,4 @@
-"""The review's web server, which answers only this computer, and only who knows its address."""
+"""Serve the review page on the loopback interface, only to those who know its secret address."""
 
 import io
 import re
@@ -14,34 +14,38 @@ from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 from sgr_cli.audit.findings import locate_sample
 from sgr_cli.common.errors import InputError
 from sgr_cli.review.queues import LABELLED, QUEUES
-from sgr_cli.review.session import Session
+from sgr_cli.review.session import ReviewSession
 
 _LOOPBACK = "127.0.0.1"
 # Any port will do, since an SSH tunnel may end at another.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
-_PICTURE_SIDES = {"large": 900, "small": 256}
-# Stated here, since Windows often calls a script plain text, which browsers refuse to run.
+_MAX_PICTURE_SIDE = {"large": 900, "small": 256}
+# Not guessed, since Windows often registers .js as plain text, which browsers refuse to run.
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
-_HEADERS = {
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
 
 
-class _Said(BaseModel):
+class _Decision(BaseModel):
+    """The body of a request that names a verdict. Neither a label nor a drop means a skip."""
+
     model_config = ConfigDict(strict=True, extra="forbid")
     row: int
     label: str | None = Field(None, min_length=1)
     drop: bool = False
 
 
-class _SaidOfCard(_Said):
+class _NewVerdict(_Decision):
+    """The body of a request that gives a verdict."""
+
     picked: Literal["suspect", "random", "unlabelled", "outlier", "several"]
 
 
 def listen(port: int) -> socket.socket:
-    """Take the port, or any free one for 0."""
+    """Open a listening socket on this port, or on any free one for 0."""
     try:
         return socket.create_server((_LOOPBACK, port))
     except OSError as error:
@@ -50,31 +54,34 @@ def listen(port: int) -> socket.socket:
         ) from error
 
 
-def make_review_server(session: Session, listener: socket.socket) -> tuple[BaseWSGIServer, str]:
-    """The server, and the secret address of its page."""
+def make_review_server(
+    session: ReviewSession, listener: socket.socket
+) -> tuple[BaseWSGIServer, str]:
+    """Return a server on the listening socket, and the secret address of its page."""
     token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
     app = make_app(session, token)
     server = make_server(
-        _LOOPBACK, port, app, threaded=True, request_handler=_Handler, fd=listener.fileno()
+        _LOOPBACK, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno()
     )
     return server, f"http://{_LOOPBACK}:{port}/{token}/"
 
 
-class _Handler(WSGIRequestHandler):
-    disable_nagle_algorithm = True
+class _QuietHandler(WSGIRequestHandler):
+    disable_nagle_algorithm = True  # which would delay each small response
 
     def log(self, *_: Any) -> None:
-        """A line for each request would bury the address."""
+        """Log nothing, since a line for each request would bury the printed address."""
 
 
-def make_app(session: Session, token: str) -> Flask:
-    """Every path starts with the token, so the page's relative links carry it."""
+def make_app(session: ReviewSession, token: str) -> Flask:
+    """Return the Flask app. Every path starts with the token, so relative links carry it."""
     root = f"/{token}"
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = 100_000
 
     @app.before_request
-    def refuse_strangers() -> None:
+    def check_access() -> None:
+        """Refuse other users, who lack the token, and other web sites, by Host and Origin."""
         host = request.headers.get("Host", "")
         is_own_page = request.headers.get("Origin") in (None, f"http://{host}")
         has_token = secrets.compare_digest(request.path[: len(root)].encode(), root.encode())
@@ -83,32 +90,32 @@ def make_app(session: Session, token: str) -> Flask:
 
     @app.after_request
     def add_headers(response: Response) -> Response:
-        response.headers.update(_HEADERS)
+        response.headers.update(_SECURITY_HEADERS)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
     @app.errorhandler(HTTPException)
-    def explain_refusal(error: HTTPException) -> tuple[Response, int]:
+    def handle_http_error(error: HTTPException) -> tuple[Response, int]:
         return jsonify(error=error.description), error.code or 500
 
     @app.errorhandler(ValidationError)
-    def explain_bad_request(_: ValidationError) -> tuple[Response, int]:
+    def handle_invalid_body(_: ValidationError) -> tuple[Response, int]:
         return jsonify(error="The request is not valid."), 400
 
     @app.errorhandler(InputError)
     @app.errorhandler(OSError)
-    def explain_failure(error: Exception) -> tuple[Response, int]:
+    def handle_failed_save(error: Exception) -> tuple[Response, int]:
         cause = f"{error.strerror}: {error.filename}." if isinstance(error, OSError) else error
         return jsonify(error=f"Not saved. {cause}" if request.data else str(cause)), 409
 
-    def queue() -> str:
+    def get_queue() -> str:
         name = request.args.get("queue", LABELLED)
         return name if name in QUEUES else abort(404)
 
-    def tab() -> str:
+    def get_tab() -> str:
         return request.args.get("tab", "")
 
-    def known(row: int) -> int:
+    def check_row(row: int) -> int:
         return row if 0 <= row < len(session.audit) else abort(404)
 
     @app.get(f"{root}/")
@@ -119,7 +126,7 @@ def make_app(session: Session, token: str) -> Flask:
 
     @app.get(f"{root}/state")
     def state() -> dict[str, Any]:
-        return session.state(queue())
+        return session.state(get_queue())
 
     @app.get(f"{root}/progress")
     def progress() -> dict[str, Any]:
@@ -127,21 +134,22 @@ def make_app(session: Session, token: str) -> Flask:
 
     @app.get(f"{root}/upcoming")
     def upcoming() -> dict[str, Any]:
-        return {"card": session.upcoming(queue())}
+        return {"card": session.upcoming(get_queue())}
 
     @app.post(f"{root}/verdict")
     def verdict() -> dict[str, Any]:
-        said = _SaidOfCard.model_validate(request.json)
-        return session.judge(queue(), tab(), known(said.row), said.picked, said.label, said.drop)
+        body = _NewVerdict.model_validate(request.json)
+        row = check_row(body.row)
+        return session.record(get_queue(), get_tab(), row, body.picked, body.label, body.drop)
 
     @app.post(f"{root}/undo")
     def undo() -> dict[str, Any]:
-        return session.undo(queue(), tab())
+        return session.undo(get_queue(), get_tab())
 
     @app.post(f"{root}/reopen")
     def reopen() -> dict[str, Any]:
-        said = _Said.model_validate(request.json)
-        return session.reopen(queue(), known(said.row), said.label, said.drop)
+        body = _Decision.model_validate(request.json)
+        return session.reopen(get_queue(), check_row(body.row), body.label, body.drop)
 
     @app.get(f"{root}/picture/<any(large, small):size>/<int:position>")
     def picture(size: str, position: int) -> Response:
@@ -149,9 +157,11 @@ def make_app(session: Session, token: str) -> Flask:
         if dataset.pictures is None or row >= len(dataset):
             abort(404)
         image = dataset.pictures[row]
-        kind = "jpeg" if max(image.size) > _PICTURE_SIDES["small"] else "png"
-        image.thumbnail((_PICTURE_SIDES[size],) * 2)
-        image.save(content := io.BytesIO(), kind, quality=90)
+        # JPEG would blur a tiny image, whose pixels the page enlarges.
+        kind = "jpeg" if max(image.size) > _MAX_PICTURE_SIDE["small"] else "png"
+        image.thumbnail((_MAX_PICTURE_SIDE[size],) * 2)
+        content = io.BytesIO()
+        image.save(content, kind, quality=90)
         cache = {"Cache-Control": "private, max-age=3600"}
         return Response(content.getvalue(), mimetype=f"image/{kind}", headers=cache)
 

@@ -171,7 +171,7 @@ def test_a_verdict_follows_a_renamed_photo_but_not_one_that_changed_its_class(fi
     said = fix("im", "fixed", verdicts=None)
     right = {"eel/tom.png": 0, "hound/2.png": 1, "hound/4.png": 3, "hound/5.png": 4}
     assert photos_in("fixed") == right
-    assert "2 (cat/2.png, dog/4.png). For each, its sample has had another label" in said.err
+    assert "2 (cat/2.png, dog/4.png). For each, its sample has been given another label" in said.err
 
 
 def test_a_new_photo_does_not_take_the_verdict_on_its_name(fix):

@@ -16,12 +16,11 @@ from support.verdicts import DROP, FORMATS, read, review
 
 from sgr_cli.audit.feedback import Verdict
 from sgr_cli.common.errors import InputError
-from sgr_cli.correction.fix_plan import Correction
+from sgr_cli.correction.fix_plan import FixPlan
 from sgr_cli.correction.output import write_tables
 from sgr_cli.correction.verdicts import read_verdicts
-from sgr_cli.correction.verdicts.migration import _Format2
+from sgr_cli.correction.verdicts.migration import format_2_fingerprints
 from sgr_cli.correction.verdicts.writing import VerdictFile
-from sgr_cli.datasets.fingerprints import spelt
 
 STORED = STORED_FORMATS
 BIRDS = STORED / "1" / "birds.csv"
@@ -37,7 +36,7 @@ def write(*lines):
 
 def fixed(source="t.csv", out="fixed.csv"):
     dataset = read(source)
-    write_tables(Correction.of(dataset, read_verdicts([Path("v.csv")], dataset), {}), Path(out))
+    write_tables(FixPlan(dataset, read_verdicts([Path("v.csv")], dataset), {}), Path(out))
     return pd.read_csv(out)
 
 
@@ -308,7 +307,7 @@ def test_rows_that_format_2_took_for_copies_are_not_mixed_up(caplog, name, cells
         [f"{cells[0]},1,cat", f"{cells[1]},1,cat", "3,2,dog", "4,3,dog"],
     )
     write(header, *rows)
-    prints = spelt("f", _Format2().halves(read("t.csv"))[:1])
+    prints = format_2_fingerprints(read("t.csv"))
     entries = {"sample": [0, 2], "label": ["dog", "cat"], "given": ["cat", "dog"]}
     marks = {"fingerprint": prints[[0, 2]], "identical": ['{"cat": 2}', ""]}
     pd.DataFrame(entries | marks).to_csv("v.csv", index=False)
@@ -360,7 +359,7 @@ def test_format_1_is_never_guessed_where_its_names_fit_both_ids_and_positions(sg
 def test_older_formats_knew_the_classes_of_a_class_label_by_their_numbers():
     table = pa.table({"x": [1.5, 2.5, 3.5], "topic": [1, 0, 1], "label": [0, 1, -1]})
     pq.write_table(table, "plain.parquet")  # which is read as those formats read both
-    first, _, last = spelt("f", _Format2().halves(read("plain.parquet"))[:1])
+    first, _, last = format_2_fingerprints(read("plain.parquet"))
     names = {"_type": "ClassLabel", "names": ["neg", "pos"]}
     notes = json.dumps({"info": {"features": {"topic": names, "label": names}}})
     pq.write_table(table.replace_schema_metadata({"huggingface": notes}), "t.parquet")

@@ -11,7 +11,7 @@ from support.paths import STORED_FORMATS
 from sgr_cli.audit.feedback import Verdict
 from sgr_cli.common.errors import InputError
 from sgr_cli.correction.verdicts import read_verdicts
-from sgr_cli.correction.verdicts.protection import check_no_verdicts, claim
+from sgr_cli.correction.verdicts.protection import check_no_verdicts, lock_verdict_file
 from sgr_cli.correction.verdicts.writing import VerdictFile
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.origin import Origin
@@ -111,7 +111,7 @@ def test_a_new_class_that_looks_like_a_known_number_stays_itself(read, tmp_path)
     found = read("sample,label\na,1.10\nb,2.0\nc,'2.0\n", data)
     assert [each.label for each in found] == ["1.10", "2", "2.0"]
     file = VerdictFile(tmp_path / "new.csv", data)
-    file.record(Verdict(0, "1.1", file.class_named("1.10")))
+    file.record(Verdict(0, "1.1", file.parse_label("1.10")))
     fixed = dataset({"a": "1.10", "b": "1.1", "c": "2"})
     assert read_verdicts([file.path], fixed) == [Verdict(0, "1.1", "1.10")]
 
@@ -195,9 +195,9 @@ def test_the_lock_is_seen_whatever_the_temporary_folder_and_the_files_name(tmp_p
     path, link = tmp_path / "v.csv", tmp_path / "link.csv"
     VerdictFile(path, PETS).save()
     link.symlink_to(path)
-    with claim(path):
+    with lock_verdict_file(path):
         assert (tmp_path / ".v.csv.lock").exists()
-        with pytest.raises(InputError, match="Another `sgr review`"), claim(link):
+        with pytest.raises(InputError, match="Another `sgr review`"), lock_verdict_file(link):
             pass
         with pytest.raises(InputError, match="Another `sgr review`"):
             check_no_verdicts(path)

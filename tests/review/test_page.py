@@ -81,8 +81,8 @@ class Reviewer:
     def slow_saves(self):
         """No save ends until the block does."""
         may_save, session = threading.Event(), self.running.session
-        judge = session.judge
-        with mock.patch.object(session, "judge", lambda *said: may_save.wait() and judge(*said)):
+        record = session.record
+        with mock.patch.object(session, "record", lambda *args: may_save.wait() and record(*args)):
             try:
                 yield
             finally:

@@ -166,7 +166,7 @@ def test_the_command_refuses_what_it_cannot_keep_safe(review, sgr):
         assert "--port" in sgr(*command, "v.csv", "--port", taken.getsockname()[1], status=2).err
     assert "`sgr review`" in sgr(*command, "verdicts.csv", status=2).err  # the one that is running
     Path("notes.csv").write_text("name,size\na,1\n")
-    assert "no file of verdicts" in sgr(*command, "notes.csv", status=2).err
+    assert "not a file of verdicts" in sgr(*command, "notes.csv", status=2).err
     assert Path("notes.csv").read_text() == "name,size\na,1\n"
 
 

@@ -1,12 +1,15 @@
-"""Verdicts of the formats 1 and 2. Each gets a row here, and then goes by that as a typed one does.
+"""Find the samples of verdicts that earlier releases stored. The file itself is not changed.
 
-The file itself is not changed.
+Format 1 has no fingerprints: only each sample's name and, under `given`, its label.
+Format 2 has short fingerprints, which different samples can share.
+
+Each such entry is either skipped here or left with a `row` and no fingerprint, so that matching
+then treats it as a typed verdict. Typed verdicts pass through here too, as format 1.
 """
 
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -15,64 +18,91 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.correction.verdicts.entries import Entry, declared_classes
-from sgr_cli.correction.verdicts.matching import COPIES, GONE, OTHER_DATA
+from sgr_cli.correction.verdicts.entries import Entry, SkipReason, declared_classes
 from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.fingerprints import ROW_NUMBERS, Hasher, spelt
+from sgr_cli.datasets.fingerprints import ROW_NUMBER_HEADER, SampleHasher, format_hashes
 from sgr_cli.datasets.formats import Table
 
-_INDEX = re.compile(r"|unnamed: \d+|index|level_0")
-_SHARED_ID = re.compile(r"row \d+|(.*) \(row \d+\)", re.S)  # the name for a blank or repeated id
+_INDEX_HEADER = re.compile(r"|unnamed: \d+|index|level_0")  # as pandas writes its index
+# The name of a sample whose id is blank, "row 7", or repeated, "a12 (row 7)".
+_NON_UNIQUE_ID = re.compile(r"row \d+|(.*) \(row \d+\)", re.S)
 log = logging.getLogger(__name__)
 
 
-def migrate(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
-    """The entries are those of one file, and have the rows of their names."""
-    if names := declared_classes(dataset):
-        _name_the_codes(entries, names)
-    if unmarked := [x for x in entries if not x.fingerprint]:
-        _from_format_1(unmarked, dataset, labels)
-    if marked := [x for x in entries if x.fingerprint.startswith("f")]:
-        _from_format_2(marked, dataset, labels)
+def migrate_entries(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
+    """Migrate the entries of one file in place. Each must already have the row of its name."""
+    format_1 = [entry for entry in entries if entry.format_version == 1]
+    format_2 = [entry for entry in entries if entry.format_version == 2]
+    if class_names := declared_classes(dataset):
+        names_by_code = {"-1": ""} | {str(code): name for code, name in enumerate(class_names)}
+        _rename_classes(format_2, names_by_code)
+        # These may have been typed, so a number that is also a class's name stays that name.
+        unambiguous = {
+            code: name for code, name in names_by_code.items() if code not in class_names
+        }
+        _rename_classes(format_1, unambiguous)
+    if format_1:
+        _migrate_format_1(format_1, dataset, labels)
+    if format_2:
+        _migrate_format_2(format_2, dataset, labels)
 
 
-def _name_the_codes(entries: list[Entry], names: list[str]) -> None:
-    """Both formats knew a ClassLabel's classes by their numbers. A typed name stays a name."""
-    codes = {"-1": "", **{str(code): name for code, name in enumerate(names)}}
-    typed = {code: name for code, name in codes.items() if code not in names}
-    for entry in (each for each in entries if not each.fingerprint.startswith("g")):
-        named = codes if entry.fingerprint else typed
-        entry.given = entry.given and named.get(entry.given, entry.given)
-        entry.label = entry.label and (named.get(entry.label) or entry.label)
-        if entry.identical:
-            entry.identical = Counter({named.get(x, x): n for x, n in entry.identical.items()})
+def _rename_classes(entries: list[Entry], names: dict[str, str]) -> None:
+    """Replace the integer codes, which both formats stored for a ClassLabel, by class names."""
+    for entry in entries:
+        if entry.given:
+            entry.given = names.get(entry.given, entry.given)
+        if entry.label:
+            entry.label = names.get(entry.label) or entry.label
+        if entry.duplicate_labels:
+            counts = entry.duplicate_labels.items()
+            entry.duplicate_labels = Counter({names.get(code, code): n for code, n in counts})
 
 
-def _from_format_1(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
-    """Check names by the labels under `given`. If any shows a change, all verdicts are skipped."""
-    classes = set(labels)
+def _has_stable_ids(dataset: Dataset) -> bool:
+    """Return whether a sample keeps its name when rows move.
 
-    def fits(entry: Entry, row: int) -> bool:
-        """It took marks such as -1 for classes, and a fix may have written a suggestion."""
-        is_mark = not labels[row] and entry.given not in classes
-        return row >= 0 and (is_mark or entry.fits(labels[row]) or entry.suggested == labels[row])
+    An index column that counts the rows in order does not qualify: it may have been renumbered.
+    """
+    table, column = dataset.origin.table, dataset.origin.id_column
+    if table is None or column is None:
+        return dataset.origin.is_named
+    if not _INDEX_HEADER.fullmatch(column_key(table.header[column])):
+        return dataset.origin.is_named
+    start = 1 if dataset.names[0] == "1" else 0
+    return any(name != str(number) for number, name in enumerate(dataset.names, start))
 
-    checked = [entry for entry in entries if entry.given is not None]
-    _read_names_as_positions(checked, dataset, fits)
-    by_id, dropped = _has_ids(dataset), set(dataset.origin.dropped.values())
-    # Only a row number is missed, since the rows after it would have moved up.
-    needed = [x for x in checked if x.row >= 0 or not (by_id or x.name in dropped)]
-    is_checked = by_id or len({entry.row for entry in checked} - {-1}) == len(dataset)
-    if not all(fits(x, x.row) for x in needed) or (
-        not is_checked and _may_have_moved(entries, labels, dataset)
-    ):
+
+# Format 1
+
+
+def _migrate_format_1(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
+    """Compare `given` with the current labels, and skip every entry if the data has changed."""
+    checkable = [entry for entry in entries if entry.given is not None]
+    if _names_are_positions(checkable, dataset, labels):
+        for entry, row in zip(checkable, _names_as_positions(checkable, dataset), strict=True):
+            entry.row = row
+
+    # A sample may be missing if it had an id, or if a file of labels dropped it. A missing row
+    # number shows a change, since the rows after it would have moved up.
+    has_ids, dropped = _has_stable_ids(dataset), set(dataset.origin.dropped.values())
+    required = [
+        entry for entry in checkable if entry.row >= 0 or not (has_ids or entry.name in dropped)
+    ]
+    covers_every_row = len({entry.row for entry in checkable} - {-1}) == len(dataset)
+    can_miss_moves = not has_ids and not covers_every_row
+
+    labels_agree = _labels_agree(required, [entry.row for entry in required], labels)
+    if not labels_agree or (can_miss_moves and _rows_may_have_moved(entries, dataset, labels)):
         for entry in entries:
-            entry.skip(OTHER_DATA)
+            entry.skip(SkipReason.DATA_CHANGED)
         return
-    for entry in needed:
-        entry.given = entry.given if labels[entry.row] else ""
-    if not is_checked and dataset.origin.holds_labels and any(x.is_decided for x in entries):
+    for entry in required:
+        if not labels[entry.row]:  # `given` may hold a marker such as -1.
+            entry.given = ""
+    has_decisions = any(entry.is_decided for entry in entries)
+    if can_miss_moves and dataset.origin.holds_labels and has_decisions:
         log.warning(
             "%s names samples by their row alone. It fits %s only if no row has been moved or "
             "dropped since the verdicts were given.",
@@ -81,107 +111,160 @@ def _from_format_1(entries: list[Entry], dataset: Dataset, labels: list[str]) ->
         )
 
 
-def _may_have_moved(entries: list[Entry], labels: list[str], dataset: Dataset) -> bool:
-    """Whether corrections find their label in place, unless a fix that moved no row made them."""
-    corrections = [x for x in entries if x.given is not None and x.label not in (None, x.given)]
-    made = [labels[entry.row] == entry.label for entry in corrections if entry.row >= 0]
-    moves_rows = dataset.origin.holds_labels and any(entry.drop for entry in entries)
-    return any(made) and (moves_rows or any(a < b for a, b in pairwise(made)))
+def _labels_agree(entries: list[Entry], rows: list[int], labels: list[str]) -> bool:
+    """Return whether each of these rows exists, and has a label that its entry can explain."""
+    classes = set(labels)
+    for entry, row in zip(entries, rows, strict=True):
+        if row < 0:
+            return False
+        # Format 1 took markers such as -1 for classes, and a fix may have written the suggestion.
+        was_marker = not labels[row] and entry.given not in classes
+        if not (was_marker or entry.expects_label(labels[row]) or entry.suggested == labels[row]):
+            return False
+    return True
 
 
-def _read_names_as_positions(
-    entries: list[Entry], dataset: Dataset, fits: Callable[[Entry, int], bool]
-) -> None:
-    """Format 1 counted the rows where the ids were a Parquet file's index, or not all distinct."""
+def _rows_may_have_moved(entries: list[Entry], dataset: Dataset, labels: list[str]) -> bool:
+    """Return whether a corrected label that is already in place may be a shifted row's.
+
+    An earlier fix explains such labels only if it dropped no row, and if they all come before the
+    corrections that are still to be made.
+    """
+    is_applied = [
+        labels[entry.row] == entry.label
+        for entry in entries
+        if entry.row >= 0 and entry.given is not None and entry.label not in (None, entry.given)
+    ]
+    drops_rows = dataset.origin.holds_labels and any(entry.drop for entry in entries)
+    is_out_of_order = any(later and not earlier for earlier, later in pairwise(is_applied))
+    return any(is_applied) and (drops_rows or is_out_of_order)
+
+
+def _names_are_positions(entries: list[Entry], dataset: Dataset, labels: list[str]) -> bool:
+    """Return whether the entries name samples by row number although the data has ids.
+
+    Format 1 did so where the ids were a Parquet file's index, or were not all distinct.
+    """
     table, column = dataset.origin.table, dataset.origin.id_column
     if not entries or table is None or column is None:
-        return
-    if column != table.index and not any(map(_SHARED_ID.fullmatch, dataset.names)):
-        return
-    positions = {str(row): row for row in range(len(dataset))}
-    rows, named = [positions.get(x.name, -1) for x in entries], [x.row for x in entries]
-    is_typed = not any(entry.picked or entry.suggested for entry in entries)
-    names_fit = all(map(fits, entries, named))
-    if rows == named or not all(map(fits, entries, rows)) or (names_fit and is_typed):
-        return
-    if names_fit and column != table.index:
+        return False
+    ids_are_index = column == table.index
+    if not ids_are_index and not any(map(_NON_UNIQUE_ID.fullmatch, dataset.names)):
+        return False
+
+    rows_by_id = [entry.row for entry in entries]
+    rows_by_position = _names_as_positions(entries, dataset)
+    if rows_by_position == rows_by_id or not _labels_agree(entries, rows_by_position, labels):
+        return False
+    if not _labels_agree(entries, rows_by_id, labels):
+        return True
+    # Both readings fit the labels. A person who typed the file meant the ids.
+    if not any(entry.picked or entry.suggested for entry in entries):
+        return False
+    if not ids_are_index:
         raise InputError(
             f"The names in {entries[0].table.path} could be ids or positions, since some ids are "
             f"blank or repeated. If they were so during the review, add --drop "
             f"{table.header[column]!r}. Otherwise give each row an id of its own."
         )
-    for entry, row in zip(entries, rows, strict=True):
-        entry.row = row
+    return True
 
 
-def _has_ids(dataset: Dataset) -> bool:
-    """An index that counts the rows in order is no id, since it may have been counted anew."""
-    table, column = dataset.origin.table, dataset.origin.id_column
-    if table is None or column is None or not _INDEX.fullmatch(column_key(table.header[column])):
-        return dataset.origin.is_named
-    first = 1 if dataset.names[0] == "1" else 0
-    return any(name != str(number) for number, name in enumerate(dataset.names, first))
+def _names_as_positions(entries: list[Entry], dataset: Dataset) -> list[int]:
+    positions = {str(row): row for row in range(len(dataset))}
+    return [positions.get(entry.name, -1) for entry in entries]
 
 
-def _from_format_2(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
-    """Find samples by the old fingerprints, which different samples could share.
+# Format 2
 
-    A name tells such samples apart only while all that the file names are still in their places.
+
+def _migrate_format_2(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
+    """Find each entry's sample in the group of samples that have its short fingerprint.
+
+    A group may hold different samples, since the fingerprint is coarse. A name picks one of those
+    only if no sample that the file names has moved.
     """
-    prints, sets = spelt("f", _Format2().halves(dataset)[:1]), defaultdict(list)
-    for row in np.flatnonzero(np.isin(prints, [x.fingerprint for x in entries])).tolist():
-        sets[prints[row], _shared_id(dataset.names[row])].append(row)
-    counts = {name: Counter(labels[row] for row in rows) for name, rows in sets.items()}
-    exact = Hasher().halves(dataset)[1] if any(len(rows) > 1 for rows in sets.values()) else prints
-    are_copies = {name: len(set(exact[rows])) == 1 for name, rows in sets.items()}
+    fingerprints = format_2_fingerprints(dataset)
+    is_wanted = np.isin(fingerprints, [entry.fingerprint for entry in entries])
+    groups = defaultdict(list)
+    for row in np.flatnonzero(is_wanted).tolist():
+        groups[_group_key(fingerprints[row], dataset.names[row])].append(row)
+    label_counts = {key: Counter(labels[row] for row in rows) for key, rows in groups.items()}
+    mixed_groups = set()  # whose samples are not exact duplicates
+    if any(len(rows) > 1 for rows in groups.values()):
+        _, exact_hashes = SampleHasher().hash_samples(dataset)
+        mixed_groups = {key for key, rows in groups.items() if len(set(exact_hashes[rows])) > 1}
 
-    set_of = {entry: (entry.fingerprint, _shared_id(entry.name)) for entry in entries}
-    in_place = {x for x in entries if x.row >= 0 and prints[x.row] == x.fingerprint}
-    is_unmoved = all(x in in_place and x.fits(labels[x.row]) for x in entries if set_of[x] in sets)
-    keeps_ids = bool(in_place) and dataset.origin.table is not None and _has_ids(dataset)
-    for entry, own in set_of.items():
+    keys = {entry: _group_key(entry.fingerprint, entry.name) for entry in entries}
+    in_place = {
+        entry
+        for entry in entries
+        if entry.row >= 0 and fingerprints[entry.row] == entry.fingerprint
+    }
+    nothing_moved = all(
+        entry in in_place and entry.expects_label(labels[entry.row])
+        for entry in entries
+        if keys[entry] in groups
+    )
+    ids_are_intact = (
+        bool(in_place) and dataset.origin.table is not None and _has_stable_ids(dataset)
+    )
+
+    for entry, key in keys.items():
         entry.fingerprint = ""
-        if own not in sets or (keeps_ids and entry.row < 0):
-            entry.skip(GONE)
-        elif len(sets[own]) == 1 and not entry.identical:
-            entry.row = sets[own][0]
-        elif entry not in in_place or entry.given not in (None, labels[entry.row]):
-            entry.skip(COPIES)
-        elif entry.identical is None:  # The column was removed.
-            if not is_unmoved:
-                entry.skip(COPIES)
-        elif entry.identical != counts[own] or not (is_unmoved or are_copies[own]):
-            entry.skip(COPIES)
+        if key not in groups or (ids_are_intact and entry.row < 0):
+            entry.skip(SkipReason.SAMPLE_GONE)
+        elif len(groups[key]) == 1 and not entry.duplicate_labels:
+            entry.row = groups[key][0]
+        else:
+            if entry.duplicate_labels is None:  # The user has removed the column `identical`.
+                can_trust_name = nothing_moved
+            else:
+                is_same_group = entry.duplicate_labels == label_counts[key]
+                can_trust_name = is_same_group and (nothing_moved or key not in mixed_groups)
+            is_unchanged = entry in in_place and entry.given in (None, labels[entry.row])
+            if not (can_trust_name and is_unchanged):
+                entry.skip(SkipReason.DUPLICATES_CHANGED)
 
 
-def _shared_id(name: str) -> str | None:
-    """Rows whose id was blank or repeated counted as identical only to those with that id."""
-    found = _SHARED_ID.fullmatch(name)
-    return found and (found[1] or "")
+def _group_key(fingerprint: str, name: str) -> tuple[str, str | None]:
+    """Return what made samples duplicates in format 2: the fingerprint and any non-unique id."""
+    match = _NON_UNIQUE_ID.fullmatch(name)
+    return fingerprint, (match[1] or "") if match else None
 
 
-class _Format2(Hasher):
-    """Its fingerprint is a rough half with fewer digits, and without any column like `index`."""
+def format_2_fingerprints(dataset: Dataset) -> np.ndarray:
+    """Return each sample's fingerprint as format 2 computed it: one coarse tolerant hash."""
+    return format_hashes("f", _Format2Hasher().hash_samples(dataset)[:1])
 
-    float_type = np.float32
 
-    def of_rows(self, table: Table, dataset: Dataset) -> np.ndarray:
-        total, table = np.zeros(len(table), np.uint64), replace(table, columns=[*table.columns])
+class _Format2Hasher(SampleHasher):
+    """The hasher of format 2, whose values must never change."""
+
+    array_dtype = np.float32
+
+    def hash_rows(self, table: Table, dataset: Dataset) -> np.ndarray:
+        """Hash a ClassLabel by its codes, and omit any column named like `index`."""
+        table = replace(table, columns=list(table.columns))
+        total = np.zeros(len(table), np.uint64)
         for position, name in enumerate(table.header):
-            if names := table.class_names.get(name):
-                codes = pc.index_in(table.text(position), pa.array(names)).fill_null(-1)
+            if class_names := table.class_names.get(name):
+                codes = pc.index_in(table.text(position), pa.array(class_names)).fill_null(-1)
                 table.columns[position] = pa.chunked_array([codes])
-            if position != dataset.origin.label_column and not ROW_NUMBERS.fullmatch(
-                column_key(name)
-            ):
-                total += self.of_column(table, position)[0]
+            is_label = position == dataset.origin.label_column
+            if not is_label and not ROW_NUMBER_HEADER.fullmatch(column_key(name)):
+                total += self.hash_column(table, position)[0]
         return total[dataset.origin.rows]
 
-    def decimals(self, sizes: np.ndarray) -> np.ndarray:
-        n_digits = np.where(sizes < 1e-4, 3, 6)
-        exponents = np.floor(np.log10(sizes * (1 + 0.5 / 10**n_digits))).clip(-290, 290)
+    def count_decimals(self, magnitudes: np.ndarray) -> np.ndarray:
+        """Keep six significant digits (three below 1e-4), or whole numbers up to twelve digits."""
+        n_digits = np.where(magnitudes < 1e-4, 3, 6)
+        exponents = np.floor(np.log10(magnitudes * (1 + 0.5 / 10**n_digits))).clip(-290, 290)
         return np.clip(0, n_digits - 1 - exponents, 11 - exponents)
 
-    def days(self, a: np.ndarray, b: np.ndarray, c: np.ndarray, dotted: np.ndarray) -> np.ndarray:
-        is_day_first = dotted | (a[a <= 31] > 12).any()
+    def order_date_parts(
+        self, a: np.ndarray, b: np.ndarray, c: np.ndarray, is_dotted: np.ndarray
+    ) -> np.ndarray:
+        """Put the day first in the whole column if any of its dates starts with 13 to 31."""
+        is_day_first = is_dotted | (a[a <= 31] > 12).any()
         return np.where(a > 31, [a, b, c], np.where(is_day_first, [c, b, a], [c, a, b]))

@@ -1,7 +1,7 @@
-"""Keeping outputs and a second review from writing over verdicts, or over other files."""
+"""Keep a command's output, or a second review, from overwriting a file of verdicts."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
@@ -9,78 +9,79 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.correction.verdicts.entries import REQUIRED
+from sgr_cli.correction.verdicts.entries import REQUIRED_COLUMNS
 from sgr_cli.datasets.formats import read_table
 from sgr_cli.datasets.labels import NO
 
-_HEAD_BYTES = 10_000
+_VERDICT_HEADER = re.compile(rb"^\W*sample\W.*\blabel\b", re.IGNORECASE | re.MULTILINE)
+_N_BYTES_SEARCHED = 10_000  # for that header, in a file that cannot be parsed
 
 
 @contextmanager
-def claim(path: Path) -> Iterator[None]:
-    """A lock beside the file, where every user and computer sees it. It ends with the process."""
-    lock = _lock_of(path)
-    lock.parent.mkdir(parents=True, exist_ok=True)
+def lock_verdict_file(path: Path) -> Iterator[None]:
+    """Hold the file's lock, or raise an error if a running review holds it.
+
+    The lock lies beside the file, where every user and computer sees it, and ends with the process.
+    """
+    lock_path = _lock_path(path)
+    lock_path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(lock, mode=0o666).acquire(timeout=0)
+        lock = FileLock(lock_path, mode=0o666).acquire(timeout=0)
     except Timeout:
         raise InputError(
             f"Another `sgr review` is writing to {path}. Use its page, or stop it first."
         ) from None
-    with held:
+    with lock:
         yield
 
 
 def check_no_verdicts(path: Path, own_header: Sequence[str] = ()) -> None:
-    """Refuse an output that holds verdicts.
+    """Refuse an output file that holds verdicts, or that a running review writes to.
 
-    A command whose own output has the columns `sample` and `label` gives its `own_header`.
+    A command whose own output has the columns `sample` and `label` passes that header as
+    `own_header`, so that it may replace its earlier output.
     """
     if not path.is_file():
         return
-    if _lock_of(path).exists():
-        with claim(path):
+    if _lock_path(path).exists():
+        with lock_verdict_file(path):  # which raises if a review is running
             pass
     if _holds_verdicts(path, own_header):
         raise InputError(f"{path} holds verdicts, which would be lost. Name another file.")
 
 
-def check_new_folder(out: Path, inputs: Iterable[Path]) -> None:
-    if out.is_file() or (out.is_dir() and (any(out.iterdir()) or out.samefile("."))):
-        raise InputError(f"{out} exists already. Name a new folder.")
-    for source in filter(Path.is_dir, inputs):
-        if out.resolve().is_relative_to(source.resolve()):
-            raise InputError(f"{out} would lie among the samples. Name a folder outside {source}.")
+def unused_name(path: Path, suffix: str | None = None) -> Path:
+    """Return the first of a.csv, a-2.csv, a-3.csv and so on that does not exist.
 
-
-def unused_name(path: Path, ending: str | None = None) -> Path:
-    """This path, or else the first with -2, -3 and so on before its ending that nothing has."""
-    ending = path.suffix if ending is None else ending
-    stem = path.name.removesuffix(ending)
-    numbered = (path.with_name(f"{stem}-{number}{ending}") for number in count(2))
-    return next(each for each in chain([path], numbered) if not each.exists())
+    `suffix` replaces the path's own, for one such as ".csv.gz".
+    """
+    suffix = path.suffix if suffix is None else suffix
+    stem = path.name.removesuffix(suffix)
+    numbered = (path.with_name(f"{stem}-{number}{suffix}") for number in count(2))
+    return next(candidate for candidate in chain([path], numbered) if not candidate.exists())
 
 
 def _holds_verdicts(path: Path, own_header: Sequence[str]) -> bool:
     try:
-        table = read_table(path, REQUIRED, allow_empty=True, quiet=True)
-    except InputError:  # A slip in typing must not cost the verdicts.
+        table = read_table(path, REQUIRED_COLUMNS, allow_empty=True, quiet=True)
+    except InputError:  # A typo, such as an unclosed quote, must not cost the user the verdicts.
         with path.open("rb") as file:
-            return bool(re.search(rb"(?im)^\W*sample\W.*\blabel\b", file.read(_HEAD_BYTES)))
+            return bool(_VERDICT_HEADER.search(file.read(_N_BYTES_SEARCHED)))
 
-    def cells(name: str) -> set[str]:
+    def distinct_cells(name: str) -> set[str]:
         position = table.find(name)
         if position is None or table.is_nested(position):
             return set()
         return {cell.lower() for cell in table.strings(position)}
 
-    # Verdicts may be typed under the header of a file of labels, but that has no blank `drop`.
-    is_own = table.header == list(own_header) and "" not in cells("drop")
-    if is_own or table.find("sample") is None:
+    # Typed verdicts may have the header of a file of labels, but sgr leaves no `drop` blank there.
+    is_own_output = table.header == list(own_header) and "" not in distinct_cells("drop")
+    if is_own_output or table.find("sample") is None:
         return False
-    return bool((cells("label") | cells("picked")) - {""} or cells("drop") - NO)
+    is_filled_in = (distinct_cells("label") | distinct_cells("picked")) - {""}
+    return bool(is_filled_in or distinct_cells("drop") - NO)
 
 
-def _lock_of(path: Path) -> Path:
+def _lock_path(path: Path) -> Path:
     target = path.resolve()
     return target.with_name(f".{target.name}.lock")

@@ -1,15 +1,16 @@
-// Building the page. Users' text enters it only as text nodes and attribute values, never as HTML.
+// Helpers that build DOM nodes.
+// Users' text enters the page only as text nodes and attribute values, never as HTML.
 
 export const $ = (id) => document.getElementById(id);
 export const number = (count) => count.toLocaleString("en");
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const pluralize = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 // A direction override would mirror the text after it, so it is shown and not obeyed.
-const unmirrored = (text) => text.replaceAll("\u202d", "[U+202D]").replaceAll("\u202e", "[U+202E]");
+const escapeOverrides = (text) => text.replaceAll("\u202d", "[U+202D]").replaceAll("\u202e", "[U+202E]");
 
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.map((child) => (typeof child === "string" ? unmirrored(child) : child)));
+  node.append(...children.map((child) => (typeof child === "string" ? escapeOverrides(child) : child)));
   return node;
 }
 

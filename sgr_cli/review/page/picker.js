@@ -1,15 +1,16 @@
-// Choosing among all classes, or naming a new one.
+// The dialog in which the user searches all classes, or names a new one.
 
 import { $, element, phrase } from "./dom.js";
 
-const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+// Searching ignores case and accents.
+const normalise = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 
 let classes = [];
-let choose = null;
+let onChoose = null;
 
-// `onChoice` is given the class, and closes the picker if it takes it.
-export function openPicker(names, onChoice) {
-  choose = onChoice;
+// `callback` gets the chosen class, and closes the dialog if it accepts it.
+export function openPicker(names, callback) {
+  onChoose = callback;
   $("search").value = "";
   $("picker").showModal();
   listClasses(names);
@@ -18,10 +19,14 @@ export function openPicker(names, onChoice) {
 export function listClasses(names) {
   classes = names;
   const typed = $("search").value.trim();
-  const wanted = folded(typed);
-  const rank = (name) => (name === typed ? 0 : folded(name) === wanted ? 1 : folded(name).startsWith(wanted) ? 2 : 3);
-  const matches = classes.filter((name) => folded(name).includes(wanted)).sort((a, b) => rank(a) - rank(b));
-  const option = (label, text, i) => element("li", { id: `match-${i}`, role: "option", onclick: () => choose(label) }, text);
+  const wanted = normalise(typed);
+  const rank = (name) => {
+    if (name === typed) return 0;
+    if (normalise(name) === wanted) return 1;
+    return normalise(name).startsWith(wanted) ? 2 : 3;
+  };
+  const matches = classes.filter((name) => normalise(name).includes(wanted)).sort((a, b) => rank(a) - rank(b));
+  const option = (label, text, i) => element("li", { id: `match-${i}`, role: "option", onclick: () => onChoose(label) }, text);
   const options = matches.map((name, i) => option(name, phrase`${name}`, i));
   if (typed && !matches.some((name) => name.toLowerCase() === typed.toLowerCase())) {
     // It comes first, so that Enter never takes a longer name for what was typed.
@@ -32,13 +37,13 @@ export function listClasses(names) {
 }
 
 function select(option) {
-  for (const each of $("matches").children) each.ariaSelected = String(each === option);
+  for (const item of $("matches").children) item.ariaSelected = String(item === option);
   $("search").setAttribute("aria-activedescendant", option?.id ?? "");
   $("confirm").hidden = true;
   option?.scrollIntoView({ block: "nearest" });
 }
 
-// A slip of the finger must not make a class, so a new one takes a second Enter.
+// A typo must not create a class, so a new one takes a second Enter.
 function enter(option) {
   if (option.id === "match-new" && $("confirm").hidden) $("confirm").hidden = false;
   else option.click();

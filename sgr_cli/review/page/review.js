@@ -5,10 +5,10 @@ import { $, element, phrase } from "./dom.js";
 import { listClasses, openPicker } from "./picker.js";
 import { QUEUES, showClosing, showProgress, showTabs } from "./progress.js";
 
-const GONE =
+const SERVER_STOPPED =
   "The review has stopped, so nothing more can be saved here. Every earlier verdict is on disk. " +
   "To go on, run the same sgr review command and open the address that it prints.";
-const CHECK_EVERY_MS = 3000;
+const POLL_EVERY_MS = 3000;
 const DOUBLE_CLICK_MS = 500;
 const DOUBLE_CLICK_PIXELS = 8;
 
@@ -18,56 +18,58 @@ if (performance.getEntriesByType("navigation")[0]?.type !== "reload") sessionSto
 let state = null;
 let queue = location.hash.slice(1) in QUEUES ? location.hash.slice(1) : "labelled";
 let lastChange = Promise.resolve();
-let nWaiting = 0; // changes that have been asked for, and are not yet on show
+let nPending = 0; // changes that have been asked for, and are not yet on show
 let shownAt = 0;
 let pressedAt = 0; // of the latest key or click, which a busy browser may deliver late
 let lastClick = null;
 
-// Talking to the server
+// Requests
 
 function showProblem(text) {
   $("problem").textContent = text;
   $("problem").hidden = !text;
-  document.body.classList.toggle("offline", text === GONE);
+  document.body.classList.toggle("offline", text === SERVER_STOPPED);
 }
 
-async function ask(path, body) {
+// Resolves to the server's JSON, or shows the problem and resolves to null. With a body it POSTs.
+async function request(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" } };
   try {
     const options = body ? { ...post, body: JSON.stringify(body) } : {};
     const response = await fetch(`${path}?queue=${queue}&tab=${sessionStorage.tab}`, options);
     if (response.status === 403) throw new Error("Another review has taken the port.");
-    const answer = await response.json();
-    if (response.ok) return answer;
-    showProblem(answer.error);
+    const reply = await response.json();
+    if (response.ok) return reply;
+    showProblem(reply.error);
   } catch {
-    showProblem(GONE);
+    showProblem(SERVER_STOPPED);
   }
   return null;
 }
 
-// Changes take turns, so that an undo that is typed during a slow save follows that save. If the
-// save fails, the undo is given up too, or it would take back the verdict before.
-function change(request) {
-  const isQueued = nWaiting > 0;
-  nWaiting += 1;
+// Runs changes one after another, so that an undo that is typed during a slow save follows that save.
+// If the save fails, the undo is cancelled too, or it would undo the verdict before.
+function enqueueChange(send) {
+  const isQueued = nPending > 0;
+  nPending += 1;
   lastChange = lastChange.then(async (previous) => {
-    const answer = isQueued && !previous ? null : await request();
-    if (answer) {
-      await loadPictures(answer.card, answer.layout);
-      show(answer);
+    const isCancelled = isQueued && !previous;
+    const reply = isCancelled ? null : await send();
+    if (reply) {
+      await loadPictures(reply.card, reply.layout);
+      showState(reply);
     }
-    nWaiting -= 1;
-    return answer;
+    nPending -= 1;
+    return reply;
   });
 }
 
-// Notices a stopped server, another tab's verdicts and a new ranking. The sample on show stays,
-// since a key may be on its way.
-async function check() {
-  if (nWaiting || !state) return;
+// Picks up a stopped server, another tab's verdicts and a new ranking. The sample on show stays,
+// since the user may be about to press a key for it.
+async function pollProgress() {
+  if (nPending || !state) return;
   const before = lastChange;
-  const progress = await ask("progress");
+  const progress = await request("progress");
   if (!progress || before !== lastChange) return;
   if (!$("problem").textContent.startsWith("Not saved")) showProblem("");
   state.progress = progress;
@@ -76,27 +78,27 @@ async function check() {
 }
 
 // A verdict counts only for a sample that was on show when its key was pressed.
-function judge(verdict) {
-  const isEarly = nWaiting > 0 || pressedAt < shownAt;
+function sendVerdict(verdict) {
+  const isEarly = nPending > 0 || pressedAt < shownAt;
   $("early").hidden = !isEarly;
   if (isEarly || !state.card) return;
   const { row, picked } = state.card;
   $("picker").close();
-  change(() => ask("verdict", { row, picked, ...verdict }));
+  enqueueChange(() => request("verdict", { row, picked, ...verdict }));
 }
 
 function openQueue(name) {
-  change(() => {
+  enqueueChange(() => {
     queue = name;
-    return ask("state");
+    return request("state");
   });
 }
 
-// Showing the server's answer
+// Rendering the state
 
-function show(answer) {
-  if (answer.card?.row !== state?.card?.row) shownAt = performance.now();
-  state = answer;
+function showState(reply) {
+  if (reply.card?.row !== state?.card?.row) shownAt = performance.now();
+  state = reply;
   queue = state.queue;
   history.replaceState(null, "", queue === "labelled" ? location.pathname : `#${queue}`);
   document.title = `${state.source} · sgr review`;
@@ -106,30 +108,30 @@ function show(answer) {
   $("card").hidden = !state.card;
   $("empty").hidden = Boolean(state.card);
   for (const id of ["other", "drop", "skip"]) $(id).disabled = !state.card;
-  if (state.card) showCard(state.card, state.layout, queue, judge);
+  if (state.card) showCard(state.card, state.layout, queue, sendVerdict);
   else showClosing($("empty"), state);
   if ($("picker").open) listClasses(state.classes);
   if (state.event) {
-    tell(state.event);
+    showEvent(state.event);
     $("card").scrollIntoView();
   }
   showProgress(state);
   showTabs(state, openQueue);
-  requestAnimationFrame(() => setTimeout(prepareNext)); // once this sample has been drawn
+  requestAnimationFrame(() => setTimeout(preloadNextCard)); // once this sample has been drawn
 }
 
-async function prepareNext() {
-  const upcoming = await ask("upcoming");
-  if (upcoming && !nWaiting) loadPictures(upcoming.card, state.layout);
+async function preloadNextCard() {
+  const upcoming = await request("upcoming");
+  if (upcoming && !nPending) loadPictures(upcoming.card, state.layout);
 }
 
-function outcome({ given, label, drop }) {
+function describeVerdict({ given, label, drop }) {
   if (drop) return phrase`dropped`;
   if (label === null) return phrase`skipped`;
   return label === given ? phrase`kept as ${label}` : phrase`labelled ${label}`;
 }
 
-const SENTENCES = {
+const EVENT_MESSAGES = {
   saved: (name, how) => phrase`Sample ${name}: ${how}.`,
   undone: (name) => phrase`Sample ${name}: verdict undone.`,
   conflict: (name, how) => phrase`Sample ${name} was already ${how} elsewhere, and that stands.`,
@@ -138,14 +140,15 @@ const SENTENCES = {
   earlier: (name, how) => phrase`This tab has nothing to undo. Sample ${name} was ${how} elsewhere.`,
 };
 
-// A verdict from elsewhere is undone only by its own button, which no key presses.
-function tell({ kind, name, verdict }) {
-  const isForeign = ["conflict", "overtaken", "earlier"].includes(kind);
-  $("last").replaceChildren(verdict ? SENTENCES[kind](name, outcome(verdict)) : "There is nothing to undo.");
-  $("last").classList.toggle("conflict", isForeign);
-  if (!isForeign) return;
+// Says what the last change did. A verdict from another tab or review is undone only by the button
+// that this adds, which has no shortcut.
+function showEvent({ kind, name, verdict }) {
+  const isFromElsewhere = ["conflict", "overtaken", "earlier"].includes(kind);
+  $("last").replaceChildren(verdict ? EVENT_MESSAGES[kind](name, describeVerdict(verdict)) : "There is nothing to undo.");
+  $("last").classList.toggle("conflict", isFromElsewhere);
+  if (!isFromElsewhere) return;
   const { row, label, drop } = verdict;
-  const onclick = () => change(() => ask("reopen", { row, label, drop }));
+  const onclick = () => enqueueChange(() => request("reopen", { row, label, drop }));
   $("last").append(" ", element("button", { id: "reopen", onclick }, "Undo that verdict"));
 }
 
@@ -154,11 +157,11 @@ function tell({ kind, name, verdict }) {
 // The picker opens even during a save, so that the letters of a class never act as shortcuts.
 $("other").onclick = () => {
   $("card").scrollIntoView();
-  openPicker(state.classes, (label) => judge({ label }));
+  openPicker(state.classes, (label) => sendVerdict({ label }));
 };
-$("drop").onclick = () => judge({ drop: true });
-$("skip").onclick = () => judge({});
-$("undo").onclick = () => change(() => ask("undo", {}));
+$("drop").onclick = () => sendVerdict({ drop: true });
+$("skip").onclick = () => sendVerdict({});
+$("undo").onclick = () => enqueueChange(() => request("undo", {}));
 $("finish").onclick = async () => {
   await lastChange;
   if (!state) return;
@@ -170,33 +173,41 @@ const KEYS = { k: "given", a: "suggested", b: "further", c: "other", "/": "other
 
 // A Latin layout, such as AZERTY or Dvorak, gives the letter that it types. Any other gives the
 // letter that is printed on the same key of a US keyboard.
-function letterOf({ key, code }) {
+function shortcutLetter({ key, code }) {
   const isLatin = /^[\p{Script=Latin}\p{Script=Common}]+$/u.test(key) && key !== "Unidentified";
   return (isLatin ? key : code.replace("Key", "").replace("Slash", "/")).toLowerCase();
+}
+
+// The browser's own count misses a slow double click, so the time and the distance are checked too.
+function isSecondClick(event) {
+  if (event.detail > 1) return true;
+  if (!lastClick) return false;
+  const distance = Math.hypot(event.clientX - lastClick.clientX, event.clientY - lastClick.clientY);
+  return event.timeStamp - lastClick.timeStamp < DOUBLE_CLICK_MS && distance < DOUBLE_CLICK_PIXELS;
 }
 
 addEventListener("keydown", (event) => (pressedAt = event.timeStamp), true);
 addEventListener("keydown", (event) => {
   if (!state || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   if (event.repeat && event.key === "Enter") event.preventDefault(); // it would go on pressing a button
-  const button = $(KEYS[letterOf(event)]);
+  const button = $(KEYS[shortcutLetter(event)]);
   if (!button) return;
   event.preventDefault();
   if (!event.repeat) button.click();
 });
 addEventListener("click", (event) => {
   if (!event.detail) return; // a key, not the mouse
-  // The second click of a double click would judge a sample that has not been seen.
-  const isSecond = event.detail > 1 || (lastClick && event.timeStamp - lastClick.timeStamp < DOUBLE_CLICK_MS &&
-    Math.hypot(event.clientX - lastClick.clientX, event.clientY - lastClick.clientY) < DOUBLE_CLICK_PIXELS);
-  if (isSecond) event.stopPropagation();
-  if (isSecond && event.target.closest("main button")) $("early").hidden = false;
+  // The second click of a double click would decide on a sample that has not been seen.
+  if (isSecondClick(event)) {
+    event.stopPropagation();
+    if (event.target.closest("main button")) $("early").hidden = false;
+  }
   lastClick = event;
   pressedAt = event.timeStamp;
   event.target.closest("button")?.blur(); // or Space, meant to scroll, would press it again
 }, true);
 document.addEventListener("visibilitychange", () => {
-  if (!document.hidden && !document.querySelector("dialog[open]")) change(() => ask("state"));
+  if (!document.hidden && !document.querySelector("dialog[open]")) enqueueChange(() => request("state"));
 });
-setInterval(check, CHECK_EVERY_MS);
+setInterval(pollProgress, POLL_EVERY_MS);
 openQueue(queue);
