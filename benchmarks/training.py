@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 
 from sgr_cli import RepairedClassifier, audit_labels
 from sgr_cli.audit.feedback import Verdict
-from sgr_cli.classifiers import prediction
+from sgr_cli.classifiers.prediction import predict_in_chunks
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets import as_dataset
 from sgr_cli.features.featurize import check_and_featurize
@@ -170,10 +170,8 @@ def calibration(groups: dict[str, list[LabelledSet]]) -> None:
         fold = next(folds(data))
         junk = 10 * fold.X.std(axis=0) * rng.normal(size=(100, fold.X.shape[1]))
         queries = as_dataset(np.vstack([fold.X_test, junk]))
-        problem = prediction.problem_of(
-            check_and_featurize(as_dataset(fold.X, fold.given)), {}, queries
-        )
-        table = pd.concat(prediction.predictions("sgrc_repair", {}, problem))
+        train = check_and_featurize(as_dataset(fold.X, fold.given))
+        table = pd.concat(predict_in_chunks("sgrc_repair", {}, train, {}, queries))
         confidence, on_junk = np.split(table["confidence"].to_numpy(), [len(fold.y_test)])
         is_right = table["predicted"].to_numpy(int)[: len(confidence)] == fold.y_test
         fifths = np.array_split((confidence - is_right)[np.argsort(confidence)], 5)
@@ -183,7 +181,7 @@ def calibration(groups: dict[str, list[LabelledSet]]) -> None:
             "calibration error": np.mean([abs(part.mean()) for part in fifths]),
             "right in the surer half": is_right[confidence >= np.median(confidence)].mean(),
             "confidence on junk": on_junk.mean(),
-            "a guess": 1 / len(problem.classes),
+            "a guess": 1 / len(train.classes),
         }
         records.append({"group": group, "set": data.name, **measures})
     by_set = 100 * pd.DataFrame(records).groupby(["group", "set"], sort=False).mean()

@@ -1,4 +1,4 @@
-"""The vote: a classifier that is the audit's own model."""
+"""The classifier that predicts with the label-noise detector's own model."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -14,11 +14,11 @@ from sgr_cli.detection import Observations, detect
 
 
 class RepairedSGRC(ScoringClassifier):
-    """The vote: the training samples, weighed by the audit, vote on a query. It runs no SGRC.
+    """A classifier in which the training samples vote on a query, weighted by the audit.
 
-    It runs the detector of `audit_labels`. It has no parameters, and needs neither clean labels
-    nor the noise rate. Bring images, text and embeddings to unit length first, and a table's
-    columns to one scale.
+    The docs call it "the vote". Despite its name it runs no SGRC, but the detector of
+    `audit_labels`. It has no parameters, and needs neither clean labels nor the noise rate. Bring
+    images, text and embeddings to unit length first, and a table's columns to one scale.
 
     Attributes
     ----------
@@ -31,7 +31,7 @@ class RepairedSGRC(ScoringClassifier):
     suggested_labels_ : ndarray of shape (n_samples,)
         The given labels, with those that are likely wrong replaced by the likeliest class.
     noise_rate_ : float
-        A floor for the share of wrong labels, or NaN where they cannot be judged.
+        A lower bound on the share of wrong labels, or NaN where they cannot be judged.
     informative_ : bool
         False where the labels cannot be judged. Then no label is changed, and the scores only
         measure disagreement.
@@ -55,34 +55,44 @@ class RepairedSGRC(ScoringClassifier):
         reviewed: Mapping[int, Any] | ArrayLike | None = None,
         is_table: bool | None = None,
     ) -> Self:
-        """Judge the labels. Samples with the same value in `groups` never vouch for each other.
+        """Fit the detector to the samples and their possibly wrong labels.
 
-        `reviewed` holds true labels by row position. `is_table` says that the columns are
-        measurements, and not pixels, words or an embedding. By default the audit's rule decides.
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+        groups : array of shape (n_samples,), optional
+            Samples with the same value are never used as evidence for each other's labels.
+        reviewed : dict or array of shape (n_samples,), optional
+            The true labels of samples that a person has checked, as for `RepairedClassifier`.
+        is_table : bool, optional
+            Whether the columns are measurements, and not pixels, words or an embedding. By
+            default it is inferred as the audit does.
         """
-        rows, labels = self._validate_training_data(X, y)
+        X, y = self._validate_training_data(X, y)
         if groups is not None:
-            check_consistent_length(rows, groups)
+            check_consistent_length(X, groups)
             groups = np.unique(groups, return_inverse=True)[1]
         verdicts = {}
-        if reviewed := check_reviewed(reviewed, len(rows)):
-            given = self.classes_[labels]
-            self.classes_, codes = np.unique([*given, *reviewed.values()], return_inverse=True)
-            labels, truths = np.split(codes, [len(rows)])
-            verdicts = dict(zip(reviewed, truths.tolist(), strict=True))
+        if reviewed := check_reviewed(reviewed, len(X)):  # which may name new classes
+            all_labels = [*self.classes_[y], *reviewed.values()]
+            self.classes_, codes = np.unique(all_labels, return_inverse=True)
+            y, y_reviewed = np.split(codes, [len(X)])
+            verdicts = dict(zip(reviewed, y_reviewed.tolist(), strict=True))
         if is_table is None:
-            is_table = Dataset(rows, labels).is_tabular
-        evidence = Observations(labels, len(self.classes_)).with_verdicts(verdicts, dropped=[])
-        found = detect(rows, evidence, is_table=is_table, groups=groups, for_prediction=True)
-        self._detection = found
-        self.label_scores_ = found.scores
-        self.suggested_labels_ = self.classes_[found.suggested]
-        self.noise_rate_ = np.nan if found.noise_floor is None else found.noise_floor
-        self.informative_ = found.cannot_judge is None
+            is_table = Dataset(X, y).is_tabular
+
+        observations = Observations(y, len(self.classes_)).with_verdicts(verdicts, dropped=[])
+        detection = detect(X, observations, is_table=is_table, groups=groups, for_prediction=True)
+        self._detection = detection
+        self.label_scores_ = detection.scores
+        self.suggested_labels_ = self.classes_[detection.suggested]
+        self.noise_rate_ = np.nan if detection.noise_floor is None else detection.noise_floor
+        self.informative_ = detection.cannot_judge is None
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The probability of each true class (n_queries, n_classes), in the order of `classes_`."""
+        """Return the probability of each true class, of shape (n_queries, n_classes)."""
         queries = self._validate_queries(X)
         return self._detection.predict_proba(queries)
 

@@ -1,4 +1,4 @@
-"""The command `sgr inspect`."""
+"""The command `sgr inspect`, which shows how a source is read."""
 
 import json
 import logging
@@ -18,10 +18,9 @@ from sgr_cli.features.featurize import featurize, format_name_sets
 from sgr_cli.features.leakage import find_leakage, without_leakage
 from sgr_cli.study.config.schema import SourceConfig
 
-_COLUMNS_SHOWN = 50
-_SECONDS_WITHOUT_PROGRESS = 1
-_OTHER_FORMATS = (".parquet", ".pq", ".xlsx", ".xls", ".json", ".jsonl", ".npy", ".npz")
-_SHOWN_IF_ANY = ("giveaways", "encoder", "n_several_labels", "n_groups", "split_sizes")
+_MAX_ITEMS = 50  # of a list, and of the plain numeric columns in the table
+_MAX_DUPLICATE_SETS = 10
+_OMITTED_IF_EMPTY = ("giveaways", "encoder", "n_several_labels", "n_groups", "split_sizes")
 log = logging.getLogger(__name__)
 
 
@@ -30,32 +29,44 @@ log = logging.getLogger(__name__)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @source_options
 def inspect(source: str, as_json: bool, **options: Any) -> None:
-    """Say what is read from SOURCE, a built-in name or a path."""
-    facts = _facts(parse_source_options(source, **options))
+    """Show how SOURCE, a built-in name or a path, is read."""
+    summary = _summarise(parse_source_options(source, **options))
     if as_json:
-        return click.echo(json.dumps(facts, indent=2))
-    roles, blanks = facts.pop("columns"), facts.pop("blanks")
-    for name, value in facts.items():
-        if name in _SHOWN_IF_ANY and not value:
-            continue
-        if name == "duplicates":
-            value = value and f"these samples are identical: {format_name_sets(value, 10)}"
-        elif isinstance(value, dict):
-            value = [f"{key} ({entry})" for key, entry in value.items()]
-        text = listing(value, 50) if isinstance(value, list) else value
-        click.echo(printable(f"{name}: {'none' if text in (None, '') else text}"))
+        click.echo(json.dumps(summary, indent=2))
+        return
+    roles, n_blanks = summary.pop("columns"), summary.pop("blanks")
+    for key, value in summary.items():
+        if value or key not in _OMITTED_IF_EMPTY:
+            click.echo(printable(f"{key}: {_format_value(key, value) or 'none'}"))
     if roles:
-        rows = [[name, role, str(blanks.get(name, ""))] for name, role in roles.items()]
-        # A long table keeps every column that is more than plain numbers.
-        shown = [x for i, x in enumerate(rows) if i < _COLUMNS_SHOWN or x[1:] != ["number", "0"]]
-        click.echo()
-        console.print_table([["column", "role", "blanks"], *shown], n_text_columns=2)
-        if len(shown) < len(rows):
-            click.echo(f"{len(rows) - len(shown):,} more columns hold numbers, with no blanks.")
+        _print_columns(roles, n_blanks)
 
 
-def _facts(config: SourceConfig) -> dict[str, Any]:
-    """Of the data as an audit would use it."""
+def _format_value(key: str, value: Any) -> str:
+    if key == "duplicates" and value:
+        return f"these samples are identical: {format_name_sets(value, _MAX_DUPLICATE_SETS)}"
+    if isinstance(value, dict):
+        return listing((f"{name} ({count})" for name, count in value.items()), _MAX_ITEMS)
+    if isinstance(value, list):
+        return listing(value, _MAX_ITEMS)
+    return "" if value is None else str(value)
+
+
+def _print_columns(roles: dict[str, str], n_blanks: dict[str, int]) -> None:
+    """Print each column's role and blanks. A wide table's later plain numbers are only counted."""
+    rows = [
+        [name, role, str(n_blanks.get(name, ""))]
+        for position, (name, role) in enumerate(roles.items())
+        if position < _MAX_ITEMS or role != "number" or n_blanks.get(name) != 0
+    ]
+    click.echo()
+    console.print_table([["column", "role", "blanks"], *rows], n_text_columns=2)
+    if n_omitted := len(roles) - len(rows):
+        click.echo(f"{n_omitted:,} more columns hold numbers, with no blanks.")
+
+
+def _summarise(config: SourceConfig) -> dict[str, Any]:
+    """Describe the data as an audit would use it, under the keys that --json prints."""
     dataset = read_source(config, [])
     leakage = find_leakage(dataset)
     try:

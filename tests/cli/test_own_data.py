@@ -227,7 +227,7 @@ def test_a_category_that_training_lacks_gets_a_notice(sgr):
     Path("t.csv").write_text("paid,x,label\n" + "True,1,a\nFalse,2,b\n" * 3)
     Path("q.csv").write_text("paid,x\n1,1\nTrue,2\n,2\n")
     done = sgr("predict", "t.csv", "q.csv", "--out", "p.csv")
-    assert "no training row has, so they tell nothing: 1 (1 of the 3 rows)" in done.err
+    assert "no training row has, so they are ignored: 1 (1 of the 3 rows)" in done.err
 
 
 def test_queries_may_be_an_index_and_one_column(sgr):

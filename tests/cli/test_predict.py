@@ -168,8 +168,8 @@ def test_a_column_that_gives_the_label_away_stops_it(sgr, predict):
 def test_many_queries_show_progress_and_get_the_same_answers(predict, table, monkeypatch):
     whole, said = predict("train.csv", "train.csv")
     assert "Predicting" not in said.err
-    monkeypatch.setattr(prediction, "_LEAST_CHUNK", 10)
-    monkeypatch.setattr(command, "_SECONDS_WITHOUT_PROGRESS", -1)
+    monkeypatch.setattr(prediction, "_MIN_CHUNK_SIZE", 10)
+    monkeypatch.setattr(command, "_SECONDS_BEFORE_PROGRESS", -1)
     chunked, said = predict("train.csv", "train.csv")
     assert "45/45" in said.err
     pd.testing.assert_frame_equal(chunked, whole)
