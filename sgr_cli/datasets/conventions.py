@@ -1,4 +1,4 @@
-"""How people write numbers, ids, splits and the names of columns."""
+"""The conventions by which people write numbers, and name ids, splits and columns."""
 
 import re
 import unicodedata
@@ -14,9 +14,10 @@ _ID_HEADER = re.compile(
 )
 
 
-def number_pattern(marks: str = ".,") -> str:
-    """Of a number with one of these decimal marks, for Python's engine and for Arrow's."""
-    return rf"[-+]?(?:\d+[{marks}]?\d*|[{marks}]\d+)(?:[eE][-+]?\d{{1,3}})?"
+def number_pattern(decimal_marks: str = ".,") -> str:
+    """Return a regular expression for a plain number, which suits both Python and Arrow."""
+    mark = f"[{decimal_marks}]"
+    return rf"[-+]?(?:\d+{mark}?\d*|{mark}\d+)(?:[eE][-+]?\d{{1,3}})?"
 
 
 _NUMBER = re.compile(number_pattern())
@@ -27,16 +28,16 @@ def is_number(text: str) -> bool:
 
 
 def strip_zero_decimals(text: str) -> str:
+    """Turn "7.0" into "7", and leave any other text as it is."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def column_key(name: str) -> str:
-    """Columns are known by name, whatever its letter case and spacing."""
+    """Return the form in which column names are compared, which ignores case and spacing."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def snake_case(name: str) -> str:
-    """In small letters, with _ between its words."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[^\w#]+", "_", name).lower().strip("_")
 
 
@@ -45,14 +46,16 @@ def is_id_header(name: str) -> bool:
 
 
 def parse_split_name(name: str, splits: dict[str, str] = SPLIT_NAMES) -> tuple[str | None, str]:
-    """The split that the name of a file, folder or variable states, and the rest of that name.
+    """Return the split that the name of a file, folder or variable states, and the name's rest.
 
     >>> parse_split_name("Xtest"), parse_split_name("seg_trainLabels"), parse_split_name("latest")
     (('test', 'x'), ('train', 'seg_labels'), (None, 'latest'))
     """
-    words, ends = "|".join([*splits, "t10k"]), "[xy]|set|data|labels?|images?|features?"
-    found = re.search(rf"(?<![a-z])[xy]?({words})(?:{ends})?(?![a-z])", text := snake_case(name))
-    if not found:
+    text = snake_case(name)
+    words = "|".join([*splits, "t10k"])  # MNIST calls its test set t10k
+    suffixes = "[xy]|set|data|labels?|images?|features?"
+    match = re.search(rf"(?<![a-z])[xy]?({words})(?:{suffixes})?(?![a-z])", text)
+    if not match:
         return None, name
-    rest = f"{text[: found.start(1)]}_{text[found.end(1) :]}"
-    return splits.get(found[1], "test"), re.sub("_+", "_", rest).strip("_")
+    rest = f"{text[: match.start(1)]}_{text[match.end(1) :]}"
+    return splits.get(match[1], "test"), re.sub("_+", "_", rest).strip("_")

@@ -1,4 +1,4 @@
-"""What every reader returns."""
+"""The `Dataset` that every reader returns, and helpers for the typed DataFrame of a table."""
 
 from __future__ import annotations
 
@@ -19,9 +19,17 @@ from sgr_cli.datasets.labels import BLANKS, encode_labels
 from sgr_cli.datasets.origin import Origin
 
 FEATURE_ROLES = ("number", "category", "date", "text", "vector")
-_MOST_MEASUREMENTS = 150
+_MAX_MEASUREMENTS = 150  # more columns of numbers than this may be an embedding
 # The fields that hold an entry for each sample, or None.
-_BY_SAMPLE = ("target", "truth", "multilabel", "confirmed", "groups", "splits", "grey_images")
+_PER_SAMPLE_FIELDS = (
+    "target",
+    "truth",
+    "multilabel",
+    "confirmed",
+    "groups",
+    "splits",
+    "grey_images",
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -54,29 +62,30 @@ class Dataset:
     """
 
     content: Any  # a matrix, a DataFrame, ImageFiles, or a stack of grey or colour images
-    target: np.ndarray  # empty where no labels were read
+    target: np.ndarray  # empty if no labels were read
     names: Sequence[str] = ()
     truth: np.ndarray | None = None
-    multilabel: np.ndarray = field(
-        default_factory=lambda: np.array([])
-    )  # labels, joined in `target`
-    confirmed: np.ndarray = field(default_factory=lambda: np.array([]))  # as right, by the source
+    # Masks of the samples that have several labels, which `target` joins, and of those whose
+    # label the source marks as ground truth. Left empty, they become all False.
+    multilabel: np.ndarray = field(default_factory=lambda: np.array([]))
+    confirmed: np.ndarray = field(default_factory=lambda: np.array([]))
     groups: np.ndarray | None = None
     splits: np.ndarray | None = None
     votes: pd.DataFrame | None = None  # with the columns row, annotator and label
-    grey_images: np.ndarray | None = None  # the grey images, once they are decoded or made of rows
-    source: str = "X"  # for messages
+    grey_images: np.ndarray | None = None  # `images`, once they are decoded or made of the rows
+    source: str = "X"  # what messages call it
     origin: Origin = field(default_factory=Origin)
 
     def __post_init__(self) -> None:
         if not self.names:
-            count = self.content.shape[0] if sparse.issparse(self.content) else len(self.content)
-            self.names = list(map(str, range(count)))
+            content = self.content
+            n_samples = content.shape[0] if sparse.issparse(content) else len(content)
+            self.names = list(map(str, range(n_samples)))
             self.origin = replace(self.origin, is_named=False)
-        self.multilabel, self.confirmed = (
-            mask if len(mask) else np.zeros(len(self), bool)
-            for mask in (self.multilabel, self.confirmed)
-        )
+        if not len(self.multilabel):
+            self.multilabel = np.zeros(len(self), bool)
+        if not len(self.confirmed):
+            self.confirmed = np.zeros(len(self), bool)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -86,17 +95,17 @@ class Dataset:
 
     @property
     def classes(self) -> np.ndarray:
-        return self._coded[0]
+        return self._encoded[0]
 
     @property
     def labels(self) -> np.ndarray:
-        """Positions in `classes`, and -1 for a sample with no label or with several."""
-        return self._coded[1][: len(self)]
+        """Each label's position in `classes`, or -1 for a sample with no label or with several."""
+        return self._encoded[1][: len(self)]
 
     @property
     def true_labels(self) -> np.ndarray | None:
-        """Positions in `classes`, and -1 where the right label is unknown."""
-        return None if self.truth is None else self._coded[1][len(self) :]
+        """Each true label's position in `classes`, or -1 where it is unknown."""
+        return None if self.truth is None else self._encoded[1][len(self) :]
 
     @property
     def labelled(self) -> np.ndarray:
@@ -112,6 +121,7 @@ class Dataset:
 
     @property
     def is_table(self) -> bool:
+        """Whether the content is a DataFrame."""
         return isinstance(self.content, pd.DataFrame)
 
     @property
@@ -119,55 +129,55 @@ class Dataset:
         """Whether the features are measurements, as opposed to pixels, words or an embedding."""
         if self.has_images or sparse.issparse(self.content):
             return False
-        if self.is_table and (self.content.dtypes != "float64").any():
+        if has_mixed_columns(self.content):
             return any(self.roles[name] not in ("text", "vector") for name in self.content)
-        return not _looks_embedded(np.asarray(self.content[:: max(len(self) // 1000, 1)]))
+        return not _looks_like_embedding(np.asarray(self.content[:: max(len(self) // 1000, 1)]))
 
     @property
     def samples(self) -> Any:
-        return self.data if _are_pictures(self.content) else self.content
+        return self.data if _holds_images(self.content) else self.content
 
     @cached_property
     def data(self) -> Any:
         if self.is_table:
             return numeric_matrix(self.content)
-        if _are_pictures(self.content) and self.images is not None:
+        if _holds_images(self.content) and self.images is not None:
             return self.images.reshape(len(self), -1)
         return self.content
 
     @property
     def images(self) -> np.ndarray | None:
-        if self.grey_images is None and _are_pictures(self.content):
+        if self.grey_images is None and _holds_images(self.content):
             self.grey_images = self.content.grey() if self.files else to_grey(self.content)
         return self.grey_images
 
     @property
     def has_images(self) -> bool:
-        """Whether there are `images`, found without loading them."""
-        return _are_pictures(self.content) or self.grey_images is not None
+        """Whether there are `images`. This does not decode them."""
+        return _holds_images(self.content) or self.grey_images is not None
 
     @property
     def files(self) -> list[Any]:
-        """Each sample's image file or stored image, where it has one."""
+        """Each sample's image file or stored image, or an empty list for other content."""
         return self.content.paths if isinstance(self.content, ImageFiles) else []
 
     @cached_property
     def pictures(self) -> ImageFiles | ImageStack | None:
-        """Gives each sample in RGB, at its own size. None if there are no images to show."""
+        """A sequence of the samples as RGB images at their own size, or None if there are none."""
         if self.origin.illustrations or self.files:
             return self.origin.illustrations or self.content
-        stack = self.content if _are_pictures(self.content) else self.grey_images
+        stack = self.content if _holds_images(self.content) else self.grey_images
         return None if stack is None else ImageStack(stack)
 
     def subset(self, rows: np.ndarray) -> Dataset:
-        """The samples at these positions, under the names that they had."""
+        """Return the samples at these positions, under the names that they had."""
         if isinstance(self.content, ImageFiles):
             content: Any = self.content.subset(rows)
         elif self.is_table:
             content = self.content.iloc[rows].reset_index(drop=True)
         else:
             content = self.content[rows]
-        arrays = {name: getattr(self, name) for name in _BY_SAMPLE}
+        arrays = {name: getattr(self, name) for name in _PER_SAMPLE_FIELDS}
         arrays = {name: x[rows] for name, x in arrays.items() if x is not None and len(x)}
         votes = self.votes
         if votes is not None:
@@ -177,14 +187,14 @@ class Dataset:
         return replace(self, content=content, names=names, votes=votes, origin=origin, **arrays)
 
     @cached_property
-    def _coded(self) -> tuple[np.ndarray, np.ndarray]:
-        """The classes, and the positions among them of the given labels and then the right ones."""
+    def _encoded(self) -> tuple[np.ndarray, np.ndarray]:
+        """The classes, and the positions among them of the given labels and then the true ones."""
         given = self.target if len(self.target) else np.full(len(self), "")
         both = given if self.truth is None else np.concatenate([given, self.truth])
-        known = both != "" if both.dtype.kind in "UO" else np.ones(len(both), bool)
-        known[: len(self)] &= ~self.multilabel
+        is_class = both != "" if both.dtype.kind in "UO" else np.ones(len(both), bool)
+        is_class[: len(self)] &= ~self.multilabel
         positions = np.full(len(both), -1)
-        classes, positions[known] = encode_labels(both[known])
+        classes, positions[is_class] = encode_labels(both[is_class])
         return classes, positions
 
 
@@ -193,41 +203,33 @@ def with_origin(dataset: Dataset, **changes: Any) -> Dataset:
 
 
 def with_labels(dataset: Dataset, labels: np.ndarray) -> Dataset:
-    """With these labels in place of its own and of its votes. "" marks a sample without one."""
-    none = np.array([])
-    return replace(dataset, target=labels, multilabel=none, confirmed=none, votes=None)
+    """Replace the labels, and discard any votes. "" marks a sample without a label."""
+    empty = np.array([])
+    return replace(dataset, target=labels, multilabel=empty, confirmed=empty, votes=None)
 
 
 def with_own_votes(dataset: Dataset, votes: pd.DataFrame | None) -> Dataset:
-    """With the votes that its labels are the majority of. A vote for each is a plain label."""
+    """Add the votes whose majority the labels are, unless no sample has more than one."""
     if votes is None:
         return dataset
-    final = votes["row"][votes["ground_truth"].astype(bool)] if "ground_truth" in votes else []
+    confirmed = votes["row"][votes["ground_truth"].astype(bool)] if "ground_truth" in votes else []
     votes = votes[["row", "annotator", "label"]].reset_index(drop=True)
     return replace(
         dataset,
-        confirmed=np.isin(np.arange(len(dataset)), final),
+        confirmed=np.isin(np.arange(len(dataset)), confirmed),
         votes=votes if votes["row"].duplicated().any() else None,
     )
 
 
 def without_columns(dataset: Dataset, names: Collection[str]) -> Dataset:
+    """Remove these features of a table, and give them the role "dropped"."""
     schema = replace(dataset.origin.schema, roles=dataset.roles | dict.fromkeys(names, "dropped"))
     content = dataset.content.drop(columns=list(names))
     return with_origin(replace(dataset, content=content), schema=schema)
 
 
-def format_row(dataset: Dataset, row: int) -> dict[str, str]:
-    """A table row's features, as a person would write them."""
-    if not dataset.is_table:
-        return {}
-    cells = dataset.content.iloc[row]
-    blanks = cells.isna()
-    return {name: "" if blanks[name] else format_cell(x) for name, x in cells.items()}
-
-
 def encode_groups(values: Iterable[Any]) -> np.ndarray:
-    """A number for each distinct value. A sample with a blank is in a group of its own."""
+    """Number the distinct values. A sample with a blank gets a group of its own."""
     cells = pd.Series(list(values), dtype=object)
     groups, distinct = pd.factorize(cells.mask(cells.isin(BLANKS)))
     groups[groups < 0] = len(distinct) + np.arange(np.sum(groups < 0))
@@ -235,7 +237,7 @@ def encode_groups(values: Iterable[Any]) -> np.ndarray:
 
 
 def parse_splits(values: Iterable[Any], source: object) -> np.ndarray:
-    """As "train", "val" and "test", however those are spelt."""
+    """Return "train", "val" or "test" for each value, however it is spelt."""
     cells = pd.Series(list(map(str, values)), dtype=object)
     splits = cells.map({cell: SPLIT_NAMES.get(cell.strip().lower()) for cell in cells.unique()})
     if splits.isna().any():
@@ -247,26 +249,41 @@ def parse_splits(values: Iterable[Any], source: object) -> np.ndarray:
     return splits.to_numpy(str)
 
 
+def columns_with_role(table: pd.DataFrame, role: str) -> list[Any]:
+    """Return the names of the features that have this role, as their dtype shows."""
+    return [name for name, dtype in table.dtypes.items() if _dtype_role(dtype) == role]
+
+
+def has_mixed_columns(content: Any) -> bool:
+    """Whether the content is a table that has some feature other than numbers."""
+    return isinstance(content, pd.DataFrame) and bool((content.dtypes != "float64").any())
+
+
 def numeric_matrix(table: pd.DataFrame) -> np.ndarray:
-    """The numbers and the vectors of a typed table, side by side."""
+    """Return a table's numbers and vectors side by side."""
     numbers = table.select_dtypes(float)
     vectors = [np.array(table[name].tolist(), float) for name in columns_with_role(table, "vector")]
     return np.ascontiguousarray(np.hstack([numbers, *vectors]) if vectors else numbers, float)
 
 
-def columns_with_role(table: pd.DataFrame, role: str) -> list[Any]:
-    """The columns of a typed table that have this role, which their type shows."""
-    return [name for name, dtype in table.dtypes.items() if _role_of(dtype) == role]
-
-
 def as_hashable(cells: pd.Series) -> pd.Series:
-    """A typed column whose cells can be hashed, and are the same just if their values are."""
+    """Return a feature in a form whose cells hash the same exactly if their values are equal."""
     if cells.dtype == object:
         return cells.map(lambda vector: hashlib.sha256(vector.tobytes()).hexdigest())
-    return cells + 0.0 if cells.dtype == "float64" else cells  # −0.0 is 0.0
+    return cells + 0.0 if cells.dtype == "float64" else cells  # adding 0.0 turns −0.0 into 0.0
+
+
+def format_row(dataset: Dataset, row: int) -> dict[str, str]:
+    """Return a sample's features as text, by column. Only a table has any."""
+    if not dataset.is_table:
+        return {}
+    cells = dataset.content.iloc[row]
+    is_blank = cells.isna()
+    return {name: "" if is_blank[name] else format_cell(x) for name, x in cells.items()}
 
 
 def format_cell(value: Any) -> str:
+    """Return the value of a feature as a person would write it."""
     if isinstance(value, float):
         return f"{value:.15g}"
     if isinstance(value, np.ndarray):
@@ -274,21 +291,21 @@ def format_cell(value: Any) -> str:
     return str(value).removesuffix(" 00:00:00")
 
 
-def _are_pictures(content: Any) -> bool:
+def _holds_images(content: Any) -> bool:
     return isinstance(content, ImageFiles) or content.ndim > 2
 
 
-def _looks_embedded(rows: np.ndarray) -> bool:
-    """Whether the rows have unit length, or have many columns and hardly any of two values."""
+def _looks_like_embedding(rows: np.ndarray) -> bool:
+    """Whether the rows have unit norm, or have many columns of which hardly any are binary."""
     if np.mean(np.abs(np.linalg.norm(rows, axis=1) - 1) < 1e-3) > 0.9:
         return True
-    if rows.shape[1] <= _MOST_MEASUREMENTS:
+    if rows.shape[1] <= _MAX_MEASUREMENTS:
         return False
-    n_steps = np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
-    return bool(np.mean(n_steps == 1) <= 0.05)
+    n_distinct = 1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
+    return bool(np.mean(n_distinct == 2) <= 0.05)
 
 
-def _role_of(dtype: Any) -> str:
+def _dtype_role(dtype: Any) -> str:
     if isinstance(dtype, pd.CategoricalDtype):
         return "category"
     if isinstance(dtype, pd.StringDtype):

@@ -1,4 +1,4 @@
-"""Digests of samples, which show identical ones and changed data."""
+"""Digests of samples, which reveal duplicates and changed data."""
 
 import hashlib
 from collections import defaultdict
@@ -8,23 +8,22 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sgr_cli.datasets.dataset import Dataset, as_hashable
+from sgr_cli.datasets.dataset import Dataset, as_hashable, has_mixed_columns
 
 
 def find_duplicates(dataset: Dataset) -> list[list[str]]:
-    """The names in each set of identical samples."""
-    alike = defaultdict(list)
-    for name, digest in zip(dataset.names, _row_digests(dataset), strict=True):
-        alike[digest].append(name)
-    return [names for names in alike.values() if len(names) > 1]
+    """Return the names in each set of identical samples."""
+    names_by_digest = defaultdict(list)
+    for name, digest in zip(dataset.names, _sample_digests(dataset), strict=True):
+        names_by_digest[digest].append(name)
+    return [names for names in names_by_digest.values() if len(names) > 1]
 
 
 def checksum(dataset: Dataset) -> str:
-    """SHA-256 of the values and labels as read, whatever file they came from."""
+    """Return the SHA-256 of the values and labels as read, whatever format they came in."""
     content = dataset.content
-    is_mixed = dataset.is_table and (content.dtypes != "float64").any()
-    if is_mixed or _is_streamed(dataset) or sparse.issparse(content):
-        digest = hashlib.sha256(b"".join(_row_digests(dataset)))
+    if has_mixed_columns(content) or _is_undecoded(dataset) or sparse.issparse(content):
+        digest = hashlib.sha256(b"".join(_sample_digests(dataset)))
     else:
         values = dataset.samples if dataset.files or content.ndim == 3 else content
         digest = hashlib.sha256(np.ascontiguousarray(values).data)
@@ -33,23 +32,27 @@ def checksum(dataset: Dataset) -> str:
     return digest.hexdigest()
 
 
-def _is_streamed(dataset: Dataset) -> bool:
-    """Image files whose pixels nobody has asked for. They are compared by their bytes."""
+def hash_rows(table: pd.DataFrame) -> np.ndarray:
+    """Return a 64-bit hash of each row of a table's features."""
+    return pd.util.hash_pandas_object(table.apply(as_hashable), index=False).to_numpy()
+
+
+def _is_undecoded(dataset: Dataset) -> bool:
+    """Whether the samples are image files that were never decoded, and so go by their bytes."""
     return bool(dataset.files) and dataset.grey_images is None
 
 
-def _row_digests(dataset: Dataset) -> Iterable[bytes]:
+def _sample_digests(dataset: Dataset) -> Iterable[bytes]:
     content = dataset.content
     if dataset.is_table:
-        hashes = pd.util.hash_pandas_object(content.apply(as_hashable), index=False)
-        return hashes.to_numpy().view("V8").tolist()
-    if _is_streamed(dataset):
+        return hash_rows(content).view("V8").tolist()
+    if _is_undecoded(dataset):
         rows: Iterable[bytes] = (file.read_bytes() for file in dataset.files)
     elif sparse.issparse(content):
         ends = content.indptr[1:-1]
-        parts = np.split(content.indices, ends), np.split(content.data, ends)
-        rows = map(lambda at, x: at.astype(np.int64).tobytes() + x.tobytes(), *parts)
+        pairs = zip(np.split(content.indices, ends), np.split(content.data, ends), strict=True)
+        rows = (columns.astype(np.int64).tobytes() + data.tobytes() for columns, data in pairs)
     else:
         values = dataset.data if dataset.files else content
-        rows = ((row + 0.0).tobytes() for row in values)  # −0.0 is 0.0
+        rows = ((row + 0.0).tobytes() for row in values)  # adding 0.0 turns −0.0 into 0.0
     return (hashlib.sha256(row).digest() for row in rows)

@@ -1,6 +1,7 @@
-"""The one join: which sample each row of labels, votes or probabilities is about.
+"""Matching the rows of a file of labels, votes or probabilities to the samples of a data set.
 
 A row names its sample by a key, such as an id or a path. Without keys, rows go by their order.
+In all functions here, `source` is the file or argument that messages blame.
 """
 
 from collections.abc import Collection, Sequence
@@ -19,115 +20,127 @@ from sgr_cli.datasets.names import AmbiguousName, sample_finder
 
 
 def match_by_name(
-    keys: Sequence[str], dataset: Dataset, what: object
+    keys: Sequence[str], dataset: Dataset, source: object
 ) -> tuple[np.ndarray, list[str]]:
-    """The sample that each key names or -1, and the keys that name none, not even one left out."""
+    """Return the position of the sample that each key names, or -1, and the unknown keys.
+
+    The key of a sample that was skipped or dropped gets -1, but does not count as unknown.
+    """
     if keys == dataset.names:
         return np.arange(len(dataset)), []
     try:
         samples = sample_finder(dataset).find_all(keys)
     except AmbiguousName as error:
-        raise InputError(f"In {what}: {error}") from None
+        raise InputError(f"In {source}: {error}") from None
     left_out = {*dataset.origin.skipped, *dataset.origin.dropped.values()}
-    return samples, [
-        keys[row] for row in np.flatnonzero(samples < 0).tolist() if keys[row] not in left_out
-    ]
+    unmatched = (keys[row] for row in np.flatnonzero(samples < 0).tolist())
+    return samples, [key for key in unmatched if key not in left_out]
 
 
-def unknown_samples_error(keys: list[str], dataset: Dataset, what: object) -> InputError:
+def match_by_order(n_rows: int, dataset: Dataset, source: object, hint: str = "") -> np.ndarray:
+    """Return the position of each row's sample, given that there is one row for each."""
+    if n_rows != len(dataset):
+        raise InputError(
+            f"There are {len(dataset):,} samples, but {n_rows:,} rows in {source}. Give it a row "
+            f"for each, in their order, or a column `sample` that names them.{hint}"
+        )
+    return np.arange(n_rows)
+
+
+def unknown_samples_error(keys: list[str], dataset: Dataset, source: object) -> InputError:
     return InputError(
-        f"Unknown samples in {what}: {listing(map(repr, keys), 5)}. The samples have names such "
+        f"Unknown samples in {source}: {listing(map(repr, keys), 5)}. The samples have names such "
         f"as {listing(map(repr, dataset.names[:2]))}."
     )
 
 
-def match_by_order(count: int, dataset: Dataset, what: object, hint: str = "") -> np.ndarray:
-    if count != len(dataset):
-        raise InputError(
-            f"There are {len(dataset):,} samples, but {count:,} rows in {what}. Give it a row for "
-            f"each, in their order, or a column `sample` that names them.{hint}"
-        )
-    return np.arange(count)
-
-
-def check_one_order(dataset: Dataset, what: object) -> None:
-    """Refuse a file without names for images that programs list in different orders."""
-    names = list(dataset.names) if dataset.files and dataset.origin.table is None else []
-    for natural, plain in zip(names, sorted(names), strict=True):
-        if natural != plain:
+def check_order_is_clear(dataset: Dataset, source: object) -> None:
+    """Refuse to match by order if the samples are files that programs sort in different ways."""
+    if not dataset.files or dataset.origin.table is not None:
+        return
+    for natural, alphabetical in zip(dataset.names, sorted(dataset.names), strict=True):
+        if natural != alphabetical:
             raise InputError(
-                f"{what} names no samples, and their order is ambiguous: some programs put "
-                f"{natural} before {plain}, and others after it. Begin each line with its path."
+                f"{source} names no samples, and their order is ambiguous: some programs put "
+                f"{natural} before {alphabetical}, and others after it. Begin each line with its "
+                "path."
             )
 
 
 def find_key_column(
-    table: Table, values: Collection[int], dataset: Dataset, stated: str | None = None
+    table: Table, value_columns: Collection[int], dataset: Dataset, stated: str | None = None
 ) -> int | None:
-    """The column that names the samples. None where the rows go by order, as far as can be seen.
+    """Return the column that names the samples, or None if the rows can safely go by order.
 
-    `values` are the columns that are known to hold something else.
+    `value_columns` are known to hold something else, and `stated` is the name that --id gives.
     """
-    others = [at for at in range(len(table.header)) if at not in values and not table.is_nested(at)]
-    varied = [at for at in others if _is_varied(table, at)]
-    position = table.find(stated)
-    if stated and not dataset.origin.is_named:
-        position = table.require(stated)
-    elif position is None:
-        position = _likeliest_key(table, others, varied, dataset)
+    positions = range(len(table.header))
+    candidates = [i for i in positions if i not in value_columns and not table.is_nested(i)]
+    name_like = [i for i in candidates if _is_id_type(table, i) and could_be_names(table, i)]
+    key = table.find(stated)
+    if stated and not dataset.origin.is_named:  # so --id cannot be meant for the source
+        key = table.require(stated)
+    elif key is None:
+        key = _guess_key_column(table, candidates, name_like, dataset)
     if not dataset.origin.is_named and len(table) == len(dataset):
-        ids = [at for at in varied if is_id_header(table.header[at])]
-        _refuse_shuffled_count(table, ids if position is None else [position])
-    if position is None:
-        _refuse_other_order(table, varied, dataset)
-        check_one_order(dataset, table.path)
-    return position
+        ids = [i for i in name_like if is_id_header(table.header[i])]
+        _check_not_shuffled(table, ids if key is None else [key])
+    if key is None:
+        _check_same_order(table, name_like, dataset)
+        check_order_is_clear(dataset, table.path)
+    return key
 
 
-def _likeliest_key(
-    table: Table, others: list[int], varied: list[int], dataset: Dataset
+def could_be_names(table: Table, position: int) -> bool:
+    """Whether the column's values differ enough to name samples."""
+    return len(table.text(position).unique()) > 0.9 * len(table)
+
+
+def _is_id_type(table: Table, position: int) -> bool:
+    cell_type = table.columns[position].type
+    return bool(pa.types.is_large_string(cell_type) or pa.types.is_integer(cell_type))
+
+
+def _guess_key_column(
+    table: Table, candidates: list[int], name_like: list[int], dataset: Dataset
 ) -> int | None:
-    """The column `sample`, or else, of the likely ones, that which names most samples."""
-    if (position := table.find("sample")) in others:
+    """Return the column `sample` or else, among the likely ones, that which names most samples."""
+    if (position := table.find("sample")) in candidates:
         return position
     finder = sample_finder(dataset)
 
-    def count_hits(position: int) -> int:
+    def count_matches(position: int) -> int:
         try:
             return int((finder.find_all(table.strings(position)) >= 0).sum())
-        except AmbiguousName:  # It names samples, though not well enough.
+        except AmbiguousName:  # the column names samples, and the error is reported later
             return len(table)
 
-    own = {column_key(name) for name, role in dataset.roles.items() if role == "id"}
-    named = [at for at in others if at in (table.find("id"), table.index)]
-    named += [at for at in others if column_key(table.header[at] or "column 1") in own]
-    ids = [at for at in others if is_id_header(table.header[at])]
-    distinct = [at for at in ids if len(table.text(at).unique()) == len(table)]
-    if not dataset.origin.is_named:
-        positions = (at for at in distinct if count_hits(at) == len(table))
-        return named[0] if named else next(positions, None)
-    named += distinct
-    others = [at for at in [*ids, *varied] if table.header[at]]
-    hits = {at: count_hits(at) for at in {*named, *others}}
-    # Any column may hold the names of image files. Among a table's ids, numbers match by chance.
-    likely = [at for at in others if hits[at] >= (1 if dataset.files else len(table))]
-    files = [at for at in likely if IMAGE_EXTENSION.search(table.text(at)[0].as_py())]
-    return max(files or named + likely, key=hits.__getitem__, default=None)
+    source_ids = {column_key(name) for name, role in dataset.roles.items() if role == "id"}
+    declared = [i for i in candidates if i in (table.find("id"), table.index)]
+    declared += [i for i in candidates if column_key(table.header[i] or "column 1") in source_ids]
+    ids = [i for i in candidates if is_id_header(table.header[i])]
+    unique_ids = [i for i in ids if len(table.text(i).unique()) == len(table)]
+    if not dataset.origin.is_named:  # the keys can then only be positions
+        if declared:
+            return declared[0]
+        return next((i for i in unique_ids if count_matches(i) == len(table)), None)
+
+    others = [i for i in [*ids, *name_like] if table.header[i]]
+    n_matches = {i: count_matches(i) for i in {*declared, *unique_ids, *others}}
+    # One matching file name is evidence enough, but numbers match a table's ids by chance.
+    min_matches = 1 if dataset.files else len(table)
+    matching = [i for i in others if n_matches[i] >= min_matches]
+    file_names = [i for i in matching if IMAGE_EXTENSION.search(table.text(i)[0].as_py())]
+    likely = file_names or [*declared, *unique_ids, *matching]
+    return max(likely, key=n_matches.__getitem__, default=None)
 
 
-def _is_varied(table: Table, position: int) -> bool:
-    """Whether the column's values differ enough to be names."""
-    column = table.columns[position]
-    is_plain = pa.types.is_large_string(column.type) or pa.types.is_integer(column.type)
-    return is_plain and len(column.unique()) > 0.9 * len(column)
-
-
-def _refuse_shuffled_count(table: Table, ids: list[int]) -> None:
-    """The numbers 1 to N may count the samples, or be names that were shuffled along with them."""
-    count = np.arange(1, len(table) + 1)
-    for position in ids:
+def _check_not_shuffled(table: Table, positions: list[int]) -> None:
+    """Refuse the numbers 1 to N out of order, which may be positions or else mere names."""
+    in_order = np.arange(1, len(table) + 1)
+    for position in positions:
         numbers = pd.to_numeric(pd.Series(table.strings(position)), errors="coerce").to_numpy()
-        if (np.sort(numbers) == count).all() and (numbers != count).any():
+        if (np.sort(numbers) == in_order).all() and (numbers != in_order).any():
             raise InputError(
                 f"The column {table.header[position]!r} of {table.path} has the numbers 1 to "
                 f"{len(table):,}, shuffled. If 1 is the first sample, sort the file by it. If the "
@@ -135,17 +148,19 @@ def _refuse_shuffled_count(table: Table, ids: list[int]) -> None:
             )
 
 
-def _refuse_other_order(table: Table, varied: list[int], dataset: Dataset) -> None:
-    """A column that both tables have shows whether they are in the same order."""
-    if dataset.origin.table is None:
+def _check_same_order(table: Table, positions: list[int], dataset: Dataset) -> None:
+    """Refuse to match by order if a column that both tables have shows that their orders differ."""
+    source_table = dataset.origin.table
+    if source_table is None:
         return
-    for position in varied:
+    for position in positions:
         name = table.header[position]
-        shared = dataset.origin.table.find(name)
-        if shared is None or dataset.origin.table.is_nested(shared):
+        shared = source_table.find(name)
+        if shared is None or source_table.is_nested(shared):
             continue
-        own, theirs = dataset.origin.table.strings(shared), table.strings(position)
-        if len(set(own) & set(theirs)) > sum(map(str.__eq__, own, theirs)):
+        expected, found = source_table.strings(shared), table.strings(position)
+        n_in_place = sum(map(str.__eq__, expected, found))
+        if len(set(expected) & set(found)) > n_in_place:
             raise InputError(
                 f"{table.path} has the column {name!r} in another order than the samples. "
                 f"To match the two by it, add --id {command_line(name)}."

@@ -1,4 +1,4 @@
-"""How to read a source."""
+"""The options that say how to read a source: the section `data` of a config."""
 
 import codecs
 from pathlib import Path
@@ -11,11 +11,11 @@ from sgr_cli.datasets.builtin import BUILT_IN
 
 
 def _as_text(value: Any) -> Any:
-    """YAML reads the column 5 and the label -1 as numbers."""
+    """Turn a number into text, since YAML reads the column 5 and the label -1 as numbers."""
     return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
 
 
-def _known_encoding(name: str) -> str:
+def _check_encoding(name: str) -> str:
     try:
         "".encode(codecs.lookup(name).name)
     except (LookupError, ValueError) as error:
@@ -29,7 +29,7 @@ ColumnNames = Annotated[list[ColumnName], BeforeValidator(as_list)]
 
 
 class SyntheticSection(Section):
-    """Made-up classes, in which two samples have the `correlation` on average."""
+    """The design of synthetic classes, in which two samples have `correlation` on average."""
 
     classes: Annotated[Integer, Field(ge=2)] = 10
     per_class: Count = 20
@@ -39,7 +39,7 @@ class SyntheticSection(Section):
 
 
 class DataSection(Section):
-    """The options of every command, config and `load_dataset`, whose docstring explains them."""
+    """The options that commands, configs and `load_dataset` share. See its docstring for each."""
 
     source: Text
     image_shape: Shape | None = None
@@ -50,7 +50,7 @@ class DataSection(Section):
     drop: ColumnNames | None = None
     truth: ColumnName | None = None
     header: StrictBool | None = None
-    encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
+    encoding: Annotated[Text, AfterValidator(_check_encoding)] | None = None
     unlabelled: Annotated[list[Cell], BeforeValidator(as_list)] | None = None
     keep: ColumnNames | None = None
     group: ColumnName | None = None
@@ -59,33 +59,36 @@ class DataSection(Section):
     synthetic: SyntheticSection | None = None
 
     @model_validator(mode="after")
-    def _synthetic_has_its_source(self) -> Self:
+    def _check_synthetic_source(self) -> Self:
         if self.synthetic and self.source != "synthetic":
             raise ValueError("has the key synthetic, which needs source: synthetic")
         return self
 
     def seeded(self, seed: int) -> Self:
-        """With a study's seed for made-up classes that state none."""
+        """Return the options with a study's seed for synthetic data that has none of its own."""
         design = self.synthetic or SyntheticSection()
         if self.source != "synthetic" or design.seed is not None:
             return self
         return self.model_copy(update={"synthetic": design.model_copy(update={"seed": seed})})
 
     def located(self, folder: Path) -> Self:
-        """With the paths of a config that lies in `folder`."""
-        source = self.source if self.source in BUILT_IN else literal(within(folder, self.source))
-        labels = self.labels and str(within(folder, self.labels))
+        """Return the options with their paths resolved from a config's `folder`."""
+        source = self.source
+        if source not in BUILT_IN:
+            source = path_as_source(resolve_path(folder, source))
+        labels = self.labels and str(resolve_path(folder, self.labels))
         return self.model_copy(update={"source": source, "labels": labels})
 
     def for_source(self, source: str | Path) -> Self:
-        """For a second source that is read like this one, and holds its own labels if any."""
+        """Return the options for a second source, which holds its own labels if it has any."""
         return self.model_copy(update={"source": str(source), "labels": None, "truth": None})
 
 
-def within(folder: Path, name: str) -> Path:
+def resolve_path(folder: Path, name: str) -> Path:
+    """Return the path that a config in `folder` means by `name`."""
     return Path(name).expanduser() if name.startswith("~/") else folder / name
 
 
-def literal(path: Path) -> str:
-    """The path as a source, which is never taken for a built-in name."""
+def path_as_source(path: Path) -> str:
+    """Return the path as text that is never taken for the name of a built-in data set."""
     return f"./{path}" if str(path) in BUILT_IN else str(path)

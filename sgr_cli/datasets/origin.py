@@ -1,4 +1,4 @@
-"""What is kept of a source beside its samples: for a fix, for messages, and for a second source."""
+"""What a data set remembers of its source: for a fix, for messages, and to read a second source."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from sgr_cli.datasets.images.pixels import ImageFiles
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a study of images never imports the readers of tables
     from sgr_cli.datasets.formats import Table
 
 
@@ -21,42 +21,44 @@ class Schema:
     """How a source's columns are read. It is fitted on one source, and applied to any second."""
 
     roles: dict[str, str] = field(default_factory=dict)
-    notations: dict[str, Any] = field(default_factory=dict)  # how each feature writes its values
+    # How each feature writes its values: a number's unit and decimal mark, whether a date starts
+    # with the day, the spelling of a category's levels, or the length of a vector.
+    notations: dict[str, Any] = field(default_factory=dict)
     label: str | None = None  # the column of labels
     kept: Collection[str] = ()  # the columns that --keep names
 
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """Where samples and their labels came from."""
+    """Where a data set's samples and labels came from."""
 
     files: list[Path] = field(default_factory=list)  # all that were read, the source first
-    skipped: list[str] = field(default_factory=list)
-    dropped: dict[int, str] = field(default_factory=dict)  # by a labels file: position and name
-    is_named: bool = True  # by ids or files, and not by position
+    skipped: list[str] = field(default_factory=list)  # the files and columns that were not used
+    dropped: dict[int, str] = field(default_factory=dict)  # by a file of labels: position to name
+    is_named: bool = True  # whether the samples are named by ids or files, and not by position
 
-    written: np.ndarray = field(default_factory=lambda: np.array([]))  # see `labels`
-    why_unlabelled: str = ""  # the error for whoever needs labels that the source lacks
-    holds_labels: bool = False  # whether they belong in the source's own column or paths
-    assumed_marks: Collection[str] = ()  # taken for "no label", though they might be classes
-    votes_by_position: bool = False
+    raw_target: np.ndarray = field(default_factory=lambda: np.array([]))  # see `raw_labels`
+    why_unlabelled: str = ""  # the error message for a caller that needs labels, if there are none
+    holds_labels: bool = False  # whether the labels are in the source's own column or folder names
+    assumed_markers: Collection[str] = ()  # taken for "no label", though they might be classes
+    votes_by_position: bool = False  # whether votes that name no samples replaced those labels
 
-    table: Table | None = None
-    rows: np.ndarray | None = None  # each sample's row of the table
+    table: Table | None = None  # the source, if it is a table
+    rows: np.ndarray | None = None  # each sample's row in that table
     label_column: int | None = None
     id_column: int | None = None
     schema: Schema = Schema()
-    illustrations: ImageFiles | None = None  # images that are shown, and are no features
+    illustrations: ImageFiles | None = None  # images that are shown, but are not features
 
     @cached_property
     def raw_labels(self) -> np.ndarray:
-        """Each sample's label as text, before votes replaced it or a mark made it blank."""
-        return self.written.astype(str)
+        """Each sample's label as text, before votes replaced it or a marker was made blank."""
+        return self.raw_target.astype(str)
 
     def subset(self, rows: np.ndarray) -> Origin:
         return replace(
             self,
-            written=self.written[rows] if len(self.written) else self.written,
+            raw_target=self.raw_target[rows] if len(self.raw_target) else self.raw_target,
             rows=None if self.rows is None else self.rows[rows],
             illustrations=self.illustrations and self.illustrations.subset(rows),
         )

@@ -1,4 +1,4 @@
-"""The way in from Python: a source with its options as arguments, or a caller's own X and y."""
+"""Data sets for Python callers: from a source with options as arguments, or from X and y."""
 
 import os
 from collections.abc import Sequence
@@ -12,10 +12,10 @@ from scipy import sparse
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
-from sgr_cli.datasets import labels as label_rules
 from sgr_cli.datasets.dataset import Dataset, encode_groups, parse_splits, with_labels
-from sgr_cli.datasets.labels.settling import settled
-from sgr_cli.datasets.options import DataSection, literal
+from sgr_cli.datasets.labels import blank_out, is_unlabelled
+from sgr_cli.datasets.labels.checks import validate_labels
+from sgr_cli.datasets.options import DataSection, path_as_source
 from sgr_cli.datasets.origin import Schema
 from sgr_cli.datasets.reading import read_dataset
 
@@ -57,11 +57,11 @@ def load_dataset(
     labels : str or path, optional
         A file that holds the labels: a table, a vector, or text with a line for each sample.
     id : str, optional
-        The column that names the samples. It is no feature.
+        The column that names the samples. It is not a feature.
     drop : str or list of str, optional
         Columns to leave out.
     truth : str, optional
-        The column or variable that holds the right labels. It is no feature.
+        The column or variable that holds the right labels. It is not a feature.
     header : bool, default True
         False if the table has no header. Its columns are then named 1, 2, 3 and so on, and the
         last holds the labels unless `label` names another.
@@ -72,9 +72,9 @@ def load_dataset(
     keep : str or list of str, optional
         Columns to use as features, though they look like ids or give the label away.
     group : str, optional
-        The column that says which samples belong together. It is no feature.
+        The column that says which samples belong together. It is not a feature.
     split : str, optional
-        The column that says train, val or test for each sample. It is no feature.
+        The column that says train, val or test for each sample. It is not a feature.
     annotator : str, optional
         The column that says whose vote each row is. Rows with the same id are then one sample.
 
@@ -91,7 +91,7 @@ def load_dataset(
     >>> digits.data.shape, digits.images.shape
     ((1797, 64), (1797, 8, 8))
     """
-    given: dict[str, Any] = {
+    arguments: dict[str, Any] = {
         "label": label,
         "variable": variable,
         "image_shape": image_shape,
@@ -106,9 +106,9 @@ def load_dataset(
         "split": split,
         "annotator": annotator,
     }
-    options = DataSection(source="unchecked", **given)
+    options = DataSection(source="unchecked", **arguments)
     # Unlike a config's, these paths may hold anything that the file system allows.
-    options.source = source if isinstance(source, str) else literal(Path(source))
+    options.source = source if isinstance(source, str) else path_as_source(Path(source))
     options.labels = None if labels is None else os.fspath(labels)
     dataset = read_dataset(options, size=size)
     if dataset.files and dataset.origin.table is None:
@@ -126,37 +126,40 @@ def as_dataset(
     unlabelled: Any = None,
     like: Dataset | None = None,
 ) -> Dataset:
-    """A caller's array, sparse matrix, table or texts, read as a file would be."""
+    """Make a data set of a caller's array, sparse matrix, table or texts, as of a file's.
+
+    A table gets the roles of the data set `like`, if that is given.
+    """
     options = DataSection(source="X", keep=keep, unlabelled=unlabelled)
-    content, schema = _as_content(X), like.origin.schema if like else Schema()
+    content, schema = _validate_samples(X), like.origin.schema if like else Schema()
     if isinstance(content, list):
         content = pd.DataFrame({"text": content}, dtype=object)
         schema = schema if schema.roles else Schema({"text": "text"})
     if isinstance(content, pd.DataFrame):
         from sgr_cli.datasets import formats, tables  # late, as in reading.py
 
-        typed = tables.TableSource(formats.table_from_frame(content), options, schema).typed()
-        dataset = with_labels(typed, np.array([]))
+        source = tables.TableSource(formats.table_from_frame(content), options, schema)
+        dataset = with_labels(source.with_features(), np.array([]))  # labels come from y alone
     else:
         dataset = Dataset(content, np.array([]))
-    limits.check_limit("samples", len(dataset), limits.SAMPLES, "Use a subset.")
+    n_samples = len(dataset)
+    limits.check_limit("samples", n_samples, limits.SAMPLES, "Use a subset.")
     if groups is not None:
-        dataset = replace(dataset, groups=encode_groups(_paired(groups, "groups", X, len(dataset))))
+        dataset.groups = encode_groups(_validate_vector(groups, "groups", X, n_samples))
     if splits is not None:
-        splits = _paired(splits, "splits", X, len(dataset))
-        dataset = replace(dataset, splits=parse_splits(splits, "splits"))
+        dataset.splits = parse_splits(_validate_vector(splits, "splits", X, n_samples), "splits")
     if y is None:
         return dataset
-    y = _paired(y, "y", X, len(dataset))
-    target = label_rules.of_values(y)
-    if label_rules.is_unlabelled(target, options.unlabelled).any():
+    y = _validate_vector(y, "y", X, n_samples)
+    target = _as_target(y)
+    if is_unlabelled(target, options.unlabelled).any():
         target = target.astype(object)  # so that numbers stay numbers beside the blanks
-    several = np.array([pd.api.types.is_list_like(labels) and len(labels) > 1 for labels in y])
-    return settled(replace(dataset, target=target, multilabel=several), options)
+    multilabel = np.array([pd.api.types.is_list_like(labels) and len(labels) > 1 for labels in y])
+    return validate_labels(replace(dataset, target=target, multilabel=multilabel), options)
 
 
-def _as_content(X: Any) -> Any:
-    """A matrix of finite numbers, a list of texts, or else a DataFrame."""
+def _validate_samples(X: Any) -> Any:
+    """Return X as a matrix of finite numbers, as a list of texts, or else as a DataFrame."""
     from sklearn.utils import check_array  # which takes a second to import
 
     if isinstance(X, pd.DataFrame | pd.Series):
@@ -176,14 +179,14 @@ def _as_content(X: Any) -> Any:
     return sparse.csr_array(X) if sparse.issparse(X) else X
 
 
-def _paired(values: Any, name: str, X: Any, count: int) -> pd.Series:
-    """Values that go with the rows of X by position."""
+def _validate_vector(values: Any, name: str, X: Any, n_samples: int) -> pd.Series:
+    """Return the argument `name` as a Series, if its values go with the rows of X by position."""
     if getattr(values, "ndim", 1) != 1 or not pd.api.types.is_list_like(values):
         raise InputError(
             f"{name} must hold one label for each sample, but has the shape {np.shape(values)}."
         )
-    if len(values) != count:
-        raise InputError(f"X has {count:,} samples, and {name} has {len(values):,} labels.")
+    if len(values) != n_samples:
+        raise InputError(f"X has {n_samples:,} samples, and {name} has {len(values):,} labels.")
     have_indexes = isinstance(X, pd.DataFrame | pd.Series) and isinstance(values, pd.Series)
     if have_indexes and not X.index.equals(values.index) and X.index.isin(values.index).all():
         raise InputError(
@@ -191,3 +194,13 @@ def _paired(values: Any, name: str, X: Any, count: int) -> pd.Series:
             f"to pair them by index, or {name}.to_numpy() to pair them by position."
         )
     return pd.Series(values)
+
+
+def _as_target(y: pd.Series) -> np.ndarray:
+    """Return the labels in their own type, with "" for None and NaN, and lists joined by ";"."""
+    if y.dtype == object:
+        y = pd.Series([";".join(map(str, x)) if pd.api.types.is_list_like(x) else x for x in y])
+    is_missing = (y.isna() | (y.astype(object) == "")).to_numpy()
+    if len({isinstance(label, str) for label in y[~is_missing].unique()}) > 1:
+        raise InputError("y mixes numbers and text. Use one kind of label.")
+    return blank_out(y.to_numpy(object if is_missing.any() else None), is_missing)

@@ -22,7 +22,7 @@ from sgr_cli.datasets.dataset import (
 )
 from sgr_cli.datasets.digests import find_duplicates
 from sgr_cli.datasets.labels.checks import check_classes
-from sgr_cli.datasets.options import DataSection, within
+from sgr_cli.datasets.options import DataSection, resolve_path
 from sgr_cli.datasets.reading import read_dataset, with_rows_as_images
 from sgr_cli.features.pipeline import FeaturePipeline, FeaturesSection, Rows, choose_features
 
@@ -102,7 +102,7 @@ def check_and_featurize(
 def featurize(dataset: Dataset, section: FeaturesSection, folder: Path) -> FeaturizedData:
     dataset = _as_asked(dataset, section)
     chosen = section.model_dump(exclude_none=True)
-    if section.encoder and (model := within(folder, section.encoder)).is_dir():
+    if section.encoder and (model := resolve_path(folder, section.encoder)).is_dir():
         chosen["encoder"] = str(model.resolve())
         files = filter(Path.is_file, model.iterdir())
         dataset = with_origin(dataset, files=[*dataset.origin.files, *files])

@@ -1,33 +1,42 @@
-"""Which labels are classes, and the codes of those that are."""
+"""Labels: which of them are classes, which mean "no label", and which join several classes.
+
+This module holds the rules, as functions of arrays in which "" is a missing label. `checks` applies
+them to a data set, with the warnings of `typos`. `files` attaches a separate file of labels, which
+`parsing` reads. `annotations` turns several annotators' votes into labels.
+"""
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 from natsort import natsort_key
 
 from sgr_cli.common import limits
-from sgr_cli.common.errors import InputError, listing
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.conventions import is_number, strip_zero_decimals
 
 BLANKS = frozenset({"", "NaN", "nan", "NAN", "NULL", "null", "#N/A", "<NA>", "NaT", "?"})
-# These may be real words, such as North America, or no treatment.
+# Among words these may be real values, such as North America, or no treatment.
 BLANKS_AMONG_NUMBERS = frozenset({"NA", "na", "N/A", "n/a", "None", "none", "-", "–", "—", "."})
-YES, NO = {"true", "yes", "y", "x", "1", "1.0"}, {"false", "no", "n", "0", "0.0", ""}  # for drop
+# The values of a yes-or-no column such as `drop`, in lower case.
+YES = {"true", "yes", "y", "x", "1", "1.0"}
+NO = {"false", "no", "n", "0", "0.0", ""}
+FIX_COLUMNS = ["sample", "label", "drop"]  # of the file of labels that `sgr fix` writes
 _NO_LABEL = {"[]", "unlabelled", "unlabeled"}
 _MAYBE_NO_LABEL = {"na", "n/a", "none", "unknown"}
-_LONGEST_LABEL = 200
-_FEW_CLASSES = 20
-_MOST_NUMBERED_CLASSES = 100  # more may be measurements
+_MAX_LABEL_LENGTH = 200
 log = logging.getLogger(__name__)
 
 
 def label_array(texts: list[str]) -> np.ndarray:
-    """NumPy gives every label the room of the longest, which prose in one cell makes huge."""
+    """Return the labels as an array of strings, unless it would fill the memory.
+
+    NumPy gives every string the room of the longest, so one cell of prose can do that.
+    """
     longest = max(texts, key=len, default="")
-    if len(longest) > _LONGEST_LABEL and 4 * len(longest) * len(texts) > limits.TABLE_BYTES:
+    if len(longest) > _MAX_LABEL_LENGTH and 4 * len(longest) * len(texts) > limits.TABLE_BYTES:
         raise InputError(
             f"The label {longest[:40]!r}... has {len(longest):,} characters. Labels must name "
             "classes: correct it, or name another column with --label."
@@ -36,76 +45,75 @@ def label_array(texts: list[str]) -> np.ndarray:
 
 
 def clean_labels(labels: np.ndarray) -> np.ndarray:
-    """A file's labels: text without padding, and whole numbers as integers. NaN becomes ""."""
+    """Strip the padding from text, make whole numbers integers, and replace NaN with ""."""
     if labels.dtype.kind in "bO":
         return labels
     if labels.dtype.kind == "U":
         return np.char.strip(labels)
-    missing = ~np.isfinite(labels)
-    labels = np.where(missing, 0, labels)
+    is_missing = ~np.isfinite(labels)
+    labels = np.where(is_missing, 0, labels)
     if (np.abs(labels, dtype=float) < 2.0**62).all() and (labels % 1 == 0).all():
         labels = labels.astype(np.int64)
-    return blanked(labels, missing)
+    return blank_out(labels, is_missing)
 
 
-def of_values(values: pd.Series) -> np.ndarray:
-    """A caller's labels in their own type. None and NaN become "", and lists are joined."""
-    if values.dtype == object:
-        values = pd.Series([_joined(x) if pd.api.types.is_list_like(x) else x for x in values])
-    missing = (values.isna() | (values.astype(object) == "")).to_numpy()
-    if len({isinstance(value, str) for value in values[~missing].unique()}) > 1:
-        raise InputError("y mixes numbers and text. Use one kind of label.")
-    return blanked(values.to_numpy(object if missing.any() else None), missing)
-
-
-def blanked(labels: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """With "" for the missing labels. Numbers then become text, unless they are objects."""
-    if not missing.any():
+def blank_out(labels: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
+    """Replace the missing labels with "". Numbers then become text, unless they are objects."""
+    if not is_missing.any():
         return labels
-    return np.where(missing, "", labels if labels.dtype == object else labels.astype(str))
+    return np.where(is_missing, "", labels if labels.dtype == object else labels.astype(str))
 
 
-def is_unlabelled(labels: np.ndarray, marks: Collection[str] | None = None) -> np.ndarray:
-    """Which labels mean "none": the empty ones, and those in `marks` or else the usual marks.
+def is_unlabelled(labels: np.ndarray, markers: Collection[str] | None = None) -> np.ndarray:
+    """Return a mask of the labels that are empty or among `markers`, by default the usual ones.
 
     >>> is_unlabelled(np.array(["0", "1", "2", "-1", "?"])).tolist()
     [False, False, False, True, True]
     """
-    codes, kinds = pd.factorize(labels)
-    texts = [strip_zero_decimals(str(kind)) for kind in kinds]
-    stated = _usual_marks(set(texts)) if marks is None else set(map(strip_zero_decimals, marks))
-    return np.array([*(not text or text in stated for text in texts), True])[codes]
+    codes, distinct = pd.factorize(labels)
+    names = [strip_zero_decimals(str(label)) for label in distinct]
+    if markers is None:
+        markers = _usual_markers(set(names))
+    else:
+        markers = set(map(strip_zero_decimals, markers))
+    is_marker = [not name or name in markers for name in names]
+    return np.array([*is_marker, True])[codes]  # None and NaN have the code -1
 
 
 def is_multilabel(labels: np.ndarray) -> np.ndarray:
-    """Which labels join several classes.
+    """Return a mask of the labels that join several classes.
 
-    A separator is known by a label whose parts are all classes. So "Sports|Golf" beside "Sports"
-    is a class, unless another label such as "Sports|World" shows that bars join labels.
+    A character counts as a separator only if it splits some label into known classes. So
+    "Sports|Golf" beside "Sports" is a class, unless there is also "Sports|World" beside "World".
 
     >>> is_multilabel(np.array(["a", "b", "a;b", "b; c", "a|c"])).tolist()
     [False, False, True, True, False]
     """
-    codes, kinds = pd.factorize(labels)
-    texts = list(map(str, kinds))
-    classes = set(map(_unwrapped, texts)) - {""}
-    joined = np.zeros(len(texts) + 1, bool)
+    codes, distinct = pd.factorize(labels)
+    names = list(map(str, distinct))
+    classes = set(map(_strip_list_syntax, names)) - {""}
+    is_joined = np.zeros(len(names) + 1, bool)  # the last entry is for None and NaN
     for separator in ";|#,":
-        parts = {
-            position: [_unwrapped(part) for part in text.split(separator)]
-            for position, text in enumerate(texts)
-            if separator in text
+        parts_by_code = {
+            code: [_strip_list_syntax(part) for part in name.split(separator)]
+            for code, name in enumerate(names)
+            if separator in name
         }
-        # A grade such as 1,5 is no evidence.
-        shown = (x for x in parts.values() if not re.fullmatch(r"\d+,[05]", separator.join(x)))
-        is_list = any(re.fullmatch(r"\[(['\"]).+\1, (['\"]).+\2]", texts[at]) for at in parts)
-        if is_list or any(map(classes.issuperset, shown)):
-            joined[[position for position, each in parts.items() if all(each)]] = True
-    return joined[codes]
+        joins_classes = any(
+            classes.issuperset(parts)
+            for parts in parts_by_code.values()
+            if not re.fullmatch(r"\d+,[05]", separator.join(parts))  # a grade such as 1,5
+        )
+        has_python_list = any(
+            re.fullmatch(r"\[(['\"]).+\1, (['\"]).+\2]", names[code]) for code in parts_by_code
+        )
+        if joins_classes or has_python_list:
+            is_joined[[code for code, parts in parts_by_code.items() if all(parts)]] = True
+    return is_joined[codes]
 
 
 def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The classes in sorted order, and each label's position among them.
+    """Return the classes in sorted order, and each label's position among them.
 
     Texts sort as people read them ("s2" before "s10", "-2" before "-1"), so labels get the same
     positions from a table as from an array.
@@ -122,78 +130,44 @@ def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes[order], np.argsort(order)[codes]
 
 
-def match_number_format(labels: np.ndarray, model: np.ndarray) -> np.ndarray:
-    """The labels, with 1 as 1.0 or the reverse if `model` has it so.
+def match_number_format(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Rewrite the label 1 as 1.0, or the reverse, where `reference` writes it so.
 
     pandas writes whole numbers with decimals in just those columns that have a blank.
     """
-    known = dict.fromkeys(model.tolist())
-    spelling = {strip_zero_decimals(x): x for x in known}
-    kinds, codes = np.unique(labels, return_inverse=True)
-    texts = [x if x in known else spelling.get(strip_zero_decimals(x), x) for x in kinds]
-    return np.array(texts)[codes]
-
-
-def are_measurements(classes: Sequence[object], sizes: np.ndarray) -> bool:
-    """Whether the labels are too varied to name classes, given how many samples have each."""
-    if len(classes) <= _FEW_CLASSES:
-        return False
-    if len(classes) > 0.9 * sizes.sum():
-        return True
-    texts = [strip_zero_decimals(str(name)) for name in classes]
-    if not all(map(is_number, texts)):
-        return False
-    is_thin = bool(np.mean(sizes == 1) > 0.2 and sizes.mean() < 5)
-    if all(text.lstrip("+-").isdigit() for text in texts):
-        return len(classes) > _MOST_NUMBERED_CLASSES and is_thin
-    return len(classes) > _MOST_NUMBERED_CLASSES or is_thin
+    known = dict.fromkeys(reference.tolist())
+    by_number = {strip_zero_decimals(name): name for name in known}
+    distinct, codes = np.unique(labels, return_inverse=True)
+    names = [x if x in known else by_number.get(strip_zero_decimals(x), x) for x in distinct]
+    return np.array(names)[codes]
 
 
 def warn_of_possible_markers(classes: np.ndarray) -> None:
-    """Tell of classes that other people's data would mean as "no label"."""
+    """Warn of classes such as "unknown", which may be meant as "no label"."""
     names = list(map(str, classes))
-    doubtful = [name for name in names if name.lower() in _MAYBE_NO_LABEL]
+    suspects = [name for name in names if name.lower() in _MAYBE_NO_LABEL]
     if set(map(strip_zero_decimals, names)) == {"-1", "0", "1"}:
-        doubtful = ["-1"]
-    for name in doubtful:
+        suspects = ["-1"]
+    for name in suspects:
         log.warning(
             "The label %r counts as a class. If it means no label, add --unlabelled %s.", name, name
         )
 
 
-def possible_classes(marks: Iterable[object]) -> list[str]:
-    """Those of the marks for "no label" that some data sets use for a class."""
-    return sorted(x for x in map(str, marks) if strip_zero_decimals(x) in ("-1", "?"))
-
-
-def tell_of_missing(labels: np.ndarray, missing: np.ndarray, source: str) -> None:
-    count = int(missing.sum())
-    if not count:
-        return
-    notice = f"{count} of the {len(labels)} samples of {source} "
-    notice += "has no label." if count == 1 else "have no label."
-    if marks := [repr(mark) for mark in sorted(set(map(str, labels[missing]))) if mark]:
-        notice += f" These marks mean none: {listing(marks)}. --unlabelled replaces them."
-    log.warning("%s", notice)
-
-
-def _usual_marks(labels: set[str]) -> set[str]:
-    marks = {label for label in labels if label in BLANKS or label.lower() in _NO_LABEL}
-    words = labels - marks - BLANKS_AMONG_NUMBERS
-    if words and all(map(is_number, words)):
-        marks |= BLANKS_AMONG_NUMBERS
+def _usual_markers(labels: set[str]) -> set[str]:
+    """Return the values that mean "no label" by default, given which other labels occur."""
+    markers = {label for label in labels if label in BLANKS or label.lower() in _NO_LABEL}
+    classes = labels - markers - BLANKS_AMONG_NUMBERS
+    if classes and all(map(is_number, classes)):
+        markers |= BLANKS_AMONG_NUMBERS
     # -1 is a class in the codings -1, 1 and -1, 0, 1, and among other negative numbers.
-    others = labels - marks - {"-1"}
+    others = labels - markers - {"-1"}
     is_coding = len(others) < 2 or {label.lstrip("+") for label in others} == {"0", "1"}
     if not is_coding and not any(re.match(r"-\d", label) for label in others):
-        marks.add("-1")
-    return marks
+        markers.add("-1")
+    return markers
 
 
-def _joined(labels: Iterable[object]) -> str:
-    return ";".join(map(str, labels))
-
-
-def _unwrapped(text: str) -> str:
-    """Without the brackets and quotes of a list that pandas or Label Studio saved as text."""
+def _strip_list_syntax(text: str) -> str:
+    """Remove the brackets and quotes of a list that pandas or Label Studio saved as text."""
     return text.removeprefix('{"choices":').strip("[]{}'\" ")

@@ -1,4 +1,4 @@
-"""What a column of a table holds: numbers, dates, categories or prose."""
+"""A column of a table, and the inference of its type: number, date, category or text."""
 
 import logging
 import unicodedata
@@ -7,233 +7,184 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.formats import Table
 from sgr_cli.datasets.labels import BLANKS, BLANKS_AMONG_NUMBERS
+from sgr_cli.datasets.tables.patterns import (
+    DATE,
+    FAILED_NUMBER,
+    QUANTITY,
+    matches,
+    split_units,
+    to_floats,
+)
 
-_BLANKS = pa.array(BLANKS, pa.large_string())
 _ALL_BLANKS = pa.array(BLANKS | BLANKS_AMONG_NUMBERS, pa.large_string())
-_FEW_KINDS = 12  # so few distinct values may be categories, though they look like numbers
-_MANY_KINDS = 40
+_FEW_VALUES = 12  # so few distinct values may be categories, though they look like numbers
+_MANY_VALUES = 40  # more distinct values than this suggest text
 log = logging.getLogger(__name__)
-
-SPACE = r"[\s\p{Zs}]"
-LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}(?:\.\d*)?"  # 12,34,567, as in India
-_GROUPS = rf"\d{{1,3}}(?:(?:[.,'’]|{SPACE})\d{{3}})+(?:[.,]\d*)?|{LAKHS}"
-NUMBER = rf"[-+−－]?(?:\p{{Nd}}+(?:[.,．]\p{{Nd}}*)?|[.,]\d+|{_GROUPS})(?:[eE][-+−]?\d+)?"
-_CURRENCY = rf"\p{{Sc}}{SPACE}?"
-_UNIT = rf"{SPACE}?(?:[%\p{{Sc}}]|°[CF]?|[a-zµ]{{2,}})|{SPACE}[\pL/²³]+"
-MEASURE = rf"[-+<>~≤≥=(]*{SPACE}?({_CURRENCY})?({NUMBER})({_UNIT})?\)?"
-_PARTS = rf"^(?P<sign>-?)(?P<before>{_CURRENCY})?(?P<number>{NUMBER})(?P<after>{_UNIT})?$"
-_FAILED_NUMBER = r"[-+]?(?i:inf|infinity)|#[A-Z/0]+[!?]"  # such as Excel's #DIV/0!
-
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
-_DAY = r"\d\d?(st|nd|rd|th|\.)?"
-_TIME = rf"(,?(T|{SPACE}+)\d\d?:\d\d.{{0,22}})?"
-YEAR_LAST = rf"(\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{{4}}|\d\d\.\d\d\.\d\d){_TIME}"
-_IN_WORDS = rf"(\pL+, )?({_DAY}[- ]{_MONTH}[-, ]+\d\d(\d\d)?|{_MONTH} {_DAY},? \d{{4}})"
-DATE = rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_IN_WORDS}){_TIME}|{YEAR_LAST}"
-
-
-def matches(cells: pa.Array, pattern: str) -> np.ndarray:
-    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$").fill_null(False))
-
-
-def floats(cells: pa.Array) -> np.ndarray:
-    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-
-
-def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The number and the unit in each cell, or null for both."""
-    nothing = pa.scalar("", cells.type)
-    if matches(cells, NUMBER).all():  # which is far quicker than taking the cells apart
-        return _in_ascii(cells), pa.repeat(nothing, len(cells))
-    sign, before, number, after = pc.extract_regex(cells, _PARTS).flatten()
-    numbers = pc.binary_join_element_wise(sign, number, nothing)
-    units = pc.binary_join_element_wise(before, after, nothing)
-    singular = pc.replace_substring_regex(units, r"(\pL\pL)s$", r"\1")
-    return _in_ascii(numbers), pc.utf8_trim_whitespace(singular)
 
 
 class Column:
-    """Work is done on distinct values where it can be, and never on one cell at a time."""
+    """A column's cells in several cached forms, with the role that it has been given.
+
+    For speed, tests run on the distinct values where they can, and never on one cell at a time.
+    """
 
     def __init__(self, table: Table, position: int) -> None:
-        self.table, self.position, self.stored = table, position, table.columns[position]
+        self.table = table
+        self.position = position
         self.name = unicodedata.normalize("NFC", table.header[position]) or f"column {position + 1}"
+        self.stored = table.columns[position]  # in the type that the file gives the cells
         self.is_nested = table.is_nested(position)
         self.role: str | None = None
-        self.notation: Any = None  # how it writes its values, or a training table did
+        self.notation: Any = None  # see `Schema.notations`
 
     def strings(self) -> list[str]:
         return self.table.strings(self.position)
 
     @property
-    def is_text(self) -> bool:
-        """Whether the file left the column's type open."""
+    def is_string(self) -> bool:
+        """Whether the file stores the cells as strings, which leaves their type open."""
         return bool(pa.types.is_large_string(self.stored.type))
+
+    @property
+    def is_timestamp(self) -> bool:
+        """Whether the file stores the cells as dates."""
+        return bool(pa.types.is_timestamp(self.stored.type) or pa.types.is_date(self.stored.type))
 
     @cached_property
     def text(self) -> pa.Array:
         return self.table.text(self.position)
 
     @cached_property
-    def coded(self) -> pa.DictionaryArray:
+    def encoded(self) -> pa.DictionaryArray:
         return self.text.dictionary_encode()
 
     @cached_property
-    def filled(self) -> pa.Array:
-        """As text, with null for a blank. NA and None are blanks too, as they are among numbers."""
-        return _blanked(self.text, _ALL_BLANKS)
+    def cells(self) -> pa.Array:
+        """The cells as text, with null for every marker of a missing value, NA and None too."""
+        return mask_blanks(self.text, _ALL_BLANKS)
 
     @cached_property
     def distinct(self) -> pa.Array:
-        """The values in `filled`."""
-        return _blanked(self.coded.dictionary, _ALL_BLANKS).drop_null()
+        """The distinct values of `cells`, without null."""
+        return mask_blanks(self.encoded.dictionary, _ALL_BLANKS).drop_null()
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """How often each distinct value occurs."""
-        return np.asarray(self.filled.drop_null().value_counts().field("counts"))
+        """How often each of the `distinct` values occurs."""
+        return np.asarray(self.cells.drop_null().value_counts().field("counts"))
 
     @cached_property
     def plain_numbers(self) -> np.ndarray | None:
-        """The values, if they need no interpreting. Most columns of numbers are such."""
+        """The values as floats if a simple cast gives them, as it usually does, or else None."""
         if pa.types.is_integer(self.stored.type) or pa.types.is_floating(self.stored.type):
-            return floats(self.stored)
-        if self.is_text or pa.types.is_decimal(self.stored.type):
+            return to_floats(self.stored)
+        if self.is_string or pa.types.is_decimal(self.stored.type):
             with suppress(pa.ArrowInvalid):
-                floats(self.filled[:100])  # failing is slow, so fail early
-                return floats(self.filled)
+                to_floats(self.cells[:100])  # a failing cast is slow, so fail early
+                return to_floats(self.cells)
         return None
-
-    @cached_property
-    def kind(self) -> str | None:
-        """number, date, category or text. None if there is nothing in it."""
-        if self.stored.null_count == len(self.stored):
-            return None
-        if pa.types.is_boolean(self.stored.type):
-            return "category"
-        if pa.types.is_dictionary(self.stored.type):  # in which some programs store any text
-            is_prose = len(self.distinct) > _MANY_KINDS and self._words_in_a_value >= 3
-            return "text" if is_prose else "category"
-        if self.has_typed_dates:
-            return "date"
-        if self.plain_numbers is not None:
-            return None if np.isnan(self.plain_numbers).all() else "number"
-        if matches(self.distinct, r"-?\d+(,\d+)?").all():  # which spares the slower patterns
-            return "number" if len(self.distinct) else None
-        if matches(self.distinct, _FAILED_NUMBER).all():
-            return None
-        is_date = matches(self.distinct, DATE)
-        if is_date.all() or (self._mostly(is_date) and matches(self.distinct, r"\d.*").any()):
-            return "date"
-        if self._holds_measures():
-            return "number"
-        return "text" if self._holds_prose() else "category"
-
-    @property
-    def has_typed_dates(self) -> bool:
-        return bool(pa.types.is_timestamp(self.stored.type) or pa.types.is_date(self.stored.type))
-
-    def word_among_numbers(self) -> str | None:
-        """A cell that kept a column with many numbers from being read as numbers."""
-        is_number = matches(self.distinct, NUMBER)
-        if is_number.all() or not is_number.any():
-            return None
-        is_mixed = self.counts[is_number].sum() >= self.counts.sum() / 5
-        return self.distinct[int(is_number.argmin())].as_py() if is_mixed else None
-
-    def categories(self) -> pd.Categorical:
-        """One level for each value, whatever its letter case and spacing.
-
-        The `notation` holds each level's spelling: the commonest, or that of the training table.
-        """
-        codes, written = np.asarray(self.coded.indices), self.coded.dictionary.to_pylist()
-        self.notation = {"true": "True", "false": "False"} | (self.notation or {})
-        levels: list[str | None] = [None] * len(written)
-        for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
-            if written[code] not in BLANKS:
-                name = " ".join(unicodedata.normalize("NFC", written[code]).split())
-                levels[code] = self.notation.setdefault(name.casefold(), name)
-        return pd.Categorical(levels).take(codes)
-
-    def prose(self) -> Any:
-        return pd.array(_blanked(self.text, _BLANKS), dtype="string[pyarrow]")
-
-    def quote(self, row: int) -> str:
-        """A cell and its place, as the start of a sentence."""
-        cell = str(self.stored[row].as_py())
-        place = self.table.describe_row(row)
-        return f"In the column {self.name!r} of {self.table.path}, {place} has {cell[:60]!r}"
 
     def refuse(
         self,
-        faulty: np.ndarray,
+        is_faulty: np.ndarray,
         fault: str,
         hint: str = "Correct it, or leave the column out with --drop.",
     ) -> NoReturn:
-        raise InputError(f"{self.quote(int(faulty.argmax()))}, which {fault}. {hint}")
+        """Raise an InputError that quotes the first faulty cell and says what is wrong with it."""
+        raise InputError(f"{self._quote_first(is_faulty)}, which {fault}. {hint}")
 
-    def warn_of_strays(self, is_stray: np.ndarray, wanted: str) -> None:
+    def warn_of_invalid(self, is_invalid: np.ndarray, expected: str) -> None:
+        """Warn that these cells do not hold the `expected` kind of value, and count as blank."""
         log.warning(
-            "%s, which is no %s. Such cells count as blank, and the column has %d.",
-            self.quote(int(is_stray.argmax())),
-            wanted,
-            is_stray.sum(),
+            "%s, which is not a %s. Such cells count as blank, and the column has %d.",
+            self._quote_first(is_invalid),
+            expected,
+            is_invalid.sum(),
         )
 
-    def _mostly(self, is_such: np.ndarray) -> bool:
-        """Whether these of the distinct values make up most cells, or most distinct values."""
-        if not is_such.any():
-            return False
-        return bool(is_such.mean() > 0.5 or self.counts[is_such].sum() >= self.counts.sum() / 2)
-
-    def _holds_measures(self) -> bool:
-        """Tells measurements with a few strays among them from 1, 2, 3+ and ticket numbers."""
-        values = self.distinct
-        is_measure = matches(values, f"{MEASURE}|{_FAILED_NUMBER}")
-        if not self._mostly(is_measure):
-            return False
-        if len(values) > _FEW_KINDS:
-            return bool((~is_measure).sum() <= max(_FEW_KINDS, 0.1 * len(values)))
-        units = split_units(values)[1].unique().to_pylist()
-        if "" not in units and len(units) > 1:  # as in 1 day, 1 week, 1 month
-            return False
-        is_level = ~is_measure | matches(values, r"[<>≤≥].*|\d+(st|nd|rd|th|more)")
-        is_usual = self.counts >= max(2, 0.02 * self.counts.sum())
-        return not (is_level.all() or (is_level & is_usual).any())
-
-    @property
-    def _words_in_a_value(self) -> float:
-        return float(pc.mean(pc.count_substring(self.distinct, " ")).as_py() + 1)
-
-    def _holds_prose(self) -> bool:
-        values, words = self.distinct, self._words_in_a_value
-        size = pc.mean(pc.binary_length(values)).as_py()  # for scripts that have no spaces
-        is_varied = len(values) > pc.count(self.filled).as_py() / 2
-        is_many = len(values) > _MANY_KINDS
-        is_phrase = words >= 3 or size >= 25
-        return words >= 6 or size >= 50 or sum((is_varied, is_many, is_phrase)) >= 2
+    def _quote_first(self, mask: np.ndarray) -> str:
+        row = int(mask.argmax())
+        cell, place = str(self.stored[row].as_py()), self.table.describe_row(row)
+        return f"In the column {self.name!r} of {self.table.path}, {place} has {cell[:60]!r}"
 
 
-def _in_ascii(cells: pa.Array) -> pa.Array:
-    """With the usual minus sign, point and digits."""
-    foreign = cells.filter(pc.invert(pc.string_is_ascii(cells)))
-    for letter in set("".join(foreign.to_pylist())):
-        plain = {"−": "-", "－": "-", "．": "."}.get(letter, letter)
-        if (plain := str(unicodedata.decimal(letter, plain))) != letter:
-            cells = pc.replace_substring(cells, letter, plain)
-    return cells
-
-
-def _blanked(cells: pa.Array, blanks: pa.Array) -> pa.Array:
-    """With null for the blanks, in the cells' own memory."""
+def mask_blanks(cells: pa.Array, blanks: pa.Array) -> pa.Array:
+    """Replace the `blanks` among the cells with null, without copying the text."""
     is_filled = pc.invert(pc.is_in(cells, blanks))
     cells = pa.concat_arrays([cells]) if cells.offset else cells
     buffers = [is_filled.buffers()[1], *cells.buffers()[1:]]
     return pa.Array.from_buffers(cells.type, len(cells), buffers)
+
+
+def infer_type(column: Column) -> str | None:
+    """Return "number", "date", "category" or "text", or None if the column holds no value."""
+    stored = column.stored
+    if stored.null_count == len(stored):
+        return None
+    if pa.types.is_boolean(stored.type):
+        return "category"
+    if pa.types.is_dictionary(stored.type):  # in which some programs store any text
+        is_prose = len(column.distinct) > _MANY_VALUES and _mean_words(column) >= 3
+        return "text" if is_prose else "category"
+    if column.is_timestamp:
+        return "date"
+    if column.plain_numbers is not None:
+        return None if np.isnan(column.plain_numbers).all() else "number"
+
+    values = column.distinct
+    if matches(values, r"-?\d+(,\d+)?").all():  # a common case, which spares the slower patterns
+        return "number" if len(values) else None
+    if matches(values, FAILED_NUMBER).all():
+        return None
+    is_date = matches(values, DATE)
+    if is_date.all() or (_is_majority(is_date, column) and matches(values, r"\d.*").any()):
+        return "date"
+    if _holds_quantities(column):
+        return "number"
+    return "text" if _holds_prose(column) else "category"
+
+
+def _is_majority(mask: np.ndarray, column: Column) -> bool:
+    """Whether the masked distinct values are most of the distinct values, or fill most cells."""
+    if not mask.any():
+        return False
+    return bool(mask.mean() > 0.5 or column.counts[mask].sum() >= column.counts.sum() / 2)
+
+
+def _holds_quantities(column: Column) -> bool:
+    """Whether the column holds numbers with a few invalid cells, and not levels or codes."""
+    values = column.distinct
+    is_quantity = matches(values, f"{QUANTITY}|{FAILED_NUMBER}")
+    if not _is_majority(is_quantity, column):
+        return False
+    if len(values) > _FEW_VALUES:  # ticket numbers, unlike measurements, have many exceptions
+        return bool((~is_quantity).sum() <= max(_FEW_VALUES, 0.1 * len(values)))
+    units = split_units(values)[1].unique().to_pylist()
+    if "" not in units and len(units) > 1:  # as in 1 day, 1 week, 1 month
+        return False
+    # A frequent value such as 3+, <5 or 1st is a level of a category. A rare one is an error.
+    is_level = ~is_quantity | matches(values, r"[<>≤≥].*|\d+(st|nd|rd|th|more)")
+    is_frequent = column.counts >= max(2, 0.02 * column.counts.sum())
+    return not (is_level.all() or (is_level & is_frequent).any())
+
+
+def _holds_prose(column: Column) -> bool:
+    """Whether the values are long, or else show two of three weaker signs of free text."""
+    values, n_words = column.distinct, _mean_words(column)
+    n_bytes = pc.mean(pc.binary_length(values)).as_py()  # for scripts that have no spaces
+    if n_words >= 6 or n_bytes >= 50:
+        return True
+    rarely_repeat = len(values) > pc.count(column.cells).as_py() / 2
+    are_many = len(values) > _MANY_VALUES
+    are_phrases = n_words >= 3 or n_bytes >= 25
+    return sum((rarely_repeat, are_many, are_phrases)) >= 2
+
+
+def _mean_words(column: Column) -> float:
+    return float(pc.mean(pc.count_substring(column.distinct, " ")).as_py() + 1)

@@ -1,4 +1,4 @@
-"""Columns that hold images, as bytes or as paths. A path is never fetched from elsewhere."""
+"""Columns that hold images, as bytes or as local paths. Nothing is ever downloaded."""
 
 import re
 from pathlib import Path
@@ -10,81 +10,74 @@ import pyarrow.compute as pc
 
 from sgr_cli.datasets.file_types import IMAGE_EXTENSION
 from sgr_cli.datasets.images.pixels import ImageFile, ImageFiles, StoredImage, is_image
-from sgr_cli.datasets.tables.columns import Column, matches
+from sgr_cli.datasets.tables.columns import Column
+from sgr_cli.datasets.tables.patterns import matches
 
-_PATH = rf"(?i).*{IMAGE_EXTENSION.pattern.removesuffix('$')}(\?\S*)?"
+_IMAGE_PATH = rf"(?i).*{IMAGE_EXTENSION.pattern.removesuffix('$')}(\?\S*)?"
 _REMOTE = re.compile(r"\w\w+://|[/\\]{2}")  # a web address, or a share on the network
-_CELLS_TRIED = 100
+_N_CELLS_SAMPLED = 100
 
 
 def holds_images(column: Column) -> bool:
-    """Whether its cells are images, or look like their paths."""
+    """Whether the first cells are images, or look like the paths of images."""
     if column.plain_numbers is not None:
         return False
-    contents, paths = _parts(column)
+    contents, paths = _bytes_and_paths(column)
     if contents is not None and contents.null_count < len(contents):
-        return any(is_image(file) for file in _files(column, _CELLS_TRIED) if _exists(file))
-    return paths is not None and matches(paths[:_CELLS_TRIED], _PATH).mean() > 0.5
+        return any(is_image(file) for file in _files(column, _N_CELLS_SAMPLED) if _exists(file))
+    return paths is not None and matches(paths[:_N_CELLS_SAMPLED], _IMAGE_PATH).mean() > 0.5
 
 
-def has_files(column: Column) -> bool:
-    """Whether any of the images that it names are there."""
-    files = _files(column, _CELLS_TRIED)
-    return any(map(_exists, files))
+def any_image_exists(column: Column) -> bool:
+    return any(map(_exists, _files(column, _N_CELLS_SAMPLED)))
 
 
-def images_in(column: Column) -> ImageFiles:
+def image_files(column: Column) -> ImageFiles:
     return ImageFiles(_files(column, len(column.stored)))
 
 
-def check_files(column: Column, images: ImageFiles) -> None:
-    files = images.paths
-    missing = np.array([not _exists(file) for file in files])
-    if missing.any():
+def check_images_exist(column: Column, images: ImageFiles) -> None:
+    is_missing = np.array([not _exists(file) for file in images.paths])
+    if is_missing.any():
         column.refuse(
-            missing,
-            f"is no image file on this computer ({missing.sum():,} of {len(files):,} are missing)",
+            is_missing,
+            "is not an image file on this computer "
+            f"({is_missing.sum():,} of {len(is_missing):,} are missing)",
             "Paths start from the table's folder, and nothing is downloaded. If the images are "
             "elsewhere, give their folder as the source and this table as --labels. To do "
             "without them, name the column with --id.",
         )
 
 
-def _parts(column: Column) -> tuple[pa.ChunkedArray | None, pa.ChunkedArray | None]:
-    """The bytes and the paths. Hugging Face saves both, and either may be blank."""
+def _bytes_and_paths(column: Column) -> tuple[pa.ChunkedArray | None, pa.ChunkedArray | None]:
+    """Return the images' bytes and their paths, or None. Hugging Face stores both in a struct."""
     stored = column.stored
-    parts = [stored]
+    fields = [stored]
     if pa.types.is_struct(stored.type):
         names = {field.name for field in stored.type} & {"bytes", "path"}
-        parts = [pc.struct_field(stored, name) for name in sorted(names)]
-    plain = [part for part in parts if not pa.types.is_nested(part.type)]
-    contents = next((part for part in plain if "binary" in str(part.type)), None)
-    paths = next(
-        (part.cast(pa.large_string()) for part in plain if "string" in str(part.type)), None
-    )
-    return contents, paths
+        fields = [pc.struct_field(stored, name) for name in sorted(names)]
+    flat = [field for field in fields if not pa.types.is_nested(field.type)]
+    contents = next((field for field in flat if "binary" in str(field.type)), None)
+    paths = next((field for field in flat if "string" in str(field.type)), None)
+    return contents, None if paths is None else paths.cast(pa.large_string())
 
 
-def _files(column: Column, count: int) -> list[Any]:
-    """The first cells' images, with None for a blank or a web address."""
+def _files(column: Column, n_rows: int) -> list[Any]:
+    """Return the images of the first rows, with None for a blank or a remote path."""
     table = column.table
-    contents, paths = _parts(column)
-    names = [] if paths is None else paths[:count].to_pylist()
-    files: list[ImageFile | None] = [_local(x, table.row_folder(i)) for i, x in enumerate(names)]
+    contents, paths = _bytes_and_paths(column)
+    files: list[ImageFile | None] = [None] * min(n_rows, len(column.stored))
+    if paths is not None:
+        for row, path in enumerate(paths[:n_rows].to_pylist()):
+            if path and not _REMOTE.match(path):
+                files[row] = table.row_folder(row) / path.replace("\\", "/")
     if contents is not None:
-        files = files or [None] * min(count, len(contents))
-        for row, cell in enumerate(contents[:count]):
+        for row, cell in enumerate(contents[:n_rows]):
             if cell.is_valid:
                 files[row] = StoredImage(
                     cell.as_buffer(), f"in {table.describe_row(row)} of {table.path}"
                 )
     return files
-
-
-def _local(name: str | None, folder: Path) -> Path | None:
-    if not name or _REMOTE.match(name):
-        return None
-    return folder / name.replace("\\", "/")
 
 
 def _exists(file: ImageFile | None) -> bool:

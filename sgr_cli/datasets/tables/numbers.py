@@ -1,5 +1,6 @@
-"""Numbers as people write them: with units, decimal commas and marks between thousands."""
+"""Parsing numbers as people write them: with units, decimal commas and thousands separators."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,128 +9,162 @@ import pyarrow.compute as pc
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.conventions import number_pattern
-from sgr_cli.datasets.tables.columns import (
+from sgr_cli.datasets.tables.columns import Column
+from sgr_cli.datasets.tables.patterns import (
     LAKHS,
-    MEASURE,
     NUMBER,
-    Column,
-    floats,
+    QUANTITY,
     matches,
     split_units,
+    to_floats,
 )
 
-_ONE_GROUP = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,200 could be 1.2
-_LARGEST = 1e30
-_MOST_STRAYS = 0.1  # the share of cells that may hold a number in another form
-_ENOUGH_CELLS = 20_000  # of plain numbers, to show what their point means
+_AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,200 could be 1200 or 1.2
+_MAX_VALUE = 1e30
+_MAX_OTHER_FORMS = 0.1  # the share of cells that may hold a number in another unit or form
+_N_CELLS_SAMPLED = 20_000  # from columns of plain numbers, to infer the decimal mark
 
 
 @dataclass(frozen=True)
-class Notation:
-    unit: str = ""
-    decimal: str | None = None  # None if the table does not show it
+class NumberNotation:
+    """How a column writes its numbers."""
+
+    unit: str
+    decimal: str | None  # None if no cell of the table has a point or a comma
 
 
-def read_numbers(columns: list[Column]) -> dict[str, np.ndarray]:
-    """Each column's values. All columns together settle what a point and a comma mean."""
-    texts = [column for column in columns if column.is_text]
-    trained = next((x.notation.decimal for x in columns if x.notation), None)
-    decimal = _decimal_mark(texts, trained) if texts else None
-    found = {}
+def parse_numbers(columns: list[Column]) -> dict[str, np.ndarray]:
+    """Return each column's values, and set its notation. A table has one decimal mark."""
+    strings = [column for column in columns if column.is_string]
+    trained = next((column.notation.decimal for column in columns if column.notation), None)
+    decimal = _infer_decimal_mark(strings, trained) if strings else None
+    parsed = {}
     for column in columns:
-        values, unit = column.plain_numbers, column.notation and column.notation.unit
-        if values is None or unit or (decimal == "," and column.is_text):
-            values, unit = _parsed(column, unit, decimal or ".")
-        is_huge = np.abs(values) >= _LARGEST
+        values = column.plain_numbers
+        unit = column.notation.unit if column.notation else None
+        if values is None or unit or (decimal == "," and column.is_string):
+            values, unit = _parse_column(column, unit, decimal or ".")
+        is_huge = np.abs(values) >= _MAX_VALUE
         if is_huge.any():
-            column.warn_of_strays(is_huge, "usable number")
+            column.warn_of_invalid(is_huge, "usable number")
             values = np.where(is_huge, np.nan, values)
-        found[column.name], column.notation = values, Notation(unit or "", decimal)
-    return found
+        parsed[column.name] = values
+        column.notation = NumberNotation(unit or "", decimal)
+    return parsed
 
 
-def _parsed(column: Column, known_unit: str | None, decimal: str) -> tuple[np.ndarray, str]:
-    coded = column.filled.dictionary_encode()
-    texts, units = split_units(coded.dictionary)
-    unit = known_unit
+def _parse_column(column: Column, trained_unit: str | None, decimal: str) -> tuple[np.ndarray, str]:
+    """Return the values and their unit: that of the training table, or else the commonest."""
+    encoded = column.cells.dictionary_encode()
+    numbers, units = split_units(encoded.dictionary)
+    unit = trained_unit
     if unit is None:
-        found = units.take(coded.indices).drop_null().value_counts().to_pylist()
-        unit = max(found, key=lambda each: each["counts"])["values"] if found else ""
-    marks = rf"[{'.' if decimal == ',' else ','}'’\s\p{{Zs}}]"
-    is_grouped = matches(texts, _grouped(marks, decimal))
-    if is_grouped.any():
-        texts = pc.if_else(is_grouped, pc.replace_substring_regex(texts, marks, ""), texts)
-    texts = pc.replace_substring(texts, decimal, ".")
-    is_usable = pc.and_(matches(texts, number_pattern(".")), pc.equal(units, unit))
-    values = floats(pc.if_else(is_usable, texts, None).cast(pa.float64()).take(coded.indices))
+        counts = units.take(encoded.indices).drop_null().value_counts().to_pylist()
+        unit = max(counts, key=lambda entry: entry["counts"])["values"] if counts else ""
 
-    is_stray = np.isnan(values) & np.asarray(column.filled.is_valid())
-    if not is_stray.any():
+    other_mark = "." if decimal == "," else ","
+    separator = rf"[{other_mark}'’\s\p{{Zs}}]"
+    has_separator = matches(numbers, _thousands_pattern(separator, decimal))
+    if has_separator.any():
+        joined = pc.replace_substring_regex(numbers, separator, "")
+        numbers = pc.if_else(has_separator, joined, numbers)
+    numbers = pc.replace_substring(numbers, decimal, ".")
+    is_valid = pc.and_(matches(numbers, number_pattern(".")), pc.equal(units, unit))
+    values = to_floats(pc.if_else(is_valid, numbers, None).cast(pa.float64()).take(encoded.indices))
+
+    is_invalid = np.isnan(values) & np.asarray(column.cells.is_valid())
+    if not is_invalid.any():
         return values, unit
-    in_other_form = is_stray & matches(column.filled, f"{MEASURE}|{NUMBER}\\pL")
-    if known_unit is not None and in_other_form.any():
-        wanted = f"in {unit}" if unit else "without a unit"
-        fault = f"is not {wanted}, as the training table's numbers are"
-        column.refuse(in_other_form, fault, "Write them the same way in both.")
-    if in_other_form.sum() > max(1, _MOST_STRAYS * len(values)):
-        column.refuse(in_other_form, "has another unit or form than the other cells")
+    has_other_form = is_invalid & matches(column.cells, f"{QUANTITY}|{NUMBER}\\pL")
+    if trained_unit is not None and has_other_form.any():
+        expected = f"in {unit}" if unit else "without a unit"
+        fault = f"is not {expected}, as the training table's numbers are"
+        column.refuse(has_other_form, fault, "Write them the same way in both.")
+    if has_other_form.sum() > max(1, _MAX_OTHER_FORMS * len(values)):
+        column.refuse(has_other_form, "has another unit or form than the other cells")
     if np.isnan(values).all():
-        column.refuse(is_stray, "is no plain number")
-    column.warn_of_strays(is_stray, f"number in {unit}" if unit else "plain number")
+        column.refuse(is_invalid, "is not a plain number")
+    column.warn_of_invalid(is_invalid, f"number in {unit}" if unit else "plain number")
     return values, unit
 
 
-def _grouped(mark: str, decimal: str) -> str:
-    """The pattern of a number with this mark between its thousands."""
+def _thousands_pattern(separator: str, decimal: str) -> str:
+    """Return the pattern of a number that has this separator between its thousands."""
     lakhs = f"|{LAKHS}" if decimal == "." else ""
-    return rf"[-+]?([1-9]\d{{0,2}}({mark}\d{{3}})+([{decimal}]\d*)?{lakhs})"
+    return rf"[-+]?([1-9]\d{{0,2}}({separator}\d{{3}})+([{decimal}]\d*)?{lakhs})"
 
 
-def _decimal_mark(columns: list[Column], trained: str | None) -> str | None:
-    """The one that the cells show. Where they leave it open, nothing may speak against habit."""
-    table = columns[0].table
-    usual = "," if table.delimiter == ";" else "."
-    expected = trained or usual
-    n_rows = _ENOUGH_CELLS // len(columns) + 1
-    samples = [x.distinct if x.plain_numbers is None else x.filled[:n_rows] for x in columns]
-    shown, unclear = _marks_in(pa.concat_arrays(samples))
-    if not shown and (not unclear or trained == usual):
+def _infer_decimal_mark(columns: list[Column], trained: str | None) -> str | None:
+    """Return the table's decimal mark, "." or ",", or raise an error if it is in doubt.
+
+    Some cells prove the mark: 2.5 and 1,000,000 both need a decimal point. Others, such as 1,200,
+    are ambiguous. `trained` is the training table's mark, and is returned if no cell has a mark.
+    """
+    delimiter = columns[0].table.delimiter
+    proofs, ambiguous = _find_marks(columns)
+
+    if len(proofs) == 2:
+        raise _unclear_mark_error(columns, proofs.values())
+    if proofs:
+        (proven,) = proofs
+        # A workbook or JSON writes its typed numbers with a point, even if its strings use commas.
+        if proven == "," and "." in ambiguous and not delimiter:
+            raise _unclear_mark_error(columns, [*ambiguous.values(), *proofs.values()])
+        return proven
+
+    # With no proof, go by custom: files with semicolons have decimal commas, and others points.
+    customary = "," if delimiter == ";" else "."
+    if not ambiguous or trained == customary:
         return trained
-    # The numbers of a workbook or of JSON arrive with a decimal point, whatever its text has.
-    if len(shown) == 1 and (table.delimiter or "." in shown or "." not in unclear):
-        return next(iter(shown))
-    is_habit = not shown and set(unclear) == {expected}
-    if is_habit and (trained or usual == "," or not any(map(_mixes_hundreds, columns))):
-        return expected
-    at_odds = shown.values() if len(shown) > 1 else [*unclear.values(), *shown.values()]
-    rows = {cell: max(x.filled.index(cell).as_py() for x in columns) for cell in at_odds}
-    examples = " and ".join(
+    # That is only a guess, so it must not turn any mark into a thousands separator.
+    guess = trained or customary
+    if set(ambiguous) != {guess}:
+        raise _unclear_mark_error(columns, ambiguous.values())
+    if not trained and guess == "." and any(map(_suggests_thousands, columns)):
+        raise _unclear_mark_error(columns, ambiguous.values())
+    return guess
+
+
+def _find_marks(columns: list[Column]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return two dicts from a mark to an example cell.
+
+    The first has a cell that proves the mark to be the decimal one, and the second an ambiguous
+    cell that contains the mark.
+    """
+    n_rows = _N_CELLS_SAMPLED // len(columns) + 1
+    cells = pa.concat_arrays(
+        [x.distinct if x.plain_numbers is None else x.cells[:n_rows] for x in columns]
+    )
+    proofs, ambiguous = {}, {}
+    for mark, other_mark in ((".", ","), (",", ".")):
+        with_mark = cells.filter(pc.match_substring(cells, mark))
+        numbers = split_units(with_mark)[0]
+        is_ambiguous = matches(numbers, _AMBIGUOUS)
+        may_be_separator = matches(numbers, _thousands_pattern(f"[{mark}]", other_mark))
+        is_separator = may_be_separator & ~is_ambiguous
+        is_decimal = np.asarray(numbers.is_valid()) & ~may_be_separator
+        if is_ambiguous.any():
+            ambiguous[mark] = with_mark.filter(is_ambiguous)[0].as_py()
+        if is_separator.any():
+            proofs[other_mark] = with_mark.filter(is_separator)[0].as_py()
+        if is_decimal.any():
+            proofs[mark] = with_mark.filter(is_decimal)[0].as_py()
+    return proofs, ambiguous
+
+
+def _suggests_thousands(column: Column) -> bool:
+    """Whether the column holds both 950 and 1.200, where 1200 is a likelier meaning than 1.2."""
+    has_hundreds = matches(column.cells, r"\D*[1-9]\d\d\D*").any()
+    return bool(has_hundreds and matches(column.cells, rf"\D*{_AMBIGUOUS}\D*").any())
+
+
+def _unclear_mark_error(columns: list[Column], examples: Iterable[str]) -> InputError:
+    table = columns[0].table
+    rows = {cell: max(column.cells.index(cell).as_py() for column in columns) for cell in examples}
+    quoted = " and ".join(
         f"{table.describe_row(row)} has {cell[:40]!r}" for cell, row in rows.items()
     )
-    raise InputError(
-        f"In {table.path}, {examples}, so a mark could stand for decimals or for thousands. "
-        "Use one decimal mark, and no thousands separator."
+    return InputError(
+        f"In {table.path}, {quoted}, so a point or comma could stand for decimals or for "
+        "thousands. Use one decimal mark, and no thousands separator."
     )
-
-
-def _marks_in(cells: pa.Array) -> tuple[dict[str, str], dict[str, str]]:
-    """For each mark, a cell that shows it to be the decimal one, and a cell such as 1,200."""
-    shown, unclear = {}, {}
-    for mark, other in (".,", ",."):
-        marked = cells.filter(pc.match_substring(cells, mark))
-        numbers = split_units(marked)[0]
-        is_unclear = matches(numbers, _ONE_GROUP)
-        is_grouped = matches(numbers, _grouped(f"[{mark}]", other))
-        is_decimal = np.asarray(numbers.is_valid()) & ~is_grouped
-        if is_unclear.any():
-            unclear[mark] = marked.filter(is_unclear)[0].as_py()
-        if (is_grouped & ~is_unclear).any():
-            shown[other] = marked.filter(is_grouped & ~is_unclear)[0].as_py()
-        if is_decimal.any():
-            shown[mark] = marked.filter(is_decimal)[0].as_py()
-    return shown, unclear
-
-
-def _mixes_hundreds(column: Column) -> bool:
-    """Whether it holds both 950 and 1.200, which are more likely of one size than not."""
-    return all(matches(column.filled, rf"\D*{x}\D*").any() for x in (r"[1-9]\d\d", _ONE_GROUP))

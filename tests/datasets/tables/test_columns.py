@@ -123,7 +123,7 @@ def test_a_frame_in_memory_is_typed_as_its_file_is(tmp_path):
 def test_roles(tmp_path, caplog, name, values, role):
     dataset = with_column(tmp_path, values, name)
     assert dataset.roles[name] == role
-    assert (name in dataset.samples) == (role != "id") == ("is no feature" not in caplog.text)
+    assert (name in dataset.samples) == (role != "id") == ("is not a feature" not in caplog.text)
 
 
 def test_a_running_number_is_no_feature_unless_it_is_kept(tmp_path):
