@@ -1,4 +1,4 @@
-"""What the project's classifiers share."""
+"""The base class of the project's classifiers."""
 
 from abc import ABC, abstractmethod
 
@@ -10,31 +10,33 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 
 class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """Predicts the class with the highest score."""
+    """A classifier that scores every class, and predicts the one with the highest score."""
 
     @abstractmethod
     def class_scores(self, X: ArrayLike) -> np.ndarray:
-        """A score for each query and class, however few classes there are. Internal."""
+        """Return a score for each sample and class, even if there are only two. Internal."""
 
     def check_params(self) -> None:
-        """Refuse a bad parameter, without any data. Internal."""
+        """Raise a ValueError for a bad parameter, without needing any data. Internal."""
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        winners = self.class_scores(X).argmax(axis=1)
-        return self.classes_[winners]
+        """Return the class with the highest score for each sample."""
+        best = self.class_scores(X).argmax(axis=1)  # first, since it checks that `fit` was called
+        return self.classes_[best]
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """A score for each query and class. For two classes, the second's less the first's."""
+        """Return a score for each sample and class. With two classes, return their difference."""
         scores = self.class_scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _validate_training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """The rows as floats, and labels as positions in `classes_`."""
-        rows, labels = validate_data(self, X, y, dtype=np.float64)
+        """Set `classes_`, and return X as floats and y as positions in `classes_`."""
+        samples, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        return rows, codes
+        self.classes_, y_encoded = np.unique(labels, return_inverse=True)
+        return samples, y_encoded
 
     def _validate_queries(self, X: ArrayLike) -> np.ndarray:
+        """Return X as floats, after checking that it has the features that `fit` saw."""
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float64, reset=False)

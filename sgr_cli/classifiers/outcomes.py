@@ -1,4 +1,4 @@
-"""What a study asks of a classifier, and what it gets back."""
+"""The records that pass between a study and a method: a problem, and the outcome on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,52 +6,50 @@ from typing import Any
 
 import numpy as np
 
+# The status of a trial. That of one which raised an exception is "failed: ...".
 OK = "ok"
-UNCERTIFIED = "uncertified"
-NOT_CONVERGED = "not converged"
-SUCCESS_STATUSES = (
-    OK,
-    NOT_CONVERGED,
-)  # the trials that count. Stopping early is a fair way to train
+UNCERTIFIED = "uncertified"  # a code missed the required accuracy
+NOT_CONVERGED = "not converged"  # the method warned of that. Stopping early is a fair way to train
+SUCCESS_STATUSES = (OK, NOT_CONVERGED)  # only these trials count in the results
 
 
 @dataclass(frozen=True)
 class Problem:
-    """All that a method sees. It holds no test label and no clean training label."""
+    """All that a method may see of one split. It has no test label and no true training label."""
 
-    train: np.ndarray
-    labellings: list[np.ndarray]  # noisy, one for each level
-    queries: np.ndarray
-    # For each labelling, the probability of each label (column) given each class (row), as the
-    # config sets it. Only a method that asks for it gets it.
+    train: np.ndarray  # the features of the training samples
+    labellings: list[np.ndarray]  # their noisy labels, at each noise level
+    queries: np.ndarray  # the features of the test samples
+    # For each level, the transition matrix: the probability of each label (column) given each
+    # class (row). Only a method with `matrix: study` gets it.
     transitions: list[np.ndarray] | None = None
-    groups: np.ndarray | None = None  # of the training rows
+    groups: np.ndarray | None = None  # of the training samples
     classes: Sequence[str] = ()  # the data's name for each label
-    is_table: bool | None = None  # whether the features are measurements
+    is_table: bool | None = None  # whether the features are the columns of a table
     seed: int = 0
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The predictions of one setting from one labelling, and what is known about them."""
+    """What a method gives for one setting and one noise level."""
 
-    predicted: np.ndarray | None  # None after a failure, and from a mere detector
+    predicted: np.ndarray | None  # None after a failure, and from a detector that does not predict
     status: str = OK
-    gap: float = 0.0
-    clipped_share: float | None = None
-    certified_share: float | None = None
+    gap: float = 0.0  # the worst relative duality gap of the codes
+    clipped_share: float | None = None  # of the codes with a weight at the clip
+    certified_share: float | None = None  # of the predictions that survive any one changed label
     label_scores: np.ndarray | None = None  # how suspect each training label is
-    flagged: np.ndarray | None = None  # the training labels that the method holds to be wrong
+    flagged: np.ndarray | None = None  # whether the method takes each training label for wrong
     model: Any = None  # fitted, unless one fit served several settings
     seconds: float | None = None  # that this model took to fit and predict
 
 
-Outcomes = list[list[Outcome]]  # for each setting, and in it for each labelling
+Outcomes = list[list[Outcome]]  # by setting, and then by noise level
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """What a measure gets. Labels are the positions of the classes in sorted order, from 0."""
+    """A fitted model with its data, as a measure gets it. Labels count the classes from 0."""
 
     model: Any  # fitted
     X_train: np.ndarray
@@ -60,5 +58,5 @@ class Trial:
     X_test: np.ndarray
     y_test: np.ndarray
     predicted: np.ndarray | None  # None from a detector
-    transition: np.ndarray | None  # as in `Problem`
+    transition: np.ndarray | None  # the transition matrix of the noise, if it has one
     seconds: float | None = None

@@ -1,4 +1,9 @@
-"""What a method's `type` can be, and how its classifier is built."""
+"""The types of method that a config can name, and building an estimator from a setting.
+
+A type is a key of `METHOD_TYPES`, or the dotted name of an estimator or a penalty. A parameter's
+value may itself be an estimator, written as a mapping with a `type`, such as
+`estimator: {type: svm, C: 1}`. Such an estimator is called nested.
+"""
 
 import inspect
 from collections.abc import Callable, Iterator
@@ -28,53 +33,81 @@ from sgr_cli.classifiers.svm import SVM
 from sgr_cli.classifiers.trial_fitting import fit_and_predict
 from sgr_cli.common.errors import InputError, first_line, suggest
 from sgr_cli.common.settings import as_list
-from sgr_cli.common.user_modules import load
+from sgr_cli.common.user_modules import load_object
 from sgr_cli.detection import memory_needed
 from sgr_cli.penalties import PENALTIES, Penalty
 
-_STUDY_WIDE = ("lambda", "loss", "solver")
-_OF_ANY_CODE = ("scaling", "intercept")
+_STUDY_PARAMS = ("lambda", "loss", "solver")  # a config sets these once for all its methods
+_CODING_PARAMS = ("scaling", "intercept")  # every coding classifier has these, whatever its penalty
+_FLOAT_BYTES = 8
 
 
 @dataclass(frozen=True)
 class MethodType:
-    construct: Callable[..., Any]  # a scikit-learn classifier's class, or a penalty's
-    # Takes a classifier, a problem, and all values of the parameter `path_parameter`.
+    """How to build, check and evaluate the methods of one type.
+
+    Attributes
+    ----------
+    construct
+        The class of a scikit-learn estimator, or of a penalty.
+    evaluate
+        Takes an estimator, a problem and the values of `path_parameter`, and returns the outcomes.
+    path_parameter
+        The parameter, if any, whose whole grid is computed in one call, as in a lasso path.
+    shares_levels
+        Whether `evaluate` takes all noise levels at once, since its costly part ignores the labels.
+    inherits
+        Which of the study's lambda, loss and solver apply to the method.
+    grid
+        The default grid in a study.
+    optional
+        The parameters that a study records only where its config sets them.
+    memory
+        Estimates the bytes needed, from the numbers of samples, features and classes.
+    folder
+        Where the user's modules for nested estimators are looked for.
+    nested
+        The types of nested estimators that are loaded already. A worker may lack their files.
+    """
+
+    construct: Callable[..., Any]
     evaluate: Callable[[Any, Problem, list[Any]], Outcomes] = fit_and_predict
     path_parameter: str | None = None
-    shares_levels: bool = False  # it takes all noise levels at once: its main work ignores labels
-    inherits: tuple[str, ...] = ()  # which of a study's lambda, loss and solver apply to it
-    grid: dict[str, list[Any]] = field(default_factory=dict)  # the default in a study
-    optional: tuple[str, ...] = ()  # parameters that a study records only where they are set
-    folder: Path = Path()  # where nested estimators' modules are looked for
-    nested: dict[str, "MethodType"] = field(default_factory=dict)  # those that are loaded already
+    shares_levels: bool = False
+    inherits: tuple[str, ...] = ()
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    optional: tuple[str, ...] = ()
     memory: Callable[[int, int, int], float] = lambda n_samples, n_features, n_classes: 0
+    folder: Path = Path()
+    nested: dict[str, "MethodType"] = field(default_factory=dict)
 
     @property
     def is_coding(self) -> bool:
+        """Whether the method classifies a sample by its code, as SRC does."""
         return self.path_parameter == "lambda"
 
     @property
     def predicts(self) -> bool:
-        """False for a detector, which only scores the training labels."""
+        """Whether the method predicts. A detector only scores the training labels."""
         return self.is_coding or hasattr(self.construct, "predict")
 
     def estimate_memory(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        """About the most bytes needed, with the copies that whitening and scaling make."""
-        return 8 * 6 * n_samples * n_features + self.memory(n_samples, n_features, n_classes)
+        """Estimate the peak bytes, with the six copies of X that whitening and scaling can make."""
+        copies = 6 * _FLOAT_BYTES * n_samples * n_features
+        return copies + self.memory(n_samples, n_features, n_classes)
 
     def defaults(self) -> dict[str, Any]:
-        """The constructor's parameters, but for optional ones and a code's λ, loss and solver."""
-        left_out = ("lam", *_STUDY_WIDE, *self.optional) if self.is_coding else self.optional
+        """Return the constructor's defaults, without the optional and the study's parameters."""
+        left_out = ("lam", *_STUDY_PARAMS, *self.optional) if self.is_coding else self.optional
         return {
-            name: each.default
-            for name, each in inspect.signature(self.construct).parameters.items()
-            if name not in left_out and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+            name: param.default
+            for name, param in inspect.signature(self.construct).parameters.items()
+            if name not in left_out and param.kind not in (param.VAR_POSITIONAL, param.VAR_KEYWORD)
         }
 
     def build(self, params: dict[str, Any], seed: int = 0) -> Any:
-        """The method for one setting. Whatever in it is random and has no seed gets `seed`."""
-        model = self._estimator(params)
+        """Build the estimator for one setting, and give `seed` to each part of it that has none."""
+        model = self._build_unseeded(params)
         is_detector = not (self.predicts or hasattr(model, "transform"))
         if not (is_detector or estimators.is_classifier(model)):
             raise InputError(f"{type(model).__name__} is not a classifier.")
@@ -86,46 +119,52 @@ class MethodType:
         return model.set_params(**dict.fromkeys(unseeded, seed))
 
     def check(self, params: dict[str, Any]) -> None:
+        """Raise InputError for a bad setting, as far as that can be known without data."""
         try:
             model = self.build(params)
-            inner = [
-                each for each in model.get_params().values() if isinstance(each, BaseEstimator)
-            ]
-            for each in (*inner, model):
-                _check_clones(each)
-                estimators.check_params(each)
-        except (TypeError, ValueError) as error:
+            nested = [x for x in model.get_params().values() if isinstance(x, BaseEstimator)]
+            for estimator in (*nested, model):
+                _check_cloneable(estimator)
+                estimators.check_params(estimator)
+        except (TypeError, ValueError) as error:  # how any estimator refuses a parameter
             raise InputError(first_line(error)) from error
 
-    def _estimator(self, params: dict[str, Any]) -> Any:
-        params = {name: self._built(value) for name, value in params.items()}
+    def _build_unseeded(self, params: dict[str, Any]) -> Any:
+        params = {name: self._build_nested(value) for name, value in params.items()}
         try:
-            return self._coding_model(params) if self.is_coding else self._plain_model(params)
+            return self._build_coding(params) if self.is_coding else self._build_generic(params)
         except (TypeError, ValueError) as error:
             raise InputError(first_line(error)) from error
 
-    def _built(self, value: Any) -> Any:
-        """The value, with each nested estimator in it built."""
+    def _build_nested(self, value: Any) -> Any:
+        """Return a parameter's value with each nested estimator in it built."""
         if _is_nested(value):
-            kind = self.nested.get(str(value["type"])) or method_type(value["type"], self.folder)
-            return replace(kind, nested=self.nested)._estimator(_without_type(value))
-        return [self._built(each) for each in value] if isinstance(value, list) else value
+            inner = self.nested.get(str(value["type"])) or method_type(value["type"], self.folder)
+            return replace(inner, nested=self.nested)._build_unseeded(_without_type(value))
+        return [self._build_nested(item) for item in value] if isinstance(value, list) else value
 
-    def _coding_model(self, params: dict[str, Any]) -> CodingClassifier:
+    def _build_coding(self, params: dict[str, Any]) -> CodingClassifier:
+        """Build a coding classifier, or a penalty and a `PenalizedClassifier` around it."""
         _check_known(params, [*self.defaults(), *self.inherits, *self.grid, *self.optional])
-        own = {name: params[name] for name in params if name not in _STUDY_WIDE + _OF_ANY_CODE}
-        shared = {"lam" if name == "lambda" else name: params[name] for name in params.keys() - own}
-        made = self.construct(**own)
-        model = PenalizedClassifier(made) if isinstance(made, Penalty) else made
-        return model.set_params(**shared)
+        common = _STUDY_PARAMS + _CODING_PARAMS
+        model = self.construct(**{name: x for name, x in params.items() if name not in common})
+        if isinstance(model, Penalty):
+            model = PenalizedClassifier(model)
+        return model.set_params(
+            **{
+                "lam" if name == "lambda" else name: x
+                for name, x in params.items()
+                if name in common
+            }
+        )
 
-    def _plain_model(self, params: dict[str, Any]) -> Any:
-        """By scikit-learn's protocol, since a constructor with **kwargs shows no parameters."""
+    def _build_generic(self, params: dict[str, Any]) -> Any:
+        """Build any estimator. `get_params` lists its parameters, even if it takes **kwargs."""
         model = self.construct(**{name: params[name] for name in self.defaults() if name in params})
         try:
             known = model.get_params()
         except AttributeError as error:
-            raise InputError(_stores_otherwise(model, error.name)) from error
+            raise _unstored_parameter_error(model, error.name) from error
         _check_known(params, list(known))
         return model.set_params(**params)
 
@@ -137,47 +176,41 @@ def _check_known(params: dict[str, Any], known: list[str]) -> None:
             raise InputError(f"unknown parameter {name!r}. {hint}")
 
 
-def _check_clones(model: Any) -> None:
+def _check_cloneable(model: Any) -> None:
     try:
         clone(model)
-    except RuntimeError as error:
-        raise InputError(_stores_otherwise(model, str(error).split()[-1])) from error
+    except RuntimeError as error:  # its message ends with the name of the parameter at fault
+        raise _unstored_parameter_error(model, str(error).split()[-1]) from error
 
 
-def _stores_otherwise(model: Any, name: str | None) -> str:
-    return (
+def _unstored_parameter_error(model: Any, name: str | None) -> InputError:
+    return InputError(
         f"{type(model).__name__} does not store its parameter {name} unchanged and under that "
         f"name, as scikit-learn requires. Write self.{name} = {name} in __init__."
     )
 
 
-def _coding(
-    construct: Any,
-    uses_labels: bool = False,
-    inherits: tuple[str, ...] = _STUDY_WIDE,
-    optional: tuple[str, ...] = _OF_ANY_CODE,
-    grid: dict[str, list[Any]] | None = None,
-) -> MethodType:
+def _coding_type(construct: Any, uses_labels: bool = False) -> MethodType:
+    """Return the type of a coding classifier or a penalty, whose codes may depend on the labels."""
     return MethodType(
         construct,
         CodingClassifier.along_grid,
         path_parameter="lambda",
         shares_levels=not uses_labels,
-        inherits=inherits,
-        grid=grid or {},
-        optional=optional,
-        memory=lambda n_samples, n_features, _: 8 * 8 * n_samples * min(n_features, n_samples),
+        inherits=_STUDY_PARAMS,
+        optional=_CODING_PARAMS,
+        memory=lambda n, n_features, _: 8 * _FLOAT_BYTES * n * min(n_features, n),
     )
 
 
 METHOD_TYPES = {
-    **{name: _coding(penalty, penalty().uses_labels) for name, penalty in PENALTIES.items()},
-    "src": _coding(SRC),
-    "group_lasso": _coding(GroupLassoClassifier, uses_labels=True),
-    "sgrc": _coding(SGRC, optional=("mu2", "l2", *_OF_ANY_CODE)),
-    "crc": _coding(CRC),
-    "robust_src": _coding(
-        RobustSRC, inherits=("solver",), optional=("intercept",), grid={"lambda": [1]}
+    **{name: _coding_type(penalty, penalty().uses_labels) for name, penalty in PENALTIES.items()},
+    "src": _coding_type(SRC),
+    "group_lasso": _coding_type(GroupLassoClassifier, uses_labels=True),
+    "sgrc": replace(_coding_type(SGRC), optional=("mu2", "l2", *_CODING_PARAMS)),
+    "crc": _coding_type(CRC),
+    "robust_src": replace(
+        _coding_type(RobustSRC), inherits=("solver",), optional=("intercept",), grid={"lambda": [1]}
     ),
     "sgrc_repair": MethodType(RepairedSGRC, memory=memory_needed),
     "repaired": MethodType(
@@ -191,78 +224,71 @@ METHOD_TYPES = {
         SVM.along_grid,
         path_parameter="C",
         grid={"C": [0.1, 1, 10, 100]},
-        memory=lambda n_samples, n_features, n_classes: 8 * n_samples**2,
+        memory=lambda n_samples, n_features, n_classes: _FLOAT_BYTES * n_samples**2,
     ),
 }
 
 
 def method_type(name: Any, folder: Path = Path()) -> MethodType:
-    """A registered type, or a scikit-learn estimator or a penalty by its dotted name."""
+    """Look up a built-in type, or import an estimator or a penalty by its dotted name."""
     if isinstance(name, str) and name in METHOD_TYPES:
         return replace(METHOD_TYPES[name], folder=folder)
-    found = load("type", name, folder, METHOD_TYPES, "sklearn.svm.LinearSVC")
-    if inspect.isclass(found) and issubclass(found, Penalty):
-        return _coding(found, found.uses_labels)
-    if not (inspect.isclass(found) and issubclass(found, BaseEstimator) and hasattr(found, "fit")):
+    cls = load_object("type", name, folder, METHOD_TYPES, "sklearn.svm.LinearSVC")
+    if inspect.isclass(cls) and issubclass(cls, Penalty):
+        return _coding_type(cls, cls.uses_labels)
+    if not (inspect.isclass(cls) and issubclass(cls, BaseEstimator) and hasattr(cls, "fit")):
         raise InputError(f"the type {name} is not a scikit-learn estimator class, nor a penalty.")
-    return MethodType(found, folder=folder)
+    return MethodType(cls, folder=folder)
 
 
-def expand_grid(value: Any, study_wide: dict[str, Any], folder: Path = Path()) -> list[Any]:
-    """The values that a config gives a parameter, with nested estimators' grids spelled out.
+def expand_grid(value: Any, study_params: dict[str, Any], folder: Path = Path()) -> list[Any]:
+    """List the values that a config gives a parameter, expanding the grids of nested estimators.
 
-    A nested method gets the study's λ, loss and solver, and its default grid, as it would alone.
+    A nested method gets its default grid and the study's λ, loss and solver, as it would alone.
 
     >>> expand_grid({"type": "svm", "C": [1, 10]}, {})
     [{'type': 'svm', 'C': 1}, {'type': 'svm', 'C': 10}]
     """
 
-    def spelled_out(one: Any) -> list[Any]:
-        if isinstance(one, list) and nested_types(one):  # such as a pipeline's steps
-            return [list(items) for items in product(*map(spelled_out, one))]
-        if not _is_nested(one):
-            return [one]
-        kind = method_type(one["type"], folder)
-        params = {key: study_wide[key] for key in kind.inherits} | kind.grid | _without_type(one)
-        grids = (expand_grid(each, study_wide, folder) for each in params.values())
+    def expand(item: Any) -> list[Any]:
+        if isinstance(item, list) and nested_types(item):  # such as a pipeline's steps
+            return [list(steps) for steps in product(*map(expand, item))]
+        if not _is_nested(item):
+            return [item]
+        inner = method_type(item["type"], folder)
+        inherited = {name: study_params[name] for name in inner.inherits}
+        params = inherited | inner.grid | _without_type(item)
+        grids = (expand_grid(grid, study_params, folder) for grid in params.values())
         return [
-            {"type": one["type"], **dict(zip(params, values, strict=True))}
+            {"type": item["type"], **dict(zip(params, values, strict=True))}
             for values in product(*grids)
         ]
 
-    return [each for one in as_list(value) for each in spelled_out(one)]
+    return [expanded for item in as_list(value) for expanded in expand(item)]
 
 
 def nested_types(params: Any) -> list[str]:
-    """The types of the estimators that are nested in a method's parameters, at any depth."""
-    return [str(value) for name, value in _entries(params) if name == "type"]
+    """List the types of the estimators that are nested in a method's parameters, at any depth."""
+    return [str(value["type"]) for value in _walk(params) if _is_nested(value)]
 
 
 def uses_study_matrix(params: dict[str, Any]) -> bool:
-    return any(
-        estimators.is_study_matrix(name, each)
-        for name, value in _entries(params)
-        for each in as_list(value)
-    )
+    """Return whether a method, or an estimator nested in it, has `matrix: study`."""
+    grids = (as_list(value.get("matrix")) for value in _walk(params) if isinstance(value, dict))
+    return any(estimators.is_study_matrix(matrix) for grid in grids for matrix in grid)
 
 
-def string_values(value: Any) -> Iterator[str]:
-    """The text values in a method's parameters, at any depth."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from string_values(each)
+def string_values(params: Any) -> list[str]:
+    """List the strings among a method's parameter values, at any depth."""
+    return [value for value in _walk(params) if isinstance(value, str)]
 
 
-def _entries(value: Any) -> Iterator[tuple[str, Any]]:
-    """The keys and values of all mappings in a value."""
-    if isinstance(value, dict):
-        yield from value.items()
-        value = list(value.values())
-    if isinstance(value, list):
-        for each in value:
-            yield from _entries(each)
+def _walk(value: Any) -> Iterator[Any]:
+    """Yield a value, and all values in its mappings and lists."""
+    yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _walk(item)
 
 
 def _is_nested(value: Any) -> bool:

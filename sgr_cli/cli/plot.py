@@ -1,4 +1,4 @@
-"""`sgr plot`."""
+"""The command `sgr plot`, which draws the finished studies in a folder."""
 
 import logging
 import os
@@ -15,13 +15,14 @@ from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.study.results.plot_files import write_plot_files
 from sgr_cli.study.results.reading import Run, find_runs, find_sweeps, read_run, read_sweep
 
-_PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # the point is TeX's
+_UNITS_PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # the point is TeX's
 log = logging.getLogger(__name__)
 
 
-def _inches(length: str) -> float:
-    found = re.fullmatch(r"(\d*\.?\d+) *(in|cm|mm|pt)?", length.strip().lower())
-    inches = float(found[1]) / _PER_INCH[found[2] or "in"] if found else 0
+def _parse_width(length: str) -> float:
+    """Convert a length such as 8.4cm to inches."""
+    match = re.fullmatch(r"(\d*\.?\d+) *(in|cm|mm|pt)?", length.strip().lower())
+    inches = float(match[1]) / _UNITS_PER_INCH[match[2] or "in"] if match else 0
     if not 2.5 <= inches <= 20:
         raise InputError(
             f"--width cannot be {length!r}. Give a length from 2.5 to 20 inches, such as 3.3in, "
@@ -68,56 +69,60 @@ def plot(
     A folder of several studies also gets a front page, index.html. With --measure, --against or
     --methods, only that one figure is drawn for each study, under a name of its own.
     """
-    inches, is_chosen = _inches(width), bool(measure or against or methods)
-    if panel and is_chosen:
+    inches, is_custom = _parse_width(width), bool(measure or against or methods)
+    if panel and is_custom:
         raise InputError("Give --panel, or else --measure, --against and --methods, but not both.")
     # Files need no backend, and a wrong one would stop the import of matplotlib that follows.
     os.environ.pop("MPLBACKEND", None)
     with gc_paused():
-        from sgr_cli.report.drawing import FigureFiles, Look
-        from sgr_cli.report.findings import finding
+        from sgr_cli.report.curve_figures import custom_figure
+        from sgr_cli.report.findings import summarise_study
         from sgr_cli.report.index_page import IndexEntry, index_files, index_folders
-        from sgr_cli.report.study_page import chosen_figure, run_files, sweep_files
+        from sgr_cli.report.rendering import Layout, Renderer
+        from sgr_cli.report.study_page import run_files, sweep_files
 
-    files = FigureFiles(Look(inches, not no_title), ["png", "pdf", *["svg"] * svg])
+    formats = ["png", "pdf", "svg"] if svg else ["png", "pdf"]
+    renderer = Renderer(Layout(inches, has_title=not no_title), formats)
     runs, sweeps = find_runs(folder), find_sweeps(folder)
-    studies = sorted([*sweeps, *(each for each in runs if each.parent not in sweeps)])
+    # The runs of a sweep get reports, but are not studies of their own.
+    studies = sorted([*sweeps, *(run for run in runs if run.parent not in sweeps)])
     entries: list[IndexEntry] = []
 
-    def contents_of(each: Path) -> Mapping[str, str | bytes]:
-        study = read_sweep(each) if each in sweeps else read_run(each)
-        if is_chosen:
-            return files.of(chosen_figure(study, measure, against, methods))
-        found = finding(study)
+    def make_files(path: Path) -> Mapping[str, str | bytes]:
+        study = read_sweep(path) if path in sweeps else read_run(path)
+        if is_custom:
+            return renderer.to_files(custom_figure(study, measure, against, methods))
+        findings = summarise_study(study)
         if isinstance(study, Run):
-            contents = run_files(study, found, files, panel)
+            files = run_files(study, findings, renderer, panel)
         else:
-            contents = sweep_files(study, found, files)
-        if each in studies:
-            entries.append(IndexEntry(each, study, found))
-        return contents
+            files = sweep_files(study, findings, renderer)
+        if path in studies:
+            entries.append(IndexEntry(path, study, findings))
+        return files
 
-    written, refusals = [], []
-    for each in _with_progress(studies if is_chosen else sorted([*runs, *sweeps])):
+    to_print, errors = [], []
+    for path in _with_progress(studies if is_custom else sorted([*runs, *sweeps])):
         try:
-            with _telling_of_warnings(each):
-                paths = write_plot_files(each, contents_of(each))
-            written += paths if each in studies else []
-        except InputError as error:
-            refusals.append(error)
-    for each in index_folders(folder, entries):
-        with _telling_of_warnings(each):
-            write_plot_files(each, index_files(each, entries, files))
-        written = [each / "index.html"]  # the last one is where a reader starts
-    for path in written:
+            with _log_first_warning(path):
+                written = write_plot_files(path, make_files(path))
+            to_print += written if path in studies else []
+        except InputError as error:  # one damaged run does not keep the others from being drawn
+            errors.append(error)
+    for path in index_folders(folder, entries):
+        with _log_first_warning(path):
+            write_plot_files(path, index_files(path, entries, renderer))
+        to_print = [path / "index.html"]  # the last index is the outermost, where a reader starts
+    for path in to_print:
         click.echo(path)
-    for refusal in refusals[1:]:
-        log.warning("%s", refusal)
-    if refusals:
-        raise refusals[0]
+    for other in errors[1:]:
+        log.warning("%s", other)
+    if errors:
+        raise errors[0]
 
 
 def _with_progress(folders: list[Path]) -> Iterator[Path]:
+    """Yield the folders, under a progress bar if there are several."""
     if len(folders) == 1:
         with gc_paused():
             yield from folders
@@ -131,8 +136,8 @@ def _with_progress(folders: list[Path]) -> Iterator[Path]:
 
 
 @contextmanager
-def _telling_of_warnings(folder: Path) -> Iterator[None]:
-    """Gives the first of matplotlib's warnings in one line, such as of a letter that it lacks."""
+def _log_first_warning(folder: Path) -> Iterator[None]:
+    """Catch matplotlib's warnings, such as of a missing glyph, and log the first in one line."""
     with warnings.catch_warnings(record=True) as caught:
         yield
     if caught:

@@ -5,65 +5,81 @@ from typing import Any
 
 import pandas as pd
 
-from sgr_cli.report import score_tables as tables
-from sgr_cli.report.conditions import description
-from sgr_cli.report.score_tables import Cell, ResultTable, Rows
-from sgr_cli.report.scores import scores
-from sgr_cli.report.words import Study, levels_of, names_in, percent
+from sgr_cli.report import display
+from sgr_cli.report.aggregation import detector_precisions
+from sgr_cli.report.descriptions import count_data_sets, describe_study, point_columns
+from sgr_cli.report.display import MISSING
+from sgr_cli.report.result_table import Cell, ResultTable, Rows
 from sgr_cli.study.results.comparisons import ALPHA, BETTER, WORSE
 from sgr_cli.study.results.ranks import Ranking, rank_methods
-from sgr_cli.study.results.reading import DATA_KEYS, Run, Sweep
+from sgr_cli.study.results.reading import Run, Sweep
 
 
-def comparison_table(run: Run, tests: pd.DataFrame) -> Rows:
-    """The run's comparisons at each level, or those on the mean over its levels."""
-    names = names_in(run)
-    rows = [
+def paired_test_rows(run: Run, tests: pd.DataFrame) -> Rows:
+    """Format `run.comparisons`, or `run.overall`, which gets no column for the noise level."""
+    names, level_title = display.method_names(run), display.noise_wording(run).column_title
+    rows = [["Pair", level_title, "Difference", "95% interval", "Adjusted p", "The first is"]]
+    rows += [
         [
-            f"{names[row.method_a]} − {names[row.method_b]}",
-            percent(row.noise),
-            f"{100 * row.mean_difference:+.1f}" if row.n_splits else "–",
-            _interval(row) if pd.notna(row.ci_low) else "–",
-            f"{row.p_adjusted:.2g}" if pd.notna(row.p_adjusted) else "–",
-            Cell(row.verdict, is_bold=True) if row.verdict in (BETTER, WORSE) else "–",
+            f"{names[test.method_a]} − {names[test.method_b]}",
+            display.format_level(test.noise),
+            f"{100 * test.mean_difference:+.1f}" if test.n_splits else MISSING,
+            _format_interval(test) if pd.notna(test.ci_low) else MISSING,
+            f"{test.p_adjusted:.2g}" if pd.notna(test.p_adjusted) else MISSING,
+            Cell(test.verdict, is_bold=True) if test.verdict in (BETTER, WORSE) else MISSING,
         ]
-        for row in tests.itertuples()
-    ]
-    header = [
-        "Pair",
-        levels_of(run).title,
-        "Difference",
-        "95% interval",
-        "Adjusted p",
-        "The first is",
+        for test in tests.itertuples()
     ]
     if tests["noise"].isna().all():
-        return [[pair, *rest] for pair, _, *rest in [header, *rows]]
-    return [header, *rows]
+        return [[pair, *numbers] for pair, _, *numbers in rows]
+    return rows
 
 
-def differences_table(runs: Sequence[Run], titles: Sequence[str]) -> ResultTable:
-    """A row for each of some runs that compare one method with its rivals, over all levels."""
-    names, subject, metric = names_in(*runs), runs[0].manifest.compare, runs[0].metric
+def variants_table(runs: Sequence[Run], titles: Sequence[str]) -> ResultTable:
+    """Tabulate how one method differs from its rivals in several runs with the same `compare`."""
+    names, reference = display.method_names(*runs), str(runs[0].manifest.compare)
     rivals = list(dict.fromkeys(label for run in runs for label in run.overall["method_b"]))
-    rows = [["Study", names[str(subject)], *(names[label] for label in rivals)]]
+    rows = [["Study", names[reference], *(names[label] for label in rivals)]]
     for run, title in zip(runs, titles, strict=True):
-        cells = {test.method_b: _difference(test) for test in run.overall.itertuples()}
-        own = run.scores.loc[run.scores["method"] == subject, "mean"].mean()
-        rows.append([title, f"{100 * own:.1f}", *(cells.get(label, "–") for label in rivals)])
+        cells = {test.method_b: _format_difference(test) for test in run.overall.itertuples()}
+        mean = run.scores.loc[run.scores["method"] == reference, "mean"].mean()
+        rows.append([title, f"{100 * mean:.1f}", *(cells.get(label, MISSING) for label in rivals)])
     caption = (
-        f"The {metric.noun} of {names[str(subject)]} in %, averaged over the levels of noise, and "
-        "then that less each rival's, with its 95% interval."
+        f"The {runs[0].metric.noun} of {names[reference]} in %, averaged over the levels of noise, "
+        "and then that less each rival's, with its 95% interval."
     )
-    return ResultTable(rows, caption, key="Bold marks a significant difference.")
+    return ResultTable(rows, caption, legend="Bold marks a significant difference.")
+
+
+def ranks_table(ranking: Ranking | None, names: dict[str, str]) -> ResultTable | None:
+    """Tabulate the methods' mean ranks over the data sets, if they were ranked."""
+    if not ranking:
+        return None
+    rows = [[names[label], f"{rank:.2f}"] for label, rank in ranking.mean_ranks.items()]
+    caption = f"Mean ranks, where 1 is best. {describe_rank_tests(ranking)}"
+    return ResultTable([["Method", "Mean rank"], *rows], caption)
+
+
+def describe_rank_tests(ranking: Ranking) -> str:
+    """State the result of Friedman's test and, if it is significant, that of Nemenyi's."""
+    friedman = (
+        f"Friedman's test over {ranking.n_data_sets} data sets gives p = {ranking.friedman_p:.2g}"
+    )
+    if ranking.friedman_p >= ALPHA:
+        return f"{friedman}, so it tells no methods apart."
+    return (
+        f"{friedman}. By Nemenyi's test at {ALPHA:.0%}, two methods differ if their mean ranks are "
+        f"{ranking.critical_difference:.2f} or more apart."
+    )
 
 
 def wilcoxon_table(ranking: Ranking | None, names: dict[str, str]) -> ResultTable | None:
+    """Tabulate Wilcoxon's test for each pair of ranked methods, the smallest p-value first."""
     if not (ranking and ranking.wilcoxon):
         return None
     rows = [
         [
-            " over ".join(names.get(test[side], test[side]) for side in ("method_a", "method_b")),
+            f"{names[test['method_a']]} over {names[test['method_b']]}",
             f"{test['wins']} to {test['losses']}",
             f"{test['p_value']:.2g}",
             Cell(f"{test['p_adjusted']:.2g}", is_bold=test["p_adjusted"] < ALPHA),
@@ -74,52 +90,47 @@ def wilcoxon_table(ranking: Ranking | None, names: dict[str, str]) -> ResultTabl
         "Wilcoxon's signed-rank test over the data sets, with Holm's correction. Unlike Nemenyi's, "
         "its p for a pair does not depend on which other methods were ranked."
     )
-    key = f"Bold marks a difference at {ALPHA:.0%}."
-    if len(rows) * 2 ** (1 - ranking.n_data_sets) >= ALPHA:
-        key = (
+    legend = f"Bold marks a difference at {ALPHA:.0%}."
+    smallest_possible_p = len(rows) * 2 ** (1 - ranking.n_data_sets)  # after Holm's correction
+    if smallest_possible_p >= ALPHA:
+        legend = (
             f"With only {ranking.n_data_sets} data sets, not even a win on all of them can reach "
             f"{ALPHA:.0%} after the correction."
         )
-    return ResultTable([["Pair", "Data sets won", "p", "Adjusted p"], *rows], caption, key=key)
+    return ResultTable([["Pair", "Data sets won", "p", "Adjusted p"], *rows], caption, 1, legend)
 
 
-def detector_precisions(study: Study) -> pd.DataFrame:
-    """The average precision over all levels, with a row for each run and a column per detector."""
-    found = scores(study, "average_precision")
-    by_level = found.pivot(index=["point", "noise"], columns="curve", values="mean")
-    means = by_level.groupby("point").agg(lambda levels: levels.mean(skipna=False))
-    return means[found["curve"].unique()]
-
-
-def detector_ranking(sweep: Sweep, precisions: pd.DataFrame) -> Ranking | None:
-    """The ranks by `detector_precisions`, where each data set counts once."""
-    by_data_set = precisions.dropna(axis="columns").groupby(lambda n: sweep.data_sets[n]).mean()
-    can_rank = set(DATA_KEYS) & set(sweep.keys) and min(by_data_set.shape) > 1
-    return rank_methods(-by_data_set) if can_rank else None
-
-
-def detectors_table(sweep: Sweep, precisions: pd.DataFrame) -> ResultTable:
-    labels, titles = tables.point_labels(sweep), tables.point_titles(sweep)
-    rows = [[*titles, *precisions]]
+def detector_tables(sweep: Sweep) -> list[ResultTable]:
+    """Tabulate the detectors' average precision in each run, and rank them over the data sets."""
+    precisions = detector_precisions(sweep)
+    has_rivals = precisions.shape[1] > 1
+    titles, points = point_columns(sweep)
+    rows = [[*titles, *precisions.columns]]
     for point, *values in precisions.mul(100).round(1).itertuples():
-        best = pd.Series(values).max() if len(values) > 1 else None
-        cells = [
-            Cell(f"{value:.1f}", value == best) if pd.notna(value) else "–" for value in values
-        ]
-        rows.append([*labels[point], *cells])
-    caption = f"Average precision in %, averaged over the levels of noise: {description(sweep)}."
-    return ResultTable(
-        rows, caption, len(titles), "Bold marks the best." * (precisions.shape[1] > 1)
-    )
+        best = pd.Series(values).max() if has_rivals else None
+        cells = [Cell(f"{x:.1f}", x == best) if pd.notna(x) else MISSING for x in values]
+        rows.append([*points[point], *cells])
+    caption = "Average precision in %, averaged over the levels of noise"
+    legend = "Bold marks the best." if has_rivals else ""
+    tables = [ResultTable(rows, f"{caption}: {describe_study(sweep)}.", len(titles), legend)]
+
+    # Each data set counts once in the ranks, however many runs use it.
+    complete = precisions.dropna(axis="columns")
+    by_data_set = complete.groupby(lambda point: sweep.data_sets[point]).mean()
+    if count_data_sets(sweep) > 1 and min(by_data_set.shape) > 1:
+        ranking, names = rank_methods(-by_data_set), {name: name for name in precisions.columns}
+        tables += filter(None, [ranks_table(ranking, names), wilcoxon_table(ranking, names)])
+    return tables
 
 
-def _interval(test: Any) -> str:
+def _format_interval(test: Any) -> str:
     return f"{100 * test.ci_low:+.1f} to {100 * test.ci_high:+.1f}"
 
 
-def _difference(test: Any) -> str:
+def _format_difference(test: Any) -> str:
+    """Format a test's mean difference and its interval, in bold if it is significant."""
     if not test.n_splits:
-        return "–"
-    interval = f" ({_interval(test)})" if pd.notna(test.ci_low) else ""
+        return MISSING
+    interval = f" ({_format_interval(test)})" if pd.notna(test.ci_low) else ""
     text = f"{100 * test.mean_difference:+.1f}{interval}".replace("-", "−")
     return Cell(text, is_bold=test.verdict in (BETTER, WORSE))

@@ -1,162 +1,285 @@
-"""What a study found, in a few sentences that are computed from its trials."""
+"""Summing up a study's results in a few sentences, which are computed from its trials."""
+
+from collections.abc import Sequence
 
 import pandas as pd
 
-from sgr_cli.common.errors import join_words, listing
-from sgr_cli.report import words
-from sgr_cli.report.comparison_tables import detector_precisions
-from sgr_cli.report.conditions import point_names, point_values
-from sgr_cli.report.scores import scores
-from sgr_cli.report.significance import Significance
-from sgr_cli.report.words import Quantity, Study, names_in, runs_of
-from sgr_cli.study.results.comparisons import ALPHA
+from sgr_cli.common.errors import join_words, listing, pluralize
+from sgr_cli.report import aggregation, display
+from sgr_cli.report.descriptions import point_names, point_values
+from sgr_cli.report.display import MeasureFormat, RunOrSweep, format_level, list_runs
+from sgr_cli.study.results.comparisons import ALPHA, BETTER, NOT_DISTINGUISHABLE, select_tests
 from sgr_cli.study.results.ranks import Ranking
-from sgr_cli.study.results.reading import Sweep
+from sgr_cli.study.results.reading import Run, Sweep
 
-_MOST_METHODS_NAMED = 6
-_OWN_METHODS = {
+_MAX_METHODS_NAMED = 6
+_MAX_RUNS_NAMED = 4
+_AUDIT_METHODS = {  # a note on each type of method that builds on the audit
     "sgrc_repair": "The vote is sgr's own method: its audit weighs the training labels, and the "
-    "training samples then vote on a query.",
-    "repaired": "A method after repair is trained on what sgr's audit keeps or corrects.",
+    "training samples then vote on each test sample.",
+    "repaired": "A method after repair is trained on the labels that sgr's audit keeps or "
+    "corrects.",
 }
-_CAVEAT = "The audit was developed on most of the built-in data sets, which flatters it there."
+_AUDIT_CAVEAT = (
+    "The audit was developed on most of the built-in data sets, so results on those are optimistic."
+)
 
 
-def finding(study: Study) -> list[str]:
-    """Paragraphs: the best method and its tests, then each measure, then the best detector."""
-    runs, names = runs_of(study), names_in(*runs_of(study))
-    losses = runs[0].metric.sign * _complete_means(study)
-    if isinstance(study, Sweep) and study.ranking:
-        lead, losses = _by_ranks(study.ranking, names), pd.Series(study.ranking.mean_ranks)
-    elif len(losses) and len({run.metric for run in runs}) == 1:
-        lead = _by_means(study, losses.rename(names))
-    else:
-        lead = ""
-    lacking = [names[label] for label in runs[0].classifiers if label not in losses]
-    if lacking:
-        lead += f" Some results are missing for {join_words(lacking)}, so no mean is given."
-    details = []
-    if subject := runs[0].manifest.compare or (losses.idxmin() if len(losses) else None):
-        tests = Significance(runs, point_names(study), str(subject))
-        if tests.turns_with_the_noise:
-            lead = (
-                "Which method is better turns with the noise, so a mean over the levels hides it."
+def summarise_study(study: RunOrSweep) -> list[str]:
+    """Return paragraphs on the best method, its tests, each measure, λ and the detectors."""
+    runs = list_runs(study)
+    opening, best = _describe_best_method(study)
+    significance = ""
+    if method := runs[0].manifest.compare or best:
+        tests = SignificanceSummary(runs, point_names(study), method)
+        if tests.depends_on_level():
+            opening = (
+                "Which method is better depends on the noise level, so a mean over the levels "
+                "would mislead."
             )
-            details = [f"{tests.at_single_levels()} {tests.widest_gaps()}"]
+            significance = f"{tests.describe_levels()} {tests.describe_largest_differences()}"
         else:
-            details = [f"{tests.over_all_levels()} {tests.at_single_levels()}"]
+            significance = f"{tests.describe_overall()} {tests.describe_levels()}"
     types = {name for run in runs for name in run.manifest.types.values()}
-    if notes := [note for name, note in _OWN_METHODS.items() if name in types]:
-        lead = " ".join([lead, *notes, _CAVEAT])
+    if notes := [note for name, note in _AUDIT_METHODS.items() if name in types]:
+        opening = " ".join([opening, *notes, _AUDIT_CAVEAT])
 
-    details += [_of_measure(study, name) for name in words.measures_in(study)]
-    details += [_of_lambdas(study)] if isinstance(study, Sweep) else []
-    details += [_of_detectors(study)] if any(len(run.detection) for run in runs) else []
-    return [paragraph.strip() for paragraph in (lead, *details) if paragraph.strip()]
-
-
-def _complete_means(study: Study) -> pd.Series:
-    """The metric over all runs and levels, for each method that has a result in all of them."""
-    found = scores(study).query("n_splits == of_splits")
-    means = found.groupby("method", sort=False)["mean"].agg(["mean", "size"])
-    return means.loc[means["size"] == sum(len(run.levels) for run in runs_of(study)), "mean"]
+    paragraphs = [opening, significance]
+    paragraphs += [_describe_measure(study, name) for name in aggregation.extra_measures(study)]
+    if isinstance(study, Sweep):
+        paragraphs.append(_describe_lambdas(study))
+    if any(len(run.detection) for run in runs):
+        paragraphs.append(_describe_detectors(study))
+    return [paragraph.strip() for paragraph in paragraphs if paragraph.strip()]
 
 
-def _by_means(study: Study, losses: pd.Series) -> str:
-    metric, measure = runs_of(study)[0].metric, words.measure_of(study)
+def _describe_best_method(study: RunOrSweep) -> tuple[str, str | None]:
+    """Return a sentence that compares the methods by rank or by mean, and the best one's label.
+
+    Only the methods with a result in every run, level and split take part.
+    """
+    runs = list_runs(study)
+    names = display.method_names(*runs)
+    if isinstance(study, Sweep) and study.ranking:
+        losses = pd.Series(study.ranking.mean_ranks)
+        text = _describe_ranks(study.ranking, names)
+    else:
+        complete = aggregation.average_over_splits(study).query("n_splits == total_splits")
+        means = complete.groupby("method", sort=False)["mean"].agg(["mean", "size"])
+        n_conditions = sum(len(run.levels) for run in runs)
+        losses = runs[0].metric.sign * means.loc[means["size"] == n_conditions, "mean"]
+        are_comparable = len(losses) and len({run.metric for run in runs}) == 1
+        text = _describe_means(runs, losses.rename(names)) if are_comparable else ""
+    if incomplete := [names[label] for label in runs[0].classifiers if label not in losses]:
+        text += f" Some results are missing for {join_words(incomplete)}, so no mean is given."
+    return text, str(losses.idxmin()) if len(losses) else None
+
+
+def _describe_means(runs: list[Run], losses: pd.Series) -> str:
+    run, metric = runs[0], runs[0].metric
+    if len(runs) > 1:
+        scope = f"Averaged over all {len(runs)} runs and their levels of noise"
+    elif len(run.levels) > 1:
+        scope = f"Averaged over {len(run.levels)} levels of noise"
+    else:
+        scope = f"With {display.noise_wording(run).describe(run.levels[0])}"
     means = metric.sign * losses.sort_values(kind="stable")
-    is_best = means.map(measure.number) == measure.number(means.iloc[0])
+    texts = _format_values(means, display.measure_format(run))
+    is_best = texts == texts.iloc[0]
     if is_best.all():
-        return f"{_over(study)}, the {metric.noun} is {_listed(_numbers(means, measure))}."
+        return f"{scope}, the {metric.noun} is {_list_by_method(texts)}."
     return (
-        f"{_over(study)}, {join_words(means.index[is_best])} "
-        f"{'has' if is_best.sum() == 1 else 'have'} "
+        f"{scope}, {join_words(texts.index[is_best])} {'has' if is_best.sum() == 1 else 'have'} "
         f"the {'lowest' if metric.lower_is_better else 'highest'} {metric.noun}: "
-        f"{measure.number(means.iloc[0])}%, against {_listed(_numbers(means[~is_best], measure))}."
+        f"{texts.iloc[0]}, against {_list_by_method(texts[~is_best])}."
     )
 
 
-def _by_ranks(ranking: Ranking, names: dict[str, str]) -> str:
+def _describe_ranks(ranking: Ranking, names: dict[str, str]) -> str:
     ranks = pd.Series(ranking.mean_ranks).rename(names)
-    is_first = ranks == ranks.iloc[0]
+    is_best = ranks == ranks.iloc[0]
     text = f"Over {ranking.n_data_sets} data sets, the best mean rank is {ranks.iloc[0]:.2f}, for "
-    text += join_words(ranks.index[is_first])
-    if not is_first.all():
-        text += f", against {_listed(ranks[~is_first].map('{:.2f}'.format))}"
+    text += join_words(ranks.index[is_best])
+    if not is_best.all():
+        text += f", against {_list_by_method(ranks[~is_best].map('{:.2f}'.format))}"
     behind = ranks.index[ranks - ranks.iloc[0] >= ranking.critical_difference]
     if ranking.friedman_p >= ALPHA or behind.empty:
-        return f"{text}. The ranks alone tell no two methods apart."
-    return f"{text}. Nemenyi's test tells the first from {join_words(behind)}."
+        return f"{text}. No difference between the ranks is significant."
+    return f"{text}. By Nemenyi's test, the best is significantly ahead of {join_words(behind)}."
 
 
-def _of_measure(study: Study, name: str) -> str:
-    """Each method's value at the lowest and at the highest level where the measure is defined."""
-    measure, found = words.measure_of(study, name), scores(study, name)
-    in_all_runs = found.groupby(["curve", "noise"])["point"].transform("size") == len(
-        runs_of(study)
-    )
-    if not in_all_runs.any():
+def _describe_measure(study: RunOrSweep, name: str) -> str:
+    """State each method's value at the lowest and highest level where all runs have the measure."""
+    runs, measure = list_runs(study), display.measure_format(study, name)
+    means = aggregation.average_over_splits(study, name)
+    is_in_all_runs = means.groupby(["curve", "noise"])["point"].transform("size") == len(runs)
+    if not is_in_all_runs.any():
         return ""
-    means = found[in_all_runs].pivot_table("mean", "curve", "noise", sort=False)
-    low, high = min(means), max(means)
-    first, last = (_numbers(means[level].dropna(), measure) for level in (low, high))
-    where = f"with {words.levels_of(study).at(low)}"
-    if not first.equals(last):
-        where = f"as the noise goes from {words.percent(low)} to {words.percent(high)}"
-        first = ("from " + first + " to " + last).reindex(means.index).dropna()
-    over = f", averaged over the {len(runs_of(study))} runs" if isinstance(study, Sweep) else ""
-    return f"{measure.title}{over}, {where}: {_listed(first)}." if len(first) else ""
+    by_level = means[is_in_all_runs].pivot_table("mean", "curve", "noise", sort=False)
+    low, high = min(by_level.columns), max(by_level.columns)
+    first, last = (_format_values(by_level[level].dropna(), measure) for level in (low, high))
+    if first.equals(last):
+        scope, texts = f"with {display.noise_wording(*runs).describe(low)}", first
+    else:
+        scope = f"as the noise goes from {format_level(low)} to {format_level(high)}"
+        texts = ("from " + first + " to " + last).reindex(by_level.index).dropna()
+    if isinstance(study, Sweep):
+        scope = f"averaged over the {len(runs)} runs, {scope}"
+    return f"{measure.title}, {scope}: {_list_by_method(texts)}." if len(texts) else ""
 
 
-def _of_detectors(study: Study) -> str:
-    means = detector_precisions(study).mean(skipna=False).dropna()
-    means = means.sort_values(ascending=False, kind="stable")
-    texts = _numbers(means, words.measure_of(study, "average_precision"))
-    opening = "On average, the wrong labels are found with an average precision of"
-    return f"{opening} {_listed(texts)}." if len(texts) else ""
-
-
-def _of_lambdas(sweep: Sweep) -> str:
-    """How the chosen λ moves from the first to the last value of a sweep of one number."""
-    values = pd.DataFrame(point_values(sweep))
-    if values.shape[1] > 1 or values.select_dtypes("number").empty or "seed" in values:
+def _describe_lambdas(sweep: Sweep) -> str:
+    """State how the selected λ moves between the two ends of a sweep of one number."""
+    values = point_values(sweep)
+    key, *other_keys = values.columns
+    if other_keys or key == "seed" or values.select_dtypes("number").empty:
         return ""
-    key, order = values.columns[0], values.iloc[:, 0].argsort()
-    ends = [sweep.runs[order.iloc[end]] for end in (0, -1)]
-    tried = ends[0].lambdas.groupby(ends[0].trials["method"]).nunique()
-    first, last = (
-        run.lambdas[run.trials["selected"]].groupby(run.trials["method"], sort=False).median()
-        for run in ends
-    )
-    moves = [
+    order = values[key].argsort()
+    ends = sweep.runs[order.iloc[0]], sweep.runs[order.iloc[-1]]
+    trials = [run.trials.assign(lam=aggregation.trial_lambdas(run)) for run in ends]
+    n_tried = trials[0].groupby("method")["lam"].nunique()
+    first, last = (rows[rows["selected"]].groupby("method")["lam"].median() for rows in trials)
+    changes = [
         f"from {first[label]:g} to {last[label]:g} for {name}"
-        for label, name in names_in(*ends).items()
-        if tried.get(label, 0) > 1 and label in first and label in last
+        for label, name in display.method_names(*ends).items()
+        if n_tried.get(label, 0) > 1 and label in first and label in last
     ]
-    low, high = values[key].min(), values[key].max()
-    opening = f"As {key} goes from {low:g} to {high:g}, the median of the chosen λ goes"
-    return f"{opening} {join_words(moves)}." if moves else ""
+    if not changes:
+        return ""
+    return (
+        f"As {key} goes from {values[key].min():g} to {values[key].max():g}, the median of the "
+        f"chosen λ goes {join_words(changes)}."
+    )
 
 
-def _over(study: Study) -> str:
-    runs = runs_of(study)
-    if len(runs) > 1:
-        return f"Averaged over all {len(runs)} runs and their levels of noise"
-    levels = runs[0].levels
-    if len(levels) > 1:
-        return f"Averaged over {len(levels)} levels of noise"
-    return f"With {words.levels_of(study).at(levels[0])}"
+def _describe_detectors(study: RunOrSweep) -> str:
+    means = aggregation.detector_precisions(study).mean(skipna=False).dropna()
+    means = means.sort_values(ascending=False, kind="stable")
+    texts = _format_values(means, display.measure_format(study, "average_precision"))
+    opening = "On average, the wrong labels are found with an average precision of"
+    return f"{opening} {_list_by_method(texts)}." if len(texts) else ""
 
 
-def _numbers(values: pd.Series, measure: Quantity) -> pd.Series:
-    return values.map(lambda value: measure.number(value) + "%" * measure.is_share)
+def _format_values(values: pd.Series, measure: MeasureFormat) -> pd.Series:
+    unit = "%" if measure.is_share else ""
+    return values.map(lambda value: measure.format(value) + unit)
 
 
-def _listed(texts: pd.Series) -> str:
-    """The first few methods, each with its value."""
+def _list_by_method(texts: pd.Series) -> str:
+    """List the first few values with their methods, as in "1% for SVM and 2% for SRC"."""
     if len(texts) > 1 and texts.nunique() == 1:
         return f"{texts.iloc[0]} for each of {join_words(texts.index)}"
     items = [f"{text} for {name}" for name, text in texts.items()]
-    if len(items) > _MOST_METHODS_NAMED:
-        return listing(items, _MOST_METHODS_NAMED)
+    if len(items) > _MAX_METHODS_NAMED:
+        return listing(items, _MAX_METHODS_NAMED)
     return join_words(items)
+
+
+class SignificanceSummary:
+    """Sentences on the paired tests of one method against its rivals, in one run or several."""
+
+    def __init__(self, runs: Sequence[Run], run_titles: Sequence[str], method: str) -> None:
+        self.runs, self.run_titles, self.method = runs, run_titles, method
+        self.has_one_run = len(runs) == 1
+        self.names = display.method_names(*runs)
+        self.noise = display.noise_wording(*runs)
+        self.significant_by_level = _significant(self._select([run.comparisons for run in runs]))
+        # The first release wrote no test over all levels.
+        self.overall = self._select([r.overall if len(r.overall) else r.comparisons for r in runs])
+
+    def depends_on_level(self) -> bool:
+        """Return whether the method beats some rival at one level, and loses to it at another."""
+        verdicts = self.significant_by_level.groupby(["run", "rival"])["verdict"]
+        return bool((verdicts.nunique() > 1).any())
+
+    def describe_overall(self) -> str:
+        """Name the rivals that differ from the method over all levels, and then the others."""
+        if self.overall.empty:
+            return ""
+        n_splits = self.runs[0].n_splits
+        if self.overall["p_value"].isna().all():
+            reason = "one split gives no interval" if n_splits == 1 else "no test applies"
+            return f"No difference can be tested, since {reason}."
+
+        name, significant = self.names[self.method], _significant(self.overall)
+        sentences = []
+        if len(significant):
+            clauses = []
+            for verdict, tests in significant.groupby("verdict"):
+                rivals = [self._describe_rival(str(m), rows) for m, rows in tests.groupby("rival")]
+                clauses.append(f"{verdict} than {join_words(rivals)}")
+            sentences.append(f"{name} is significantly {', and '.join(clauses)}.")
+        if rivals := [
+            m for m in self.overall["rival"].unique() if m not in set(significant["rival"])
+        ]:
+            where = f"on {n_splits} splits" if self.has_one_run else "in any run"
+            sentences.append(
+                f"{'It' if sentences else name} does not differ significantly from "
+                f"{join_words((self.names[m] for m in rivals), 'or')} {where}, which does not "
+                "prove them equal."
+            )
+            if self.has_one_run:
+                sentences.append(self._describe_wins(rivals))
+        has_levels = any(len(run.levels) > 1 for run in self.runs)
+        return ("Over all levels, " if has_levels else "") + " ".join(sentences)
+
+    def describe_levels(self) -> str:
+        """Name the differences at single levels that the test over all levels does not show."""
+        sentences, where = [], "" if self.has_one_run else " in some runs"
+        for rival, tests in self.significant_by_level.groupby("rival"):
+            overall_verdicts = self.overall.loc[self.overall["rival"] == rival, "verdict"]
+            if set(tests["verdict"]) - set(overall_verdicts):
+                clauses = [
+                    f"{verdict} with {join_words(map(format_level, sorted(set(levels))))}"
+                    for verdict, levels in tests.groupby("verdict")["noise"]
+                ]
+                sentences.append(
+                    f"Against {self.names[str(rival)]}, {self.names[self.method]} is "
+                    f"significantly {', and '.join(clauses)} {self.noise.noun}{where}."
+                )
+        return " ".join(sentences)
+
+    def describe_largest_differences(self) -> str:
+        """State the largest significant difference in each direction."""
+        sentences = []
+        for verdict, tests in self.significant_by_level.groupby("verdict"):
+            test = tests.loc[tests["mean_difference"].abs().idxmax()]
+            rival, level = test["rival"], test["noise"]
+            means = 100 * self.runs[test["run"]].scores.set_index(["method", "noise"])["mean"]
+            where = "" if self.has_one_run else f" ({self.run_titles[test['run']]})"
+            sentences.append(
+                f"Where it is furthest {'ahead' if verdict == BETTER else 'behind'}, it has "
+                f"{means[self.method, level]:.1f}% against {means[rival, level]:.1f}% for "
+                f"{self.names[rival]}, with {self.noise.describe(level)}{where}."
+            )
+        return " ".join(sentences)
+
+    def _select(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
+        """Join the method's tests from a table of each run, with the position of that `run`."""
+        numbered = [table.assign(run=position) for position, table in enumerate(tables)]
+        return select_tests(pd.concat(numbered, ignore_index=True), self.method)
+
+    def _describe_rival(self, rival: str, tests: pd.DataFrame) -> str:
+        """Name a rival, and count the runs that gave these tests. A few runs are named too."""
+        if self.has_one_run:
+            return self.names[rival]
+        n_runs = self.overall.loc[self.overall["rival"] == rival, "run"].nunique()
+        text = f"{self.names[rival]} in {tests['run'].nunique()} of {pluralize(n_runs, 'run')}"
+        if len(_significant(self.overall)) > _MAX_RUNS_NAMED or len(tests) == n_runs:
+            return text
+        return f"{text} ({'; '.join(self.run_titles[run] for run in tests['run'])})"
+
+    def _describe_wins(self, rivals: list[str]) -> str:
+        """Count the splits on which the method is ahead, which is all that a few splits show."""
+        (run,) = self.runs
+        losses = run.metric.sign * aggregation.average_over_levels(run).round(10)
+        by_split = losses.unstack("method").reindex(columns=[self.method, *rivals])
+        wins = {self.names[m]: (by_split[self.method] < by_split[m]).sum() for m in rivals}
+        if set(wins.values()) == {run.n_splits}:
+            return f"Still, it is ahead of {join_words(wins)} in every split."
+        counts = join_words(f"of {name} in {count}" for name, count in wins.items())
+        return f"Of those splits, it is ahead {counts}."
+
+
+def _significant(tests: pd.DataFrame) -> pd.DataFrame:
+    return tests[tests["verdict"] != NOT_DISTINGUISHABLE]

@@ -1,265 +1,214 @@
-"""A study's tables, as rows of text."""
+"""The tables of a study's mean scores: its metric, its other measures, and detection."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from sgr_cli.common.errors import join_words
-from sgr_cli.report import words
-from sgr_cli.report.conditions import description, point_values
-from sgr_cli.report.scores import scores
-from sgr_cli.report.words import Quantity, Study, levels_of, names_in, percent, runs_of
+from sgr_cli.report import display
+from sgr_cli.report.aggregation import average_over_levels, average_over_splits, extra_measures
+from sgr_cli.report.comparison_tables import describe_rank_tests, ranks_table
+from sgr_cli.report.descriptions import describe_study, point_columns
+from sgr_cli.report.display import MISSING, MeasureFormat, RunOrSweep, format_level, list_runs
+from sgr_cli.report.result_table import BETTER_MARK, WORSE_MARK, Cell, ResultTable
 from sgr_cli.study.metrics import DETECTION_METRICS
-from sgr_cli.study.results.comparisons import ALPHA, BETTER, WORSE
-from sgr_cli.study.results.ranks import Ranking
+from sgr_cli.study.results.comparisons import BETTER, WORSE, select_tests
 from sgr_cli.study.results.reading import Run, Sweep
 
-Rows = list[list[str]]  # the first is the header
-WORSE_MARK, BETTER_MARK = "•", "◦"
-_MOST_METHODS_WITH_SPREAD = 6  # in columns; a wider table would be too small to read on a page
+Cells = dict[tuple[str, int, float], str]  # by method name, position of the run, and noise level
+
+_MAX_METHODS_WITH_STD = 6  # in columns. A wider table would be too small to read on a page
 
 
-class Cell(str):
-    """Text that pages and LaTeX may set in bold, or follow with a mark of significance."""
-
-    is_bold: bool
-    mark: str
-
-    def __new__(cls, text: str, is_bold: bool = False, mark: str = "") -> Self:
-        cell = super().__new__(cls, text)
-        cell.is_bold, cell.mark = is_bold, mark
-        return cell
-
-
-@dataclass(frozen=True)
-class ResultTable:
-    rows: Rows
-    caption: str
-    n_text_columns: int = 1
-    key: str = ""  # what bold and the marks mean
-    has_footer: bool = False  # its last row sums up the others
+def terminal_tables(study: RunOrSweep) -> list[ResultTable]:
+    """Return the tables that `sgr run` prints."""
+    tables = [metric_table(study)]
+    if isinstance(study, Sweep):
+        tables.append(ranks_table(study.ranking, display.method_names(*study.runs)))
+    tables += [measure_table(study, name) for name in extra_measures(study)]
+    if any(run.manifest.detectors for run in list_runs(study)):
+        tables.append(detection_table(study))
+    return [table for table in tables if table]
 
 
-def terminal_tables(study: Study) -> list[ResultTable]:
-    """What the terminal shows."""
-    if isinstance(study, Run):
-        found = [score_table(study)]
-    else:
-        found = [sweep_table(study), ranks_table(study.ranking, names_in(*study.runs))]
-    found += [measure_table(study, name) for name in words.measures_in(study)]
-    if any(run.manifest.detectors for run in runs_of(study)):
-        found.append(detection_table(study))
-    return [table for table in found if table]
-
-
-def score_table(run: Run) -> ResultTable | None:
-    """The run's metric, with a row for each method and a column for each level."""
-    if not run.classifiers:
+def metric_table(study: RunOrSweep) -> ResultTable | None:
+    """Tabulate the metric at each noise level, with the best in bold and marks of significance."""
+    names = _classifier_names(study)
+    if not names:
         return None
-    columns, names = [_cells_at(run, level) for level in run.levels], names_in(run)
-    rows = [["Method", *map(percent, run.levels)]]
-    rows += [[names[label], *(cells[label] for cells in columns)] for label in run.classifiers]
-    levels = f"by {levels_of(run).meaning}"
-    if run.manifest.noise_kind == "given":
-        levels = f"against the true labels, with {levels_of(run).at(run.levels[0])} as given"
-    caption = f"{run.metric.title} in %{_spread_words(run)} {levels}: {description(run)}."
-    return ResultTable(rows, caption, key=_key(rows, [run]))
-
-
-def sweep_table(sweep: Sweep) -> ResultTable | None:
-    """A row for each point and level, and a column for each method."""
-    with_spread = _has_spread(sweep)
-    entries = [
-        ([*values, percent(level)], _cells_at(run, level, with_spread))
-        for values, run in zip(point_labels(sweep), sweep.runs, strict=True)
-        for level in run.levels
-    ]
-    return _joint_table(sweep, [levels_of(sweep).title], entries, "")
+    cells: Cells = {}
+    for point, run in enumerate(list_runs(study)):
+        summary, tests = run.scores, run.comparisons
+        for level in run.levels:
+            at_level = summary[summary["noise"] == level], tests[tests["noise"] == level]
+            by_label = _metric_cells(run, *at_level, _shows_std(study))
+            for label, name in names.items():
+                cells[name, point, level] = by_label.get(label, MISSING)
+    return _annotate(_pivot(study, cells, _metric_caption(study)), study)
 
 
 def overall_table(sweep: Sweep) -> ResultTable | None:
-    """A row for each point, with the mean over its levels."""
-    if all(len(run.levels) == 1 for run in sweep.runs):
+    """Tabulate the metric's mean over the noise levels, with a row for each run."""
+    names = _classifier_names(sweep)
+    if not names or all(len(run.levels) == 1 for run in sweep.runs):
         return None
-    cells = [_cells_overall(run, _has_spread(sweep)) for run in sweep.runs]
-    entries = list(zip(point_labels(sweep), cells, strict=True))
-    return _joint_table(sweep, [], entries, ", averaged over the levels of noise")
+    titles, points = point_columns(sweep)
+    rows = [[*titles, *names.values()]]
+    for point, run in zip(points, sweep.runs, strict=True):
+        by_split = average_over_levels(run).groupby("method")
+        summary = by_split.agg(mean="mean", std="std", n_splits="size")
+        summary = summary.reindex(run.classifiers).fillna({"n_splits": 0}).reset_index()
+        by_label = _metric_cells(run, summary, run.overall, _shows_std(sweep))
+        rows.append([*point, *(by_label.get(label, MISSING) for label in names)])
+    caption = _metric_caption(sweep, ", averaged over the levels of noise")
+    return _annotate(ResultTable(rows, caption, len(titles)), sweep)
 
 
-def measure_table(study: Study, name: str) -> ResultTable | None:
-    """One of the config's measures, laid out as the study's metric is."""
-    measure, found = words.measure_of(study, name), scores(study, name)
-    if found.empty:
+def measure_table(study: RunOrSweep, name: str) -> ResultTable | None:
+    """Tabulate one of the config's measures, in the layout of `metric_table`."""
+    cells = _measure_cells(study, name)
+    if not cells:
         return None
-    found["cell"] = [_number(measure, row) for row in found.itertuples()]
+    measure, noise = display.measure_format(study, name), display.noise_wording(*list_runs(study))
+    title = f"{measure.title} in %" if measure.is_share else measure.title
+    caption = f"{title}{_std_note(study)} by {noise.in_caption}: {describe_study(study)}."
+    return _pivot(study, cells, caption)
+
+
+def detection_table(study: RunOrSweep) -> ResultTable | None:
+    """Tabulate the detection metrics, with a row for each run, detector and noise level."""
+    runs = list_runs(study)
+    if not any(len(run.detection) for run in runs):
+        return None
+    columns = {title: _measure_cells(study, name) for name, title in DETECTION_METRICS.items()}
+    columns = {title: cells for title, cells in columns.items() if cells}
+    if not columns:
+        return None
+    keys = dict.fromkeys(key for cells in columns.values() for key in cells)
+    names = list(dict.fromkeys(name for name, _, _ in keys))
+    titles, points = point_columns(study)
+    titles += ["Method", display.noise_wording(*runs).column_title]
+    rows = [[*titles, *columns]]
+    for name, point, level in sorted(keys, key=lambda key: (key[1], names.index(key[0]), key[2])):
+        numbers = [cells.get((name, point, level), MISSING) for cells in columns.values()]
+        rows.append([*points[point], name, format_level(level), *numbers])
+    std_note = _std_note(study).removesuffix(",")
+    caption = f"How well the wrong labels are found, in %{std_note}: {describe_study(study)}."
+    return ResultTable(rows, caption, len(titles))
+
+
+def _pivot(study: RunOrSweep, cells: Cells, caption: str) -> ResultTable:
+    """Arrange cells with a row for each method of a run, or a column for each of a sweep."""
+    names = list(dict.fromkeys(name for name, _, _ in cells))
+    conditions = sorted({(point, level) for _, point, level in cells})
     if isinstance(study, Run):
-        cells = _spread_out(found, ["curve"], "noise")[sorted(set(found["noise"]))]
-        rows = [["Method", *map(percent, cells)], *map(list, cells.itertuples())]
-    else:
-        cells, labels = _spread_out(found, ["point", "noise"], "curve"), point_labels(study)
-        rows = [[*point_titles(study), levels_of(study).title, *cells]]
-        rows += [[*labels[n], percent(p), *row] for (n, p), *row in cells.sort_index().itertuples()]
-    caption = (
-        f"{measure.title}{' in %' * measure.is_share}{_spread_words(study)} by "
-        f"{levels_of(study).meaning}: {description(study)}."
-    )
-    return ResultTable(rows, caption, len(rows[0]) - cells.shape[1])
+        rows = [["Method", *(format_level(level) for _, level in conditions)]]
+        for name in names:
+            rows.append([name, *(cells.get((name, *where), MISSING) for where in conditions)])
+        return ResultTable(rows, caption)
+    titles, points = point_columns(study)
+    rows = [[*titles, display.noise_wording(*study.runs).column_title, *names]]
+    for point, level in conditions:
+        numbers = [cells.get((name, point, level), MISSING) for name in names]
+        rows.append([*points[point], format_level(level), *numbers])
+    return ResultTable(rows, caption, len(titles) + 1)
 
 
-def detection_table(study: Study) -> ResultTable | None:
-    """A row for each point, detector and level, and a column for each measure."""
-    parts = []
-    for name in DETECTION_METRICS if any(len(run.detection) for run in runs_of(study)) else ():
-        measure, found = words.measure_of(study, name), scores(study, name)
-        cells = [_number(measure, row) for row in found.itertuples()]
-        parts += [found.assign(measure=measure.title, cell=cells)] if cells else []
-    if not parts:
-        return None
-    found = pd.concat(parts)
-    found["order"] = pd.factorize(found["curve"])[0]
-    found = found.sort_values(["point", "order", "noise"], kind="stable")
-    table = _spread_out(found, ["point", "curve", "noise"], "measure")
-    table, labels = table[[part["measure"].iloc[0] for part in parts]], point_labels(study)
-    rows = [[*point_titles(study), "Method", levels_of(study).title, *table]]
-    rows += [[*labels[n], name, percent(p), *row] for (n, name, p), *row in table.itertuples()]
-    spread = _spread_words(study).removesuffix(",")
-    caption = f"How well the wrong labels are found, in %{spread}: {description(study)}."
-    return ResultTable(rows, caption, len(rows[0]) - table.shape[1])
+def _measure_cells(study: RunOrSweep, name: str) -> Cells:
+    measure, means = display.measure_format(study, name), average_over_splits(study, name)
+    rows: Any = means.itertuples()
+    return {(row.curve, row.point, row.noise): _format_mean(measure, row) for row in rows}
 
 
-def ranks_table(ranking: Ranking | None, names: dict[str, str]) -> ResultTable | None:
-    if not ranking:
-        return None
-    rows = [[names.get(label, label), f"{rank:.2f}"] for label, rank in ranking.mean_ranks.items()]
-    caption = f"Mean ranks, where 1 is best. {_ranking_verdict(ranking)}"
-    return ResultTable([["Method", "Mean rank"], *rows], caption)
+def _metric_cells(
+    run: Run, summary: pd.DataFrame, tests: pd.DataFrame, with_std: bool
+) -> dict[str, str]:
+    """Format each method's row of `summary`, and mark its test against the reference method.
+
+    The reference is the config's `compare`, or else the best method. Only a method with a result
+    on every split can be the best. All that look equal to it, as printed, are bold.
+    """
+    metric = display.measure_format(run)
+    means = summary[summary["n_splits"] == run.n_splits].set_index("method")["mean"]
+    best = (run.metric.sign * means).idxmin() if len(means) > 1 else None
+    tests = select_tests(tests, run.manifest.compare or best)
+    marks = {BETTER: WORSE_MARK, WORSE: BETTER_MARK}  # the verdict is on the reference
+    verdicts = dict(zip(tests["rival"], tests["verdict"], strict=True))
+
+    def format_cell(row: Any) -> str:
+        if not row.n_splits:
+            return "failed"
+        is_candidate = best is not None and row.method in means
+        is_bold = is_candidate and metric.format(row.mean) == metric.format(means[best])
+        mark = marks.get(verdicts.get(row.method, ""), "")
+        return Cell(_format_mean(metric, row, with_std), is_bold, mark)
+
+    rows = summary.assign(total_splits=run.n_splits).itertuples()
+    return {str(row.method): format_cell(row) for row in rows}
 
 
-def point_titles(study: Study) -> list[str]:
-    return list(map(words.key_title, point_values(study)[0]))
-
-
-def point_labels(study: Study) -> list[list[str]]:
-    return [list(map(words.shown, point.values())) for point in point_values(study)]
-
-
-def _ranking_verdict(ranking: Ranking) -> str:
-    test = (
-        f"Friedman's test over {ranking.n_data_sets} data sets gives p = {ranking.friedman_p:.2g}"
-    )
-    if ranking.friedman_p >= ALPHA:
-        return f"{test}, so it tells no methods apart."
-    return (
-        f"{test}. By Nemenyi's test at {ALPHA:.0%}, two methods differ if their mean ranks are "
-        f"{ranking.critical_difference:.2f} or more apart."
-    )
-
-
-def _spread_out(found: pd.DataFrame, down: list[str], across: str) -> pd.DataFrame:
-    """The column `cell` as a grid, in the order of `found`."""
-    grid = found.set_index([*down, across])["cell"].unstack(across)
-    return grid.reindex(found.set_index(down).index.unique())[found[across].unique()].fillna("–")
-
-
-def _number(measure: Quantity, row: Any, with_spread: bool = True) -> str:
-    """A mean with its deviation, and with its count of splits if it lacks some."""
-    text = measure.number(row.mean, row.std if with_spread else math.nan)
-    if row.n_splits < row.of_splits:
-        text += f" ({row.n_splits:g} of {row.of_splits} splits)"
+def _format_mean(measure: MeasureFormat, row: Any, with_std: bool = True) -> str:
+    """Format a row's mean and deviation, and count its splits if some are missing."""
+    text = measure.format(row.mean, row.std if with_std else math.nan)
+    if row.n_splits < row.total_splits:
+        text += f" ({row.n_splits:g} of {row.total_splits} splits)"
     return text
 
 
-def _joint_table(
-    sweep: Sweep, titles: list[str], entries: list[tuple[list[str], dict[str, str]]], remark: str
-) -> ResultTable | None:
-    labels = list(dict.fromkeys(label for run in sweep.runs for label in run.classifiers))
-    if not labels:
-        return None
-    names, keys = names_in(*sweep.runs), point_titles(sweep)
-    rows = [[*keys, *titles, *(names[label] for label in labels)]]
-    rows += [[*start, *(cells.get(label, "–") for label in labels)] for start, cells in entries]
-    spread = _spread_words(sweep) if _has_spread(sweep) else ""
-    caption = (
-        f"{words.measure_of(sweep).title} in %{spread} by "
-        f"{join_words(keys).lower()}{remark}: {description(sweep)}."
-    )
-    n_text_columns, key = len(keys) + len(titles), _key(rows, sweep.runs)
-    if ranking := sweep.ranking:
-        ranks = [f"{ranking.mean_ranks[m]:.2f}" if m in ranking.mean_ranks else "–" for m in labels]
-        rows.append(["Mean rank", *[""] * (n_text_columns - 1), *ranks])
-        key = f"{key} {_ranking_verdict(ranking)}".strip()
-    return ResultTable(rows, caption, n_text_columns, key, has_footer=bool(ranking))
+def _metric_caption(study: RunOrSweep, remark: str = "") -> str:
+    if isinstance(study, Sweep):
+        layout = f"by {join_words(point_columns(study)[0]).lower()}"
+    elif study.manifest.noise_kind == "given":
+        noise = display.noise_wording(study).describe(study.levels[0])
+        layout = f"against the true labels, with {noise} as given"
+    else:
+        layout = f"by {display.noise_wording(study).in_caption}"
+    title = display.measure_format(study).title
+    std_note = _std_note(study) if _shows_std(study) else ""
+    return f"{title} in %{std_note} {layout}{remark}: {describe_study(study)}."
 
 
-def _has_spread(sweep: Sweep) -> bool:
-    labels = {label for run in sweep.runs for label in run.classifiers}
-    return len(labels) <= _MOST_METHODS_WITH_SPREAD
+def _annotate(table: ResultTable, study: RunOrSweep) -> ResultTable:
+    """Add the legend to a table of the metric, and a last row of mean ranks if there are any."""
+    has_bold = any(isinstance(cell, Cell) and cell.is_bold for row in table.rows for cell in row)
+    legend = _explain_marks(list_runs(study)) if has_bold else ""
+    if isinstance(study, Run) or not study.ranking:
+        return replace(table, legend=legend)
+    ranks = {label: f"{rank:.2f}" for label, rank in study.ranking.mean_ranks.items()}
+    footer = ["Mean rank"] + [""] * (table.n_text_columns - 1)
+    footer += [ranks.get(label, MISSING) for label in _classifier_names(study)]
+    legend = f"{legend} {describe_rank_tests(study.ranking)}".strip()
+    return replace(table, rows=[*table.rows, footer], legend=legend, has_footer=True)
 
 
-def _spread_words(study: Study) -> str:
-    runs = runs_of(study)
-    return ", mean ± standard deviation," if any(run.n_splits > 1 for run in runs) else ""
-
-
-def _cells_at(run: Run, level: float, with_spread: bool = True) -> dict[str, str]:
-    summary, tests = run.scores, run.comparisons
-    return _cells(
-        run, summary[summary["noise"] == level], tests[tests["noise"] == level], with_spread
-    )
-
-
-def _cells_overall(run: Run, with_spread: bool) -> dict[str, str]:
-    chosen = run.trials.assign(value=run.values(run.metric.name))[run.trials["selected"]]
-    by_split = chosen.groupby(["method", "split"])["value"].agg(["mean", "size"])
-    whole = by_split.loc[by_split["size"] == len(run.levels), "mean"]
-    summary = whole.groupby("method").agg(mean="mean", std="std", n_splits="size")
-    summary = summary.reindex(run.classifiers).fillna({"n_splits": 0})
-    return _cells(run, summary.reset_index(), run.overall, with_spread)
-
-
-def _cells(
-    run: Run, summary: pd.DataFrame, tests: pd.DataFrame, with_spread: bool
-) -> dict[str, str]:
-    """A cell for each method. The best as printed is bold, unless it owes that to lost splits."""
-    means = summary[summary["n_splits"] == run.n_splits].set_index("method")["mean"]
-    best = (run.metric.sign * means).idxmin() if len(means) > 1 else None
-    marks = _marks(tests, run.manifest.compare or best)
-
-    def cell(row: Any) -> str:
-        if not row.n_splits:
-            return "failed"
-        text = _number(words.measure_of(run), row, with_spread)
-        is_best = best is not None and row.method in means
-        is_best = is_best and f"{100 * row.mean:.1f}" == f"{100 * means[best]:.1f}"
-        return Cell(text, is_best, marks.get(row.method, ""))
-
-    return {row.method: cell(row) for row in summary.assign(of_splits=run.n_splits).itertuples()}
-
-
-def _marks(tests: pd.DataFrame, reference: Any) -> dict[str, str]:
-    """For the methods that the test tells apart from the reference."""
-    marks = {}
-    for test in tests[tests["verdict"].isin([BETTER, WORSE])].itertuples():
-        if reference == test.method_a:
-            marks[test.method_b] = WORSE_MARK if test.verdict == BETTER else BETTER_MARK
-        elif reference == test.method_b:
-            marks[test.method_a] = BETTER_MARK if test.verdict == BETTER else WORSE_MARK
-    return marks
-
-
-def _key(rows: Rows, runs: list[Run]) -> str:
-    if not any(isinstance(cell, Cell) and cell.is_bold for row in rows for cell in row):
-        return ""
+def _explain_marks(runs: list[Run]) -> str:
     if all(run.comparisons["p_value"].isna().all() for run in runs):
         return "Bold marks the best."
-    chosen = {run.manifest.compare for run in runs}
-    marks = f"{WORSE_MARK} a method that is significantly worse than the best"
-    if chosen != {None}:
-        name = names_in(*runs)[str(chosen.pop())] if len(chosen) == 1 else "the one compared"
-        marks = (
-            f"{WORSE_MARK} or {BETTER_MARK} a method that is significantly worse or better than "
-            f"{name}"
-        )
+    reference, *others = {run.manifest.compare for run in runs}
+    if reference is None and not others:
+        marks = f"{WORSE_MARK} a method that is significantly worse than the best"
+    else:
+        name = "the one compared" if others else display.method_names(*runs)[str(reference)]
+        marks = f"{WORSE_MARK} or {BETTER_MARK} a method that is significantly worse or better"
+        marks += f" than {name}"
     return f"Bold marks the best mean, and {marks} (paired test at 5%, with Holm's correction)."
+
+
+def _classifier_names(study: RunOrSweep) -> dict[str, str]:
+    """Map the label of each method that predicts to its display name."""
+    runs = list_runs(study)
+    names = display.method_names(*runs)
+    return {label: names[label] for run in runs for label in run.classifiers}
+
+
+def _shows_std(study: RunOrSweep) -> bool:
+    """Return whether a table of the metric has room for the standard deviations."""
+    labels = {label for run in list_runs(study) for label in run.classifiers}
+    return isinstance(study, Run) or len(labels) <= _MAX_METHODS_WITH_STD
+
+
+def _std_note(study: RunOrSweep) -> str:
+    has_std = any(run.n_splits > 1 for run in list_runs(study))
+    return ", mean ± standard deviation," if has_std else ""

@@ -1,252 +1,216 @@
-"""The files that `sgr plot` writes for a run or a sweep: its report, figures and tables."""
+"""The files that `sgr plot` writes for a run or a sweep: report.html, its figures and its tables.
 
-import hashlib
-import re
+Figures and tables are kept in dicts by the stem of their files, which the templates also use.
+"""
+
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from sgr_cli.common.errors import InputError, check_choice, suggest
-from sgr_cli.report import comparison_tables, figures, words
-from sgr_cli.report import score_tables as tables
-from sgr_cli.report.conditions import (
-    description,
-    has_choices,
-    point_names,
-    point_values,
-    title_and_question,
-)
-from sgr_cli.report.differences_figure import draw_differences
-from sgr_cli.report.drawing import Drawing, FigureFiles
+import numpy as np
+
+from sgr_cli.common.errors import InputError
+from sgr_cli.report import comparison_tables, curve_figures, display, score_tables
+from sgr_cli.report.aggregation import extra_measures
+from sgr_cli.report.comparison_figures import draw_differences, draw_ranks
+from sgr_cli.report.descriptions import describe_study, is_tuned, point_names, split_about
+from sgr_cli.report.display import RunOrSweep, format_level, format_setting
 from sgr_cli.report.html import render
-from sgr_cli.report.noise_picture import noise_grids
-from sgr_cli.report.ranks_figure import draw_ranks
-from sgr_cli.report.score_tables import ResultTable, Rows
-from sgr_cli.report.scores import IN_EVERY_RUN, parameters_of
-from sgr_cli.report.table_files import table_files
-from sgr_cli.report.words import Study
+from sgr_cli.report.rendering import Drawing, Renderer, file_stem, narrow_url
+from sgr_cli.report.result_table import ResultTable, Rows
 from sgr_cli.study.results.reading import Run, Sweep
 
-Contents = dict[str, str | bytes]  # by the names of the files
+Files = dict[str, str | bytes]  # the content of each file, by its name
 
-_MOST_FAILURES_SHOWN = 200
-_LONGEST_STEM = 100
-_LACKING = {
-    "figure1a": "none of its methods predicts",
-    "figure1b": "none of its methods has a λ",
-    "differences": "it has no two methods that predict",
-    "detection": "none of its methods scores labels",
-}
+_MAX_FAILURES_SHOWN = 200
+_MAX_CLASSES_SHOWN = 30
 
 
-def run_files(run: Run, finding: list[str], files: FigureFiles, panel: str | None) -> Contents:
-    """The page and the tables, with the main figures or else the one panel that is asked for."""
-    by_letter = figures.figure1_panels(run)
-    drawings = _shared_drawings(run)
-    if by_letter:
-        drawings["figure1"] = figures.lettered(run, by_letter)
-    parts = {f"figure1{letter}": figures.alone(run, each) for letter, each in by_letter.items()}
-    if len(run.comparisons):
-        parts["differences"] = partial(draw_differences, run)
-    wanted = drawings
-    if panel:
-        stem = f"figure1{panel}" if panel in ("a", "b") else panel
-        if stem not in drawings | parts:
-            raise InputError(
-                f"{run.manifest.name} has no panel {panel}, since {_LACKING[stem]}. Choose another."
-            )
-        wanted = {stem: (drawings | parts)[stem]}
-    found = {"table": tables.score_table(run), **_shared_tables(run)}
-    contents: Contents = {**files.of(wanted), **_table_contents(found, run.manifest.name)}
+def run_files(run: Run, findings: list[str], renderer: Renderer, panel: str | None = None) -> Files:
+    """Return a run's page and tables, with its figures or else the one `panel` that is named."""
+    figures = _make_figures(run, "figure1")
+    tables = _make_tables(run)
+    files = renderer.to_files(_choose_panel(run, panel, figures) if panel else figures)
     has_overall = len(run.levels) > 1 and len(run.overall) > 0
-    return contents | _page(
-        "report.html",
+    page = _render_page(
+        "run.html",
         run,
-        files,
-        drawings,
-        finding=finding,
+        findings=findings,
         notices=_run_notices(run),
-        differences=files.narrow(parts["differences"]) if "differences" in parts else None,
-        tables=found,
-        settings=_chosen_settings(run),
-        comparisons=comparison_tables.comparison_table(run, run.comparisons),
-        overall=comparison_tables.comparison_table(run, run.overall) if has_overall else None,
-        noise=[(grid, words.levels_of(run).at(grid.level)) for grid in noise_grids(run)],
-        failures=_failures(run),
+        figures={stem: renderer.to_urls(draw) for stem, draw in figures.items()},
+        tables=tables,
+        settings=_selected_settings(run),
+        differences=narrow_url(partial(draw_differences, run)) if len(run.comparisons) else None,
+        comparisons=comparison_tables.paired_test_rows(run, run.comparisons),
+        overall=comparison_tables.paired_test_rows(run, run.overall) if has_overall else None,
+        noise_matrices=noise_matrices(run),
+        failures=_failed_trials(run),
     )
+    return {**files, **_table_files(run, tables), "report.html": page}
 
 
-def sweep_files(sweep: Sweep, finding: list[str], files: FigureFiles) -> Contents:
-    names, drawings = words.names_in(*sweep.runs), _shared_drawings(sweep)
-    if panels := figures.panels(sweep):
-        drawings["sweep"] = figures.drawing(sweep, panels)
+def sweep_files(sweep: Sweep, findings: list[str], renderer: Renderer) -> Files:
+    """Return a sweep's page, figures and tables. Those of its runs are made by `run_files`."""
+    names, figures = display.method_names(*sweep.runs), _make_figures(sweep, "sweep")
     if sweep.ranking:
-        title = f"Ranks by {sweep.runs[0].metric.noun}: {description(sweep)}"
-        drawings["ranks"] = partial(draw_ranks, sweep.ranking, names, title)
-    found = {
-        "table": tables.sweep_table(sweep),
-        "overall": tables.overall_table(sweep),
-        "wilcoxon": comparison_tables.wilcoxon_table(sweep.ranking, names),
-        **_shared_tables(sweep),
-    }
-    contents: Contents = {**files.of(drawings), **_table_contents(found, sweep.name)}
-    found["ranks"] = tables.ranks_table(sweep.ranking, names)
-    if "detection" in drawings:
-        precisions = comparison_tables.detector_precisions(sweep)
-        ranking = comparison_tables.detector_ranking(sweep, precisions)
-        found["detectors"] = comparison_tables.detectors_table(sweep, precisions)
-        found["detector_ranks"] = tables.ranks_table(ranking, {})
-        found["detector_wilcoxon"] = comparison_tables.wilcoxon_table(ranking, {})
-    return contents | _page(
+        title = f"Ranks by {sweep.runs[0].metric.noun}: {describe_study(sweep)}"
+        figures["ranks"] = partial(draw_ranks, sweep.ranking, names, title)
+    tables = _make_tables(
+        sweep,
+        overall=score_tables.overall_table(sweep),
+        wilcoxon=comparison_tables.wilcoxon_table(sweep.ranking, names),
+    )
+    files = renderer.to_files(figures)
+    descriptions = map(describe_study, sweep.runs)
+    page = _render_page(
         "sweep.html",
         sweep,
-        files,
-        drawings,
-        finding=finding,
+        findings=findings,
         notices=_sweep_notices(sweep),
-        tables=found,
-        points=zip(
-            point_names(sweep), sweep.manifest.points, map(description, sweep.runs), strict=True
-        ),
+        figures={stem: renderer.to_urls(draw) for stem, draw in figures.items()},
+        tables=tables,
+        ranks=comparison_tables.ranks_table(sweep.ranking, names),
+        detectors=comparison_tables.detector_tables(sweep) if "detection" in figures else [],
+        points=zip(point_names(sweep), sweep.manifest.points, descriptions, strict=True),
     )
+    return {**files, **_table_files(sweep, tables), "report.html": page}
 
 
-def chosen_figure(
-    study: Study, measure: str | None, against: str | None, methods: Sequence[str]
-) -> dict[str, Drawing]:
-    """The figure that --measure, --against and --methods ask for, under a name of its own."""
-    runs = words.runs_of(study)
-    measure = "error" if measure == "error_rate" else measure
-    if measure:
-        check_choice(
-            "--measure", measure, dict.fromkeys([*words.measures_in(study), *IN_EVERY_RUN])
-        )
-    labels = _labels(methods, words.names_in(*runs))
-    panels = figures.panels(study, measure, against, labels)
-    measure, against = measure or runs[0].metric.name, against or figures.usual_axis(study)
-    if not panels:
-        axes = ["noise", *point_values(study)[0], *parameters_of(study)]
-        hint = "Choose others." if against in axes else suggest(against, axes)
+def _measures_by_stem(study: RunOrSweep) -> dict[str, str]:
+    return {file_stem(f"measure-{name}"): name for name in extra_measures(study)}
+
+
+def _make_figures(study: RunOrSweep, main_stem: str) -> dict[str, Drawing]:
+    """Return the figures of the measures, detection and the metric, where there are values."""
+    measures = _measures_by_stem(study)
+    figures = {stem: curve_figures.main_figure(study, name) for stem, name in measures.items()}
+    figures["detection"] = curve_figures.detection_figure(study)
+    figures[main_stem] = curve_figures.main_figure(study)
+    return {stem: draw for stem, draw in figures.items() if draw}
+
+
+def _choose_panel(run: Run, panel: str, figures: dict[str, Drawing]) -> dict[str, Drawing]:
+    """Return the figure that --panel asks for, or say why the run has none."""
+    if panel == "detection":
+        stem, draw, reason = panel, figures.get(panel), "none of its methods scores labels"
+    elif panel == "differences":
+        stem, reason = panel, "it has no two methods that predict"
+        draw = partial(draw_differences, run) if len(run.comparisons) else None
+    else:
+        stem = f"figure1{panel}"
+        reason = "none of its methods " + ("predicts" if panel == "a" else "has a λ")
+        draw = curve_figures.single_panel_figure(run, curve_figures.figure1_panels(run).get(panel))
+    if not draw:
         raise InputError(
-            f"In {study.manifest.name}, no {'chosen ' * bool(labels)}method has values of "
-            f"{measure} against {against}. {hint}"
+            f"{run.manifest.name} has no panel {panel}, since {reason}. Choose another."
         )
-    stem = _stem("-".join([measure, "against", against, *labels]))
-    return {stem: figures.drawing(study, panels)}
+    return {stem: draw}
 
 
-def _labels(methods: Sequence[str], names: dict[str, str]) -> list[str]:
-    """The methods' labels, from lists of labels or of the names that tables show."""
-    known = {name: label for label, name in names.items()} | {label: label for label in names}
-    whole_names = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))  # may hold commas
-    asked = re.findall(rf"\s*({whole_names}|[^,]+?)\s*(?:,|$)", ",".join(methods))
-    for name in asked:
-        check_choice("--methods", name, known)
-    return list(dict.fromkeys(known[name] for name in asked))
+def _make_tables(study: RunOrSweep, **others: ResultTable | None) -> dict[str, ResultTable]:
+    """Return the tables of the metric, the measures and detection, where there are values."""
+    tables = {"table": score_tables.metric_table(study), **others}
+    for stem, name in _measures_by_stem(study).items():
+        tables[stem] = score_tables.measure_table(study, name)
+    tables["detection"] = score_tables.detection_table(study)
+    return {stem: table for stem, table in tables.items() if table}
 
 
-def _stem(name: str) -> str:
-    """A name for a file. Where something has to go, a hash keeps different names apart."""
-    plain = re.sub(r"[^\w.=+-]+", "_", name, flags=re.ASCII)[:_LONGEST_STEM]
-    return plain if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+def _table_files(study: RunOrSweep, tables: Mapping[str, ResultTable]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    name = study.manifest.name
+    for stem, table in tables.items():
+        files |= table.to_files(stem, label=name if stem == "table" else f"{name}-{stem}")
+    return files
 
 
-def _measure_stems(study: Study) -> dict[str, str]:
-    return {name: _stem(f"measure-{name}") for name in words.measures_in(study)}
-
-
-def _shared_drawings(study: Study) -> dict[str, Drawing]:
-    """The figures of the config's measures, and of the detection of wrong labels."""
-    drawings = {}
-    for name, stem in _measure_stems(study).items():
-        if isinstance(study, Run) and (by_letter := figures.figure1_panels(study, name)):
-            drawings[stem] = figures.lettered(study, by_letter)
-        elif panels := figures.panels(study, name):
-            drawings[stem] = figures.drawing(study, panels)
-    if panels := figures.detection_panels(study):
-        drawings["detection"] = figures.drawing(study, panels)
-    return drawings
-
-
-def _shared_tables(study: Study) -> dict[str, ResultTable | None]:
-    found = {
-        stem: tables.measure_table(study, name) for name, stem in _measure_stems(study).items()
-    }
-    return found | {"detection": tables.detection_table(study)}
-
-
-def _table_contents(found: Mapping[str, ResultTable | None], name: str) -> dict[str, str]:
-    contents: dict[str, str] = {}
-    for stem, table in found.items():
-        if table:
-            contents |= table_files(stem, table, name if stem == "table" else f"{name}-{stem}")
-    return contents
-
-
-def _page(
-    template: str, study: Study, files: FigureFiles, drawings: Mapping[str, Drawing], **values: Any
-) -> Contents:
-    title, question = title_and_question(study)
-    stems = _measure_stems(study).items()
-    return {
-        "report.html": render(
-            template,
-            study=study,
-            title=title,
-            question=question,
-            description=description(study),
-            figures={stem: files.on_a_page(draw) for stem, draw in drawings.items()},
-            measures={stem: words.measure_of(study, name).title for name, stem in stems},
-            **values,
-        )
-    }
+def _render_page(template: str, study: RunOrSweep, **values: Any) -> str:
+    title, about = split_about(study)
+    measures = _measures_by_stem(study)
+    return render(
+        template,
+        study=study,
+        title=title,
+        about=about,
+        description=describe_study(study),
+        measures={stem: display.measure_format(study, name) for stem, name in measures.items()},
+        **values,
+    )
 
 
 def _run_notices(run: Run) -> list[str]:
+    """List the caveats that a reader of the run's numbers should know."""
     notices = []
     if len(run.failed):
         notices.append(
             f"{len(run.failed)} of {len(run.trials)} trials failed, and are left out of every "
             "number here."
         )
-    if run.manifest.selection == "test" and has_choices(run):
+    if run.manifest.selection == "test" and is_tuned(run):
         notices.append(
             "Each method is shown at the setting that does best on the test samples, as in the "
-            "paper. That flatters every method, and most those with many settings."
+            "paper. That makes every result optimistic, above all for methods with many settings."
         )
-    return notices + run.notices
+    return notices + run.manifest.notices
 
 
 def _sweep_notices(sweep: Sweep) -> list[str]:
-    """Each once, with the points that gave it unless all did."""
-    points = defaultdict(list)
+    """List each notice of the runs once, with the names of its runs unless all have it."""
+    run_names = defaultdict(list)
     for name, run in zip(point_names(sweep), sweep.runs, strict=True):
         for notice in _run_notices(run):
-            points[notice].append(name)
+            run_names[notice].append(name)
     return [
         notice if len(names) == len(sweep.runs) else f"{'; '.join(names)}: {notice}"
-        for notice, names in points.items()
+        for notice, names in run_names.items()
     ]
 
 
-def _chosen_settings(run: Run) -> Rows:
-    names = words.names_in(run)
-    chosen = {(r["method"], r["noise"]): words.setting(r) for r in run.summary.to_dict("records")}
-    rows = [[names[m], *(chosen[m, level] for level in run.levels)] for m in run.classifiers]
-    return [["Method", *map(words.percent, run.levels)], *rows]
+def _selected_settings(run: Run) -> Rows:
+    """Tabulate the setting that was selected for each method at each noise level."""
+    names, summary = display.method_names(run), run.summary.to_dict("records")
+    settings = {(row["method"], row["noise"]): format_setting(row) for row in summary}
+    rows = [[names[m], *(settings[m, level] for level in run.levels)] for m in run.classifiers]
+    return [["Method", *map(format_level, run.levels)], *rows]
 
 
-def _failures(run: Run) -> Rows:
-    names = words.names_in(run)
-    rows = [
-        [
-            names[row["method"]],
-            words.setting(row),
-            str(row["split"]),
-            words.percent(row["noise"]),
-            row["status"],
-        ]
-        for row in run.failed.head(_MOST_FAILURES_SHOWN).to_dict("records")
-    ]
-    return [["Method", "Setting", "Split", "Noise", "Status"], *rows]
+def _failed_trials(run: Run) -> Rows:
+    names, rows = display.method_names(run), [["Method", "Setting", "Split", "Noise", "Status"]]
+    for trial in run.failed.head(_MAX_FAILURES_SHOWN).to_dict("records"):
+        where = str(trial["split"]), format_level(trial["noise"])
+        rows.append([names[trial["method"]], format_setting(trial), *where, trial["status"]])
+    return rows
+
+
+def noise_matrices(run: Run) -> list[dict[str, Any]]:
+    """Count the noise that was drawn, over all splits, for each level with any wrong label.
+
+    `shares` is the empirical transition matrix, with a row for each true class and a column for
+    each label. Of many classes, it has only those with the highest noise rates.
+    """
+    matrices = []
+    for level in run.levels:
+        rows = run.noise[run.noise["noise"] == level]
+        n_wrong = rows["count"].where(rows["class"] != rows["label"], 0)
+        if not n_wrong.any():
+            continue
+        sizes = rows.groupby("class")["count"].sum()
+        noise_rates = n_wrong.groupby(rows["class"]).sum() / sizes
+        noisiest = set(noise_rates.nlargest(_MAX_CLASSES_SHOWN).index)
+        classes = [name for name in run.manifest.classes if name in noisiest]
+        shown = rows[rows["class"].isin(noisiest) & rows["label"].isin(noisiest)]
+        counts = shown.groupby(["class", "label"])["count"].sum().unstack(fill_value=0)
+        counts = counts.reindex(classes, columns=classes, fill_value=0)
+        shares = counts.to_numpy() / sizes[classes].to_numpy()[:, None]
+        matrices.append(
+            {
+                "title": display.noise_wording(run).describe(level),
+                "noise_rate": n_wrong.sum() / sizes.sum(),
+                "classes": classes,
+                "n_classes": len(sizes),
+                "shares": shares,
+                "max_wrong_share": (shares - np.diag(np.diag(shares))).max(),
+            }
+        )
+    return matrices

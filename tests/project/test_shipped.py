@@ -24,6 +24,7 @@ SHIPPED = ["yale", "digits", "repair", "comparison", "sensitivity", "claims"]
 
 
 def choices(path):
+    """Return the design choices of a config, with the grid of each method."""
     config = load_config(path, [] if "centr" in path.stem else ["features.center=true"])
     left_out = {"name": True, "about": True, "splits": {"count"}, "compare": True, "methods": True}
     grids = {method.label: method.grid for method in read_methods(config)}
@@ -48,7 +49,7 @@ def test_the_shipped_verdicts_follow_from_the_shipped_trials(name):
         pd.testing.assert_frame_equal(found, run.overall, check_dtype=False, atol=1e-7)
 
 
-def test_the_wide_gaps_on_digits_are_seen_though_the_training_set_is_small():
+def test_the_wide_gaps_on_digits_are_significant_although_the_training_set_is_small():
     tests = compare_by_level(read_run(RESULTS / "digits").trials)
     wide = tests[tests["mean_difference"].abs() >= 0.15]
     assert len(wide) > 5
@@ -75,14 +76,14 @@ def test_the_verdict_on_grouping_follows_from_the_shipped_trials():
 
 def test_the_verdict_on_the_majority_follows_from_the_shipped_trials():
     summary = read_sweep(RESULTS / "claims" / "2-majority").summary
-    alike = summary[summary["data.synthetic.correlation"] == 0.95].set_index(["method", "noise"])
-    errors, margins = alike["error_mean"], alike["margin_mean"]["sgrc"]
+    similar = summary[summary["data.synthetic.correlation"] == 0.95].set_index(["method", "noise"])
+    errors, margins = similar["error_mean"], similar["margin_mean"]["sgrc"]
     assert errors["sgrc", 0.375] == 0 and errors["src", 0.375] > 0.2 and errors["sgrc", 0.625] == 1
     # Theorem 4 for identical samples: the margin is proportional to 1 − 2p.
     assert list(margins / margins[0]) == pytest.approx(list(1 - 2 * margins.index), abs=0.03)
 
 
-def test_the_claims_own_measures_decide_as_the_classifiers_do():
+def test_the_measures_of_the_claims_agree_with_the_classifiers():
     measures = runpy.run_path(str(ROOT / "configs" / "claims" / "claim_measures.py"))
     rng, truth = np.random.default_rng(0), np.arange(60) % 3
     X = rng.normal(size=(3, 20))[truth] + 2 * rng.normal(size=(60, 20))

@@ -1,4 +1,4 @@
-"""Noticing that a method's best setting lies at the edge of its grid."""
+"""Detecting that a method's best setting lies at the edge of its grid."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,14 +12,17 @@ from sgr_cli.study.methods import Method, Setting
 
 
 def grid_edge_notice(methods: list[Method], trials: pd.DataFrame) -> str | None:
-    """`trials` has the `loss` by which settings were chosen."""
-    sound = trials[trials["status"].isin(SUCCESS_STATUSES) & trials["loss"].notna()]
-    losses = sound.groupby(["method", "setting", "noise"])["loss"].mean().round(10)
+    """Return a notice that names each parameter whose best value is its smallest or largest.
+
+    `trials` has the column `loss`, by which the settings were selected.
+    """
+    succeeded = trials[trials["status"].isin(SUCCESS_STATUSES) & trials["loss"].notna()]
+    losses = succeeded.groupby(["method", "setting", "noise"])["loss"].mean().round(10)
     edges = [
         edge
         for method in methods
         if method.label in losses.index
-        for edge in _edges(method, losses[method.label].unstack())
+        for edge in _describe_edges(method, losses[method.label].unstack())
     ]
     if not edges:
         return None
@@ -27,10 +30,10 @@ def grid_edge_notice(methods: list[Method], trials: pd.DataFrame) -> str | None:
     return f"{opening}: {'; '.join(edges)}."
 
 
-def _edges(method: Method, losses: pd.DataFrame) -> Iterator[str]:
-    """`losses` has a row for each setting and a column for each level.
+def _describe_edges(method: Method, losses: pd.DataFrame) -> Iterator[str]:
+    """Describe each edge of a grid that wins, given the losses by setting (row) and level (column).
 
-    A tie is no edge. Nor is either of two values, since one of them has to win.
+    A tie does not count. Nor does a grid of two values, since one of them has to win.
     """
     settings = method.settings()
     for name, values in pd.DataFrame(map(flatten, settings), dtype=object).items():
@@ -41,22 +44,24 @@ def _edges(method: Method, losses: pd.DataFrame) -> Iterator[str]:
             if edge not in by_value.index or len(by_value) < 3:
                 continue
             levels = by_value.columns[by_value.loc[edge] < by_value.drop(edge).min()]
-            if len(levels) and _has_room(method, settings[0], str(name), edge, step):
+            if len(levels) and _can_extend(method, settings[0], str(name), edge, step):
                 noise = ", ".join(f"{100 * level:.4g}%" for level in levels)
                 yield f"{method.label} takes its {side} {name}, {edge:g}, with {noise} noise"
 
 
-def _has_room(method: Method, setting: Setting, name: str, edge: float, step: int) -> bool:
-    """Whether the method takes a value beyond the edge. There is none below one neighbour."""
-    for value in {edge + step, edge + step * abs(edge) / 100} - {edge}:
+def _can_extend(method: Method, setting: Setting, name: str, edge: float, step: int) -> bool:
+    """Return whether the method accepts a value beyond the edge, unlike n_neighbors below 1."""
+    beyond = {edge + step, edge + step * abs(edge) / 100} - {edge}  # for integers, and for floats
+    for value in beyond:
         try:
-            method.type.check(_changed(setting, name.split("."), value))
+            method.type.check(_set_nested(setting, name.split("."), value))
         except InputError:
             continue
         return True
     return False
 
 
-def _changed(setting: Setting, keys: list[str], value: Any) -> Setting:
+def _set_nested(setting: Setting, keys: list[str], value: Any) -> Setting:
+    """Return a copy of the setting with another value under the path of keys."""
     first, *rest = keys
-    return setting | {first: _changed(setting[first], rest, value) if rest else value}
+    return setting | {first: _set_nested(setting[first], rest, value) if rest else value}

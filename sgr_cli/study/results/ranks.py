@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgr_cli.study.results.comparisons import ALPHA, holm
+from sgr_cli.study.results.comparisons import ALPHA, holm, round_statistic
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """The methods' mean ranks over the data sets, with the tests of their differences."""
+
     mean_ranks: dict[str, float]  # by each method's label, the best first
     n_data_sets: int
     friedman_statistic: float
@@ -25,20 +27,20 @@ class Ranking:
         return pd.DataFrame(list(self.mean_ranks.items()), columns=["method", "mean_rank"])
 
     def cliques(self) -> list[list[str]]:
-        """The longest runs of methods of which Nemenyi's test tells no two apart."""
+        """List the largest groups of methods among which Nemenyi's test finds no difference."""
         ranks = self.mean_ranks
         if self.friedman_p >= ALPHA:
             return [list(ranks)]
-        found: list[list[str]] = []
+        cliques: list[list[str]] = []
         for lowest in ranks.values():
             near = [m for m, rank in ranks.items() if 0 <= rank - lowest < self.critical_difference]
-            if len(near) > 1 and not (found and near[-1] in found[-1]):
-                found.append(near)
-        return found
+            if len(near) > 1 and not (cliques and near[-1] in cliques[-1]):
+                cliques.append(near)
+        return cliques
 
 
 def rank_methods(losses: pd.DataFrame, focus: str | None = None) -> Ranking:
-    """`losses` has a row for each data set and a column for each method. The least ranks first.
+    """Rank the methods (columns) on each data set (row), with rank 1 for the lowest loss.
 
     Wilcoxon's test compares all pairs, or the method `focus` with each other one.
     """
@@ -56,15 +58,15 @@ def rank_methods(losses: pd.DataFrame, focus: str | None = None) -> Ranking:
     return Ranking(
         mean_ranks.to_dict(),
         n_data_sets,
-        _rounded(statistic),
-        _rounded(stats.chi2.sf(statistic, n_methods - 1)),
-        _rounded(quantile * math.sqrt(n_methods * (n_methods + 1) / (6 * n_data_sets))),
+        round_statistic(statistic),
+        round_statistic(stats.chi2.sf(statistic, n_methods - 1)),
+        round_statistic(quantile * math.sqrt(n_methods * (n_methods + 1) / (6 * n_data_sets))),
         _wilcoxon_tests(losses[mean_ranks.index], focus),
     )
 
 
 def _wilcoxon_tests(losses: pd.DataFrame, focus: str | None) -> list[dict[str, Any]]:
-    """Wilcoxon's signed-rank test for each pair, with Holm's correction.
+    """Run Wilcoxon's signed-rank test for each pair, with Holm's correction.
 
     Unlike Nemenyi's, a pair's test does not depend on the other methods (Benavoli, Corani and
     Mangili, JMLR 17, 2016). `method_a` is the one that the signed ranks favour.
@@ -81,11 +83,8 @@ def _wilcoxon_tests(losses: pd.DataFrame, focus: str | None) -> list[dict[str, A
             a, b, gains = b, a, -gains
         p_value = stats.wilcoxon(gains).pvalue if len(gains) > 1 else 1.0
         counts = {"wins": int((gains > 0).sum()), "losses": int((gains < 0).sum())}
-        tests.append({"method_a": a, "method_b": b, **counts, "p_value": _rounded(p_value)})
+        tests.append({"method_a": a, "method_b": b, **counts, "p_value": round_statistic(p_value)})
     adjusted = holm(np.array([test["p_value"] for test in tests]))
-    return [test | {"p_adjusted": _rounded(p)} for test, p in zip(tests, adjusted, strict=True)]
-
-
-def _rounded(value: float) -> float:
-    """The last digits of a distribution vary between libraries."""
-    return float(f"{value:.8g}")
+    return [
+        test | {"p_adjusted": round_statistic(p)} for test, p in zip(tests, adjusted, strict=True)
+    ]

@@ -1,3 +1,5 @@
+"""The corrected paired t-test between methods."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,8 +19,8 @@ from sgr_cli.study.results.comparisons import (
 )
 
 
-def trials_of(errors, levels=(0.2, 0.4)):
-    """Selected trials from each method's error rates, with a row for each level."""
+def make_trials(errors, levels=(0.2, 0.4)):
+    """Make selected trials from each method's error rates, with a row for each level."""
     rows = [
         (method, noise, split, rate, 1 - rate)
         for method, table in errors.items()
@@ -41,14 +43,14 @@ def errors():
 def assert_is_nadeau_and_bengios(row, a, b):
     plain, widening = stats.ttest_rel(a, b), np.sqrt(1 + 6 * 45 / 120)
     low, high = plain.confidence_interval()
-    middle, reach = (low + high) / 2, widening * (high - low) / 2
-    assert (row.ci_low, row.ci_high) == pytest.approx((middle - reach, middle + reach))
+    middle, margin = (low + high) / 2, widening * (high - low) / 2
+    assert (row.ci_low, row.ci_high) == pytest.approx((middle - margin, middle + margin))
     assert row.mean_difference == pytest.approx(middle)
     assert row.p_value == pytest.approx(2 * stats.t.sf(abs(plain.statistic) / widening, 5))
 
 
 def test_the_interval_is_the_plain_t_interval_widened_for_overlap(errors):
-    comparisons = compare_by_level(trials_of(errors))
+    comparisons = compare_by_level(make_trials(errors))
     assert len(comparisons) == 3 * 2
     for row in comparisons.itertuples():
         level = [0.2, 0.4].index(row.noise)
@@ -56,7 +58,7 @@ def test_the_interval_is_the_plain_t_interval_widened_for_overlap(errors):
 
 
 def test_the_overall_test_is_on_each_splits_mean_over_levels(errors):
-    tests = compare_overall(trials_of(errors))
+    tests = compare_overall(make_trials(errors))
     assert tests["verdict"].tolist() == ["better", "not distinguishable", "worse"]
     for row in tests.itertuples():
         a, b = errors[row.method_a], errors[row.method_b]
@@ -64,16 +66,16 @@ def test_the_overall_test_is_on_each_splits_mean_over_levels(errors):
 
 
 def test_a_mean_that_includes_clean_labels_allows_for_neighbours(errors):
-    with_clean, without = (compare_overall(trials_of(errors, (low, 0.4))) for low in (0, 0.1))
+    with_clean, without = (compare_overall(make_trials(errors, (low, 0.4))) for low in (0, 0.1))
     assert (with_clean["p_value"] > without["p_value"]).all()
 
 
 def test_a_split_that_lacks_a_level_is_left_out_of_the_overall_test(errors):
-    assert compare_overall(trials_of(errors).iloc[1:])["n_splits"].tolist() == [5, 5, 6]
+    assert compare_overall(make_trials(errors).iloc[1:])["n_splits"].tolist() == [5, 5, 6]
 
 
 def test_a_higher_score_is_better_and_the_focus_comes_first(errors):
-    tests = compare_overall(trials_of(errors), Design(metric="macro_f1", focus="c"))
+    tests = compare_overall(make_trials(errors), Design(metric="macro_f1", focus="c"))
     assert tests[["method_a", "method_b", "verdict"]].to_numpy().tolist() == [
         ["c", "a", "not distinguishable"],
         ["c", "b", "better"],
@@ -132,17 +134,20 @@ def simulation(monkeypatch):
 
 @pytest.mark.parametrize("learner", ["nearest_centroid", "nearest_neighbour"])
 @pytest.mark.parametrize("sizes", [(20, 200), (90, 30)])
-def test_equally_good_methods_seldom_differ(simulation, sizes, learner):
+def test_the_false_positive_rate_is_near_five_percent(simulation, sizes, learner):
     protocol, learner = simulation.Protocol(*sizes, 10), getattr(simulation, learner)
-    shares = simulation.alarms(np.random.default_rng(0), protocol, learner, 600)
+    shares = simulation.rejection_rates(np.random.default_rng(0), protocol, learner, 600)
     assert shares.max() < 0.07  # 5%, and two standard errors of 600 draws
 
 
 @pytest.mark.parametrize("learner", ["nearest_centroid", "nearest_neighbour"])
-def test_equally_good_methods_seldom_differ_on_a_fixed_split(simulation, learner):
+def test_the_false_positive_rate_is_near_five_percent_on_a_fixed_split(simulation, learner):
     protocol, learner = simulation.Protocol(30, 600, 6, 0.5), getattr(simulation, learner)
-    assert simulation.alarms(np.random.default_rng(0), protocol, learner, 300).max() < 0.07
-    assert simulation.alarms(np.random.default_rng(0), protocol, learner, 20, 0.6)["clean"] > 0.8
+    assert simulation.rejection_rates(np.random.default_rng(0), protocol, learner, 300).max() < 0.07
+    assert (
+        simulation.rejection_rates(np.random.default_rng(0), protocol, learner, 20, 0.6)["clean"]
+        > 0.8
+    )
 
 
 def test_a_fixed_split_that_is_trained_on_whole_gives_no_test():
@@ -152,7 +157,9 @@ def test_a_fixed_split_that_is_trained_on_whole_gives_no_test():
 
 
 @pytest.mark.parametrize("sizes", [(20, 400), (120, 44)])
-def test_a_better_method_is_found(simulation, sizes):
+def test_the_test_has_power_against_a_better_method(simulation, sizes):
     protocol, learner = simulation.Protocol(*sizes, 20), simulation.nearest_centroid
-    shares = simulation.alarms(np.random.default_rng(0), protocol, learner, 50, advantage=0.4)
+    shares = simulation.rejection_rates(
+        np.random.default_rng(0), protocol, learner, 50, advantage=0.4
+    )
     assert shares.min() > 0.8

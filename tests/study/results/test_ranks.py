@@ -16,11 +16,10 @@ from sklearn.datasets import make_classification
 from support.studies import manifest, table, text
 
 from sgr_cli import load_run, run_study
-from sgr_cli.report.drawing import FigureFiles, Look
-from sgr_cli.report.ranks_figure import draw_ranks
+from sgr_cli.report.rendering import Renderer
 from sgr_cli.report.study_page import sweep_files
 from sgr_cli.study.results.plot_files import write_plot_files
-from sgr_cli.study.results.ranks import Ranking, rank_methods
+from sgr_cli.study.results.ranks import rank_methods
 from sgr_cli.study.results.reading import read_sweep
 
 CONFIG = """\
@@ -50,12 +49,12 @@ def swept(tmp_path_factory):
         np.savez(folder / f"{name}.npz", X=X, y=y)
     (folder / "sets.yaml").write_text(CONFIG, "utf-8")
     run_study(folder / "sets.yaml", folder / "out")
-    write_plot_files(folder / "out", sweep_files(read_sweep(folder / "out"), [], FigureFiles()))
+    write_plot_files(folder / "out", sweep_files(read_sweep(folder / "out"), [], Renderer()))
     return folder / "out"
 
 
 @given(st.integers(3, 6), st.integers(3, 9), st.integers(0, 2**32))
-def test_friedmans_test_is_scipys_with_ties_too(n_methods, n_data_sets, seed):
+def test_friedmans_test_matches_scipy_even_with_ties(n_methods, n_data_sets, seed):
     losses = np.random.default_rng(seed).integers(0, 4, (n_data_sets, n_methods))
     losses[0] = np.arange(n_methods)
     found, expected = rank_methods(pd.DataFrame(losses)), friedmanchisquare(*losses.T)
@@ -67,7 +66,7 @@ def test_the_critical_difference_is_that_of_demsars_example():
 
 
 @given(st.integers(3, 9), st.integers(0, 2**32))
-def test_wilcoxons_p_is_that_of_all_signs_whichever_other_methods_are_ranked(n_data_sets, seed):
+def test_wilcoxons_p_is_exact_and_independent_of_the_other_methods(n_data_sets, seed):
     losses = pd.DataFrame(np.random.default_rng(seed).random((n_data_sets, 3)), columns=[*"abc"])
     ranks = rankdata((losses["a"] - losses["b"]).abs())
     found = abs(np.sign(losses["a"] - losses["b"]) @ ranks)
@@ -85,14 +84,6 @@ def test_the_page_says_when_wilcoxons_test_cannot_find_anything(swept):
     assert "| SVM over guess | 3 to 0 | 0.25 |" in text("wilcoxon.md", swept)
 
 
-def test_the_diagram_joins_the_methods_that_are_not_told_apart():
-    ranks = {"a": 1.2, "b": 2.0, "c": 2.9, "d": 3.1, "e": 5.0}
-    for p_value, bars in [(0.01, [[1.2, 2.0], [2.0, 3.1]]), (0.2, [[1.2, 5.0]])]:
-        ranking = Ranking(ranks, 9, 10.0, p_value, critical_difference=1.5)
-        (panel,) = draw_ranks(ranking, {m: m for m in ranks}, "", Look()).axes
-        assert [list(line.get_xdata()) for line in panel.lines if line.get_linewidth() > 2] == bars
-
-
 def test_each_data_set_counts_once_in_the_ranks(swept):
     points = table("sweep", swept)
     scores = points.pivot_table("balanced_accuracy_mean", "data", "method")
@@ -105,7 +96,7 @@ def test_each_data_set_counts_once_in_the_ranks(swept):
     assert (swept / "ranks.png").exists()
 
 
-def test_a_data_sets_own_keys_hold_for_it_alone(swept):
+def test_the_overrides_of_a_data_entry_apply_only_to_it(swept):
     points = [manifest(swept / point["folder"])["data"] for point in manifest(swept)["points"]]
     assert [(data["n_features"], data["whitened"]) for data in points[::2]] == [
         (4, True),

@@ -1,3 +1,5 @@
+"""The command `sgr explain`, and its page."""
+
 import base64
 import html
 import io
@@ -18,13 +20,13 @@ from sgr_cli.study.results.replay import replay
 
 
 def explain(sgr, method, *options, folder=RUN):
-    """The page, and the part of it for each error."""
+    """Return the page, and its section for each error."""
     sgr("explain", folder, "--method", method, "--out", "page.html", *options)
     page = Path("page.html").read_text("utf-8")
     return page, page.split('<section class="error">')[1:]
 
 
-def names(section):
+def sample_names(section):
     return re.findall(r'"quiet">Sample (.*?)<', section)
 
 
@@ -33,7 +35,7 @@ def pictures(section):
     return [np.asarray(Image.open(io.BytesIO(base64.b64decode(each)))) for each in found]
 
 
-def counted(method, split, noise, folder=RUN):
+def recorded_errors(method, split, noise, folder=RUN):
     chosen = "selected and method == @method and split == @split and noise == @noise"
     return table("trials", folder).query(chosen)["errors"].item()
 
@@ -44,7 +46,7 @@ def test_every_method_shows_the_errors_that_the_trials_count(sgr, study):
     sgr("run", study, *(f"--set={change}" for change in changes))
     for method in ("svm", "src", "group_lasso", "sgrc", "knn", "forest"):
         page, errors = explain(sgr, method, "--split", 2, "--noise", 0.4)
-        assert len(errors) == counted(method, 2, 0.4) > 0
+        assert len(errors) == recorded_errors(method, 2, 0.4) > 0
         assert ("Residual" in page) == (method in ("src", "group_lasso", "sgrc"))
         headings = Counter(re.findall(r"Class (\d), taken for (\d)", page))
         listed = re.findall(r'"row">(\d)</th><td>(\d)</td><td>(\d+) of 7<', page)
@@ -61,7 +63,7 @@ def test_the_weights_residuals_and_marks_are_those_of_the_trial(sgr, study):
     train, given = trial.split.train, np.unique(saved["y"])[trial.y_train]
     model, n_marked = SRC(0.1).fit(rows[train], given), 0
     for error in errors:
-        query, *shown = map(int, names(error))
+        query, *shown = map(int, sample_names(error))
         (code,) = model.encode(rows[[query]])
         heaviest = [i for i in np.argsort(-np.abs(code))[:5] if code[i]]
         assert shown == list(train[heaviest])
@@ -82,17 +84,17 @@ def test_a_corrupted_query_is_shown_as_it_was_tested(sgr, study):
     corruption = "corruption={kind: pixels, level: 0.5}"
     sgr("run", study, "--set", corruption, "--set", "methods={robust_src: {}}")
     _, errors = explain(sgr, "robust_src", "--noise", 0.2)
-    assert len(errors) == counted("robust_src", 1, 0.2) > 0
+    assert len(errors) == recorded_errors("robust_src", 1, 0.2) > 0
     trial, clean = replay(RUN, "robust_src", 1, 0.2), np.load("digits.npz")["X"]
     for error in errors:
-        (query, first, *_), (shown, sample, *_) = map(int, names(error)), pictures(error)
+        (query, first, *_), (shown, sample, *_) = map(int, sample_names(error)), pictures(error)
         seen = trial.X_test[list(trial.split.test).index(query)]
         assert np.corrcoef(shown[..., 0].ravel(), seen)[0, 1] > 0.999
         assert np.corrcoef(shown[..., 0].ravel(), clean[query].ravel())[0, 1] < 0.95
         assert np.corrcoef(sample[..., 0].ravel(), clean[first].ravel())[0, 1] > 0.999
 
 
-def test_texts_and_rows_are_shown_and_stay_text(sgr):
+def test_texts_and_table_rows_are_shown_escaped(sgr):
     rng = np.random.default_rng(0)
     words = ["rain", "wind", "goal", "match", "vote", "bank", "<script>", "a&b"]
     notes = [f"note {i} " + " ".join(rng.choice(words, 12)) for i in range(60)]
@@ -102,10 +104,10 @@ def test_texts_and_rows_are_shown_and_stay_text(sgr):
     Path("small.yaml").write_text(config + "noise: {levels: 0.2}\nmethods: {sgrc: {}}")
     sgr("run", "small.yaml")
     page, errors = explain(sgr, "sgrc")
-    assert len(errors) == counted("sgrc", 1, 0.2) > 0
+    assert len(errors) == recorded_errors("sgrc", 1, 0.2) > 0
     assert not re.search("<script>|<i>", page)
     for error in errors:
-        for row in map(int, names(error)):
+        for row in map(int, sample_names(error)):
             assert notes[row] in html.unescape(error)
             assert f"<dt>size</dt><dd>{rows['size'][row]}</dd>" in error
 
@@ -120,14 +122,14 @@ def test_photos_keep_their_colour(sgr):
     Path("small.yaml").write_text(config + "noise: {levels: 0}\nmethods: {svm: {}}")
     sgr("run", "small.yaml")
     _, (error, *_) = explain(sgr, "svm")
-    for name, picture in zip(names(error), pictures(error), strict=True):
+    for name, picture in zip(sample_names(error), pictures(error), strict=True):
         assert np.array_equal(picture, Image.open(Path("photos", name)))
-    victim = Path("photos", names(error)[0])
+    victim = Path("photos", sample_names(error)[0])
     sgr("explain", RUN, "--method", "svm", "--out", victim, status=2)
     assert Image.open(victim).size == (16, 12)
 
 
-def test_a_run_of_format_1_is_explained_with_all_its_many_errors(sgr):
+def test_a_run_of_format_1_lists_the_errors_beyond_those_that_are_explained(sgr):
     old = Path(shutil.copytree(STORED_FORMATS / "1", "old"))
     for trial in table("trials", old).query("selected and split == 2 and noise > 0").itertuples():
         page, errors = explain(sgr, trial.method, "--split", 2, "--noise", trial.noise, folder=old)
@@ -137,8 +139,7 @@ def test_a_run_of_format_1_is_explained_with_all_its_many_errors(sgr):
         assert set(re.findall(r"Class (\d), taken for (\d)", page)) == set(pairs)
 
 
-def test_refusals_write_nothing(sgr, finished):
-
+def test_bad_options_and_changed_data_are_refused_and_nothing_is_written(sgr, finished):
     def refusal(*options, out="page.html"):
         return sgr("explain", RUN, "--out", out, *options, status=2).err
 
@@ -180,8 +181,8 @@ def test_a_repaired_method_shows_the_code_of_its_estimator(sgr, study):
     page, errors = explain(sgr, "repaired")
     trial = replay(RUN, "repaired")
     kept = trial.split.train[trial.model.train_on_]
-    assert errors and "offers no code" not in page
+    assert errors and "gives no weights" not in page
     for error in errors:
-        query, heaviest, *_ = map(int, names(error))
+        query, heaviest, *_ = map(int, sample_names(error))
         (code,) = trial.model.estimator_.encode(trial.X_test[trial.split.test == query])
         assert heaviest == kept[np.abs(code).argmax()]

@@ -9,8 +9,8 @@ from PIL import Image
 from support.paths import ROOT
 from support.studies import RUN, sets
 
-from sgr_cli.report.drawing import FigureFiles
-from sgr_cli.report.findings import finding
+from sgr_cli.report.findings import summarise_study
+from sgr_cli.report.rendering import Renderer
 from sgr_cli.report.study_page import run_files, sweep_files
 from sgr_cli.study.results.reading import read_run, read_sweep
 
@@ -30,7 +30,7 @@ def browser():
         browser.close()
 
 
-def opened(browser, contents):
+def open_report(browser, contents):
     page = browser.new_page(viewport={"width": WIDTH, "height": 800})
     page.set_content(contents["report.html"])
     return page
@@ -40,7 +40,7 @@ def opened(browser, contents):
 def page(browser):
     """The report of the paper's study."""
     run = read_run(ROOT / "results" / "yale")
-    return opened(browser, run_files(run, finding(run), FigureFiles(), None))
+    return open_report(browser, run_files(run, summarise_study(run), Renderer()))
 
 
 def right_edge(element):
@@ -85,7 +85,7 @@ def test_the_papers_report_opens_with_its_question_and_then_its_finding(page):
 def test_a_sweep_keeps_its_figure_legible_and_every_label_of_a_row_in_view(browser, sgr, study):
     changes = "sweep.noise.kind=[uniform, pair]", "methods={svm: {}, src: {}}"
     sgr("run", study, *sets(*changes))
-    page = opened(browser, sweep_files(read_sweep(RUN), [], FigureFiles()))
+    page = open_report(browser, sweep_files(read_sweep(RUN), [], Renderer()))
     assert page.locator("img").evaluate("image => image.width / image.naturalWidth") > 0.9
     labels = page.locator("details tbody th").last
     after = labels.evaluate("cell => getComputedStyle(cell, '::after').content")
