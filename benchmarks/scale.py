@@ -1,6 +1,7 @@
 """The coding classifiers on thousands of samples, in CPU time on one thread, through `predict`.
 
-Writes tables of docs/benchmarks.md, and needs the extra `embed`. Name parts to run only those:
+Writes two tables of docs/benchmarks.md, and prints CRC's times by the number of features and each
+penalty's times. It needs the extra `embed`. Name parts to run only those:
 python benchmarks/scale.py many growth penalties
 """
 
@@ -170,7 +171,7 @@ def growth() -> None:
         narrow = milliseconds(CRC(LAMBDA), train, labels[:size], asked)
         wide = milliseconds(CRC(LAMBDA), wide_train, labels[:size], wide_asked)
         rows.append([f"{size:,} samples", *map(digits, (narrow, wide, wide / narrow))])
-    fill("benchmarks.md", "features", markdown(rows))
+    print(markdown(rows))
 
 
 def penalties() -> None:
@@ -192,7 +193,7 @@ def penalties() -> None:
                 if (count := min(int(500 / spent), len(queries), 200)) > 1:
                     spent = 1000 * seconds(model.predict, queries[:count]) / count
                 rows[-1].append(np.format_float_positional(spent, 2, fractional=False, trim="-"))
-    fill("benchmarks.md", "penalties", markdown(rows))
+    print(markdown(rows))
 
 
 PARTS = {"many": many, "growth": growth, "penalties": penalties}

@@ -223,7 +223,7 @@ def l1_cells(samples: np.ndarray, queries: np.ndarray, l1: float, l2: float) -> 
         start = time.process_time()
         solution = Coder(samples, ElasticNet(l2) if l2 else Lasso(), "l1").solve(queries, [l1])
         seconds = time.process_time() - start
-        if solution.handed_over.any():
+        if solution.used_fallback.any():
             sys.exit("The kernel did not certify its own code.")
         return seconds, list(map(objective, queries, solution.codes[0]))
 

@@ -1,4 +1,4 @@
-"""Nearest neighbours among the samples whose own neighbours agree with them."""
+"""A baseline: nearest neighbours, after dropping samples whose neighbours have other labels."""
 
 from numbers import Integral
 from typing import Any, Self
@@ -19,7 +19,7 @@ class EditedKNN(ScoringClassifier):
     Parameters
     ----------
     k : int, default=3
-        How many neighbours judge a training sample.
+        How many neighbours decide whether a training sample is kept.
     n_neighbors : int, default=1
         How many of the remaining samples vote on a query.
 
@@ -51,37 +51,40 @@ class EditedKNN(ScoringClassifier):
                 raise InputError(f"{name} must be a whole number above 0, not {value!r}.")
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Judge the labels of the samples (n_samples, n_features), and keep those that pass."""
+        """Keep the samples (n_samples, n_features) whose neighbours agree with their labels."""
         self.check_params()
         rows, labels = self._validate_training_data(X, y)
         if len(rows) < 2:
-            raise InputError("Editing needs neighbours, and there is only 1 sample.")
-        neighbours = _index(rows, min(self.k, len(rows) - 1)).kneighbors(return_distance=False)
-        shares = self._shares(labels[neighbours], np.ones(neighbours.shape[1]))
-        own = shares[np.arange(len(rows)), labels]
-        kept = own == shares.max(axis=1)
-        self.label_scores_ = 1 - own
+            raise InputError(
+                "EditedKNN compares samples with their neighbours, but got only 1 sample."
+            )
+        index = _neighbour_index(rows, min(self.k, len(rows) - 1))
+        neighbours = index.kneighbors(return_distance=False)
+        shares = self._class_shares(labels[neighbours], np.ones(neighbours.shape[1]))
+        own_shares = shares[np.arange(len(rows)), labels]
+        kept = own_shares == shares.max(axis=1)
+        self.label_scores_ = 1 - own_shares
         self.suggested_labels_ = self.classes_[np.where(kept, labels, shares.argmax(axis=1))]
-        if not kept.any():
+        if not kept.any():  # then keep them all
             kept = ~kept
-        self._voters = _index(rows[kept], min(self.n_neighbors, kept.sum()))
+        self._index = _neighbour_index(rows[kept], min(self.n_neighbors, kept.sum()))
         self._labels = labels[kept]
         return self
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
         queries = self._validate_queries(X)
-        neighbours = self._voters.kneighbors(queries, return_distance=False)
-        tie_breaks = 1e-6 * 0.5 ** np.arange(neighbours.shape[1])
-        return self._shares(self._labels[neighbours], 1 + tie_breaks)
+        neighbours = self._index.kneighbors(queries, return_distance=False)
+        tie_breaks = 1e-6 * 0.5 ** np.arange(neighbours.shape[1])  # the nearest class wins a tie
+        return self._class_shares(self._labels[neighbours], 1 + tie_breaks)
 
-    def _shares(self, votes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Each class's share of each row of votes."""
-        totals = np.zeros((len(votes), len(self.classes_)))
-        np.add.at(totals, (np.arange(len(votes))[:, None], votes), weights)
+    def _class_shares(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return each class's weighted share of each row of neighbours' labels."""
+        totals = np.zeros((len(labels), len(self.classes_)))
+        np.add.at(totals, (np.arange(len(labels))[:, None], labels), weights)
         return totals / weights.sum()
 
 
-def _index(rows: np.ndarray, count: int) -> Any:
+def _neighbour_index(rows: np.ndarray, n_neighbors: int) -> Any:
     from sklearn.neighbors import NearestNeighbors  # here, since it would slow every study's start
 
-    return NearestNeighbors(n_neighbors=int(count)).fit(rows)
+    return NearestNeighbors(n_neighbors=int(n_neighbors)).fit(rows)

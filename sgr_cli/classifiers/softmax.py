@@ -12,10 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.common.errors import InputError, check_choice, check_number
 
-# Takes the probability p of each sample's label. Gives its loss, and p times the loss's derivative.
+# A function from the probability p of each sample's label to its loss, and p times its derivative.
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | float]]
-_MOST_STEPS = 5000
-_ABOVE_ANCHOR = 0.03  # Patrini et al. take the 97th percentile, as the maximum may be an outlier
+_MAX_ITER = 5000
+# Patrini et al. take a class's anchor point at the 97th percentile: the maximum may be an outlier.
+_SHARE_ABOVE_ANCHOR = 0.03
 
 
 def _cross_entropy(probabilities: np.ndarray) -> tuple[np.ndarray, float]:
@@ -28,7 +29,7 @@ def _softmax(scores: np.ndarray) -> np.ndarray:
 
 
 class SoftmaxClassifier(ScoringClassifier):
-    """Minimises C·Σ loss + ‖W‖²/2, on centred features whose mean variance is brought to 1."""
+    """A linear model that minimises C·Σ loss + ‖W‖²/2, on centred features of mean variance 1."""
 
     C: float
 
@@ -36,42 +37,45 @@ class SoftmaxClassifier(ScoringClassifier):
         check_number("C", self.C)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The probability of each true class (n_queries, n_classes), in the order of `classes_`."""
+        """Return the probability of each true class, with columns in the order of `classes_`."""
         return _softmax(self.class_scores(X))
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
-        return self._design(self._validate_queries(X)) @ self._weights
+        return self._design_matrix(self._validate_queries(X)) @ self._weights
 
     def _prepare(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Check the input and fit the scaling. Return the design matrix and the encoded labels."""
         self.check_params()
         rows, labels = self._validate_training_data(X, y)
-        self._mean, self._spread = rows.mean(axis=0), np.sqrt(rows.var(axis=0).mean()) or 1.0
-        return self._design(rows), labels
+        self._mean, self._scale = rows.mean(axis=0), np.sqrt(rows.var(axis=0).mean()) or 1.0
+        return self._design_matrix(rows), labels
 
-    def _design(self, rows: np.ndarray) -> np.ndarray:
-        return np.column_stack([(rows - self._mean) / self._spread, np.ones(len(rows))])
+    def _design_matrix(self, rows: np.ndarray) -> np.ndarray:
+        """Return the standardised rows, with a column of ones for the intercepts."""
+        return np.column_stack([(rows - self._mean) / self._scale, np.ones(len(rows))])
 
-    def _minimise(self, design: np.ndarray, likelihoods: np.ndarray, loss: Loss) -> np.ndarray:
-        """Find the weights. `likelihoods` is P(label | class), by sample and class."""
+    def _fit_weights(self, design: np.ndarray, likelihoods: np.ndarray, loss: Loss) -> np.ndarray:
+        """Return the weights. `likelihoods` is P(given label | true class), by sample and class."""
         shape = design.shape[1], likelihoods.shape[1]
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             weights = flat.reshape(shape)
             probabilities = _softmax(design @ weights)
             joint = probabilities * likelihoods
-            of_label = joint.sum(axis=1, keepdims=True)
-            losses, slopes = loss(of_label)
-            gradient = design.T @ (slopes * (joint / of_label - probabilities))
-            gradient[:-1] += weights[:-1] / self.C  # the last row, the intercepts, is free
+            label_proba = joint.sum(axis=1, keepdims=True)
+            losses, slopes = loss(label_proba)
+            gradient = design.T @ (slopes * (joint / label_proba - probabilities))
+            gradient[:-1] += weights[:-1] / self.C  # the last row, the intercepts, has no penalty
             value = losses.sum() + np.square(weights[:-1]).sum() / (2 * self.C)
             return value / len(design), gradient.ravel() / len(design)
 
-        options = {"maxiter": _MOST_STEPS, "gtol": 1e-4}
+        options = {"maxiter": _MAX_ITER, "gtol": 1e-4}
         start = np.zeros(shape).ravel()
-        found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
-        if found.nit >= _MOST_STEPS:
-            warnings.warn("The weights did not settle.", ConvergenceWarning, stacklevel=2)
-        return found.x.reshape(shape)
+        result = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+        if result.nit >= _MAX_ITER:
+            message = f"L-BFGS did not converge in {_MAX_ITER} iterations. Try a smaller C."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return result.x.reshape(shape)
 
 
 class GCE(SoftmaxClassifier):
@@ -111,7 +115,7 @@ class GCE(SoftmaxClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from the samples (n_samples, n_features) and their noisy labels."""
         design, labels = self._prepare(X, y)
-        self._weights = self._minimise(design, np.eye(len(self.classes_))[labels], self._loss)
+        self._weights = self._fit_weights(design, np.eye(len(self.classes_))[labels], self._loss)
         return self
 
     def _loss(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -170,7 +174,7 @@ class ForwardCorrection(SoftmaxClassifier):
         if not isinstance(self.matrix, str):
             self.matrix_ = np.array(self.matrix, float)
         elif self.matrix == "estimated":
-            self.matrix_ = self._estimate(design, labels)
+            self.matrix_ = self._estimate_matrix(design, labels)
         elif self.matrix == "identity":
             self.matrix_ = np.eye(len(self.classes_))
         else:
@@ -180,14 +184,15 @@ class ForwardCorrection(SoftmaxClassifier):
                 f"matrix needs a row for each of the {len(self.classes_)} classes, and a "
                 "probability above 0 in each column."
             )
-        self._weights = self._minimise(design, self.matrix_.T[labels], _cross_entropy)
+        self._weights = self._fit_weights(design, self.matrix_.T[labels], _cross_entropy)
         return self
 
-    def _estimate(self, design: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        as_given = np.eye(len(self.classes_))[labels]
-        probabilities = _softmax(design @ self._minimise(design, as_given, _cross_entropy))
+    def _estimate_matrix(self, design: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Estimate the transition matrix from the predictions at an anchor point of each class."""
+        one_hot = np.eye(len(self.classes_))[labels]
+        probabilities = _softmax(design @ self._fit_weights(design, one_hot, _cross_entropy))
         # Among many classes, a fixed percentile would lie outside the class.
-        ranks = np.minimum(int(_ABOVE_ANCHOR * len(labels)), np.bincount(labels) // 2)
+        ranks = np.minimum(int(_SHARE_ABOVE_ANCHOR * len(labels)), np.bincount(labels) // 2)
         anchors = np.argsort(-probabilities, axis=0, kind="stable")[ranks, np.arange(len(ranks))]
         return probabilities[anchors]
 

@@ -14,11 +14,11 @@ from sgr_cli.classifiers.outcomes import Outcome, Outcomes, Problem
 from sgr_cli.common.errors import check_choice, check_number
 from sgr_cli.common.rows import batches
 
-_FAR = 2.0**30  # beyond any score, and exact when 1 is taken from it
+_FAR = 2.0**30  # larger than any score, and small enough that _FAR − 1 is exact
 
 
 class SVM(ScoringClassifier):
-    """OneVsRestClassifier(SVC(...)), with one kernel matrix for every class and every C."""
+    """The same model as OneVsRestClassifier(SVC(...)), with one kernel matrix for all its fits."""
 
     def __init__(self, C: float = 1.0, gamma: float | str = "scale", kernel: str = "rbf") -> None:
         self.C = C
@@ -37,27 +37,28 @@ class SVM(ScoringClassifier):
         return self._fit_grid(X, y, [self.C])
 
     def along_grid(self, problem: Problem, costs: Sequence[float]) -> Outcomes:
-        """What `fit` and `predict` give at each C."""
+        """Return what `fit` and `predict` would give at each C."""
         (labels,) = problem.labellings
         model = clone(self)._fit_grid(problem.train, labels, costs)
-        winners = model._grid_scores(problem.queries).argmax(axis=2)
-        return [[Outcome(model.classes_[row])] for row in winners]
+        predicted = model._grid_scores(problem.queries).argmax(axis=2)
+        return [[Outcome(model.classes_[row])] for row in predicted]
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
         return self._grid_scores(X)[0]
 
     def _fit_grid(self, X: ArrayLike, y: ArrayLike, costs: Sequence[float]) -> Self:
+        """Fit a machine for each class and each C in `costs`."""
         self.check_params()
         rows, labels = self._validate_training_data(X, y)
-        named = {"scale": 1 / (rows.shape[1] * rows.var() or 1.0), "auto": 1 / rows.shape[1]}
-        self._gamma = named[self.gamma] if isinstance(self.gamma, str) else self.gamma
+        named_gammas = {"scale": 1 / (rows.shape[1] * rows.var() or 1.0), "auto": 1 / rows.shape[1]}
+        self._gamma = named_gammas[self.gamma] if isinstance(self.gamma, str) else self.gamma
         # Distances are computed from inner products, which a large offset would swamp.
         self._origin = rows.mean(axis=0) if self.kernel == "rbf" else 0.0
         self._samples = rows - self._origin
         kernel = self._kernel(rows)
         n_classes = len(self.classes_)
-        self._weights = np.zeros((len(costs), len(rows), n_classes))
-        self._offsets = np.zeros((len(costs), 1, n_classes))
+        self._dual_coef = np.zeros((len(costs), len(rows), n_classes))
+        self._intercepts = np.zeros((len(costs), 1, n_classes))
         # SVC spends most of a small fit on checking its labels. SVR gives LibSVM the same problem
         # without that: with targets of ±FAR and a tube of FAR − 1, its loss is the hinge. The other
         # classes get +FAR, as they do in SVC. Checks are fewest when a function gives the kernel.
@@ -66,17 +67,20 @@ class SVM(ScoringClassifier):
                 machine = SVR(C=cost, epsilon=_FAR - 1, kernel=lambda *_: kernel)
                 for label in range(n_classes if n_classes > 1 else 0):
                     machine.fit(rows, np.where(labels == label, -_FAR, _FAR))
-                    self._weights[step, machine.support_, label] = -machine.dual_coef_[0]
-                    self._offsets[step, 0, label] = -machine.intercept_[0]
+                    self._dual_coef[step, machine.support_, label] = -machine.dual_coef_[0]
+                    self._intercepts[step, 0, label] = -machine.intercept_[0]
         return self
 
     def _grid_scores(self, X: ArrayLike) -> np.ndarray:
-        """Scores of shape (n_costs, n_queries, n_classes)."""
+        """Return scores of shape (n_costs, n_queries, n_classes)."""
         queries = self._validate_queries(X)
         parts = batches(len(queries), len(self._samples))
-        return np.hstack([self._kernel(queries[p]) @ self._weights + self._offsets for p in parts])
+        return np.hstack(
+            [self._kernel(queries[p]) @ self._dual_coef + self._intercepts for p in parts]
+        )
 
     def _kernel(self, rows: np.ndarray) -> np.ndarray:
+        """Return the kernel matrix between these rows and the training samples."""
         rows = rows - self._origin
         products = rows @ self._samples.T
         if self.kernel == "linear":

@@ -1,4 +1,4 @@
-"""`sgr verify`."""
+"""The command `sgr verify`, which checks the paper's statements numerically."""
 
 import json
 import textwrap
@@ -6,7 +6,7 @@ import textwrap
 import click
 
 from sgr_cli.solvers.compiling import announce_compiling
-from sgr_cli.theory import statements
+from sgr_cli.theory.statements import CHECKS
 
 _LEGEND = """\
 Statements of Zhou and Cheng (2010). Some fail as printed, which is expected.
@@ -25,15 +25,16 @@ def verify(as_json: bool) -> None:
     form that should hold.
     """
     announce_compiling()
-    findings = statements.verify()
+    results = [check() for check in CHECKS]
     if as_json:
         keys = ("statement", "verdict", "evidence")
-        click.echo(json.dumps([{k: getattr(each, k) for k in keys} for each in findings], indent=2))
+        records = [{key: getattr(result, key) for key in keys} for result in results]
+        click.echo(json.dumps(records, indent=2))
     else:
         click.echo(_LEGEND, err=True)
-        for finding in findings:
-            click.secho(f"{finding.statement}: {finding.verdict}", bold=True)
-            click.echo(textwrap.indent(textwrap.fill(finding.evidence, 76), "    ") + "\n")
-    if broken := [finding.statement for finding in findings if not finding.ok]:
+        for result in results:
+            click.secho(f"{result.statement}: {result.verdict}", bold=True)
+            click.echo(textwrap.indent(textwrap.fill(result.evidence, 76), "    ") + "\n")
+    if broken := [result.statement for result in results if not result.ok]:
         click.echo(f"These fail even as corrected: {'; '.join(broken)}", err=True)
         raise click.exceptions.Exit(1)

@@ -1,4 +1,7 @@
-"""Every penalty that the paper names.
+"""The penalties f(w; λ) on a code w, which include every one that the paper names.
+
+`base` has the interface. `norms` has the penalties that are λ times a norm, which they describe to
+a solver as one of the `terms`. `separable` has the other sums of one function over the weights.
 
 The constructors of the classes in `__all__` are public, and so are `profile`, `slope` and
 `surrogate` of `SeparablePenalty`. The rest is internal.
@@ -34,7 +37,7 @@ __all__ = [
     "SquaredRidge",
 ]
 
-# A line here makes a penalty a method type in configs, and puts it under the contract tests.
+# A penalty that is listed here becomes a method type in configs, and tests/penalties covers it.
 PENALTIES: dict[str, Callable[..., Penalty]] = {
     "lasso": Lasso,
     "ridge": Ridge,
@@ -52,7 +55,7 @@ PENALTIES: dict[str, Callable[..., Penalty]] = {
 
 
 def as_penalty(penalty: str | Penalty) -> Penalty:
-    """A penalty as given, or the named one with its defaults."""
+    """Return a penalty as it is, or the penalty of this name with its default parameters."""
     if isinstance(penalty, Penalty):
         return penalty
     check_choice("penalty", penalty, PENALTIES)

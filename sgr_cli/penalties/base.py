@@ -1,4 +1,4 @@
-"""What the solvers need to know about a penalty."""
+"""The base classes of penalties, which define all that a solver needs to know about one."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from sgr_cli.common.errors import InputError, check_choice, check_number
-from sgr_cli.penalties.terms import Term
+from sgr_cli.penalties.terms import ConvexTerm
 
 LOSSES = ("squared", "l2", "l1", "linf")
 
@@ -14,18 +14,18 @@ LOSSES = ("squared", "l2", "l1", "linf")
 class Penalty:
     """A penalty f(w; λ) on a code w. λ is kept apart, so that one penalty serves a whole grid."""
 
-    uses_labels: ClassVar[bool] = False
-    uses_query: ClassVar[bool] = False
-    losses: ClassVar[tuple[str, ...]] = LOSSES
+    uses_labels: ClassVar[bool] = False  # whether it depends on the training labels
+    uses_query: ClassVar[bool] = False  # whether it differs from query to query
+    losses: ClassVar[tuple[str, ...]] = LOSSES  # that it can be solved under
 
-    def term(
+    def convex_term(
         self, samples: np.ndarray, labels: np.ndarray | None, query: np.ndarray | None
-    ) -> Term | None:
-        """The convex J with f = λ·J for these samples (rows), or None where there is none."""
+    ) -> ConvexTerm | None:
+        """Return the convex J with f = λ·J for these samples (rows), or None if there is none."""
         return None
 
     def check(self, lam: float, loss: str) -> None:
-        """Refuse a λ or a loss that this penalty is not defined for."""
+        """Raise InputError for a λ or a loss that this penalty is not defined for."""
         check_number("lambda", lam)
         check_choice("loss", loss, LOSSES)
         if loss not in self.losses:
@@ -36,7 +36,7 @@ class Penalty:
 
 
 class SeparablePenalty(Penalty, ABC):
-    """f(w) = Σ profile(|w_j|). Subclass this to add a penalty of your own.
+    """A penalty of the form Σ profile(|w_j|). Subclass this to add one of your own.
 
     Define `profile` and `slope`, and also `surrogate` unless the profile is concave. Each takes an
     array `m` of magnitudes and works element by element. The other methods are internal.
@@ -56,14 +56,14 @@ class SeparablePenalty(Penalty, ABC):
 
     @abstractmethod
     def profile(self, m: np.ndarray, lam: float) -> np.ndarray:
-        """The penalty on one coefficient of magnitude m. It is 0 at 0 and never falls."""
+        """Return the penalty on one weight of magnitude m. It is 0 at 0 and never falls."""
 
     @abstractmethod
     def slope(self, m: np.ndarray, lam: float) -> np.ndarray:
-        """The derivative of `profile`, taken from the right."""
+        """Return the derivative of `profile`, taken from the right."""
 
     def surrogate(self, m: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
-        """Weights (a, b) ≥ 0 such that a·x + b·x² + constant touches `profile` from above at m.
+        """Return (a, b) ≥ 0 such that a·x + b·x² + constant touches `profile` from above at m.
 
         The default is the tangent, which is right for a concave profile.
         """
@@ -71,17 +71,18 @@ class SeparablePenalty(Penalty, ABC):
 
     @property
     def convex_below(self) -> float:
-        """A code whose weights are all smaller than this has the surrogate of the start."""
+        """The magnitude up to which the penalty equals its initial surrogate."""
         return 0.0
 
-    def start(self, lam: float) -> tuple[float, float]:
-        """Weights (a, b) of the convex problem that the search starts from."""
+    def initial_surrogate(self, lam: float) -> tuple[float, float]:
+        """Return the (a, b) of the convex problem that a solver starts from."""
         l1, l2 = self.checked_surrogate(np.zeros(1), lam)
+        # An infinite slope would keep every weight at 0, so start from the lasso instead.
         return float(l1[0]) if np.isfinite(l1[0]) else lam, float(l2[0])
 
     def checked_surrogate(self, m: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
-        """`surrogate` in the shape of m. A NaN must not get through: it would pass for settled."""
-        with np.errstate(divide="ignore"):  # an infinite slope at 0 pins the coefficient
+        """Return `surrogate` in the shape of m, checked since a NaN would look like convergence."""
+        with np.errstate(divide="ignore"):  # an infinite slope at 0 pins the weight to 0
             weights = self.surrogate(m, lam)
         l1, l2 = (np.full(m.shape, weight, float) for weight in weights)
         valid = (l1 >= 0) & (l2 >= 0) & (np.isfinite(l1) | (m == 0)) & np.isfinite(l2)
@@ -92,6 +93,6 @@ class SeparablePenalty(Penalty, ABC):
             )
         return l1, l2
 
-    def clipped(self, m: np.ndarray) -> np.ndarray | None:
-        """Which magnitudes have reached the clip, or None for a penalty that has no clip."""
+    def is_clipped(self, m: np.ndarray) -> np.ndarray | None:
+        """Return which magnitudes have reached the clip, or None if the penalty has no clip."""
         return None

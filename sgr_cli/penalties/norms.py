@@ -10,14 +10,14 @@ from scipy.spatial.distance import cdist
 
 from sgr_cli.common.errors import InputError, check_choice, check_number
 from sgr_cli.penalties.base import Penalty, SeparablePenalty
-from sgr_cli.penalties.terms import FusedNorm, GroupNorm, Term, WeightedL1
+from sgr_cli.penalties.terms import ConvexTerm, FusedNorm, GroupNorm, WeightedL1
 
-Known = np.ndarray | None
+MaybeArray = np.ndarray | None
 
 
 @dataclass(frozen=True)
 class Lasso(SeparablePenalty):
-    """λ‖w‖₁, which leaves most weights at zero.
+    """The lasso λ‖w‖₁, which leaves most weights at zero.
 
     Examples
     --------
@@ -27,7 +27,7 @@ class Lasso(SeparablePenalty):
     [[0.67, 0.0]]
     """
 
-    def term(self, samples: np.ndarray, labels: Known, query: Known) -> Term:
+    def convex_term(self, samples: np.ndarray, labels: MaybeArray, query: MaybeArray) -> ConvexTerm:
         return WeightedL1(np.ones(len(samples)))
 
     def profile(self, m: np.ndarray, lam: float) -> np.ndarray:
@@ -39,7 +39,7 @@ class Lasso(SeparablePenalty):
 
 @dataclass(frozen=True)
 class Ridge(Penalty):
-    """λ‖w‖₂, the paper's form. `SquaredRidge` is the usual one.
+    """The paper's ridge penalty λ‖w‖₂. `SquaredRidge` is the usual one.
 
     Examples
     --------
@@ -49,13 +49,13 @@ class Ridge(Penalty):
     [[0.68, 0.17]]
     """
 
-    def term(self, samples: np.ndarray, labels: Known, query: Known) -> Term:
+    def convex_term(self, samples: np.ndarray, labels: MaybeArray, query: MaybeArray) -> ConvexTerm:
         return GroupNorm([np.arange(len(samples))], np.ones(1))
 
 
 @dataclass(frozen=True)
 class GroupLasso(Penalty):
-    """λ Σ d_g‖w_g‖₂ with a group g for each label, which keeps or drops a class as a whole.
+    """The group lasso λ Σ d_g‖w_g‖₂ with a group g for each label, which keeps or drops a class.
 
     Parameters
     ----------
@@ -76,9 +76,9 @@ class GroupLasso(Penalty):
     def __post_init__(self) -> None:
         check_choice("weights", self.weights, ["equal", "sqrt"])
 
-    def term(self, samples: np.ndarray, labels: Known, query: Known) -> Term:
+    def convex_term(self, samples: np.ndarray, labels: MaybeArray, query: MaybeArray) -> ConvexTerm:
         if labels is None:
-            raise InputError("The group lasso takes its groups from labels: pass them.")
+            raise InputError("The group lasso has a group for each label, so it needs `labels`.")
         groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         sizes = np.array([len(group) for group in groups], dtype=float)
         return GroupNorm(groups, np.sqrt(sizes) if self.weights == "sqrt" else np.ones(len(sizes)))
@@ -113,7 +113,7 @@ class OverlappingGroupLasso(Penalty):
         if self.groups is not None and not _are_row_lists(self.groups):
             raise InputError("groups must be lists of row numbers, such as [[0, 1], [1, 2]].")
 
-    def term(self, samples: np.ndarray, labels: Known, query: Known) -> Term:
+    def convex_term(self, samples: np.ndarray, labels: MaybeArray, query: MaybeArray) -> ConvexTerm:
         given = self._neighbourhoods(samples) if self.groups is None else self.groups
         groups = sorted({tuple(sorted(set(group))) for group in given})
         if set().union(*groups) != set(range(len(samples))):
@@ -121,12 +121,14 @@ class OverlappingGroupLasso(Penalty):
         return GroupNorm([np.array(group) for group in groups], np.ones(len(groups)))
 
     def _neighbourhoods(self, samples: np.ndarray) -> list[list[int]]:
+        """Return for each sample its own row, and those of its most correlated neighbours."""
         similarity = samples @ samples.T
         np.fill_diagonal(similarity, np.inf)
         return np.argsort(-similarity, axis=1, kind="stable")[:, : self.neighbors + 1].tolist()
 
 
 def _are_row_lists(groups: object) -> bool:
+    """Return whether this is a sequence of non-empty sequences of integers."""
     lists = (list, tuple, range, np.ndarray)
     return isinstance(groups, lists) and all(
         isinstance(group, lists) and len(group) and all(isinstance(row, Integral) for row in group)
@@ -136,15 +138,15 @@ def _are_row_lists(groups: object) -> bool:
 
 @dataclass(frozen=True)
 class FusedLasso(Penalty):
-    """λ(‖w‖₁ + fusion · Σ|w_i − w_j|), over neighbours in an order of the samples.
+    """The fused lasso λ(‖w‖₁ + fusion · Σ|w_i − w_j|), over neighbours in an order of the samples.
 
     Parameters
     ----------
     fusion : float, default=1.0
         How strongly neighbours are drawn to one weight.
     order : {"similarity", "given"}, default="similarity"
-        The leaf order of an average-linkage tree, which puts like samples side by side without
-        labels, or the order of the rows.
+        The leaf order of an average-linkage tree, which puts similar samples side by side without
+        using labels, or the order of the rows.
 
     Examples
     --------
@@ -161,7 +163,7 @@ class FusedLasso(Penalty):
         check_number("fusion", self.fusion)
         check_choice("order", self.order, ["similarity", "given"])
 
-    def term(self, samples: np.ndarray, labels: Known, query: Known) -> Term:
+    def convex_term(self, samples: np.ndarray, labels: MaybeArray, query: MaybeArray) -> ConvexTerm:
         from scipy.cluster.hierarchy import leaves_list, linkage
 
         if self.order == "given" or len(samples) < 3:
@@ -172,7 +174,7 @@ class FusedLasso(Penalty):
 
 @dataclass(frozen=True)
 class LocalCoordinateCoding(Penalty):
-    """λ Σ |w_j|·‖x_j − y‖², which prefers the samples x_j that are near the query y.
+    """The penalty λ Σ |w_j|·‖x_j − y‖², which prefers the samples x_j near the query y.
 
     Examples
     --------
@@ -184,5 +186,5 @@ class LocalCoordinateCoding(Penalty):
 
     uses_query: ClassVar[bool] = True
 
-    def term(self, samples: np.ndarray, labels: Known, query: Known) -> WeightedL1:
+    def convex_term(self, samples: np.ndarray, labels: MaybeArray, query: MaybeArray) -> WeightedL1:
         return WeightedL1(cdist(np.atleast_2d(np.asarray(query)), samples, "sqeuclidean")[0])

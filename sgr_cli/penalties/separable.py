@@ -1,4 +1,4 @@
-"""Penalties that sum one function over the coefficients, and are no norms."""
+"""Penalties that sum one function over the weights, and are not norms."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -7,18 +7,18 @@ import numpy as np
 
 from sgr_cli.common.errors import check_choice, check_number
 from sgr_cli.penalties.base import SeparablePenalty
-from sgr_cli.penalties.terms import PowerSum, Term, WeightedL1
+from sgr_cli.penalties.terms import ConvexTerm, PowerSum, WeightedL1
 
 
 def _power_slope(m: np.ndarray, q: float) -> np.ndarray:
-    """The derivative of m^q, which is infinite at 0 for q < 1."""
+    """Return the derivative of m^q, which is infinite at 0 for q < 1."""
     with np.errstate(divide="ignore"):
         return q * m ** (q - 1.0)
 
 
 @dataclass(frozen=True)
 class SquaredRidge(SeparablePenalty):
-    """λ‖w‖₂², which shrinks every weight.
+    """The ridge penalty λ‖w‖₂², which shrinks every weight.
 
     Examples
     --------
@@ -44,7 +44,7 @@ class SquaredRidge(SeparablePenalty):
 
 @dataclass(frozen=True)
 class Clipped(SeparablePenalty):
-    """Σ λc^q + μ₂c², with c = min(|w_j|, clip). The defaults give SGRC's penalty.
+    """The penalty Σ λc^q + μ₂c², with c = min(|w_j|, clip). The defaults give that of SGRC.
 
     Parameters
     ----------
@@ -79,7 +79,9 @@ class Clipped(SeparablePenalty):
     def check(self, lam: float, loss: str) -> None:
         super().check(lam, loss)
         if self.mu2 is None:
-            check_number("lambda, as 1 − lambda weighs the squares,", lam, most=1.0)
+            check_number(
+                "Without mu2, the squares are weighted by 1 − lambda, so lambda", lam, most=1.0
+            )
 
     def profile(self, m: np.ndarray, lam: float) -> np.ndarray:
         capped = self._capped(m)
@@ -91,20 +93,22 @@ class Clipped(SeparablePenalty):
         return l1 + 2 * l2 * np.where(l2 > 0, m, 0.0)  # m may be infinite
 
     def surrogate(self, m: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
-        clipped = self.clipped(m)
+        clipped = self.is_clipped(m)
         l1 = lam * _power_slope(m, self.q)
         if self.reading == "capped":
             l1 = np.where(clipped, 0.0, l1)
         return l1, np.where(clipped, 0.0, self._mu2(lam))
 
-    def start(self, lam: float) -> tuple[float, float]:
+    def initial_surrogate(self, lam: float) -> tuple[float, float]:
         return lam, self._mu2(lam)
 
     @property
     def convex_below(self) -> float:
-        return (self.clip or np.inf) if self.q == 1 else 0.0
+        if self.q != 1:
+            return 0.0
+        return np.inf if self.clip is None else self.clip
 
-    def clipped(self, m: np.ndarray) -> np.ndarray:
+    def is_clipped(self, m: np.ndarray) -> np.ndarray:
         return np.zeros(m.shape, bool) if self.clip is None else m >= self.clip
 
     def _capped(self, m: np.ndarray) -> np.ndarray:
@@ -115,7 +119,7 @@ class Clipped(SeparablePenalty):
 
 
 class ElasticNet(Clipped):
-    """λ‖w‖₁ + μ₂‖w‖₂², under which like samples share their weight.
+    """The elastic net λ‖w‖₁ + μ₂‖w‖₂², under which similar samples share their weight.
 
     Parameters
     ----------
@@ -135,9 +139,35 @@ class ElasticNet(Clipped):
         return f"ElasticNet(mu2={self.mu2})"
 
 
+class UnsquaredClipped(Clipped):
+    """The penalty λ‖c‖₁ + μ₂‖c‖₂, with c = min(|w|, clip): SGRC's, if "l2" is read as a norm.
+
+    It is not separable, so its methods take whole codes, along the last axis. A square root lies
+    below its tangents, so at the code c₀ the norm is majorised by ‖c‖²/(2‖c₀‖) plus a constant.
+    Each surrogate is thus a clipped elastic net.
+    """
+
+    def profile(self, m: np.ndarray, lam: float) -> np.ndarray:
+        """Return each weight's share of the penalty."""
+        capped = self._capped(m)
+        return lam * capped + self._mu2(lam) * capped**2 / self._capped_norm(m)
+
+    def surrogate(self, m: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
+        l1, l2 = super().surrogate(m, lam)
+        return l1, l2 / (2 * self._capped_norm(m))
+
+    @property
+    def convex_below(self) -> float:
+        return 0.0
+
+    def _capped_norm(self, m: np.ndarray) -> np.ndarray:
+        """Return ‖c‖₂ for each code, kept above 0 so that it can be a divisor."""
+        return np.maximum(np.linalg.norm(self._capped(m), axis=-1, keepdims=True), 1e-12)
+
+
 @dataclass(frozen=True)
 class Bridge(SeparablePenalty):
-    """λ Σ|w_j|^q, which is convex for q ≥ 1.
+    """The bridge penalty λ Σ|w_j|^q, which is convex for q ≥ 1.
 
     Parameters
     ----------
@@ -155,9 +185,9 @@ class Bridge(SeparablePenalty):
     def __post_init__(self) -> None:
         check_number("q", self.q, most=10.0)
 
-    def term(
+    def convex_term(
         self, samples: np.ndarray, labels: np.ndarray | None, query: np.ndarray | None
-    ) -> Term | None:
+    ) -> ConvexTerm | None:
         if self.q < 1:
             return None
         return WeightedL1(np.ones(len(samples))) if self.q == 1 else PowerSum(self.q)
@@ -199,7 +229,7 @@ class SCAD(SeparablePenalty):
 
 @dataclass(frozen=True)
 class L0(SeparablePenalty):
-    """λ times the number of non-zero weights. It takes only the losses squared and l2.
+    """The l0 penalty, λ times the number of non-zero weights, for the squared or the l2 loss.
 
     Examples
     --------

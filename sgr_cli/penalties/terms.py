@@ -1,4 +1,7 @@
-"""Convex functions J(w) of one code, with everything that depends on the data filled in."""
+"""The convex terms J(w) of penalties λ·J(w), with everything that depends on the data filled in.
+
+cvxpy is imported only where it is needed, since that takes longer than most studies.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -8,19 +11,19 @@ import numpy as np
 from scipy import sparse
 
 
-class Term(ABC):
+class ConvexTerm(ABC):
     """A convex function J(w) that cvxpy can minimise."""
 
     is_norm: ClassVar[bool] = True
 
     @abstractmethod
     def expression(self, w: Any) -> tuple[Any, list[Any]]:
-        """J of the cvxpy variable `w`, and the constraints on any variables that it adds."""
+        """Return J of the cvxpy variable `w`, and the constraints on any variables that it adds."""
 
 
 @dataclass(frozen=True, eq=False)
-class WeightedL1(Term):
-    """Σ weights_j |w_j|."""
+class WeightedL1(ConvexTerm):
+    """The weighted l1 norm Σ weights_j |w_j|."""
 
     weights: np.ndarray
 
@@ -31,10 +34,10 @@ class WeightedL1(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class GroupNorm(Term):
-    """The least Σ weights_g ‖v_g‖₂ over ways to write w = Σ v_g with v_g inside group g.
+class GroupNorm(ConvexTerm):
+    """The group norm Σ weights_g ‖w_g‖₂, where each group is an array of row numbers.
 
-    For groups that do not overlap, this is Σ weights_g ‖w_g‖₂.
+    If groups overlap, it is the least Σ weights_g ‖v_g‖₂ with w = Σ v_g and v_g inside group g.
     """
 
     groups: list[np.ndarray]
@@ -46,17 +49,17 @@ class GroupNorm(Term):
         members = np.concatenate(self.groups)
         if len(members) == w.size:
             return self.weights @ cp.hstack([cp.norm2(w[group]) for group in self.groups]), []
-        parts = cp.Variable(len(members))
-        slots = np.arange(len(members))
-        add_up = sparse.csr_array((np.ones(len(members)), (members, slots)))
-        blocks = np.split(slots, np.cumsum([len(group) for group in self.groups])[:-1])
+        parts = cp.Variable(len(members))  # the v_g, one after another
+        positions = np.arange(len(members))
+        add_up = sparse.csr_array((np.ones(len(members)), (members, positions)))
+        blocks = np.split(positions, np.cumsum([len(group) for group in self.groups])[:-1])
         norms = cp.hstack([cp.norm2(parts[block]) for block in blocks])
         return self.weights @ norms, [w == add_up @ parts]
 
 
 @dataclass(frozen=True, eq=False)
-class FusedNorm(Term):
-    """‖w‖₁ + fusion · Σ |w_i − w_j| over neighbours i, j in `order`."""
+class FusedNorm(ConvexTerm):
+    """The norm ‖w‖₁ + fusion · Σ |w_i − w_j| over neighbours i, j in `order`."""
 
     order: np.ndarray
     fusion: float
@@ -70,8 +73,8 @@ class FusedNorm(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class PowerSum(Term):
-    """Σ |w_j|^q for q > 1."""
+class PowerSum(ConvexTerm):
+    """The sum Σ |w_j|^q for q > 1."""
 
     is_norm: ClassVar[bool] = False
     q: float

@@ -1,17 +1,18 @@
-"""Sparse codes over many samples, by an active-set method whose queries share every pass.
+"""Sparse codes under Σ l1_j|w_j| + l2_j w_j², by an active-set method for a batch of queries.
 
-The penalty is Σ l1_j|w_j| + l2_j w_j². A code is optimal when each correlation a_jᵀr − l2_j w_j
-equals sign(w_j)·l1_j/2 on the support S, and is no larger off it. In each round, one matrix product
-gives the correlations of all samples for all queries. Each query then solves exactly on its support
-and the few candidates B that break their bounds most, by the method of Goldfarb and Idnani ("A
-numerically stable dual method for solving strictly convex quadratic programs", 1983).
+By the KKT conditions, a code is optimal when each correlation a_jᵀr − l2_j w_j equals
+sign(w_j)·σ·l1_j on the active set S, and is no larger off it. The squared loss has σ = ½. The l2
+loss has σ = ‖r‖, and needs l2 = 0 here.
+
+In each iteration, one matrix product gives the correlations of all samples for all queries. Each
+query then solves exactly on S and the few candidates B with the largest KKT violations, by the
+method of Goldfarb and Idnani ("A numerically stable dual method for solving strictly convex
+quadratic programs", 1983).
 
 That takes place in a tableau: the Gram matrix G of S and B, swept on S (Goodnight, "A tutorial on
 the SWEEP operator", 1979). Its blocks are −G_SS⁻¹, G_BS G_SS⁻¹ and the Schur complement. A sample
-enters or leaves by one more sweep, which has rank one. A round only collects these, and applies
-them all as one product.
-
-The l2 loss takes no squares here. Its code is that of the bounds σ·l1 at which σ = ‖r‖.
+enters or leaves by one more sweep, which is an update of rank one. An iteration only collects
+these updates, and at its end applies them all as one product.
 """
 
 import math
@@ -22,44 +23,51 @@ from scipy.linalg import lapack
 
 from sgr_cli.solvers.compiling import helper, kernel
 from sgr_cli.solvers.linalg import add_combination, add_scaled, clear, copy, dot
-from sgr_cli.solvers.solution import TARGET_GAP, Solution, weighted_gap
+from sgr_cli.solvers.solution import BATCHED_TARGET_GAP, Solution, weighted_gap
 
-_CANDIDATES = 48
-_DEPENDENT_PIVOT = 1e-10  # this and the next are shares of the query's squared norm
-_ROUNDING = 1e-14
-_MOST_IDLE_ROUNDS = 20
-_MOST_DRIFT = 1e-7  # as a share of ‖r‖
-# An exact fit under the l2 loss has σ = 0, where the correlations drown in rounding. But any σ that
-# gives the same support will do, so σ goes below this only while the gap stays too large.
-_CAUTIOUS_SIGMA = 1e-4
+_N_CANDIDATES = 48
+_MIN_PIVOT = 1e-10  # relative to ‖y‖². Below it, a sample depends on the active ones
+_MIN_VIOLATION = 1e-14  # relative to ‖y‖². A smaller one is rounding error
+_MAX_ITER_NO_CHANGE = 20
+_MAX_DRIFT = 1e-7  # of updated correlations from recomputed ones, relative to ‖r‖
+_N_DRIFT_CHECKS = 8  # the correlations that are recomputed
+# An exact fit under the l2 loss has σ = 0, where the correlations are only rounding error. But any
+# σ that gives the same active set will do, so σ goes below this only while the gap stays too large.
+_SMALL_SIGMA = 1e-4
 
 
 def solve_active_set(
-    passes: list[np.ndarray],
+    atoms_by_precision: list[np.ndarray],
     queries: np.ndarray,
     l1: np.ndarray,
     l2: np.ndarray,
-    starts: np.ndarray,
+    warm_starts: np.ndarray,
     squared: bool,
 ) -> Solution:
-    """One code for each row of `queries`, `l1`, `l2` and `starts`, which may be any codes.
+    """Code each query under its own row of `l1` and `l2`. Its warm start may be any code.
 
-    `passes` holds the atoms in rising precision, and the last, in double, gives the gaps.
+    Each copy of the atoms gives the correlations in turn. The last is in double precision.
     """
-    atoms, kind = passes[-1], _Support if squared else _ScaledSupport
-    supports = [kind(atoms, *each) for each in zip(queries, l1, l2, starts, strict=True)]
-    for rows in passes:
-        live = supports
+    atoms = atoms_by_precision[-1]
+    state_class = _ActiveSet if squared else _L2LossActiveSet
+    problems = zip(queries, l1, l2, warm_starts, strict=True)
+    states = [state_class(atoms, *problem) for problem in problems]
+    for atoms_copy in atoms_by_precision:
+        unfinished = states
         for _ in range(100 + min(atoms.shape)):
-            correlations = np.array([each.residual for each in live], rows.dtype) @ rows.T
-            live = [each for each, row in zip(live, correlations, strict=True) if each.advance(row)]
-            if not live:
+            residuals = np.array([state.residual for state in unfinished], atoms_copy.dtype)
+            pairs = zip(unfinished, residuals @ atoms_copy.T, strict=True)
+            unfinished = [state for state, correlations in pairs if state.iterate(correlations)]
+            if not unfinished:
                 break
-    return Solution.of(np.array([s.code for s in supports]), np.array([s.gap for s in supports]))
+    solution = Solution.zeros(*warm_starts.shape)
+    for q, state in enumerate(states):
+        solution.codes[q], solution.gaps[q] = state.best_code, state.best_gap
+    return solution
 
 
-class _Support:
-    """One query's samples that have a weight, with −G_SS⁻¹. Correlations are bounded by σ·l1."""
+class _ActiveSet:
+    """One query's active samples under the squared loss, with their weights and −G_SS⁻¹."""
 
     squared = True
 
@@ -69,170 +77,282 @@ class _Support:
         query: np.ndarray,
         l1: np.ndarray,
         l2: np.ndarray,
-        start: np.ndarray,
+        warm_start: np.ndarray,
     ) -> None:
         self.atoms, self.query, self.l1, self.l2 = atoms, query, l1, l2
-        self.members = start.nonzero()[0]
-        self.weights = start[self.members]
+        self.active = warm_start.nonzero()[0]
+        self.weights = warm_start[self.active]
         self.signs = np.sign(self.weights)
-        self._invert()
-        self.code, self.gap = start, np.inf  # the best so far
-        self.idle = 0  # rounds in a row in which no sample entered or left
-        self.sigma = 0.5 if self.squared else np.linalg.norm(self.residual) + 2 * _CAUTIOUS_SIGMA
-        self.is_stale = True  # the weights belong to other bounds
+        self._recompute_inverse()
+        self.best_code, self.best_gap = warm_start, np.inf
+        self.n_iter_no_change = 0  # in which no sample entered or left
+        self.sigma = 0.5 if self.squared else np.linalg.norm(self.residual) + 2 * _SMALL_SIGMA
+        self.is_stale = True  # the weights were solved for other bounds than σ·l1
 
-    def advance(self, correlations: np.ndarray) -> bool:
-        """Take a round, given Aᵀr. False where correlations of this precision can bring no more."""
-        is_exact = correlations.dtype == float
-        if is_exact and not self.is_stale:
-            code, (weights, residual) = np.zeros(len(correlations)), self._answer()
-            code[self.members] = weights
-            problem = self.query, residual, code, self.l1, self.l2
-            gap = weighted_gap(*problem, self.residual, correlations, 1 / self.sigma, self.squared)
-            if gap < self.gap:
-                self.code, self.gap = code, gap
-            if gap <= TARGET_GAP or self.idle > _MOST_IDLE_ROUNDS:
+    def iterate(self, correlations: np.ndarray) -> bool:
+        """Improve the code, given Aᵀr. Return False once this precision can bring no more."""
+        is_float64 = correlations.dtype == float
+        if is_float64 and not self.is_stale:
+            weights, residual = self._primal()
+            code = np.zeros(len(correlations))
+            code[self.active] = weights
+            primal = self.query, residual, code, self.l1, self.l2
+            gap = weighted_gap(*primal, self.residual, correlations, 1 / self.sigma, self.squared)
+            if gap < self.best_gap:
+                self.best_code, self.best_gap = code, gap
+            if gap <= BATCHED_TARGET_GAP or self.n_iter_no_change > _MAX_ITER_NO_CHANGE:
                 return False
-        excess = np.abs(correlations) - self.sigma * self.l1
-        excess[self.members] = 0.0
-        found = (excess > 0).nonzero()[0]
-        if len(found) > _CANDIDATES:
-            found = found[excess[found].argpartition(-_CANDIDATES)[-_CANDIDATES:]]
-        self._move_sigma(excess, is_stuck=is_exact and self.idle >= 2)
-        may_gain = self.is_stale or (len(found) and not self.idle)
-        if not (is_exact or may_gain):
+        violations = np.abs(correlations) - self.sigma * self.l1
+        violations[self.active] = 0.0
+        candidates = (violations > 0).nonzero()[0]
+        if len(candidates) > _N_CANDIDATES:
+            worst = violations[candidates].argpartition(-_N_CANDIDATES)[-_N_CANDIDATES:]
+            candidates = candidates[worst]
+        self._update_sigma(violations, is_stuck=is_float64 and self.n_iter_no_change >= 2)
+        may_improve = self.is_stale or (len(candidates) and not self.n_iter_no_change)
+        if not (is_float64 or may_improve):
             return False
-        self._improve(found)
+        self._solve_subproblem(candidates)
         return True
 
-    def _answer(self) -> tuple[np.ndarray, np.ndarray]:
-        """The support's weights in the code, and their residual."""
+    def _primal(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the weights that the active samples have in the code, and their residual."""
         return self.weights, self.residual
 
-    def _move_sigma(self, excess: np.ndarray, is_stuck: bool) -> None:
-        """The squared loss keeps σ = ½."""
+    def _update_sigma(self, violations: np.ndarray, is_stuck: bool) -> None:
+        """Do nothing, since the squared loss keeps σ = ½."""
 
-    def _invert(self) -> None:
-        """Compute the inverse afresh. If the support's samples are dependent, start from none."""
-        rows, self.inverse = self.atoms[self.members], np.zeros((0, 0))
+    def _recompute_inverse(self) -> None:
+        """Compute −G_SS⁻¹ and r afresh. If the active samples are dependent, start from none."""
+        rows, self.inverse = self.atoms[self.active], np.zeros((0, 0))
         if len(rows):
-            gram = rows @ rows.T + np.diag(self.l2[self.members])
+            gram = rows @ rows.T + np.diag(self.l2[self.active])
             factor, failed = lapack.dpotrf(gram)
-            if failed or factor.diagonal().min() ** 2 < _DEPENDENT_PIVOT * gram.max() / 100:
-                self.members, self.weights, self.signs = np.zeros(0, int), *np.zeros((2, 0))
+            if failed or factor.diagonal().min() ** 2 < _MIN_PIVOT * gram.max() / 100:
+                self.active, self.weights, self.signs = np.zeros(0, int), np.zeros(0), np.zeros(0)
             else:
                 root = lapack.dtrtri(factor)[0]
                 self.inverse = -(root @ root.T)
-        self.residual = self.query - self.weights @ rows[: len(self.members)]
+        self.residual = self.query - self.weights @ rows[: len(self.active)]
 
-    def _improve(self, candidates: np.ndarray) -> None:
-        """Solve exactly on the support and the candidates."""
-        size, members = len(self.members), np.concatenate([self.members, candidates])
-        rows = self.atoms.take(members, axis=0)
-        cross = rows[size:] @ rows.T  # the candidates' rows of G, which become the tableau's
-        solved = cross[:, :size] @ self.inverse
-        cross[:, size:] += solved @ cross[:, :size].T
-        np.negative(solved, out=cross[:, :size])
-        state, sweeps = np.zeros((8, len(members))), np.empty((3 * len(members), len(members)))
-        weights, signs, correlations = state[0], state[1], state[2]
-        weights[:size], signs[:size] = self.weights, self.signs
+    def _solve_subproblem(self, candidates: np.ndarray) -> None:
+        """Solve exactly on the working set, which is the active samples and the candidates."""
+        n_active, working_set = len(self.active), np.concatenate([self.active, candidates])
+        size, rows = len(working_set), self.atoms.take(working_set, axis=0)
+        cross = rows[n_active:] @ rows.T  # the candidates' rows of G, which become the tableau's
+        solved = cross[:, :n_active] @ self.inverse
+        cross[:, n_active:] += solved @ cross[:, :n_active].T
+        np.negative(solved, out=cross[:, :n_active])
+
+        vectors, sweeps = np.zeros((8, size)), np.empty((3 * size, size))
+        weights, signs, correlations = vectors[0], vectors[1], vectors[2]
+        weights[:n_active], signs[:n_active] = self.weights, self.signs
         correlations[:] = rows @ self.residual
-        pivots, order = np.empty((2, len(sweeps))), np.empty(len(members), np.int64)
-        problem = members, self.l1, self.l2, self.sigma, self.query @ self.query
-        count, kept, unmoved = _pivot(*problem, self.inverse, cross, state, sweeps, pivots, order)
-        order = order[:kept]
-        if count:
-            updates = sweeps[:count].take(order, axis=1)
-            inverse = (updates.T / -pivots[0, :count]) @ updates
-            _add_block(self.inverse, order[:unmoved], inverse)
-            self.inverse = inverse
-        self.members, self.weights, self.signs = members[order], weights[order], signs[order]
-        self.residual = self.query - weights @ rows
-        self.idle, self.is_stale = 0 if count else self.idle + 1, False
-        if count:  # rounding builds up in the inverse, and shows in what it predicted
-            drift = rows[:8] @ self.residual - self.l2[members[:8]] * weights[:8] - correlations[:8]
-            if drift @ drift > _MOST_DRIFT**2 * (self.residual @ self.residual + 1e-16):
-                self._invert()
+        pivots, order = np.empty((2, len(sweeps))), np.empty(size, np.int64)
+        problem = working_set, self.l1, self.l2, self.sigma, self.query @ self.query
+        n_sweeps, n_active, n_unswept = _goldfarb_idnani(
+            *problem, self.inverse, cross, vectors, sweeps, pivots, order
+        )
+
+        order = order[:n_active]
+        self.active, self.weights, self.signs = working_set[order], weights[order], signs[order]
+        self.residual, self.is_stale = self.query - weights @ rows, False
+        if not n_sweeps:
+            self.n_iter_no_change += 1
+            return
+        self.n_iter_no_change = 0
+        updates = sweeps[:n_sweeps].take(order, axis=1)
+        inverse = (updates.T / -pivots[0, :n_sweeps]) @ updates
+        _add_submatrix(self.inverse, order[:n_unswept], inverse)
+        self.inverse = inverse
+        # Rounding errors build up in the inverse, and show in the correlations that it gave.
+        few = slice(_N_DRIFT_CHECKS)
+        recomputed = rows[few] @ self.residual - self.l2[working_set[few]] * weights[few]
+        drift = recomputed - correlations[few]
+        if drift @ drift > _MAX_DRIFT**2 * (self.residual @ self.residual + 1e-16):
+            self._recompute_inverse()
 
 
-class _ScaledSupport(_Support):
-    """The l2 loss. On a fixed support r = rest + σ·rate, and the two are orthogonal.
+class _L2LossActiveSet(_ActiveSet):
+    """An active set that also searches for the σ with σ = ‖r‖, as the l2 loss needs.
 
-    That gives the target, the σ with σ = ‖r‖, if the support stays as it is.
+    While the active set stays the same, r = offset + σ·rate, and those two vectors are orthogonal.
+    That gives σ = ‖r‖ in closed form, as `target_sigma`.
     """
 
     squared = False
     low, high = 0.0, np.inf  # a bracket for σ
 
-    def _improve(self, candidates: np.ndarray) -> None:
-        super()._improve(candidates)
-        slope, rows = self.inverse @ (self.signs * self.l1[self.members]), self.atoms[self.members]
+    def _solve_subproblem(self, candidates: np.ndarray) -> None:
+        super()._solve_subproblem(candidates)
+        slope, rows = self.inverse @ (self.signs * self.l1[self.active]), self.atoms[self.active]
         rate = -slope @ rows
-        room, rest = 1.0 - rate @ rate, self.residual - self.sigma * rate
-        self.target = math.sqrt(rest @ rest / room) if room > 0 else 1.5 * self.sigma
-        weights = self.weights + (self.target - self.sigma) * slope
+        divisor, offset = 1.0 - rate @ rate, self.residual - self.sigma * rate
+        if divisor > 0:
+            self.target_sigma = math.sqrt(offset @ offset / divisor)
+        else:  # on this active set, ‖r‖ stays above σ
+            self.target_sigma = 1.5 * self.sigma
+        weights = self.weights + (self.target_sigma - self.sigma) * slope
         self.at_target = weights, self.query - weights @ rows
 
-    def _answer(self) -> tuple[np.ndarray, np.ndarray]:
+    def _primal(self) -> tuple[np.ndarray, np.ndarray]:
         return self.at_target
 
-    def _move_sigma(self, excess: np.ndarray, is_stuck: bool) -> None:
-        """Move σ towards its target, but not below half of where no bound would be broken.
+    def _update_sigma(self, violations: np.ndarray, is_stuck: bool) -> None:
+        """Move σ towards its target, but not below half of the σ at which no bound is violated.
 
         Further down, most of the samples that entered would have to leave again.
         """
         if self.is_stale:
             return
-        l1 = self.l1.max(where=excess > 0, initial=1e-300)
-        unbroken = self.sigma + max(excess.max(), 0.0) / l1
-        moved = max(self.target, min(self.sigma, unbroken / 2))
-        is_cautious = min(moved, self.sigma) <= _CAUTIOUS_SIGMA and not is_stuck
-        if is_cautious or abs(moved - self.sigma) <= 1e-9 * moved:
+        l1 = self.l1.max(where=violations > 0, initial=1e-300)
+        feasible_sigma = self.sigma + max(violations.max(), 0.0) / l1
+        sigma = max(self.target_sigma, min(self.sigma, feasible_sigma / 2))
+        is_too_small = min(sigma, self.sigma) <= _SMALL_SIGMA and not is_stuck
+        if is_too_small or abs(sigma - self.sigma) <= 1e-9 * sigma:
             return
-        if excess.max() <= 0 and abs(moved - self.sigma) > 1e-4 * moved:
-            is_low = moved > self.sigma
-            self.low, self.high = (self.sigma, self.high) if is_low else (self.low, self.sigma)
-        if not self.low <= moved <= self.high:  # the target lies beyond this support
-            moved = (self.low + min(self.high, 2 * self.sigma)) / 2
-        self.sigma, self.is_stale = moved, True
+        if violations.max() <= 0 and abs(sigma - self.sigma) > 1e-4 * sigma:
+            if sigma > self.sigma:
+                self.low = self.sigma
+            else:
+                self.high = self.sigma
+        if not self.low <= sigma <= self.high:  # the target needs another active set, so bisect
+            sigma = (self.low + min(self.high, 2 * self.sigma)) / 2
+        self.sigma, self.is_stale = sigma, True
 
 
 class _Tableau(NamedTuple):
-    inverse: np.ndarray  # the block of S, at the start of the round
-    cross: np.ndarray  # the rows of B, likewise
-    sweeps: np.ndarray  # the tableau has since lost vvᵀ/pivot, for each row v
+    """The swept Gram matrix, kept as its blocks at the start and the sweeps since then."""
+
+    inverse: np.ndarray  # the block of S
+    cross: np.ndarray  # the rows of B
+    sweeps: np.ndarray  # each row v has subtracted vvᵀ/pivot from the tableau
     pivots: np.ndarray
-    scales: np.ndarray  # room to work in
+    scales: np.ndarray  # scratch space
     swept: np.ndarray  # 1 for a sample whose row and column come from `sweeps` alone
     diagonal: np.ndarray
 
 
+@kernel
+def _goldfarb_idnani(
+    working_set: np.ndarray,
+    l1: np.ndarray,
+    l2: np.ndarray,
+    sigma: float,
+    y_dot_y: float,
+    inverse: np.ndarray,
+    cross: np.ndarray,
+    vectors: np.ndarray,
+    sweeps: np.ndarray,
+    pivots: np.ndarray,
+    order: np.ndarray,
+) -> tuple[int, int, int]:
+    """Bring the active correlations c to their bounds, then let in the samples that violate theirs.
+
+    Weights and correlations move along (dw, dc), and a sample leaves when its weight reaches 0.
+    `vectors` has a row for each vector below. `order` gets the new active set, starting with the
+    samples that were never swept. Return the numbers of sweeps, of active samples, and of those.
+    """
+    w, signs, c, bounds = vectors[0], vectors[1], vectors[2], vectors[3]
+    dw, dc, swept, diagonal = vectors[4], vectors[5], vectors[6], vectors[7]
+    n_initial, min_pivot = len(inverse), _MIN_PIVOT * y_dot_y
+    tableau = _Tableau(inverse, cross, sweeps, pivots[0], pivots[1], swept, diagonal)
+    for i in range(len(w)):
+        bounds[i] = sigma * l1[working_set[i]]
+        if i < n_initial:
+            c[i] -= l2[working_set[i]] * w[i]
+            dc[i], diagonal[i] = signs[i] * bounds[i] - c[i], inverse[i, i]
+        else:
+            cross[i - n_initial, i] += l2[working_set[i]]
+            dc[i], diagonal[i] = dot(dc[:n_initial], cross[i - n_initial]), cross[i - n_initial, i]
+    add_combination(1.0, dc[:n_initial], inverse, dw[:n_initial])
+
+    n_sweeps: Any = np.int64(0)  # numba would compile each callee again for a literal 0
+    entering, remaining = -1, 1.0
+    while True:
+        # Step until the move is complete, or until a weight reaches 0.
+        if entering >= 0:
+            violation, pivot = abs(c[entering]) - bounds[entering], diagonal[entering]
+            remaining = violation / pivot if pivot > min_pivot else np.inf
+        step, leaving = remaining, -1
+        for i in range(len(w)):
+            if -signs[i] * dw[i] * step > max(signs[i] * w[i], 0.0):
+                step, leaving = max(-w[i] / dw[i], 0.0), i
+        if not step < np.inf:
+            break
+        add_scaled(step, dw, w)
+        add_scaled(step, dc, c)
+        remaining -= step
+        if leaving >= 0:
+            _load_column(tableau, n_sweeps, leaving)
+            multiplier = -dw[leaving] / sweeps[n_sweeps, leaving]
+            _add_column(multiplier, sweeps[n_sweeps], signs, dw, dc)
+            dc[leaving] += multiplier
+            w[leaving] = dw[leaving] = signs[leaving] = 0.0
+            _sweep(tableau, n_sweeps, leaving, 1.0)
+            n_sweeps += 1
+            continue
+        if entering >= 0:
+            _load_column(tableau, n_sweeps, entering)
+            _sweep(tableau, n_sweeps, entering, -1.0)
+            signs[entering], n_sweeps = dw[entering], n_sweeps + 1
+
+        # The next to enter is the sample that lowers the objective most.
+        entering, best = -1, 0.0
+        for i in range(len(w)):
+            violation, pivot = abs(c[i]) - bounds[i], max(diagonal[i], min_pivot)
+            if (
+                not signs[i]
+                and violation > _MIN_VIOLATION * y_dot_y
+                and violation**2 > best * pivot
+            ):
+                entering, best = i, violation**2 / pivot
+        if entering < 0 or n_sweeps + len(w) >= len(sweeps):  # there must be room for all to leave
+            break
+        clear(vectors[4:6])  # dw and dc
+        sign = math.copysign(1.0, c[entering])
+        _load_column(tableau, n_sweeps, entering)
+        _add_column(-sign, sweeps[n_sweeps], signs, dw, dc)
+        dw[entering] = sign
+
+    n_active = n_unswept = 0
+    for was_swept in (0.0, 1.0):
+        n_unswept = n_active
+        for i in range(len(w)):
+            if not signs[i]:
+                w[i] = 0.0
+            elif swept[i] == was_swept:
+                order[n_active] = i
+                n_active += 1
+    return n_sweeps, n_active, n_unswept
+
+
 @helper
-def _column(tableau: _Tableau, count: int, j: int) -> None:
-    """Fetch column j after `count` sweeps, into the row that the next sweep takes."""
+def _load_column(tableau: _Tableau, n_sweeps: int, j: int) -> None:
+    """Compute the tableau's current column j, into the row of `sweeps` that comes next."""
     inverse, cross, sweeps, pivots, scales, swept, _ = tableau
-    out, size = sweeps[count], len(inverse)
+    out, n_initial = sweeps[n_sweeps], len(inverse)
     if swept[j]:
         clear(out)
-    elif j >= size:
-        copy(cross[j - size], out)
+    elif j >= n_initial:
+        copy(cross[j - n_initial], out)
     else:
         copy(inverse[j], out)
         for b in range(len(cross)):
-            out[size + b] = cross[b, j]
+            out[n_initial + b] = cross[b, j]
     for i in range(len(out)):
         out[i] = 0.0 if swept[i] else out[i]
-    for p in range(count):
+    for p in range(n_sweeps):
         scales[p] = sweeps[p, j] / pivots[p]
-    add_combination(-1.0, scales[:count], sweeps, out)
+    add_combination(-1.0, scales[:n_sweeps], sweeps, out)
 
 
 @helper
-def _sweep(tableau: _Tableau, count: int, j: int, direction: float) -> None:
-    """Turn the column that was last fetched into a sweep: −1 lets j enter, and 1 lets it leave."""
-    column, diagonal = tableau.sweeps[count], tableau.diagonal
-    tableau.pivots[count], scale = column[j], 1.0 / column[j]
-    for p in range(count):
+def _sweep(tableau: _Tableau, n_sweeps: int, j: int, direction: float) -> None:
+    """Turn the column that was last loaded into a sweep: −1 lets j enter, and 1 lets it leave."""
+    column, diagonal = tableau.sweeps[n_sweeps], tableau.diagonal
+    tableau.pivots[n_sweeps], scale = column[j], 1.0 / column[j]
+    for p in range(n_sweeps):
         tableau.sweeps[p, j] = 0.0
     column[j], tableau.swept[j], diagonal[j] = direction, 1.0, 0.0
     for i in range(len(column)):
@@ -243,100 +363,18 @@ def _sweep(tableau: _Tableau, count: int, j: int, direction: float) -> None:
 def _add_column(
     scale: float, column: np.ndarray, signs: np.ndarray, dw: np.ndarray, dc: np.ndarray
 ) -> None:
-    """A column moves the weights on the support, and the correlations off it."""
+    """Add a multiple of a column to dw on the active set, and to dc off it."""
     for i in range(len(column)):
         dw[i] += scale * column[i] if signs[i] else 0.0
         dc[i] += 0.0 if signs[i] else scale * column[i]
 
 
 @kernel
-def _pivot(
-    members: np.ndarray,
-    l1: np.ndarray,
-    l2: np.ndarray,
-    sigma: float,
-    scale: float,
-    inverse: np.ndarray,
-    cross: np.ndarray,
-    state: np.ndarray,
-    sweeps: np.ndarray,
-    pivots: np.ndarray,
-    order: np.ndarray,
-) -> tuple[int, int, int]:
-    """Bring the support's correlations c to their bounds, then let in the samples beyond theirs.
-
-    Weights and correlations move along (dw, dc), and a sample leaves when its weight reaches 0.
-    `state` has a row for each vector below. `order` gets the new support, with the samples that
-    were never swept first. Returns the numbers of sweeps, of the support, and of those first ones.
-    """
-    w, signs, c, bounds, dw, dc = state[0], state[1], state[2], state[3], state[4], state[5]
-    swept, diagonal, size, least_pivot = state[6], state[7], len(inverse), _DEPENDENT_PIVOT * scale
-    tableau = _Tableau(inverse, cross, sweeps, pivots[0], pivots[1], swept, diagonal)
-    for i in range(len(w)):
-        bounds[i] = sigma * l1[members[i]]
-        if i < size:
-            c[i] -= l2[members[i]] * w[i]
-            dc[i], diagonal[i] = signs[i] * bounds[i] - c[i], inverse[i, i]
-        else:
-            cross[i - size, i] += l2[members[i]]
-            dc[i], diagonal[i] = dot(dc[:size], cross[i - size]), cross[i - size, i]
-    add_combination(1.0, dc[:size], inverse, dw[:size])
-    count: Any = np.int64(0)  # numba would compile each callee again for a literal 0
-    entering, left = -1, 1.0
-    while True:
-        if entering >= 0:
-            excess, pivot = abs(c[entering]) - bounds[entering], diagonal[entering]
-            left = excess / pivot if pivot > least_pivot else np.inf
-        step, leaving = left, -1
-        for i in range(len(w)):
-            if -signs[i] * dw[i] * step > max(signs[i] * w[i], 0.0):
-                step, leaving = max(-w[i] / dw[i], 0.0), i
-        if not step < np.inf:
-            break
-        add_scaled(step, dw, w)
-        add_scaled(step, dc, c)
-        left -= step
-        if leaving >= 0:
-            _column(tableau, count, leaving)
-            release = -dw[leaving] / sweeps[count, leaving]
-            _add_column(release, sweeps[count], signs, dw, dc)
-            dc[leaving] += release
-            w[leaving] = dw[leaving] = signs[leaving] = 0.0
-            _sweep(tableau, count, leaving, 1.0)
-            count += 1
-            continue
-        if entering >= 0:
-            _column(tableau, count, entering)
-            _sweep(tableau, count, entering, -1.0)
-            signs[entering], count = dw[entering], count + 1
-        entering, best = -1, 0.0
-        for i in range(len(w)):
-            excess, pivot = abs(c[i]) - bounds[i], max(diagonal[i], least_pivot)
-            if not signs[i] and excess > _ROUNDING * scale and excess**2 > best * pivot:
-                entering, best = i, excess**2 / pivot
-        if entering < 0 or count + len(w) >= len(sweeps):  # there must be room for all to leave
-            break
-        clear(state[4:6])
-        sign = math.copysign(1.0, c[entering])
-        _column(tableau, count, entering)
-        _add_column(-sign, sweeps[count], signs, dw, dc)
-        dw[entering] = sign
-    kept = unmoved = 0
-    for was_swept in (0.0, 1.0):
-        unmoved = kept
-        for i in range(len(w)):
-            if not signs[i]:
-                w[i] = 0.0
-            elif swept[i] == was_swept:
-                order[kept] = i
-                kept += 1
-    return count, kept, unmoved
-
-
-@kernel
-def _add_block(source: np.ndarray, kept: np.ndarray, target: np.ndarray) -> None:
+def _add_submatrix(source: np.ndarray, kept: np.ndarray, target: np.ndarray) -> None:
     """Add the kept rows and columns of `source` to the leading block of `target`."""
     for a in range(len(kept)):
         row, out = source[kept[a]], target[a]
         for b in range(len(kept)):
-            out[b] += row[np.uint64(kept[b])]
+            out[b] += row[
+                np.uint64(kept[b])
+            ]  # unsigned, which spares the test for negative indices

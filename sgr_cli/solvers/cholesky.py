@@ -33,26 +33,28 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from sgr_cli.solvers.compiling import helper
-from sgr_cli.solvers.linalg import PLAIN, TRANSPOSED, clear, lapack_cholesky, solve_triangle
+from sgr_cli.solvers.linalg import PLAIN, TRANSPOSED, clear, lapack_cholesky, solve_triangular
 
 _LANES = 8
-_LARGEST_TILED = 256  # past this, LAPACK's use of the cache wins
+_MAX_TILED_SIZE = 256  # past this, LAPACK's use of the cache wins
 
 
 def padded(n_rows: int, n_columns: int) -> np.ndarray:
-    """A matrix of zeros with both sides rounded up to whole tiles, aligned with cache lines."""
+    """Return zeros with both sides rounded up to whole tiles, aligned with cache lines."""
     shape = -(-n_rows // _LANES) * _LANES, -(-n_columns // _LANES) * _LANES
-    room = np.zeros(shape[0] * shape[1] + _LANES)
-    start = -room.ctypes.data // room.itemsize % _LANES
-    return room[start : start - _LANES].reshape(shape)
+    buffer = np.zeros(shape[0] * shape[1] + _LANES)
+    start = -buffer.ctypes.data // buffer.itemsize % _LANES
+    return buffer[start : start - _LANES].reshape(shape)
 
 
-# A row of a tile is a value of its own type, since numba keeps no array in registers from one round
-# of a loop to the next. LLVM maps its 8 lanes onto whatever vector registers the processor has.
+# A row of a tile is a value of its own type, since numba keeps no array in registers from one
+# iteration to the next. LLVM maps its 8 lanes onto the vector registers that the processor has.
 _VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
 
 
 class _LanesType(types.Type):
+    """The numba type of a SIMD vector of 8 doubles."""
+
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
@@ -67,19 +69,21 @@ _lanes = _LanesType()
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Emit a vector pointer to matrix[i, j], for an intrinsic whose first arguments those are."""
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
     first = cgutils.get_item_pointer(context, builder, signature.args[0], matrix, arguments[1:3])
     return builder.bitcast(first, _VECTOR.as_pointer())
 
 
-def _repeated(builder: Any, number: Any) -> Any:
+def _broadcast(builder: Any, number: Any) -> Any:
+    """Emit a vector that has the number in every lane."""
     first = builder.insert_element(_VECTOR(None), number, cgutils.int32_t(0))
     return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, _LANES)(None))
 
 
 @intrinsic
 def _load(_: Any, matrix: Any, i: Any, j: Any) -> Any:
-    """matrix[i, j : j + 8]."""
+    """Return matrix[i, j : j + 8]."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_pointer(context, builder, signature, arguments), align=8)
@@ -89,7 +93,7 @@ def _load(_: Any, matrix: Any, i: Any, j: Any) -> Any:
 
 @intrinsic
 def _store(_: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
-    """matrix[i, j : j + 8] = lanes."""
+    """Set matrix[i, j : j + 8] = lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[3], _pointer(context, builder, signature, arguments), align=8)
@@ -99,30 +103,30 @@ def _store(_: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
 
 @intrinsic
 def _times(_: Any, lanes: Any, scale: Any) -> Any:
-    """lanes · scale."""
+    """Return lanes · scale."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fmul(arguments[0], _repeated(builder, arguments[1]))
+        return builder.fmul(arguments[0], _broadcast(builder, arguments[1]))
 
     return _lanes(_lanes, types.float64), generate
 
 
 @intrinsic
 def _minus(_: Any, total: Any, scale: Any, lanes: Any) -> Any:
-    """total − scale · lanes."""
+    """Return total − scale · lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        product = builder.fmul(_repeated(builder, arguments[1]), arguments[2], flags=["contract"])
+        product = builder.fmul(_broadcast(builder, arguments[1]), arguments[2], flags=["contract"])
         return builder.fsub(arguments[0], product, flags=["contract"])
 
     return _lanes(_lanes, types.float64, _lanes), generate
 
 
 @helper
-def _less_products(
+def _updated_tile(
     target: np.ndarray, left: np.ndarray, right: np.ndarray, count: int, i: int, j: int
 ) -> Any:
-    """The tile at (i, j) of target − left[:count]ᵀ right[:count]."""
+    """Return the tile at (i, j) of target − left[:count]ᵀ right[:count]."""
     a, b = _load(target, i, j), _load(target, i + 1, j)
     c, d = _load(target, i + 2, j), _load(target, i + 3, j)
     for k in range(count):
@@ -144,10 +148,10 @@ def _store_tile(tile: Any, target: np.ndarray, i: int, j: int) -> None:
 def subtract_products(
     left: np.ndarray, right: np.ndarray, count: int, target: np.ndarray, size: int
 ) -> None:
-    """target −= left[:count]ᵀ right[:count], on and above the diagonal of its leading block."""
+    """Subtract left[:count]ᵀ right[:count] from the upper triangle of target[:size, :size]."""
     for i in range(0, size, 4):
         for j in range(i - i % _LANES, size, _LANES):
-            _store_tile(_less_products(target, left, right, count, i, j), target, i, j)
+            _store_tile(_updated_tile(target, left, right, count, i, j), target, i, j)
 
 
 @helper
@@ -163,7 +167,7 @@ def _store_solved(block: Any, tile: Any, target: np.ndarray, i: int, j: int) -> 
 
 @helper
 def _factor_block(m: np.ndarray) -> Any:
-    """The leading 4×4 block's factor, by columns, with 1/pivot. A bad pivot gives NaN or ∞."""
+    """Return the leading 4×4 block's factor by columns, with 1/pivot. A bad one gives NaN or ∞."""
     r0 = 1.0 / math.sqrt(m[0, 0])
     l10, l20, l30 = m[0, 1] * r0, m[0, 2] * r0, m[0, 3] * r0
     r1 = 1.0 / math.sqrt(m[1, 1] - l10 * l10)
@@ -176,31 +180,32 @@ def _factor_block(m: np.ndarray) -> Any:
 
 @helper
 def cholesky(matrix: np.ndarray, size: int) -> bool:
-    """Replace the leading block by its factor. False where it is not positive definite."""
-    if size > _LARGEST_TILED:
+    """Replace the leading block by its factor. Return False if it is not positive definite."""
+    if size > _MAX_TILED_SIZE:
         return lapack_cholesky(matrix, size)
     for i in range(0, size, 4):
         first = i - i % _LANES  # the tile that holds the block
-        tile = _less_products(matrix, matrix, matrix, i, i, first)
+        tile = _updated_tile(matrix, matrix, matrix, i, i, first)
         _store_tile(tile, matrix, i, first)
         block = _factor_block(matrix[i:, i:])
         _store_solved(block, tile, matrix, i, first)
         for j in range(first + _LANES, size, _LANES):
-            _store_solved(block, _less_products(matrix, matrix, matrix, i, i, j), matrix, i, j)
-    return size == 0 or 0.0 < matrix[size - 1, size - 1] < np.inf  # a bad pivot spoils the rest
+            _store_solved(block, _updated_tile(matrix, matrix, matrix, i, i, j), matrix, i, j)
+    # A bad pivot's NaN or ∞ spreads to the last one.
+    return size == 0 or 0.0 < matrix[size - 1, size - 1] < np.inf
 
 
 @helper
-def inverse_form(
+def inverse_quadratic_form(
     factor: np.ndarray, size: int, columns: np.ndarray, count: int, out: np.ndarray
 ) -> None:
-    """out = VᵀM⁻¹V, for the first `count` columns V of `columns`, which are overwritten."""
+    """Set out = VᵀM⁻¹V, for the first `count` columns V of `columns`, which are overwritten."""
     for i in range(0, size, 4):
         u = factor[i:, i:]
         first_rows = 1 / u[0, 0], u[0, 1], 1 / u[1, 1], u[0, 2], u[1, 2], 1 / u[2, 2]
         block = (*first_rows, u[0, 3], u[1, 3], u[2, 3], 1 / u[3, 3])
         for j in range(0, count, _LANES):
-            _store_solved(block, _less_products(columns, factor, columns, i, i, j), columns, i, j)
+            _store_solved(block, _updated_tile(columns, factor, columns, i, i, j), columns, i, j)
     clear(out[: count + 3])
     subtract_products(columns, columns, size, out, count)
     for a in range(count):
@@ -212,7 +217,7 @@ def inverse_form(
 def factor_shifted(
     matrix: np.ndarray, size: int, scale: float, shift: float, out: np.ndarray
 ) -> bool:
-    """Factor scale·matrix + shift·I into `out`."""
+    """Factor scale·matrix + shift·I into `out`. Return False if it is not positive definite."""
     for i in range(size):
         for j in range(i - i % _LANES, size, _LANES):
             _store(out, i, j, _times(_load(matrix, i, j), scale))
@@ -223,5 +228,5 @@ def factor_shifted(
 @helper
 def cholesky_solve(factor: np.ndarray, x: np.ndarray) -> None:
     """Replace x by M⁻¹x."""
-    solve_triangle(factor, TRANSPOSED, x)
-    solve_triangle(factor, PLAIN, x)
+    solve_triangular(factor, TRANSPOSED, x)
+    solve_triangular(factor, PLAIN, x)

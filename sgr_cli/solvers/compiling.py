@@ -1,4 +1,8 @@
-"""How kernels are compiled and cached. Every undocumented option of numba's is in this file."""
+"""The decorators that compile with numba, and the cache of what they compile.
+
+Python calls a `kernel`, and a kernel calls a `helper` or an `inlined` function. Every undocumented
+option of numba's is in this file.
+"""
 
 import logging
 import os
@@ -32,27 +36,32 @@ _OPTIONS = {
 
 
 def _cache_folder() -> str:
-    """numba checks only a kernel's own file, so the folder is named after those that it calls."""
+    """Return a cache folder whose name changes with the files that kernels have in common.
+
+    numba itself notices only changes to a kernel's own file.
+    """
     here = Path(__file__).parent
     shared = (here / f"{stem}.py" for stem in ("cholesky", "compiling", "linalg", "solution"))
     versions = f"{numba.__version__} {sys.version}".encode()
     checksum = zlib.crc32(b"".join(path.read_bytes() for path in shared) + versions)
-    usual = here / "__pycache__" if os.access(here, os.W_OK) else platformdirs.user_cache_dir("sgr")
-    return str(Path(numba.config.CACHE_DIR or usual, f"kernels-{checksum:x}"))
+    default = (
+        here / "__pycache__" if os.access(here, os.W_OK) else platformdirs.user_cache_dir("sgr")
+    )
+    return str(Path(numba.config.CACHE_DIR or default, f"kernels-{checksum:x}"))
 
 
 _CACHE_FOLDER = _cache_folder()
 
 
 def kernel(function: Function) -> Function:
-    """A function that only Python calls. It is compiled on first use, and kept on disk."""
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    """Compile a function for Python to call. That happens on first use, and is cached on disk."""
+    configured_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable
         compiled = numba.njit(**_OPTIONS)(function)
     finally:
-        numba.config.CACHE_DIR = users_folder
+        numba.config.CACHE_DIR = configured_folder
 
     @wraps(compiled, updated=())
     def call(*arguments: Any) -> Any:
@@ -67,17 +76,17 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """A function that only compiled code may call. That spares compiling its way in from Python."""
+    """Compile a function for compiled code alone, which spares compiling a wrapper for Python."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
-    """A helper with one caller, which takes in its body. Else its callees would compile twice."""
+    """Inline a helper into its only caller. Otherwise its callees would be compiled twice."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
 def announce_compiling() -> bool:
-    """If no kernel is compiled yet, tell the user of the wait, and return True."""
+    """If no kernel is compiled yet, tell the user to expect a wait, and return True."""
     if is_first := not any(Path(_CACHE_FOLDER).rglob("*.nbi")):
         log.info("Compiling the solvers. This takes a while, once.")
     return is_first

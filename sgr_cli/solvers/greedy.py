@@ -1,60 +1,61 @@
-"""The l0 penalty, by greedy search. The result is not always the best subset.
+"""The l0 penalty, min loss(y − Aw) + λ‖w‖₀, by a greedy search that may miss the best subset.
 
 Samples enter by the forward selection of Natarajan ("Sparse approximate solutions to linear
-systems", 1995), which is also called orthogonal least squares.
+systems", 1995), which is also called orthogonal least squares. Backward elimination follows.
 """
 
 import numpy as np
 
 from sgr_cli.solvers.solution import Solution, loss_value
 
-_DEPENDENT = 1e-10
+_MIN_SQUARED_NORM = 1e-10  # a sample with less outside the chosen ones' span depends on them
 
 
 def solve_l0(atoms: np.ndarray, queries: np.ndarray, lams: np.ndarray, loss: str) -> Solution:
-    """Add samples one at a time, keep the best prefix for each λ, then drop what does not pay."""
+    """Order the samples by forward selection, then prune the best prefix for each λ."""
     solution = Solution.zeros(len(lams), len(queries), len(atoms))
-    for index, query in enumerate(queries):
-        order, misfits = _forward_selection(atoms, query, loss, lams.min())
-        for step, lam in enumerate(lams):
-            size = np.argmin(misfits + lam * np.arange(len(misfits)))
-            support, values = _prune(atoms, query, order[:size], lam, loss)
-            solution.codes[step, index, support] = values
+    for q, query in enumerate(queries):
+        order, losses = _forward_selection(atoms, query, loss, lams.min())
+        for k, lam in enumerate(lams):
+            size = np.argmin(losses + lam * np.arange(len(losses)))
+            support, weights = _backward_elimination(atoms, query, order[:size], lam, loss)
+            solution.codes[k, q, support] = weights
     return solution
 
 
 def _forward_selection(
-    atoms: np.ndarray, query: np.ndarray, loss: str, least_lam: float
+    atoms: np.ndarray, query: np.ndarray, loss: str, min_lam: float
 ) -> tuple[list[int], np.ndarray]:
-    """Samples in the order that lowers the residual most, and the loss after each prefix."""
-    remainders, residual = atoms.copy(), query.copy()
+    """Return the samples in the order that lowers the residual most, and each prefix's loss."""
+    orthogonalised, residual = atoms.copy(), query.copy()
     order: list[int] = []
-    misfits = [loss_value(residual, loss)]
-    while misfits[-1] > least_lam:  # past this, no sample can pay for itself
-        lengths = np.einsum("ij,ij->i", remainders, remainders)
-        gains = (remainders @ residual) ** 2 / np.where(lengths > _DEPENDENT, lengths, np.inf)
+    losses = [loss_value(residual, loss)]
+    while losses[-1] > min_lam:  # below this, no sample can gain as much as it costs
+        squared_norms = np.einsum("ij,ij->i", orthogonalised, orthogonalised)
+        divisors = np.where(squared_norms > _MIN_SQUARED_NORM, squared_norms, np.inf)
+        gains = (orthogonalised @ residual) ** 2 / divisors
         best = int(gains.argmax())
         if gains[best] == 0:
             break
-        direction = remainders[best] / np.sqrt(lengths[best])
+        direction = orthogonalised[best] / np.sqrt(squared_norms[best])
         residual -= (residual @ direction) * direction
-        remainders -= np.outer(remainders @ direction, direction)
+        orthogonalised -= np.outer(orthogonalised @ direction, direction)
         order.append(best)
-        misfits.append(loss_value(residual, loss))
-    return order, np.array(misfits)
+        losses.append(loss_value(residual, loss))
+    return order, np.array(losses)
 
 
-def _prune(
+def _backward_elimination(
     atoms: np.ndarray, query: np.ndarray, support: list[int], lam: float, loss: str
 ) -> tuple[list[int], np.ndarray]:
-    """Drop samples whose removal raises the loss by less than λ. Returns the rest, fitted."""
+    """Drop samples whose removal raises the loss by less than λ. Return the rest, with weights."""
     power = 1.0 if loss == "squared" else 0.5
     while support:
         inverse = np.linalg.pinv(atoms[support].T)
-        values = inverse @ query
-        misfit = loss_value(query - values @ atoms[support], "squared")
-        rises = values**2 / np.square(inverse).sum(axis=1)
-        if (misfit + rises.min()) ** power - misfit**power >= lam:
-            return support, values
-        support.pop(int(rises.argmin()))
+        weights = inverse @ query
+        squared_error = loss_value(query - weights @ atoms[support], "squared")
+        increases = weights**2 / np.square(inverse).sum(axis=1)
+        if (squared_error + increases.min()) ** power - squared_error**power >= lam:
+            return support, weights
+        support.pop(int(increases.argmin()))
     return [], np.zeros(0)

@@ -1,4 +1,4 @@
-"""What a solver returns, and the duality gaps that certify it.
+"""The result of a solver, and the duality gaps that certify it.
 
 For any u, the optimum of loss(y − Aw) + f(w) is at least uᵀy − loss*(u) − f*(Aᵀu). The conjugate
 loss* is ‖u‖²/4 for the squared loss; for the l2 loss it is 0 on the unit ball. For a norm f, f* is
@@ -14,40 +14,38 @@ import numpy as np
 from sgr_cli.solvers.compiling import helper, kernel
 from sgr_cli.solvers.linalg import dot
 
-TOLERANCE = 1e-6
-TARGET_GAP = TOLERANCE / 4  # where the methods that share their passes stop
-# An objective can be exactly 0, so smaller ones are measured against this.
-OBJECTIVE_FLOOR = 1e-5
-_ROUNDING = 1e-13  # of a product of two vectors, as a share of the query's squared norm
+TOLERANCE = 1e-6  # the largest relative duality gap of a certified code
+BATCHED_TARGET_GAP = TOLERANCE / 4  # where the algorithms for many samples stop
+OBJECTIVE_FLOOR = 1e-5  # an objective can be exactly 0, so gaps are relative to at least this
+_ROUNDING = 1e-13  # the error of an inner product, relative to the query's squared norm
 LOSS_ORDERS = {"squared": 2, "l2": 2, "l1": 1, "linf": np.inf}
 
 
 def loss_value(residual: np.ndarray, loss: str) -> Any:
-    """The loss of one residual, or of each row."""
+    """Return the loss of one residual, or of each row of residuals."""
     norm = np.linalg.norm(residual, LOSS_ORDERS[loss], axis=-1)
     return norm**2 if loss == "squared" else norm
 
 
 @dataclass
 class Solution:
-    """Codes of shape (n_lambdas, n_queries, n_samples), with facts for each code."""
+    """An array of codes, with diagnostics for each. Indexing it indexes all four fields."""
 
-    codes: np.ndarray
-    gaps: np.ndarray  # relative duality gap of the last convex solve; 0 where there was none
-    handed_over: np.ndarray  # a fast kernel failed to certify it, so cvxpy solved it
-    settled: np.ndarray  # False where a non-convex search ran out of steps
-
-    @classmethod
-    def of(cls, codes: np.ndarray, gaps: np.ndarray) -> "Solution":
-        return cls(codes, gaps, np.zeros(gaps.shape, bool), np.ones(gaps.shape, bool))
+    codes: np.ndarray  # (n_lambdas, n_queries, n_samples), or (n_queries, n_samples)
+    gaps: np.ndarray  # the relative duality gap of the last convex solve; 0 where there was none
+    used_fallback: np.ndarray  # the first algorithm could not certify it, so another solved it
+    converged: np.ndarray  # False where a non-convex search ran out of iterations
 
     @classmethod
-    def zeros(cls, n_lambdas: int, n_queries: int, n_samples: int) -> "Solution":
-        return cls.of(np.zeros((n_lambdas, n_queries, n_samples)), np.zeros((n_lambdas, n_queries)))
+    def zeros(cls, *shape: int, gap: float = 0.0) -> "Solution":
+        """Return zero codes of this shape, for a solver to fill in."""
+        gaps = np.full(shape[:-1], gap)
+        return cls(np.zeros(shape), gaps, np.zeros(gaps.shape, bool), np.ones(gaps.shape, bool))
 
     @property
     def certified(self) -> np.ndarray:
-        return (self.gaps <= TOLERANCE) & self.settled
+        """Whether each code is optimal, or under a non-convex penalty stationary."""
+        return (self.gaps <= TOLERANCE) & self.converged
 
     def __getitem__(self, index: Any) -> "Solution":
         return Solution(*(getattr(self, field.name)[index] for field in fields(self)))
@@ -59,6 +57,7 @@ class Solution:
 
 @helper
 def relative_gap(primal: float, dual: float) -> float:
+    """Return the duality gap relative to the primal objective, or infinity in the place of NaN."""
     gap = abs(primal - dual) / max(primal, OBJECTIVE_FLOOR)
     return np.inf if math.isnan(gap) else gap
 
@@ -72,15 +71,18 @@ def norm_gap(
     dual_norm: float,
     squared: bool,
 ) -> float:
-    """The gap under a norm penalty, with the best feasible multiple of u as the dual point."""
-    misfit, length, alignment = dot(residual, residual), dot(u, u), dot(u, query)
-    primal = (misfit if squared else math.sqrt(misfit)) + penalty
-    if length == 0.0 or alignment <= 0.0:
+    """Return the gap under a norm penalty, given its value and the dual norm of Aᵀu.
+
+    The dual point is the best feasible multiple of u.
+    """
+    r_dot_r, u_dot_u, u_dot_y = dot(residual, residual), dot(u, u), dot(u, query)
+    primal = (r_dot_r if squared else math.sqrt(r_dot_r)) + penalty
+    if u_dot_u == 0.0 or u_dot_y <= 0.0:
         return relative_gap(primal, 0.0)
     if squared:
-        scale = min(2.0 * alignment / length, 1.0 / dual_norm)
-        return relative_gap(primal, scale * alignment - scale**2 * length / 4.0)
-    return relative_gap(primal, alignment / max(dual_norm, math.sqrt(length)))
+        scale = min(2.0 * u_dot_y / u_dot_u, 1.0 / dual_norm)
+        return relative_gap(primal, scale * u_dot_y - scale**2 * u_dot_u / 4.0)
+    return relative_gap(primal, u_dot_y / max(dual_norm, math.sqrt(u_dot_u)))
 
 
 @kernel
@@ -95,23 +97,23 @@ def weighted_gap(
     scale: float,
     squared: bool,
 ) -> float:
-    """The gap under Σ l1_j|w_j| + l2_j w_j², at the dual point scale·u, given Aᵀu.
+    """Return the gap under Σ l1_j|w_j| + l2_j w_j², at the dual point scale·u, given Aᵀu.
 
-    The point shrinks until it is feasible. No scale would meet l1_j = 0 exactly, so a correlation
-    that is beyond its bound only by rounding stays, and the dual pays for it.
+    The scale is reduced until the point is feasible. No scale would meet l1_j = 0 exactly, so a
+    violation within rounding error is allowed, and subtracted from the dual objective.
     """
-    misfit, length = dot(residual, residual), dot(u, u)
+    r_dot_r, u_dot_u = dot(residual, residual), dot(u, u)
     rounding, penalty, conjugate = _ROUNDING * dot(query, query), 0.0, 0.0
-    if not squared and length > 0.0:
-        scale = min(scale, 1.0 / math.sqrt(length))
+    if not squared and u_dot_u > 0.0:
+        scale = min(scale, 1.0 / math.sqrt(u_dot_u))
     for j in range(len(code)):
         if l2[j] == 0.0 and scale * (abs(correlations[j]) - rounding) > l1[j]:
             scale = l1[j] / (abs(correlations[j]) - rounding)
     for j in range(len(code)):
-        magnitude, excess = abs(code[j]), max(scale * abs(correlations[j]) - l1[j], 0.0)
+        magnitude, violation = abs(code[j]), max(scale * abs(correlations[j]) - l1[j], 0.0)
         penalty += (l1[j] + l2[j] * magnitude) * magnitude if magnitude else 0.0
-        conjugate += excess**2 / (4.0 * l2[j]) if l2[j] else excess * magnitude
+        conjugate += violation**2 / (4.0 * l2[j]) if l2[j] else violation * magnitude
     dual = scale * dot(u, query) - conjugate
     if squared:
-        return relative_gap(misfit + penalty, max(dual - scale**2 * length / 4.0, 0.0))
-    return relative_gap(math.sqrt(misfit) + penalty, max(dual, 0.0))
+        return relative_gap(r_dot_r + penalty, max(dual - scale**2 * u_dot_u / 4.0, 0.0))
+    return relative_gap(math.sqrt(r_dot_r) + penalty, max(dual, 0.0))

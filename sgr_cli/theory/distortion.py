@@ -2,6 +2,7 @@
 
 For a norm L, the set of a penalty f is {Δ : L(Δv) ≤ f(v) for all v}. Its worst member for a code w
 is −r gᵀ/L(r), with r = y − Aw and g a subgradient at w of h, the largest seminorm below f.
+The squared loss is not a norm, so `convert_lambda` relates it to the l2 loss.
 """
 
 from dataclasses import dataclass, field
@@ -10,11 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgr_cli.common.errors import InputError
-from sgr_cli.penalties import Penalty, SeparablePenalty, as_penalty
-from sgr_cli.penalties.terms import GroupNorm, Term, WeightedL1
+from sgr_cli.common.errors import InputError, check_choice
+from sgr_cli.penalties import Penalty, SeparablePenalty, SquaredRidge, as_penalty
+from sgr_cli.penalties.terms import ConvexTerm, GroupNorm, WeightedL1
+from sgr_cli.solvers.coder import certified_code
 from sgr_cli.solvers.solution import TOLERANCE, loss_value
-from sgr_cli.theory.arguments import as_array, as_code, as_labels, as_query
+from sgr_cli.theory.validation import check_array, check_code, check_labels, check_query
+
+_EXACT_FIT = 1e-6  # a residual this small, relative to the query, is the solver's noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +34,12 @@ class Distortion:
     @property
     def attained(self) -> bool:
         """Whether the distorted loss is the plain loss plus the penalty."""
-        miss = abs(self.distorted_loss - self.plain_loss - self.penalty)
-        return miss <= TOLERANCE * self.penalty + 1e-13 * (1 + self.plain_loss)
+        error = abs(self.distorted_loss - self.plain_loss - self.penalty)
+        return error <= TOLERANCE * self.penalty + 1e-13 * (1 + self.plain_loss)
 
     @property
     def in_set(self) -> bool:
+        """Whether the matrix lies in the penalty's set of distortions."""
         return self.size <= 1 + TOLERANCE
 
 
@@ -48,9 +53,9 @@ def worst_distortion(
     loss: str = "l2",
     labels: ArrayLike | None = None,
 ) -> Distortion:
-    """The distortion in the penalty's set that raises the loss of a code most.
+    """Return the distortion in the penalty's set that raises the loss of a code most.
 
-    Where the penalty is no seminorm, it is still the worst, but `attained` is False in general.
+    If the penalty is not a seminorm, it is still the worst, but `attained` is False in general.
 
     Parameters
     ----------
@@ -82,23 +87,82 @@ def worst_distortion(
     >>> worst.plain_loss, round(worst.distorted_loss, 6), worst.attained, worst.in_set
     (5.0, 9.0, True, True)
     """
-    rows = as_array("samples", samples, 2)
-    y, w, penalty = as_query(query, rows), as_code(code, rows), as_penalty(penalty)
+    rows = check_array("samples", samples, 2)
+    y, w, penalty = check_query(query, rows), check_code(code, rows), as_penalty(penalty)
     if loss == "squared":
         raise InputError(
             "A distortion needs a loss that is a norm: l2, l1 or linf. "
             "convert_lambda gives the lambda of the l2 loss that matches a squared one."
         )
     penalty.check(lam, loss)
-    groups = as_labels(labels, rows)
-    subgradient = value_and_subgradient(_seminorm(penalty, lam, rows, groups, y), w)[1]
+    groups = check_labels(labels, rows)
+    subgradient = value_and_subgradient(_largest_seminorm(penalty, lam, rows, groups, y), w)[1]
     residual = y - w @ rows
     direction = residual if residual.any() else np.ones(len(y))  # any will do for an exact fit
     matrix = -lam * np.outer(subgradient, direction / loss_value(direction, loss))
-    return measure(matrix, rows, y, w, penalty, lam, loss, groups)
+    return measure_distortion(matrix, rows, y, w, penalty, lam, loss, groups)
 
 
-def measure(
+def convert_lambda(
+    samples: ArrayLike,
+    query: ArrayLike,
+    penalty: str | Penalty,
+    lam: float,
+    *,
+    to: str,
+    labels: ArrayLike | None = None,
+) -> float:
+    """Convert λ between the squared and the l2 loss, so that this query keeps its code.
+
+    ‖r‖ + λJ and ‖r‖² + μJ share a minimiser at μ = 2λ‖r‖, with r the residual of that minimiser, so
+    the answer differs from query to query.
+
+    Parameters
+    ----------
+    samples : array of shape (n_samples, n_features)
+        The training samples.
+    query : array of shape (n_features,)
+        The sample that is coded.
+    penalty : str or penalty
+        A penalty, or its name.
+    lam : float
+        λ under the loss to convert from.
+    to : {"squared", "l2"}
+        The loss to convert to.
+    labels : array of shape (n_samples,), optional
+        The training labels, which only the group lasso needs.
+
+    Returns
+    -------
+    float
+        λ under the loss `to`.
+
+    Examples
+    --------
+    >>> round(convert_lambda([[1, 0]], [1, 0.4], "lasso", 0.6, to="squared"), 6)
+    0.6
+    """
+    rows = check_array("samples", samples, 2)
+    y, penalty, groups = check_query(query, rows), as_penalty(penalty), check_labels(labels, rows)
+    check_choice("to", to, ["squared", "l2"])
+    source = "l2" if to == "squared" else "squared"
+    penalty.check(lam, source)
+    if penalty.convex_term(rows, groups, y) is None and not isinstance(penalty, SquaredRidge):
+        raise InputError(
+            f"{type(penalty).__name__} is not lambda times one convex function, "
+            "so a change of lambda alone does not carry its code to another loss."
+        )
+    code = certified_code(rows, y, penalty, lam, source, groups)
+    residual = float(np.linalg.norm(y - code @ rows))
+    if residual <= _EXACT_FIT * np.linalg.norm(y):
+        raise InputError(
+            f"At lambda = {lam:g} the code fits the query exactly, so no single lambda of the "
+            f"{to} loss matches it. Raise lambda."
+        )
+    return 2 * lam * residual if to == "squared" else lam / (2 * residual)
+
+
+def measure_distortion(
     matrix: np.ndarray,
     samples: np.ndarray,
     query: np.ndarray,
@@ -108,8 +172,8 @@ def measure(
     loss: str = "l2",
     labels: np.ndarray | None = None,
 ) -> Distortion:
-    """Attainment and membership for any matrix of rank one, wherever it came from."""
-    seminorm = _seminorm(penalty, lam, samples, labels, query)
+    """Return the `Distortion` for any matrix of rank one, which need not be the worst."""
+    seminorm = _largest_seminorm(penalty, lam, samples, labels, query)
     if isinstance(penalty, SeparablePenalty):
         value = float(penalty.profile(np.abs(code), lam).sum())
     else:
@@ -119,23 +183,23 @@ def measure(
         plain_loss=float(loss_value(query - code @ samples, loss)),
         penalty=value,
         distorted_loss=float(loss_value(query - code @ samples - code @ matrix, loss)),
-        size=_size(matrix / lam, seminorm, loss),
+        size=_operator_norm(matrix / lam, seminorm, loss),
     )
 
 
-def _seminorm(
+def _largest_seminorm(
     penalty: Penalty, lam: float, samples: np.ndarray, labels: np.ndarray | None, query: np.ndarray
-) -> Term:
-    """The J for which λ·J is the largest seminorm below the penalty. Both have the same set."""
-    term = penalty.term(samples, labels, query)
+) -> ConvexTerm:
+    """Return the J for which λ·J is the largest seminorm below the penalty. They share a set."""
+    term = penalty.convex_term(samples, labels, query)
     if term is not None and term.is_norm:
         return term
     assert isinstance(penalty, SeparablePenalty)
-    return WeightedL1(np.full(len(samples), _least_rate(penalty, lam) / lam))
+    return WeightedL1(np.full(len(samples), _min_linear_rate(penalty, lam) / lam))
 
 
-def _size(matrix: np.ndarray, seminorm: Term, loss: str) -> float:
-    """The largest L(Δv)/J(v). For Δ = d gᵀ, that is L(d) times the dual norm of g."""
+def _operator_norm(matrix: np.ndarray, seminorm: ConvexTerm, loss: str) -> float:
+    """Return the largest L(Δv)/J(v). For Δ = d gᵀ, that is L(d) times the dual norm of g."""
     if not matrix.any():
         return 0.0
     row, column = np.unravel_index(np.abs(matrix).argmax(), matrix.shape)
@@ -145,8 +209,8 @@ def _size(matrix: np.ndarray, seminorm: Term, loss: str) -> float:
     return float(loss_value(direction, loss)) * dual_norm(seminorm, g)
 
 
-def _least_rate(penalty: SeparablePenalty, lam: float) -> float:
-    """The least profile(m)/m. The largest seminorm below the penalty is this times ‖w‖₁."""
+def _min_linear_rate(penalty: SeparablePenalty, lam: float) -> float:
+    """Return the least profile(m)/m. The largest seminorm below the penalty is this times ‖w‖₁."""
     # Smaller magnitudes would lose their digits in a profile such as 1 − exp(−m).
     m = np.geomspace(1e-6, 1e12, 100_001)
     with np.errstate(all="ignore"):
@@ -154,8 +218,8 @@ def _least_rate(penalty: SeparablePenalty, lam: float) -> float:
         return float(np.nanmin(np.append(penalty.profile(m, lam) / m, limits)))
 
 
-def value_and_subgradient(term: Term, code: np.ndarray) -> tuple[float, np.ndarray]:
-    """J(w), and a g with gᵀw = J(w) and gᵀv ≤ J(v) for all v."""
+def value_and_subgradient(term: ConvexTerm, code: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return J(w), and a g with gᵀw = J(w) and gᵀv ≤ J(v) for all v."""
     if isinstance(term, WeightedL1):
         return float(term.weights @ np.abs(code)), term.weights * np.sign(code)
     if not code.any():
@@ -165,32 +229,32 @@ def value_and_subgradient(term: Term, code: np.ndarray) -> tuple[float, np.ndarr
     scale = np.abs(code).max()  # g does not depend on it, and the solver's accuracy does
     v = cp.Variable(len(code))
     expression, constraints = term.expression(v)
-    pinned: Any = v == code / scale
-    value = _optimum(cp.Problem(cp.Minimize(expression), [pinned, *constraints]))
-    return float(scale * value), -pinned.dual_value
+    equals_code: Any = v == code / scale
+    value = _optimal_value(cp.Problem(cp.Minimize(expression), [equals_code, *constraints]))
+    return float(scale * value), -equals_code.dual_value
 
 
-def dual_norm(term: Term, g: np.ndarray) -> float:
-    """The largest gᵀv over J(v) ≤ 1, which may be infinite."""
+def dual_norm(term: ConvexTerm, g: np.ndarray) -> float:
+    """Return the largest gᵀv over J(v) ≤ 1, which may be infinite."""
     if not g.any():
         return 0.0
     if isinstance(term, WeightedL1):
         with np.errstate(divide="ignore"):
             return float((np.abs(g[g != 0]) / term.weights[g != 0]).max())
     if isinstance(term, GroupNorm):  # overlapping or not
-        return float(
-            max(np.array([np.linalg.norm(g[rows]) for rows in term.groups]) / term.weights)
-        )
+        group_norms = np.array([np.linalg.norm(g[rows]) for rows in term.groups])
+        return float(max(group_norms / term.weights))
     import cvxpy as cp
 
     scale = np.abs(g).max()
     v = cp.Variable(len(g))
     expression, constraints = term.expression(v)
     problem = cp.Problem(cp.Minimize(expression), [g / scale @ v == 1, *constraints])
-    return float(scale / _optimum(problem))
+    return float(scale / _optimal_value(problem))
 
 
-def _optimum(problem: Any) -> float:
+def _optimal_value(problem: Any) -> float:
+    """Return the optimal value of a cvxpy problem, solved more tightly than a code is."""
     from sgr_cli.solvers.reference import solve_problem
 
     if solve_problem(problem, tolerance=1e-9) > 1e-7:

@@ -1,13 +1,13 @@
 """Every penalty against its formula, written here a second time."""
 
 import itertools
-from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from support.solvers import GRID, CustomPenalty
 
 from sgr_cli import PenalizedClassifier
 from sgr_cli.common.errors import InputError
@@ -24,14 +24,12 @@ from sgr_cli.penalties import (
     Lasso,
     LocalCoordinateCoding,
     OverlappingGroupLasso,
-    SeparablePenalty,
 )
-from sgr_cli.solvers import majorise
+from sgr_cli.solvers import majorisation
 from sgr_cli.solvers.coder import SOLVERS, Coder
 
 LOSSES = {"squared": cp.sum_squares, "l2": cp.norm2, "l1": cp.norm1, "linf": cp.norm_inf}
 LAMBDAS = [0.2, 0.02]
-GRID = [0.001, 0.005, 0.01, 0.05, 0.1, 0.2]
 
 # Samples along an arc at widening steps, shuffled, so that their order is known beforehand.
 PLACE = np.array([4, 0, 7, 2, 8, 5, 1, 6, 3])
@@ -78,7 +76,7 @@ def fused(w, order, fusion):
 
 
 def similarity_order():
-    return FusedLasso().term(SAMPLES, None, None).order  # tested on its own below
+    return FusedLasso().convex_term(SAMPLES, None, None).order  # tested on its own below
 
 
 # J(w), or J(w) with constraints, where the penalty is λ·J.
@@ -175,7 +173,7 @@ def test_non_convex_codes_are_stationary(name, loss, solver):
 @pytest.mark.parametrize("name", NON_CONVEX)
 def test_the_starting_code_is_not_stationary_and_the_search_improves_on_it(name):
     lam, query, profile = 0.02, QUERIES[1], NON_CONVEX[name]
-    squares = CASES[name].start(lam)[1]
+    squares = CASES[name].initial_surrogate(lam)[1]
     start = certified_codes(ElasticNet(squares) if squares else Lasso(), "squared")[1, 1]
     end = certified_codes(CASES[name], "squared")[1, 1]
     before, after = (
@@ -200,7 +198,7 @@ def test_the_surrogate_touches_the_profile_from_above(name):
 
 @pytest.mark.parametrize("loss", ["squared", "l2"])
 @pytest.mark.parametrize("name", PENALTIES)
-def test_duplicates_zero_rows_and_a_query_that_is_a_sample(name, loss):
+def test_codes_are_certified_with_duplicates_zero_rows_and_a_query_that_is_a_sample(name, loss):
     samples = np.vstack([SAMPLES[:6], SAMPLES[:2], np.zeros(5)])
     queries = np.vstack([SAMPLES[0], np.zeros(5)])
     codes = certified_codes(CASES[name], loss, "fast", samples, queries, [0.01])[0]
@@ -228,14 +226,14 @@ def test_codes_of_yale_faces_are_certified(name, yale, published_splits):
     assert solution.codes.any(axis=2).all()
 
 
-def test_a_code_that_fits_exactly_with_free_coefficients_is_certified(yale, published_splits):
+def test_an_exact_fit_by_unpenalised_samples_is_certified(yale, published_splits):
     (X, _), split = yale, published_splits[0]
     solution = Coder(X[split.train], SCAD(), "linf").solve(X[split.test[:2]], [0.005])
     assert solution.certified.all()
 
 
-def test_the_fused_lasso_puts_like_samples_side_by_side():
-    places = PLACE[FusedLasso().term(ARC, None, None).order].tolist()
+def test_the_fused_lasso_orders_similar_samples_side_by_side():
+    places = PLACE[FusedLasso().convex_term(ARC, None, None).order].tolist()
     assert places in (list(range(9)), list(range(8, -1, -1)))
 
 
@@ -248,53 +246,6 @@ def test_lcc_codes_a_training_sample_by_itself_for_free():
 def test_a_bridge_exponent_next_to_one_gives_nearly_the_lasso():
     codes = certified_codes(Bridge(1.0001), "squared")
     assert codes == pytest.approx(certified_codes(Lasso(), "squared"), abs=2e-3)
-
-
-def l0_objective(samples, query, code, lam, loss):
-    misfit = np.linalg.norm(query - code @ samples) ** (2 if loss == "squared" else 1)
-    return misfit + lam * np.count_nonzero(code)
-
-
-def fitted_on(samples, query, subset):
-    code = np.zeros(len(samples))
-    code[list(subset)] = np.linalg.lstsq(samples[list(subset)].T, query)[0]
-    return code
-
-
-def best_subset(samples, query, lam, loss):
-    rows = range(len(samples))
-    subsets = (s for size in range(len(rows) + 1) for s in itertools.combinations(rows, size))
-    return min(
-        l0_objective(samples, query, fitted_on(samples, query, s), lam, loss) for s in subsets
-    )
-
-
-@pytest.mark.parametrize("loss", ["squared", "l2"])
-def test_l0_finds_the_best_subset_of_orthogonal_samples(loss):
-    rng = np.random.default_rng(1)
-    samples = np.linalg.qr(rng.normal(size=(8, 6)))[0].T
-    queries = unit_rows(rng.normal(size=(5, 8)))
-    codes = Coder(samples, L0(), loss).solve(queries, LAMBDAS).codes
-    for (k, lam), (i, query) in itertools.product(enumerate(LAMBDAS), enumerate(queries)):
-        reached = l0_objective(samples, query, codes[k, i], lam, loss)
-        assert reached == pytest.approx(best_subset(samples, query, lam, loss))
-
-
-@pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize("loss", ["squared", "l2"])
-def test_l0_mostly_matches_exhaustive_search_and_keeps_no_idle_sample(loss, solver):
-    rng, lam, excess = np.random.default_rng(2), 0.05, []
-    for _ in range(25):
-        samples, query = unit_rows(rng.normal(size=(7, 6))), unit_rows(rng.normal(size=(1, 6)))[0]
-        code = Coder(samples, L0(), loss, solver).solve(query[None], [lam]).codes[0, 0]
-        reached, support = l0_objective(samples, query, code, lam, loss), np.flatnonzero(code)
-        assert code == pytest.approx(fitted_on(samples, query, support))
-        for subset in itertools.combinations(support, len(support) - 1):
-            smaller = fitted_on(samples, query, subset)
-            assert l0_objective(samples, query, smaller, lam, loss) >= reached - 1e-12
-        excess.append(reached - best_subset(samples, query, lam, loss))
-    assert min(excess) > -1e-9
-    assert np.median(excess) < 1e-9
 
 
 def test_an_l0_code_does_not_depend_on_the_rest_of_the_grid():
@@ -326,41 +277,29 @@ def test_bad_settings_are_refused(model, message):
         model().fit(SAMPLES, LABELS).predict(QUERIES)
 
 
-@dataclass
-class Own(SeparablePenalty):
-    value: object
-    derivative: object
-
-    def profile(self, m, lam):
-        return lam * self.value(m)
-
-    def slope(self, m, lam):
-        return lam * self.derivative(m)
-
-
-def test_an_own_penalty_needs_only_a_profile_and_a_slope():
-    penalty = Own(lambda m: np.log1p(5 * m), lambda m: 5 / (1 + 5 * m))
+def test_a_custom_penalty_needs_only_a_profile_and_a_slope():
+    penalty = CustomPenalty(lambda m: np.log1p(5 * m), lambda m: 5 / (1 + 5 * m))
     code = certified_codes(penalty, "squared")[1, 1]
     assert possible_descent(penalty.profile, "squared", QUERIES[1], code, 0.02) < 1e-6
-    constant_slope = Own(lambda m: m, lambda m: 1)
+    constant_slope = CustomPenalty(lambda m: m, lambda m: 1)
     assert certified_codes(constant_slope, "l2") == pytest.approx(certified_codes(Lasso(), "l2"))
 
 
 @pytest.mark.parametrize(
     ("penalty", "message"),
     [
-        (Own(lambda m: m, lambda m: np.where(m > 0, np.nan, 1)), "not a number"),
-        (Own(lambda m: m, lambda m: np.where(m > 0, 1, np.nan)), "not a number"),
-        (Own(lambda m: -m, lambda m: -np.ones_like(m)), "negative"),
-        (Own(lambda m: m + 50 * m**2, lambda m: 1 + 100 * m), "does not lie above"),
+        (CustomPenalty(lambda m: m, lambda m: np.where(m > 0, np.nan, 1)), "not a number"),
+        (CustomPenalty(lambda m: m, lambda m: np.where(m > 0, 1, np.nan)), "not a number"),
+        (CustomPenalty(lambda m: -m, lambda m: -np.ones_like(m)), "negative"),
+        (CustomPenalty(lambda m: m + 50 * m**2, lambda m: 1 + 100 * m), "does not lie above"),
     ],
 )
-def test_a_faulty_own_penalty_is_refused(penalty, message):
+def test_a_faulty_custom_penalty_is_refused(penalty, message):
     with pytest.raises(InputError, match=message):
         certified_codes(penalty, "squared")
 
 
-def test_a_search_that_runs_out_of_rounds_warns(monkeypatch):
-    monkeypatch.setattr(majorise, "_MOST_ROUNDS", 1)
+def test_a_non_convex_search_that_runs_out_of_iterations_warns(monkeypatch):
+    monkeypatch.setattr(majorisation, "_MAX_ITER", 1)
     with pytest.warns(ConvergenceWarning):
         PenalizedClassifier("bridge", lam=0.02).fit(SAMPLES, LABELS).predict(QUERIES)

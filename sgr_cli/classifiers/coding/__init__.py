@@ -11,8 +11,8 @@ from sgr_cli.classifiers.coding.estimators import (
     SRC,
     GroupLassoClassifier,
     PenalizedClassifier,
+    RobustSRC,
 )
-from sgr_cli.classifiers.coding.robust import RobustSRC
 
 __all__ = [
     "CRC",

@@ -1,29 +1,26 @@
-"""The paper's statements, checked numerically on small seeded problems."""
+"""The paper's statements, checked numerically on small seeded problems, for `sgr verify`.
 
-from sgr_cli.theory.statements import corollaries, framework, grouping, label_noise
-from sgr_cli.theory.statements.shared import Finding
+`minimax` checks that a penalty is a worst-case distortion, and `label_noise` that grouping guards
+against wrong labels. `common` has their example problems and the form of their results.
+"""
 
-__all__ = ["Finding", "verify"]
+from sgr_cli.theory.statements import label_noise, minimax
 
+# In the paper's order. Each returns a `CheckResult`.
 CHECKS = (
-    framework.definition_1,
-    framework.definition_2,
-    framework.theorem_1,
-    corollaries.corollary_1,
-    corollaries.corollary_2,
-    corollaries.corollary_3,
-    corollaries.corollary_4,
-    corollaries.corollary_5,
-    corollaries.corollary_6,
-    corollaries.multiple_kernel_learning,
-    framework.theorem_2,
-    grouping.definition_3,
-    grouping.theorem_3,
-    grouping.lemma_1,
+    minimax.definition_1,
+    minimax.definition_2,
+    minimax.theorem_1,
+    minimax.corollary_1,
+    minimax.corollary_2,
+    minimax.corollary_3,
+    minimax.corollary_4,
+    minimax.corollary_5,
+    minimax.corollary_6,
+    minimax.multiple_kernel_learning,
+    minimax.theorem_2,
+    label_noise.definition_3,
+    label_noise.theorem_3,
+    label_noise.lemma_1,
     label_noise.theorem_4,
 )
-
-
-def verify() -> list[Finding]:
-    """A finding for each statement, in the paper's order."""
-    return [check() for check in CHECKS]

@@ -1,44 +1,25 @@
-"""Each baseline against an answer that was reached without it."""
-
-from collections import Counter
+"""GCE and forward correction, against answers that were reached without them."""
 
 import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import softmax
-from sklearn.datasets import load_digits, load_iris, make_blobs
+from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import normalize, scale
+from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import check_estimator
 
-from sgr_cli import flip_labels
-from sgr_cli.classifiers.coding import CRC
-from sgr_cli.classifiers.edited_knn import EditedKNN
-from sgr_cli.classifiers.softmax import GCE, ForwardCorrection
+from sgr_cli import GCE, ForwardCorrection, flip_labels
 
-DIGITS, DIGIT = load_digits(n_class=4, return_X_y=True)
 IRIS, SPECIES = scale(load_iris().data), flip_labels(load_iris().target, 0.2, random_state=0)
 MATRIX = np.array([[0.9, 0.1, 0], [0, 0.6, 0.4], [0.2, 0, 0.8]])
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("kind", [CRC, GCE, ForwardCorrection, EditedKNN])
+@pytest.mark.parametrize("kind", [GCE, ForwardCorrection])
 def test_scikit_learn_accepts_the_estimator(kind):
     statuses = [check["status"] for check in check_estimator(kind())]
     assert statuses.count("passed") > 40
-
-
-def test_crc_has_the_closed_form_and_the_regularised_residuals():
-    atoms, labels, queries = normalize(DIGITS[:90]), DIGIT[:90], normalize(DIGITS[90:110])
-    codes = np.linalg.solve(atoms @ atoms.T + 0.1 * np.eye(90), atoms @ queries.T).T
-    parts = [codes * (labels == label) for label in range(4)]
-    ratios = [
-        np.linalg.norm(queries - w @ atoms, axis=1) / np.linalg.norm(w, axis=1) for w in parts
-    ]
-    model = CRC(0.1).fit(DIGITS[:90], labels)
-    assert model.encode(queries) == pytest.approx(codes, abs=1e-6)
-    assert -model.decision_function(queries) == pytest.approx(np.transpose(ratios), rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -89,17 +70,3 @@ def test_forward_correction_estimates_the_matrix_and_gains_by_it():
 def test_a_matrix_that_cannot_apply_is_refused(matrix):
     with pytest.raises(ValueError, match="matrix"):
         ForwardCorrection(matrix).fit(IRIS, SPECIES)
-
-
-@pytest.mark.parametrize(("n_classes", "k", "n_neighbors"), [(2, 3, 3), (3, 3, 1), (4, 6, 1)])
-def test_editing_follows_wilsons_rule(n_classes, k, n_neighbors):
-    X, y = make_blobs(200, centers=n_classes, cluster_std=3, random_state=0)
-    train, labels = X[:100], flip_labels(y[:100], 0.3, random_state=0)
-    kept = []
-    for sample, label in zip(train, labels, strict=True):
-        votes = Counter(labels[np.argsort(np.linalg.norm(train - sample, axis=1))[1 : k + 1]])
-        kept.append(votes[label] == max(votes.values()))
-    model = EditedKNN(k, n_neighbors).fit(train, labels)
-    theirs = KNeighborsClassifier(n_neighbors).fit(train[kept], labels[kept])
-    assert (model.suggested_labels_ == labels).tolist() == kept
-    assert model.predict(X[100:]).tolist() == theirs.predict(X[100:]).tolist()

@@ -5,8 +5,13 @@ import itertools
 import numpy as np
 import pytest
 
-from sgr_cli import SGRC, SRC, GroupLassoClassifier, PenalizedClassifier
-from sgr_cli.classifiers.coding.certificate import certified_flips, decide
+from sgr_cli import (
+    SGRC,
+    SRC,
+    GroupLassoClassifier,
+    PenalizedClassifier,
+)
+from sgr_cli.classifiers.coding.certificate import certified_flips, class_residuals
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.rows import unit_rows
 
@@ -96,9 +101,9 @@ def test_a_zero_code_is_a_tie():
     assert certify(np.eye(4), np.array([0, 0, 1, 1]), np.full(4, 0.5), np.zeros(4)) == 0
 
 
-def test_decide_gives_each_class_its_distance():
+def test_class_residuals_match_their_definition():
     samples, labels, query, code = small_problem(np.random.default_rng(2))
-    norms = decide(samples, labels, query[None], code[None], False)[0]
+    norms = class_residuals(samples, labels, query[None], code[None], False)[0]
     assert norms[0] == pytest.approx(distances(samples, labels, query, code, 3))
 
 
@@ -120,7 +125,7 @@ def test_a_code_that_reads_labels_has_no_certificate():
 
 
 @pytest.mark.parametrize(("model", "count"), [(SGRC(0.05, clip=None), 21), (SRC(0.05), 5)])
-def test_on_yale_it_certifies_exactly_what_survives_one_flip(model, count, yale, published_splits):
+def test_the_certificate_is_exact_for_one_flip_on_yale(model, count, yale, published_splits):
     (X, y), split = yale, published_splits[0]
     samples, labels, queries = X[split.train], y[split.train].astype(int), X[split.test]
     model.fit(samples, labels)

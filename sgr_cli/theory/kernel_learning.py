@@ -7,25 +7,25 @@ from numpy.typing import ArrayLike
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.penalties import GroupLasso
-from sgr_cli.theory.arguments import as_array, as_vector
-from sgr_cli.theory.solving import solve
+from sgr_cli.solvers.coder import certified_code
+from sgr_cli.theory.validation import check_array, check_vector
 
-# Both are shares of a kernel's largest eigenvalue. The first allows for single precision.
+# Both are relative to a kernel's largest eigenvalue. The first allows for single precision.
 _ROUNDING = 1e-6
-_NULL = 1e-12
+_MIN_EIGENVALUE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class KernelFit:
-    """The function Σ_m K_m α_m."""
+    """The fitted function Σ_m K_m α_m."""
 
     coefficients: np.ndarray  # (n_kernels, n_samples): α_m
     norms: np.ndarray  # (n_kernels,): √(α_mᵀ K_m α_m), which is 0 for a kernel that is left out
     fitted: np.ndarray  # (n_samples,)
 
     def predict(self, kernels: ArrayLike) -> np.ndarray:
-        """Values at new points, from kernels of shape (n_kernels, n_new, n_samples)."""
-        matrices = as_array("kernels", kernels, 3)
+        """Return the values at new points, from kernels of shape (n_kernels, n_new, n_samples)."""
+        matrices = check_array("kernels", kernels, 3)
         if matrices.shape[::2] != self.coefficients.shape:
             n_kernels, n_samples = self.coefficients.shape
             raise InputError(
@@ -37,7 +37,7 @@ class KernelFit:
 def fit_kernels(
     kernels: ArrayLike, y: ArrayLike, lam: float, *, loss: str = "squared"
 ) -> KernelFit:
-    """Multiple kernel learning: minimise loss(y − Σ K_m^½ v_m) + λ Σ‖v_m‖₂, with no intercept.
+    """Learn from multiple kernels: minimise loss(y − Σ K_m^½ v_m) + λ Σ‖v_m‖₂, with no intercept.
 
     Parameters
     ----------
@@ -62,13 +62,13 @@ def fit_kernels(
     >>> fit.norms.round(6), fit.fitted.round(6)
     (array([0. , 0.9]), array([0.9, 0.9]))
     """
-    matrices = as_array("kernels", kernels, 3)
+    matrices = check_array("kernels", kernels, 3)
     n_kernels, n_samples, n_columns = matrices.shape
     if n_samples != n_columns:
         raise InputError(f"Each kernel must be square, not {n_samples}x{n_columns}.")
-    target = as_vector("y", y, n_samples, "row of a kernel")
+    target = check_vector("y", y, n_samples, "row of a kernel")
     GroupLasso().check(lam, loss)
-    roots, inverse_roots = zip(*map(_roots, matrices, range(n_kernels)), strict=True)
+    roots, inverse_roots = zip(*map(_square_roots, matrices, range(n_kernels)), strict=True)
     blocks = np.vstack(roots)
 
     # The solvers' tolerances suit vectors of about unit norm.
@@ -76,7 +76,8 @@ def fit_kernels(
     block_scale = float(np.linalg.norm(blocks, axis=1).max()) or 1.0
     scaled_lam = lam / block_scale / (y_scale if loss == "squared" else 1.0)
     groups = np.repeat(np.arange(n_kernels), n_samples)
-    code = solve(blocks / block_scale, target / y_scale, GroupLasso(), scaled_lam, loss, groups)
+    scaled_data = blocks / block_scale, target / y_scale
+    code = certified_code(*scaled_data, GroupLasso(), scaled_lam, loss, groups)
     code = code * y_scale / block_scale
 
     parts = code.reshape(n_kernels, n_samples)
@@ -84,8 +85,8 @@ def fit_kernels(
     return KernelFit(coefficients, np.linalg.norm(parts, axis=1), code @ blocks)
 
 
-def _roots(kernel: np.ndarray, number: int) -> tuple[np.ndarray, np.ndarray]:
-    """K^½ and its pseudo-inverse."""
+def _square_roots(kernel: np.ndarray, number: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return K^½ and its pseudo-inverse. `number` names the kernel in an error."""
     values, vectors = np.linalg.eigh((kernel + kernel.T) / 2)
     largest = np.abs(values).max()
     if np.abs(kernel - kernel.T).max() > _ROUNDING * largest:
@@ -94,6 +95,6 @@ def _roots(kernel: np.ndarray, number: int) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(
             f"Kernel {number} is not positive semidefinite: it has the eigenvalue {values[0]:.3g}."
         )
-    kept = values > _NULL * largest
+    kept = values > _MIN_EIGENVALUE * largest
     vectors, roots = vectors[:, kept], np.sqrt(values[kept])
     return vectors * roots @ vectors.T, vectors / roots @ vectors.T
