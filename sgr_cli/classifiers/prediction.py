@@ -22,7 +22,8 @@ from sgr_cli.classifiers.trial_fitting import encode_class_weights
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.features.featurize import FeaturizedData, align_features
+from sgr_cli.features.alignment import align_features
+from sgr_cli.features.featurize import FeaturizedData
 from sgr_cli.solvers.compiling import announce_compiling
 
 # Chunks serve the progress bar. They stay large, since a model is faster on many queries at once.

@@ -1,4 +1,4 @@
-"""The options of the commands that read a person's own data."""
+"""The options that the commands on a user's own data share, and the reading of that data."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -16,20 +16,20 @@ from sgr_cli.study.config.schema import SourceConfig
 
 _SOURCE_OPTIONS = [
     click.option("--label", metavar="COLUMN", help="The column of labels. [default: label]"),
-    click.option("--labels", metavar="FILE", help="Labels kept apart from the samples."),
+    click.option("--labels", metavar="FILE", help="A separate file that holds the labels."),
     click.option("--id", "id_column", metavar="COLUMN", help="The column that names the samples."),
     click.option("--drop", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable."),
     click.option(
         "--keep", multiple=True, metavar="COLUMN", help="Use a column that would be left out."
     ),
-    click.option("--group", metavar="COLUMN", help="Marks samples that belong together."),
-    click.option("--split", metavar="COLUMN", help="Says train, val or test for each sample."),
-    click.option("--annotator", metavar="COLUMN", help="Says whose vote each row is."),
+    click.option("--group", metavar="COLUMN", help="The column of groups of related samples."),
+    click.option("--split", metavar="COLUMN", help="The column that says train, val or test."),
+    click.option("--annotator", metavar="COLUMN", help="The column that says whose vote a row is."),
     click.option(
         "--unlabelled",
         multiple=True,
         metavar="VALUE",
-        help="The label that means none, in place of the usual marks such as ? and -1.",
+        help="A value that means no label, in place of the usual ones such as ? and -1.",
     ),
     click.option("--no-header", is_flag=True, help="Name the columns 1, 2, 3 and so on."),
     click.option("--encoding", metavar="NAME", help="The encoding of a text file."),
@@ -40,26 +40,31 @@ _SOURCE_OPTIONS = [
         metavar="KIND",
         help="For images: pixels, hog, or embedding by a pretrained model, which serves text too.",
     ),
-    click.option("--encoder", metavar="NAME", help="That model: its hub name, or its folder."),
+    click.option(
+        "--encoder", metavar="NAME", help="The embedding's model: a hub name or a folder."
+    ),
     click.option(
         "--set",
         "overrides",
         multiple=True,
         metavar="KEY.PATH=VALUE",
-        help="A config's data.* or features.* key.",
+        help="Set a data.* or features.* key, as in a config.",
     ),
 ]
-out_option = click.option("--out", type=Path, required=True, metavar="FILE.csv", help="To write.")
+out_option = click.option(
+    "--out", type=Path, required=True, metavar="FILE.csv", help="The file to write."
+)
 
 
 def source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the shared options to a command."""
     for option in reversed(_SOURCE_OPTIONS):
         command = option(command)
     return command
 
 
 def parse_source_options(source: str, has_method: bool = False, **options: Any) -> SourceConfig:
-    """The settings that `source_options` gave."""
+    """Turn the values of `source_options` into a config. Only `sgr predict` has a method."""
     features = {key: options.pop(key) for key in ("size", "kind", "encoder")}
     overrides = options.pop("overrides")
     data = {"source": source, "id": options.pop("id_column")}
@@ -75,7 +80,7 @@ def parse_source_options(source: str, has_method: bool = False, **options: Any) 
 
 
 def input_paths(config: SourceConfig) -> list[str]:
-    """The paths to give `check_outputs` before reading. `origin.files` has them all afterwards."""
+    """Return the inputs that are known before reading. Afterwards, `origin.files` has all."""
     return [config.data.source, *filter(None, [config.data.labels])]
 
 
@@ -86,12 +91,13 @@ def read_source(
     votes: Path | None = None,
     features: bool = True,
 ) -> Dataset:
-    """The data set, unless an output would replace one of its files or of the `others`.
+    """Read the data set, and check that no output would replace its files or the `others`.
 
-    `votes` give it their majority for labels. Without `features`, a table's cells are not typed.
+    A file of `votes` gives it their majority for labels. If `features` is false, a table's features
+    are not parsed.
     """
-    named = [*input_paths(config), *filter(None, others)]
-    check_outputs(outputs, named)  # already here, since reading may take minutes
+    inputs = [*input_paths(config), *filter(None, others)]
+    check_outputs(outputs, inputs)  # already here, since reading may take minutes
     data, size, resampling = config.data, config.features.size, config.features.filter
     if votes and data.labels:
         raise InputError("--votes and --labels both give the labels. Use one of them.")
@@ -100,18 +106,18 @@ def read_source(
         dataset = read_samples(source, size=size, filter=resampling)
         table = read_votes(votes, dataset, data.encoding, data.annotator)
         dataset = with_votes(dataset, table, str(votes), data.unlabelled)
+    elif features:
+        dataset = read_dataset(data, size=size, filter=resampling)
     else:
-        dataset = (
-            read_dataset(data, size=size, filter=resampling) if features else read_labels(data)
-        )
-    check_outputs(outputs, [*named, *dataset.origin.files])
+        dataset = read_labels(data)
+    check_outputs(outputs, [*inputs, *dataset.origin.files])
     return dataset
 
 
 def read_second_source(
     source: str | Path, first: Dataset, config: SourceConfig, labelled: bool
 ) -> Dataset:
-    """A second source, read as the first one was. Unless `labelled`, it may lack labels."""
+    """Read a second source as the first was read. Unless `labelled`, it may lack labels."""
     size, resampling = config.features.size, config.features.filter
     options = config.data.for_source(source)
     read = read_dataset if labelled else read_samples

@@ -17,7 +17,7 @@ from sgr_cli.datasets.file_types import TABLE_EXTENSIONS
 from sgr_cli.datasets.formats import Table
 from sgr_cli.datasets.formats.multipart import MultipartTable
 from sgr_cli.datasets.formats.rewriting import rewrite_parts, rewrite_table
-from sgr_cli.datasets.labels.files import FIX_COLUMNS
+from sgr_cli.datasets.labels import FIX_COLUMNS
 
 _DATA_EXTENSIONS = {*TABLE_EXTENSIONS, ".npy", ".npz", ".mat", ".tar"}
 log = logging.getLogger(__name__)

@@ -1,8 +1,9 @@
-"""Digests of samples, which reveal duplicates and changed data."""
+"""Digests of samples and features, which reveal duplicates and changed data."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,20 @@ def checksum(dataset: Dataset) -> str:
         digest = hashlib.sha256(np.ascontiguousarray(values).data)
     labels = [*dataset.target, *([] if dataset.truth is None else dataset.truth)]
     digest.update("\0".join(map(str, labels)).encode(errors="replace"))
+    return digest.hexdigest()
+
+
+def rows_digest(rows: Any) -> str:
+    """Return the SHA-256 of features in an array, a sparse array or a DataFrame."""
+    parts: list[Any] = [rows]
+    if sparse.issparse(rows):
+        parts = [rows.indptr, rows.indices, rows.data]
+    elif isinstance(rows, pd.DataFrame):
+        parts = [pd.util.hash_pandas_object(as_hashable(x), index=False) for _, x in rows.items()]
+        parts.append(np.array([str(dtype) for dtype in rows.dtypes]))
+    digest = hashlib.sha256(str(rows.shape).encode())
+    for part in parts:
+        digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()
 
 

@@ -1,5 +1,13 @@
-"""From samples to feature vectors, by scikit-learn transformers. No step looks at a label."""
+"""From the samples of a `Dataset` to feature vectors, by scikit-learn transformers.
 
-from sgr_cli.features.pipeline import KINDS, FeaturePipeline, Rows, choose_features, take_rows
+- `pipeline` holds the options, chooses their defaults for a data set, and chains the transformers.
+- The transformers are in `images`, `text`, `tables` and `preprocessing`. `embedding` caches the
+  vectors of the pretrained models that `networks` runs. None of them looks at a label.
+- `featurize` is where commands start: it pairs a data set with its pipeline and its features.
+  `alignment` gives a second data set the same features, and `detector_input` fits an audit's.
+- `leakage` finds the columns of a table that were made from the labels.
+"""
 
-__all__ = ["KINDS", "FeaturePipeline", "Rows", "choose_features", "take_rows"]
+from sgr_cli.features.pipeline import FeaturePipeline, Rows, choose_features, take_rows
+
+__all__ = ["FeaturePipeline", "Rows", "choose_features", "take_rows"]

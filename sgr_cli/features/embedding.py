@@ -1,4 +1,4 @@
-"""Embeddings of photos and text, each computed once and then kept on disk.
+"""Embeddings of photos and text, which are computed once and then cached on disk.
 
 Nothing here imports PyTorch, so a run whose samples are all in the cache never waits for it.
 """
@@ -18,7 +18,7 @@ from platformdirs import user_cache_path
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets.images.pixels import ImageFile
-from sgr_cli.features.preprocessing import Step
+from sgr_cli.features.preprocessing import Transformer
 
 IMAGE_ENCODER = "facebook/dinov2-small"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -37,8 +37,8 @@ _NEEDS_EXTRA = (
 log = logging.getLogger(__name__)
 
 
-class Embedding(Step):
-    """Unit vectors from the pretrained model `encoder`, which is a hub name or a folder."""
+class Embedding(Transformer):
+    """Turns samples into unit vectors by the pretrained `encoder`: a hub name or a folder."""
 
     def __init__(self, encoder: str) -> None:
         self.encoder = encoder
@@ -47,48 +47,54 @@ class Embedding(Step):
         """Embed texts. A blank one gives zeros."""
         cells = [text.strip() if isinstance(text, str) else "" for text in X]
         texts = sorted(dict.fromkeys(cells), key=len)  # a batch is padded to its longest text
-        if self.encoder == TEXT_ENCODER and _is_hardly_english(texts):
+        if self.encoder == TEXT_ENCODER and _looks_non_english(texts):
             log.warning(
                 "The default encoder knows only English. For other languages, use --encoder %s.",
                 _MULTILINGUAL_ENCODER,
             )
-        keys = [_digest(b"text", text.encode(errors="replace")) for text in texts]
-        vectors = self._embed("texts", keys, texts.__getitem__)
+        digests = [_digest(b"text", text.encode(errors="replace")) for text in texts]
+        vectors = self._embed("texts", digests, texts.__getitem__)
         vectors[[not text for text in texts]] = 0
         positions = {text: position for position, text in enumerate(texts)}
         return vectors[[positions[text] for text in cells]]
 
     def transform_pictures(
-        self, picture: Callable[[int], Any], count: int, files: Sequence[ImageFile] = ()
+        self, picture: Callable[[int], Any], n_images: int, files: Sequence[ImageFile] = ()
     ) -> np.ndarray:
-        """Embed images. Those with `files` are found in the cache undecoded."""
-        if files:
-            keys = [_file_digest(path) for path in files]
-        else:
-            keys = [_picture_digest(picture(row)) for row in range(count)]
-        return self._embed("images", keys, picture)
+        """Embed the images that `picture` gives by position.
 
-    def _embed(self, what: str, digests: Sequence[bytes], load: Callable[[int], Any]) -> np.ndarray:
-        """The vector of each sample. `load` gives the sample at a position, if it is needed."""
+        Images that have `files` are looked up in the cache by their bytes, without decoding them.
+        """
+        if files:
+            digests = [_file_digest(path) for path in files]
+        else:
+            digests = [_picture_digest(picture(row)) for row in range(n_images)]
+        return self._embed("images", digests, picture)
+
+    def _embed(
+        self, modality: str, digests: Sequence[bytes], load: Callable[[int], Any]
+    ) -> np.ndarray:
+        """Return each sample's vector. If it is not cached, `load` gives the sample by position."""
         if not (find_spec("torch") and find_spec("transformers")):
             raise InputError(_NEEDS_EXTRA)
-        model = _Model(self.encoder)
-        with _cache() as cache:
+        model = _ModelFiles(self.encoder)
+        with _open_cache() as cache:
             keys = model.keys(digests)
-            new = _missing(cache, keys)
-            if new and model.download():
+            new = _uncached(cache, keys)
+            if new and model.download():  # new files change the keys
                 keys = model.keys(digests)
-                new = _missing(cache, keys)
+                new = _uncached(cache, keys)
             if new:
-                for batch, vectors in self._compute(what, model.folder, new, load):
+                for batch, vectors in self._compute(modality, model.folder, new, load):
                     with cache:  # one transaction for each batch, so Ctrl-C loses no more
                         entries = zip(batch, map(np.ndarray.tobytes, vectors), strict=True)
                         cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", entries)
             return unit_rows(np.array([_look_up(cache, key) for key in keys], dtype=float))
 
     def _compute(
-        self, what: str, folder: Path, rows: dict[bytes, int], load: Callable[[int], Any]
+        self, modality: str, folder: Path, rows: dict[bytes, int], load: Callable[[int], Any]
     ) -> Iterator[tuple[list[bytes], np.ndarray]]:
+        """Yield batches of cache keys with their vectors. `rows` maps a key to its sample."""
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
@@ -97,12 +103,12 @@ class Embedding(Step):
         except ImportError as error:
             raise InputError(f"{_NEEDS_EXTRA} ({first_line(error)})") from error
 
-        network = NETWORKS[what](self.encoder, folder)
+        network = NETWORKS[modality](self.encoder, folder)
         log.info(
             "Embedding with %s on the %s. New %s: %s.",
             self.encoder,
-            network.place,
-            what,
+            network.device_name,
+            modality,
             f"{len(rows):,}",
         )
         keys = list(rows)
@@ -111,20 +117,20 @@ class Embedding(Step):
         progress = Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
         vectors = network.embed_batches(batches, lambda key: load(rows[key]))
         with progress, closing(vectors):
-            task = progress.add_task(what.capitalize(), total=len(rows))
+            task = progress.add_task(modality.capitalize(), total=len(rows))
             for batch, embedded in zip(batches, vectors, strict=True):
                 yield batch, embedded
                 progress.advance(task, len(batch))
 
 
-def _is_hardly_english(texts: list[str]) -> bool:
+def _looks_non_english(texts: list[str]) -> bool:
     sample = "".join(text[:500] for text in texts[:: len(texts) // 500 + 1])
     letters = list(filter(str.isalpha, sample))
     return sum(not letter.isascii() for letter in letters) > 0.01 * len(letters)
 
 
-class _Model:
-    """A model's files: a folder of the user's, or one commit's in the hub's local cache."""
+class _ModelFiles:
+    """A model's files, in a folder of the user's or in the hub's local cache of one commit."""
 
     def __init__(self, encoder: str) -> None:
         self._hub_name = None if Path(encoder).is_dir() else encoder
@@ -132,14 +138,14 @@ class _Model:
         if self._hub_name:
             from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-            with _fetching(encoder):
+            with _wrap_hub_errors(encoder):
                 config = try_to_load_from_cache(encoder, "config.json")
                 if not isinstance(config, str):
                     config = hf_hub_download(encoder, "config.json")
             self.folder = Path(config).parent
 
     def keys(self, digests: Sequence[bytes]) -> list[bytes]:
-        """Where the cache keeps this model's vectors of those samples."""
+        """Return the cache key of this model's vector for each sample's digest."""
         patterns = *_MODEL_FILES, "1_Pooling/config.json"
         files = sorted({path for pattern in patterns for path in self.folder.glob(pattern)})
         if self._hub_name:  # offline, a commit may lack a file of settings
@@ -149,19 +155,19 @@ class _Model:
         return [_digest(_REVISION, version, digest) for digest in digests]
 
     def download(self) -> bool:
-        """Fetch what is missing. Returns whether the files may have changed."""
+        """Fetch the missing files, and return whether any may have changed."""
         if not self._hub_name:
             return False
         from huggingface_hub import snapshot_download
 
-        with _fetching(self._hub_name):
+        with _wrap_hub_errors(self._hub_name):
             commit = self.folder.name
             snapshot_download(self._hub_name, revision=commit, allow_patterns=[*_MODEL_FILES])
         return True
 
 
 @contextmanager
-def _fetching(encoder: str) -> Iterator[None]:
+def _wrap_hub_errors(encoder: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub's client passes on the errors of its HTTP library
@@ -172,8 +178,8 @@ def _fetching(encoder: str) -> Iterator[None]:
 
 
 @contextmanager
-def _cache() -> Iterator[sqlite3.Connection]:
-    """SQLite keeps the file whole when a run is killed, and lets several runs share it."""
+def _open_cache() -> Iterator[sqlite3.Connection]:
+    """Open the cache. SQLite keeps it whole if a run is killed, and lets runs share it."""
     path = user_cache_path("sgr") / _CACHE_FILE
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -187,7 +193,8 @@ def _cache() -> Iterator[sqlite3.Connection]:
         ) from error
 
 
-def _missing(cache: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, int]:
+def _uncached(cache: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, int]:
+    """Map each key that the cache lacks to a position at which it occurs."""
     return {key: row for row, key in enumerate(keys) if _look_up(cache, key) is None}
 
 

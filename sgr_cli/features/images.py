@@ -1,4 +1,4 @@
-"""Transformers from grey images to rows. Each takes every image alone."""
+"""Transformers from grey images to rows of features. They need no fitting."""
 
 from collections.abc import Iterable
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.images.pixels import resample
-from sgr_cli.features.preprocessing import Step
+from sgr_cli.features.preprocessing import Transformer
 
 _HOG_CELL = 8
 
 
-class Pixels(Step):
-    """The grey levels of each image, after resizing it to `size` with a Pillow `filter`."""
+class Pixels(Transformer):
+    """Flattens each image, after resizing it to `size` with a Pillow `filter`."""
 
     def __init__(self, size: tuple[int, int] | None = None, filter: str = "box") -> None:
         self.size = size
@@ -20,16 +20,16 @@ class Pixels(Step):
 
     def transform(self, X: Iterable[np.ndarray]) -> np.ndarray:
         resized = (resample(image, self.size or image.shape, self.filter) for image in X)
-        return np.array([self._row(image) for image in resized])
+        return np.array([self._to_row(image) for image in resized])
 
-    def _row(self, image: np.ndarray) -> np.ndarray:
+    def _to_row(self, image: np.ndarray) -> np.ndarray:
         return image.ravel()
 
 
 class Hog(Pixels):
-    """Histograms of oriented gradients, in cells of 8×8 pixels and blocks of 2×2 cells."""
+    """Computes histograms of oriented gradients, in cells of 8×8 pixels and blocks of 2×2 cells."""
 
-    def _row(self, image: np.ndarray) -> np.ndarray:
+    def _to_row(self, image: np.ndarray) -> np.ndarray:
         from skimage.feature import hog
 
         if min(image.shape) < 2 * _HOG_CELL:

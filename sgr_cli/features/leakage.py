@@ -1,13 +1,16 @@
 """Target leakage: columns that were made from the labels, and so make every label look right.
 
-Columns are suspect if they reproduce some class with next to no exception (see `lookup`), and a
-linear model of all the other columns misses that class over twice as often. Measurements that
-separate the classes are usually what a table is about, so for them the other columns must also be
-the larger content, and tell the classes, though far from perfectly. A column of many recurring
-names is suspect in any case, as it may name groups. A second column of labels needs no test.
+`find_leakage` takes three steps, on a sample of the rows:
 
-An honest column can be suspect too, and the data cannot tell. So an audit judges the labels both
-with and without the suspects, and a study or a prediction stops and asks.
+1. A column whose values name the classes and agree with the labels is a second label.
+2. Each other column is tried as a one-rule classifier (see `leakage_rules`). It is a candidate if
+   it reproduces some class with next to no error.
+3. Candidates become suspects if a logistic regression on all other columns does much worse. An
+   honest measurement may well separate the classes, so measurements face a stricter test than
+   codes do. A candidate that looks like the names of groups, such as patients, needs no test.
+
+The data cannot prove that a suspect is a leak. So an audit checks the labels both with and without
+the suspects, and a study or a prediction stops and asks.
 """
 
 import logging
@@ -21,16 +24,19 @@ import pandas as pd
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets.conventions import snake_case
 from sgr_cli.datasets.dataset import Dataset, as_hashable, columns_with_role, without_columns
-from sgr_cli.features.lookup import Lookup, is_unordered, reproducing_lookups
+from sgr_cli.features.leakage_rules import Rule, find_reproducing_rules, is_prose_or_vectors
 from sgr_cli.features.pipeline import choose_features
 
-_FEWEST_ROWS, _MOST_ROWS = 30, 5_000
-_FEWEST_OF_A_CLASS = 3  # rarer classes show nothing, and thousands of them would cost much time
-_MOST_NUMBERS = 500  # of a wider table's columns of numbers, those at its ends are tested
+_MIN_ROWS = 30
+_MAX_ROWS = 5_000
+_MIN_CLASS_SIZE = 3  # rarer classes show nothing, and thousands of them would cost much time
+_MAX_NUMERIC_COLUMNS = 500  # of more, only those at the two ends of the table are tested
 _MANY_VALUES = 10
-_COMMONEST_MEASUREMENT = 0.25  # of the rows. A value that more of them share is a code or a blank
-_PARTLY = 0.2, 0.85  # of the misses of blind guessing, by columns that tell the classes in part
-_LEAST_KAPPA = 0.1  # of a second label with the first
+_MAX_MODE_SHARE = 0.25  # a value that more of the rows share is a code or a blank
+# For measurements, as shares of the errors of random guessing:
+_MIN_EXCESS_ERRORS = 0.2  # how much worse the other columns must do
+_MAX_MODEL_ERRORS = 0.85  # and how well they must still do
+_MIN_KAPPA = 0.1  # Cohen's, between a second label and the first
 _LABEL_HEADER = re.compile(
     r"(^|_)(labels?|^class|target|truth|gt|gold|pred|predicted|prediction|annotator|rater|votes?"
     r"|majority)\d*(_|$)"
@@ -40,11 +46,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Leakage:
-    other_labels: Sequence[str] = ()  # columns that hold a second label, and are no features
-    suspects: Sequence[str] = ()  # columns that the test found
-    classes: Sequence[str] = ()  # which those reproduce
-    has_exceptions: bool = False  # if so, and if they are honest, they reveal wrong labels
-    group: str | None = None  # the suspect that seems to name each row's patient or the like
+    """The columns of a table that may leak its labels."""
+
+    other_labels: Sequence[str] = ()  # columns that hold a second label
+    suspects: Sequence[str] = ()
+    classes: Sequence[str] = ()  # that the suspects reproduce
+    has_exceptions: bool = False  # if so, and the suspects are honest, they reveal wrong labels
+    group: str | None = None  # the suspect that seems to name groups of rows, such as patients
 
     @property
     def columns(self) -> list[str]:
@@ -52,162 +60,130 @@ class Leakage:
 
     @property
     def unused(self) -> list[str]:
-        """Those that an audit has no use for, since they could only agree with the labels."""
+        """The columns that an audit never uses, since they could only agree with the labels."""
         return list(self.other_labels) if self.has_exceptions else self.columns
 
     def message(self) -> str:
-        """What the test found, and which option settles it."""
+        """Tell the user about the suspects, and about the options that decide on them."""
         if self.group:
             return (
                 f"Rows that share a value of {self.group!r} nearly always share their label. If it "
                 f"names a patient or another group of rows, add --group {self.group} (data.group "
-                "in a config): dropping it would only hide that they vouch for each other. If it "
-                "is an honest feature, name it with --keep (data.keep)."
+                "in a config): dropping it would only hide that those rows are related. If it is "
+                "an honest feature, name it with --keep (data.keep)."
             )
-        names, are_many = listing(map(repr, self.suspects)), len(self.suspects) > 1
+        columns, predict = "The column", "it predicts"
+        if len(self.suspects) > 1:
+            columns, predict = "The columns", "they predict"
         return (
-            f"{'The columns' if are_many else 'The column'} {names} may give the label away, since "
-            f"{'they tell' if are_many else 'it tells'} the rows of "
-            f"{listing(map(repr, self.classes), 3)} with next to no exception. Name a column that "
-            "was made from the labels with --drop (data.drop in a config), and an honest one with "
-            "--keep (data.keep)."
+            f"{columns} {listing(map(repr, self.suspects))} may give the label away, since "
+            f"{predict} which rows are {listing(map(repr, self.classes), 3)} with next to no "
+            "exception. Name a column that was made from the labels with --drop (data.drop in a "
+            "config), and an honest one with --keep (data.keep)."
         )
 
 
 def check_no_leakage(dataset: Dataset) -> None:
-    """Stop and ask about such columns, before a model is trained on them."""
-    found = find_leakage(dataset)
-    if found.other_labels:
+    """Raise an InputError if any column may leak the labels, before a model is trained on it."""
+    leakage = find_leakage(dataset)
+    if leakage.other_labels:
         raise InputError(
-            f"{dataset.source} holds other labels in {listing(map(repr, found.other_labels))}, "
+            f"{dataset.source} holds other labels in {listing(map(repr, leakage.other_labels))}, "
             "which would give the label away. Name each such column with --drop (data.drop in a "
             "config), or with --keep (data.keep) if it is an honest feature."
         )
-    if found.suspects:
-        raise InputError(found.message())
+    if leakage.suspects:
+        raise InputError(leakage.message())
 
 
-def without_leakage(dataset: Dataset, found: Leakage) -> Dataset:
-    """The data set without the columns that were found, with a notice of them."""
-    if not found.columns:
+def without_leakage(dataset: Dataset, leakage: Leakage) -> Dataset:
+    """Remove the columns that may leak the labels, with a warning that is meant for an audit."""
+    if not leakage.columns:
         return dataset
-    if len(found.columns) == dataset.content.shape[1]:
+    if len(leakage.columns) == dataset.content.shape[1]:
         raise InputError(
-            f"{dataset.source} has no feature but {listing(map(repr, found.columns))}, which may "
+            f"{dataset.source} has no feature but {listing(map(repr, leakage.columns))}, which may "
             "give the label away, so every label would look right. Add the samples' content, or "
             "name an honest column with --keep."
         )
-    for name in found.other_labels:
+    for name in leakage.other_labels:
         log.warning("The column %r holds other labels, and is left out. --keep uses it.", name)
-    if found.suspects:
-        how = "both with and without" if found.has_exceptions else "without"
-        log.warning("%s Until then, the audit judges %s such columns.", found.message(), how)
-    return without_columns(dataset, found.columns)
+    if leakage.suspects:
+        how = "both with and without" if leakage.has_exceptions else "without"
+        log.warning("%s Until then, the audit runs %s such columns.", leakage.message(), how)
+    return without_columns(dataset, leakage.columns)
 
 
 def find_leakage(dataset: Dataset) -> Leakage:
-    """Test a table's columns, but for those that --keep names."""
+    """Test the columns of a table, but for those that --keep names."""
     if not dataset.is_table or not dataset.labelled.any():
         return Leakage()
-    inner = columns_with_role(dataset.content, "number")[_MOST_NUMBERS // 2 : -_MOST_NUMBERS // 2]
-    rows = _independent_rows(dataset, dataset.content.drop(columns=inner))
+    n_at_each_end = _MAX_NUMERIC_COLUMNS // 2
+    untested = columns_with_role(dataset.content, "number")[n_at_each_end:-n_at_each_end]
+    rows = _sample_rows(dataset, dataset.content.drop(columns=untested))
     table, labels = dataset.content.iloc[rows], dataset.labels[rows]
-    given = pd.Series(dataset.classes[labels], table.index)
-    tested = table.columns.drop([*inner, *dataset.origin.schema.kept], errors="ignore")
-    other_labels = [name for name in tested if _holds_labels(table[name], given)]
+    tested = table.columns.drop([*untested, *dataset.origin.schema.kept], errors="ignore")
+
+    class_names = pd.Series(dataset.classes[labels], table.index)
+    other_labels = [name for name in tested if _is_second_label(table[name], class_names)]
     table = table.drop(columns=other_labels)
 
-    found = reproducing_lookups(table[tested.drop(other_labels)], labels)
-    groups = [each.columns[0] for each in found if _names_groups(each, table, labels)]
-    # Measurements are weighed apart, or one leak would take honest columns with it.
-    measured = [each for each in found if all(_is_measured(table[x]) for x in each.columns)]
-    leaks = [each for each in found if each not in measured or each.columns[0] in groups]
-    if not groups and not _outdo(leaks, table, labels):
-        leaks = []
-    if not groups and _outdo(measured, table.drop(columns=_columns(leaks)), labels, True):
-        leaks += measured
+    rules = find_reproducing_rules(table[tested.drop(other_labels)], labels)
+    groups = [rule.columns[0] for rule in rules if _names_groups(rule, table, labels)]
+    leaks = _select_leaks(rules, groups, table, labels)
     if not leaks:
         return Leakage(other_labels)
-    misses = _least_misses(leaks)
+    errors = _best_errors(leaks)
     return Leakage(
         other_labels,
-        suspects=_columns(leaks),
-        classes=[str(name) for name in dataset.classes[np.unique(labels[misses >= 0])]],
-        has_exceptions=bool(np.nansum(misses)),
+        suspects=_columns_used(leaks),
+        classes=[str(name) for name in dataset.classes[np.unique(labels[~np.isnan(errors)])]],
+        has_exceptions=bool(np.nansum(errors)),
         group=max(groups, key=lambda name: table[name].nunique(), default=None),
     )
 
 
-def _independent_rows(dataset: Dataset, table: pd.DataFrame) -> np.ndarray:
-    """A sample of the labelled rows, whatever their order, with one for each group or repeat."""
-    keys = [dataset.labels] if dataset.groups is None else [dataset.labels, dataset.groups]
-    hashes = pd.util.hash_pandas_object(table.apply(as_hashable).set_index(keys)).to_numpy()
+def _sample_rows(dataset: Dataset, table: pd.DataFrame) -> np.ndarray:
+    """Return independent labelled rows: one for each group, or else for each set of duplicates.
+
+    They are sorted by a hash of their content, so that the table's order does not matter.
+    """
+    labels, groups = dataset.labels, dataset.groups
+    index = [labels] if groups is None else [labels, groups]
+    hashes = pd.util.hash_pandas_object(table.apply(as_hashable).set_index(index)).to_numpy()
     rows = np.flatnonzero(dataset.labelled)
     rows = rows[np.argsort(hashes[rows], kind="stable")]
-    distinct = rows[~pd.Index((hashes if dataset.groups is None else keys[1])[rows]).duplicated()]
-    if len(distinct) >= _FEWEST_ROWS:  # fewer, as of a few categories, recur by chance
-        rows = distinct
-    rows = rows[:: len(rows) // _MOST_ROWS + 1]
-    is_common = np.bincount(dataset.labels[rows])[dataset.labels[rows]] >= _FEWEST_OF_A_CLASS
+    is_repeat = pd.Index(hashes[rows] if groups is None else groups[rows]).duplicated()
+    if np.sum(~is_repeat) >= _MIN_ROWS:  # fewer distinct rows, as of a few levels, recur by chance
+        rows = rows[~is_repeat]
+    rows = rows[:: len(rows) // _MAX_ROWS + 1]
+    is_common = np.bincount(labels[rows])[labels[rows]] >= _MIN_CLASS_SIZE
     return rows[is_common] if is_common.any() else rows
 
 
-def _outdo(
-    lookups: list[Lookup], table: pd.DataFrame, labels: np.ndarray, are_measured: bool = False
-) -> bool:
-    """Whether they reproduce labels that the table's other columns miss."""
-    rest = table.drop(columns=_columns(lookups))
-    if not lookups or rest.columns.empty:
-        return bool(lookups) and not are_measured
-    misses = _least_misses(lookups)
-    if not are_measured and np.all(misses == 0):  # a copy of the labels
-        return True
-    rows = np.flatnonzero(misses >= 0)
-    by_rest = _misses_of_model(rest, labels)[rows].sum()
-    excess = by_rest - 2 * misses[rows].sum()
-    if not are_measured:
-        return bool(excess > 1)
-    by_chance = np.sum(1 - np.bincount(labels)[labels[rows]] / len(labels))
-    is_larger = rest.shape[1] > 2 * len(_columns(lookups)) or rest.apply(is_unordered).any()
-    return bool(is_larger and excess > _PARTLY[0] * by_chance and by_rest < _PARTLY[1] * by_chance)
-
-
-def _misses_of_model(table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
-    """The probability that a linear model of other rows gives to a class other than each row's."""
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import KFold
-
-    samples = Dataset(table, np.array([]))
-    features = choose_features(samples)
-    rows, misses = features.fit_transform(features.extract(samples)), np.ones(len(labels))
-    for train, test in KFold(shuffle=True, random_state=0).split(rows):
-        model = LogisticRegression(C=100, tol=1e-3, max_iter=1000).fit(rows[train], labels[train])
-        is_own = labels[test, None] == model.classes_
-        misses[test] -= np.sum(model.predict_proba(rows[test]), axis=1, where=is_own)
-    return misses
-
-
-def _columns(lookups: list[Lookup]) -> list[str]:
-    return list(dict.fromkeys(name for each in lookups for name in each.columns))
-
-
-def _least_misses(lookups: list[Lookup]) -> np.ndarray:
-    """For each row, by the lookups that reproduce its class. NaN if none does."""
-    return np.fmin.reduce([np.where(each.reproduced, each.misses, np.nan) for each in lookups])
-
-
-def _is_measured(cells: pd.Series) -> bool:
-    """Whether it holds measurements, prose or vectors, and not codes, counts, blanks or dates."""
-    if cells.dtype != float and not is_unordered(cells):
+def _is_second_label(cells: pd.Series, labels: pd.Series) -> bool:
+    """Whether the cells name the classes, and agree with the labels more than by chance."""
+    has_label_header = bool(_LABEL_HEADER.search(snake_case(str(cells.name))))
+    if cells.dtype == object or cells.count() < _MIN_ROWS:
         return False
-    shares = as_hashable(cells).value_counts(normalize=True, dropna=False)
-    return bool(len(shares) >= _MANY_VALUES and shares.max() < _COMMONEST_MEASUREMENT)
+    if cells.dtype == float and not has_label_header:
+        return False
+    second, first = (
+        values[cells.notna()].astype(str).str.casefold().str.removesuffix(".0")
+        for values in (cells, labels)
+    )
+    # Many honest columns hold numbers, letters, or yes and no.
+    if not has_label_header and first.str.fullmatch(r".?|[-\d]+|yes|no|true|false").all():
+        return False
+    agreement = np.mean(second == first)
+    by_chance = second.value_counts(normalize=True).mul(first.value_counts(normalize=True)).sum()
+    return bool(agreement - by_chance > _MIN_KAPPA * (1 - by_chance))
 
 
-def _names_groups(lookup: Lookup, table: pd.DataFrame, labels: np.ndarray) -> bool:
-    """Whether it is one column of words or whole numbers, many of which recur with one label."""
-    cells = table[lookup.columns[0]]
-    if len(lookup.columns) > 1 or not lookup.reproduced.all() or is_unordered(cells):
+def _names_groups(rule: Rule, table: pd.DataFrame, labels: np.ndarray) -> bool:
+    """Whether the rule uses one column of words or integers, many of which recur with one label."""
+    cells = table[rule.columns[0]]
+    if len(rule.columns) > 1 or not rule.is_reproduced.all() or is_prose_or_vectors(cells):
         return False
     if cells.dtype == float and (cells % 1).any():
         return False
@@ -215,21 +191,81 @@ def _names_groups(lookup: Lookup, table: pd.DataFrame, labels: np.ndarray) -> bo
     return bool(np.sum(sizes > 1) >= max(_MANY_VALUES, 2 * len(set(labels)), len(sizes) / 2))
 
 
-def _holds_labels(cells: pd.Series, labels: pd.Series) -> bool:
-    """Whether its cells name the classes, and agree with the labels more than by chance."""
-    is_named = bool(_LABEL_HEADER.search(snake_case(str(cells.name))))
-    if (
-        cells.dtype == object
-        or cells.count() < _FEWEST_ROWS
-        or (cells.dtype == float and not is_named)
-    ):
+def _select_leaks(
+    rules: list[Rule], groups: list[str], table: pd.DataFrame, labels: np.ndarray
+) -> list[Rule]:
+    """Return the rules that look like leaks, given that the columns `groups` name groups."""
+    measurements = [rule for rule in rules if all(_is_measurement(table[x]) for x in rule.columns)]
+    if groups:
+        return [rule for rule in rules if rule not in measurements or rule.columns[0] in groups]
+    # The two kinds are tested apart, or one leaking code would take honest measurements with it.
+    codes = [rule for rule in rules if rule not in measurements]
+    leaks = []
+    if codes and _codes_leak(codes, table.drop(columns=_columns_used(codes)), labels):
+        leaks += codes
+    if measurements:
+        others = table.drop(columns=_columns_used(leaks + measurements))
+        if _measurements_leak(measurements, others, labels):
+            leaks += measurements
+    return leaks
+
+
+def _is_measurement(cells: pd.Series) -> bool:
+    """Whether the cells are varied numbers, prose or vectors. Anything else counts as a code."""
+    if cells.dtype != float and not is_prose_or_vectors(cells):
         return False
-    said, given = (
-        each[cells.notna()].astype(str).str.casefold().str.removesuffix(".0")
-        for each in (cells, labels)
+    shares = as_hashable(cells).value_counts(normalize=True, dropna=False)
+    return bool(len(shares) >= _MANY_VALUES and shares.max() < _MAX_MODE_SHARE)
+
+
+def _codes_leak(rules: list[Rule], others: pd.DataFrame, labels: np.ndarray) -> bool:
+    """Whether the rules copy the labels, or the `others` make over twice as many errors."""
+    errors = _best_errors(rules)
+    if others.columns.empty or np.all(errors == 0):
+        return True
+    is_covered = ~np.isnan(errors)
+    n_model_errors = _model_errors(others, labels)[is_covered].sum()
+    return bool(n_model_errors - 2 * errors[is_covered].sum() > 1)
+
+
+def _measurements_leak(rules: list[Rule], others: pd.DataFrame, labels: np.ndarray) -> bool:
+    """Whether the `others` are the main content, and predict the labels, but far less well.
+
+    If they predict nothing, the measurements are probably what the table is about.
+    """
+    are_many = others.shape[1] > 2 * len(_columns_used(rules))
+    if not are_many and not any(is_prose_or_vectors(cells) for _, cells in others.items()):
+        return False
+    errors = _best_errors(rules)
+    is_covered = ~np.isnan(errors)
+    n_model_errors = _model_errors(others, labels)[is_covered].sum()
+    n_chance_errors = np.sum(1 - np.bincount(labels)[labels[is_covered]] / len(labels))
+    n_excess = n_model_errors - 2 * errors[is_covered].sum()
+    return bool(
+        n_excess > _MIN_EXCESS_ERRORS * n_chance_errors
+        and n_model_errors < _MAX_MODEL_ERRORS * n_chance_errors
     )
-    # Many honest columns hold numbers, letters, or yes and no.
-    if not is_named and given.str.fullmatch(r".?|[-\d]+|yes|no|true|false").all():
-        return False
-    by_chance = said.value_counts(normalize=True).mul(given.value_counts(normalize=True)).sum()
-    return bool(np.mean(said == given) - by_chance > _LEAST_KAPPA * (1 - by_chance))
+
+
+def _model_errors(table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
+    """Return 1 less the probability of each label, by cross-validated logistic regression."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import KFold
+
+    dataset = Dataset(table, np.array([]))
+    features = choose_features(dataset)
+    X, errors = features.fit_transform(features.extract(dataset)), np.ones(len(labels))
+    for train, test in KFold(shuffle=True, random_state=0).split(X):
+        model = LogisticRegression(C=100, tol=1e-3, max_iter=1000).fit(X[train], labels[train])
+        is_label = labels[test, None] == model.classes_
+        errors[test] -= np.sum(model.predict_proba(X[test]), axis=1, where=is_label)
+    return errors
+
+
+def _columns_used(rules: list[Rule]) -> list[str]:
+    return list(dict.fromkeys(name for rule in rules for name in rule.columns))
+
+
+def _best_errors(rules: list[Rule]) -> np.ndarray:
+    """Return each row's least error among the rules that reproduce its class, or else NaN."""
+    return np.fmin.reduce([np.where(rule.is_reproduced, rule.errors, np.nan) for rule in rules])

@@ -16,11 +16,11 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.common.user_modules import find_module_folder
 from sgr_cli.datasets.builtin import BUILT_IN
 from sgr_cli.datasets.dataset import Dataset
-from sgr_cli.datasets.digests import checksum
+from sgr_cli.datasets.digests import checksum, rows_digest
 from sgr_cli.datasets.labels.checks import check_markers_are_stated
 from sgr_cli.datasets.reading import read_dataset
 from sgr_cli.features import take_rows
-from sgr_cli.features.featurize import FeaturizedData, load_study_data, rows_digest
+from sgr_cli.features.featurize import FeaturizedData, load_study_data
 from sgr_cli.features.pipeline import FeaturesSection
 from sgr_cli.study import provenance
 from sgr_cli.study.config.schema import Config

@@ -16,8 +16,8 @@ from sklearn.decomposition import PCA
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import as_dataset
+from sgr_cli.datasets.digests import rows_digest
 from sgr_cli.features import FeaturePipeline, choose_features, take_rows
-from sgr_cli.features.featurize import rows_digest
 from sgr_cli.features.text import Tfidf
 
 STANDARD = FeaturePipeline(standardize=True)
@@ -67,7 +67,7 @@ def test_no_query_affects_the_training_rows_or_another_query(features, rows):
     second = features.fit_transform_split(train, take_rows(rows, np.array([45, 0])))
     assert np.array_equal(first[0], second[0])
     assert second[1] == pytest.approx(np.array([first[1][5], first[0][0]]), abs=1e-5)
-    pipeline = clone(features.pipeline(train))
+    pipeline = clone(features.transformer(train))
     assert np.array_equal(pipeline.fit_transform(train), features.fit_transform(train))
     assert features.n_features_out(train) == first[0].shape[1]
 
