@@ -1,4 +1,4 @@
-"""`sgr run`."""
+"""The command `sgr run`, which runs a study from its config."""
 
 import logging
 from contextlib import closing
@@ -9,12 +9,11 @@ import click
 from sgr_cli.cli import console
 from sgr_cli.common.errors import InputError
 from sgr_cli.report.score_tables import terminal_tables
-from sgr_cli.study.cluster import ClusterWorkers
 from sgr_cli.study.config.loading import load_config
-from sgr_cli.study.local import LocalWorkers
 from sgr_cli.study.metrics import UNKNOWN_LEVEL
 from sgr_cli.study.plan import Study
-from sgr_cli.study.runner import Runner, Workload, warn_of_failures
+from sgr_cli.study.runner import Runner, warn_of_failures
+from sgr_cli.study.workers import ClusterWorkers, LocalWorkers
 
 log = logging.getLogger(__name__)
 
@@ -54,14 +53,14 @@ def run(
     """
     if jobs and scheduler:
         raise InputError("--jobs is for this machine, and --scheduler for a cluster. Give one.")
-    settings = load_config(config, overrides)
-    runner = Runner(settings, config, out or Path("results", settings.name), fresh)
-    workload = runner.check()
+    parsed = load_config(config, overrides)
+    runner = Runner(parsed, config, out or Path("results", parsed.name), fresh)
+    n_units, n_trials = runner.check()
     if dry_run:
-        click.echo(_plan(runner, workload))
+        _print_plan(runner, n_trials)
         return
     workers = ClusterWorkers(scheduler) if scheduler else LocalWorkers(jobs)
-    with closing(workers), console.progress_bar(workload.n_units) as advance:
+    with closing(workers), console.progress_bar(n_units) as advance:
         finished = runner.run(workers, advance)
     for table in terminal_tables(finished):
         click.echo(table.caption)
@@ -71,27 +70,31 @@ def run(
         raise click.exceptions.Exit(1)
 
 
-def _plan(runner: Runner, workload: Workload) -> str:
-    lines = [f"Point {n}: {point}" for n, point in enumerate(runner.points, 1)]
-    total, reused = workload.n_trials, runner.count_reusable()
-    return "\n".join(
-        [
-            *(lines or _describe(runner.study)),
-            f"{total} trials would be written {'below' if lines else 'to'} {runner.out}",
-            f"{reused} of {total} trials would be reused, and {total - reused} computed",
-        ]
+def _print_plan(runner: Runner, n_trials: int) -> None:
+    """Print what a run would compute, and how much of that it could reuse."""
+    n_reused = runner.count_reusable_trials()
+    if runner.points:
+        for number, point in enumerate(runner.points, 1):
+            click.echo(f"Point {number}: {point}")
+    else:
+        _print_study(runner.study)
+    click.echo(
+        f"{n_trials} trials would be written {'below' if runner.points else 'to'} {runner.out}"
+    )
+    click.echo(
+        f"{n_reused} of {n_trials} trials would be reused, and {n_trials - n_reused} computed"
     )
 
 
-def _describe(study: Study) -> list[str]:
-    n_classes, split = len(study.data.classes), study.splits.split(1)
-    kind = "Draws on one split" if study.splits.is_fixed else "Splits"
+def _print_study(study: Study) -> None:
+    n_classes, split = len(study.data.classes), study.splits[1]
+    splits = "Draws on one split" if study.has_fixed_split else "Splits"
+    levels = ["unknown" if level == UNKNOWN_LEVEL else f"{level:g}" for level in study.noise.levels]
     settings = [f"{method.n_settings} of {method.label}" for method in study.methods]
-    levels = ["unknown" if level == UNKNOWN_LEVEL else f"{level:g}" for level in study.levels]
-    return [
-        f"Data: {len(study.y_true)} samples, {study.n_features} features, {n_classes} classes",
-        f"{kind}: {study.splits.count}, training on {len(split.train)} and testing on "
-        f"{len(split.test)}",
-        f"Noise levels: {', '.join(levels)}",
-        f"Settings to try: {', '.join(settings)}",
-    ]
+    click.echo(
+        f"Data: {len(study.y_true)} samples, {study.n_features} features, {n_classes} classes\n"
+        f"{splits}: {study.n_splits}, training on {len(split.train)} and testing on "
+        f"{len(split.test)}\n"
+        f"Noise levels: {', '.join(levels)}\n"
+        f"Settings to try: {', '.join(settings)}"
+    )

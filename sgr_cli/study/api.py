@@ -1,4 +1,4 @@
-"""Studies from Python."""
+"""The Python interface to studies: `run_study` and `load_run`."""
 
 import os
 import tempfile
@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 
 from sgr_cli.common.errors import InputError
-from sgr_cli.study.config.loading import config_of, load_config
-from sgr_cli.study.local import LocalWorkers
+from sgr_cli.study.config.loading import config_from_dict, load_config
 from sgr_cli.study.results.reading import Run, Sweep, is_sweep, read_run, read_sweep
-from sgr_cli.study.results.tables import RUN_TABLES, as_published
+from sgr_cli.study.results.tables import RUN_TABLES, mask_unknown_level
 from sgr_cli.study.runner import Runner, warn_of_failures
+from sgr_cli.study.workers import LocalWorkers
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,17 +79,18 @@ def run_study(
     [0, 20, 0, 20]
     """
     if isinstance(config, Mapping):
-        source, settings = None, config_of(config)
+        path, parsed = None, config_from_dict(config)
     else:
-        source = Path(config).expanduser()
-        settings = load_config(source)
+        path = Path(config).expanduser()
+        parsed = load_config(path)
     with ExitStack() as stack:
         folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory())).expanduser()
-        runner = Runner(settings, source, folder, fresh)
+        runner = Runner(parsed, path, folder, fresh)
         runner.check()
-        finished = runner.run(stack.enter_context(closing(LocalWorkers(jobs))), lambda count: None)
+        workers = stack.enter_context(closing(LocalWorkers(jobs)))
+        finished = runner.run(workers, on_progress=lambda n_units: None)
     warn_of_failures(finished)
-    return _results(finished)
+    return _to_study_results(finished)
 
 
 def load_run(folder: str | os.PathLike[str]) -> StudyResults:
@@ -112,18 +113,18 @@ def load_run(folder: str | os.PathLike[str]) -> StudyResults:
     """
     folder = Path(folder).expanduser()
     if is_sweep(folder):
-        return _results(read_sweep(folder))
+        return _to_study_results(read_sweep(folder))
     if not (folder / "trials.csv").exists():
         raise InputError(f"There is no trials.csv in {folder}. Name a folder that `sgr run` wrote.")
-    return _results(read_run(folder))
+    return _to_study_results(read_run(folder))
 
 
-def _results(finished: Run | Sweep) -> StudyResults:
+def _to_study_results(finished: Run | Sweep) -> StudyResults:
     if isinstance(finished, Run):
         tables = {name: getattr(finished, name) for name in RUN_TABLES}
     else:
         tables = {name: finished.joined(name) for name in RUN_TABLES}
         if finished.ranking:
             tables["ranks"] = finished.ranking.table
-    published = {name: as_published(table) for name, table in tables.items()}
+    published = {name: mask_unknown_level(table) for name, table in tables.items()}
     return StudyResults(**published, manifest=finished.manifest.as_dict())

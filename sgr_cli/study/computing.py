@@ -1,186 +1,170 @@
-"""Computing what a study still lacks, and laying out its trials.
+"""Compute the trials of a study that its checkpoint does not hold yet.
 
-Work is saved in units. A unit holds the trials of one method on one split at one level.
+Trials are saved in units. A unit holds the trials of one method on one split at one noise level.
+Its key is a digest of everything that they depend on except their settings, so a unit is found
+again exactly as long as it is valid.
 """
 
-import json
 import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from sgr_cli.classifiers.outcomes import SUCCESS_STATUSES
+from sgr_cli.datasets.digests import rows_digest
 from sgr_cli.solvers.compiling import announce_compiling
-from sgr_cli.study.cluster import ClusterWorkers
-from sgr_cli.study.local import LocalWorkers
-from sgr_cli.study.methods import Method, Setting
+from sgr_cli.study import provenance
+from sgr_cli.study.methods import Method
 from sgr_cli.study.metrics import METRICS
-from sgr_cli.study.noise_plan import Labelling
 from sgr_cli.study.plan import Study
 from sgr_cli.study.provenance import digest
-from sgr_cli.study.results.folder import units_folder
-from sgr_cli.study.tasks import Record, Task, Unit, Units
+from sgr_cli.study.results.checkpoint import Checkpoint
+from sgr_cli.study.tasks import Record, Task
+from sgr_cli.study.training_labels import NoisyLabels
+from sgr_cli.study.workers import Workers
 
+ProgressCallback = Callable[[int], None]  # gets the number of units that have just finished
 log = logging.getLogger(__name__)
-Workers = LocalWorkers | ClusterWorkers
-# A task's method, split, settings and labellings. The rest is added when it is handed out.
-Work = tuple[Method, int, list[Setting], dict[str, Labelling]]
 
 
-@dataclass(frozen=True)
-class Computed:
-    trials: pd.DataFrame
-    units_reused: int
-    trials_reused: int
-    seconds: float
+class Computation:
+    """The trials of a study: those that are saved, and the tasks that compute the rest."""
 
-
-class UnitStore:
-    """The finished trials in a run's folder, each unit under a digest of all that it depends on.
-
-    They are the only cache: no result file is read back.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self._units = units_folder(folder)
-
-    def load(self, key: str) -> Unit:
-        """Empty where nothing is saved, or where that is damaged."""
-        try:
-            checksum, _, text = (self._units / f"{key}.json").read_bytes().partition(b"\n")
-        except OSError:
-            return {}
-        return json.loads(text) if checksum == digest(key, text).encode() else {}
-
-    def save(self, key: str, unit: Unit) -> None:
-        """Keep the sound trials. Those that failed are tried again."""
-        if sound := {
-            name: record for name, record in unit.items() if record["status"] in SUCCESS_STATUSES
-        }:
-            text = json.dumps(sound).encode()
-            # write_atomically's checks of links and modes would slow a study of small units.
-            self._units.mkdir(exist_ok=True)
-            draft = self._units.with_name("unit.part")  # the folder's lock keeps others from it
-            draft.write_bytes(digest(key, text).encode() + b"\n" + text)
-            draft.replace(self._units / f"{key}.json")
-
-
-def compute(
-    study: Study, store: UnitStore, workers: Workers, on_progress: Callable[[int], None]
-) -> Computed:
-    started, units = time.perf_counter(), _saved_units(study, store)
-    missing = list(_missing(study, units))
-    units_reused = study.n_units - sum(len(levels) for *_, levels in missing)
-    trials_reused = study.n_trials - _count_trials(missing)
-    if trials_reused:
-        log.info("Reused %d of %d trials from an earlier run.", trials_reused, study.n_trials)
-    on_progress(units_reused)
-
-    for work in filter(None, _rounds(missing)):
-        tasks = (_task(study, *each) for each in work)
-        for finished in workers.run(study, tasks, len(work)):
-            for key, unit in finished.items():
-                units[key] |= unit
-                store.save(key, units[key])
-            on_progress(len(finished))
-    trials = pd.DataFrame(_trials(study, units))
-    return Computed(trials, units_reused, trials_reused, time.perf_counter() - started)
-
-
-def _task(
-    study: Study, method: Method, number: int, settings: list[Setting], levels: dict[str, Labelling]
-) -> Task:
-    key, split = study.split_keys[number - 1], study.splits.split(number)
-    return Task(key, number, split, method, settings, levels, study.measures)
-
-
-def count_reusable(study: Study, store: UnitStore) -> int:
-    """How many of the study's trials need not be computed."""
-    return study.n_trials - _count_trials(list(_missing(study, _saved_units(study, store))))
-
-
-def _count_trials(missing: list[Work]) -> int:
-    return sum(len(settings) * len(levels) for _, _, settings, levels in missing)
-
-
-def _saved_units(study: Study, store: UnitStore) -> Units:
-    return {
-        key: store.load(key)
-        for method in study.methods
-        for number in study.splits.numbers
-        for key in study.unit_keys(method, number)
-    }
-
-
-def _missing(study: Study, units: Units) -> Iterator[Work]:
-    grids = {
-        method.label: {method.key(setting): setting for setting in method.settings()}
-        for method in study.methods
-    }
-    for number in study.splits.numbers:
+    def __init__(self, study: Study, checkpoint: Checkpoint) -> None:
+        self._started = time.perf_counter()
+        self.study, self._checkpoint = study, checkpoint
+        self._split_keys = _compute_split_keys(study)
+        # For each method's label and split's number, the labels of each level by its unit's key.
+        self._labels: dict[tuple[str, int], dict[str, NoisyLabels]] = {}
         for method in study.methods:
-            grid = grids[method.label]
-            alike: dict[tuple[str, ...], dict[str, Labelling]] = defaultdict(dict)
-            for key, level in study.unit_keys(method, number).items():
-                done = {name for name, each in units[key].items() if _is_whole(each, method, study)}
-                if lacking := tuple(name for name in grid if name not in done):
-                    alike[lacking][key] = level
-            for lacking, levels in alike.items():
-                settings = [grid[name] for name in lacking]
-                if method.type.shares_levels:
-                    yield method, number, settings, levels
-                else:
-                    yield from ((method, number, settings, {k: p}) for k, p in levels.items())
+            method_key = method.compute_digest()
+            for number, split_key in self._split_keys.items():
+                self._labels[method.label, number] = {
+                    digest(split_key, method_key, labels.checksum): labels
+                    for labels in study.noisy_labels(number)
+                }
+        self._units = {
+            key: checkpoint.load_unit(key) for keys in self._labels.values() for key in keys
+        }
+        self._tasks = list(self._find_tasks())
+        self.n_units_reused = study.n_units - sum(len(task.labels) for task in self._tasks)
+        n_missing = sum(len(task.labels) * len(task.settings) for task in self._tasks)
+        self.n_trials_reused = study.n_trials - n_missing
+        self.seconds = 0.0  # set by `run`
+
+    def run(self, workers: Workers, on_progress: ProgressCallback) -> pd.DataFrame:
+        """Compute and save the missing trials, and return a row for every trial."""
+        if self.n_trials_reused:
+            counts = self.n_trials_reused, self.study.n_trials
+            log.info("Reused %d of %d trials from an earlier run.", *counts)
+        on_progress(self.n_units_reused)
+        for tasks in filter(None, _split_into_rounds(self._tasks)):
+            for finished in workers.run(self.study, tasks):
+                for key, unit in finished.items():
+                    self._units[key] |= unit
+                    self._save(key)
+                on_progress(len(finished))
+        trials = pd.DataFrame(self._trial_rows())
+        self.seconds = time.perf_counter() - self._started
+        return trials
+
+    def _save(self, key: str) -> None:
+        """Save a unit without its failed trials, so that the next run tries those again."""
+        unit = self._units[key]
+        if kept := {name: unit[name] for name in unit if unit[name]["status"] in SUCCESS_STATUSES}:
+            self._checkpoint.save_unit(key, kept)
+
+    def _find_tasks(self) -> Iterator[Task]:
+        """Yield tasks for the missing trials, split by split so that they can share features."""
+        study = self.study
+        grids = [
+            {m.setting_key(setting): setting for setting in m.settings()} for m in study.methods
+        ]
+        for number, split in study.splits.items():
+            for method, grid in zip(study.methods, grids, strict=True):
+                split_key = self._split_keys[number]
+                for missing, labels in self._group_levels(method, number, list(grid)):
+                    settings = [grid[name] for name in missing]
+                    yield Task(split_key, number, split, method, settings, labels, study.measures)
+
+    def _group_levels(
+        self, method: Method, split_number: int, setting_keys: list[str]
+    ) -> Iterator[tuple[tuple[str, ...], dict[str, NoisyLabels]]]:
+        """Yield the missing settings and the levels of each task of a method on one split.
+
+        Levels that lack the same settings form one task if the method can share work among them.
+        """
+        by_missing: dict[tuple[str, ...], dict[str, NoisyLabels]] = defaultdict(dict)
+        for key, labels in self._labels[method.label, split_number].items():
+            unit = self._units[key]
+            done = {name for name, record in unit.items() if self._is_complete(record, method)}
+            if missing := tuple(name for name in setting_keys if name not in done):
+                by_missing[missing][key] = labels
+        for missing, levels in by_missing.items():
+            if method.type.shares_levels:
+                yield missing, levels
+            else:
+                yield from ((missing, {key: labels}) for key, labels in levels.items())
+
+    def _is_complete(self, record: Record, method: Method) -> bool:
+        """Return whether a saved trial has the measures and validation that this study needs."""
+        measured = record.get("measures", {})
+        has_measures = all(measure.key in measured for measure in self.study.measures)
+        return has_measures and ("validation_error" in record or not method.is_validated)
+
+    def _trial_rows(self) -> Iterator[dict[str, Any]]:
+        """Yield a row for each trial, in the order of trials.csv."""
+        # A reused trial may have been validated in a study that had a larger grid.
+        not_validated = {metric.validation_column: None for metric in METRICS.values()}
+        for method in self.study.methods:
+            for position, setting in enumerate(method.settings()):
+                params, setting_key = method.params_json(setting), method.setting_key(setting)
+                for number, split in self.study.splits.items():
+                    for key, labels in self._labels[method.label, number].items():
+                        yield {
+                            "method": method.label,
+                            "predicts": method.type.predicts,
+                            "params": params,
+                            "lambda": float(setting.get("lambda", "nan")),
+                            "setting": position,
+                            "split": number,
+                            "noise": labels.level,
+                            "n_train": len(split.train),
+                            "n_test": len(split.test),
+                            "measures": {},
+                            "measure_failures": {},
+                            **self._units[key][setting_key],
+                            **({} if method.is_validated else not_validated),
+                        }
 
 
-def _is_whole(record: Record, method: Method, study: Study) -> bool:
-    """Whether a saved trial has all that this study asks of it."""
-    has_measures = all(each.key in record.get("measures", {}) for each in study.measures)
-    return has_measures and ("validation_error" in record or not method.is_validated)
+def _compute_split_keys(study: Study) -> dict[int, str]:
+    """Return for each split a digest of sgr's code, the libraries, the data and that split."""
+    data = vars(study.shared_data) | {"rows": rows_digest(study.shared_data.rows)}
+    shared = digest(provenance.source_digest(), provenance.library_versions(), *data.values())
+    return {
+        number: digest(shared, number, split.checksum) for number, split in study.splits.items()
+    }
 
 
-def _rounds(missing: list[Work]) -> list[list[Work]]:
-    """A first run starts with one task of each method that has kernels, and all that need none.
+def _split_into_rounds(tasks: list[Task]) -> list[list[Task]]:
+    """Return the tasks in rounds, each of which ends before the next starts.
 
-    So the workers compile different kernels side by side, and not each the same ones.
+    There is one round, unless numba has yet to compile the solvers. Then the first has only one
+    task of each method that needs them, so that workers do not all compile the same solver.
     """
-    firsts: dict[str, Work] = {}
-    plain, later = [], []
-    for work in missing:
-        if not work[0].type.is_coding:
-            plain.append(work)
-        elif firsts.setdefault(work[0].label, work) is not work:
-            later.append(work)
-    return [[*firsts.values(), *plain], later] if firsts and announce_compiling() else [missing]
-
-
-def _trials(study: Study, units: Units) -> Iterator[dict[str, Any]]:
-    splits = {number: study.splits.split(number) for number in study.splits.numbers}
-    for method in study.methods:
-        keys = {number: study.unit_keys(method, number) for number in splits}
-        # A trial that is reused may have been validated, in a grid that had other settings.
-        unasked = {metric.validation_column: None for metric in METRICS.values()}
-        for position, setting in enumerate(method.settings()):
-            params, name = method.params_text(setting), method.key(setting)
-            for number, split in splits.items():
-                for key, labelling in keys[number].items():
-                    yield {
-                        "method": method.label,
-                        "predicts": method.type.predicts,
-                        "params": params,
-                        "lambda": float(setting.get("lambda", "nan")),
-                        "setting": position,
-                        "split": number,
-                        "noise": labelling.level,
-                        "n_train": len(split.train),
-                        "n_test": len(split.test),
-                        "measures": {},
-                        "measure_failures": {},
-                        **units[key][name],
-                        **({} if method.is_validated else unasked),
-                    }
+    compiling: dict[str, Task] = {}
+    without_solver, later = [], []
+    for task in tasks:
+        if not task.method.type.is_coding:
+            without_solver.append(task)
+        elif task.method.label in compiling:
+            later.append(task)
+        else:
+            compiling[task.method.label] = task
+    if compiling and announce_compiling():
+        return [[*compiling.values(), *without_solver], later]
+    return [tasks]

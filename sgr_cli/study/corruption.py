@@ -1,4 +1,4 @@
-"""Damage to samples: to the pixels of images, or to the features of any data."""
+"""Corrupt samples: the pixels of images, or the features of any data."""
 
 import math
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ CORRUPTION_KINDS = (*IMAGE_CORRUPTIONS, "bounded", "gaussian")
 
 
 def distort(
-    rows: np.ndarray, kind: str, level: float, deviations: np.ndarray, rng: np.random.Generator
+    rows: np.ndarray, kind: str, level: float, std: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The rows with a random vector added to each.
+    """Return the rows with a random vector added to each.
 
     A "bounded" one has `level` times the row's norm, which is the bounded energy distortion of
     Zhou and Cheng. A "gaussian" one has `level` times each feature's standard deviation.
@@ -30,14 +30,14 @@ def distort(
     """
     draws = rng.standard_normal(rows.shape)
     if kind == "gaussian":
-        return rows + level * deviations * draws
+        return rows + level * std * draws
     return rows + level * np.linalg.norm(rows, axis=1, keepdims=True) * unit_rows(draws)
 
 
 def corrupt(
     image: np.ndarray, kind: str, level: float, span: tuple[float, float], rng: np.random.Generator
 ) -> np.ndarray:
-    """A copy in which a share `level` of the pixels holds values drawn evenly from `span`.
+    """Return a copy in which a share `level` of the pixels is drawn uniformly from `span`.
 
     They are scattered ("pixels"), or form one rectangle of the image's own proportions ("block"),
     after Wright, Yang, Ganesh, Sastry and Ma (TPAMI 2009).
@@ -49,19 +49,19 @@ def corrupt(
     height, width = image.shape[:2]
     values, count = rng.uniform(*span, image.shape), level * height * width
     if kind == "pixels":
-        is_hit = rng.permutation(height * width).reshape(height, width) < round(count)
+        mask = rng.permutation(height * width).reshape(height, width) < round(count)
     else:
         n_rows = max(round(math.sqrt(level) * height), 1)
         n_columns = min(round(count / n_rows), width)
         top, left = rng.integers([height - n_rows + 1, width - n_columns + 1])
-        is_hit = np.zeros((height, width), bool)
-        is_hit[top : top + n_rows, left : left + n_columns] = True
-    return np.where(is_hit if image.ndim == 2 else is_hit[..., None], values, image)
+        mask = np.zeros((height, width), bool)
+        mask[top : top + n_rows, left : left + n_columns] = True
+    return np.where(mask if image.ndim == 2 else mask[..., None], values, image)
 
 
 @dataclass
 class CorruptedImages:
-    """A data set's images, each at its own size, with damage that depends on its row and `seed`."""
+    """A data set's images at full size, each corrupted in a way that its row and `seed` fix."""
 
     dataset: Dataset
     kind: str
@@ -70,11 +70,12 @@ class CorruptedImages:
     in_colour: bool  # as an embedding takes them
 
     def __post_init__(self) -> None:
-        self._span = 0.0, 255.0 if self.in_colour else 1.0
-        if not (self.in_colour or self.dataset.files):  # an array states no scale but by its values
+        self._span = (0.0, 255.0) if self.in_colour else (0.0, 1.0)  # of the random pixels
+        if not (self.in_colour or self.dataset.files):  # only its values show an array's range
             self._span = float(self.dataset.data.min()), float(self.dataset.data.max())
 
     def image(self, row: int) -> np.ndarray:
+        """Return one corrupted image as an array."""
         if self.in_colour:
             clean = np.asarray(cast(ImageStack, self.dataset.pictures)[row], float)
         elif self.dataset.files:
@@ -85,4 +86,5 @@ class CorruptedImages:
         return corrupt(clean, self.kind, self.level, self._span, stream)
 
     def picture(self, row: int) -> Image.Image:
+        """Return one corrupted image for display."""
         return to_rgb_image(self.image(row), *self._span)

@@ -1,4 +1,4 @@
-"""A config's methods, as grids of checked settings."""
+"""Expand the `methods` of a config into grids of hyperparameter settings, and evaluate those."""
 
 import json
 import math
@@ -24,29 +24,32 @@ from sgr_cli.common.errors import InputError, check_choice
 from sgr_cli.common.files import expand_user
 from sgr_cli.common.user_modules import describe_error
 from sgr_cli.study.config.schema import Config
+from sgr_cli.study.provenance import digest, file_digest, find_external_code
 
-Setting = dict[str, Any]
+Setting = dict[str, Any]  # one value for each parameter
 
 
 @dataclass(frozen=True)
 class Method:
+    """One entry of a config's `methods`."""
+
     label: str
-    type_path: str
+    type_path: str  # as the config gives it, such as "svm" or "../mine.Method"
     type: MethodType
     params: dict[str, Any]  # the method's own, with defaults; a list is a grid
-    inherited: dict[str, Any]  # the study's lambdas, loss and solver, where they apply
+    inherited: dict[str, Any]  # the study's lambda, loss and solver, where they apply
     grid: dict[str, list[Any]]  # the values of both, with λ last so that it varies fastest
-    selection: str
-    folder: Path  # the config's, where the user's own modules are looked for
+    selection: str  # the study's
+    folder: Path  # the config's, where the user's modules are looked for
 
     @property
     def type_name(self) -> str:
-        """Without the way to its file."""
+        """The type without the path to its module."""
         return Path(self.type_path).name
 
     @property
-    def types(self) -> list[str]:
-        """Its own, and those of the estimators that are nested in it."""
+    def all_types(self) -> list[str]:
+        """Its own type, and those of the estimators that are nested in its parameters."""
         return [self.type_path, *nested_types(self.params)]
 
     @property
@@ -58,6 +61,7 @@ class Method:
 
     @property
     def is_validated(self) -> bool:
+        """Whether validation has to choose among its settings."""
         return self.selection == "validation" and self.type.predicts and self.n_settings > 1
 
     @property
@@ -68,15 +72,26 @@ class Method:
         grid = self.grid
         return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
-    def params_text(self, setting: Setting) -> str:
+    def params_json(self, setting: Setting) -> str:
+        """Return a setting's cell in the column `params`, which leaves out λ."""
         own = {name: setting[name] for name in self.params if name != "lambda"}
-        return json.dumps(_without_folders(own), sort_keys=True, ensure_ascii=False)
+        return json.dumps(_strip_type_paths(own), sort_keys=True, ensure_ascii=False)
 
-    def key(self, setting: Setting) -> str:
-        return setting_key(self.params_text(setting), setting.get("lambda", math.nan))
+    def setting_key(self, setting: Setting) -> str:
+        return format_setting_key(self.params_json(setting), setting.get("lambda", math.nan))
+
+    def compute_digest(self) -> str:
+        """Return a digest of all in the method that affects a trial and is in no setting's key."""
+        in_key = ("lambda", *self.params)
+        return digest(
+            self.type_name,
+            {name: value for name, value in self.inherited.items() if name not in in_key},
+            find_external_code(self.all_types, self.folder).digest,
+            sorted(set(map(file_digest, self.named_files))),
+        )
 
     def check(self, classes: Sequence[str] | None = None) -> None:
-        """Refuse a bad setting. With the data's classes, also one that names an unknown class."""
+        """Raise InputError for a bad setting or, given the classes, for a bad `class_weight`."""
         try:
             for name, values in self.grid.items():
                 if not values or len(set(map(repr, values))) < len(values):
@@ -84,72 +99,83 @@ class Method:
             for setting in self.settings():
                 if classes is None:
                     self.type.check(setting)
-                elif "class_weight" in repr(setting):
+                elif "class_weight" in repr(setting):  # at any depth
                     encode_class_weights(self.type.build(setting), classes, [])
         except InputError as error:
             raise InputError(f"methods.{self.label}: {error}") from error
 
     def evaluate(
         self, settings: list[Setting], problem: Problem
-    ) -> Iterator[tuple[int, list[Outcome]]]:
-        """Each setting's position, with an outcome for each labelling. A failure is one too."""
-        kind = self.type
-        families = defaultdict(list)
+    ) -> Iterator[tuple[int, int, Outcome]]:
+        """Yield the position of the setting, that of the noise level, and the trial's outcome.
+
+        Settings that differ only in the type's path parameter, such as λ, are evaluated together.
+        An estimator that raises gives an outcome with the status "failed: ...".
+        """
+        parameter = self.type.path_parameter
+        paths = defaultdict(list)
         for position, setting in enumerate(settings):
-            rest = {name: value for name, value in setting.items() if name != kind.path_parameter}
-            families[repr(rest)].append(position)
-        for positions in families.values():
-            values = (
-                [settings[i][kind.path_parameter] for i in positions] if kind.path_parameter else []
-            )
+            others = {name: value for name, value in setting.items() if name != parameter}
+            paths[repr(others)].append(position)
+        for positions in paths.values():
+            values = [settings[i][parameter] for i in positions] if parameter else []
             try:
-                model = kind.build(settings[positions[0]], problem.seed)
-                found = kind.evaluate(model, problem, values)
+                model = self.type.build(settings[positions[0]], problem.seed)
+                outcomes = self.type.evaluate(model, problem, values)
             except (Exception, SystemExit) as error:  # any estimator can fail, and the run goes on
                 failed = Outcome(None, f"failed: {describe_error(error)}")
-                found = [[failed] * len(problem.labellings)] * len(positions)
-            yield from zip(positions, found, strict=True)
+                outcomes = [[failed] * len(problem.labellings)] * len(positions)
+            for position, by_level in zip(positions, outcomes, strict=True):
+                for level, outcome in enumerate(by_level):
+                    yield position, level, outcome
 
 
-def _without_folders(value: Any) -> Any:
-    """The way to a nested estimator's file depends on where the config lies."""
-    if isinstance(value, dict):
-        inner = {key: _without_folders(each) for key, each in value.items()}
-        return inner | {"type": Path(value["type"]).name} if "type" in value else inner
-    return [_without_folders(each) for each in value] if isinstance(value, list) else value
+def format_setting_key(params_json: str, lam: float) -> str:
+    """Return a key for a setting, made of its cells `params` and `lambda` in trials.csv."""
+    return f"{params_json} {lam:.12g}"
 
 
-def setting_key(params_text: str, lam: float) -> str:
-    """Names a setting by the two columns that trials.csv has for it."""
-    return f"{params_text} {lam:.12g}"
+def _strip_type_paths(value: Any) -> Any:
+    """Remove the folder from each nested `type`, since it depends on where the config lies."""
+    if isinstance(value, list):
+        return [_strip_type_paths(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    stripped = {key: _strip_type_paths(item) for key, item in value.items()}
+    if "type" in value:
+        stripped["type"] = Path(value["type"]).name
+    return stripped
 
 
 def read_methods(config: Config, folder: Path = Path()) -> list[Method]:
-    methods = []
+    """Return the config's methods, with their classes imported and their grids expanded."""
+    methods = {}
     for label in config.methods:
         try:
-            methods.append(_read_method(label, config, folder))
+            methods[label] = _read_method(label, config, folder)
         except InputError as error:
             raise InputError(f"methods.{label}: {error}") from error
     if config.compare:
-        check_choice("compare", config.compare, config.methods)
-        if not any(each.type.predicts for each in methods if each.label == config.compare):
+        check_choice("compare", config.compare, methods)
+        if not methods[config.compare].type.predicts:
             raise InputError(f"compare names {config.compare}, which has no predictions to test.")
-    return methods
+    return list(methods.values())
 
 
 def _read_method(label: str, config: Config, folder: Path) -> Method:
     params = dict(config.methods[label])
-    name = params.pop("type", label)
-    kind = method_type(name, folder)
-    if name in METHOD_TYPES:
-        params = kind.defaults() | kind.grid | params
+    type_path = params.pop("type", label)
+    loaded = method_type(type_path, folder)
+    if type_path in METHOD_TYPES:
+        params = loaded.defaults() | loaded.grid | params
     study_wide = {"lambda": config.lambdas, "loss": config.loss, "solver": config.solver}
-    inherited = {key: study_wide[key] for key in kind.inherits}
+    inherited = {key: study_wide[key] for key in loaded.inherits}
     merged = inherited | params
     grid = {
         key: expand_grid(merged[key], study_wide, folder)
         for key in sorted(merged, key=lambda key: (key == "lambda", key))
     }
-    kind = replace(kind, nested={each: method_type(each, folder) for each in nested_types(params)})
-    return Method(label, name, kind, params, inherited, grid, config.selection, folder)
+    # Nested types are loaded now, so that they travel to workers that lack the user's files.
+    nested = {name: method_type(name, folder) for name in nested_types(params)}
+    loaded = replace(loaded, nested=nested)
+    return Method(label, type_path, loaded, params, inherited, grid, config.selection, folder)

@@ -1,18 +1,20 @@
-"""The measures of a classifier's predictions, and of a detector's scores."""
+"""The metrics for a classifier's predictions, and for a detector's scores of wrong labels."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-# Stands for a level of real noise that no true labels tell. NaN would fall out of every grouping.
+# The level of real noise where the true training labels are unknown. pandas would drop NaN groups.
 UNKNOWN_LEVEL = -1.0
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A metric by which a study can select settings and compare methods."""
+
     name: str  # in a config
     column: str  # in trials.csv
-    noun: str  # within a sentence
+    noun: str  # as a sentence calls it
     lower_is_better: bool
 
     @property
@@ -34,7 +36,9 @@ METRICS = {
     for metric in (
         Metric("error", "error_rate", "test error", lower_is_better=True),
         Metric("accuracy", "accuracy", "accuracy", lower_is_better=False),
-        Metric("balanced_accuracy", "balanced_accuracy", "balanced accuracy", False),
+        Metric(
+            "balanced_accuracy", "balanced_accuracy", "balanced accuracy", lower_is_better=False
+        ),
         Metric("macro_f1", "macro_f1", "macro-F1", lower_is_better=False),
     )
 }
@@ -47,26 +51,28 @@ DETECTION_METRICS = {
 }
 
 
-def metrics_of(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """The error, balanced accuracy and macro-F1. scikit-learn's are slower than a small trial.
+def compute_metrics(y_true: np.ndarray, y_pred: np.ndarray) -> dict[str, float]:
+    """Return the error rate, the balanced accuracy and the macro-F1.
 
-    >>> metrics_of(np.array([0, 0, 0, 1]), np.array([0, 0, 0, 0]))["balanced_accuracy"]
+    scikit-learn's functions give the same, but take longer than a small trial does.
+
+    >>> compute_metrics(np.array([0, 0, 0, 1]), np.array([0, 0, 0, 0]))["balanced_accuracy"]
     0.5
     """
-    classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
-    true, said = codes[: len(truth)], codes[len(truth) :]
-    n_true, n_said, n_right = (
-        np.bincount(each, minlength=len(classes)) for each in (true, said, true[true == said])
+    classes, encoded = np.unique(np.concatenate([y_true, y_pred]), return_inverse=True)
+    y_true, y_pred = np.split(encoded, [len(y_true)])
+    n_true, n_pred, n_correct = (
+        np.bincount(y, minlength=len(classes)) for y in (y_true, y_pred, y_true[y_true == y_pred])
     )
     return {
-        "error": np.mean(true != said).item(),
-        "balanced_accuracy": np.mean(n_right[n_true > 0] / n_true[n_true > 0]).item(),
-        "macro_f1": np.mean(2 * n_right / (n_true + n_said)).item(),
+        "error": np.mean(y_true != y_pred).item(),
+        "balanced_accuracy": np.mean(n_correct[n_true > 0] / n_true[n_true > 0]).item(),
+        "macro_f1": np.mean(2 * n_correct / (n_true + n_pred)).item(),
     }
 
 
 def precision_at_k(is_wrong: np.ndarray, scores: np.ndarray) -> float:
-    """The share of wrong labels among the k highest scores, where k labels are wrong.
+    """Return the share of wrong labels among the k highest scores, where k labels are wrong.
 
     Samples that tie for the last places share them, so the order of the rows does not matter.
 
@@ -74,6 +80,6 @@ def precision_at_k(is_wrong: np.ndarray, scores: np.ndarray) -> float:
     0.75
     """
     k = is_wrong.sum()
-    last = np.sort(scores)[-k]
-    above, tied = scores > last, scores == last
+    threshold = np.sort(scores)[-k]
+    above, tied = scores > threshold, scores == threshold
     return float((is_wrong[above].sum() + (k - above.sum()) * is_wrong[tied].mean()) / k)

@@ -1,6 +1,6 @@
-"""The features and labels that a method gets on one split. It gets no true label."""
+"""Build the `Problem`s that a method gets on one split: features, noisy labels, and no true one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,21 +11,21 @@ from sgr_cli.common.seeds import random_stream
 from sgr_cli.features import FeaturePipeline, Rows, take_rows
 from sgr_cli.study.config.schema import CorruptionSection
 from sgr_cli.study.corruption import distort
-from sgr_cli.study.noise_plan import Labelling
-from sgr_cli.study.splits import Split, folds
+from sgr_cli.study.splits import Split, draw_folds, renumber_groups
+from sgr_cli.study.training_labels import NoisyLabels
 
 N_FOLDS = 5
-Matrices = tuple[np.ndarray, np.ndarray]  # the features of the training samples and of the queries
+FeaturePair = tuple[np.ndarray, np.ndarray]  # of the training samples, and of the held-out ones
 
 
 @dataclass(frozen=True)
-class StudyData:
-    """What all tasks of a study share. Workers need no file."""
+class SharedData:
+    """The data that all tasks of a study share. It is sent to workers, which read no file."""
 
-    rows: Rows
-    corrupted_rows: Rows | None  # of images, which are damaged before their features are made
+    rows: Rows  # before the feature steps that are fitted on a training set
+    corrupted_rows: Rows | None  # the same, from corrupted images
     corruption: CorruptionSection | None
-    truth: np.ndarray  # -1 where it is unknown
+    y_true: np.ndarray  # -1 where it is unknown
     classes: list[str]
     groups: np.ndarray | None
     is_table: bool
@@ -34,105 +34,107 @@ class StudyData:
 
 
 @dataclass(frozen=True)
-class Setup:
-    """One split of a study."""
+class SplitData:
+    """One split of a study, with its features and validation folds made on first use."""
 
-    key: str  # a digest of the rest
-    data: StudyData = field(compare=False)
-    number: int = field(compare=False)
-    split: Split = field(compare=False)
+    data: SharedData
+    number: int
+    split: Split
 
     @cached_property
     def seed(self) -> int:
-        """For whatever is random in a method or a measure."""
+        """The seed for whatever is random in a method or a measure."""
         return int(self._stream("estimator").integers(2**31))
 
-    def problem(self, labellings: list[Labelling]) -> Problem:
-        """Learning from the training samples, to answer for the test samples."""
-        labels = [each.train for each in labellings]
-        return self._problem(self.split.train, labels, labellings, self.matrices)
+    def problem(self, labels: list[NoisyLabels]) -> Problem:
+        """Return the problem of predicting the test samples, at each of these noise levels."""
+        y_train = [noisy.train for noisy in labels]
+        return self._make_problem(self.split.train, self._test_features, y_train, labels)
 
-    def validation(self, labellings: list[Labelling]) -> list[tuple[Problem, list[np.ndarray]]]:
-        """A problem for each fold, with the noisy labels of its queries at each level."""
-        pooled = [np.concatenate([each.train, each.validation]) for each in labellings]
-        parts = []
-        for fold, matrices in self._folds:
-            learnt = [labels[fold.train] for labels in pooled]
-            problem = self._problem(self._pool[fold.train], learnt, labellings, matrices)
-            parts.append((problem, [labels[fold.test] for labels in pooled]))
-        return parts
+    def validation_problems(
+        self, labels: list[NoisyLabels]
+    ) -> list[tuple[Problem, list[np.ndarray]]]:
+        """Return a problem for each fold, with its held-out noisy labels at each level."""
+        y_pool = [np.concatenate([noisy.train, noisy.validation]) for noisy in labels]
+        problems = []
+        for fold, features in self._folds:
+            y_train = [y[fold.train] for y in y_pool]
+            problem = self._make_problem(self._pool[fold.train], features, y_train, labels)
+            problems.append((problem, [y[fold.test] for y in y_pool]))
+        return problems
 
-    @cached_property
-    def matrices(self) -> Matrices:
-        return self._matrices(self.split.train, self.split.test, "test", 0)
-
-    @cached_property
-    def _pool(self) -> np.ndarray:
-        """The rows that may serve to choose a setting."""
-        return np.concatenate([self.split.train, self.split.validation])
-
-    @cached_property
-    def _folds(self) -> list[tuple[Split, Matrices]]:
-        """Splits of the pool, each with the features of its two sides."""
-        n_train, pool = len(self.split.train), self._pool
-        if len(self.split.validation):
-            parts = [Split(np.arange(n_train), np.arange(n_train, len(pool)))]
-        else:
-            parts = folds(n_train, N_FOLDS, self._stream("folds"), self._groups(pool))
-        return [
-            (part, self._matrices(pool[part.train], pool[part.test], "train", fold))
-            for fold, part in enumerate(parts, 1)
-        ]
-
-    def _matrices(self, train: np.ndarray, queries: np.ndarray, part: str, fold: int) -> Matrices:
-        """`part` says whether the queries are test samples, or held-out training samples."""
-        features, corruption = self.data.features, self.data.corruption
-        if len(queries):
-            matrices = features.fit_transform_split(
-                self._rows(train, "train"), self._rows(queries, part)
-            )
-        else:
-            matrices = (whole := features.fit_transform(self._rows(train, "train"))), whole[:0]
-        if not corruption or corruption.is_of_images:
-            return matrices
-        kind, level, deviations = corruption.kind, corruption.level, matrices[0].std(axis=0)
-        first, second = (
-            distort(rows, kind, level, deviations, self._stream("distortion", fold, side))
-            if corruption.applies_to(name)
-            else rows
-            for side, (rows, name) in enumerate(zip(matrices, ("train", part), strict=True))
-        )
-        return first, second
-
-    def _rows(self, positions: np.ndarray, part: str) -> Rows:
-        data = self.data
-        is_hit = (
-            data.corruption and data.corruption.applies_to(part) and data.corruption.is_of_images
-        )
-        return take_rows(data.corrupted_rows if is_hit else data.rows, positions)
-
-    def _problem(
+    def _make_problem(
         self,
-        rows: np.ndarray,
-        labels: list[np.ndarray],
-        labellings: list[Labelling],
-        matrices: Matrices,
+        train_rows: np.ndarray,
+        features: FeaturePair,
+        y_train: list[np.ndarray],
+        labels: list[NoisyLabels],
     ) -> Problem:
-        transitions: Any = [each.transition for each in labellings]
+        transitions: Any = [noisy.transition for noisy in labels]
         return Problem(
-            matrices[0],
-            labels,
-            matrices[1],
+            features[0],
+            y_train,
+            features[1],
             transitions=None if transitions[0] is None else transitions,
-            groups=self._groups(rows),
+            groups=self._groups(train_rows),
             classes=self.data.classes,
             is_table=self.data.is_table,
             seed=self.seed,
         )
 
+    @cached_property
+    def _test_features(self) -> FeaturePair:
+        return self._make_features(self.split.train, self.split.test, fold=0)
+
+    @cached_property
+    def _pool(self) -> np.ndarray:
+        """The rows that may be used to select a setting."""
+        return np.concatenate([self.split.train, self.split.validation])
+
+    @cached_property
+    def _folds(self) -> list[tuple[Split, FeaturePair]]:
+        """The folds as positions in the pool, with their features. Validation rows are one fold."""
+        n_train, pool = len(self.split.train), self._pool
+        if len(self.split.validation):
+            folds = [Split(np.arange(n_train), np.arange(n_train, len(pool)))]
+        else:
+            folds = draw_folds(n_train, N_FOLDS, self._stream("folds"), self._groups(pool))
+        return [
+            (fold, self._make_features(pool[fold.train], pool[fold.test], number))
+            for number, fold in enumerate(folds, 1)
+        ]
+
+    def _make_features(self, train: np.ndarray, held_out: np.ndarray, fold: int) -> FeaturePair:
+        """Fit the features on the training rows, and return them for both sides, corrupted.
+
+        Fold 0 holds out the test samples. In the others, both sides count as training samples.
+        """
+        features, corruption = self.data.features, self.data.corruption
+        parts = "train", "train" if fold else "test"
+        train_rows = self._take_rows(train, "train")
+        if len(held_out):
+            X = list(features.fit_transform_split(train_rows, self._take_rows(held_out, parts[1])))
+        else:
+            X_train = features.fit_transform(train_rows)
+            X = [X_train, X_train[:0]]
+
+        if corruption and not corruption.needs_images:
+            std = X[0].std(axis=0)
+            for side, part in enumerate(parts):
+                if corruption.applies_to(part):
+                    rng = self._stream("distortion", fold, side)
+                    X[side] = distort(X[side], corruption.kind, corruption.level, std, rng)
+        return X[0], X[1]
+
+    def _take_rows(self, indices: np.ndarray, part: str) -> Rows:
+        """Return these rows, from the corrupted images if that part of the data is corrupted."""
+        corruption = self.data.corruption
+        if corruption and corruption.needs_images and corruption.applies_to(part):
+            return take_rows(self.data.corrupted_rows, indices)
+        return take_rows(self.data.rows, indices)
+
     def _groups(self, rows: np.ndarray) -> np.ndarray | None:
-        groups = self.data.groups
-        return None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+        return None if self.data.groups is None else renumber_groups(self.data.groups[rows])
 
     def _stream(self, purpose: str, *names: int) -> np.random.Generator:
         return random_stream(self.data.seed, purpose, self.number, *names)

@@ -1,4 +1,7 @@
-"""The code and the libraries that a study's numbers depend on."""
+"""Identify the code and the libraries that a study's numbers depend on.
+
+Their digests go into the key of each saved trial, so a trial is computed again when they change.
+"""
 
 import ast
 import hashlib
@@ -19,10 +22,12 @@ import numpy as np
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.user_modules import find_module_folder
 
-_PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel")
-# What turns the rows as they were read into a trial. Other code may change without effect on one.
-_TRIAL_CODE = (
+# The code that turns the data, a split and its noisy labels into a trial. Those three have digests
+# of their own, so the code that reads or draws them is not listed. Nor is the code that writes.
+TRIAL_CODE = (
+    "audit/**/*.py",
     "classifiers/**/*.py",
     "detection/**/*.py",
     "features/**/*.py",
@@ -33,14 +38,15 @@ _TRIAL_CODE = (
     "study/corruption.py",
     "study/measures.py",
     "study/methods.py",
+    "study/metrics.py",
     "study/problems.py",
     "study/splits.py",
     "study/tasks.py",
-    "study/metrics.py",
 )
 
 
 def digest(*parts: Any) -> str:
+    """Return a short hash of arrays, by their content, and of other values, by their repr."""
     total = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
@@ -50,91 +56,85 @@ def digest(*parts: Any) -> str:
     return total.hexdigest()[:32]
 
 
-@cache
-def library_versions() -> dict[str, str]:
-    return {name: metadata.version(name) for name in _LIBRARIES}
+def file_digest(path: Path) -> str:
+    """Return a hash of a file's exact bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _code_digest(paths: Iterable[Path]) -> str:
+    """Return a hash of source files that depends on neither their folder nor their line endings."""
+    sources = (path.read_bytes() for path in sorted(paths, key=Path.as_posix))
+    return digest(*(hashlib.sha256(x.replace(b"\r\n", b"\n")).hexdigest() for x in sources))
 
 
 @cache
 def source_digest() -> str:
-    """Of the code of this package that computes a trial."""
-    return files_digest(path for pattern in _TRIAL_CODE for path in _PACKAGE.glob(pattern))
+    """Return a hash of the files of this package that compute a trial."""
+    return _code_digest(path for pattern in TRIAL_CODE for path in PACKAGE.glob(pattern))
 
 
-def files_digest(files: Iterable[Path]) -> str:
-    """The same in any folder, and whatever Git has made of the ends of lines."""
-    return digest(*(path.read_bytes().splitlines() for path in sorted(files, key=Path.as_posix)))
-
-
-def content_digest(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
+@cache
+def library_versions() -> dict[str, str]:
+    """Return the versions of the libraries that can change the numbers of any study."""
+    return {name: metadata.version(name) for name in _LIBRARIES}
 
 
 @dataclass(frozen=True)
-class ForeignCode:
-    """What some methods, measures or noise are made of, apart from this package."""
+class ExternalCode:
+    """The code that some methods, measures or noise functions of a config need."""
 
-    files: set[Path]  # the user's own, with all that they import
+    files: set[Path]  # the user's modules, with those that they import
     versions: dict[str, str]  # of the installed libraries, by the names that pip knows
-    is_unseen: bool  # a class that a notebook defines has no file, so it may always have changed
+    uses_main: bool  # something is defined in a notebook or a script, where edits do not show
 
     @property
     def digest(self) -> str:
-        if self.is_unseen:
+        """A hash of the code. It is new each time if the code may have changed unnoticed."""
+        if self.uses_main:
             return uuid.uuid4().hex
-        return digest(files_digest(self.files), sorted(self.versions.items()))
+        return digest(_code_digest(self.files), sorted(self.versions.items()))
 
 
-def foreign_code(names: Iterable[str], folder: Path) -> ForeignCode:
+def find_external_code(names: Iterable[str], folder: Path) -> ExternalCode:
     """Follow the imports from the dotted ones among these names, which must have been loaded.
 
-    Refuses a user's module that another of its name hides, since Python holds only one of them.
+    Raises InputError if another module of the same name shadows one of the user's.
     """
-    # Each module, with the folder in which its importer would expect it.
+    # Each top-level module, with the folder in which its importer would expect it.
     waiting = {
         (Path(name).name.partition(".")[0], find_module_folder(name, folder))
         for name in names
         if "." in name
     }
-    code = ForeignCode(set(), {}, is_unseen=("__main__", None) in waiting)
+    code = ExternalCode(set(), {}, uses_main=("__main__", None) in waiting)
     seen: set[tuple[str, Path | None]] = set()
     while waiting := waiting - seen:
-        name, home = waiting.pop()
-        seen.add((name, home))
-        if name == "__main__" or name in sys.stdlib_module_names:
+        module, expected_in = waiting.pop()
+        seen.add((module, expected_in))
+        if module == "__main__" or module in sys.stdlib_module_names:
             continue
-        places = _places(name)
-        if name == _PACKAGE.name:
-            code.files.update(_PACKAGE.rglob("*.py"))
+        if module == PACKAGE.name:  # the user's code may call any part of it
+            code.files.update(PACKAGE.rglob("*.py"))
             continue
-        if home and (home / f"{name}.py").exists():
-            _check_not_hidden(home / f"{name}.py", places)
-        elif home and (home / name / "__init__.py").exists():
-            _check_not_hidden(home / name, places)
-        if any({"site-packages", "dist-packages"} & set(place.parts) for place in places):
-            code.versions.update(_versions_of(name))
+        locations = _locate_module(module)
+        if expected_in:
+            _check_not_shadowed(expected_in, module, locations)
+        if any({"site-packages", "dist-packages"} & set(path.parts) for path in locations):
+            code.versions.update(_distribution_versions(module))
             continue
-        for place in places:
-            for file in place.rglob("*.py") if place.is_dir() else [place]:
+        for location in locations:
+            for file in location.rglob("*.py") if location.is_dir() else [location]:
                 code.files.add(file)
-                waiting.update((each, place.parent) for each in _imported_by(file))
+                waiting.update((name, location.parent) for name in _find_imports(file))
     return code
 
 
-def _check_not_hidden(own: Path, places: list[Path]) -> None:
-    if places and not any(place.samefile(own) for place in places):
-        raise InputError(
-            f"Two modules are called {own.stem}: {own} and {places[0]}. Python would use one for "
-            "both, so rename one."
-        )
-
-
-def _places(module: str) -> list[Path]:
-    """The file of a top-level module, or the folders of a package."""
+def _locate_module(module: str) -> list[Path]:
+    """Return the file of a top-level module or the folders of a package, if it can be found."""
     try:
         spec = find_spec(module)
-    except (ImportError, ValueError):
+    except (ImportError, ValueError):  # ValueError: it is imported, and has no `__spec__`
         return []
     if spec is None:
         return []
@@ -143,7 +143,23 @@ def _places(module: str) -> list[Path]:
     return [Path(spec.origin)] if spec.origin else []
 
 
-def _versions_of(module: str) -> dict[str, str]:
+def _check_not_shadowed(folder: Path, module: str, locations: list[Path]) -> None:
+    """Raise InputError if the folder has this module, but Python finds it somewhere else."""
+    if (folder / f"{module}.py").exists():
+        expected = folder / f"{module}.py"
+    elif (folder / module / "__init__.py").exists():
+        expected = folder / module
+    else:
+        return
+    if locations and not any(location.samefile(expected) for location in locations):
+        raise InputError(
+            f"Two modules are called {module}: {expected} and {locations[0]}. Python would use one "
+            "for both, so rename one."
+        )
+
+
+def _distribution_versions(module: str) -> dict[str, str]:
+    """Return the versions of the installed distributions that provide a module."""
     name = "scikit-learn" if module == "sklearn" else module
     try:
         return {name: metadata.version(name)}
@@ -154,8 +170,8 @@ def _versions_of(module: str) -> dict[str, str]:
 _distributions = cache(metadata.packages_distributions)
 
 
-def _imported_by(file: Path) -> Iterator[str]:
-    """The top-level modules, also those that are imported within a function."""
+def _find_imports(file: Path) -> Iterator[str]:
+    """Yield the top-level modules that a file imports, also within functions or by a string."""
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError):  # a compiled module, or a draft that nothing can import
@@ -163,7 +179,7 @@ def _imported_by(file: Path) -> Iterator[str]:
     for node in ast.walk(tree):
         match node:
             case ast.Import(names=names):
-                yield from (each.name.partition(".")[0] for each in names)
+                yield from (alias.name.partition(".")[0] for alias in names)
             case ast.ImportFrom(module=str(module), level=0):
                 yield module.partition(".")[0]
             case ast.Call(func=function, args=[ast.Constant(value=str(module)), *_]):
@@ -171,9 +187,9 @@ def _imported_by(file: Path) -> Iterator[str]:
                     yield module.partition(".")[0]
 
 
-def commit() -> str | None:
-    """Of sgr's own checkout, or of the repository that it was installed from."""
-    root = _PACKAGE.parent
+def find_commit() -> str | None:
+    """Return the Git commit of sgr's checkout, or the one that pip installed it from."""
+    root = PACKAGE.parent
     if not (root / ".git").exists():
         origin = json.loads(metadata.distribution("sgr-cli").read_text("direct_url.json") or "{}")
         return origin.get("vcs_info", {}).get("commit_id")

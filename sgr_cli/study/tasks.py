@@ -1,10 +1,11 @@
-"""One piece of work: some settings of a method on one split, at one or more noise levels.
+"""Compute one task: some settings of a method on one split, at one or more noise levels.
 
-Only this file and the measures see true labels. A method is handed a `Problem`, which holds none.
+True labels are used only here, for scoring, and by measures. A method gets a `Problem`, which
+holds none.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,158 +17,160 @@ from sgr_cli.common.user_modules import describe_error
 from sgr_cli.detection.numeric import one_blas_thread
 from sgr_cli.study.measures import Measure
 from sgr_cli.study.methods import Method, Setting
-from sgr_cli.study.metrics import METRICS, metrics_of, precision_at_k
-from sgr_cli.study.noise_plan import Labelling
-from sgr_cli.study.problems import Setup, StudyData
+from sgr_cli.study.metrics import METRICS, compute_metrics, precision_at_k
+from sgr_cli.study.problems import SharedData, SplitData
 from sgr_cli.study.splits import Split
+from sgr_cli.study.training_labels import NoisyLabels
 
-Record = dict[str, Any]  # what one trial found
-Unit = dict[str, Record]  # for one method, split and level: a record by each setting's key
-Units = dict[str, Unit]  # by the key under which each is saved
+Record = dict[str, Any]  # the results of one trial, as JSON can hold them
+Unit = dict[str, Record]  # the trials of one method, split and level, by `Method.setting_key`
+
+_last_split: dict[str, SplitData] = {}  # at most one, by its key
 
 
 @dataclass(frozen=True)
 class Task:
-    """It holds no features, so that a cluster needs those only once."""
+    """The work that a worker gets at once. It holds no features, which are in `SharedData`."""
 
-    split_key: str
-    number: int
+    split_key: str  # a digest of the shared data and the split
+    split_number: int
     split: Split
     method: Method
     settings: list[Setting]
-    labellings: dict[str, Labelling]  # by the key under which each unit is saved
+    labels: dict[str, NoisyLabels]  # for each level, by the key under which its unit is saved
     measures: list[Measure]
 
 
-def run_task(data: StudyData, task: Task) -> Units:
+def run_task(data: SharedData, task: Task) -> dict[str, Unit]:
+    """Compute the task's trials, and return a unit for each level under its key."""
+    split_data = _last_split.get(task.split_key)  # successive tasks share a split's features
+    if split_data is None:
+        _last_split.clear()
+        split_data = _last_split[task.split_key] = SplitData(data, task.split_number, task.split)
     with one_blas_thread():
-        return _run(_latest(Setup(task.split_key, data, task.number, task.split)), task)
-
-
-@lru_cache(maxsize=1)
-def _latest(setup: Setup) -> Setup:
-    """The equal setup of the task before, whose features are made already, or else this one."""
-    return setup
-
-
-def _run(setup: Setup, task: Task) -> Units:
-    method, settings, labellings = task.method, task.settings, list(task.labellings.values())
-    tested, measured = {}, {}
-    for at, outcomes in method.evaluate(settings, setup.problem(labellings)):
-        tested[at] = _without_models(outcomes)
-        for level, outcome in enumerate(outcomes):
-            if task.measures and outcome.status in SUCCESS_STATUSES:
-                measured[at, level] = _measured(
-                    setup, task, settings[at], labellings[level], outcome
-                )
-    validation = setup.validation(labellings) if method.is_validated else []
-    validated = [
-        {at: _without_models(outcomes) for at, outcomes in method.evaluate(settings, fold)}
-        for fold, _ in validation
-    ]
-
-    def record(at: int, level: int) -> Record:
-        on_folds = [found[at][level] for found in validated]
-        held_out = [labels[level] for _, labels in validation]
-        scores = _record(setup, labellings[level], tested[at][level], on_folds, held_out)
-        return scores | measured.get((at, level), {})
-
+        records = _compute_records(split_data, task)
+    setting_keys = list(map(task.method.setting_key, task.settings))
     return {
-        key: {method.key(setting): record(at, level) for at, setting in enumerate(settings)}
-        for level, key in enumerate(task.labellings)
+        unit_key: {key: records[position, level] for position, key in enumerate(setting_keys)}
+        for level, unit_key in enumerate(task.labels)
     }
 
 
-def _without_models(outcomes: list[Outcome]) -> list[Outcome]:
-    """So that memory holds one fitted model at a time."""
-    return [each if each.model is None else replace(each, model=None) for each in outcomes]
+def _compute_records(split_data: SplitData, task: Task) -> dict[tuple[int, int], Record]:
+    """Return each trial's record, by the positions of its setting and of its level."""
+    method, settings, labels = task.method, task.settings, list(task.labels.values())
+    records: dict[tuple[int, int], Record] = defaultdict(dict)
+    outcomes: dict[tuple[int, int], list[Outcome]] = {}  # on the test set, then on each fold
+    for position, level, outcome in method.evaluate(settings, split_data.problem(labels)):
+        if task.measures and outcome.status in SUCCESS_STATUSES:
+            setting = settings[position]
+            records[position, level] = _measure(split_data, task, setting, labels[level], outcome)
+        outcomes[position, level] = [_without_model(outcome)]
+
+    folds = split_data.validation_problems(labels) if method.is_validated else []
+    for problem, _ in folds:
+        for position, level, outcome in method.evaluate(settings, problem):
+            outcomes[position, level].append(_without_model(outcome))
+
+    for (position, level), (on_test, *on_folds) in outcomes.items():
+        y_held_out = [y[level] for _, y in folds]
+        records[position, level] |= _score(split_data, labels[level], on_test, on_folds, y_held_out)
+    return records
 
 
-def _record(
-    setup: Setup,
-    labelling: Labelling,
-    test: Outcome,
+def _without_model(outcome: Outcome) -> Outcome:
+    """Drop the fitted model, so that memory holds those of one setting at a time."""
+    return outcome if outcome.model is None else replace(outcome, model=None)
+
+
+def _score(
+    split_data: SplitData,
+    labels: NoisyLabels,
+    on_test: Outcome,
     on_folds: list[Outcome],
-    held_out: list[np.ndarray],
+    y_held_out: list[np.ndarray],
 ) -> Record:
-    clean, truth = setup.data.truth[setup.split.train], setup.data.truth[setup.split.test]
-    is_wrong = labelling.train != clean if clean.min() >= 0 else None
-    every = [test, *on_folds]
-    amiss = [each.status for each in every if each.status != OK]
-    status = next(
-        (each for each in amiss if each not in SUCCESS_STATUSES), amiss[0] if amiss else OK
-    )
-    numbers = {"clipped_share": test.clipped_share, "certified_share": test.certified_share}
-    if test.predicted is not None:
-        numbers |= metrics_of(truth, test.predicted)
-        del numbers["error"]
-        numbers["errors"] = int(np.count_nonzero(test.predicted != truth))
+    """Score a trial's predictions on the test set and on the folds, and its label scores."""
+    y_true, split = split_data.data.y_true, split_data.split
+    status = _worst_status([on_test, *on_folds])
+    scores = {"clipped_share": on_test.clipped_share, "certified_share": on_test.certified_share}
+    if on_test.predicted is not None:
+        scores |= compute_metrics(y_true[split.test], on_test.predicted)
+        del scores["error"]  # the exact count is stored in its place
+        scores["errors"] = int(np.count_nonzero(on_test.predicted != y_true[split.test]))
     if on_folds and status in SUCCESS_STATUSES:
-        numbers |= _validation_scores(on_folds, held_out)
-    return {
-        "n_flipped": None if is_wrong is None else int(is_wrong.sum()),
-        "status": status,
-        **_as_written(numbers),
-        "detection": None if is_wrong is None else _detection(test, is_wrong),
-        "gap": max(each.gap for each in every),
-    }
+        # Over all folds at once, since a single fold may lack a class.
+        y_pred = np.concatenate([np.asarray(outcome.predicted) for outcome in on_folds])
+        for name, value in compute_metrics(np.concatenate(y_held_out), y_pred).items():
+            scores[METRICS[name].validation_column] = value
+
+    record: Record = {"status": status, "n_flipped": None, "detection": None}
+    record["gap"] = max(outcome.gap for outcome in [on_test, *on_folds])
+    if y_true[split.train].min() >= 0:
+        is_wrong = labels.train != y_true[split.train]
+        record |= {
+            "n_flipped": int(is_wrong.sum()),
+            "detection": _score_detection(on_test, is_wrong),
+        }
+    return record | _round_like_csv(scores)
 
 
-def _measured(
-    setup: Setup, task: Task, setting: Setting, labelling: Labelling, outcome: Outcome
+def _worst_status(outcomes: list[Outcome]) -> str:
+    """Return the first status of a failure, or else that of a warning, or else OK."""
+    statuses = [outcome.status for outcome in outcomes]
+    return min(statuses, key=lambda status: (status in SUCCESS_STATUSES, status == OK))
+
+
+def _score_detection(outcome: Outcome, is_wrong: np.ndarray) -> dict[str, float] | None:
+    """Score how well a method finds the wrong labels, leaving out undefined metrics."""
+    if outcome.label_scores is None:
+        return None
+    scores = {}
+    if is_wrong.any() and not is_wrong.all():
+        scores["auroc"] = roc_auc_score(is_wrong, outcome.label_scores)
+        scores["average_precision"] = average_precision_score(is_wrong, outcome.label_scores)
+        scores["precision_at_k"] = precision_at_k(is_wrong, outcome.label_scores)
+    if outcome.flagged is not None:
+        n_found = (outcome.flagged & is_wrong).sum()
+        if outcome.flagged.any():
+            scores["precision"] = n_found / outcome.flagged.sum()
+        if is_wrong.any():
+            scores["recall"] = n_found / is_wrong.sum()
+    return _round_like_csv(scores)
+
+
+def _measure(
+    split_data: SplitData, task: Task, setting: Setting, labels: NoisyLabels, outcome: Outcome
 ) -> Record:
-    """The numbers of each measure, and what went wrong in those that failed, by their keys."""
-    problem, model, seconds = setup.problem([labelling]), outcome.model, outcome.seconds
-    if model is None:  # one fit served the whole grid
-        unfitted = task.method.type.build(setting, setup.seed)
-        if any(each.name == "seconds" for each in task.measures):
-            ((alone,),) = fit_and_predict(unfitted, problem)
-            model, seconds = alone.model, alone.seconds
+    """Return each measure's numbers for one trial, or its error message, under its key."""
+    problem, model, seconds = split_data.problem([labels]), outcome.model, outcome.seconds
+    if model is None:  # one fit served the whole grid, so this setting has no model yet
+        unfitted = task.method.type.build(setting, split_data.seed)
+        if any(measure.name == "seconds" for measure in task.measures):
+            [[timed]] = fit_and_predict(unfitted, problem)
+            model, seconds = timed.model, timed.seconds
         else:
             model = fit_problem(unfitted, problem)
     trial = Trial(
         model=model,
         X_train=problem.train.copy(),
-        y_train=labelling.train,
-        y_train_true=setup.data.truth[setup.split.train],
+        y_train=labels.train,
+        y_train_true=split_data.data.y_true[split_data.split.train],
         X_test=problem.queries,
-        y_test=setup.data.truth[setup.split.test],
+        y_test=split_data.data.y_true[split_data.split.test],
         predicted=outcome.predicted,
-        transition=labelling.transition,
+        transition=labels.transition,
         seconds=seconds,
     )
-    found, failures = {}, {}
-    for each in task.measures:
+    numbers, failures = {}, {}
+    for measure in task.measures:
         try:
-            found[each.key] = _as_written(each.take(trial, setup.seed))
+            numbers[measure.key] = _round_like_csv(measure.compute(trial, split_data.seed))
         except (Exception, SystemExit) as error:  # a user's code can fail, and the trial stands
-            failures[each.key] = describe_error(error)
-    return {"measures": found, "measure_failures": failures}
+            failures[measure.key] = describe_error(error)
+    return {"measures": numbers, "measure_failures": failures}
 
 
-def _validation_scores(outcomes: list[Outcome], labels: list[np.ndarray]) -> dict[str, float]:
-    """Over all folds at once, since one fold may lack a class."""
-    predicted = np.concatenate([np.asarray(each.predicted) for each in outcomes])
-    scores = metrics_of(np.concatenate(labels), predicted)
-    return {METRICS[name].validation_column: value for name, value in scores.items()}
-
-
-def _detection(outcome: Outcome, is_wrong: np.ndarray) -> dict[str, float] | None:
-    """How well a method's scores and flags find the wrong labels, as far as that is defined."""
-    if outcome.label_scores is None:
-        return None
-    found = {}
-    if is_wrong.any() and not is_wrong.all():
-        found["auroc"] = roc_auc_score(is_wrong, outcome.label_scores)
-        found["average_precision"] = average_precision_score(is_wrong, outcome.label_scores)
-        found["precision_at_k"] = precision_at_k(is_wrong, outcome.label_scores)
-    if outcome.flagged is not None:
-        for name, among in (("precision", outcome.flagged), ("recall", is_wrong)):
-            if among.any():
-                found[name] = (outcome.flagged & is_wrong).sum() / among.sum()
-    return _as_written(found)
-
-
-def _as_written(numbers: dict[str, Any]) -> dict[str, float]:
-    """With the digits that a CSV keeps, so that the summary follows from the published trials."""
+def _round_like_csv(numbers: dict[str, Any]) -> dict[str, float]:
+    """Round to the digits that a CSV keeps, so that summary.csv follows from trials.csv."""
     return {name: float(f"{value:.12g}") for name, value in numbers.items() if value is not None}

@@ -6,9 +6,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sgr_cli.cli.init import shipped_configs
 from sgr_cli.common.errors import InputError
-from sgr_cli.study.config.loading import config_text, load_config
-from sgr_cli.study.config.shipped import shipped_configs
+from sgr_cli.study.config.loading import dump_config, load_config
 from sgr_cli.study.methods import read_methods
 from sgr_cli.study.plan import plan_study
 
@@ -23,7 +23,7 @@ def edit(path, old, new):
 def test_exponents_are_numbers_in_the_file_in_overrides_and_after_saving(study):
     edit(study, "[0.01, 0.1]", "[1e-3, 1.0e3]")
     config = load_config(study, ["methods.svm.C=[1e-5, 1e20]"])
-    study.write_text(config_text(config, Path(), Path()))
+    study.write_text(dump_config(config, Path(), Path()))
     assert load_config(study) == config
     assert config.lambdas == [0.001, 1000]
     assert config.methods["svm"]["C"] == [0.00001, 10**20]
@@ -31,7 +31,7 @@ def test_exponents_are_numbers_in_the_file_in_overrides_and_after_saving(study):
 
 @pytest.mark.parametrize("name", ["no", "007", "1e3", "Zoë"])
 def test_a_name_stays_text(study, name):
-    study.write_text(config_text(load_config(study, [f"name={name}"]), Path(), Path()), "utf-8")
+    study.write_text(dump_config(load_config(study, [f"name={name}"]), Path(), Path()), "utf-8")
     assert load_config(study).name == name
 
 

@@ -16,8 +16,14 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.features import FeaturePipeline
 from sgr_cli.features.preprocessing import Whitening
-from sgr_cli.study.metrics import metrics_of, precision_at_k
-from sgr_cli.study.splits import compute_train_sizes, folds, group_split, random_split, read_splits
+from sgr_cli.study.metrics import compute_metrics, precision_at_k
+from sgr_cli.study.splits import (
+    compute_train_sizes,
+    draw_folds,
+    group_split,
+    random_split,
+    read_splits,
+)
 
 class_sizes = st.lists(st.integers(2, 30), min_size=2, max_size=8)
 seeds = st.integers(0, 2**32)
@@ -84,7 +90,7 @@ def test_small_classes_get_the_transition_matrix_on_average():
 def test_the_metrics_are_those_of_scikit_learn(sizes, seed):
     truth = shuffled_labels(sizes, seed)
     said = np.random.default_rng(seed).integers(1, len(sizes) + 1, len(truth))
-    assert metrics_of(truth, said) == pytest.approx(
+    assert compute_metrics(truth, said) == pytest.approx(
         {
             "error": zero_one_loss(truth, said),
             "balanced_accuracy": recall_score(
@@ -111,7 +117,7 @@ def test_groups_stay_whole_in_splits_and_folds(n_groups, are_pure, fraction, see
     split = group_split(y, groups, wanted, rng)
     assert set(y[split.train]) == set(y[split.test]) == {0, 1, 2}
     assert abs(len(split.train) - sum(wanted)) <= 12
-    for part in [split, *folds(len(y), 5, rng, groups)]:
+    for part in [split, *draw_folds(len(y), 5, rng, groups)]:
         assert sorted([*part.train, *part.test]) == list(range(len(y)))
         assert not set(groups[part.train]) & set(groups[part.test])
 
@@ -147,7 +153,7 @@ def test_a_split_parts_every_class(sizes, fraction, seed):
 
 @given(st.integers(2, 40), seeds)
 def test_folds_hold_out_each_sample_once(n, seed):
-    parts = folds(n, 5, np.random.default_rng(seed))
+    parts = draw_folds(n, 5, np.random.default_rng(seed))
     assert sorted(np.concatenate([part.test for part in parts])) == list(range(n))
     assert all(sorted([*part.train, *part.test]) == list(range(n)) for part in parts)
 

@@ -16,7 +16,7 @@ from support.studies import KNN, RUN, csv_bytes, manifest, shown_to_the_spy, tab
 from sgr_cli.common.errors import InputError
 from sgr_cli.features import FeaturePipeline
 from sgr_cli.study.corruption import corrupt
-from sgr_cli.study.noise import confusions, flip_most_confusable
+from sgr_cli.study.noise import flip_most_confusable, mean_proba_over_epochs
 from sgr_cli.study.results.replay import replay
 
 PEOPLE = """\
@@ -70,7 +70,7 @@ def test_the_truth_reaches_no_method_and_no_validation(sgr, people):
     shown, before = shown_to_the_spy(sgr, "people.yaml"), table("trials")
     people.assign(truth=np.roll(people["truth"], 1)).to_csv("people.csv", index=False)
     assert shown_to_the_spy(sgr, "people.yaml") == shown
-    assert len(shown) == 2 * 2 * 6 * 2  # splits, settings, the test and five folds, two calls
+    assert len(shown) == 2 * 2 * 6 * 2  # splits, settings, the test and five draw_folds, two calls
     choice = ["validation_error", "selected"]
     assert table("trials")[choice].equals(before[choice])
     assert (table("trials")["errors"] > before["errors"]).all()
@@ -153,7 +153,7 @@ def test_instance_noise_flips_an_exact_count_of_the_samples_nearest_another_clas
     rng = np.random.default_rng(0)
     along = rng.uniform(0, n_classes, 900)
     clean, rows = along.astype(int), np.column_stack([along, rng.normal(0, 0.1, 900)])
-    chances = confusions(rows, clean, rng)
+    chances = mean_proba_over_epochs(rows, clean, rng)
     for level in (0, 0.29, 1):
         assert (flip_most_confusable(clean, level, chances) != clean).sum() == round(900 * level)
     noisy = flip_most_confusable(clean, 0.1, chances)

@@ -14,9 +14,9 @@ from sgr_cli import SGRC, SRC, GroupLassoClassifier, RepairedSGRC
 from sgr_cli.common import limits
 from sgr_cli.common.seeds import random_stream
 from sgr_cli.solvers import solution
-from sgr_cli.study.results.folder import claim
+from sgr_cli.study.results.checkpoint import Checkpoint
 from sgr_cli.study.results.reading import read_run
-from sgr_cli.study.splits import folds
+from sgr_cli.study.splits import draw_folds
 
 
 def test_the_study_counts_the_errors_of_the_public_estimators(sgr, study):
@@ -53,7 +53,7 @@ def test_validation_scores_settings_on_the_noisy_training_labels_alone(sgr, stud
     for (number, level), group in trials.groupby(["split", "noise"]):
         train, noisy, _, _ = noisy_split(study, int(number), level)
         wrong = np.zeros(3)
-        for part in folds(20, 5, random_stream(0, "folds", int(number))):
+        for part in draw_folds(20, 5, random_stream(0, "folds", int(number))):
             for position, k in enumerate([1, 3, 5]):
                 model = KNeighborsClassifier(k).fit(train[part.train], noisy[part.train])
                 wrong[position] += (model.predict(train[part.test]) != noisy[part.test]).sum()
@@ -149,7 +149,7 @@ def test_a_refused_run_harms_no_earlier_result(sgr, finished):
         "holds the study 'small'"
         in sgr("run", finished, "--set", "name=b", "--out", RUN, status=2).err
     )
-    with claim(RUN, "small"):
+    with Checkpoint(RUN).lock("small"):
         assert "is running" in sgr("run", finished, "--fresh", status=2).err
     Path("digits.npz").write_bytes(Path("digits.npz").read_bytes()[:300])
     assert "digits.npz" in sgr("run", finished, "--fresh", status=2).err
@@ -215,7 +215,7 @@ def test_a_damaged_run_is_told_with_a_mend_that_works(sgr, finished, name, damag
     damage(RUN / name)
     said = sgr("plot", RUN, status=2).err
     assert "damaged" in said
-    sgr(*said.split("Mend it with: sgr ")[1].split())
+    sgr(*said.split("Repair it with: sgr ")[1].split())
     assert read_run(RUN).n_splits == 3
     assert csv_bytes() == whole
 

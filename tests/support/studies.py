@@ -54,7 +54,7 @@ def plain_bytes(sgr, study, *options):
 
 def noisy_split(study, number, level):
     """Training rows, noisy labels, test rows and true labels, through the public functions."""
-    split = plan_study(load_config(study), Path()).splits.split(number)
+    split = plan_study(load_config(study), Path()).splits[number]
     with np.load("digits.npz") as data:
         rows, labels = data["X"].reshape(48, -1), data["y"]
     rows = normalize(rows - rows.mean(axis=1, keepdims=True))

@@ -1,4 +1,4 @@
-"""From a file and `--set` overrides to a checked config, and back to text."""
+"""Load a config from a file or a dict, apply `--set` overrides, and write it back as YAML."""
 
 import glob
 import json
@@ -21,10 +21,12 @@ from sgr_cli.study.config.schema import Config, SourceConfig, SweepConfig, flatt
 from sgr_cli.study.config.yaml_text import Keys, YamlReader, write_yaml
 
 Schema = TypeVar("Schema", bound=Section)
-SECTIONS_OF_A_DATA_SET = ("features", "splits", "noise")  # an entry of sweep.data may hold them
+Locator = Callable[[Keys], str]  # returns the start of an error message, saying where a key is set
+PER_DATA_SET_SECTIONS = ("features", "splits", "noise")  # an entry of sweep.data may hold them
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
+    """Read and validate a config file, with overrides of the form "key.path=value"."""
     if not path.exists() or path.is_dir():
         raise InputError(f"No such config file: {path}. `sgr init demo` writes an example.")
     with path.open("rb") as file:
@@ -34,33 +36,40 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     reader = YamlReader(str(path))
     values = reader.read(text)
     if not isinstance(values, dict):
-        raise InputError(f"{path} is no config: it needs the keys data, splits and methods.")
+        raise InputError(f"{path} is not a config: it needs the keys data, splits and methods.")
     if values.get("name") is None:
         values["name"] = path.stem
-    overridden = [_override(values, override) for override in overrides]
+    overridden = [_apply_override(values, override) for override in overrides]
 
-    def place(keys: Keys) -> str:
-        if any(keys[: len(changed)] == changed for changed in overridden):
+    def locate(keys: Keys) -> str:
+        prefixes = [keys[:n] for n in range(len(keys), 0, -1)]  # the key, and then its sections
+        if any(prefix in overridden for prefix in prefixes):
             return "--set: "
-        lines = [
-            reader.lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in reader.lines
-        ]
+        lines = [reader.lines[prefix] for prefix in prefixes if prefix in reader.lines]
         return f"{path}, line {lines[0]}: " if lines else f"{path}: "
 
-    config = _checked(values, place)
+    config = _validate_config(values, locate)
     for key in config.sweep:
         if tuple(key.split(".")) in overridden:
             raise InputError(f"--set {key}: the sweep sets this key. Use --set sweep.{key}=[...].")
     return config
 
 
-def config_of(values: Mapping[str, Any]) -> Config:
-    """The config that a dict describes."""
-    plain = json.loads(json.dumps(dict(values), default=_as_in_a_file))
-    return _checked({"name": "study"} | plain, lambda keys: "")
+def config_from_dict(values: Mapping[str, Any]) -> Config:
+    """Validate a config that may hold paths, classes, functions and arrays."""
+    plain = json.loads(json.dumps(dict(values), default=_to_plain_value))
+    return _validate_config({"name": "study"} | plain, lambda keys: "")
 
 
-def _as_in_a_file(value: Any) -> Any:
+def source_config(values: dict[str, Any], overrides: Sequence[str]) -> SourceConfig:
+    """Apply overrides to the options of a command that reads one data set, and validate them."""
+    for override in overrides:
+        _apply_override(values, override)
+    return validate(SourceConfig, values, "")
+
+
+def _to_plain_value(value: Any) -> Any:
+    """Return a Python object as a config file would give it."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, type | FunctionType):
@@ -73,98 +82,8 @@ def _as_in_a_file(value: Any) -> Any:
     )
 
 
-def _checked(values: dict[str, Any], place: Callable[[Keys], str]) -> Config:
-    """Swept keys are checked at their first values."""
-    sweep = validate(SweepConfig, {"sweep": values.get("sweep")}, place).sweep
-    for key, choices in sweep.items():
-        first = deepcopy(choices[0])
-        if key == "data" and isinstance(first, dict):
-            first = {k: v for k, v in first.items() if k not in SECTIONS_OF_A_DATA_SET}
-        set_key(values, tuple(key.split(".")), first, f"sweep.{key}")
-
-    def place_in_sweep(keys: Keys) -> str:
-        for key in sweep:
-            if f"{'.'.join(keys)}.".startswith(f"{key}."):
-                return place(("sweep", key)) + "in the sweep, "
-        return place(keys)
-
-    return validate(Config, values, place_in_sweep)
-
-
-def source_config(values: dict[str, Any], overrides: Sequence[str]) -> SourceConfig:
-    for override in overrides:
-        _override(values, override)
-    return validate(SourceConfig, values, "")
-
-
-def config_text(config: Config, folder: Path, new_folder: Path) -> str:
-    """The config as YAML, with its paths moved from being relative to `folder` to `new_folder`."""
-    values = config.model_dump(mode="json", exclude_none=True, exclude={"sweep"})
-    values["methods"] = config.methods  # where null is a value, and must stay
-    # Levels that are written out would change what a matrix means, at some point of a sweep too.
-    if not config.noise.states_levels and (config.sweep or config.noise.sets_its_level):
-        del values["noise"]["levels"]
-    way_back = os.path.relpath(folder.resolve(), new_folder.resolve())
-
-    def moved(keys: Keys, value: Any) -> Any:
-        is_method = len(keys) == 2 and keys[0] == "methods"
-        if is_method and find_module_folder(keys[1], folder) and isinstance(value, dict | None):
-            value = {"type": keys[1], **(value or {})}
-        if isinstance(value, dict):
-            return {key: moved((*keys, key), below) for key, below in value.items()}
-        if isinstance(value, list):
-            return [moved(keys, item) for item in value]
-        if not isinstance(value, str) or value.startswith("~") or not _is_path(keys, value, folder):
-            return value
-        start = glob.escape(way_back) if keys[-1] == "files" else way_back
-        path = Path(start, value).as_posix()
-        return f"./{path}" if path in BUILT_IN else path
-
-    values = moved((), values)
-    for key, choices in config.sweep.items():
-        keys = tuple(key.split("."))
-        values.setdefault("sweep", {})[key] = [moved(keys, choice) for choice in choices]
-    return write_yaml(values)
-
-
-def set_key(values: dict[str, Any], keys: Keys, value: Any, origin: str) -> None:
-    for key in keys[:-1]:
-        if values.get(key) is None:
-            values[key] = {}
-        if not isinstance(values[key], dict):
-            raise InputError(f"{origin}: {key} holds a value, and has no keys below it.")
-        values = values[key]
-    values[keys[-1]] = value
-
-
-def validate(
-    schema: type[Schema], values: dict[str, Any], place: str | Callable[[Keys], str]
-) -> Schema:
-    """`place` opens the message for a bad key, and says where that key was given."""
-    try:
-        return schema.model_validate(values)
-    except ValidationError as errors:
-        # A mistyped key also makes its right spelling missing, so it is the one to tell of.
-        error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        keys = tuple(key for key in error["loc"] if isinstance(key, str) and key != "[key]")
-        opening = place if isinstance(place, str) else place(keys)
-        raise InputError(opening + _describe(schema, keys, error)) from errors
-
-
-def _is_path(keys: Keys, value: str, folder: Path) -> bool:
-    match keys:
-        case ("data", "source"):
-            return value not in BUILT_IN
-        case ("data", "labels") | ("splits", "files") | ("data", "splits", "files"):
-            return True
-        case ("features", "encoder") | ("data", "features", "encoder"):
-            return (folder / value).is_dir()
-        case ("methods", _, *_, "type") | ("measures",) | (*_, "noise", "kind"):
-            return find_module_folder(value, folder) is not None
-    return False
-
-
-def _override(values: dict[str, Any], override: str) -> Keys:
+def _apply_override(values: dict[str, Any], override: str) -> Keys:
+    """Apply "key.path=value" in place, and return the keys of that path."""
     path, equals, text = override.partition("=")
     keys = tuple(path.strip().split("."))
     if not equals or not all(keys):
@@ -177,7 +96,49 @@ def _override(values: dict[str, Any], override: str) -> Keys:
     return keys
 
 
-def _describe(schema: Any, keys: Keys, error: Any) -> str:
+def set_key(values: dict[str, Any], keys: Keys, value: Any, origin: str) -> None:
+    """Set a nested key in place, creating its sections. `origin` starts an error message."""
+    for key in keys[:-1]:
+        if values.get(key) is None:
+            values[key] = {}
+        if not isinstance(values[key], dict):
+            raise InputError(f"{origin}: {key} holds a value, and has no keys below it.")
+        values = values[key]
+    values[keys[-1]] = value
+
+
+def _validate_config(values: dict[str, Any], locate: Locator) -> Config:
+    """Validate a whole config, with each swept key set to its first value."""
+    sweep = validate(SweepConfig, {"sweep": values.get("sweep")}, locate).sweep
+    for key, choices in sweep.items():
+        first = deepcopy(choices[0])
+        if key == "data" and isinstance(first, dict):
+            first = {name: first[name] for name in first if name not in PER_DATA_SET_SECTIONS}
+        set_key(values, tuple(key.split(".")), first, f"sweep.{key}")
+
+    def locate_in_sweep(keys: Keys) -> str:
+        for swept in sweep:
+            if f"{'.'.join(keys)}.".startswith(f"{swept}."):
+                return locate(("sweep", swept)) + "in the sweep, "
+        return locate(keys)
+
+    return validate(Config, values, locate_in_sweep)
+
+
+def validate(schema: type[Schema], values: dict[str, Any], where: str | Locator) -> Schema:
+    """Validate the values, or raise an InputError about one key that starts with `where`."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as errors:
+        # A mistyped key also makes the right one missing, so an unknown key is reported first.
+        error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        keys = tuple(key for key in error["loc"] if isinstance(key, str) and key != "[key]")
+        start = where if isinstance(where, str) else where(keys)
+        raise InputError(start + _describe_error(schema, keys, error)) from errors
+
+
+def _describe_error(schema: Any, keys: Keys, error: Any) -> str:
+    """Word one of pydantic's errors for someone who edits a config."""
     name, kind, given = ".".join(keys), error["type"], f"{error['input']!r:.60}"
     if kind == "extra_forbidden":
         for key in keys[:-1]:
@@ -193,3 +154,46 @@ def _describe(schema: Any, keys: Keys, error: Any) -> str:
         problem = str(error["ctx"]["error"]).removeprefix("it ")
         return f"{name} {problem}{'' if problem[-1] in '.?' else '.'}"
     return f"{name} cannot be {given}. {error['msg']}."
+
+
+def dump_config(config: Config, folder: Path, new_folder: Path) -> str:
+    """Return the config as YAML for `new_folder`. Its relative paths now start at `folder`."""
+    values = config.model_dump(mode="json", exclude_none=True, exclude={"sweep"})
+    values["methods"] = config.methods  # where null is a value, and must stay
+    # Writing out the default levels would turn a transition matrix into a matrix of weights.
+    if not config.noise.has_explicit_levels and (config.sweep or config.noise.has_implied_level):
+        del values["noise"]["levels"]
+    to_folder = os.path.relpath(folder.resolve(), new_folder.resolve())
+
+    def rebase(keys: Keys, value: Any) -> Any:
+        is_method = len(keys) == 2 and keys[0] == "methods"
+        if is_method and find_module_folder(keys[1], folder) and isinstance(value, dict | None):
+            value = {"type": keys[1], **(value or {})}  # so that the label can stay as it is
+        if isinstance(value, dict):
+            return {key: rebase((*keys, key), item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [rebase(keys, item) for item in value]
+        if not isinstance(value, str) or value.startswith("~") or not _is_path(keys, value, folder):
+            return value
+        start = glob.escape(to_folder) if keys[-1] == "files" else to_folder
+        path = Path(start, value).as_posix()
+        return f"./{path}" if path in BUILT_IN else path
+
+    values = rebase((), values)
+    for key, choices in config.sweep.items():
+        values.setdefault("sweep", {})[key] = rebase(tuple(key.split(".")), choices)
+    return write_yaml(values)
+
+
+def _is_path(keys: Keys, value: str, folder: Path) -> bool:
+    """Return whether the text at these keys names a file, a folder or a module of the user's."""
+    match keys:
+        case ("data", "source"):
+            return value not in BUILT_IN
+        case ("data", "labels") | ("splits", "files") | ("data", "splits", "files"):
+            return True
+        case ("features", "encoder") | ("data", "features", "encoder"):
+            return (folder / value).is_dir()
+        case ("methods", _, *_, "type") | ("measures",) | (*_, "noise", "kind"):
+            return find_module_folder(value, folder) is not None
+    return False

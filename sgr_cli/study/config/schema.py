@@ -1,4 +1,7 @@
-"""The keys of a config, with their types and defaults."""
+"""The keys of a config, with their types and defaults. docs/config.md says what each means.
+
+A validator's message continues a sentence that starts with the name of the key.
+"""
 
 import re
 from typing import Annotated, Any, Self
@@ -11,50 +14,50 @@ from sgr_cli.features.pipeline import FeaturesSection
 from sgr_cli.penalties.base import LOSSES
 from sgr_cli.study.corruption import CORRUPTION_KINDS, IMAGE_CORRUPTIONS
 from sgr_cli.study.metrics import METRICS
-from sgr_cli.study.noise import kind_meant
+from sgr_cli.study.noise import resolve_kind
 
-WAYS_TO_SPLIT = ("train_per_class", "train_fraction", "files")
+SPLIT_STRATEGIES = ("train_per_class", "train_fraction", "files")
 
 
-def _share(value: float) -> float:
+def _check_share(value: float) -> float:
     if not 0 <= value <= 1:
         raise ValueError(f"cannot be {value:g}: levels are shares of 1, such as 0.2 for 20%")
-    return abs(value)
+    return abs(value)  # -0.0 would name another random stream
 
 
-def _distinct(values: list[float]) -> list[float]:
+def _check_distinct(values: list[float]) -> list[float]:
     if not values or len(set(values)) < len(values):
         raise ValueError("needs at least one value, and none twice")
     return values
 
 
-def _paragraphs(text: str) -> str:
+def _check_paragraphs(text: str) -> str:
     if re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", text):
         raise ValueError("needs printable text")
     return text
 
 
-def _folder_name(name: str) -> str:
+def _check_folder_name(name: str) -> str:
     if re.search(r"[/\\:]|^\.", name) or len(name.encode()) > 200:
         raise ValueError("names a folder: keep it short, with no / \\ or : and no leading dot")
     return name
 
 
-def flatten(values: dict[str, Any], above: str = "") -> dict[str, Any]:
-    """Nested keys as dotted ones.
+def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return a flat dict in which nested keys are joined by dots.
 
     >>> flatten({"noise": {"kind": "pair"}, "seed": 1})
     {'noise.kind': 'pair', 'seed': 1}
     """
     flat: dict[str, Any] = {}
     for key, value in values.items():
-        path = above + key
+        path = prefix + key
         flat |= flatten(value, f"{path}.") if isinstance(value, dict) else {path: value}
     return flat
 
 
-def _swept_values(sweep: Any) -> dict[str, list[Any]]:
-    """A config's `sweep`, as a list of values for each dotted key."""
+def _parse_sweep(sweep: Any) -> dict[str, list[Any]]:
+    """Check a config's `sweep`, and return a list of values for each dotted key."""
     if not isinstance(sweep, dict):
         raise ValueError("needs keys with lists of values, such as {seed: [0, 1]}")
     swept = {key: as_list(values) for key, values in flatten(sweep).items() if values is not None}
@@ -69,24 +72,28 @@ def _swept_values(sweep: Any) -> dict[str, list[Any]]:
 
 
 Levels = Annotated[
-    list[Annotated[Number, AfterValidator(_share)]],
+    list[Annotated[Number, AfterValidator(_check_share)]],
     BeforeValidator(as_list),
-    AfterValidator(_distinct),
+    AfterValidator(_check_distinct),
 ]
 Lambdas = Annotated[
-    list[Annotated[Number, Field(gt=0)]], BeforeValidator(as_list), AfterValidator(_distinct)
+    list[Annotated[Number, Field(gt=0)]], BeforeValidator(as_list), AfterValidator(_check_distinct)
 ]
-Swept = Annotated[dict[Text, list[Any]], BeforeValidator(_swept_values)]
+Swept = Annotated[dict[Text, list[Any]], BeforeValidator(_parse_sweep)]
 Parameters = Annotated[
     dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)
 ]
 
 
 class NamedDataSection(DataSection):
-    name: Text | None = None  # for tables and figures
+    """The section `data` of a study, which may name the data for tables and figures."""
+
+    name: Text | None = None
 
 
 class SplitsSection(Section):
+    """The section `splits`."""
+
     count: Count | None = None
     train_per_class: Count | None = None
     train_fraction: Annotated[Number, Field(gt=0, le=1)] | None = None
@@ -94,13 +101,14 @@ class SplitsSection(Section):
     test_per_class: Count | None = None
 
     @property
-    def ways(self) -> list[str]:
-        """The keys that say how to split. Where none does, the data must have its own split."""
-        return [key for key in WAYS_TO_SPLIT if getattr(self, key)]
+    def has_strategy(self) -> bool:
+        """Whether a key says how to split. If none does, the data must have its own split."""
+        return any(getattr(self, key) for key in SPLIT_STRATEGIES)
 
     @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        if len(self.ways) > 1 or (self.files and self.count):
+    def _check_one_strategy(self) -> Self:
+        n_strategies = sum(getattr(self, key) is not None for key in SPLIT_STRATEGIES)
+        if n_strategies > 1 or (self.files and self.count):
             raise ValueError(
                 "needs train_per_class or train_fraction, with a count, or else files alone. "
                 "Set the others to null"
@@ -109,48 +117,54 @@ class SplitsSection(Section):
 
 
 class NoiseSection(Section):
+    """The section `noise`. `training_labels.check_noise` checks that its keys fit together."""
+
     kind: Text = "uniform"
     levels: Levels = Field(default=[0.1, 0.2, 0.3, 0.4, 0.5])
     matrix: list[list[Number]] | None = None
     map: Annotated[dict[Cell, Cell], Field(min_length=1)] | None = None
 
     @property
-    def states_levels(self) -> bool:
+    def has_explicit_levels(self) -> bool:
         return "levels" in self.model_fields_set
 
     @property
-    def applied_kind(self) -> str:
-        return kind_meant(self.kind, self.matrix, self.states_levels)
+    def resolved_kind(self) -> str:
+        return resolve_kind(self.kind, self.matrix, self.has_explicit_levels)
 
     @property
-    def sets_its_level(self) -> bool:
-        return self.applied_kind in ("given", "transition")
+    def has_implied_level(self) -> bool:
+        """Whether the noise has a single level, which follows from the data or the matrix."""
+        return self.resolved_kind in ("given", "transition")
 
 
 class CorruptionSection(Section):
+    """The section `corruption`."""
+
     kind: Annotated[str, one_of(CORRUPTION_KINDS)] = "pixels"
     level: Annotated[Number, Field(ge=0)]
     part: Annotated[str, one_of(["test", "train", "both"])] = "test"
 
     @property
-    def is_of_images(self) -> bool:
+    def needs_images(self) -> bool:
         return self.kind in IMAGE_CORRUPTIONS
 
     def applies_to(self, part: str) -> bool:
+        """Return whether the "train" or the "test" samples are corrupted."""
         return self.level > 0 and self.part in (part, "both")
 
     @model_validator(mode="after")
-    def _share_of_pixels(self) -> Self:
-        if self.is_of_images:
-            _share(self.level)
+    def _check_share_of_pixels(self) -> Self:
+        if self.needs_images:
+            _check_share(self.level)
         return self
 
 
 class Config(Section):
-    """A study. Where it is a sweep, the swept keys have their first values."""
+    """The config of a study. In a sweep, the swept keys have their first values."""
 
-    name: Annotated[Text, AfterValidator(_folder_name)]
-    about: Annotated[str, AfterValidator(_paragraphs)] | None = None
+    name: Annotated[Text, AfterValidator(_check_folder_name)]
+    about: Annotated[str, AfterValidator(_check_paragraphs)] | None = None
     seed: Integer = 0
     data: NamedDataSection
     features: FeaturesSection = Field(default_factory=FeaturesSection)
@@ -169,13 +183,13 @@ class Config(Section):
 
 
 class SweepConfig(Section):
-    """The sweep alone, which must be sound before the rest can be checked."""
+    """The key `sweep` alone, which is validated first since it supplies values to the rest."""
 
     sweep: Swept = Field(default_factory=dict)
 
 
 class SourceConfig(Section):
-    """What `inspect`, `audit` and `predict` take."""
+    """The options of `sgr inspect`, `audit` and `predict`, in the form of a config."""
 
     data: DataSection
     features: FeaturesSection = Field(default_factory=FeaturesSection)

@@ -1,6 +1,6 @@
-"""manifest.json: what a run or a sweep is, where its numbers came from, and which files it wrote.
+"""The schema of manifest.json: what a run or a sweep is, how it was made, and what it wrote.
 
-A field with a default is one that the folders of some release lack.
+A field has a default if the folders of some release lack it.
 """
 
 import hashlib
@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.settings import one_of
@@ -19,11 +19,17 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 
-class _Facts(BaseModel):
+class DamagedFileError(Exception):
+    """A file of a run is not what the run wrote. The message names the file and the fault."""
+
+
+class _Stored(BaseModel):
+    """A part of a manifest. It keeps keys that it does not know."""
+
     model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
 
 
-class _Versioned(_Facts):
+class _Versioned(_Stored):
     format_version: int
 
 
@@ -32,7 +38,7 @@ class Manifest(_Versioned):
 
     name: str
     about: str | None = None
-    checksums: dict[str, str] = {}  # of the files that it wrote, by their names less the suffix
+    checksums: dict[str, str] = {}  # of the files that it wrote, by their names without the suffix
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)
@@ -41,7 +47,7 @@ class Manifest(_Versioned):
         return json.dumps(self.as_dict(), indent=2, ensure_ascii=False) + "\n"
 
 
-class DataFacts(_Facts):
+class DataInfo(_Stored):
     source: str
     name: str | None = None
     checksum: str
@@ -53,19 +59,19 @@ class DataFacts(_Facts):
     n_classes: int
 
 
-class CorruptionFacts(_Facts):
+class CorruptionInfo(_Stored):
     kind: str
     level: float
     part: str = "test"
 
 
-class Timings(_Facts):
+class Timings(_Stored):
     finished: str
     compute_seconds: float
 
 
 class RunManifest(Manifest):
-    """It names no absolute path and no host."""
+    """The manifest of a single study. It names no absolute path and no host."""
 
     methods: list[str]
     types: dict[str, str] = {}
@@ -81,8 +87,8 @@ class RunManifest(Manifest):
     is_tested: bool = True  # False where the splits allow no test between methods
     validation_set: bool = False
     grouped: bool = False
-    corruption: CorruptionFacts | None = None
-    data: DataFacts
+    corruption: CorruptionInfo | None = None
+    data: DataInfo
     classes: list[str] = []
     versions: dict[str, str]
     commit: str | None = None
@@ -95,57 +101,65 @@ class RunManifest(Manifest):
     measures_failed: int = 0
     units: int = 0
     units_reused: int = 0
-    conditions: dict[str, Any] = {}  # see `replacing.conditions`
+    conditions: dict[str, Any] = {}  # see `extending.trial_conditions`
     notices: list[str] = []
     detection_rows: int = 0
 
     @property
     def has_metric(self) -> bool:
-        """False for the first release, which had no overall.csv, and no intercept in codes."""
+        """Whether it names a metric. The first release did not, and wrote no overall.csv."""
         return "metric" in self.model_fields_set
 
 
-class PointFacts(_Facts):
+class PointInfo(_Stored):
     folder: str
     values: dict[str, Any]  # of the swept keys, by their columns
     data_set: str | None = None  # one name for all points that read the same data set
 
 
 class SweepManifest(Manifest):
-    points: list[PointFacts]
+    """The manifest of a sweep. Each point has a `RunManifest` in its own folder."""
+
+    points: Annotated[list[PointInfo], Field(min_length=1)]
     ranking: Ranking | None = None
 
 
-Kind = TypeVar("Kind", bound=Manifest)
+AnyManifest = TypeVar("AnyManifest", bound=Manifest)
 
 
-def read_manifest(folder: Path, kind: type[Kind]) -> Kind:
-    """Raises an OSError or a ValueError if it is missing or damaged."""
+def read_manifest(folder: Path, schema: type[AnyManifest]) -> AnyManifest:
+    """Read the folder's manifest.
+
+    Raises OSError if it is missing, DamagedFileError if it does not fit the schema, and InputError
+    if a later release wrote it.
+    """
     content = (folder / MANIFEST).read_bytes()
     try:
         version = _Versioned.model_validate_json(content).format_version
         if version <= FORMAT_VERSION:
-            return kind.model_validate_json(content)
+            return schema.model_validate_json(content)
     except ValidationError as error:
         key = ".".join(map(str, error.errors()[0]["loc"]))
         problem = f"has no proper {key!r}" if key else "cannot be read"
-        raise ValueError(f"{MANIFEST} {problem}") from error
+        raise DamagedFileError(f"{MANIFEST} {problem}") from error
     raise InputError(
         f"{folder} has format version {version}, and this sgr reads up to {FORMAT_VERSION}. "
         "Upgrade sgr."
     )
 
 
-def find_manifest(folder: Path, kind: type[Kind]) -> Kind | None:
-    """None if the folder has no readable manifest of that kind."""
+def find_manifest(folder: Path, schema: type[AnyManifest]) -> AnyManifest | None:
+    """Return the folder's manifest, or None if it has none that fits the schema."""
     try:
-        return read_manifest(folder, kind)
-    except InputError:
-        raise
-    except (OSError, ValueError):
+        return read_manifest(folder, schema)
+    except (OSError, DamagedFileError):
         return None
 
 
 def checksum(content: bytes) -> str:
-    """The same whatever Git has made of the ends of lines."""
+    """Return a hash of a file's content that ignores its line endings, which Git may convert."""
     return hashlib.sha256(f"{content.splitlines()!a}\0".encode()).hexdigest()[:32]
+
+
+def has_checksum(path: Path, expected: str | None) -> bool:
+    return path.is_file() and checksum(path.read_bytes()) == expected

@@ -1,6 +1,6 @@
-"""The figures, tables and pages that `sgr plot` wrote. Only these are ever replaced or removed.
+"""Write and remove the figures, tables and pages of `sgr plot`, sparing those that the user edited.
 
-Their checksums lie beside them, so that drawing leaves the run's manifest as it is.
+Their checksums are kept in a file of their own, so that plotting never changes the manifest.
 """
 
 import json
@@ -11,85 +11,86 @@ from pathlib import Path
 
 from sgr_cli.common.errors import listing
 from sgr_cli.common.files import write_atomically
-from sgr_cli.study.results.manifest import checksum
+from sgr_cli.study.results.manifest import checksum, has_checksum
 
-_RECORD = ".drawn.json"
+_CHECKSUMS = ".drawn.json"
 log = logging.getLogger(__name__)
 
 
-def is_as_written(path: Path, recorded: str | None) -> bool:
-    return path.is_file() and checksum(path.read_bytes()) == recorded
-
-
 def write_plot_files(folder: Path, contents: Mapping[str, str | bytes]) -> list[Path]:
-    """Write the files, but for those that the user made or edited. Returns what it wrote."""
-    record = _read_record(folder)
-    data = {
-        name: x.encode(errors="replace") if isinstance(x, str) else x
-        for name, x in contents.items()
+    """Write the files, except over those that the user made or edited, and return their paths."""
+    recorded = _read_checksums(folder)
+    files = {
+        name: content.encode(errors="replace") if isinstance(content, str) else content
+        for name, content in contents.items()
     }
-    sums = {name: checksum(content) for name, content in data.items()}
-    foreign = [
+    checksums = {name: checksum(content) for name, content in files.items()}
+    changed = {
+        name: files[name] for name in files if not has_checksum(folder / name, checksums[name])
+    }
+    in_the_way = [
         name
-        for name in data
-        if (path := folder / name).exists()
-        and not (is_as_written(path, record.get(name)) or is_as_written(path, sums[name]))
+        for name in changed
+        if (folder / name).exists() and not has_checksum(folder / name, recorded.get(name))
     ]
-    if foreign and has_unrecorded_drawings(folder):
-        moved = [_set_aside(folder / name).name for name in foreign]
-        log.warning("In %s, earlier files are kept as %s.", folder, listing(moved))
-    elif foreign:
+    if in_the_way and has_untracked_plots(folder):
+        backups = [_back_up(folder / name).name for name in in_the_way]
+        log.warning("In %s, earlier files are kept as %s.", folder, listing(backups))
+    elif in_the_way:
         log.warning(
             "These files in %s are not as sgr wrote them, so they stay: %s. Remove or rename one "
             "to have it drawn.",
             folder,
-            listing(foreign),
+            listing(in_the_way),
         )
-        data = {name: content for name, content in data.items() if name not in foreign}
-    record |= {name: sums[name] for name in data}
-    text = json.dumps(record, indent=2, sort_keys=True) + "\n"
-    files = data | {_RECORD: text.encode()}
-    sums[_RECORD] = checksum(files[_RECORD])
-    write_atomically(
-        {
-            folder / name: content
-            for name, content in files.items()
-            if not is_as_written(folder / name, sums[name])
-        }
-    )
-    return [folder / name for name in data]
+        for name in in_the_way:
+            del changed[name], checksums[name]
+
+    record = (json.dumps(recorded | checksums, indent=2, sort_keys=True) + "\n").encode()
+    if not has_checksum(folder / _CHECKSUMS, checksum(record)):
+        changed[_CHECKSUMS] = record
+    write_atomically({folder / name: content for name, content in changed.items()})
+    return [folder / name for name in checksums]
 
 
-def remove_drawn(folder: Path) -> list[str]:
-    """Remove what was drawn from earlier numbers. Returns the files that stay, since edited."""
-    record, edited = _read_record(folder), []
-    for name, recorded in record.items():
-        if is_as_written(folder / name, recorded):
-            (folder / name).unlink()
-        elif (folder / name).exists():
-            edited.append(name)
-    if record:
-        (folder / _RECORD).unlink()
+def remove_plot_files(folder: Path) -> list[str]:
+    """Remove the files that `sgr plot` wrote. Return the names of the edited ones, which stay."""
+    recorded = _read_checksums(folder)
+    edited = remove_unedited(folder, recorded)
+    if recorded:
+        (folder / _CHECKSUMS).unlink()
     return edited
 
 
-def _read_record(folder: Path) -> dict[str, str]:
+def remove_unedited(folder: Path, checksums: dict[str, str]) -> list[str]:
+    """Remove the files that still have these checksums, and return the names of the others."""
+    for name, recorded in checksums.items():
+        if has_checksum(folder / name, recorded):
+            (folder / name).unlink()
+    return [name for name in checksums if (folder / name).exists()]
+
+
+def has_untracked_plots(folder: Path) -> bool:
+    """Return whether a release that kept no checksums plotted here, so that edits do not show."""
+    page = folder / "report.html"
+    if _read_checksums(folder) or not page.is_file():
+        return False
+    return b"<title>Label noise" in page.read_bytes()
+
+
+def _read_checksums(folder: Path) -> dict[str, str]:
+    """Return the recorded checksums by file name, or none if the record is missing or damaged."""
     try:
-        record = json.loads((folder / _RECORD).read_bytes())
+        recorded = json.loads((folder / _CHECKSUMS).read_bytes())
     except (OSError, ValueError):
         return {}
-    names = record if isinstance(record, dict) else []
-    return {name: record[name] for name in names if Path(name).name == name}
+    if not isinstance(recorded, dict):
+        return {}
+    # A name with a path in it could have a file outside of the folder removed.
+    return {name: value for name, value in recorded.items() if Path(name).name == name}
 
 
-def has_unrecorded_drawings(folder: Path) -> bool:
-    """Whether a release that kept no record drew here. Its files may have been edited since."""
-    page = folder / "report.html"
-    return (
-        not _read_record(folder) and page.is_file() and b"<title>Label noise" in page.read_bytes()
-    )
-
-
-def _set_aside(path: Path) -> Path:
+def _back_up(path: Path) -> Path:
+    """Rename a.png to the first free name of a.old.png, a.old1.png and so on, and return that."""
     names = (path.with_suffix(f".old{n or ''}{path.suffix}") for n in count())
     return path.rename(next(name for name in names if not name.exists()))

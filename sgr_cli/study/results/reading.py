@@ -1,6 +1,8 @@
-"""Reading the folder of a finished run or sweep. Nothing here imports what computes one."""
+"""Read the folder of a finished run or sweep.
 
-import io
+This module imports nothing that computes a study, so that `sgr plot` starts quickly.
+"""
+
 import json
 import math
 import re
@@ -17,6 +19,7 @@ from sgr_cli.classifiers.outcomes import OK, SUCCESS_STATUSES
 from sgr_cli.common.errors import InputError, check_choice, first_line
 from sgr_cli.study.metrics import METRICS, Metric
 from sgr_cli.study.results.manifest import (
+    DamagedFileError,
     RunManifest,
     SweepManifest,
     checksum,
@@ -24,18 +27,26 @@ from sgr_cli.study.results.manifest import (
     read_manifest,
 )
 from sgr_cli.study.results.ranks import Ranking
-from sgr_cli.study.results.summary import ADDED_COLUMNS, SUMMARY_COLUMNS
-from sgr_cli.study.results.tables import RUN_TABLES, check_is_as_written, read_table
+from sgr_cli.study.results.tables import (
+    ADDED_COLUMNS,
+    RUN_TABLES,
+    SUMMARY_COLUMNS,
+    parse_csv,
+    read_table,
+    read_verified,
+)
 
 DATA_KEYS = ("data", "data.source")  # a sweep of one of these goes over data sets
-DEFAULT_LEVEL = 0.2  # of noise, where one level must stand for a run
+DEFAULT_LEVEL = 0.2  # the noise level to show where there is room for only one
 CONFIG = "config.yaml"
 RESOLVED_CONFIG = "config.resolved.yaml"  # stands in for config.yaml where that is the user's own
-_SHARES = ("certified_share", "clipped_share")
+_SHARE_COLUMNS = ("certified_share", "clipped_share")
 
 
 @dataclass(frozen=True)
 class Run:
+    """A finished study: its CSV files as tables, the text of its config, and its manifest."""
+
     trials: pd.DataFrame
     summary: pd.DataFrame
     comparisons: pd.DataFrame
@@ -48,10 +59,9 @@ class Run:
 
     @property
     def succeeded(self) -> pd.Series:
-        """Which trials count. Format 1 left out those that had not converged."""
-        return self.trials["status"].isin(
-            SUCCESS_STATUSES if self.manifest.format_version > 1 else [OK]
-        )
+        """A mask of the trials that count. In format 1, those that had not converged do not."""
+        statuses = SUCCESS_STATUSES if self.manifest.format_version > 1 else [OK]
+        return self.trials["status"].isin(statuses)
 
     @property
     def failed(self) -> pd.DataFrame:
@@ -86,11 +96,14 @@ class Run:
 
     @property
     def measures(self) -> list[str]:
+        """The columns of the measures, without `seconds` if timings.csv was left out."""
         return [name for name in self.manifest.measures if name != "seconds" or len(self.timings)]
 
     def values(self, name: str) -> pd.Series:
-        """A measure, a metric or a share of codes, for each trial."""
-        check_choice("The measure", name, dict.fromkeys([*METRICS, *self.measures, *_SHARES]))
+        """Return each trial's value of a metric, a measure, or the certified or clipped share."""
+        check_choice(
+            "The measure", name, dict.fromkeys([*METRICS, *self.measures, *_SHARE_COLUMNS])
+        )
         if name == "seconds":
             return self.timings["seconds"]
         if name == "accuracy" and name not in self.trials:
@@ -99,7 +112,7 @@ class Run:
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
-        """For each trial, its parameters by their dotted names. NaN where its method lacks one."""
+        """Each trial's parameters, in columns with dotted names. NaN where a method lacks one."""
         texts = self.trials["params"]
         distinct = texts.unique()
         settings = pd.json_normalize(list(map(json.loads, distinct))).reindex(range(len(distinct)))
@@ -119,6 +132,8 @@ class Run:
 
 @dataclass(frozen=True)
 class Sweep:
+    """A finished sweep, with a run for each point in its manifest."""
+
     manifest: SweepManifest
     runs: list[Run]
 
@@ -128,7 +143,7 @@ class Sweep:
 
     @property
     def keys(self) -> list[str]:
-        """Their columns in a joined table: floats where all values are numbers, else text."""
+        """The swept keys, as they are called among the columns of a joined table."""
         return list(self.manifest.points[0].values)
 
     @property
@@ -151,36 +166,38 @@ class Sweep:
         """
         parts = []
         for run in self.runs:
-            whole = run.scores[run.scores["n_splits"] == run.n_splits]
-            losses = run.metric.sign * whole.pivot(index="noise", columns="method", values="mean")
+            complete = run.scores[run.scores["n_splits"] == run.n_splits]
+            means = complete.pivot(index="noise", columns="method", values="mean")
+            losses = run.metric.sign * means
             parts.append(losses.reindex(run.levels, columns=run.classifiers))
         by_data_set = pd.concat(parts, keys=self.data_sets).astype(float).groupby(level=0)
         return by_data_set.agg(lambda losses: losses.mean(skipna=False))
 
     @property
     def summary(self) -> pd.DataFrame:
-        """With its columns in the order in which releases added them, and the measures last."""
+        """The table of sweep.csv. Columns come in the order of their release, measures last."""
         joined, added = self.joined("summary"), ADDED_COLUMNS["summary"]
         first = [*(name for name in SUMMARY_COLUMNS if name not in added), *self.keys, "folder"]
         return joined[list(dict.fromkeys([*first, *added, *joined]))]
 
     def joined(self, table: str) -> pd.DataFrame:
-        """That table of every point, then the swept keys, then the point's `folder`."""
+        """Concatenate the points' tables of this name, adding the swept keys and `folder`."""
         parts = [
             getattr(run, table).assign(**point.values, folder=point.folder)
             for point, run in zip(self.manifest.points, self.runs, strict=True)
         ]
-        whole = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
-        return whole.astype(dict.fromkeys(whole[self.keys].select_dtypes("number"), float))
+        joined = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+        numeric_keys = joined[self.keys].select_dtypes("number").columns
+        return joined.astype(dict.fromkeys(numeric_keys, float))
 
 
 def is_sweep(folder: Path) -> bool:
-    """A run's folder may hold a sweep.csv of the user's own."""
+    """Return whether the folder is a sweep's. That of a run may hold a user's sweep.csv."""
     return (folder / "sweep.csv").exists() and not find_manifest(folder, RunManifest)
 
 
 def find_runs(root: Path) -> list[Path]:
-    """The runs in or below `root`, with the points of sweeps."""
+    """Return the folders of the runs in or below `root`, including the points of sweeps."""
     if not root.is_dir():
         raise InputError(f"No such folder: {root}. Name a folder that `sgr run` wrote.")
     folders = sorted(path.parent for path in root.rglob("trials.csv"))
@@ -190,7 +207,7 @@ def find_runs(root: Path) -> list[Path]:
 
 
 def find_sweeps(root: Path) -> list[Path]:
-    """The sweeps in or below `root`. One that is kept without any trials is passed over."""
+    """Return the folders of the sweeps in or below `root`, unless they are kept without trials."""
     folders = sorted(path.parent for path in root.rglob("sweep.csv"))
     return [
         folder
@@ -200,14 +217,14 @@ def find_sweeps(root: Path) -> list[Path]:
 
 
 def config_file(folder: Path) -> Path:
-    """The config that repeats the run or sweep in `folder`."""
+    """Return the path of the config that repeats the run or sweep in `folder`."""
     resolved = folder / RESOLVED_CONFIG
     return resolved if resolved.exists() else folder / CONFIG
 
 
 def read_run(folder: Path) -> Run:
-    """Refuses a table that is not the one that the manifest's checksum names."""
-    with _refusing_damage(folder):
+    """Read a run. Raise InputError if a table is not the one that the run wrote."""
+    with _reporting_damage(folder):
         manifest, path = read_manifest(folder, RunManifest), config_file(folder)
         config, recorded = path.read_text("utf-8"), manifest.checksums.get(path.stem)
         if recorded and checksum(config.encode()) != recorded:
@@ -216,51 +233,48 @@ def read_run(folder: Path) -> Run:
         tables = {name: read_table(folder, name, manifest) for name in RUN_TABLES}
         run = Run(**tables, config=config, manifest=manifest)
         if not manifest.checksums:
-            _check_is_whole(run)
+            _check_row_counts(run)
         return run
 
 
-def _check_is_whole(run: Run) -> None:
-    """For the first release, whose manifests have no checksums."""
+def _check_row_counts(run: Run) -> None:
+    """Check that the tables agree in size. The first release stored no checksums to go by."""
     n_levels, n_methods = len(run.levels), len(run.classifiers)
     n_pairs = n_methods - 1 if run.manifest.compare else math.comb(n_methods, 2)
-    is_whole = {
+    is_complete = {
         "summary.csv": len(run.summary) == n_methods * n_levels,
         "trials.csv": len(run.trials) > 0
         and len(run.trials) % (n_levels * run.n_splits) == 0
         and run.trials["selected"].sum() == run.summary["n_splits"].sum(),
         "comparisons.csv": len(run.comparisons) == n_pairs * n_levels,
     }
-    for name, whole in is_whole.items():
-        if not whole:
-            raise ValueError(f"{name} does not agree with the other files")
+    for name, complete in is_complete.items():
+        if not complete:
+            raise DamagedFileError(f"{name} does not agree with the other files")
 
 
 def read_sweep(folder: Path) -> Sweep:
-    with _refusing_damage(folder):
-        manifest, content = (
-            read_manifest(folder, SweepManifest),
-            (folder / "sweep.csv").read_bytes(),
-        )
-        check_is_as_written("sweep", content, manifest)
+    """Read a sweep with all of its points. Raise InputError if they do not agree."""
+    with _reporting_damage(folder):
+        manifest = read_manifest(folder, SweepManifest)
+        content = read_verified(folder, "sweep", manifest)
         sweep = Sweep(manifest, [read_run(folder / point.folder) for point in manifest.points])
         # A later sweep that was stopped halfway leaves some points with other numbers.
-        stored = pd.read_csv(io.BytesIO(content), usecols=["error_mean"], dtype=float)["error_mean"]
+        stored = parse_csv("sweep", content, usecols=["error_mean"], dtype=float)["error_mean"]
         found = sweep.summary["error_mean"].astype(float)
         if len(stored) != len(found) or not np.allclose(stored, found, 0, 1e-9, equal_nan=True):
-            raise ValueError("sweep.csv does not agree with the points")
+            raise DamagedFileError("sweep.csv does not agree with the points")
         return sweep
 
 
 @contextmanager
-def _refusing_damage(folder: Path) -> Iterator[None]:
+def _reporting_damage(folder: Path) -> Iterator[None]:
+    """Turn a missing or damaged file into an InputError that says how to repair the run."""
     try:
         yield
-    except InputError:
-        raise
-    except (OSError, ValueError) as error:
+    except (OSError, UnicodeDecodeError, DamagedFileError) as error:
         config = config_file(folder)
         hint = "Remove the folder, and run its study again."
         if config.exists():
-            hint = f"Mend it with: sgr run {config} --out {folder} --fresh"
+            hint = f"Repair it with: sgr run {config} --out {folder} --fresh"
         raise InputError(f"The run in {folder} is damaged ({first_line(error)}). {hint}") from error

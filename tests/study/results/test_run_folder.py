@@ -12,7 +12,7 @@ from support.studies import RUN, csv_bytes, manifest, sets, table, text
 from sgr_cli import load_run
 from sgr_cli.common.errors import InputError
 from sgr_cli.study import provenance
-from sgr_cli.study.results import replacing
+from sgr_cli.study.results import extending
 from sgr_cli.study.results.plot_files import write_plot_files
 from sgr_cli.study.results.reading import read_run
 
@@ -116,12 +116,12 @@ def test_a_reproduction_computes_and_leaves_a_checkout_as_it_is(
 
 def test_a_reproduction_that_fails_says_so(sgr, finished, monkeypatch):
     shutil.rmtree(RUN / ".resume")
-    monkeypatch.setattr("sgr_cli.study.tasks._as_written", lambda x: dict.fromkeys(x, 0))
+    monkeypatch.setattr("sgr_cli.study.tasks._round_like_csv", lambda x: dict.fromkeys(x, 0))
     assert "and differ in trials.csv, summary.csv" in sgr("run", finished).err
 
 
 def test_a_programming_error_is_not_taken_for_a_damaged_folder(sgr, finished, monkeypatch):
-    monkeypatch.setattr(replacing, "read_table", lambda *_: {}["typo"])
+    monkeypatch.setattr(extending, "read_table", lambda *_: {}["typo"])
     with pytest.raises(KeyError):
         sgr("run", finished, "--set", "seed=1")
 
