@@ -10,7 +10,6 @@ from sklearn.linear_model import LogisticRegression
 from support.studies import RUN, csv_bytes, manifest, noisy_split, sets, table, write
 
 from sgr_cli import run_study
-from sgr_cli.study.results.reading import read_run
 from sgr_cli.study.results.replay import replay
 
 HEAD = """
@@ -163,18 +162,6 @@ def test_a_parameter_that_is_stored_otherwise_gets_one_line(sgr, study, stored):
     write("odd.py", f"{HEAD}\n    class Odd(Base):\n        {body}")
     said = sgr("run", study, "--set", "methods={odd.Odd: {k: 2}}", status=2)
     assert "Write self.k = k in __init__" in said.err
-
-
-def test_a_lambda_is_found_under_the_name_lam_and_in_a_nested_estimator(sgr, study):
-    bagged = "{type: sklearn.ensemble.BaggingClassifier, n_estimators: 1, estimator: {type: src}}"
-    sgr(
-        "run",
-        study,
-        *sets(f"methods={{a: {{type: sgr_cli.SRC, lam: 0.3}}, b: {bagged}, svm: {{C: 1}}}}"),
-    )
-    run = read_run(RUN)
-    found = run.lambdas.dropna().groupby(run.trials["method"]).agg(set)
-    assert found.to_dict() == {"a": {0.3}, "b": {0.01, 0.1}}
 
 
 def test_a_penalty_of_ones_own_codes_like_a_built_in_one(sgr, study):

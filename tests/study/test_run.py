@@ -134,7 +134,7 @@ def test_an_estimator_that_stops_early_counts_and_may_be_chosen(sgr, study):
     assert table("summary")["error_mean"].max() < 0.5
     assert "Reused 12 of 12" in sgr("run", study, "--set", f"methods={{x: {grid}}}").err
     assert read_run(RUN).failed.empty
-    assert "had not converged" in read_run(RUN).notices[0]
+    assert "had not converged" in read_run(RUN).manifest.notices[0]
 
 
 def test_a_solve_that_cannot_be_certified_says_so(sgr, study, monkeypatch):

@@ -5,7 +5,6 @@ This module imports nothing that computes a study, so that `sgr plot` starts qui
 
 import json
 import math
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -91,10 +90,6 @@ class Run:
         return self.summary.rename(columns={f"{name}_mean": "mean", f"{name}_std": "std"})
 
     @property
-    def notices(self) -> list[str]:
-        return self.manifest.notices
-
-    @property
     def measures(self) -> list[str]:
         """The columns of the measures, without `seconds` if timings.csv was left out."""
         return [name for name in self.manifest.measures if name != "seconds" or len(self.timings)]
@@ -119,13 +114,6 @@ class Run:
         found = settings.set_axis(distinct).loc[texts].set_axis(texts.index)
         return found.assign(**{"lambda": self.trials["lambda"]})
 
-    @cached_property
-    def lambdas(self) -> pd.Series:
-        """Each trial's λ: its method's one parameter called lambda or lam, at any depth."""
-        names = [name for name in self.parameters if re.search(r"(^|\.|__)lam(bda)?$", name)]
-        candidates = self.parameters[names].apply(pd.to_numeric, errors="coerce")
-        return candidates.max(axis=1).where(candidates.count(axis=1) == 1)
-
     def nearest_level(self, wanted: float) -> float:
         return min(self.levels, key=lambda level: round(abs(level - wanted), 12))
 
@@ -136,10 +124,6 @@ class Sweep:
 
     manifest: SweepManifest
     runs: list[Run]
-
-    @property
-    def name(self) -> str:
-        return self.manifest.name
 
     @property
     def keys(self) -> list[str]:

@@ -63,7 +63,7 @@ def test_an_edited_table_that_new_results_lack_stays(sgr, study):
 
 def test_an_edited_config_stays_and_is_not_passed_off_as_the_runs(sgr, finished):
     (RUN / "config.yaml").write_text(edited := text("config.yaml").replace("seed: 0", "seed: 1"))
-    assert "was edited after the run" in read_run(RUN).notices[0]
+    assert "was edited after the run" in read_run(RUN).manifest.notices[0]
     sgr("run", finished, *MORE)
     assert text("config.yaml") == edited
     assert "seed: 0" in read_run(RUN).config
