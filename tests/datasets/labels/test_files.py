@@ -1,4 +1,4 @@
-"""Missing labels, mistyped labels, and labels kept apart from the samples."""
+"""A separate file of labels, and the matching of its rows to the samples."""
 
 from pathlib import Path
 
@@ -7,11 +7,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy.io import savemat
+from support.tables import write_text
 
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.labels.checks import assumed_unlabelled, check_markers_are_stated
-from sgr_cli.datasets.labels.typos import likely_typos
 
 X = np.arange(8.0).reshape(4, 2)
 LABELS = ["cat", "dog", "", "cat"]
@@ -26,56 +25,6 @@ def folder(tmp_path, monkeypatch):
         Image.new("L", (2, 2), len(name)).save(f"photos/{name}")
 
 
-def written(text, name="labels.csv"):
-    Path(name).write_text(text)
-    return name
-
-
-@pytest.mark.parametrize("mark", ["", "NaN", "nan", "NULL", "#N/A", "?", "NA", "None"])
-def test_a_missing_label_is_no_class(caplog, mark):
-    dataset = load_dataset(written(f"x,label\n1,0\n2,{mark}\n3,1\n"))
-    assert dataset.labelled.tolist() == [True, False, True]
-    assert "1 of the 3 samples" in caplog.text
-
-
-@pytest.mark.parametrize("word", ["NA", "None"])
-def test_among_words_na_and_none_stay_classes_with_a_notice(caplog, word):
-    assert load_dataset(written(f"x,label\n1,EU\n2,{word}\n")).target.tolist() == ["EU", word]
-    assert f"{word!r} counts as a class" in caplog.text
-
-
-def test_a_document_among_the_labels_does_not_fill_the_memory():
-    with pytest.raises(InputError, match="200,000 characters"):
-        load_dataset(written("x,label\n" + "1,a\n" * 1000 + "2," + "b" * 200_000))
-
-
-def test_right_labels_match_those_that_pandas_wrote_with_decimals():
-    dataset = load_dataset(written("x,label,right\n1,1.0,1\n2,,2\n3,2.0,1\n"), truth="right")
-    assert (dataset.target == dataset.truth).tolist() == [True, False, False]
-
-
-@pytest.mark.parametrize(
-    ("rare", "usual"),
-    [("Gentooo", "Gentoo"), ("cat.", "cat"), ("ｃａｔ", "cat"), ("Cat", "cat"), ("brid", "bird")],
-)
-def test_a_typing_error_is_named_with_its_class(caplog, rare, usual):
-    labels = [usual, "other"] * 10 + [rare]
-    dataset = load_dataset(written("x,label\n" + "".join(f"1,{label}\n" for label in labels)))
-    assert dataset.target.tolist() == labels and likely_typos(dataset.target) == {rare: usual}
-    assert f"{rare!r} (1) for {usual!r} (10)" in caplog.text
-
-
-@pytest.mark.parametrize(
-    "pair",
-    [
-        *[("subject01", "subject02"), ("class_a", "class_b"), ("<=50K", ">50K"), ("C", "C++")],
-        *[("A+", "A-"), ("male", "female"), ("1", "-1"), ("a", "A"), ("dog", "god")],
-    ],
-)
-def test_a_rare_class_is_no_typing_error(pair):
-    assert likely_typos(np.array([pair[0]] * 100 + [pair[1]])) == {}
-
-
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -87,16 +36,16 @@ def test_a_rare_class_is_no_typing_error(pair):
     ],
 )
 @pytest.mark.parametrize("source", ["X.npy", "photos"])
-def test_labels_by_order(source, name, text):
+def test_labels_without_names_are_matched_by_order(source, name, text):
     if source == "photos":  # where sorted() puts 10.png before 2.jpg
         with pytest.raises(InputError, match=r"ambiguous.*2\.jpg before 10\.png"):
-            load_dataset(source, labels=written(text, name))
+            load_dataset(source, labels=write_text(text, name))
         Path("photos/10.png").rename("photos/4.png")
-    dataset = load_dataset(source, labels=written(text, name))
+    dataset = load_dataset(source, labels=write_text(text, name))
     assert dataset.target.tolist() == LABELS and Path(name) in dataset.origin.files
 
 
-def test_labels_from_other_formats():
+def test_labels_are_read_from_parquet_and_from_savetxt():
     frame = pd.DataFrame({"kind": ["cat", "dog", None, "cat"], "right": "cat"})
     frame.to_parquet("labels.parquet")
     dataset = load_dataset("X.npy", labels="labels.parquet", label="kind", truth="right")
@@ -127,9 +76,9 @@ def test_labels_from_other_formats():
         ("photos", "photo,label\n10.jpg,cat\n2.jpg,dog\n1.jpg,cat\n3.jpg,"),
     ],
 )
-def test_labels_by_name(source, text):
-    written("bird_id,x,label\na,1,old\nb,2,old\nc,3,old\nd,5,old", "t.csv")
-    dataset = load_dataset(source, labels=written(text))
+def test_labels_are_matched_by_id_or_path(source, text):
+    write_text("bird_id,x,label\na,1,old\nb,2,old\nc,3,old\nd,5,old", "t.csv")
+    dataset = load_dataset(source, labels=write_text(text))
     assert dataset.target.tolist() == LABELS
     assert not dataset.is_table or list(dataset.samples) == ["x"]
 
@@ -137,21 +86,23 @@ def test_labels_by_name(source, text):
 @pytest.mark.parametrize("name", ["list.txt", "list.csv"])
 @pytest.mark.parametrize("header", ["", "path label\n", "# Exported\n;;\n"])
 @pytest.mark.parametrize("gap", [" ", ";", "\t", ",", " ; "])
-def test_lines_of_a_path_and_a_label(name, header, gap):
+def test_lines_of_a_path_and_a_label_are_read_with_any_separator(name, header, gap):
     Path("photos/1.png").rename("photos/1, at home.png")
     pairs = [("./photos/10.png", "big cat"), ("1, at home.png", "0"), ("photos\\2.jpg", "0")]
-    labels = written(header + "".join(f"{path}{gap}{label}\r\n" for path, label in pairs), name)
+    labels = write_text(header + "".join(f"{path}{gap}{label}\r\n" for path, label in pairs), name)
     assert load_dataset("photos", labels=labels).target.tolist() == ["0", "0", "", "big cat"]
 
 
 def test_lines_may_name_samples_without_an_ending_but_a_label_may_hold_spaces():
-    written("id,x\na,1\nb,2\nc,3", "t.csv")
+    write_text("id,x\na,1\nb,2\nc,3", "t.csv")
     for text, labels in (("c;1\na;2\nb;1", "211"), ("a y\na z\na y", ["a y", "a z", "a y"])):
-        assert load_dataset("t.csv", labels=written(text, "l.txt")).target.tolist() == list(labels)
+        assert load_dataset("t.csv", labels=write_text(text, "l.txt")).target.tolist() == list(
+            labels
+        )
 
 
-def test_labels_from_json_and_from_variables():
-    assert list(load_dataset("X.npy", labels=written("[2, 0, 0, 1]", "y.json")).target) == [
+def test_labels_are_read_from_json_and_from_named_arrays():
+    assert list(load_dataset("X.npy", labels=write_text("[2, 0, 0, 1]", "y.json")).target) == [
         2,
         0,
         0,
@@ -181,7 +132,7 @@ def test_images_take_the_labels_of_the_metadata_beside_them(ending):
             if ending == "csv"
             else frame.to_json(lines=True, orient="records")
         )
-        written(text, f"set/{split}/metadata.{ending}")
+        write_text(text, f"set/{split}/metadata.{ending}")
     dataset = load_dataset("set", label="kind")
     assert list(dataset.target) == list("caab") and list(dataset.splits[1:3]) == ["test", "train"]
     assert (
@@ -192,28 +143,17 @@ def test_images_take_the_labels_of_the_metadata_beside_them(ending):
         load_dataset("set")
 
 
-@pytest.mark.parametrize("mark", ["-1", "?"])
-def test_a_mark_that_may_be_a_class_is_known_to_be_assumed(mark):
-    path = written(f"x,label\n1,0\n2,1\n3,2\n4,{mark}\n5,NaN\n")
-    assert assumed_unlabelled(load_dataset(path)).tolist() == [False, False, False, True, False]
-    with pytest.raises(InputError, match=r"data\.unlabelled"):
-        check_markers_are_stated(load_dataset(path))
-    for marks, n_classes in (([mark, "NaN"], 3), (["NaN"], 4)):
-        check_markers_are_stated(dataset := load_dataset(path, unlabelled=marks))
-        assert len(dataset.classes) == n_classes
-
-
 def test_ids_that_a_spreadsheet_took_for_numbers_still_match():
-    written("id,x\n001,1\n002,2\n003,3\n010,5", "t.csv")
-    labels = written("id,label\n10,cat\n2,dog\n1,cat")
+    write_text("id,x\n001,1\n002,2\n003,3\n010,5", "t.csv")
+    labels = write_text("id,label\n10,cat\n2,dog\n1,cat")
     assert load_dataset("t.csv", labels=labels).target.tolist() == LABELS
 
 
 def test_a_shared_column_in_another_order_is_never_matched_by_order():
-    written("ticket,x\n507,1\n93,2\n2210,3\n14,5", "t.csv")
-    same = written("ticket,label\n507,cat\n93,dog\n2210,\n14,cat", "same.csv")
+    write_text("ticket,x\n507,1\n93,2\n2210,3\n14,5", "t.csv")
+    same = write_text("ticket,label\n507,cat\n93,dog\n2210,\n14,cat", "same.csv")
     assert load_dataset("t.csv", labels=same).target.tolist() == LABELS
-    labels = written("ticket,label\n14,cat\n93,dog\n507,cat\n2210,")
+    labels = write_text("ticket,label\n14,cat\n93,dog\n507,cat\n2210,")
     with pytest.raises(InputError, match=r"another order.*--id ticket"):
         load_dataset("t.csv", labels=labels)
     assert load_dataset("t.csv", labels=labels, id="ticket").target.tolist() == LABELS
@@ -228,33 +168,27 @@ def test_a_shared_column_in_another_order_is_never_matched_by_order():
         ("id,label\n0,a\n1,b\n2,c\n3,d", ["a", "b", "c", "d"], None),
     ],
 )
-def test_where_numbers_and_order_disagree_the_choice_is_told(caplog, text, labels, notice):
-    assert load_dataset("X.npy", labels=written(text)).target.tolist() == labels
+def test_a_warning_says_whether_rows_went_by_position_or_by_order(caplog, text, labels, notice):
+    assert load_dataset("X.npy", labels=write_text(text)).target.tolist() == labels
     assert notice in caplog.text if notice else not caplog.text
 
 
-def test_repeated_ids_get_a_notice_whose_mend_works(caplog):
-    path = written("id,x,label\n7,1,a\n7,2,b")
-    assert load_dataset(path, drop="id").names == ["0", "1"] and not caplog.text
-    assert load_dataset(path).names == ["7 (row 0)", "7 (row 1)"] and "repeated" in caplog.text
-
-
 def test_ids_that_count_from_one_never_shift_an_arrays_labels():
-    dataset = load_dataset("X.npy", labels=written("id,label\n1,cat\n2,dog\n3,\n4,cat"))
+    dataset = load_dataset("X.npy", labels=write_text("id,label\n1,cat\n2,dog\n3,\n4,cat"))
     assert (dataset.target.tolist(), dataset.names) == (LABELS, ["1", "2", "3", "4"])
 
 
 def test_rows_of_a_larger_set_do_not_rename_an_arrays_samples():
-    dataset = load_dataset("X.npy", labels=written("row,label\n2,cat\n17,dog\n40,\n41,cat"))
+    dataset = load_dataset("X.npy", labels=write_text("row,label\n2,cat\n17,dog\n40,\n41,cat"))
     assert (dataset.target.tolist(), dataset.names) == (LABELS, ["0", "1", "2", "3"])
 
 
 @pytest.mark.parametrize(("source", "name"), [("X.npy", "1"), ("photos", "2.jpg"), ("t.csv", "1")])
 def test_dropped_samples_are_gone_and_the_rest_keep_their_names(source, name):
-    written("x\n1\n2\n3\n5", "t.csv")
+    write_text("x\n1\n2\n3\n5", "t.csv")
     Path("photos/10.png").rename("photos/4.png")
-    whole = load_dataset(source, labels=written("a\nb\nc\nd"))
-    dataset = load_dataset(source, labels=written("label,drop\na,\nb,TRUE\nc,False\nd,"))
+    whole = load_dataset(source, labels=write_text("a\nb\nc\nd"))
+    dataset = load_dataset(source, labels=write_text("label,drop\na,\nb,TRUE\nc,False\nd,"))
     assert dataset.names == [other for other in whole.names if other != name]
     assert dataset.target.tolist() == ["a", "c", "d"]
     np.testing.assert_array_equal(dataset.data, whole.data[[0, 2, 3]])
@@ -279,4 +213,4 @@ def test_dropped_samples_are_gone_and_the_rest_keep_their_names(source, name):
 )
 def test_labels_that_do_not_fit_are_refused(source, text, message):
     with pytest.raises(InputError, match=message):
-        load_dataset(source, labels=written(text))
+        load_dataset(source, labels=write_text(text))

@@ -1,13 +1,15 @@
+"""Delimited text as people and spreadsheets save it."""
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.tables import write_table
 
 from sgr_cli import load_dataset
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import read_dataset, read_samples
-from sgr_cli.datasets.dataset import encode_labels
 from sgr_cli.datasets.formats import delimited
 from sgr_cli.datasets.options import DataSection
 
@@ -15,17 +17,6 @@ CLEAN = "id,width,mass,label\na1,1.5,20,Zoë\na2,-0.25,1200,007\na3,3,0.001,NA\n
 VALUES = [[1.5, 20], [-0.25, 1200], [3, 0.001]]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 LINES = CLEAN.splitlines()
-
-
-def table(folder, content, name="table.csv"):
-    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return folder / name
-
-
-def read(path, labelled):
-    return (read_dataset if labelled else read_samples)(DataSection(source=str(path)))
-
-
 SAME_AS_CLEAN = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
@@ -63,17 +54,6 @@ SAME_AS_CLEAN = {
     "totals": CLEAN + "Total,4.25,1220.001,",
     "other spellings": CLEAN.replace("1200", "1.2E+03").replace("-0.25", "−.25"),
 }
-
-
-@pytest.mark.parametrize("content", SAME_AS_CLEAN.values(), ids=SAME_AS_CLEAN)
-def test_a_table_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
-    dataset = load_dataset(table(tmp_path, content))
-    assert dataset.data.tolist() == VALUES
-    assert dataset.target.tolist() == ["Zoë", "007", "NA"]
-    assert dataset.names == ["a1", "a2", "a3"]
-    assert [name.lower() for name in dataset.samples][:2] == ["width", "mass"]
-
-
 REFUSED = {
     "two stray quotes": ('x,label\n1,"a\n2,b\n3,a"\n4,a\n5,b', "Line 2.*quote"),
     "late extra cells": (CLEAN + "a,1,2,b\n" * 40 + "a,1,2,b,,,,c", "Line 45.*8 cells"),
@@ -89,79 +69,44 @@ REFUSED = {
 }
 
 
+def read(path, labelled):
+    return (read_dataset if labelled else read_samples)(DataSection(source=str(path)))
+
+
+@pytest.mark.parametrize("content", SAME_AS_CLEAN.values(), ids=SAME_AS_CLEAN)
+def test_a_table_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
+    dataset = load_dataset(write_table(tmp_path, content))
+    assert dataset.data.tolist() == VALUES
+    assert dataset.target.tolist() == ["Zoë", "007", "NA"]
+    assert dataset.names == ["a1", "a2", "a3"]
+    assert [name.lower() for name in dataset.samples][:2] == ["width", "mass"]
+
+
 @pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
 def test_a_faulty_or_ambiguous_table_is_refused_with_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
-        load_dataset(table(tmp_path, content))
+        load_dataset(write_table(tmp_path, content))
 
 
 @pytest.mark.parametrize("n_blank", [97, 98, 99, 100, 300])
 def test_nothing_is_lost_between_the_blocks_that_are_parsed(tmp_path, monkeypatch, n_blank):
     monkeypatch.setattr(delimited, "_BLOCK_CELLS", 1)
     start = "x,y,label\n" + "1,2,a\n" * 100 + "\n" * n_blank
-    dataset = load_dataset(table(tmp_path, start + "3\n4,5,b,,,,\n"))
+    dataset = load_dataset(write_table(tmp_path, start + "3\n4,5,b,,,,\n"))
     np.testing.assert_array_equal(dataset.data[99:], [[1, 2], [3, np.nan], [4, 5]])
     with pytest.raises(InputError, match=f"Line {102 + n_blank} .* 6 cells"):
-        load_dataset(table(tmp_path, start + "4,5,b,6,7,8\n"))
+        load_dataset(write_table(tmp_path, start + "4,5,b,6,7,8\n"))
 
 
-def test_labels_stay_their_texts(tmp_path):
-    labels = ["007", "7", "NA", "Zoë", "=1+1", "<b>", "a,b", "it's", "#1", "True"]
-    dataset = load_dataset(table(tmp_path, "label,x\n" + "".join(f'"{x}",1\n' for x in labels)))
-    assert dataset.target.tolist() == labels
-    assert dataset.names == [str(row) for row in range(len(labels))]
-
-
-@pytest.mark.parametrize("labels", [("cat", "Cat"), ("1", "1.0")])
-def test_labels_that_look_alike_are_kept_apart_with_a_warning(tmp_path, caplog, labels):
-    dataset = load_dataset(table(tmp_path, "x,label\n1,{}\n2,{}\n".format(*labels)))
-    assert tuple(dataset.target) == labels
-    assert "{!r} and {!r} look alike".format(*labels) in caplog.text
-
-
-def test_numbers_as_labels_sort_as_they_do_in_an_array(tmp_path):
-    dataset = load_dataset(table(tmp_path, "x,label\n1,10\n1,2\n1,-1\n"))
-    assert encode_labels(dataset.target)[1].tolist() == [2, 1, 0]
-
-
-def test_another_label_column_in_any_case(tmp_path):
-    path = table(tmp_path, CLEAN.replace("label", "Kind").replace(",", "\t"), "table.TSV")
+def test_the_label_column_is_found_in_any_letter_case(tmp_path):
+    path = write_table(tmp_path, CLEAN.replace("label", "Kind").replace(",", "\t"), "table.TSV")
     assert load_dataset(path, label="kind").target.tolist() == ["Zoë", "007", "NA"]
-
-
-def test_a_column_is_never_left_out_in_silence(tmp_path):
-    dataset = load_dataset(table(tmp_path, "x,,notes,label\n1,u,,a\n2,v,,b"))
-    assert dataset.origin.skipped == [
-        "column 2, which has no name",
-        "column 'notes', which is empty",
-    ]
-
-
-@pytest.mark.parametrize(
-    ("content", "values"),
-    [
-        ("x,label\n1.200,a\n3,b", [1.2, 3]),
-        ("x;label\n1,200;a\n3;b", [1.2, 3]),
-        ("x;label\n1.200;a\n0.5;b", [1.2, 0.5]),
-        ("x;label\n1.200;a\n1.000.000;b", [1200, 1e6]),
-        ("x;label\n1,200;a\n2,045.25;b", [1200, 2045.25]),
-    ],
-)
-def test_the_rest_of_the_table_settles_what_a_mark_means(tmp_path, content, values):
-    assert load_dataset(table(tmp_path, content)).data.ravel().tolist() == values
 
 
 def test_a_query_is_never_taken_for_a_header(tmp_path):
     with pytest.raises(InputError, match="--no-header"):
-        read(table(tmp_path, "1.5,2e3\n3,4\n"), labelled=False)
-    assert read(table(tmp_path, ",0,1\n0,3,4\n"), labelled=False).data.tolist() == [[3, 4]]
-
-
-def test_a_wide_table_with_decimal_commas(tmp_path):
-    values = np.random.default_rng(0).normal(size=(3, 1000))
-    rows = [[*(f"x{n}" for n in range(1000)), "label"], *([*row, "a"] for row in values.tolist())]
-    content = "\n".join(";".join(map(str, row)) for row in rows).replace(".", ",")
-    np.testing.assert_array_equal(load_dataset(table(tmp_path, content)).data, values)
+        read(write_table(tmp_path, "1.5,2e3\n3,4\n"), labelled=False)
+    assert read(write_table(tmp_path, ",0,1\n0,3,4\n"), labelled=False).data.tolist() == [[3, 4]]
 
 
 @pytest.mark.parametrize(
@@ -169,7 +114,7 @@ def test_a_wide_table_with_decimal_commas(tmp_path):
     [CLEAN, CLEAN.replace("007", ""), "Birds\n" + "\n".join(x.rsplit(",", 1)[0] for x in LINES)],
 )
 def test_queries_need_no_labels(tmp_path, content):
-    queries = read(table(tmp_path, content), labelled=False)
+    queries = read(write_table(tmp_path, content), labelled=False)
     assert (queries.data.tolist(), queries.names) == (VALUES, ["a1", "a2", "a3"])
 
 
@@ -180,18 +125,7 @@ def test_queries_need_no_labels(tmp_path, content):
 def test_limits_refuse_before_the_rest_is_read(tmp_path, monkeypatch, limit, what):
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(InputError, match=f"Too many {what}"):
-        load_dataset(table(tmp_path, CLEAN + "a faulty last row"))
-
-
-@given(
-    values=st.lists(st.tuples(*[st.floats(-1e20, 1e20)] * 2), min_size=1, max_size=5),
-    marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,"]),
-)
-def test_numbers_are_read_exactly(tmp_path_factory, values, marks):
-    rows = ["x|y|label", "0.5|0.5|a", *(f"{x!r}|{y!r}|a" for x, y in values)]
-    content = "\n".join(rows).replace("|", marks[0]).replace(".", marks[1])
-    dataset = load_dataset(table(tmp_path_factory.getbasetemp(), content))
-    np.testing.assert_array_equal(dataset.data[1:], values)
+        load_dataset(write_table(tmp_path, CLEAN + "a faulty last row"))
 
 
 @settings(max_examples=150)
@@ -205,7 +139,9 @@ def test_numbers_are_read_exactly(tmp_path_factory, values, marks):
 def test_any_bytes_give_a_result_or_a_message(
     tmp_path_factory, whole, start, removed, added, labelled
 ):
-    path = table(tmp_path_factory.getbasetemp(), whole[:start] + added + whole[start + removed :])
+    path = write_table(
+        tmp_path_factory.getbasetemp(), whole[:start] + added + whole[start + removed :]
+    )
     try:
         dataset = read(path, labelled=labelled)
     except InputError as error:
