@@ -1,6 +1,7 @@
 """How well the audit finds wrong labels, beside cleanlab.
 
-Writes tables of docs/audit-results.md. Name parts to run only those:
+`real`, `text` and `tables` write tables of docs/audit-results.md, and `trusted` and `flags` print
+theirs. Name parts to run only those:
 python benchmarks/audit.py real tables
 """
 
@@ -30,7 +31,7 @@ from sklearn.metrics import average_precision_score, f1_score
 from sgr_cli import audit_labels
 from sgr_cli.audit.feedback import Verdict
 from sgr_cli.common.seeds import random_stream
-from sgr_cli.detection import tiers
+from sgr_cli.detection import flagging
 from sgr_cli.features import take_rows
 from sgr_cli.review.queues import Queues
 
@@ -39,24 +40,24 @@ N_BATCHES, BATCH_SHARE = 5, 0.02
 N_TRUSTED, N_TRUSTED_DRAWS = 300, 3
 
 
-def most_of_a_class(labels: np.ndarray, flagged: np.ndarray) -> float:
+def max_class_share(labels: np.ndarray, flagged: np.ndarray) -> float:
     return float(pd.Series(flagged).groupby(labels).mean().max())
 
 
-def measured(data: LabelledSet, with_review: bool = False) -> dict[str, float]:
+def measure(data: LabelledSet, with_review: bool = False) -> dict[str, float]:
     audit, wrong = audit_labels(data.X, data.given), data.wrong
     figures = {
         "wrong": wrong.mean(),
         "flagged": audit.flagged.mean(),
-        "floor": audit.detection.noise_floor or 0,
-        "of a class": most_of_a_class(data.given, audit.flagged),
+        "floor": audit.detection.min_noise_rate or 0,
+        "of a class": max_class_share(data.given, audit.flagged),
         "left": np.mean(audit.suggested != data.truth),
     }
     if wrong.any():
         figures["AP"] = average_precision_score(wrong, audit.scores)
         figures["F1"] = f1_score(wrong, audit.doubtful)
-        with patch.object(tiers, "LARGE_CLASS_DISCOUNT", 0):
-            plain = audit.detection.with_verdicts({})  # which judges again
+        with patch.object(flagging, "LARGE_CLASS_DISCOUNT", 0):
+            plain = audit.detection.with_verdicts({})  # which runs the last stages again
         figures["AP undiscounted"] = average_precision_score(wrong, plain.scores)
     if not with_review:
         return figures
@@ -79,11 +80,11 @@ def by_cleanlab(data: LabelledSet) -> dict[str, float]:
     fixed = [np.where(each, probabilities.argmax(axis=1), data.given) for each in flags]
     figures = {
         "flagged": min(each.mean() for each in flags),
-        "of a class": min(most_of_a_class(data.given, each) for each in flags),
+        "of a class": min(max_class_share(data.given, each) for each in flags),
         "left": min(np.mean(each != data.truth) for each in fixed),
     }
     if wrong.any():
-        rankings = peer.cleanlab_suspicions(data.given, probabilities)
+        rankings = peer.cleanlab_scores(data.given, probabilities)
         figures["AP"] = max(average_precision_score(wrong, each) for each in rankings)
         figures["F1"] = max(f1_score(wrong, each) for each in flags)
     return figures
@@ -93,7 +94,7 @@ def compared(sets: Iterable[LabelledSet], with_review: bool = False) -> pd.DataF
     rows = {}
     for data in sets:
         theirs = {f"their {name}": value for name, value in by_cleanlab(data).items()}
-        rows[data.name] = measured(data, with_review) | theirs
+        rows[data.name] = measure(data, with_review) | theirs
     results = pd.DataFrame(rows).T
     print(results.round(3).to_string(), flush=True)
     return results
@@ -159,18 +160,18 @@ def trusted() -> None:
                 )
     noisy, right = pd.DataFrame(draws).T, pd.DataFrame(on_right_labels).T
     results = noisy.groupby(level=0, sort=False).mean()
-    results["mended"] = 1 - results["left"] / results["wrong"]
+    results["corrected"] = 1 - results["left"] / results["wrong"]
     results.loc["**Mean**"] = results.mean()
     rows = [[name, *(f"{x:.1%}" for x in row)] for name, row in results.iterrows()]
     harm = 100 * max((noisy["left"] - noisy["wrong"]).max(), 0)
-    said = (
+    caption = (
         f"The most harm in any of these {len(noisy)} audits is {harm:.1f} points, and the bound is "
         f"over 2% in {np.sum(noisy['bound'] > 0.02)}. With right labels it is over 0 in "
         f"{np.sum(right['bound'] > 0)} of {len(right)} audits, and at most "
         f"{right['left'].max():.1%} of the labels are flagged."
     )
     header = ["Set", "Wrong", "Bound", "Left", "Share corrected"]
-    fill(PAGE, "trusted", f"{markdown([header, *rows])}\n\n{said}")
+    print(f"{markdown([header, *rows])}\n\n{caption}")
 
 
 def flags() -> None:
@@ -181,12 +182,14 @@ def flags() -> None:
         "7 real sets": (replace(data, given=data.truth) for data in real_sets_once),
         "4 sets of text": (replace(data, given=data.truth) for data in text_sets()),
     }
-    shy = f"{np.mean(np.less(recalls, 0.5)):.1%}"
-    rows = [[f"{len(recalls)} sets of separated clusters", "Sets with most flips unflagged", shy]]
+    missed = f"{np.mean(np.less(recalls, 0.5)):.1%}"
+    rows = [
+        [f"{len(recalls)} sets of separated clusters", "Sets with most flips unflagged", missed]
+    ]
     for name, sets in right.items():
-        most = max(measured(data)["of a class"] for data in sets)
+        most = max(measure(data)["of a class"] for data in sets)
         rows.append([f"{name}, right labels", "Most of any class flagged", f"{most:.1%}"])
-    fill(PAGE, "flags", markdown([["Sets", "Measure", "Result"], *rows], n_text_columns=2))
+    print(markdown([["Sets", "Measure", "Result"], *rows], n_text_columns=2))
 
 
 def tables() -> None:

@@ -1,6 +1,6 @@
 """What the audit says of the share of wrong labels, and how often its check misleads.
 
-Writes the tables under "How well the check works" in docs/audit.md.
+Prints two tables: `check` on the sets with real mistakes, and `coverage` of simulated reviews.
 """
 
 import logging
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from pages import chosen, fill, markdown
+from pages import chosen, markdown
 from sets import SEED, LabelledSet, data_file, real_sets
 
 from sgr_cli import audit_labels
@@ -59,7 +59,7 @@ def check() -> None:
             ]
         )
         print(*rows[-1], sep=", ", flush=True)
-    fill("audit.md", "check", markdown(rows))
+    print(markdown(rows))
 
 
 def simulated_review(wrong: np.ndarray, n_suspects: int, rng: np.random.Generator) -> list[Verdict]:
@@ -87,7 +87,7 @@ def coverage() -> None:
             covered = np.mean([each.low <= wrong.mean() <= each.high for each in found])
             width = np.mean([each.high - each.low for each in found])
             rows[-1].append(f"{covered:.1%}, ±{50 * width:.1f}")
-    fill("audit.md", "coverage", markdown(rows))
+    print(markdown(rows))
 
 
 if __name__ == "__main__":

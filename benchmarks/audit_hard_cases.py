@@ -1,6 +1,6 @@
 """Data on which an audit can easily do harm, or miss what matters.
 
-Writes a table of docs/audit-results.md.
+Prints a table.
 """
 
 import logging
@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from pages import fill, markdown
+from pages import markdown
 from sets import SEED, data_file, flipped_faces, real_sets
 from sklearn.datasets import load_breast_cancer
 
@@ -111,4 +111,4 @@ if __name__ == "__main__":
         for row in case():
             print(*row, sep=": ", flush=True)
             rows.append(row)
-    fill("audit-results.md", "hard cases", markdown(rows, n_text_columns=2))
+    print(markdown(rows, n_text_columns=2))

@@ -1,6 +1,7 @@
 """Time and memory of the audit. Run it on an idle machine.
 
-Writes the last tables of docs/audit-results.md. Name parts to run only those:
+`against_cleanlab` and `large` write tables of docs/audit-results.md, and `table` and `columns`
+print their times. Name parts to run only those:
 python benchmarks/audit_speed.py against_cleanlab
 """
 
@@ -52,9 +53,9 @@ def by_cleanlab(X: np.ndarray, labels: np.ndarray, model: Any = None) -> np.ndar
     """By default with the model that the peer picks on CIFAR, which also converges soonest."""
     if model is None:
         model = LogisticRegression(C=1 / X.var(axis=0).sum(), max_iter=1000)
-    probabilities = peer.held_out_chances(model, X, labels)
+    probabilities = peer.out_of_fold_proba(model, X, labels)
     peer.find_label_issues(labels, probabilities, n_jobs=1)
-    return peer.cleanlab_suspicions(labels, probabilities)[1]
+    return peer.cleanlab_scores(labels, probabilities)[1]
 
 
 def timed(rank: Callable, X: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
@@ -101,8 +102,8 @@ def table() -> None:
                 if time.process_time() - started < 1.5 * ours:
                     model.fit(X[training], labels[training])
     theirs = time.process_time() - started
-    said = f"A table of 100,000 × 30 takes {ours:.0f} s, and cleanlab's five models at least "
-    fill(PAGE, "table speed", f"{said}{theirs:.0f} s.")
+    print(f"A table of 100,000 × 30 takes {ours:.0f} s.")
+    print(f"cleanlab's five models take at least {theirs:.0f} s.")
 
 
 def columns() -> None:
@@ -117,11 +118,10 @@ def columns() -> None:
     categories = "level " + pd.DataFrame(levels).add_prefix("x").astype(str)
     cases = (categories, truth), (news.X, news.truth), (wider, news.truth)
     of_categories, alone, beside = (timed(by_audit, *case)[0] for case in cases)
-    said = (
+    print(
         f"{count:,} news texts take {alone:.1f} s, and {beside / alone:.1f} times as long with two "
         f"more columns. 1,000 rows of 100 categorical columns take {of_categories:.1f} s."
     )
-    fill(PAGE, "columns", said)
 
 
 def audited(n_samples: int, n_features: int, n_votes: int = 0) -> list[str]:
@@ -134,8 +134,8 @@ def audited(n_samples: int, n_features: int, n_votes: int = 0) -> list[str]:
         if n_votes:
             samples = np.arange(n_votes) % n_samples
             annotators = (samples + 997 * (np.arange(n_votes) // n_samples)) % N_ANNOTATORS
-            said = flip_labels(truth[samples], 0.3, random_state=SEED)
-            cast = pd.DataFrame({"sample": samples, "annotator": annotators, "label": said})
+            voted = flip_labels(truth[samples], 0.3, random_state=SEED)
+            cast = pd.DataFrame({"sample": samples, "annotator": annotators, "label": voted})
             cast.to_csv(votes, index=False)
         spent = cost("audit", source, "--out", out, *(["--votes", votes] if n_votes else []))
     name = f"{n_samples:,} × {n_features}"

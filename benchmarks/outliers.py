@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from cleanlab.outlier import OutOfDistribution
 from pages import fill, markdown
-from peer import held_out_chances
+from peer import out_of_fold_proba
 from sets import SEED, LabelledSet, data_file, flipped_faces, real_sets
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
@@ -28,24 +28,24 @@ Samples = np.ndarray | pd.DataFrame
 
 
 @dataclass(frozen=True)
-class Spoilt:
-    """A set with junk in it, whose labels were drawn at random."""
+class Contaminated:
+    """A set with outliers in it, whose labels were drawn at random."""
 
     X: Samples
     labels: np.ndarray
-    is_junk: np.ndarray
+    is_outlier: np.ndarray
 
 
-def mixed(X: np.ndarray, labels: np.ndarray, pool: np.ndarray, count: int) -> Spoilt:
+def mixed(X: np.ndarray, labels: np.ndarray, pool: np.ndarray, count: int) -> Contaminated:
     rng = random_stream(SEED, "mixed")
     kept = rng.permutation(len(X))[:MOST_VECTORS]
     labels = np.unique(labels[kept], return_inverse=True)[1]
     rows = np.vstack([X[kept], pool[rng.choice(len(pool), count, replace=False)]])
     given = np.concatenate([labels, rng.integers(labels.max() + 1, size=count)])
-    return Spoilt(rows, given, np.arange(len(rows)) >= len(kept))
+    return Contaminated(rows, given, np.arange(len(rows)) >= len(kept))
 
 
-def scrambled(table: pd.DataFrame, factor: int) -> Spoilt:
+def scrambled(table: pd.DataFrame, factor: int) -> Contaminated:
     """2% more rows, each of whose cells comes from another row and is multiplied by `factor`."""
     table = table[:MOST_ROWS]
     rng, count = random_stream(SEED, "scrambled"), max(len(table) // 50, 6)
@@ -53,15 +53,15 @@ def scrambled(table: pd.DataFrame, factor: int) -> Spoilt:
     junk[junk.columns.drop("label")] *= factor
     rows = pd.concat([table, junk], ignore_index=True)
     labels = np.unique(rows.pop("label"), return_inverse=True)[1]
-    return Spoilt(rows, labels, np.arange(len(rows)) >= len(table))
+    return Contaminated(rows, labels, np.arange(len(rows)) >= len(table))
 
 
 @cache
-def clinc() -> Spoilt:
+def clinc() -> Contaminated:
     table = pd.read_csv(data_file("real-noise/clinc.csv"))
     vectors = Embedding(TEXT_ENCODER).transform(table["text"])
     labels = np.unique(table["label"], return_inverse=True)[1]
-    return Spoilt(vectors, labels, table["truth"].eq("oos").to_numpy())
+    return Contaminated(vectors, labels, table["truth"].eq("oos").to_numpy())
 
 
 def tables() -> dict[str, pd.DataFrame]:
@@ -71,7 +71,7 @@ def tables() -> dict[str, pd.DataFrame]:
     return found
 
 
-def junk_sets() -> Iterator[tuple[str, Spoilt]]:
+def contaminated_sets() -> Iterator[tuple[str, Contaminated]]:
     """Each with its row of the table. No constant was chosen on the sets that are marked †."""
     real = {each.name: each for each in real_sets()}
     cifar, news, trec = real["cifar majority"], real["agnews"], real["trec"]
@@ -92,31 +92,31 @@ def junk_sets() -> Iterator[tuple[str, Spoilt]]:
                 yield name, scrambled(table, factor)
 
 
-def measured(spoilt: Spoilt) -> dict[str, float]:
-    """cleanlab gets the better of its two scores, by neighbours and by a model's chances."""
-    X, labels, is_junk = spoilt.X, spoilt.labels, spoilt.is_junk
+def measure(data: Contaminated) -> dict[str, float]:
+    """cleanlab gets the better of its two scores, by neighbours and by a model's probabilities."""
+    X, labels, is_outlier = data.X, data.labels, data.is_outlier
     matrix = LabelledSet("", "", X, labels, labels).matrix
     model = LogisticRegression(C=10 / matrix.var(axis=0).sum(), max_iter=1000)
-    chances = held_out_chances(model, matrix, labels)
+    proba = out_of_fold_proba(model, matrix, labels)
     peers = [
         OutOfDistribution().fit_score(features=matrix, verbose=False),
-        OutOfDistribution().fit_score(pred_probs=chances, labels=labels, verbose=False),
+        OutOfDistribution().fit_score(pred_probs=proba, labels=labels, verbose=False),
     ]
     # A labeller who must choose a class for junk may choose the nearest one.
-    centres = pd.DataFrame(matrix[~is_junk]).groupby(labels[~is_junk]).mean()
+    centres = pd.DataFrame(matrix[~is_outlier]).groupby(labels[~is_outlier]).mean()
     nearest = centres.index[pairwise_distances_argmin(matrix, centres.to_numpy())]
-    plausible = audit_labels(X, np.where(is_junk, nearest, labels))
+    plausible = audit_labels(X, np.where(is_outlier, nearest, labels))
     return {
-        "AP": average_precision_score(is_junk, audit_labels(X, labels).outlier_scores),
-        "Nearest label": average_precision_score(is_junk, plausible.outlier_scores),
-        "cleanlab": max(average_precision_score(is_junk, -scores) for scores in peers),
+        "AP": average_precision_score(is_outlier, audit_labels(X, labels).outlier_scores),
+        "Nearest label": average_precision_score(is_outlier, plausible.outlier_scores),
+        "cleanlab": max(average_precision_score(is_outlier, -scores) for scores in peers),
     }
 
 
-def junk_table() -> str:
+def outlier_table() -> str:
     results = []
-    for name, spoilt in junk_sets():
-        results.append({"Junk": name, **measured(spoilt)})
+    for name, data in contaminated_sets():
+        results.append({"Junk": name, **measure(data)})
         print(results[-1], flush=True)
     rows = [["Junk", "AP", "Nearest label", "cleanlab", "Sets behind"]]
     for name, part in pd.DataFrame(results).groupby("Junk", sort=False):
@@ -127,12 +127,12 @@ def junk_table() -> str:
 
 
 def clean_sets() -> Iterator[tuple[str, Samples, np.ndarray]]:
-    """The name, samples and right labels of each set without junk."""
+    """The name, samples and right labels of each set without outliers."""
     for name, table in tables().items():
         yield name, table.drop(columns="label"), table["label"].to_numpy()
     for each in {each.source: each for each in [*real_sets(), *flipped_faces()]}.values():
         yield each.source, each.X, each.truth
-    in_scope = ~clinc().is_junk
+    in_scope = ~clinc().is_outlier
     yield "clinc", clinc().X[in_scope], clinc().labels[in_scope]
 
 
@@ -149,4 +149,4 @@ def false_alarms() -> str:
 
 
 if __name__ == "__main__":
-    fill("audit-results.md", "outliers", f"{junk_table()}\n\n{false_alarms()}")
+    fill("audit-results.md", "outliers", f"{outlier_table()}\n\n{false_alarms()}")

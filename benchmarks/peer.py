@@ -21,7 +21,7 @@ cached = Memory(os.environ.get("BENCH_CACHE"), verbose=0).cache
 
 
 def candidate_models(rows: np.ndarray, is_table: bool) -> list[Any]:
-    """Logistic regression at three strengths, set by the rows' spread, and trees for a table."""
+    """Return logistic regressions at three strengths, and for a table two models of trees."""
     spread = 1 if sparse.issparse(rows) else rows.var(axis=0).sum()  # sparse rows have unit norm
     models = [LogisticRegression(C=c / spread, max_iter=1000) for c in (1, 10, 100)]
     if is_table:
@@ -30,29 +30,29 @@ def candidate_models(rows: np.ndarray, is_table: bool) -> list[Any]:
     return models
 
 
-def held_out_chances(model: Any, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Stratified by dealing, since noise can leave a class fewer samples than there are folds."""
+def out_of_fold_proba(model: Any, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Cross-validate with stratified folds. scikit-learn's refuse very small classes."""
     order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
-    chances = np.zeros((len(labels), labels.max() + 1))
+    proba = np.zeros((len(labels), labels.max() + 1))
     for fold in range(N_FOLDS):
-        held = np.isin(np.arange(len(labels)), order[fold::N_FOLDS])
-        fitted = clone(model).fit(rows[~held], labels[~held])
-        chances[np.ix_(held, fitted.classes_)] = fitted.predict_proba(rows[held])
-    return chances
+        is_held_out = np.isin(np.arange(len(labels)), order[fold::N_FOLDS])
+        fitted = clone(model).fit(rows[~is_held_out], labels[~is_held_out])
+        proba[np.ix_(is_held_out, fitted.classes_)] = fitted.predict_proba(rows[is_held_out])
+    return proba
 
 
 @cached
 def best_model(rows: np.ndarray, labels: np.ndarray, is_table: bool) -> tuple[Any, np.ndarray]:
-    """The model whose held-out chances have the least log loss, and those chances."""
+    """Return the model whose out-of-fold probabilities have the least log loss, and those."""
     models = candidate_models(rows, is_table)
-    tried = [(model, held_out_chances(model, rows, labels)) for model in models]
+    tried = [(model, out_of_fold_proba(model, rows, labels)) for model in models]
     return min(tried, key=lambda pair: log_loss(labels, pair[1]))
 
 
-def cleanlab_suspicions(labels: np.ndarray, chances: np.ndarray) -> list[np.ndarray]:
-    """A ranking by each of cleanlab's scores. Higher is more suspect."""
-    return [-get_label_quality_scores(labels, chances, method=score) for score in SCORES]
+def cleanlab_scores(labels: np.ndarray, proba: np.ndarray) -> list[np.ndarray]:
+    """Rank the labels by each of cleanlab's scores. Higher is more suspect."""
+    return [-get_label_quality_scores(labels, proba, method=score) for score in SCORES]
 
 
-def cleanlab_flags(labels: np.ndarray, chances: np.ndarray) -> list[np.ndarray]:
-    return [find_label_issues(labels, chances, filter_by=rule, n_jobs=1) for rule in FILTERS]
+def cleanlab_flags(labels: np.ndarray, proba: np.ndarray) -> list[np.ndarray]:
+    return [find_label_issues(labels, proba, filter_by=rule, n_jobs=1) for rule in FILTERS]

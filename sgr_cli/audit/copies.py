@@ -1,141 +1,138 @@
-"""Near copies as a person means them: the detector proposes sets, and the samples confirm them.
+"""Confirm the near copies that the detector proposes, and find those that leak between splits.
 
 Features can be equal where samples are not. Those of a text lack its rare words, so "what is
 titanium?" meets "what is ethology?". That is no copy, and must not be reported as a leak.
+
+As in the detector, sets of samples are stored as the first row of each sample's set.
 """
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets.dataset import Dataset, columns_with_role
 from sgr_cli.datasets.digests import find_duplicates
 from sgr_cli.detection.graph import build_graph
-from sgr_cli.detection.near_copies import find_copies
+from sgr_cli.detection.near_copies import connect, find_copies
 
-_THUMBNAIL = (12, 12)
+_THUMBNAIL_SIZE = (12, 12)
 _N_COMPARED = 10  # the following members of a set, with which each is compared
-_LEAST_OVERLAP = 0.7  # of two texts' letter triples: a typing error passes, another noun does not
-_NEAR = 0.05  # of a column's standard deviation, and of its rows
-
-
-@dataclass(frozen=True)
-class Copies:
-    firsts: np.ndarray  # for each sample, the first of its set of near copies
-    identical: np.ndarray  # and the first with the very same content, be it by chance
-
-    def sets(self) -> list[list[int]]:
-        """The rows in each set of two or more."""
-        members: dict[int, list[int]] = {}
-        for row in np.flatnonzero(np.bincount(self.firsts)[self.firsts] > 1).tolist():
-            members.setdefault(self.firsts[row], []).append(row)
-        return list(members.values())
-
-
-def confirmed_copies(dataset: Dataset, proposed: np.ndarray) -> Copies:
-    """`proposed` has the first row of each sample's set of near copies, going by the features."""
-    rows, identical = np.arange(len(dataset)), _identical(dataset)
-    has_texts = dataset.is_table and bool(columns_with_role(dataset.content, "text"))
-    if dataset.has_images or not (dataset.is_tabular or has_texts):
-        pairs = [(rows, identical), (rows, proposed)]
-        if dataset.has_images and dataset.splits is not None:  # leaks are worth decoding them for
-            pairs.append((rows, _by_thumbnails(dataset)))
-    else:
-        is_proposed = np.bincount(proposed)[proposed] > 1
-        first, second = _pairs(np.flatnonzero(is_proposed & (identical == rows)), proposed)
-        is_alike = _are_alike(pd.DataFrame(dataset.content, copy=False), first, second)
-        # Equal rows of a table are proposed unless they would recur by chance.
-        equal = rows[is_proposed] if dataset.is_tabular else rows
-        pairs = [(equal, identical[equal]), (first[is_alike], second[is_alike])]
-    first, second = np.hstack(pairs)
-    links = sparse.csr_array((np.ones(len(first)), (first, second)), (len(rows), len(rows)))
-    sets = connected_components(links, directed=False)[1]
-    return Copies(np.unique(sets, return_index=True)[1][sets], identical)
+_MIN_TEXT_SIMILARITY = 0.7  # a typing error passes, and another noun does not
+_CLOSE_SHARE = 0.05  # of a column's standard deviation, and of its rows
+_RARE_MATCHES_PER_MISMATCH = 3  # that two rows need to be copies
 
 
 def held_out(dataset: Dataset) -> np.ndarray:
-    """Which samples are in the split val or test."""
+    """Mark the samples in the split val or test."""
     if dataset.splits is None:
         return np.zeros(len(dataset), bool)
     return np.isin(dataset.splits, ["val", "test"])
 
 
-def training_members(sets: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-    """For each held-out sample, a training sample with the same number in `sets`, or −1."""
-    members = np.full(sets.max() + 1, -1)
-    members[sets[~held_out]] = np.flatnonzero(~held_out)
-    return np.where(held_out, members[sets], -1)
+def find_training_matches(keys: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """Return, for each held-out sample, a training sample with the same key, and else −1."""
+    is_held_out, training_rows = held_out(dataset), np.full(keys.max() + 1, -1)
+    training_rows[keys[~is_held_out]] = np.flatnonzero(~is_held_out)
+    return np.where(is_held_out, training_rows[keys], -1)
 
 
-def _identical(dataset: Dataset) -> np.ndarray:
-    first_of = {name: names[0] for names in find_duplicates(dataset) for name in names}
-    return pd.Index(dataset.names).get_indexer([first_of.get(x, x) for x in dataset.names])
+def find_identical(dataset: Dataset) -> np.ndarray:
+    """Return the sets of samples with the very same content."""
+    firsts = {name: names[0] for names in find_duplicates(dataset) for name in names}
+    return pd.Index(dataset.names).get_indexer([firsts.get(name, name) for name in dataset.names])
 
 
-def _by_thumbnails(dataset: Dataset) -> np.ndarray:
-    """An embedding can change much when a small image is saved again. Its thumbnail does not."""
+def confirm_copies(dataset: Dataset, proposed: np.ndarray, identical: np.ndarray) -> np.ndarray:
+    """Return the sets of near copies, given the detector's sets and those of `find_identical`.
+
+    For images and vectors the proposal stands. Rows and texts are compared by their content.
+    """
+    rows = np.arange(len(dataset))
+    has_texts = dataset.is_table and bool(columns_with_role(dataset.content, "text"))
+    if dataset.has_images or not (dataset.is_tabular or has_texts):
+        pairs = [(rows, identical), (rows, proposed)]
+        if dataset.has_images and dataset.splits is not None:  # leaks are worth decoding them for
+            pairs.append((rows, _match_thumbnails(dataset)))
+    else:
+        is_proposed = np.bincount(proposed)[proposed] > 1
+        first, second = _list_pairs(np.flatnonzero(is_proposed & (identical == rows)), proposed)
+        is_alike = _are_alike(pd.DataFrame(dataset.content, copy=False), first, second)
+        # Equal rows of a table are proposed unless they would recur by chance.
+        equal = rows[is_proposed] if dataset.is_tabular else rows
+        pairs = [(equal, identical[equal]), (first[is_alike], second[is_alike])]
+    first, second = np.hstack(pairs)
+    return connect(first, second, len(dataset))
+
+
+def _match_thumbnails(dataset: Dataset) -> np.ndarray:
+    """Find copies by thumbnail, since saving a small image again can change its embedding much."""
     pictures: Any = dataset.pictures
-    small = [pictures[row].convert("L").resize(_THUMBNAIL) for row in range(len(dataset))]
-    pixels = np.array(small, np.float32).reshape(len(dataset), -1)
+    thumbnails = [pictures[row].convert("L").resize(_THUMBNAIL_SIZE) for row in range(len(dataset))]
+    pixels = np.array(thumbnails, np.float32).reshape(len(dataset), -1)
     pixels = unit_rows(pixels - pixels.mean(axis=1, keepdims=True))
     return find_copies(pixels, build_graph(pixels, pixels), dataset.labels)
 
 
-def _pairs(rows: np.ndarray, sets: np.ndarray) -> np.ndarray:
+def _list_pairs(rows: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    """Pair each of the rows with the next few in its set, as an array (2, n_pairs)."""
     rows = rows[np.argsort(sets[rows], kind="stable")]
     pairs = np.hstack([(rows[:-step], rows[step:]) for step in range(1, _N_COMPARED + 1)])
     return pairs[:, sets[pairs[0]] == sets[pairs[1]]]
 
 
 def _are_alike(table: pd.DataFrame, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Whether the texts agree, or else all cells, or far more rare values than there are misses."""
+    """Test whether each pair of rows is a copy.
+
+    Texts decide where either row has one. Otherwise all cells must be close, or the rows must share
+    several rare values for each cell that is not.
+    """
     if not len(first):
         return np.zeros(0, bool)
-    if texts := columns_with_role(table, "text"):
-        cells = table[texts].fillna("").to_numpy(object)
-        is_told = (cells[first] != "").any(axis=1) | (cells[second] != "").any(axis=1)
-        overlaps = [
-            _overlap(" ".join(cells[a]), " ".join(cells[b]))
+    if text_columns := columns_with_role(table, "text"):
+        texts = table[text_columns].fillna("").to_numpy(object)
+        has_text = (texts[first] != "").any(axis=1) | (texts[second] != "").any(axis=1)
+        similarities = [
+            _trigram_similarity(" ".join(texts[a]), " ".join(texts[b]))
             for a, b in zip(first, second, strict=True)
         ]
-        by_cells = _are_alike(table.drop(columns=texts), first, second)
-        return np.where(is_told, np.array(overlaps) >= _LEAST_OVERLAP, by_cells)
-    n_far, n_rare = np.zeros((2, len(first)), int)
+        by_cells = _are_alike(table.drop(columns=text_columns), first, second)
+        return np.where(has_text, np.array(similarities) >= _MIN_TEXT_SIMILARITY, by_cells)
+    n_mismatches, n_rare_matches = np.zeros((2, len(first)), int)
     for _, column in table.drop(columns=columns_with_role(table, "vector")).items():
-        is_far, is_rare = _compare(column, first, second)
-        n_far += is_far
-        n_rare += is_rare & ~is_far
-    return 3 * n_far <= n_rare
+        is_mismatch, is_rare = _compare_cells(column, first, second)
+        n_mismatches += is_mismatch
+        n_rare_matches += is_rare & ~is_mismatch
+    return _RARE_MATCHES_PER_MISMATCH * n_mismatches <= n_rare_matches
 
 
-def _compare(
+def _compare_cells(
     column: pd.Series, first: np.ndarray, second: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each pair's cells are far apart, and whether few rows have such a value."""
+    """Test whether each pair's cells are far apart, and whether few rows have such a value."""
     ranks = pd.factorize(column, sort=True)[0] + 1  # with 0 for a blank
     low, high = np.sort([ranks[first], ranks[second]], axis=0)
     shares = np.bincount(ranks) / len(ranks)
-    up_to = shares.cumsum()
-    between = up_to[high] - shares[high] - up_to[low]
-    is_rare = between + shares[low] + shares[high] < _NEAR
+    cumulative = shares.cumsum()
+    share_between = cumulative[high] - shares[high] - cumulative[low]
+    is_rare = share_between + shares[low] + shares[high] < _CLOSE_SHARE
     if column.dtype != float:
         return low != high, is_rare
     values = column.to_numpy()
-    # A code such as 9999 inflates the standard deviation, and the ranks do not heed it.
-    is_near = (np.abs(values[first] - values[second]) <= _NEAR * column.std()) & (between < _NEAR)
-    return (low != high) & ~is_near, is_rare
+    is_close = np.abs(values[first] - values[second]) <= _CLOSE_SHARE * column.std()
+    is_close &= share_between < _CLOSE_SHARE  # since a code such as 9999 inflates the deviation
+    return (low != high) & ~is_close, is_rare
 
 
-def _overlap(text: str, other: str) -> float:
-    """The share of the triples of letters in either text that are in both."""
-    triples = []
-    for each in (text, other):
-        plain = " {} ".format(" ".join(re.findall(r"\w+", each.casefold())) or each)
-        triples.append({plain[start : start + 3] for start in range(len(plain))})
-    return len(triples[0] & triples[1]) / len(triples[0] | triples[1])
+def _trigram_similarity(first: str, second: str) -> float:
+    """Return the Jaccard index of two texts' character trigrams, ignoring case and punctuation."""
+
+    def trigrams(text: str) -> set[str]:
+        words = " ".join(re.findall(r"\w+", text.casefold())) or text
+        padded = f" {words} "
+        return {padded[start : start + 3] for start in range(len(padded))}
+
+    ours, theirs = trigrams(first), trigrams(second)
+    return len(ours & theirs) / len(ours | theirs)

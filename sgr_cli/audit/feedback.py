@@ -1,4 +1,4 @@
-"""What an audit can learn from a person: their verdict on one sample."""
+"""What an audit learns from a review: a person's verdicts, and the noise rate that they measure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +9,19 @@ from scipy import special
 from sgr_cli.common.errors import pluralize
 
 RANDOM = "random"
+_TAIL = 0.025  # on each side of a 95% interval
+_MIN_DRAWS = 10  # for an estimate. Fewer give only the interval
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a person said of one sample. With neither a label nor `drop`, they skipped it."""
+    """A person's decision on one sample. With neither a label nor `drop`, they skipped it."""
 
     row: int
-    given: str | None  # the label that was judged, or None for an unlabelled sample
+    given: str | None  # the label that they saw, or None for an unlabelled sample
     label: str | None = None
     drop: bool = False
-    picked: str = ""  # RANDOM for a random draw
+    picked: str = ""  # how the sample was picked: RANDOM for a random draw
 
     @property
     def is_decided(self) -> bool:
@@ -29,10 +31,6 @@ class Verdict:
     def corrects(self) -> bool:
         """Whether the given label was found wrong. So is one dropped without being confirmed."""
         return self.is_decided and self.given is not None and self.label != self.given
-
-
-_TAIL = 0.025
-_FEWEST_DRAWS = 10  # for an estimate. Fewer give only the interval
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,8 @@ class Share:
 
 @dataclass(frozen=True)
 class Measurement:
+    """The noise rate before and after a review's corrections, as its random draws measure it."""
+
     delivered: Share  # of all labels, before any verdict corrected one
     remaining: Share  # of the labels that were not dropped, after the verdicts
     n_draws: int
@@ -67,45 +67,57 @@ class Measurement:
 
 
 def measure_noise(verdicts: Sequence[Verdict], n_labelled: int) -> Measurement | None:
-    """From verdicts in the order in which they came.
+    """Measure the noise rate from verdicts, which are in the order in which they were given.
 
-    None until a random draw has a verdict, or every label has one.
+    Return None until a random draw has a verdict, or every label has one.
     """
-    judged = [each for each in verdicts if each.given is not None]
-    taken = [each for each in judged if each.is_decided or each.picked == RANDOM]
-    drawn = np.array([each.picked == RANDOM for each in taken], bool)
-    skipped = np.array([not each.is_decided for each in taken], bool)
-    corrected = np.array([each.corrects for each in taken], bool)
-    n_draws, n_skipped, n_unseen = int(drawn.sum()), int(skipped.sum()), n_labelled - len(taken)
-    if n_draws == n_skipped and (n_unseen or not taken):
+    on_labels = [verdict for verdict in verdicts if verdict.given is not None]
+    seen = [verdict for verdict in on_labels if verdict.is_decided or verdict.picked == RANDOM]
+    is_drawn = np.array([verdict.picked == RANDOM for verdict in seen], bool)
+    is_skipped = np.array([not verdict.is_decided for verdict in seen], bool)
+    is_wrong = np.array([verdict.corrects for verdict in seen], bool)
+    n_draws, n_skipped = int(is_drawn.sum()), int(is_skipped.sum())
+    n_unseen = n_labelled - len(seen)
+    if n_draws == n_skipped and (n_unseen or not seen):
         return None
-    pools = (n_labelled - np.arange(len(taken)))[drawn]
-
-    def count_unseen(wrong: np.ndarray) -> np.ndarray:
-        """The wrong labels among the unseen: an estimate, and the ends of its interval."""
-        if not n_unseen:
-            return np.zeros(3)
-        hits, misses = wrong[drawn].sum(), np.sum(~wrong[drawn])
-        # The mean probability of a hit, had the review found every wrong label.
-        least = np.mean(np.cumsum(wrong[::-1])[::-1][drawn] / pools)
-        low = special.betaincinv(hits, misses + 1, _TAIL) if hits else 0
-        high = np.inf
-        if misses:
-            # Without this, unlucky draws could say with certainty that no wrong label is left.
-            possible = special.betaincc(hits + 1, misses, least)
-            high = special.betainccinv(hits + 1, misses, _TAIL * possible)
-        rates = np.array([hits / n_draws, low, high])
-        return np.clip((rates - least) / np.mean(1 / pools), 0, n_unseen)
 
     # People skip the hard samples, so skipped draws count as right at one end, wrong at the other.
-    fewest, most = count_unseen(corrected), count_unseen(corrected | skipped) + n_skipped
-    left = np.array([(fewest[0] + most[0]) / 2, fewest[1], most[2]])
+    fewest = _count_unseen_errors(is_wrong, is_drawn, n_labelled)
+    most = _count_unseen_errors(is_wrong | is_skipped, is_drawn, n_labelled) + n_skipped
+    n_remaining = np.array([(fewest[0] + most[0]) / 2, fewest[1], most[2]])
+    has_estimate = n_draws - n_skipped >= _MIN_DRAWS or not n_unseen
 
-    def share(counts: np.ndarray, total: int) -> Share:
+    def to_share(counts: np.ndarray, total: int) -> Share:
         estimate, low, high = (counts / max(total, 1)).tolist()
-        has_estimate = n_draws - n_skipped >= _FEWEST_DRAWS or not n_unseen
         return Share(estimate if has_estimate else None, low, high, total)
 
-    n_kept = n_labelled - sum(each.drop for each in judged)
-    delivered, remaining = share(left + corrected.sum(), n_labelled), share(left, n_kept)
-    return Measurement(delivered, remaining, n_draws, n_skipped)
+    n_kept = n_labelled - sum(verdict.drop for verdict in on_labels)
+    delivered = to_share(n_remaining + is_wrong.sum(), n_labelled)
+    return Measurement(delivered, to_share(n_remaining, n_kept), n_draws, n_skipped)
+
+
+def _count_unseen_errors(is_wrong: np.ndarray, is_drawn: np.ndarray, n_labelled: int) -> np.ndarray:
+    """Estimate the wrong labels that the review has not seen, as [estimate, low, high].
+
+    Let W labels be wrong before the review. When a draw is made, F of them have been found and N
+    labelled samples are left to draw from, so it hits a wrong label with probability (W − F) / N,
+    however the other samples were picked. The mean of these probabilities is linear in W. An
+    interval for the share of hits among the draws therefore gives one for W. Hits with unequal
+    probabilities vary less than a binomial count (Hoeffding, 1956), so the Clopper–Pearson
+    interval errs on the wide side.
+    """
+    n_unseen = n_labelled - len(is_wrong)
+    if not n_unseen:
+        return np.zeros(3)
+    pool_sizes = (n_labelled - np.arange(len(is_wrong)))[is_drawn]  # N
+    hits, misses = is_wrong[is_drawn].sum(), np.sum(~is_wrong[is_drawn])
+    # The mean probability of a hit, had the review found every wrong label.
+    min_hit_rate = np.mean(np.cumsum(is_wrong[::-1])[::-1][is_drawn] / pool_sizes)
+    low = special.betaincinv(hits, misses + 1, _TAIL) if hits else 0
+    high = np.inf
+    if misses:
+        # Without this, unlucky draws could say with certainty that no wrong label is left.
+        feasible_mass = special.betaincc(hits + 1, misses, min_hit_rate)
+        high = special.betainccinv(hits + 1, misses, _TAIL * feasible_mass)
+    hit_rates = np.array([hits / (hits + misses), low, high])
+    return np.clip((hit_rates - min_hit_rate) / np.mean(1 / pool_sizes), 0, n_unseen)

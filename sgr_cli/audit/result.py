@@ -1,4 +1,4 @@
-"""The result of `audit_labels`: the findings, and the forms in which they are handed over."""
+"""The result of `audit_labels`, as a user sees it."""
 
 import math
 from functools import cached_property
@@ -7,30 +7,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgr_cli.audit import findings, summary, training
-from sgr_cli.audit.copies import held_out
-from sgr_cli.audit.findings import Findings, or_none
-from sgr_cli.audit.noise import Noise, noise_of
+from sgr_cli.audit import summary
+from sgr_cli.audit.findings import (
+    Findings,
+    consensus_labels,
+    count_votes,
+    find_originals,
+    mask_with_none,
+    rank_samples,
+)
+from sgr_cli.audit.noise import NoiseEstimate, estimate_noise
+from sgr_cli.audit.training import compute_train_on
 from sgr_cli.datasets.fingerprints import fingerprints, identical_labels
 
 
 class Audit(Findings):
-    """What `audit_labels` found. Each array has an entry for each sample, in the order given.
+    """The result of `audit_labels`. Each array has an entry for each sample, in the order given.
 
     Attributes
     ----------
     scores : ndarray of float
         How suspect each label is, from 0 to 1. A sample without a label has 0.
     flagged : ndarray of bool
-        The label is likely wrong, and safe enough to change unseen.
+        The label is likely wrong, and safe enough to change without a review.
     doubtful : ndarray of bool
-        The other samples speak more for another class. It includes `flagged`.
+        The other samples favour another class. It includes `flagged`.
     suggested : ndarray
         The given labels, with the flagged and the missing ones replaced by the likeliest class.
     alternative : ndarray
         The likeliest class other than the given one.
     reviewed : ndarray of bool
-        A person has settled the label. A label that they corrected is flagged, and `suggested`
+        A person has given a verdict. A label that they corrected is flagged, and `suggested`
         holds theirs.
     train_on : ndarray of bool
         A model should be trained on this sample, with its `suggested` label. False where the label
@@ -52,24 +59,25 @@ class Audit(Findings):
     """
 
     def __repr__(self) -> str:
-        return f"<Audit: {' '.join(summary.headline(self))}>"
+        return f"<Audit: {' '.join(summary.describe_counts(self))}>"
 
     def _repr_html_(self) -> str:
-        return summary.notebook_view(self)
+        return summary.render_for_notebook(self, self.noise)
 
     def summary(self) -> str:
-        """The findings in a few plain sentences."""
-        return "\n".join(summary.sentences(self))
+        """Describe the findings in a few plain sentences."""
+        return "\n".join(summary.describe(self, self.noise))
 
     def to_dict(self) -> dict[str, Any]:
-        """The findings as numbers, as `sgr audit --json` prints them."""
-        return summary.facts(self)
+        """Return the findings as numbers, as `sgr audit --json` prints them."""
+        return summary.collect_facts(self, self.noise)
 
     def to_frame(self) -> pd.DataFrame:
-        """The table that `sgr audit` writes, most suspect first, with the caller's index."""
-        prints, copy_of = fingerprints(self.dataset), findings.find_originals(self)
+        """Return the table that `sgr audit` writes, most suspect first, with the caller's index."""
+        names, originals = self.context.names.to_numpy(), find_originals(self)
+        hashes = fingerprints(self.dataset)
         columns = {
-            "sample": self.names.to_numpy(),
+            "sample": names,
             "given": self.given,
             "suggested": self.suggested,
             "score": self.scores,
@@ -77,36 +85,26 @@ class Audit(Findings):
             "doubtful": self.doubtful,
             "alternative": self.alternative,
             "reviewed": self.reviewed,
-            "fingerprint": prints,
+            "fingerprint": hashes,
             "outlier_score": self.outlier_scores,
             "outlier": self.outliers,
-            "copy_of": or_none(self.names.to_numpy()[copy_of], copy_of >= 0),
-            "identical": identical_labels(self.dataset, prints),
+            "copy_of": mask_with_none(names[originals], originals < 0),
+            "identical": identical_labels(self.dataset, hashes),
         }
         if self.dataset.splits is not None:
             columns |= {"split": self.dataset.splits, "leaked": self.leaked}
         if self.dataset.votes is not None:
-            columns |= {"consensus": self.consensus, "votes": findings.count_votes(self)}
+            columns |= {"consensus": self.consensus, "votes": count_votes(self)}
         columns["train_on"] = self.train_on
-        return pd.DataFrame(columns, index=self.index).iloc[findings.rank_samples(self)]
+        return pd.DataFrame(columns, index=self.context.index).iloc[rank_samples(self)]
 
     @property
     def train_on(self) -> np.ndarray:
-        found, labels = self.detection, self.detection.evidence.best_labels
-        order = found.ensemble.order  # which the graph follows
-        nearest = order.rows[found.graph.indices[order.places[: len(self)], 0]]
-        return training.select_for_training(
-            found.probabilities[: len(self)],
-            np.where(held_out(self.dataset), -1, labels[: len(self)]),
-            flagged=self.flagged,
-            doubtful=self.doubtful & ~np.isin(self.labels, found.doubtful_classes),
-            reviewed=self.reviewed,
-            nearest_labels=labels[nearest],
-        )
+        return compute_train_on(self)
 
     @cached_property
-    def noise(self) -> Noise:
-        return noise_of(self)
+    def noise(self) -> NoiseEstimate:
+        return estimate_noise(self)
 
     @property
     def noise_rate(self) -> float:
@@ -116,5 +114,5 @@ class Audit(Findings):
     def consensus(self) -> np.ndarray | None:
         if self.dataset.votes is None:
             return None
-        has_class = (self.labels >= 0) | (self.detection.evidence.truths[: len(self)] >= 0)
-        return or_none(self.classes[findings.consensus_labels(self)], has_class)
+        has_no_class = (self.labels < 0) & (self.detection.observed.true_labels[: len(self)] < 0)
+        return mask_with_none(self.classes[consensus_labels(self)], has_no_class)

@@ -87,7 +87,7 @@ class RepairedSGRC(ScoringClassifier):
         self._detection = detection
         self.label_scores_ = detection.scores
         self.suggested_labels_ = self.classes_[detection.suggested]
-        self.noise_rate_ = np.nan if detection.noise_floor is None else detection.noise_floor
+        self.noise_rate_ = np.nan if detection.min_noise_rate is None else detection.min_noise_rate
         self.informative_ = detection.cannot_judge is None
         return self
 

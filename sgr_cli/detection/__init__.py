@@ -1,19 +1,19 @@
-"""Finding wrong labels. `detector.py` has the model and its stages."""
+"""The detector of wrong labels. It sees only arrays, and knows nothing of files or class names.
 
-from sgr_cli.detection.annotators import Annotators
-from sgr_cli.detection.detector import STEPS, Detection, detect, memory_needed
-from sgr_cli.detection.evidence import Observations, Votes
-from sgr_cli.detection.graph import Graph
-from sgr_cli.detection.trusted import TrustedBound
+Start with `model.py`, which states the model, and then `detector.py`, which runs the stages:
 
-__all__ = [
-    "STEPS",
-    "Annotators",
-    "Detection",
-    "Graph",
-    "Observations",
-    "TrustedBound",
-    "Votes",
-    "detect",
-    "memory_needed",
-]
+1. `ensemble.py` fits the `base_estimators.py`, with the neighbours from `graph.py` and the
+   near-duplicates from `near_copies.py`.
+2. `em.py` refines soft labels by EM, and stacks the base estimators.
+3. `noise_rate.py` bounds the noise rate, and tests whether the features are informative at all.
+4. `calibration.py` learns from samples whose true class is known: trusted and reviewed ones.
+5. `flagging.py` ranks the labels, and marks them as doubtful or flagged.
+
+`observations.py` holds the labels that go in, `annotators.py` models several annotators, and
+`numeric.py` has the linear algebra. `outliers.py` scores samples that belong to no class.
+"""
+
+from sgr_cli.detection.detector import N_STEPS, Detection, detect, memory_needed
+from sgr_cli.detection.observations import Observations, Votes
+
+__all__ = ["N_STEPS", "Detection", "Observations", "Votes", "detect", "memory_needed"]

@@ -1,89 +1,98 @@
-"""Several annotators: each has confusions of their own, as in Dawid and Skene (1979)."""
+"""Several annotators, each with a transition matrix of their own (Dawid and Skene, 1979)."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from sgr_cli.detection.constants import FIRST_DOUBT, PSEUDO_VOTES, VOTE_CORRELATION
-from sgr_cli.detection.evidence import Votes
-from sgr_cli.detection.likelihood import normalised, softmax
+from sgr_cli.detection.numeric import normalise_rows, softmax
+from sgr_cli.detection.observations import Votes
+
+_VOTE_SMOOTHING = 0.3  # in votes, spread over the classes. Without it a single vote proves itself
+_PSEUDO_VOTES = 10.0  # shrink an annotator's transition matrix towards the pooled one
+_VOTE_CORRELATION = 0.1  # votes on one sample err together, so each further one counts less
 
 
 @dataclass(frozen=True)
-class Annotators:
-    """Each array has an entry for each annotator."""
+class AnnotatorStats:
+    """Statistics with an entry for each annotator."""
 
     n_votes: np.ndarray
     accuracy: np.ndarray  # the expected share of their votes that are right
-    confusion: np.ndarray  # their commonest mistake as (true class, class said), or (−1, −1)
+    confusion: np.ndarray  # their commonest error as (true class, vote), or (−1, −1) for none
 
 
-class Crowd:
-    """The votes, gathered by pairs of an annotator and a label, since most pairs never occur."""
+class DawidSkene:
+    """The likelihood of the votes, with transition matrices that are shrunk towards a pooled one.
+
+    With many annotators and classes, most (annotator, label) pairs never occur. So the matrices
+    are stored as one row for each pair that does, with a column for each true class.
+    """
 
     def __init__(self, votes: Votes, n_samples: int, n_classes: int) -> None:
         keys = votes.annotators.astype(np.int64) * n_classes + votes.labels
-        keys, pairs = np.unique(keys, return_inverse=True)
-        self._annotators, self._labels = np.divmod(keys, n_classes)
-        self._cast = _counts(pairs, votes.samples, (len(keys), n_samples))
+        keys, pair_of_vote = np.unique(keys, return_inverse=True)
+        self._pairs = np.arange(len(keys))
+        self._annotators, self._labels = np.divmod(keys, n_classes)  # of each pair
         self._n_votes = np.bincount(votes.annotators)
-        positions = np.arange(len(keys))
-        self._by_annotator = _counts(self._annotators, positions, (len(self._n_votes), len(keys)))
-        self._by_label = _counts(self._labels, positions, (n_classes, len(keys)))
-        votes_on_each = np.bincount(votes.samples, minlength=n_samples)
-        self._is_lone = votes_on_each == 1
-        further_votes = np.maximum(votes_on_each - 1, 0)
-        self._damping = (1 + VOTE_CORRELATION * further_votes).astype(np.float32)[:, None]
+        self._votes = _count_matrix(pair_of_vote, votes.samples, (len(keys), n_samples))
+        # Multiplied with a row for each pair, these sum it by annotator and by label.
+        n_annotators = len(self._n_votes)
+        self._by_annotator = _count_matrix(self._annotators, self._pairs, (n_annotators, len(keys)))
+        self._by_label = _count_matrix(self._labels, self._pairs, (n_classes, len(keys)))
+        votes_per_sample = np.bincount(votes.samples, minlength=n_samples)
+        self._has_single_vote = votes_per_sample == 1
+        further_votes = np.maximum(votes_per_sample - 1, 0)
+        self._temperature = (1 + _VOTE_CORRELATION * further_votes).astype(np.float32)[:, None]
 
-    def shares(self) -> np.ndarray:
-        """Each class's share of each sample's votes, smoothed so that few votes leave a doubt."""
-        counts = (self._by_label @ self._cast).T.toarray()
-        return normalised(counts + np.float32(FIRST_DOUBT / counts.shape[1]))
+    def vote_shares(self) -> np.ndarray:
+        """Return each class's smoothed share of each sample's votes."""
+        counts = (self._by_label @ self._votes).T.toarray()
+        return normalise_rows(counts + np.float32(_VOTE_SMOOTHING / counts.shape[1]))
 
     def likelihoods(self, soft_labels: np.ndarray) -> np.ndarray:
-        """The probability of each sample's votes for each true class, up to a factor."""
-        counts = self._cast @ soft_labels  # of each pair, for each true class
-        positions = np.arange(len(counts))
-        usual = (self._by_label @ counts).T + 1 / soft_labels.shape[1]
-        overall = np.trace(usual) / usual.sum()
-        np.fill_diagonal(usual, 1e-9)
-        right = self._by_annotator @ counts[positions, self._labels]
-        accuracy = ((right + 2 * overall) / (self._n_votes + 2))[self._annotators]
-        expected = normalised(usual).T[self._labels] * (1 - accuracy[:, None])
-        expected[positions, self._labels] = accuracy
+        """Fit the transition matrices to soft labels, and return P(votes | y) up to a factor."""
+        counts = self._votes @ soft_labels
+        pooled = (self._by_label @ counts).T + 1 / soft_labels.shape[1]
+        pooled_accuracy = np.trace(pooled) / pooled.sum()
+        np.fill_diagonal(pooled, 1e-9)
+        n_right = self._by_annotator @ counts[self._pairs, self._labels]
+        accuracy = ((n_right + 2 * pooled_accuracy) / (self._n_votes + 2))[self._annotators]
+        # An annotator's prior has their own accuracy, and the pooled pattern of errors.
+        prior = normalise_rows(pooled).T[self._labels] * (1 - accuracy[:, None])
+        prior[self._pairs, self._labels] = accuracy
         totals = (self._by_annotator @ counts)[self._annotators]
-        probabilities = (counts + PSEUDO_VOTES * expected) / (totals + PSEUDO_VOTES)
-        return (
-            softmax(self._cast.T @ np.log(probabilities, dtype=np.float32) / self._damping) + 1e-12
-        )
+        transition = (counts + _PSEUDO_VOTES * prior) / (totals + _PSEUDO_VOTES)
+        log_likelihoods = self._votes.T @ np.log(transition, dtype=np.float32)
+        return softmax(log_likelihoods / self._temperature) + 1e-12
 
-    def hold_lone_votes(
+    def cap_single_vote_errors(
         self, likelihoods: np.ndarray, soft_labels: np.ndarray, labels: np.ndarray, rate: float
     ) -> None:
-        """Scale a lone vote's errors down to this rate, since only the features contradict it."""
-        rows = np.flatnonzero(self._is_lone & (labels >= 0))
+        """Scale the error probabilities of single votes down to a noise rate, in place.
+
+        Only the features contradict such a vote, so it deserves the caution that a label gets.
+        """
+        rows = np.flatnonzero(self._has_single_vote & (labels >= 0))
         if len(rows):
-            own = likelihoods[rows, labels[rows]]
+            if_right = likelihoods[rows, labels[rows]]
             likelihoods[rows] *= rate / max(1 - soft_labels[rows, labels[rows]].mean(), rate)
-            likelihoods[rows, labels[rows]] = own
+            likelihoods[rows, labels[rows]] = if_right
 
-    def annotators(self, posterior: np.ndarray) -> Annotators:
-        positions = np.arange(len(self._labels))
-        right = self._by_annotator @ (self._cast @ posterior)[positions, self._labels]
-        samples = np.arange(len(posterior))
-        mistakes = (
-            self._cast @ _counts(samples, posterior.argmax(axis=1), posterior.shape)
-        ).toarray()
-        mistakes[positions, self._labels] = 0
-        confusion = np.full((len(right), 2), -1)
-        commonest_first = np.argsort(-mistakes.max(axis=1), kind="stable")
-        who, firsts = np.unique(self._annotators[commonest_first], return_index=True)
-        pairs = commonest_first[firsts]
-        confusion[who] = np.c_[mistakes[pairs].argmax(axis=1), self._labels[pairs]]
-        confusion[who[mistakes[pairs].max(axis=1) == 0]] = -1
-        return Annotators(self._n_votes, right / np.maximum(self._n_votes, 1), confusion)
+    def annotator_stats(self, posterior: np.ndarray) -> AnnotatorStats:
+        """Measure each annotator against the posterior of the true classes."""
+        n_right = self._by_annotator @ (self._votes @ posterior)[self._pairs, self._labels]
+        samples, predicted = np.arange(len(posterior)), posterior.argmax(axis=1)
+        errors = (self._votes @ _count_matrix(samples, predicted, posterior.shape)).toarray()
+        errors[self._pairs, self._labels] = 0
+        commonest_first = np.argsort(-errors.max(axis=1), kind="stable")
+        annotators, firsts = np.unique(self._annotators[commonest_first], return_index=True)
+        worst_pairs = commonest_first[firsts]
+        confusion = np.full((len(n_right), 2), -1)
+        confusion[annotators] = np.c_[errors[worst_pairs].argmax(axis=1), self._labels[worst_pairs]]
+        confusion[annotators[errors[worst_pairs].max(axis=1) == 0]] = -1
+        return AnnotatorStats(self._n_votes, n_right / np.maximum(self._n_votes, 1), confusion)
 
 
-def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
+def _count_matrix(rows: np.ndarray, cols: np.ndarray, shape: tuple[int, ...]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, cols)), shape)

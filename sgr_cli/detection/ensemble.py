@@ -1,141 +1,148 @@
-"""The base estimators. Each scores a sample's classes by the other samples, never by its label."""
+"""The detector's first stage: find neighbours and near copies, and fit the base estimators."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 
-from sgr_cli.detection.axes import Axes
-from sgr_cli.detection.codes import LocalCode, RidgeCode
-from sgr_cli.detection.constants import LEAST_PROBABILITY, N_LOCAL_AXES
-from sgr_cli.detection.evidence import Observations
+from sgr_cli.common.rows import random_projection
+from sgr_cli.detection.base_estimators import (
+    LocalCode,
+    PrecomputedScores,
+    RidgeCode,
+    Scorer,
+    compute_text_scores,
+    fit_table_classifiers,
+)
 from sgr_cli.detection.graph import build_graph
-from sgr_cli.detection.likelihood import one_hot
-from sgr_cli.detection.near_copies import find_copies, independent_groups
-from sgr_cli.detection.order import CanonicalOrder
-from sgr_cli.detection.terms import term_scores
+from sgr_cli.detection.model import PROBA_SMOOTHING
+from sgr_cli.detection.near_copies import find_copies, merge_copies_into_groups
+from sgr_cli.detection.numeric import PrincipalComponents, one_hot
+from sgr_cli.detection.observations import Observations
 
+_N_SEARCH_COMPONENTS = 64  # weaker components only blur the distances between neighbours
 _MIN_ROWS_FOR_CLASSIFIERS = 50  # labelled rows of a table
 
 
-class Estimator(Protocol):
-    """Soft labels and scores have a row for each sample and a column for each class."""
+class CanonicalOrder:
+    """An order of the samples that follows from their content, by a random projection.
 
-    weight_in_em: float  # a factor on its weight, while its scores still shape the soft labels
+    Folds, subsamples and ties follow from this order, so the caller's order does not matter.
+    `values[permutation]` brings the caller's values into it, and `values[inverse]` takes them back.
+    """
 
-    def scores(self, soft_labels: np.ndarray) -> np.ndarray:
-        """Score the samples themselves, each without the soft labels of its own group."""
+    def __init__(
+        self, matrices: list[np.ndarray | sparse.csr_array], given: Observations, groups: np.ndarray
+    ) -> None:
+        projections = np.sum([random_projection(matrix) for matrix in matrices], axis=0)
+        group_sums = np.zeros(groups.max() + 1)
+        by_value = projections.argsort()  # so that a group's sum has the same rounding
+        np.add.at(group_sums, groups[by_value], projections[by_value])
+        keys = np.array([group_sums[groups], given.is_trusted, given.labels, projections])
+        self.permutation = np.lexsort(keys)
+        self.inverse = self.permutation.argsort()
+        differs = np.diff(keys[:, self.permutation], axis=1).any(axis=0)
+        self._tie_starts = np.flatnonzero(np.append(True, differs))
 
-    def scores_of(self, queries: np.ndarray, soft_labels: np.ndarray) -> np.ndarray:
-        """Score new samples."""
-
-
-class FixedScores:
-    """Scores that were computed beforehand, and so say nothing of new samples."""
-
-    weight_in_em = 1.0
-
-    def __init__(self, scores: np.ndarray) -> None:
-        self._scores = scores.astype(np.float32)
-
-    def scores(self, soft_labels: np.ndarray) -> np.ndarray:
-        return self._scores
-
-    def scores_of(self, queries: np.ndarray, soft_labels: np.ndarray) -> np.ndarray:
-        return np.tile(self._scores.mean(axis=0), (len(queries), 1))
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What `detect` was given about the samples, in the caller's order."""
-
-    rows: np.ndarray
-    n_plain: int  # leading columns that are a table's numbers, categories and dates, or 0
-    terms: sparse.csr_array | None
-    groups: np.ndarray
-    probabilities: np.ndarray | None
+    def average_ties(self, values: np.ndarray) -> np.ndarray:
+        """Average the rows of identical samples, since no order can tell those apart."""
+        if len(self._tie_starts) == len(values):
+            return values
+        sizes = np.diff(self._tie_starts, append=len(values))
+        means = np.add.reduceat(values, self._tie_starts) / sizes[:, None].astype(values.dtype)
+        return np.repeat(means, sizes, axis=0)
 
 
 class Ensemble:
-    """The costly part of an audit, which verdicts leave as it is: the graph and the estimators.
+    """The neighbour graph and the fitted base estimators: the costly part, which verdicts reuse.
 
-    All that it holds and is given later is in the canonical `order`.
+    It is built from the arguments of `detect`, in the caller's order. Its attributes, and the
+    arguments of its methods, are in the canonical `order`.
     """
 
-    def __init__(self, inputs: Inputs, given: Observations, begin: Callable[[str], None]) -> None:
-        matrices = [inputs.rows] if inputs.terms is None else [inputs.rows, inputs.terms]
-        self.order = CanonicalOrder(matrices, given, inputs.groups)
-        order = self.order.rows
-        rows, evidence = inputs.rows[order], given.reordered(order)
-        labels, n_classes = evidence.labels, evidence.n_classes
+    def __init__(
+        self,
+        X: np.ndarray,
+        given: Observations,
+        *,
+        n_table_columns: int,
+        tfidf: sparse.csr_array | None,
+        groups: np.ndarray,
+        user_proba: np.ndarray | None,
+        on_step: Callable[[str], None],
+    ) -> None:
+        self.order = CanonicalOrder([X] if tfidf is None else [X, tfidf], given, groups)
+        order = self.order.permutation
+        X, observed = X[order], given.permute(order)
+        labels, n_classes = observed.labels, observed.n_classes
 
-        begin("Finding neighbours")
-        self._axes, self._is_table = Axes(rows), inputs.n_plain > 0
-        self.graph = build_graph(self._axes.samples, self._points(self._axes.samples))
-        begin("Looking for near copies")
-        self.copies = find_copies(rows, self.graph, labels)
-        self.groups = independent_groups(self.copies, labels, inputs.groups[order])
+        on_step("Finding neighbours")
+        self._pca, self._is_table = PrincipalComponents(X), n_table_columns > 0
+        self.graph = build_graph(self._pca.projected, self._search_space(self._pca.projected))
+        on_step("Looking for near copies")
+        self.copies = find_copies(X, self.graph, labels)
+        self.groups = merge_copies_into_groups(self.copies, labels, groups[order])
 
-        begin("Fitting the base estimators")
-        self._sources = labels >= 0
-        self._models: list[Estimator] = []
-        if self._is_table and self._sources.sum() >= _MIN_ROWS_FOR_CLASSIFIERS:
-            from sgr_cli.detection.models import table_models  # a study of images needs no trees
+        on_step("Fitting the base estimators")
+        self._is_labelled = labels >= 0
+        self._fitted_once: list[Scorer] = []
+        if self._is_table and self._is_labelled.sum() >= _MIN_ROWS_FOR_CLASSIFIERS:
+            X = X[:, :n_table_columns]
+            self._fitted_once += fit_table_classifiers(X, labels, n_classes, self.groups)
+        del X  # a copy, which would raise the peak of memory
+        tfidf = None if tfidf is None else tfidf[order].astype(np.float32)
+        self._codes = self._fit_codes(self._is_labelled)
+        self._fitted_once += self._fit_text(tfidf, labels, n_classes)
+        self.user_model = None
+        if user_proba is not None:
+            self.user_model = PrecomputedScores(_log_proba(user_proba[order]))
+        self.trusted_estimators: list[Scorer] = []  # fitted to the trusted samples alone
+        if observed.is_trusted.any():
+            trusted_labels = np.where(observed.is_trusted, labels, -1)
+            self.trusted_estimators += self._fit_codes(trusted_labels >= 0)
+            self.trusted_estimators += self._fit_text(tfidf, trusted_labels, n_classes)
 
-            self._models += table_models(rows[:, : inputs.n_plain], labels, n_classes, self.groups)
-        del rows
-        terms = None if inputs.terms is None else inputs.terms[order].astype(np.float32)
-        self._codes = self._fit_codes(self._sources)
-        self._models += self._fit_terms(terms, labels, n_classes)
-        self.own_model = None
-        if inputs.probabilities is not None:
-            self.own_model = FixedScores(_log_probabilities(inputs.probabilities[order]))
-        self.of_trusted: list[Estimator] = []  # fitted to the trusted samples alone
-        if evidence.is_trusted.any():
-            trusted = np.where(evidence.is_trusted, labels, -1)
-            self.of_trusted = [*self._fit_codes(trusted >= 0)]
-            self.of_trusted += self._fit_terms(terms, trusted, n_classes)
+    def get_estimators(self, observed: Observations) -> list[Scorer]:
+        """Return the base estimators, with the user's model last.
 
-    def estimators(self, evidence: Observations) -> list[Estimator]:
-        """List them, with the user's model last. Verdicts on blanks give the codes new sources."""
-        sources = self._sources | (evidence.truths >= 0)
-        codes = self._codes if np.array_equal(sources, self._sources) else self._fit_codes(sources)
-        estimators = [*codes, *self._models]
-        return estimators if self.own_model is None else [*estimators, self.own_model]
+        The codes are fitted again if verdicts have labelled samples that had no label.
+        """
+        is_labelled = self._is_labelled | (observed.true_labels >= 0)
+        is_unchanged = np.array_equal(is_labelled, self._is_labelled)
+        codes = self._codes if is_unchanged else self._fit_codes(is_labelled)
+        estimators = [*codes, *self._fitted_once]
+        return estimators if self.user_model is None else [*estimators, self.user_model]
 
-    def _fit_codes(self, sources: np.ndarray) -> list[Estimator]:
-        """Fit the estimators that can score again, to the `sources` alone."""
-        return [
-            RidgeCode(self._axes.whitened(self._axes.samples), self.groups, sources, self._whiten),
-            LocalCode(self.graph, self.groups, sources, self._locate),
-        ]
+    def _fit_codes(self, is_training: np.ndarray) -> list[Scorer]:
+        whitened = self._pca.whiten(self._pca.projected)
+        ridge = RidgeCode(whitened, self.groups, is_training, self._whiten_queries)
+        del whitened
+        return [ridge, LocalCode(self.graph, self.groups, is_training, self._embed_queries)]
 
-    def _fit_terms(
-        self, terms: sparse.csr_array | None, labels: np.ndarray, n_classes: int
-    ) -> list[Estimator]:
-        if terms is None or not terms.nnz:
+    def _fit_text(
+        self, tfidf: sparse.csr_array | None, labels: np.ndarray, n_classes: int
+    ) -> list[Scorer]:
+        if tfidf is None or not tfidf.nnz:
             return []
-        targets = one_hot(labels, n_classes)
-        return [FixedScores(term_scores(terms, targets, self.groups, labels >= 0))]
+        scores = compute_text_scores(tfidf, one_hot(labels, n_classes), self.groups, labels >= 0)
+        return [PrecomputedScores(scores)]
 
-    def _whiten(self, queries: np.ndarray) -> np.ndarray:
-        return self._axes.whitened(self._axes.place(queries))
+    def _whiten_queries(self, queries: np.ndarray) -> np.ndarray:
+        return self._pca.whiten(self._pca.transform(queries))
 
-    def _locate(self, queries: np.ndarray) -> np.ndarray:
-        return self._points(self._axes.place(queries))
+    def _embed_queries(self, queries: np.ndarray) -> np.ndarray:
+        return self._search_space(self._pca.transform(queries))
 
-    def _points(self, placed: np.ndarray) -> np.ndarray:
-        """The space of the neighbour search. A table's rows keep their length, which tells much."""
+    def _search_space(self, projected: np.ndarray) -> np.ndarray:
+        """Reduce projected samples for the neighbour search. In a table their norms matter."""
         if self._is_table:
-            return np.ascontiguousarray(placed[:, :N_LOCAL_AXES])
-        return self._axes.whitened(placed, N_LOCAL_AXES)
+            return np.ascontiguousarray(projected[:, :_N_SEARCH_COMPONENTS])
+        return self._pca.whiten(projected, _N_SEARCH_COMPONENTS)
 
 
-def _log_probabilities(probabilities: np.ndarray) -> np.ndarray:
-    """Take logs. A row of NaN gets the mean of the others, which favours no class."""
-    scores = np.log(probabilities + LEAST_PROBABILITY)
+def _log_proba(proba: np.ndarray) -> np.ndarray:
+    """Take smoothed logs. A row of NaN gets the mean of the others, which favours no class."""
+    scores = np.log(proba + PROBA_SMOOTHING)
     is_missing = np.isnan(scores).any(axis=1)
     scores[is_missing] = 0 if is_missing.all() else scores[~is_missing].mean(axis=0)
     return scores

@@ -1,142 +1,198 @@
-"""Fits of the model in `detector.py`, each to one more kind of evidence."""
+"""The detector's model: stacked base estimators, with a transition matrix for the label noise.
 
+A sample x has a hidden true class y. Each base estimator k gives it a score sₖ(x) for every class,
+without seeing the labels of the sample, its group or its near copies. Then
+
+    P(y | x)             = softmax(Σₖ wₖ·sₖ(x) + b),  with w ≥ 0      `Stacker`
+    P(label = j | y = i) = Q[i, j]                                     the transition matrix
+    P(y | x, label)      ∝ P(y | x)·Q[y, label]                        `LogPosterior`
+
+`fit_stacker` finds the w and b that maximise Σ log Σᵢ P(y = i | x)·Q[i, label] over the samples.
+With several annotators each has a Q of their own (see `annotators.py`). For a trusted or reviewed
+sample, y is observed. The noise rate is the share of labels off the diagonal of Q.
+
+Throughout the package, `likelihoods` is an array (n_samples, n_classes) whose rows are the columns
+Q[:, label]. A row is flat for a sample without a label, and one-hot where y is observed.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from scipy.optimize import minimize
 
-from sgr_cli.detection.annotators import Crowd
-from sgr_cli.detection.constants import FEWEST_TO_JUDGE, FIRST_RATE, N_EM_ITERATIONS
-from sgr_cli.detection.em import StandardScores, run_em
-from sgr_cli.detection.ensemble import Ensemble
-from sgr_cli.detection.evidence import Observations
-from sgr_cli.detection.likelihood import Fit, Odds, fit_likelihood, one_hot, softmax
-from sgr_cli.detection.noise import (
-    implied_confusions,
-    likelihood_rows,
-    random_flips,
-    seen_confusions,
-)
-from sgr_cli.detection.rate import Rates
-from sgr_cli.detection.revision import revised
+from sgr_cli.detection.numeric import normalise_rows, one_hot, softmax, weighted_sum
+from sgr_cli.detection.observations import MIN_CLASS_SIZE, Observations
+
+INITIAL_NOISE_RATE = 0.1  # assumed until the rate has been estimated
+PROBA_SMOOTHING = 0.02  # added to a classifier's probabilities before their log: none is certain
+
+# The L2 penalties of the stacker
+_WEIGHT_PENALTY = 0.03  # keeps w finite where the classes are separable
+_WEIGHT_VARIANCE_PENALTY = 0.5  # keeps w uniform until the labels show which estimator is better
+_INTERCEPT_PENALTY = 2.0  # holds b near the log of the class sizes
+_MAX_FIT_ROWS, _MAX_FIT_CELLS = 5_000, 1_000_000  # more would hardly change so few parameters
+
+_PSEUDO_ERRORS = 2.0  # for each pair of classes, since fewer errors than that show no pattern
+_MAX_WRONG_PER_LABEL = 0.5  # of a class's labels, so that a small class is never explained away
+_MAX_FLIP_PROBABILITY = 0.9  # of a true class
 
 
 @dataclass(frozen=True)
-class Predictor:
-    """P(y | x): the base estimators' scores, and how they are weighed."""
+class Stacker:
+    """The parameters of P(y | x), which combine the base estimators' scores."""
 
-    scores: StandardScores
-    fit: Fit
-    counts: np.ndarray  # of each class's labels
+    weights: np.ndarray  # w, for each base estimator
+    intercepts: np.ndarray  # b, for each class
 
-    def logits(self) -> np.ndarray:
-        return self.fit.logits(self.scores.values)
-
-    def predict_proba(self, queries: np.ndarray) -> np.ndarray:
-        """Estimate the probability of each class for new samples."""
-        # Where no estimator could prove itself, as in a tiny set, all of them still count a little.
-        weights = self.fit.weights + 0.05
-        # Offsets that differ no more than small classes' do by chance are evened out.
-        offsets, by_chance = self.fit.offsets, np.mean(2 / (self.counts + 0.5))
-        fit = Fit(weights, offsets * (1 - by_chance / max(offsets.var(), by_chance)))
-        return softmax(fit.logits(self.scores.of_queries(queries)))
+    def logits(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        logits = weighted_sum(self.weights, scores)
+        logits += self.intercepts.astype(np.float32)
+        return logits
 
 
-class Model:
-    """What the fits share: the evidence, the base estimators, and their scores after EM."""
+@dataclass(frozen=True)
+class LogPosterior:
+    """The two terms of log P(y | x, label), each up to a constant in each row."""
 
-    def __init__(self, ensemble: Ensemble, evidence: Observations) -> None:
-        self._ensemble, self._evidence = ensemble, evidence
-        self._estimators = ensemble.estimators(evidence)
-        self._labels, self._n_classes = evidence.audited_labels, evidence.n_classes
-        votes = evidence.votes
-        self.crowd = Crowd(votes, len(self._labels), self._n_classes) if votes else None
-        self.sample_weights = _sample_weights(ensemble.groups, evidence.best_labels)
-        self.em = run_em(self._estimators, evidence, self.crowd, self.sample_weights)
+    prior: np.ndarray  # log P(y | x), which rests on the other samples alone
+    likelihood: np.ndarray  # log Q[y, label], for the sample's own label or votes
+    verdict_weight: float = 0.0  # from 0 to 1: how far verdicts have shaped the terms
+    is_calibrated: bool = False  # on trusted samples
+    prior_before_em: np.ndarray | None = None  # only if single labels are all that is known
 
-    def from_labels(self, rates: Rates) -> tuple[Odds, Predictor]:
-        """Fit with as much noise as there may be, and judge with as little as there surely is."""
-        labels, scores = self._evidence.labels, self.em.scores
-        if self.crowd:
-            likelihoods = self.crowd.likelihoods(self.em.soft_labels)
-            predictor = self._fit(scores, likelihoods)
-            self.crowd.hold_lone_votes(
-                likelihoods, self.em.soft_labels, self._labels, rates.for_flags
-            )
-            return Odds(predictor.logits(), np.log(likelihoods)), predictor
+    @property
+    def joint(self) -> np.ndarray:
+        return self.prior + self.likelihood
 
-        def at(rate: float, predictor: Predictor) -> np.ndarray:
-            return likelihood_rows(labels, seen_confusions(predictor.logits(), self._labels, rate))
-
-        flips = random_flips(self._n_classes, FIRST_RATE)
-        rough = self._fit(scores, likelihood_rows(labels, flips))
-        predictor = self._fit(scores, at(rates.ceiling, rough))
-        # The likelihood takes some wrong labels for overlap, which separated classes rule out.
-        logits = predictor.logits() * (1 + rates.separation)
-        by_label = np.log(at(rates.for_flags, predictor))
-        return Odds(logits, by_label, before_em=self.em.first_logits), predictor
-
-    def scores_for_bound(self) -> list[np.ndarray]:
-        """Score by all given labels, before EM favours the trusted ones, and by those alone."""
-        targets = one_hot(self._evidence.labels, self._n_classes)
-        return StandardScores(self._estimators, targets).values + self._scores_of_trusted
-
-    def from_trusted(self, before: Odds) -> tuple[Odds, Predictor]:
-        """Calibrate on the trusted samples, and find the others' confusions by EM.
-
-        Their class sizes are found too, as in Saerens, Latinne and Decaestecker (2002), since
-        the trusted samples may have others. A label that too few of those have keeps its odds.
-        """
-        evidence, is_audited = self._evidence, self._evidence.is_audited
-        targets = one_hot(evidence.labels, self._n_classes)
-        scores = [*self.em.scores.values, *self._scores_of_trusted]
-        weights = self.sample_weights * evidence.is_trusted
-        fit = fit_likelihood(scores, targets, weights, weights @ targets)
-        by_features = fit.logits(scores) - np.log(weights @ targets + 0.5, dtype=np.float32)
-        n_trusted = targets[evidence.is_trusted].sum(axis=0)
-        is_covered = (n_trusted >= FEWEST_TO_JUDGE)[evidence.labels, None]
-        soft_labels = (1 - FIRST_RATE) * targets + FIRST_RATE / self._n_classes
-        for _ in range(3 * N_EM_ITERATIONS):
-            logits = by_features + np.log(soft_labels[is_audited].sum(axis=0) + 0.5)
-            by_label = np.log(self._likelihoods(soft_labels))
-            odds = Odds(
-                np.where(is_covered, logits, before.by_others),
-                np.where(is_covered, by_label, before.by_label),
-                is_calibrated=True,
-            )
-            soft_labels = odds.posterior(evidence)
-        return odds, self._refit(soft_labels)[0]
-
-    def from_verdicts(self, before: Odds) -> tuple[Odds, Predictor]:
-        """Revise the odds, score again by the soft labels that this gives, and revise those."""
-        samples, evidence = self._ensemble.graph.samples, self._evidence
-        predictor, likelihoods = self._refit(revised(samples, evidence, before).posterior(evidence))
-        odds = Odds(predictor.logits(), np.log(likelihoods), is_calibrated=before.is_calibrated)
-        return revised(samples, evidence, odds), predictor
-
-    @cached_property
-    def _scores_of_trusted(self) -> list[np.ndarray]:
-        targets = one_hot(self._evidence.labels, self._n_classes)
-        return StandardScores(self._ensemble.of_trusted, targets).values
-
-    def _likelihoods(self, soft_labels: np.ndarray) -> np.ndarray:
-        """Q[·, label] for each sample, with the confusions that these soft labels imply."""
-        if self.crowd:
-            return self.crowd.likelihoods(soft_labels)
-        return likelihood_rows(self._evidence.labels, implied_confusions(soft_labels, self._labels))
-
-    def _refit(self, soft_labels: np.ndarray) -> tuple[Predictor, np.ndarray]:
-        likelihoods = self._likelihoods(soft_labels)
-        return self._fit(StandardScores(self._estimators, soft_labels), likelihoods), likelihoods
-
-    def _fit(self, scores: StandardScores, likelihoods: np.ndarray) -> Predictor:
-        settled = self._evidence.settled(likelihoods.copy())
-        fit = fit_likelihood(scores.values, settled, self.sample_weights, self.em.sizes)
-        return Predictor(scores, fit, self._evidence.counts)
+    def proba(self, observed: Observations) -> np.ndarray:
+        """Return P(y | x, label), which is one-hot where the true class is known."""
+        return compute_posterior(self.joint, observed.clamp(np.ones_like(self.likelihood)))
 
 
-def _sample_weights(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Count m equal labels in a group as √m: they may have been given once, or one by one."""
-    keys = groups.astype(np.int64) * (labels.max() + 2) + labels
-    _, members, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    return (labels >= 0) / np.sqrt(sizes[members])
+def compute_posterior(logits: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
+    """Apply Bayes' rule to the prior softmax(logits)."""
+    joint = softmax(logits)
+    joint += 1e-30  # a verdict overrules even a probability of 0
+    joint *= likelihoods
+    return normalise_rows(joint)
+
+
+def fit_stacker(
+    scores: Sequence[np.ndarray],
+    likelihoods: np.ndarray,
+    sample_weight: np.ndarray,
+    class_sizes: np.ndarray,
+) -> Stacker:
+    """Maximise the penalised likelihood over w ≥ 0 and b, on a subsample of a large set."""
+    rows, sample_weight = subsample(sample_weight, len(class_sizes))
+    stack, likelihoods = np.array([matrix[rows] for matrix in scores]), likelihoods[rows]
+    n_weights, log_sizes = len(scores), np.log(class_sizes + 0.5)
+    centring = np.eye(n_weights) - 1 / n_weights
+    weight_penalties = _WEIGHT_PENALTY * np.eye(n_weights) + _WEIGHT_VARIANCE_PENALTY * centring
+    total = max(sample_weight.sum(), 1.0)
+
+    def objective(params: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, shifts = params[:n_weights], params[n_weights:]
+        logits = Stacker(weights, log_sizes + shifts).logits(list(stack))
+        loss, logit_gradient = negative_log_likelihood(logits, likelihoods, sample_weight)
+        gradient = np.append(np.tensordot(stack, logit_gradient, 2), logit_gradient.sum(axis=0))
+        penalty_gradient = np.append(weight_penalties @ weights, _INTERCEPT_PENALTY * shifts)
+        return (loss + penalty_gradient @ params / 2) / total, (gradient + penalty_gradient) / total
+
+    start = np.repeat([1.5 / n_weights, 0.0], [n_weights, len(class_sizes)])
+    bounds = [(0, None)] * n_weights + [(None, None)] * len(class_sizes)
+    options = {"ftol": 1e-6, "maxiter": 60}
+    params = minimize(objective, start, jac=True, bounds=bounds, options=options).x
+    return Stacker(params[:n_weights], log_sizes + params[n_weights:])
+
+
+def negative_log_likelihood(
+    logits: np.ndarray, likelihoods: np.ndarray, sample_weight: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """Return the loss −Σ log P(label | x), and its gradient with respect to the logits."""
+    proba = softmax(logits)
+    joint = (proba + 1e-30) * likelihoods
+    marginals = joint.sum(axis=1, keepdims=True)
+    gradient = (proba - joint / marginals) * sample_weight[:, None].astype(logits.dtype)
+    return float(-sample_weight @ np.log(marginals[:, 0])), gradient
+
+
+def subsample(sample_weight: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw enough rows for a fit by importance sampling, and return them with new weights."""
+    n_wanted = min(_MAX_FIT_ROWS, _MAX_FIT_CELLS // n_classes)
+    rows = np.flatnonzero(sample_weight)
+    if len(rows) <= n_wanted:
+        return rows, sample_weight[rows]
+    inclusion = np.minimum(n_wanted * sample_weight / sample_weight.sum(), 1)
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(inclusion)) < inclusion)
+    weights = sample_weight[rows] / inclusion[rows]
+    return rows, weights * sample_weight[rows].sum() / weights.sum()
+
+
+def label_likelihoods(labels: np.ndarray, transition: np.ndarray) -> np.ndarray:
+    """Return each label's column of the transition matrix. The label −1 gets a flat row."""
+    return np.vstack([transition.T, np.ones(len(transition))]).astype(np.float32)[labels]
+
+
+def uniform_transition(n_classes: int, noise_rate: float) -> np.ndarray:
+    """Return the transition matrix of labels that flip to every other class alike."""
+    flip = noise_rate / max(n_classes - 1, 1)
+    return np.where(np.eye(n_classes, dtype=bool), 1 - noise_rate, flip)
+
+
+def confident_transition(logits: np.ndarray, labels: np.ndarray, noise_rate: float) -> np.ndarray:
+    """Estimate the transition matrix from confident predictions, and scale it to a noise rate.
+
+    The pattern is the smoothed confusion matrix of the half of the samples with the widest margins.
+    """
+    n_classes, labelled = logits.shape[1], np.flatnonzero(labels >= 0)
+    confident = labelled[margin_ranks(logits)[labelled] >= 0.5]
+    confusion = np.zeros((n_classes, n_classes))
+    np.add.at(confusion, (logits.argmax(axis=1)[confident], labels[confident]), 1)
+    error_rate = (len(confident) - np.trace(confusion) + 0.5) / (len(confident) + 1)
+    pseudo_samples = _PSEUDO_ERRORS * max(n_classes - 1, 1) / error_rate
+    flips = (confusion + _PSEUDO_ERRORS) / (confusion.sum(axis=1, keepdims=True) + pseudo_samples)
+    flips *= noise_rate / error_rate
+    np.fill_diagonal(flips, 0)
+    shares = (np.bincount(labels[labelled], minlength=n_classes) + 0.5) / (len(labelled) + 1)
+    flips *= np.minimum(_MAX_WRONG_PER_LABEL * shares / (shares @ flips + 1e-30), 1)
+    flips /= np.maximum(flips.sum(axis=1, keepdims=True) / _MAX_FLIP_PROBABILITY, 1)
+    return flips + np.diag(1 - flips.sum(axis=1))
+
+
+def expected_transition(soft_labels: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Estimate the transition matrix by an M-step, with half a pseudo-sample of each class."""
+    n_classes = soft_labels.shape[1]
+    return normalise_rows(soft_labels.T @ one_hot(labels, n_classes) + 0.5 / n_classes)
+
+
+def estimate_class_sizes(counts: np.ndarray, noise_rate: float) -> np.ndarray:
+    """Estimate the true class sizes from the counts of labels with uniform flips at a rate ρ.
+
+    Among C classes, flips scale a size's distance from the mean m by 1 − ρC/(C − 1), and add a
+    variance of ρ(2 − ρ)m. Shrink away that share of the counts' variance, then undo the scaling.
+    """
+    sizes, is_common = counts.astype(float), counts >= MIN_CLASS_SIZE
+    counts, n_classes = counts[is_common], is_common.sum()
+    if n_classes >= 2:
+        mean = counts.mean()
+        noise_variance = noise_rate * (2 - noise_rate) * mean
+        signal_share = 1 - noise_variance / max(counts.var(ddof=1), noise_variance)
+        scale = max(1 - noise_rate * n_classes / (n_classes - 1), 0.25)
+        sizes[is_common] = np.maximum(mean + signal_share * (counts - mean) / scale, counts / 4)
+    return sizes
+
+
+def margin_ranks(logits: np.ndarray) -> np.ndarray:
+    """Rank each sample's margin, from 0 to 1, among the samples with the same predicted class.
+
+    Wrong labels blur the scores for their class, so ranks across classes would hide them.
+    """
+    predicted = logits.argmax(axis=1)
+    other_odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    other_odds[np.arange(len(logits)), predicted] = 0
+    ranks = np.lexsort((-other_odds.sum(axis=1), predicted)).argsort()
+    sizes = np.bincount(predicted)
+    class_starts = sizes.cumsum() - sizes
+    return (ranks - class_starts[predicted] + 0.5) / sizes[predicted]

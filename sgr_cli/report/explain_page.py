@@ -17,7 +17,7 @@ from sgr_cli.report import display
 from sgr_cli.report.descriptions import describe_study
 from sgr_cli.report.html import render
 from sgr_cli.report.result_table import Rows
-from sgr_cli.report.samples import Sample, show, thumbnail
+from sgr_cli.report.samples import SamplePreview, preview_sample, thumbnail
 from sgr_cli.study.results.replay import Replay
 
 _MAX_ERRORS_EXPLAINED = 300  # the rest are only listed
@@ -128,7 +128,7 @@ def _error_sections(
     def describe_neighbour(position: int) -> dict[str, Any]:
         label, given, true = labels[position], trial.y_train[position], trial.y_train_true[position]
         return {
-            "sample": show(data.dataset, trial.split.train[position]),
+            "sample": preview_sample(data.dataset, trial.split.train[position]),
             "label": data.classes[label],
             "repaired_from": None if label == given else data.classes[given],
             "true_class": None if label == true else data.classes[true],
@@ -153,10 +153,10 @@ def _error_sections(
     return sections
 
 
-def _show_test_sample(trial: Replay, position: int) -> Sample:
+def _show_test_sample(trial: Replay, position: int) -> SamplePreview:
     """Show a test sample as the method saw it, with any corruption."""
     row = trial.split.test[position]
-    sample, picture = show(trial.study.data.dataset, row), trial.query_picture(row)
+    sample, picture = preview_sample(trial.study.data.dataset, row), trial.query_picture(row)
     return replace(sample, picture=thumbnail(picture)) if picture else sample
 
 

@@ -31,7 +31,7 @@ def audit(voted):
     return audit_labels(voted[0], votes=as_long(voted[1]))
 
 
-def test_the_consensus_mends_the_majority(audit, voted):
+def test_the_consensus_corrects_the_majority(audit, voted):
     _, wide, truth = voted
     frame = audit.to_frame().sort_index().drop(7)
     assert wide.drop(7).mode(axis=1).eq(frame["given"], axis=0).any(axis=1).all()
@@ -45,7 +45,7 @@ def test_a_sample_without_a_vote_is_unlabelled(audit, voted):
     assert set(automatic_labels(audit, accept_flagged=False)) == set(range(180)) - {7}
 
 
-def test_annotators_are_measured(audit, voted):
+def test_annotator_accuracy_is_estimated(audit, voted):
     _, wide, truth = voted
     table = audit.annotators.set_index("annotator")
     assert table["votes"].to_dict() == wide.count().to_dict()
@@ -54,11 +54,11 @@ def test_annotators_are_measured(audit, voted):
     assert table["confusion"]["cy"] in ("dog for cat", "fox for dog", "cat for fox")
 
 
-def test_verdicts_move_the_estimates(audit, voted):
-    said = voted[1]["cy"].dropna()[:120]
-    later = audit.with_verdicts([Verdict(row, audit.given[row], x) for row, x in said.items()])
+def test_verdicts_change_the_annotators_accuracy(audit, voted):
+    answers = voted[1]["cy"].dropna()[:120]
+    later = audit.with_verdicts([Verdict(row, audit.given[row], x) for row, x in answers.items()])
     assert later.annotators["annotator"].iloc[-1] == "cy" != audit.annotators["annotator"].iloc[-1]
-    assert (later.consensus[said.index] == said).all()
+    assert (later.consensus[answers.index] == answers).all()
 
 
 def test_a_wide_table_goes_by_the_index_and_keeps_whole_numbers(audit, voted):
@@ -85,7 +85,7 @@ def test_a_second_vote_replaces_the_first_and_one_for_several_classes_is_left_ou
     assert "The last vote counts" in caplog.text and "several classes" in caplog.text
 
 
-def test_an_annotator_s_own_spelling_gets_a_warning(voted, caplog):
+def test_a_label_that_one_annotator_capitalises_gets_a_warning(voted, caplog):
     X, wide, _ = voted
     audit_labels(X, votes=wide.assign(cy=wide["cy"].replace("cat", "Cat")))
     assert "'Cat'" in caplog.text
@@ -117,15 +117,19 @@ def test_long_and_wide_files_give_the_same_audit(sgr, voted, audit):
     long.to_csv("long.csv", index=False, sep=";")
     wide.assign(id=names).fillna("?")[::-1].to_csv("wide.csv", index=False)
     for name in ("long", "wide"):
-        said = sgr("audit", "data.csv", "--votes", f"{name}.csv", "--out", "a.csv", "--json")
+        output = sgr("audit", "data.csv", "--votes", f"{name}.csv", "--out", "a.csv", "--json")
         table = pd.read_csv("a.csv", index_col="sample").sort_index()
         assert table["votes"].tolist() == count_votes(audit).tolist()
         assert np.mean(table["consensus"] == audit.consensus) > 0.97
-        assert [x["annotator"] for x in json.loads(said.out)["annotators"]] == ["cy", "ben", "ann"]
+        assert [x["annotator"] for x in json.loads(output.out)["annotators"]] == [
+            "cy",
+            "ben",
+            "ann",
+        ]
     Path("long.csv").write_text("sample,annotator,label\nghost,ann,cat\n", encoding="utf-8")
     assert "'ghost'" in sgr("audit", "data.csv", "--votes", "long.csv", status=2).err
-    said = sgr("audit", "data.csv", "--votes", "wide.csv", "--out", "wide.csv", status=2)
-    assert "would replace" in said.err
+    output = sgr("audit", "data.csv", "--votes", "wide.csv", "--out", "wide.csv", status=2)
+    assert "would replace" in output.err
 
 
 def with_file_of_votes(table, votes, **options):

@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support.audits import CLASSES, as_long, clusters, crowd, mislabel
+from sklearn.datasets import make_blobs
+from support.audits import CLASSES, as_long, as_table, clusters, crowd, mislabel
 
 from sgr_cli import audit_labels, load_dataset
+from sgr_cli.common.rows import unit_rows
 
 WRONG = np.arange(0, 140, 14)
 
@@ -28,15 +30,15 @@ def pets(sgr):
 
 
 def test_the_command_writes_what_python_gets(sgr, pets):
-    said = sgr("audit", "pets.parquet", "--out", "audit.parquet", "--json")
+    output = sgr("audit", "pets.parquet", "--out", "audit.parquet", "--json")
     audit = audit_labels(load_dataset("pets.parquet"))
-    assert json.loads(said.out) == audit.to_dict() and audit.to_dict()["n_flagged"] == 10
+    assert json.loads(output.out) == audit.to_dict() and audit.to_dict()["n_flagged"] == 10
     written = pd.read_parquet("audit.parquet")
     assert written["fingerprint"].tolist() == audit.to_frame()["fingerprint"].tolist()
     assert sorted(written["sample"][:10].astype(int)) == WRONG.tolist()
 
 
-def test_a_verdict_may_add_a_class_to_an_array_s_numbers(sgr, pets):
+def test_a_verdict_may_add_a_class_to_numeric_labels(sgr, pets):
     np.savez("pets.npz", X=pets[0], y=np.arange(150) % 3)
     Path("verdicts.csv").write_text("sample,label\n0,0\n1,7\n", encoding="utf-8")
     sgr("audit", "pets.npz", "--reviewed", "verdicts.csv", "--out", "audit.parquet")
@@ -45,24 +47,26 @@ def test_a_verdict_may_add_a_class_to_an_array_s_numbers(sgr, pets):
 
 
 @pytest.mark.parametrize("name", ["audit.xlsx", "audit.json", "audit.tsv"])
-def test_csv_is_not_written_under_another_format_s_name(sgr, pets, name):
+def test_csv_is_not_written_under_another_extension(sgr, pets, name):
     assert ".csv or .parquet" in sgr("audit", "pets.parquet", "--out", name, status=2).err
 
 
 def test_the_check_fails_above_the_share_and_still_writes(sgr, pets):
     sgr("audit", "pets.parquet", "--fail-above", 10 / 150)
-    said = sgr("audit", "pets.parquet", "--fail-above", 0.06, "--json", "--out", "a.csv", status=1)
-    assert "6.67%" in said.err and json.loads(said.out)["n_flagged"] == 10
+    output = sgr(
+        "audit", "pets.parquet", "--fail-above", 0.06, "--json", "--out", "a.csv", status=1
+    )
+    assert "6.67%" in output.err and json.loads(output.out)["n_flagged"] == 10
     assert len(pd.read_csv("a.csv")) == 150
     sgr("audit", "pets.parquet", "--fail-above", 5, status=2)
 
 
 def test_noise_in_images_fails_the_check_and_asks_for_an_embedding(sgr):
     np.savez("photos.npz", X=np.random.default_rng(0).random((90, 8, 8)), y=np.arange(90) % 3)
-    said = sgr("audit", "photos.npz", "--fail-above", 1, "--html", "a.html", status=1)
+    output = sgr("audit", "photos.npz", "--fail-above", 1, "--html", "a.html", status=1)
     page = Path("a.html").read_text("utf-8")
-    assert "cannot judge" in said.err
-    for text in (said.out, page):
+    assert "cannot judge" in output.err
+    for text in (output.out, page):
         assert "--features embedding" in text and "Wrong labels: about" not in text
 
 
@@ -74,8 +78,8 @@ def test_verdicts_of_several_files_count_and_are_not_overwritten(sgr, pets):
     assert "verdicts" in sgr("audit", "pets.parquet", "--out", "a.csv", status=2).err
     assert Path("a.csv").read_bytes() == typed
     Path("b.csv").write_text("sample,label\n1,dog\n", encoding="utf-8")
-    said = sgr("audit", "pets.parquet", "--reviewed", "a.csv", "--reviewed", "b.csv")
-    assert "Reviewed: 4, of which 3 corrected" in said.out
+    output = sgr("audit", "pets.parquet", "--reviewed", "a.csv", "--reviewed", "b.csv")
+    assert "Reviewed: 4, of which 3 corrected" in output.out
 
 
 def test_a_batch_is_checked_against_trusted_samples(sgr):
@@ -96,18 +100,18 @@ def test_probabilities_come_as_a_table_or_an_array(sgr):
     X, truth = clusters(150, spread=100)
     numbers = {"cat": 2, "dog": 9, "fox": 10}  # which sort otherwise as text
     save("blind.parquet", X, label=pd.Series(mislabel(truth, WRONG)).map(numbers))
-    chances = 0.05 + 0.85 * (truth[:, None] == CLASSES)
-    np.save("p.npy", chances)
-    table = pd.DataFrame(chances, columns=numbers.values()).rename_axis("sample")
+    proba = 0.05 + 0.85 * (truth[:, None] == CLASSES)
+    np.save("p.npy", proba)
+    table = pd.DataFrame(proba, columns=numbers.values()).rename_axis("sample")
     table.iloc[::-1, ::-1].to_csv("p.csv", sep=";", decimal=",")
     table.rename_axis(None).to_csv("unnamed.csv")
     for name in ("p.npy", "p.csv", "unnamed.csv"):
-        said = sgr("audit", "blind.parquet", "--probabilities", name, "--out", "a.csv")
+        output = sgr("audit", "blind.parquet", "--probabilities", name, "--out", "a.csv")
         assert sorted(pd.read_csv("a.csv").query("doubtful")["sample"]) == WRONG.tolist()
-        assert "Your probabilities carry" in said.out
+        assert "Your probabilities carry" in output.out
 
 
-def test_no_method_is_offered(sgr, pets):
+def test_audit_has_no_method_option(sgr, pets):
     assert "method" not in sgr("audit", "--help").out
     sgr("audit", "pets.parquet", "--set", "method.lam=1", status=2)
 
@@ -136,7 +140,8 @@ def test_the_page_has_each_finding_and_commands_that_run(sgr):
     assert review[1] == "review" and review[2:] == fix[2:-2]
     Path("verdicts.csv").write_text("sample,label\n0,cat\n", encoding="utf-8")
     sgr(*fix[1:])
-    assert Path(fix[-1]).exists()
+    fixed = pd.read_csv(fix[-1])
+    assert len(fixed) == 150 and np.mean(fixed["label"][:120] == truth[:120]) > 0.95
 
 
 def test_the_page_of_clean_data_has_no_empty_sections(sgr):
@@ -145,4 +150,30 @@ def test_the_page_of_clean_data_has_no_empty_sections(sgr):
     sgr("audit", "clean.parquet", "--html", "a.html")
     page = Path("a.html").read_text("utf-8")
     assert re.findall("<h2.*?>(.*)</h2>", page) == ["How sure this is", "What to do next"]
-    assert "no proof of the others" in page
+    assert "does not prove the others right" in page
+
+
+def test_labels_typed_into_the_output_serve_as_verdicts(sgr):
+    blobs, cluster = make_blobs(300, 8, centers=5, random_state=0)
+    given = np.array(["a", "b", "c", "d", "a"])[cluster]  # the last cluster is all mislabelled
+    hidden = np.flatnonzero(cluster == 4)
+    as_table(unit_rows(blobs), label=given).to_csv("data.csv", index=False)
+    sgr("audit", "data.csv", "--out", "first.csv")
+    typed = pd.read_csv("first.csv", index_col="sample").assign(label="", drop="")
+    assert not typed["reviewed"].any()
+    typed.loc[hidden[:5], "label"], typed.loc[hidden[5], "drop"] = "e", "TRUE"
+    typed.to_csv("typed.csv", sep=";", decimal=",", encoding="utf-8-sig")
+
+    command = "audit", "data.csv", "--reviewed", "typed.csv"
+    output = sgr(*command, "--out", "second.csv", "--html", "second.html").out
+    second = pd.read_csv("second.csv", index_col="sample")
+    assert set(second.index[second["reviewed"]]) == set(hidden[:6])
+    assert set(second.index[second["doubtful"]]) == set(hidden) - {hidden[5]}
+    assert "Reviewed: 6, of which 5 corrected and 1 dropped" in output
+    assert "interval" not in output
+    assert Path("second.html").read_text("utf-8").count("and looks like e") == len(hidden) - 6
+    assert "would be lost" in sgr(*command, "--out", "typed.csv", status=2).err
+
+    draws = pd.DataFrame({"label": np.where(cluster == 4, "b", given)[:80], "picked": "random"})
+    draws.to_csv("typed.csv", index_label="sample")
+    assert "(95% interval" in sgr(*command, "--out", "third.csv").out

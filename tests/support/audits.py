@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from sgr_cli.common.rows import unit_rows
+from sgr_cli.detection import Observations, detect
+
 CLASSES = np.array(["cat", "dog", "fox"])
 
 
@@ -47,3 +50,12 @@ def crowd(truth, errors, seed=0):
 def as_long(wide):
     votes = wide.rename_axis("sample").reset_index()
     return votes.melt("sample", var_name="annotator", value_name="label").dropna()
+
+
+def centre_images(X):
+    """Rows of pixels at zero mean and unit norm, which the audit takes for an embedding."""
+    return unit_rows(X - X.mean(axis=1, keepdims=True))
+
+
+def run_detector(X, labels, **options):
+    return detect(X, Observations(labels, labels.max() + 1), **options)

@@ -7,7 +7,7 @@ from sklearn.datasets import load_wine
 from support.audits import clusters, mislabel, sentences
 
 from sgr_cli import audit_labels, load_dataset
-from sgr_cli.audit.copies import confirmed_copies
+from sgr_cli.audit.copies import confirm_copies
 from sgr_cli.audit.findings import find_leak_sources, find_originals
 from sgr_cli.correction.fix_plan import automatic_labels, count_held_out_suspects
 
@@ -39,7 +39,7 @@ def test_each_split_has_its_counts(split):
     }
 
 
-def test_only_training_labels_are_accepted_unseen(split):
+def test_only_training_labels_are_changed_without_a_review(split):
     assert list(automatic_labels(split, accept_flagged=True)) == WRONG[1:9].tolist()
     assert (
         count_held_out_suspects(split) == 4 and automatic_labels(split, accept_flagged=False) == {}
@@ -69,7 +69,7 @@ def test_a_row_leaks_if_it_is_rounded_or_one_cell_is_edited():
     }
 
 
-def test_rows_that_a_huge_code_makes_look_alike_are_no_copies():
+def test_rows_that_share_a_huge_missing_value_code_are_no_copies():
     X = np.random.default_rng(0).normal(size=(200, 7))
     X[:40] = 1e9  # beside which only the last column still varies
     X[:, -1] = np.arange(200) // 2
@@ -92,4 +92,5 @@ def test_a_photo_leaks_by_its_thumbnail_whatever_its_features(tmp_path):
     np.savez(tmp_path / "photos.npz", X=photos, y=np.arange(40) % 2)
     dataset = load_dataset(tmp_path / "photos.npz")
     dataset.splits = np.array(["train"] * 30 + ["test"] * 10)
-    assert confirmed_copies(dataset, proposed=np.arange(40)).sets() == [[3, 39]]
+    copies = confirm_copies(dataset, proposed=np.arange(40), identical=np.arange(40))
+    assert copies.tolist() == [*range(39), 3]

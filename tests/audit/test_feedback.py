@@ -1,3 +1,5 @@
+"""The noise rate that random draws in a review measure, and its interval."""
+
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -20,7 +22,7 @@ def test_draws_from_a_large_set_give_the_clopper_pearson_interval():
         assert (share.estimate, share.low, share.high) == pytest.approx(expected, abs=1e-5)
 
 
-def test_wrong_labels_that_were_found_were_delivered_and_no_longer_remain():
+def test_corrected_labels_count_as_delivered_noise_but_not_as_remaining():
     draws = [verdict(row, row < 100, RANDOM) for row in range(400)]
     suspects = [verdict(row, True, "suspect") for row in range(400, 2400)]
     for verdicts, delivered in [(draws + suspects, 0.25), (suspects + draws, 0.4)]:
@@ -29,13 +31,13 @@ def test_wrong_labels_that_were_found_were_delivered_and_no_longer_remain():
         assert found.remaining.estimate == pytest.approx(delivered - 0.21, abs=0.005)
 
 
-def test_only_a_whole_review_gives_an_all_clear():
+def test_only_a_full_review_gives_an_upper_bound_of_zero():
     unlucky = [verdict(row, row >= 100, RANDOM if row < 100 else "suspect") for row in range(400)]
     assert remaining(unlucky, 1000).high > 0.01
     assert remaining(unlucky, 400).high == 0
 
 
-def test_a_whole_review_needs_no_draws():
+def test_a_full_review_needs_no_random_draws():
     found = measure_noise([verdict(row, row < 2, "") for row in range(8)], 8).delivered
     assert (found.estimate, found.low, found.high) == (0.25, 0.25, 0.25)
 
@@ -61,7 +63,7 @@ def test_a_dropped_sample_was_wrong_unless_its_label_was_confirmed():
 @pytest.mark.parametrize(
     ("rate", "skips", "every"), [(0.03, 0, 4), (0.45, 0, 4), (0.2, 0.6, 4), (0.2, 0, 1)]
 )
-def test_the_interval_covers_while_suspects_go_and_wrong_labels_are_skipped(rate, skips, every):
+def test_the_interval_keeps_its_coverage_with_picked_suspects_and_skipped_draws(rate, skips, every):
     rng, covered, widths = np.random.default_rng(0), [], []
     for _ in range(150):
         wrong = rng.random(1000) < rate

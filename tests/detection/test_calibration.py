@@ -1,23 +1,34 @@
-from pathlib import Path
+"""What the detector learns from verdicts and from trusted samples."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import check_grad
 from sklearn.datasets import make_blobs
 
 from sgr_cli import audit_labels, flip_labels
-from sgr_cli.common.errors import InputError
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.detection import Observations, Votes, detect, revision
-from sgr_cli.detection.likelihood import misfit_of
+from sgr_cli.detection import Observations, calibration, detect
 
 BLOBS, CLUSTERS = make_blobs(300, 8, centers=5, random_state=0)
 X = unit_rows(BLOBS)  # like an embedding, which needs no trees
 GIVEN = np.array(["a", "b", "c", "d", "a"])[CLUSTERS]  # the last cluster is all mislabelled
 HIDDEN = np.flatnonzero(CLUSTERS == 4)
+
+
+def detect_with_trusted(rng, n_trusted, add_noise, shares=(1, 1, 1), trusted_shares=(1, 1, 1)):
+    """Audit 900 samples of three overlapping classes beside trusted ones. Give the truth too."""
+    draws = [(900, shares), (n_trusted, trusted_shares)]
+    truth = np.concatenate([rng.choice(3, n, p=np.divide(p, sum(p))) for n, p in draws])
+    rows = rng.normal(size=(len(truth), 6)) + 2 * np.eye(6)[truth]
+    is_trusted = np.arange(len(truth)) >= 900
+    given = np.where(is_trusted, truth, add_noise(rows, truth))
+    return detect(rows, Observations(given, 3, is_trusted)), truth
+
+
+def by_a_biased_rule(rows, truth):
+    """Hard samples go to the first class, so the labels agree with their neighbours."""
+    return np.where(rows[np.arange(len(truth)), truth] < 1.7, 0, truth)
 
 
 @pytest.mark.parametrize("truth", ["b", "a new class"])
@@ -46,14 +57,14 @@ def test_keeping_one_wrong_label_by_mistake_leaves_most_flags():
 
 def test_verdicts_raise_the_estimate_of_the_noise_to_the_truth():
     truth = np.where(CLUSTERS == 4, "b", GIVEN)
-    assert audit_labels(X, GIVEN).detection.noise_floor < 0.02
+    assert audit_labels(X, GIVEN).detection.min_noise_rate < 0.02
     audit = audit_labels(X, GIVEN, reviewed=dict(enumerate(truth[:150])))
-    assert audit.detection.noise_floor == pytest.approx(0.2, abs=0.04)
+    assert audit.detection.min_noise_rate == pytest.approx(0.2, abs=0.04)
 
 
 @settings(max_examples=8)
 @given(st.dictionaries(st.integers(0, 59), st.integers(0, 6), max_size=60))
-def test_reviewed_labels_are_final_and_the_tiers_keep_their_meaning(reviewed):
+def test_reviewed_labels_are_final_and_flags_and_scores_stay_consistent(reviewed):
     labels = np.where(np.arange(60) < 3, np.nan, CLUSTERS[:60])
     audit, known = audit_labels(X[:60], labels, reviewed=reviewed), ~np.isnan(labels)
     assert set(np.flatnonzero(audit.reviewed)) == set(reviewed)
@@ -66,21 +77,11 @@ def test_reviewed_labels_are_final_and_the_tiers_keep_their_meaning(reviewed):
     assert backwards.scores == pytest.approx(audit.scores, abs=1e-3)
 
 
-def test_more_verdicts_than_are_learnt_from_are_all_final(monkeypatch):
-    monkeypatch.setattr(revision, "_MOST_VERDICTS", 40)
+def test_verdicts_beyond_the_number_that_is_fitted_are_final_too(monkeypatch):
+    monkeypatch.setattr(calibration, "_MAX_VERDICTS", 40)
     audit = audit_labels(X, GIVEN, reviewed=dict(enumerate(CLUSTERS[:200].astype(str))))
     assert np.mean(audit.suggested == CLUSTERS.astype(str)) > 0.98
     assert (audit.scores[:200] == 1).all()
-
-
-def test_the_slopes_of_the_likelihood_agree_with_differences():
-    rng = np.random.default_rng(0)
-    likelihoods, sample_weights = rng.random((6, 3)), rng.random(6)
-
-    def misfit(logits):
-        return misfit_of(logits.reshape(6, 3), likelihoods, sample_weights)
-
-    assert check_grad(lambda x: misfit(x)[0], lambda x: misfit(x)[1].ravel(), rng.random(18)) < 1e-5
 
 
 def test_right_verdicts_do_not_erase_a_rare_class():
@@ -115,31 +116,18 @@ def test_trusted_samples_undo_swaps_and_merges_in_a_larger_batch(mapping):
 
 
 def test_trusted_samples_undo_a_swap_of_overlapping_classes():
-    found, truth = with_trusted(np.random.default_rng(0), 150, lambda _, y: np.take([1, 0, 2], y))
+    found, truth = detect_with_trusted(
+        np.random.default_rng(0), 150, lambda _, y: np.take([1, 0, 2], y)
+    )
     assert np.mean(found.suggested == truth) > 0.95
 
 
-def with_trusted(rng, n_trusted, mislabel, shares=(1, 1, 1), trusted_shares=(1, 1, 1)):
-    """Audit 900 samples of three overlapping classes beside trusted ones. Give the truth too."""
-    draws = [(900, shares), (n_trusted, trusted_shares)]
-    truth = np.concatenate([rng.choice(3, n, p=np.divide(p, sum(p))) for n, p in draws])
-    rows = rng.normal(size=(len(truth), 6)) + 2 * np.eye(6)[truth]
-    is_trusted = np.arange(len(truth)) >= 900
-    given = np.where(is_trusted, truth, mislabel(rows, truth))
-    return detect(rows, Observations(given, 3, is_trusted)), truth
-
-
-def by_a_biased_rule(rows, truth):
-    """Hard samples go to the first class, so the labels agree with their neighbours."""
-    return np.where(rows[np.arange(len(truth)), truth] < 1.7, 0, truth)
-
-
 @pytest.mark.parametrize("seed", range(3))
-def test_trusted_samples_bound_and_mend_consistent_mistakes(seed):
-    found, truth = with_trusted(np.random.default_rng(seed), 300, by_a_biased_rule)
+def test_trusted_samples_bound_and_correct_systematic_errors(seed):
+    found, truth = detect_with_trusted(np.random.default_rng(seed), 300, by_a_biased_rule)
     wrong, left = (np.mean(each[:900] != truth[:900]) for each in (found.labels, found.suggested))
     assert wrong / 3 < found.trusted_bound.low < wrong
-    assert found.noise_floor == pytest.approx(
+    assert found.min_noise_rate == pytest.approx(
         max(found.trusted_bound.low, found.flagged[:900].mean())
     )
     assert left < wrong - 0.02
@@ -154,9 +142,13 @@ def test_trusted_samples_bound_and_mend_consistent_mistakes(seed):
         ((1, 1, 1), (1, 1, 0)),
     ],
 )
-def test_trusted_samples_of_any_class_sizes_seldom_accuse_right_labels(shares, trusted_shares):
+def test_trusted_samples_of_any_class_sizes_seldom_show_noise_in_right_labels(
+    shares, trusted_shares
+):
     rng = np.random.default_rng(0)
-    found = [with_trusted(rng, 150, lambda _, y: y, shares, trusted_shares)[0] for _ in range(5)]
+    found = [
+        detect_with_trusted(rng, 150, lambda _, y: y, shares, trusted_shares)[0] for _ in range(5)
+    ]
     assert sum(each.trusted_bound.low > 0 for each in found) <= 1
     assert max(each.flagged.mean() for each in found) <= 0.02
 
@@ -164,7 +156,9 @@ def test_trusted_samples_of_any_class_sizes_seldom_accuse_right_labels(shares, t
 def test_the_trusted_bounds_enclose_random_mistakes_and_narrow_with_more_samples():
     rng = np.random.default_rng(0)
     few, many = (
-        with_trusted(rng, count, lambda _, y: flip_labels(y, 0.2, random_state=0))[0].trusted_bound
+        detect_with_trusted(rng, count, lambda _, y: flip_labels(y, 0.2, random_state=0))[
+            0
+        ].trusted_bound
         for count in (20, 600)
     )
     assert few.low < many.low < 0.2 < many.high < few.high
@@ -172,58 +166,7 @@ def test_the_trusted_bounds_enclose_random_mistakes_and_narrow_with_more_samples
 
 @pytest.mark.parametrize("n_trusted", [1, 2, 4])
 def test_a_handful_of_trusted_samples_prove_nothing(n_trusted):
-    found = with_trusted(np.random.default_rng(0), n_trusted, lambda _, y: y)[0]
+    found = detect_with_trusted(np.random.default_rng(0), n_trusted, lambda _, y: y)[0]
     assert found.trusted_bound.low == 0
     assert found.trusted_bound.high > 0.9
     assert found.flagged.mean() <= 0.01
-
-
-def test_lone_votes_are_judged_like_labels():
-    given = flip_labels(CLUSTERS, 0.15, random_state=0)
-    votes = Votes(np.arange(300), np.arange(300) % 5, given)
-    assert np.mean(detect(X, Observations(given, 5, votes=votes)).consensus == CLUSTERS) > 0.97
-
-    truth = np.arange(300) % 2
-    overlapping = np.random.default_rng(0).normal(size=(300, 4)) + truth[:, None]
-    votes = Votes(np.arange(300), np.arange(300) % 5, truth)
-    assert (
-        np.mean(detect(overlapping, Observations(truth, 2, votes=votes)).consensus == truth) > 0.98
-    )
-
-
-@pytest.mark.parametrize(
-    ("reviewed", "message"),
-    [
-        ({300: "a"}, "from 0 to 299"),
-        ({-1: "a"}, "from 0 to 299"),
-        ({"7": "a"}, "names '7'"),
-        ({7: 1}, "numbers and text"),
-        (["a"], "must map"),
-    ],
-)
-def test_bad_verdicts_are_refused(reviewed, message):
-    with pytest.raises(InputError, match=message):
-        audit_labels(X, GIVEN, reviewed=reviewed)
-
-
-def test_an_audit_with_labels_typed_into_it_teaches_the_next(sgr):
-    pd.DataFrame(X).add_prefix("x").assign(label=GIVEN).to_csv("data.csv", index=False)
-    sgr("audit", "data.csv", "--out", "first.csv")
-    typed = pd.read_csv("first.csv", index_col="sample").assign(label="", drop="")
-    assert not typed["reviewed"].any()
-    typed.loc[HIDDEN[:5], "label"], typed.loc[HIDDEN[5], "drop"] = "e", "TRUE"
-    typed.to_csv("typed.csv", sep=";", decimal=",", encoding="utf-8-sig")
-
-    command = "audit", "data.csv", "--reviewed", "typed.csv"
-    said = sgr(*command, "--out", "second.csv", "--html", "second.html").out
-    second = pd.read_csv("second.csv", index_col="sample")
-    assert set(second.index[second["reviewed"]]) == set(HIDDEN[:6])
-    assert set(second.index[second["doubtful"]]) == set(HIDDEN) - {HIDDEN[5]}
-    assert "Reviewed: 6, of which 5 corrected and 1 dropped" in said
-    assert "interval" not in said
-    assert Path("second.html").read_text("utf-8").count("and looks like e") == len(HIDDEN) - 6
-    assert "would be lost" in sgr(*command, "--out", "typed.csv", status=2).err
-
-    draws = pd.DataFrame({"label": np.where(CLUSTERS == 4, "b", GIVEN)[:80], "picked": "random"})
-    draws.to_csv("typed.csv", index_label="sample")
-    assert "(95% interval" in sgr(*command, "--out", "third.csv").out
