@@ -81,7 +81,8 @@ def norm_gap(
         return relative_gap(primal, 0.0)
     if squared:
         scale = min(2.0 * u_dot_y / u_dot_u, 1.0 / dual_norm)
-        return relative_gap(primal, scale * u_dot_y - scale**2 * u_dot_u / 4.0)
+        # Multiplied out, this rounds differently in a cached kernel than in one just compiled.
+        return relative_gap(primal, scale * (u_dot_y - scale * u_dot_u / 4.0))
     return relative_gap(primal, u_dot_y / max(dual_norm, math.sqrt(u_dot_u)))
 
 
