@@ -35,7 +35,7 @@ class Programme:
     n_samples: int
 
     def with_query(self, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The costs, and the middle of each row's range."""
+        """Return the costs, and the middle of each row's range."""
         costs, middles = self.costs.copy(), np.zeros(self.matrix.shape[0])
         if self.is_dual:
             costs[: len(query)] = -query
@@ -45,7 +45,7 @@ class Programme:
 
 
 def primal(samples: np.ndarray, l1: float, l2: float) -> Programme:
-    """x is w, then the positive and negative parts of the residual and of w."""
+    """Return the primal: x is w, then the positive and negative parts of the residual and of w."""
     n, m = samples.shape
     parts = sparse.eye_array(m + n)
     matrix = sparse.hstack([sparse.vstack([samples.T, -sparse.eye_array(n)]), parts, -parts])
@@ -56,7 +56,7 @@ def primal(samples: np.ndarray, l1: float, l2: float) -> Programme:
 
 
 def dual(samples: np.ndarray, l1: float, l2: float) -> Programme:
-    """x is u with ‖u‖∞ ≤ 1 and, for an elastic net, by how much Aᵀu may pass ±l1."""
+    """Return the dual: x is u with ‖u‖∞ ≤ 1 and, for an elastic net, Aᵀu's excess over ±l1."""
     n, m = samples.shape
     matrix, upper, curvatures = sparse.csc_array(samples), np.ones(m), np.zeros(m)
     if l2:
@@ -102,9 +102,9 @@ def _clarabel(programme: Programme, tolerance: float, seconds: float) -> SolveOn
         matrix = sparse.hstack([matrix, -sparse.eye_array(n_rows)])
         upper = np.r_[upper, np.full(n_rows, programme.slack)]
         lower = -upper
-    added, each = (0, len(upper) - len(programme.upper)), sparse.eye_array(len(upper)).tocsr()
+    added, identity = (0, len(upper) - len(programme.upper)), sparse.eye_array(len(upper)).tocsr()
     above, below = np.isfinite(upper), np.isfinite(lower)
-    stacked = sparse.vstack([matrix, each[above], -each[below]], "csc")
+    stacked = sparse.vstack([matrix, identity[above], -identity[below]], "csc")
     square = sparse.diags_array(np.pad(programme.curvatures, added)).tocsc()
     cones = [clarabel.ZeroConeT(n_rows), clarabel.NonnegativeConeT(stacked.shape[0] - n_rows)]
     settings = clarabel.DefaultSettings()

@@ -25,6 +25,8 @@ Solve = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Task:
+    """One penalty and dictionary, with its objective written independently of the package."""
+
     problem: str
     samples: np.ndarray  # rows, sorted by label
     labels: np.ndarray  # counted from 0
@@ -37,23 +39,23 @@ class Task:
     def gram_matrix(self) -> np.ndarray:
         return self.samples @ self.samples.T if self.gram is None else self.gram
 
-    def no_codes(self, queries: np.ndarray) -> np.ndarray:
+    def zero_codes(self, queries: np.ndarray) -> np.ndarray:
         return np.zeros((len(self.lambdas), len(queries), len(self.samples)))
 
     def objectives(self, queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        misfits = np.square(queries - codes @ self.samples).sum(axis=2)
+        losses = np.square(queries - codes @ self.samples).sum(axis=2)
         lams = self.lambdas[:, None]
         squares = self.square_weight(lams) * np.square(codes).sum(axis=2)
-        return misfits + lams * self._magnitudes(codes).sum(axis=2) + squares
+        return losses + lams * self._magnitudes(codes).sum(axis=2) + squares
 
     def lower_bounds(self, queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Dual objectives at u = 2r. They lie below the optima, whatever the codes are."""
+        """Return the dual objectives at u = 2r, which lie below the optima for any codes."""
         u, lams = 2 * (queries - codes @ self.samples), self.lambdas[:, None, None]
-        pulls = self._magnitudes(u @ self.samples.T)
+        correlations = self._magnitudes(u @ self.samples.T)
         if self.problem == ELASTIC_NET:
-            conjugates = (np.maximum(pulls - lams, 0) ** 2 / (4 * (1 - lams))).sum(axis=2)
+            conjugates = (np.maximum(correlations - lams, 0) ** 2 / (4 * (1 - lams))).sum(axis=2)
         else:
-            u, conjugates = u / np.maximum(pulls.max(axis=2, keepdims=True) / lams, 1), 0
+            u, conjugates = u / np.maximum(correlations.max(axis=2, keepdims=True) / lams, 1), 0
         return (u * (queries - u / 4)).sum(axis=2) - conjugates
 
     def _magnitudes(self, vectors: np.ndarray) -> np.ndarray:
@@ -80,7 +82,7 @@ def _cvxpy(solver: str, tolerances: tuple[str, ...], task: Task, tolerance: floa
     problem.get_problem_data(solver)
 
     def solve(queries: np.ndarray) -> np.ndarray:
-        codes = task.no_codes(queries)
+        codes = task.zero_codes(queries)
         for q, query.value in enumerate(queries):
             for k, lam in enumerate(task.lambdas):
                 l1.value, l2.value = lam, task.square_weight(lam)
@@ -96,7 +98,7 @@ def _sklearn_descent(use_gram: bool, task: Task, tolerance: float) -> Solve:
     columns, m = task.samples.T, task.samples.shape[1]
 
     def solve(queries: np.ndarray) -> np.ndarray:
-        codes, gram = task.no_codes(queries), task.samples @ columns if use_gram else False
+        codes, gram = task.zero_codes(queries), task.samples @ columns if use_gram else False
         for q, (query, products) in enumerate(zip(queries, queries @ columns, strict=True)):
             for k, lam in enumerate(task.lambdas):
                 total = lam / 2 + task.square_weight(lam)
@@ -119,7 +121,7 @@ def _sklearn_descent(use_gram: bool, task: Task, tolerance: float) -> Solve:
 
 
 def _read_path(task: Task, levels: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """The codes at each λ, on a piecewise linear path whose correlation falls through `levels`."""
+    """Return the codes at each λ of a piecewise linear path, whose knots are at `levels`."""
     positions = np.interp(-task.lambdas / 2, -levels, np.arange(len(levels)))
     before = np.minimum(positions.astype(int), len(levels) - 2)
     shares = (positions - before)[:, None]
@@ -130,7 +132,7 @@ def _sklearn_lars(task: Task, _: float) -> Solve:
     """One LARS path a query, on a shared Gram matrix."""
 
     def solve(queries: np.ndarray) -> np.ndarray:
-        codes, gram = task.no_codes(queries), task.samples @ task.samples.T
+        codes, gram = task.zero_codes(queries), task.samples @ task.samples.T
         for q, products in enumerate(queries @ task.samples.T):
             # It stops within 1e-7 of alpha_min, so the true n_samples would shrink that too far.
             levels, _, knots = lars_path_gram(
@@ -160,7 +162,7 @@ def _skglm(task: Task, tolerance: float) -> Solve:
         steps = [penalties.L1_plus_L2(total / m, l1 / total) for l1, total in totals]
 
     def solve(queries: np.ndarray) -> np.ndarray:
-        codes = task.no_codes(queries)
+        codes = task.zero_codes(queries)
         for q, query in enumerate(queries):
             for k, penalty in enumerate(steps):
                 start = codes[k - 1, q].copy()
@@ -179,7 +181,7 @@ def _celer(task: Task, tolerance: float) -> Solve:
     settings = {"groups": np.bincount(task.labels).tolist()} if grouped else {}
 
     def solve(queries: np.ndarray) -> np.ndarray:
-        codes, alphas = task.no_codes(queries), task.lambdas / 2 / len(columns)
+        codes, alphas = task.zero_codes(queries), task.lambdas / 2 / len(columns)
         for q, query in enumerate(queries):
             name = "grouplasso" if grouped else "lasso"
             found = celer.celer_path(
@@ -195,7 +197,7 @@ def _spams_batch(task: Task, _: float) -> Solve:
     """LARS for all queries at once, on a shared Gram matrix, once for each λ."""
 
     def solve(queries: np.ndarray) -> np.ndarray:
-        codes = task.no_codes(queries)
+        codes = task.zero_codes(queries)
         gram, products = task.gram_matrix().T, (queries @ task.samples.T).T
         diagonal = gram.diagonal().copy()
         if task.problem == ELASTIC_NET:  # SPAMS allows as many non-zeros as a query has entries
@@ -215,7 +217,7 @@ def _spams_path(task: Task, _: float) -> Solve:
     longest = 3 * min(task.samples.shape)
 
     def solve(queries: np.ndarray) -> np.ndarray:
-        codes = task.no_codes(queries)
+        codes = task.zero_codes(queries)
         gram, products = task.gram_matrix(), queries @ task.samples.T
         for q in range(len(queries)):
             knots = spams.lasso(
@@ -244,7 +246,7 @@ def _spams_fista(task: Task, tolerance: float) -> Solve:
     groups = {"groups": task.labels.astype(np.int32) + 1} if grouped else {}
 
     def solve(queries: np.ndarray) -> np.ndarray:
-        codes = task.no_codes(queries)
+        codes = task.zero_codes(queries)
         for k, lam in enumerate(task.lambdas):
             codes[k] = spams.fistaFlat(
                 queries.T,
@@ -267,6 +269,8 @@ def _spams_fista(task: Task, tolerance: float) -> Solve:
 
 @dataclass(frozen=True)
 class Peer:
+    """Another library's solver, and the problems that it takes."""
+
     name: str
     prepare: Callable[[Task, float], Solve]
     problems: tuple[str, ...]

@@ -31,9 +31,9 @@ from sgr_cli.penalties.base import LOSSES
 
 N_TRAIN, N_QUERIES, LAMBDA = 9000, 1000, 0.05
 LARGEST = 50_000, 10_000  # samples and queries
-MOST_PEER_SECONDS = 5.0  # for one run
+MAX_PEER_SECONDS = 5.0  # for one run
 LARS_ACCURACY = 1e-2  # it has no tolerance to tighten, and a few of its codes miss ours
-RIVALS = {
+PEER_NAMES = {
     LASSO: ("SPAMS, LARS batch", "SPAMS, LARS path", "celer", "skglm"),
     GROUP_LASSO: ("celer", "skglm", "SPAMS, FISTA"),
 }
@@ -41,7 +41,7 @@ RIVALS = {
 
 @cache
 def news() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """AG News's embeddings, centred and at unit norm: samples, their labels, and queries."""
+    """Return samples, their labels and queries: AG News's embeddings, centred, at unit norm."""
     dataset = load_dataset("agnews", truth="gt")
     rows = FeaturePipeline(kind="embedding").extract(dataset).astype(float)
     order = np.random.default_rng(0).permutation(len(rows))
@@ -56,13 +56,13 @@ def seconds(work: Callable[..., Any], *arguments: Any) -> float:
 
 
 def milliseconds(model: Any, samples: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> float:
-    """For each query, with all that `predict` sets up, but for loading the compiled kernels."""
+    """Return the time of `predict` per query, with all its set-up except loading the kernels."""
     model.fit(samples, labels).predict(queries[:1])
     return 1000 * seconds(model.predict, queries) / len(queries)
 
 
 def in_child(work: Callable[[], Any], limit: float = 0.0) -> Any:
-    """What `work` returns in a process of its own, or None after `limit` seconds of CPU time."""
+    """Run `work` in a child process. Return its result, or None after `limit` CPU seconds."""
 
     def run() -> None:
         signal.setitimer(signal.ITIMER_PROF, limit)  # which ends the process, unless it is 0
@@ -82,32 +82,32 @@ def in_child(work: Callable[[], Any], limit: float = 0.0) -> Any:
 
 
 def best_peer(task: Task, queries: np.ndarray, set_up: float) -> tuple[str, float, str]:
-    """Its name, its milliseconds a query, and a + if no peer finished.
+    """Return the best peer's name, its milliseconds per query, and a + if no peer finished.
 
     A peer's tolerance tightens until its codes are accurate, or it can no longer be the best.
     """
     optima, count = checked_optima(task, queries), len(queries)
-    name, best = "", 1000 * MOST_PEER_SECONDS / count
+    name, best = "", 1000 * MAX_PEER_SECONDS / count
     least_unfinished = best
-    for peer in (each for each in PEERS if each.name in RIVALS[task.problem]):
+    for peer in (peer for peer in PEERS if peer.name in PEER_NAMES[task.problem]):
         exact = peer.first_tolerance is None
         for tolerance in [0.0] if exact else 10.0 ** -np.arange(3, 13):
             solve = peer.prepare(task, tolerance)
             result = in_child(lambda solve=solve: timed(solve, queries), 1.5 * best * count / 1000)
             if result is None:
                 break
-            spent = result[0] * len(task.lambdas) + (set_up if exact else 0.0)
+            elapsed = result[0] * len(task.lambdas) + (set_up if exact else 0.0)
             allowed = LARS_ACCURACY if exact else ACCURACY
             if (task.objectives(queries, result[1]) <= (1 + allowed) * optima).all():
-                name, best = (peer.name, spent) if spent < best else (name, best)
+                name, best = (peer.name, elapsed) if elapsed < best else (name, best)
                 break
         else:
-            least_unfinished = min(least_unfinished, spent)
+            least_unfinished = min(least_unfinished, elapsed)
     return (name, best, "") if name else ("none finished", least_unfinished, "+")
 
 
 def many() -> None:
-    """SRC and the group lasso against their peers, SGRC and CRC against one matrix product."""
+    """Time SRC and the group lasso against peers, and SGRC and CRC against a matrix product."""
     samples, labels, queries = news()
     rows = [["Problem", "Ours", "Compared with", "Its time", "Ratio"]]
 
@@ -138,25 +138,25 @@ def many() -> None:
     fill("benchmarks.md", "many", markdown(rows))
 
 
-def blends(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Made-up texts and their labels. Each is a text with some of three others mixed in."""
+def mixed_embeddings(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return synthetic embeddings and labels. Each is a text with three others mixed in."""
     samples, labels, _ = news()
     picks = rng.integers(len(samples), size=(4, count))
-    return unit_rows(sum(samples[each] for each in picks[1:]) + samples[picks[0]]), labels[picks[0]]
+    return unit_rows(sum(samples[rows] for rows in picks[1:]) + samples[picks[0]]), labels[picks[0]]
 
 
 def growth() -> None:
-    """Each run is a process of its own, whose peak memory includes the data and the interpreter."""
+    """Measure how time grows with the samples and features. Peak memory is a whole process's."""
     (n, n_queries), rng = LARGEST, np.random.default_rng(0)
-    (samples, labels), (queries, _) = blends(n, rng), blends(n_queries, rng)
+    (samples, labels), (queries, _) = mixed_embeddings(n, rng), mixed_embeddings(n_queries, rng)
     rows = [["Classifier", f"{n // 5:,} samples", f"{n:,} samples", "Ratio", "Peak GB"]]
     for model in SRC(LAMBDA), GroupLassoClassifier(LAMBDA), SGRC(LAMBDA), CRC(LAMBDA):
 
         def run(size: int, model: Any = model) -> tuple[float, float]:
             # Queries are coded in batches, so more than two batches need no more memory.
             batch = queries if isinstance(model, CRC) else queries[: n_queries // 10]
-            spent = milliseconds(model, samples[:size], labels[:size], batch)
-            return spent, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+            elapsed = milliseconds(model, samples[:size], labels[:size], batch)
+            return elapsed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
         (small, _), (large, peak) = in_child(lambda: run(n // 5)), in_child(lambda: run(n))
         rows.append([type(model).__name__, *map(digits, (small, large, large / small, peak))])
@@ -166,16 +166,16 @@ def growth() -> None:
     axes = rng.normal(size=(samples.shape[1], 10 * samples.shape[1]))
     rows = [["CRC, with the set-up", "384 features", "3,840 features", "Ratio"]]
     for size in N_TRAIN // 9, N_TRAIN:
-        train, asked = samples[:size], np.vstack([queries, samples[-N_QUERIES:]])
-        wide_train, wide_asked = (unit_rows(np.tanh(each @ axes)) for each in (train, asked))
-        narrow = milliseconds(CRC(LAMBDA), train, labels[:size], asked)
-        wide = milliseconds(CRC(LAMBDA), wide_train, labels[:size], wide_asked)
+        train, test = samples[:size], np.vstack([queries, samples[-N_QUERIES:]])
+        wide_train, wide_test = (unit_rows(np.tanh(X @ axes)) for X in (train, test))
+        narrow = milliseconds(CRC(LAMBDA), train, labels[:size], test)
+        wide = milliseconds(CRC(LAMBDA), wide_train, labels[:size], wide_test)
         rows.append([f"{size:,} samples", *map(digits, (narrow, wide, wide / narrow))])
     print(markdown(rows))
 
 
 def penalties() -> None:
-    """Every penalty under every loss, on as many queries as take about half a second."""
+    """Time every penalty under every loss, on as many queries as take about half a second."""
     problems = [load(size) for size in SIZES]
     names = [f"{samples.shape[1]}×{len(samples)}" for samples, _, _ in problems]
     rows = [["Penalty", *(f"`{loss}`, {name}" for name in names for loss in LOSSES)]]
@@ -189,10 +189,10 @@ def penalties() -> None:
                 model = PenalizedClassifier(name, LAMBDA, loss=loss).fit(samples, labels)
                 if name == "lasso" or samples is problems[0][0]:
                     model.predict(queries[:16])  # loads the kernels
-                spent = 1000 * seconds(model.predict, queries[:1])
-                if (count := min(int(500 / spent), len(queries), 200)) > 1:
-                    spent = 1000 * seconds(model.predict, queries[:count]) / count
-                rows[-1].append(np.format_float_positional(spent, 2, fractional=False, trim="-"))
+                elapsed = 1000 * seconds(model.predict, queries[:1])
+                if (count := min(int(500 / elapsed), len(queries), 200)) > 1:
+                    elapsed = 1000 * seconds(model.predict, queries[:count]) / count
+                rows[-1].append(np.format_float_positional(elapsed, 2, fractional=False, trim="-"))
     print(markdown(rows))
 
 

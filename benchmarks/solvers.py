@@ -33,18 +33,21 @@ from sgr_cli.study.splits import compute_train_sizes, random_split
 ACCURACY = 1e-6
 PENALTIES = {LASSO: Lasso(), ELASTIC_NET: ElasticNet(), GROUP_LASSO: GroupLasso()}
 REPEATS = 3
-LEAST_SECONDS = 0.3  # a quick solver runs again until it has taken this long
-CLOSE, HOPELESS = 1.5, 3  # multiples of the best peer's time
-MOST_L1_SECONDS = 12.0  # for one peer, on all of a problem's queries
+MIN_SECONDS = 0.3  # a quick solver runs again until it has taken this long
+# A peer reaches the final within the first multiple of the best time, and gives up at the second.
+FINALIST_RATIO, GIVE_UP_RATIO = 1.5, 3
+MAX_L1_SECONDS = 12.0  # for one peer, on all of a problem's queries
 
 
 @dataclass(frozen=True)
 class Size:
+    """A data set of faces, and how many of its queries are timed."""
+
     source: str
     image: tuple[int, int]
     train_fraction: float
-    n_heat: int  # queries that every peer runs on
-    n_race: dict[str, int]  # as many queries as the best peer can solve in a few seconds
+    n_screening: int  # queries that every peer runs on
+    n_final: dict[str, int]  # as many queries as the best peer can solve in a few seconds
 
 
 SIZES = (
@@ -55,6 +58,8 @@ SIZES = (
 
 @dataclass(frozen=True)
 class Run:
+    """The time of one peer at one tolerance, and whether its codes were accurate."""
+
     peer: Peer
     tolerance: float | None
     milliseconds: float
@@ -62,7 +67,7 @@ class Run:
 
 
 def load(size: Size) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Samples, their labels and queries. Duplicates are dropped, since SPAMS fails on them."""
+    """Return samples, their labels and queries. Duplicates are dropped: SPAMS fails on them."""
     faces = load_dataset(size.source)
     rows = unit_rows(FeaturePipeline(size=size.image, center=True).extract(faces))
     distinct = np.sort(np.unique(rows, axis=0, return_index=True)[1])
@@ -76,7 +81,7 @@ def load(size: Size) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def fast_solver(task: Task) -> Solve:
-    """All of its set-up is timed, but for loading the compiled kernels."""
+    """Return the fast solver. All its set-up is timed, except for loading the compiled kernels."""
 
     def solve(queries: np.ndarray) -> np.ndarray:
         coder = Coder(task.samples, PENALTIES[task.problem], labels=task.labels)
@@ -85,18 +90,18 @@ def fast_solver(task: Task) -> Solve:
     return solve
 
 
-def timed(solve: Solve, queries: np.ndarray, least: float = 0.0) -> tuple[float, np.ndarray]:
-    """Milliseconds per problem, and the codes."""
+def timed(solve: Solve, queries: np.ndarray, min_seconds: float = 0.0) -> tuple[float, np.ndarray]:
+    """Return the milliseconds per problem, and the codes."""
     start, runs = time.process_time(), 0
     while True:
         codes, runs = solve(queries), runs + 1
         seconds = time.process_time() - start
-        if seconds >= least:
+        if seconds >= min_seconds:
             return 1000 * seconds / (runs * len(queries) * len(codes)), codes
 
 
 def checked_optima(task: Task, queries: np.ndarray) -> np.ndarray:
-    """The fast solver's objectives, which a dual bound proves accurate.
+    """Return the fast solver's objectives, which a dual bound proves accurate.
 
     They lie a little above the true optima, so measuring peers against them favours the peers.
     """
@@ -113,7 +118,7 @@ def loosest_run(
     queries: np.ndarray,
     tolerance: float | None,
     factor: float,
-    most_milliseconds: float = math.inf,
+    max_milliseconds: float = math.inf,
 ) -> Run:
     """Move the tolerance by `factor` at a time, to the loosest that keeps every code accurate."""
     optima = checked_optima(task, queries)
@@ -129,16 +134,17 @@ def loosest_run(
     if last.accurate:
         while tolerance < 0.1 and (looser := run(tolerance := tolerance * factor)).accurate:
             last = looser
-    while not last.accurate and tolerance > 1e-12 and last.milliseconds < most_milliseconds:
+    while not last.accurate and tolerance > 1e-12 and last.milliseconds < max_milliseconds:
         last = run(tolerance := tolerance / factor)
     return last
 
 
-def heats(task: Task, queries: np.ndarray) -> list[Run]:
+def screen_peers(task: Task, queries: np.ndarray) -> list[Run]:
+    """Run every peer that solves this problem, each at its loosest accurate tolerance."""
     runs: list[Run] = []
     for peer in PEERS:
         if task.problem in peer.problems:
-            limit = HOPELESS * best_time(runs)
+            limit = GIVE_UP_RATIO * best_time(runs)
             runs.append(loosest_run(peer, task, queries, peer.first_tolerance, 10, limit))
     return runs
 
@@ -147,15 +153,19 @@ def best_time(runs: list[Run]) -> float:
     return min((run.milliseconds for run in runs if run.accurate), default=math.inf)
 
 
-def race(task: Task, queries: np.ndarray, runs: list[Run]) -> tuple[list[float], Run, list[float]]:
-    """The fast solver's times, the best peer, and its times. They take turns, to share noise."""
-    close = [run for run in runs if run.accurate and run.milliseconds <= CLOSE * best_time(runs)]
+def time_finalists(
+    task: Task, queries: np.ndarray, runs: list[Run]
+) -> tuple[list[float], Run, list[float]]:
+    """Return the fast solver's times, the best peer and its times, measured in turns."""
+    close = [
+        run for run in runs if run.accurate and run.milliseconds <= FINALIST_RATIO * best_time(runs)
+    ]
     tuned = [loosest_run(run.peer, task, queries, run.tolerance, 10**0.5) for run in close]
     finalists = [run for run in tuned if run.accurate]
     if not finalists:
         sys.exit(f"None of the fastest peers is accurate on the {task.problem}.")
     solvers = [fast_solver(task), *(r.peer.prepare(task, r.tolerance or 0.0) for r in finalists)]
-    rounds = [[timed(each, queries, LEAST_SECONDS)[0] for each in solvers] for _ in range(REPEATS)]
+    rounds = [[timed(solve, queries, MIN_SECONDS)[0] for solve in solvers] for _ in range(REPEATS)]
     ours, *theirs = np.transpose(rounds).tolist()
     best, times = min(zip(finalists, theirs, strict=True), key=lambda pair: median(pair[1]))
     return ours, best, times
@@ -165,7 +175,7 @@ def digits(number: float) -> str:
     return np.format_float_positional(number, precision=3, fractional=False, trim="-")
 
 
-def race_cells(ours: list[float], best: Run, theirs: list[float]) -> list[str]:
+def final_cells(ours: list[float], best: Run, theirs: list[float]) -> list[str]:
     ratios = np.divide(theirs, ours)
     setting = "" if best.tolerance is None else f" at {best.tolerance:.0e}"
     return [
@@ -176,7 +186,7 @@ def race_cells(ours: list[float], best: Run, theirs: list[float]) -> list[str]:
     ]
 
 
-def heat_cell(peer: Peer, runs: list[Run]) -> str:
+def screening_cell(peer: Peer, runs: list[Run]) -> str:
     for run in runs:
         if run.peer is peer:
             return digits(run.milliseconds) + ("" if run.accurate else "+")
@@ -184,37 +194,39 @@ def heat_cell(peer: Peer, runs: list[Run]) -> str:
 
 
 def squared() -> None:
-    """Every peer runs on a few queries. The fastest then race the fast solver on more."""
+    """Screen all peers on a few queries, then time the fastest against the fast solver on more."""
     rows = [["Problem", "Queries", "Fast", "Best peer", "Its time", "Ratio (range)"]]
-    all_heats = {}
+    screenings = {}
     for size in SIZES:
         samples, labels, queries = load(size)
         for problem in PENALTIES:
             name = f"{problem}, {samples.shape[1]}×{len(samples)}"
             print(f"Timing the {name}", file=sys.stderr)
-            task, batch = Task(problem, samples, labels), queries[: size.n_race[problem]]
-            runs = all_heats[name] = heats(task, queries[: size.n_heat])
-            rows.append([name, str(len(batch)), *race_cells(*race(task, batch, runs))])
+            task, batch = Task(problem, samples, labels), queries[: size.n_final[problem]]
+            runs = screenings[name] = screen_peers(task, queries[: size.n_screening])
+            rows.append([name, str(len(batch)), *final_cells(*time_finalists(task, batch, runs))])
     fill("benchmarks.md", "squared", markdown(rows))
-    cells = [[peer.name, *(heat_cell(peer, runs) for runs in all_heats.values())] for peer in PEERS]
-    print(markdown([["Peer", *all_heats], *cells]))
+    cells = [
+        [peer.name, *(screening_cell(peer, runs) for runs in screenings.values())] for peer in PEERS
+    ]
+    print(markdown([["Peer", *screenings], *cells]))
 
 
 def corrupted_faces(
     source: str, size: tuple[int, int], n_train: int, level: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Samples and their labels, then queries and theirs. A share of each query is replaced."""
+    """Return samples and labels, then queries with a share of their pixels replaced, and labels."""
     faces, rng = load_dataset(source), np.random.default_rng(0)
     train, test = np.split(rng.permutation(len(faces.target)), [n_train])
     span, features = (faces.images.min(), faces.images.max()), FeaturePipeline(size=size)
-    damaged = [corrupt(image, "pixels", level, span, rng) for image in faces.images[test]]
+    corrupted = [corrupt(image, "pixels", level, span, rng) for image in faces.images[test]]
     samples = features.extract(faces)[train]
-    queries = features.extract_images(damaged.__getitem__, len(damaged))
+    queries = features.extract_images(corrupted.__getitem__, len(corrupted))
     return unit_rows(samples), faces.target[train], unit_rows(queries), faces.target[test]
 
 
 def l1_cells(samples: np.ndarray, queries: np.ndarray, l1: float, l2: float) -> list[str]:
-    """The fast solver against the best peer. A peer is stopped once it cannot be the best."""
+    """Time the fast solver against the best peer. A peer stops once it cannot be the best."""
 
     def objective(query: np.ndarray, code: np.ndarray) -> float:
         return np.abs(query - code @ samples).sum() + l1 * np.abs(code).sum() + l2 * code @ code
@@ -242,10 +254,12 @@ def l1_cells(samples: np.ndarray, queries: np.ndarray, l1: float, l2: float) -> 
     ours()
     megabytes = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    times, best, name, stopped = [], MOST_L1_SECONDS, "", []
+    times, best, name, stopped = [], MAX_L1_SECONDS, "", []
+    problem = ELASTIC_NET if l2 else LASSO
+    peers_for_problem = [peer for peer in L1_PEERS if problem in peer.problems]
     for form, write in FORMS.items():
         programme = write(samples, l1, l2)
-        for peer in (each for each in L1_PEERS if (ELASTIC_NET if l2 else LASSO) in each.problems):
+        for peer in peers_for_problem:
             times.append(ours()[0])  # in turns, to share noise
             for tolerance in peer.tolerances:
                 limit, start = best, time.perf_counter()
@@ -257,12 +271,13 @@ def l1_cells(samples: np.ndarray, queries: np.ndarray, l1: float, l2: float) -> 
                 if accurate or out_of_time:
                     break
     best, plus = (best, "") if name else (min(stopped), "+")
-    fast, peers = (digits(1000 * each / len(queries)) for each in (median(times), best))
+    fast, peers = (digits(1000 * total / len(queries)) for total in (median(times), best))
     ratio = f"{digits(best / median(times))}×{plus}"
     return [fast, name or "none finished", peers + plus, ratio, f"{megabytes:.1f} MB"]
 
 
 def l1() -> None:
+    """Time the l1 loss against HiGHS and Clarabel."""
     rows = [["Problem", "Queries", "Fast", "Best peer", "Its time", "Ratio", "Fast's memory"]]
     for faces, n_queries, weights in (
         (("yale", (7, 7), 120, 0.0), 45, [(0.01, 0), (1, 0), (0.01, 0.99)]),
@@ -278,6 +293,7 @@ def l1() -> None:
 
 
 def robust() -> None:
+    """Measure the accuracy and the time of RobustSRC and SRC on corrupted faces."""
     samples, labels, queries, truth = corrupted_faces("yaleb", (32, 32), 1207, 0.5)
     rows = [["Classifier", f"Right, of {len(truth):,} faces", "Milliseconds a face"]]
     for model in RobustSRC(), SRC(0.2):

@@ -30,7 +30,7 @@ def definition_3() -> CheckResult:
 
 
 def theorem_3() -> CheckResult:
-    """Check that the penalty's slopes at two weights differ by no more than their samples do."""
+    """Check that the distance of two samples bounds the difference of the penalty's slopes."""
     penalties = ElasticNet(), Clipped(), Bridge(0.5), SCAD()
     printed_shares, tight_shares = [], []
     for example in map(make_clusters, range(5)):
