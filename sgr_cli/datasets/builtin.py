@@ -1,4 +1,4 @@
-"""The built-in data sets: where to find them, and how to know that they are whole."""
+"""Load the built-in data sets: from scikit-learn, from a local folder, or by download."""
 
 import hashlib
 import logging
@@ -13,8 +13,8 @@ from platformdirs import user_cache_path
 from sgr_cli.common.errors import InputError, first_line
 
 TIMEOUT_SECONDS = 10
-PAUSES_SECONDS = (1, 3)  # before a busy server is asked again
-_BUSY = {f"HTTP {status}" for status in (429, 500, 502, 503, 504)}
+RETRY_DELAYS = (1, 3)  # in seconds, before a busy server is asked again
+_RETRYABLE = {f"HTTP {status}" for status in (429, 500, 502, 503, 504)}
 _GITHUB = "https://raw.githubusercontent.com"
 _CNN_SPARSE = f"{_GITHUB}/tansyab1/CNN-Sparse/c52b9c2c783bf6e350b11962781b7c2d701ce2c4/data"
 log = logging.getLogger(__name__)
@@ -22,10 +22,12 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """The file of a built-in data set, with its checksum and its mirrors."""
+
     filename: str
     sha256: str
-    addresses: tuple[str, ...]
-    leaking_columns: tuple[str, ...] = ()  # columns that give the answer away
+    urls: tuple[str, ...]
+    leaking_columns: tuple[str, ...] = ()  # dropped, since they reveal the label
 
 
 REMOTE_FILES = {
@@ -67,17 +69,17 @@ BUILT_IN = (*REMOTE_FILES, "digits", *BUNDLED_TABLES, "synthetic")
 
 
 def load_bundled(name: str, as_frame: bool = False) -> Any:
-    """A data set that comes with scikit-learn."""
+    """Return the Bunch of a data set that comes with scikit-learn."""
     from sklearn import datasets  # which takes a second to import
 
     return getattr(datasets, f"load_{name}")(as_frame=as_frame)
 
 
 def fetch_file(remote: RemoteFile) -> Path:
-    """The file from $SGR_DATA_DIR, ./data or the user's cache. Downloads it if it is in none."""
+    """Return the file from $SGR_DATA_DIR, ./data or the user's cache, or else download it."""
     cache = user_cache_path("sgr")
-    chosen = os.environ.get("SGR_DATA_DIR")
-    folders = [*([Path(chosen).expanduser()] if chosen else []), Path("data"), cache]
+    data_dir = os.environ.get("SGR_DATA_DIR")
+    folders = [*([Path(data_dir).expanduser()] if data_dir else []), Path("data"), cache]
     for folder in folders:
         path = folder / remote.filename
         if path.is_file():
@@ -85,42 +87,44 @@ def fetch_file(remote: RemoteFile) -> Path:
                 if hashlib.file_digest(file, "sha256").hexdigest() != remote.sha256:
                     raise InputError(
                         f"{path} is corrupt or is another file: its checksum is wrong. "
-                        f"Delete it, or replace it with {remote.addresses[0]}"
+                        f"Delete it, or replace it with {remote.urls[0]}"
                     )
             return path
     return _download(remote, cache, folders[0])
 
 
 def _download(remote: RemoteFile, cache: Path, folder_to_suggest: Path) -> Path:
+    """Download the file into the cache, from the first mirror that serves it intact."""
     import pooch
 
     pooch.get_logger().setLevel(logging.ERROR)
     downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
     causes = []
-    for address in remote.addresses:
-        log.info("Downloading %s", address)
-        for pause in (0, *PAUSES_SECONDS):
-            time.sleep(pause)
+    for url in remote.urls:
+        log.info("Downloading %s", url)
+        for delay in (0, *RETRY_DELAYS):
+            time.sleep(delay)
             try:
                 checksum = f"sha256:{remote.sha256}"
-                pooch.retrieve(address, checksum, remote.filename, cache, downloader=downloader)
+                pooch.retrieve(url, checksum, remote.filename, cache, downloader=downloader)
                 return cache / remote.filename
             except (OSError, ValueError) as error:
-                causes.append(_cause(error, cache))
-            if causes[-1] not in _BUSY:
+                causes.append(_describe_failure(error, cache))
+            if causes[-1] not in _RETRYABLE:
                 break
     raise InputError(
         f"Could not download {remote.filename} ({'; '.join(dict.fromkeys(causes))}). Get it from "
-        f"{remote.addresses[0]} and save it as {folder_to_suggest.absolute() / remote.filename}\n"
+        f"{remote.urls[0]} and save it as {folder_to_suggest.absolute() / remote.filename}\n"
         "Or try `make demo`, which needs no download."
     )
 
 
-def _cause(error: Exception, cache: Path) -> str:
+def _describe_failure(error: Exception, cache: Path) -> str:
+    """Return the cause of a failed download in a few words."""
     if not isinstance(error, OSError):
         return "wrong checksum"
-    if not hasattr(error, "response"):  # which every error of a connection has
-        # The system's errors have a number. One without, as for missing certificates, says why.
+    if not hasattr(error, "response"):  # so it is no error of `requests`
+        # File system errors have an errno. Others, as for missing certificates, explain themselves.
         return f"cannot write to {cache}" if error.errno else first_line(error)
     if error.response is None:
         return "no connection, or a broken one"

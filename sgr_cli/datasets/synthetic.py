@@ -1,4 +1,4 @@
-"""Made-up classes with a chosen correlation."""
+"""Generate synthetic classes whose samples have a chosen correlation."""
 
 import numpy as np
 
@@ -9,13 +9,13 @@ from sgr_cli.datasets.options import SyntheticSection
 
 
 def make_synthetic(design: SyntheticSection) -> Dataset:
-    """Each sample is √ρ·centre + √(1 − ρ)·noise, with standard normal centres and noise.
+    """Draw each sample as √ρ·centre + √(1 − ρ)·noise, with standard normal centres and noise.
 
     Two samples of a class then have the correlation ρ. Every ρ uses the same draws.
     """
     limits.check_data_size(design.classes * design.per_class, design.dimensions)
-    stream, rho = random_stream(design.seed or 0, "synthetic"), design.correlation
+    rng, rho = random_stream(design.seed or 0, "synthetic"), design.correlation
     labels = np.repeat(np.arange(design.classes), design.per_class)
-    centres = stream.standard_normal((design.classes, design.dimensions))
-    noise = stream.standard_normal((len(labels), design.dimensions))
+    centres = rng.standard_normal((design.classes, design.dimensions))
+    noise = rng.standard_normal((len(labels), design.dimensions))
     return Dataset(np.sqrt(rho) * centres[labels] + np.sqrt(1 - rho) * noise, labels)

@@ -51,13 +51,13 @@ def world(tmp_path, monkeypatch):
     folders = [tmp_path / name for name in ("chosen", "data", "cache")]
 
     def offer(*behaviours):
-        addresses = tuple(f"{address}/{behaviour}" for behaviour in behaviours)
-        remote = builtin.RemoteFile(FILENAME, hashlib.sha256(CONTENT).hexdigest(), addresses)
+        urls = tuple(f"{address}/{behaviour}" for behaviour in behaviours)
+        remote = builtin.RemoteFile(FILENAME, hashlib.sha256(CONTENT).hexdigest(), urls)
         monkeypatch.setitem(builtin.REMOTE_FILES, "yale", remote)
         return remote
 
     offer("good")
-    monkeypatch.setattr(builtin, "PAUSES_SECONDS", (0, 0))
+    monkeypatch.setattr(builtin, "RETRY_DELAYS", (0, 0))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SGR_DATA_DIR", str(folders[0]))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -153,7 +153,7 @@ def test_a_cache_that_cannot_be_made_is_named(world):
 
 
 def test_missing_certificates_are_named(world, monkeypatch, tmp_path):
-    remote = replace(world.offer("good"), addresses=(world.address.replace("http", "https"),))
+    remote = replace(world.offer("good"), urls=(world.address.replace("http", "https"),))
     monkeypatch.setitem(builtin.REMOTE_FILES, "yale", remote)
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "missing.pem"))
     with pytest.raises(InputError, match=r"certificate.*missing\.pem"):

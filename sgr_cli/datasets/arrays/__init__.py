@@ -1,4 +1,9 @@
-"""Data sets in NumPy's, MATLAB's, IDX and libsvm files."""
+"""Read a data set from NumPy, MATLAB, IDX or libsvm files.
+
+`loaders` (with `matlab`) reads the named arrays in a file, which are called *variables*.
+`variables` decides from their names and shapes which hold samples, which hold labels, and of
+which split. This module turns the samples into rows, and concatenates the splits.
+"""
 
 import logging
 import math
@@ -13,16 +18,17 @@ from scipy import sparse
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.arrays.loaders import check_sizes, read_variables
+from sgr_cli.datasets.arrays.loaders import read_variables
+from sgr_cli.datasets.arrays.validation import check_array_sizes, check_samples
 from sgr_cli.datasets.arrays.variables import (
     LABEL_NAMES,
     Variables,
-    bare,
-    by_split,
-    has_usual_name,
-    is_wide,
-    name_of_samples,
+    base_name,
+    group_by_split,
+    is_feature_matrix,
+    is_sample_name,
     select_labels,
+    select_samples,
 )
 from sgr_cli.datasets.compression import check_file_sizes, decompressed_name
 from sgr_cli.datasets.dataset import Dataset
@@ -31,200 +37,231 @@ from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Origin, Schema
 from sgr_cli.datasets.parts import SourceFiles
 
-_LARGEST_VALUE = 1e30  # images are resized in single precision
-_SPARSEST_IMAGES = 0.05  # of handwritten digits' pixels 20% are inked; word counts are far emptier
-_FEWEST_PIXELS = 64  # a narrower matrix is a table, as Iris with its 2×2 columns is
+_MIN_IMAGE_DENSITY = 0.05  # 20% of a handwritten digit's pixels are inked; word counts are sparser
+_MIN_IMAGE_PIXELS = 64  # a narrower matrix is a table, such as Iris with its 2×2 columns
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Part:
-    name: str
+    """The arrays of one split."""
+
+    name: str  # of the variable that holds the samples
     samples: Any  # along the first axis
     labels: np.ndarray | None
     truth: np.ndarray | None
-    why_unlabelled: str
+    label_error: str  # why there are no labels
 
 
 def read_arrays(
-    source: SourceFiles,
-    options: DataSection,
-    like: Dataset | None,
-    n_labels: int | None,
+    source: SourceFiles, options: DataSection, reference: Dataset | None, n_labels: int | None
 ) -> Dataset:
-    """The arrays of a file or, for a folder, of its `files`. `kind` is their format.
+    """Read the arrays of a file, or of a folder's parts.
 
-    Samples may lie along the last axis, as shown by the width of `like`, by the labels, or by
-    `n_labels`, the length of a file of them. In a .mat file, a long row of square length is an
-    image, stored column by column.
+    `reference` is a data set that this one must fit, as queries must fit their training set.
+    `n_labels` is the length of a separate file of labels. Either can show that the samples lie
+    along the last axis.
     """
-    path, kind, files = source.path, source.format, source.parts
-    if kind == "libsvm":
+    path, files = source.path, list(source.parts)
+    if source.format == "libsvm":
         check_file_sizes(files or [path], path)
-    variables = _in_files(path, files) if files else _in_file(path, options, like)
-    width = (
-        None if like is None or (like.files and like.grey_images is None) else like.data.shape[1]
-    )
-    n_labels = n_labels if len(variables) == 1 else None  # a part has only some of them
-    first, *later = variables.values()
-    parts = [_part(path, kind == "mat", first, options, width, n_labels)]
-    for each in later:
-        parts.append(_later_part(path, kind == "mat", each, options, first, parts[0]))
-    sizes, schema = [part.samples.shape[0] for part in parts], Schema()
-    if kind == "libsvm":
-        samples, schema = _libsvm_rows(parts, like)
-    else:
-        samples = _stacked(parts, path)
-    if options.truth and not options.labels and all(part.truth is None for part in parts):
-        raise InputError(f"{path} has no variable {options.truth!r} with a label for each sample.")
+    by_split = _load_folder(source) if files else _load_file(path, options, reference is not None)
+    first, *later = by_split.values()
+    # A file of labels is as long as all splits together, so it says nothing about the first.
+    parts = [
+        _read_part(source, first, options, _n_features(reference), None if later else n_labels)
+    ]
+    parts += [_read_later_part(source, variables, options, first, parts[0]) for variables in later]
 
-    truths = [part.truth for part in parts]
-    origin = Origin(files=[path, *files], why_unlabelled=parts[0].why_unlabelled, schema=schema)
+    sizes = [part.samples.shape[0] for part in parts]
+    if source.format == "libsvm":
+        samples, schema = _concatenate_libsvm(parts, reference)
+    else:
+        samples, schema = _concatenate_samples(parts, path), Schema()
+    has_truth = any(part.truth is not None for part in parts)
+    if options.truth and not options.labels and not has_truth:
+        raise InputError(f"{path} has no variable {options.truth!r} with a label for each sample.")
+    label_error = next((part.label_error for part in parts if part.label_error), "")
     dataset = Dataset(
-        _as_content(samples, path),
-        np.array([]) if origin.why_unlabelled else _joined([x.labels for x in parts], sizes),
-        truth=None if all(x is None for x in truths) else _joined(truths, sizes),
-        splits=np.repeat(list(variables), sizes) if set(variables) - {"", "train"} else None,
-        origin=origin,
+        check_samples(samples, path),
+        np.array([]) if label_error else _concatenate_labels([p.labels for p in parts], sizes),
+        truth=_concatenate_labels([part.truth for part in parts], sizes) if has_truth else None,
+        splits=np.repeat(list(by_split), sizes) if set(by_split) - {"", "train"} else None,
+        origin=Origin(files=[path, *files], why_unlabelled=label_error, schema=schema),
     )
-    if kind == "mat" and not dataset.has_images:
-        rows = dataset.samples
-        share = rows.nnz / math.prod(rows.shape) if sparse.issparse(rows) else 1
-        if options.image_shape or (share >= _SPARSEST_IMAGES and rows.shape[1] >= _FEWEST_PIXELS):
-            return replace(
-                dataset, grey_images=reshape_to_images(rows, options.image_shape, column_major=True)
-            )
-    return dataset
+    return _with_matlab_images(dataset, options.image_shape) if source.format == "mat" else dataset
 
 
 def reshape_to_images(
-    data: Any, shape: tuple[int, int] | None, column_major: bool = False
+    X: Any, shape: tuple[int, int] | None, column_major: bool = False
 ) -> np.ndarray | None:
-    """Rows as images of the given shape, or as square ones. None where neither applies."""
-    length = data.shape[1]
-    height, width = shape or (math.isqrt(length),) * 2
-    if height * width != length:
+    """Return the rows as images of the given shape, or else as square ones if they make any."""
+    n_features = X.shape[1]
+    height, width = shape or (math.isqrt(n_features),) * 2
+    if height * width != n_features:
         if shape:
             raise InputError(
-                f"data.image_shape is {height}x{width}, but each sample has {length} values."
+                f"data.image_shape is {height}x{width}, but each sample has {n_features} values."
             )
         return None
-    if sparse.issparse(data):
-        limits.check_data_size(*data.shape)
-        data = data.toarray()
+    if sparse.issparse(X):
+        limits.check_data_size(*X.shape)
+        X = X.toarray()
     if column_major:
-        return data.reshape(-1, width, height).transpose(0, 2, 1)
-    return data.reshape(-1, height, width)
+        return X.reshape(-1, width, height).transpose(0, 2, 1)
+    return X.reshape(-1, height, width)
 
 
-def _in_file(path: Path, options: DataSection, like: Dataset | None) -> dict[str, Variables]:
-    """The variables of each split, or of "" for a file without splits."""
+def _with_matlab_images(dataset: Dataset, shape: tuple[int, int] | None) -> Dataset:
+    """Treat long, dense rows of square length as images, which MATLAB stores column by column."""
+    if dataset.has_images:
+        return dataset
+    X = dataset.samples
+    density = X.nnz / math.prod(X.shape) if sparse.issparse(X) else 1
+    if shape or (density >= _MIN_IMAGE_DENSITY and X.shape[1] >= _MIN_IMAGE_PIXELS):
+        return replace(dataset, grey_images=reshape_to_images(X, shape, column_major=True))
+    return dataset
+
+
+def _n_features(dataset: Dataset | None) -> int | None:
+    """Return the number of features, unless image files would have to be decoded to know it."""
+    if dataset is None or (dataset.files and dataset.grey_images is None):
+        return None
+    return dataset.data.shape[1]
+
+
+def _load_file(path: Path, options: DataSection, are_queries: bool) -> dict[str, Variables]:
+    """Return the variables of each split in one file, or under "" if it has no splits."""
     variables = read_variables(path)
-    if like and all(x.ndim == 1 for x in variables.values()):  # a lone query
-        variables = {name: np.atleast_2d(x) for name, x in variables.items()}
-    parts = by_split(variables)
-    if not parts:
+    if are_queries and all(array.ndim == 1 for array in variables.values()):  # a single query
+        variables = {name: np.atleast_2d(array) for name, array in variables.items()}
+    by_split = group_by_split(variables)
+    if not by_split:
         return {"": variables}
-    if options.variable not in variables:
-        used = set().union(*parts.values())
-        if unused := [name for name, x in variables.items() if name not in used and is_wide(x)]:
-            log.warning(
-                "These matrices of %s name no split, and are not read: %s.", path, listing(unused)
-            )
-        return parts
-    log.warning(
-        "Only %s of %s is read. Without data.variable, all of its splits are: %s.",
-        options.variable,
-        path,
-        listing(parts),
-    )
-    return {"": next((x for x in parts.values() if options.variable in x), variables)}
+    if options.variable in variables:
+        log.warning(
+            "Only %s of %s is read. Leave out data.variable to read all of its splits: %s.",
+            options.variable,
+            path,
+            listing(by_split),
+        )
+        return {"": next((v for v in by_split.values() if options.variable in v), variables)}
+    used = set().union(*by_split.values())
+    if unused := [
+        name for name in variables if name not in used and is_feature_matrix(variables[name])
+    ]:
+        log.warning(
+            "These matrices of %s name no split, and are not read: %s.", path, listing(unused)
+        )
+    return by_split
 
 
-def _in_files(folder: Path, files: dict[Path, str | None]) -> dict[str, Variables]:
-    """The variables of each split. A file's only array is named after the file."""
-    parts: dict[str, Variables] = defaultdict(dict)
+def _load_folder(source: SourceFiles) -> dict[str, Variables]:
+    """Return the variables of each split in a folder. A file's only array is named after it."""
+    by_split: dict[str, Variables] = defaultdict(dict)
     shapes: list[tuple[int, ...]] = []
-    for file, split in files.items():
-        found, part = read_variables(file), parts[str(split)]
-        if len(found) == 1:
-            found = {decompressed_name(file).split(".")[0]: x for x in found.values()}
-        if not found.keys().isdisjoint(part):
+    for file, split in source.parts.items():
+        variables = read_variables(file)
+        if len(variables) == 1:
+            variables = {decompressed_name(file).split(".")[0]: variables.popitem()[1]}
+        if not variables.keys().isdisjoint(by_split[str(split)]):
             raise InputError(
-                f"{folder} has {file.name} and another such file for {split}. Keep one."
+                f"{source.path} has {file.name} and another such file for {split}. Keep one."
             )
-        part |= found
-        shapes += [x.shape for x in found.values() if not sparse.issparse(x)]
-        check_sizes(folder, shapes)
-    return parts
+        by_split[str(split)] |= variables
+        shapes += [array.shape for array in variables.values() if not sparse.issparse(array)]
+        check_array_sizes(source.path, shapes)
+    return by_split
 
 
-def _part(
-    path: Path,
-    is_matlab: bool,
+def _read_part(
+    source: SourceFiles,
     variables: Variables,
     options: DataSection,
-    width: int | None,
+    n_features: int | None,
     n_labels: int | None,
 ) -> _Part:
-    name = name_of_samples(path, variables, options.variable)
+    """Pick the samples, labels and true labels among one split's variables."""
+    path, others = source.path, dict(variables)
+    name = select_samples(path, variables, options.variable)
+    samples = others.pop(name)
+    lengths = samples.shape[0], samples.shape[-1]  # that a vector of labels may have
     labels: np.ndarray | None = None
-    samples, truth, why_unlabelled = variables[name], None, ""
-    shape, others = samples.shape, {x: array for x, array in variables.items() if x != name}
-    ends = shape[0], shape[-1]
+    truth: np.ndarray | None = None
     if options.truth:
-        with suppress(InputError):
-            truth = select_labels(path, others, ends, options.truth, "truth")
+        with suppress(InputError):  # another split may have it
+            truth = select_labels(path, others, options.truth, lengths)
             others.pop(options.truth, None)
-    try:
-        if not others:
-            raise InputError(f"{path} holds samples and no labels. Give those with --labels FILE.")
-        if is_matlab and shape[0] == shape[-1] and not has_usual_name(name):
-            raise InputError(
-                f"The variable {name} ({shape[0]}x{shape[-1]}) is square, so its samples could be "
-                "rows or columns. Save it with samples as rows, under the name fea or X."
-            )
-        labels = select_labels(
-            path, others, ends, None if options.labels else options.label, "label"
+
+    label_error = ""  # raised only if labels are needed, and no other file gives them
+    if not others:
+        label_error = f"{path} holds samples and no labels. Give those with --labels FILE."
+    elif source.format == "mat" and lengths[0] == lengths[1] and not is_sample_name(name):
+        label_error = (
+            f"The variable {name} ({lengths[0]}x{lengths[1]}) is square, so its samples could be "
+            "rows or columns. Save it with samples as rows, under the name fea or X."
         )
-    except InputError as error:
-        why_unlabelled = str(error)
+    else:
+        try:
+            labels = select_labels(path, others, None if options.labels else options.label, lengths)
+        except InputError as error:
+            label_error = str(error)
 
-    size = math.prod(shape) // (3 if len(shape) == 4 and 3 in shape[1:] else 1)
-    count = next((end for end in ends if size // end == width), None)
-    if count is None and n_labels is not None:
-        count = shape[-1] if shape[-1] == n_labels else shape[0]
-    count = count or (shape[0] if labels is None else len(labels))
-    if count != shape[0]:
-        samples = samples.T if samples.ndim == 2 else np.moveaxis(samples, -1, 0)
-    if labels is not None and len(labels) != count:
-        why_unlabelled, labels = f"{path} has {len(labels)} labels for {count} samples.", None
-    truth = truth if truth is not None and len(truth) == count else None
-    return _Part(name, samples, labels, truth, why_unlabelled)
+    if n_labels is None and labels is not None:
+        n_labels = len(labels)
+    samples = _with_samples_first(samples, n_features, n_labels)
+    n_samples = samples.shape[0]
+    if labels is not None and len(labels) != n_samples:
+        labels, label_error = None, f"{path} has {len(labels)} labels for {n_samples} samples."
+    if truth is not None and len(truth) != n_samples:
+        truth = None
+    return _Part(name, samples, labels, truth, label_error)
 
 
-def _later_part(
-    path: Path,
-    is_matlab: bool,
+def _read_later_part(
+    source: SourceFiles,
     variables: Variables,
     options: DataSection,
-    model: Variables,
+    first_variables: Variables,
     first: _Part,
 ) -> _Part:
-    """It may lack labels. Any that it has are named as in the `model`, or as is usual."""
-    samples = name_of_samples(path, variables, options.variable)
-    names = {*map(bare, [*model, options.truth or ""]), *LABEL_NAMES}
-    variables = {name: x for name, x in variables.items() if name == samples or bare(name) in names}
-    if bare(options.label or "") not in map(bare, variables):  # as for y_train_noisy and y_test
+    """Read a split after the first, which may be unlabelled.
+
+    Its labels must have a usual name or one that the first split has, so that ids are not taken.
+    """
+    samples_name = select_samples(source.path, variables, options.variable)
+    known = {*map(base_name, [*first_variables, options.truth or ""]), *LABEL_NAMES}
+    variables = {
+        name: array
+        for name, array in variables.items()
+        if name == samples_name or base_name(name) in known
+    }
+    if base_name(options.label or "") not in map(base_name, variables):  # y_train_noisy, y_test
         options = options.model_copy(update={"label": None})
-    part = _part(path, is_matlab, variables, options, math.prod(first.samples.shape[1:]), None)
-    if len(variables) > 1 + (part.truth is not None):
-        first.why_unlabelled = first.why_unlabelled or part.why_unlabelled
-    return part
+    part = _read_part(source, variables, options, math.prod(first.samples.shape[1:]), None)
+    is_unlabelled = len(variables) <= 1 + (part.truth is not None)
+    return replace(part, label_error="") if is_unlabelled else part
 
 
-def _stacked(parts: list[_Part], path: Path) -> Any:
+def _with_samples_first(array: Any, n_features: int | None, n_labels: int | None) -> Any:
+    """Move the last axis to the front, if it is the one along which the samples lie.
+
+    The number of features decides if it fits either axis. Otherwise the number of labels does.
+    """
+    first, last = array.shape[0], array.shape[-1]
+    n_channels = 3 if array.ndim == 4 and 3 in array.shape[1:] else 1
+    n_values = math.prod(array.shape) // n_channels
+    if first == last or n_values // first == n_features:
+        return array
+    if n_values // last == n_features or last == n_labels:
+        return array.T if array.ndim == 2 else np.moveaxis(array, -1, 0)
+    return array
+
+
+def _concatenate_samples(parts: list[_Part], path: Path) -> Any:
     first, *others = parts
+    if not others:
+        return first.samples
     for part in others:
         if part.samples.shape[1:] != first.samples.shape[1:]:
             raise InputError(
@@ -232,56 +269,28 @@ def _stacked(parts: list[_Part], path: Path) -> Any:
                 f"in {first.name}, and {part.samples.shape[1:]} in {part.name}."
             )
     arrays = [part.samples for part in parts]
-    if not others:
-        return first.samples
     return sparse.vstack(arrays) if any(map(sparse.issparse, arrays)) else np.concatenate(arrays)
 
 
-def _libsvm_rows(parts: list[_Part], like: Dataset | None) -> tuple[Any, Schema]:
-    """A file states neither how many features there are, nor whether they count from 0 or 1."""
+def _concatenate_libsvm(parts: list[_Part], reference: Dataset | None) -> tuple[Any, Schema]:
+    """Return the samples, and a schema that tells a second file where its indices start.
+
+    A file states neither how many features there are, nor whether they count from 0 or from 1.
+    """
     matrices = [part.samples for part in parts]
-    known = like.origin.schema.notations if like else {}
-    first = known.get("first index", int(not any(x[:, [0]].nnz for x in matrices)))
-    width = first + like.data.shape[1] if like else max(x.shape[1] for x in matrices)
-    for matrix in matrices:
-        matrix.resize(matrix.shape[0], width)
-    rows = sparse.vstack(matrices, format="csr")[:, first:]
-    is_table = rows.nnz >= math.prod(rows.shape) / 2  # of measurements, in a sparse format
-    return rows.toarray() if is_table else rows, Schema(notations={"first index": first})
+    first_index = 0 if any(X[:, [0]].nnz for X in matrices) else 1
+    n_columns = max(X.shape[1] for X in matrices)
+    if reference:
+        first_index = reference.origin.schema.notations.get("first index", first_index)
+        n_columns = first_index + reference.data.shape[1]
+    for X in matrices:
+        X.resize(X.shape[0], n_columns)
+    X = sparse.vstack(matrices, format="csr")[:, first_index:]
+    is_dense = X.nnz >= math.prod(X.shape) / 2
+    return X.toarray() if is_dense else X, Schema(notations={"first index": first_index})
 
 
-def _joined(vectors: list[np.ndarray | None], sizes: list[int]) -> np.ndarray:
-    """The parts' labels, with "" for a part that has none."""
-    pairs = zip(vectors, sizes, strict=True)
-    return np.concatenate([np.full(n, "") if x is None else clean_labels(x) for x, n in pairs])
-
-
-def _as_content(samples: Any, path: Path) -> Any:
-    """Floats; but images in bytes stay so, at an eighth of the size, until floats are asked for."""
-    if samples.ndim == 4:
-        if samples.shape[3] not in (1, 3):  # PyTorch puts the channels first
-            samples = np.moveaxis(samples, 1, 3)
-        if samples.shape[3] not in (1, 3):
-            raise InputError(f"Cannot tell the colour axis in {path}. Save images as n×h×w×3.")
-        samples = samples[..., 0] if samples.shape[3] == 1 else samples
-    if sparse.issparse(samples):
-        limits.check_limit("samples", samples.shape[0], limits.SAMPLES, "Use a subset.")
-        samples = sparse.csr_array(samples, dtype=float)
-        samples.sum_duplicates()
-        samples.eliminate_zeros()
-        faulty = np.flatnonzero(~(np.abs(samples.data) < _LARGEST_VALUE))
-        faulty = np.searchsorted(samples.indptr, faulty, side="right") - 1
-    else:
-        limits.check_data_size(len(samples), math.prod(samples.shape[1:3]))
-        if samples.ndim > 2 and samples.dtype == np.uint8:
-            return np.ascontiguousarray(samples)
-        samples = np.ascontiguousarray(samples, dtype=None if samples.ndim == 4 else float)
-        rows = samples.reshape(len(samples), -1)
-        largest = np.maximum(rows.max(axis=1).astype(float), -rows.min(axis=1).astype(float))
-        faulty = np.flatnonzero(~(largest < _LARGEST_VALUE))
-    if len(faulty):
-        raise InputError(
-            f"Sample {faulty[0]} of {path} holds NaN, infinity or a value beyond "
-            f"{_LARGEST_VALUE:g}. Correct it or remove it."
-        )
-    return samples
+def _concatenate_labels(labels: list[np.ndarray | None], sizes: list[int]) -> np.ndarray:
+    """Concatenate the parts' labels, with "" for each sample of a part that has none."""
+    pairs = zip(labels, sizes, strict=True)
+    return np.concatenate([np.full(n, "") if y is None else clean_labels(y) for y, n in pairs])

@@ -81,19 +81,26 @@ def read_table(
 
 def _read_files(files: list[Path], options: ReadOptions) -> Iterable[Table]:
     """Return a table for each file. Readers are imported late, since they are slow to load."""
+    per_file = [replace(options, path=file) for file in files]
     match detect_format(files[0]):
         case "parquet":
-            from sgr_cli.datasets.formats.parquet import read_shards
+            from sgr_cli.datasets.formats.parquet.reader import read_shards
 
             return read_shards(files, options.path)
         case "workbook":
-            from sgr_cli.datasets.formats.excel.reader import check_size, read
+            from sgr_cli.datasets.formats.excel.reader import check_workbook_sizes, read_workbook
 
-            check_size(files, options.path)
+            check_workbook_sizes(files, options.path)
+            return map(read_workbook, per_file)
         case "json_records":
-            from sgr_cli.datasets.formats.json_records import read
+            from sgr_cli.datasets.formats.json_records import read_json
+
+            return map(read_json, per_file)
         case "arff":
-            from sgr_cli.datasets.formats.arff import read
+            from sgr_cli.datasets.formats.arff import read_arff
+
+            return map(read_arff, per_file)
         case _:
-            from sgr_cli.datasets.formats.delimited import read
-    return (read(replace(options, path=file)) for file in files)
+            from sgr_cli.datasets.formats.delimited import read_delimited
+
+            return map(read_delimited, per_file)

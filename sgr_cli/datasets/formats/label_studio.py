@@ -1,4 +1,4 @@
-"""Label Studio's JSON export: tasks, each with its data and with what annotators chose."""
+"""Flatten Label Studio's JSON export, a list of tasks with their annotations, into a table."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sgr_cli.common.errors import InputError, listing
-from sgr_cli.datasets.conventions import column_key
 from sgr_cli.datasets.formats.table import ReadOptions
 from sgr_cli.datasets.unsupported import taxonomy_error
 
@@ -14,6 +13,8 @@ Task = dict[str, Any]
 
 
 class _Vote(NamedTuple):
+    """One annotator's answer to one question about a task."""
+
     question: str
     row: int
     annotator: str
@@ -27,49 +28,52 @@ def is_export(records: list[Task]) -> bool:
     return has_data and any(isinstance(task.get("annotations"), list) for task in records)
 
 
-def flattened(tasks: list[Task], options: ReadOptions) -> tuple[list[Task], str, pd.DataFrame]:
-    """A record for each task, the name of the empty column for its label, and the votes."""
+def flatten_tasks(tasks: list[Task], options: ReadOptions) -> tuple[list[Task], str, pd.DataFrame]:
+    """Return a flat record for each task, the name of its label column, and the votes.
+
+    The label column is left empty, for the majority vote to fill.
+    """
     try:
-        found = [vote for row, task in enumerate(tasks) for vote in _votes(row, task)]
-    except (AttributeError, TypeError) as error:
+        answers = [vote for row, task in enumerate(tasks) for vote in _iter_votes(row, task)]
+    except (AttributeError, TypeError) as error:  # the JSON has another shape
         raise InputError(
             f"The annotations in {options.path} are not as Label Studio exports them."
         ) from error
-    question = _question(list(dict.fromkeys(vote.question for vote in found)), options)
-    votes = pd.DataFrame([x for x in found if x.question == question], columns=_Vote._fields)
+    question = _choose_question(list(dict.fromkeys(vote.question for vote in answers)), options)
+    votes = pd.DataFrame([v for v in answers if v.question == question], columns=_Vote._fields)
     if votes["label"].isna().any():
         raise taxonomy_error(options.path)
-    label = question if column_key(question) in options.expected else "label"
+    label = question if options.expects(question) else "label"
     records = []
     for task in tasks:
-        own = {"id": task.get("id"), label: ""}
-        data = {f"data.{name}" if name in own else name: x for name, x in task["data"].items()}
-        records.append({"id": None} | data | own)
+        added = {"id": task.get("id"), label: ""}
+        data = {f"data.{key}" if key in added else key: cell for key, cell in task["data"].items()}
+        records.append({"id": None} | data | added)  # with the id first, and the label last
     return records, label, votes.drop(columns="question")
 
 
-def _votes(row: int, task: Task) -> Iterator[_Vote]:
+def _iter_votes(row: int, task: Task) -> Iterator[_Vote]:
     for number, annotation in enumerate(task.get("annotations") or [], 1):
         if annotation.get("was_cancelled"):
             continue
-        who = annotation.get("completed_by") or f"annotation {number}"
-        if isinstance(who, dict):
-            who = who.get("email") or who.get("id")
+        annotator = annotation.get("completed_by") or f"annotation {number}"
+        if isinstance(annotator, dict):
+            annotator = annotator.get("email") or annotator.get("id")
         time = str(annotation.get("updated_at") or annotation.get("created_at") or "")
-        is_final = annotation.get("ground_truth") is True
+        is_ground_truth = annotation.get("ground_truth") is True
         for result in annotation.get("result") or []:
             value, question = result.get("value") or {}, str(result.get("from_name", "label"))
             label = ";".join(sorted(str(choice).strip() for choice in value.get("choices") or ()))
             if label or value.get("taxonomy"):
-                yield _Vote(question, row, str(who), label or None, time, is_final)
+                yield _Vote(question, row, str(annotator), label or None, time, is_ground_truth)
 
 
-def _question(questions: list[str], options: ReadOptions) -> str:
-    """A project may ask several things about each task."""
-    fitting = [name for name in questions if column_key(name) in options.expected] or questions
-    if len(fitting) > 1:
+def _choose_question(questions: list[str], options: ReadOptions) -> str:
+    """Return the question whose answers are the labels. A project may ask several."""
+    candidates = list(filter(options.expects, questions)) or questions
+    if len(candidates) > 1:
         raise InputError(
-            f"The annotators of {options.path} answered several questions: {listing(fitting)}. "
+            f"The annotators of {options.path} answered several questions: {listing(candidates)}. "
             "Name one with --label."
         )
-    return fitting[0] if fitting else "label"
+    return candidates[0] if candidates else "label"

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -204,14 +204,14 @@ def read_label_column(table: Table, position: int) -> list[str]:
     raise object_labels_error(table.path, file, table.header[position])
 
 
-def rename_duplicate_columns(table: Table, expected: Collection[str] = ()) -> None:
+def rename_duplicate_columns(table: Table, expected: frozenset[str] = frozenset()) -> None:
     """Rename a second `mass` to `mass.1`, as pandas does, but refuse a second label column."""
     taken, counts, renamed = set(table.header), Counter[str](), []
     for position, name in enumerate(table.header):
         counts[name] += 1
         if not name or counts[name] == 1:
             continue
-        if set(expected) == {column_key(name)}:
+        if expected == {column_key(name)}:
             raise InputError(f"{table.path} has two columns named {name!r}. Rename one.")
         while (new_name := f"{name}.{counts[name] - 1}") in taken:
             counts[name] += 1

@@ -1,4 +1,7 @@
-"""What people put around a table in a sheet or a text file: titles, rules, units and totals."""
+"""Find the header of a hand-made table, and drop its titles, separator lines, units and totals.
+
+The readers of delimited text and of workbooks share these rules.
+"""
 
 import re
 from collections import Counter
@@ -14,148 +17,152 @@ from sgr_cli.datasets.conventions import column_key, number_pattern
 from sgr_cli.datasets.formats.arrow import TEXT, cast_to_text
 from sgr_cli.datasets.formats.table import ReadOptions, Table
 
-NUMBER = re.compile(rf"{number_pattern()}[\d.,]*")
-TOP_ROWS = 30  # in which the header is looked for
+TOP_ROWS = 30  # the non-empty rows in which the header is looked for
+NUMBER = re.compile(rf"{number_pattern()}[\d.,]*")  # also with thousands, or a date with dots
 _TOTAL = re.compile(r"(grand )?(total(s|e|es)?|totaal|sum|summe|suma|gesamt(ergebnis)?|合[计計]):?")
 
 
-def first_row(options: ReadOptions, top: list[list[str]]) -> int:
-    """Where the table starts among the first filled rows. Any above it are titles.
+def find_first_row(top: list[list[str]], options: ReadOptions) -> int:
+    """Return where the table starts among the first non-empty rows. Any above it are titles.
 
-    That is the first row with an expected name, or else the first about as full as most.
+    That is the first row with an expected name, or else the first that is about as full as most.
     """
     if not top:
         raise InputError(f"{options.path} is empty.")
-    widths = [sum(map(bool, cells)) for cells in top]
     limits.check_limit("columns", max(map(len, top)), limits.FEATURES, "Use fewer.")
-    usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
-    if not options.has_header:  # a sample may have empty cells, and must not pass for a title
-        length = Counter(map(len, top)).most_common(1)[0][0]
-        return next(i for i, cells in enumerate(top) if len(cells) > length / 2)
-    full = [i for i, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2))]
-    for position in [*full, *range(len(top))]:
-        is_wide = widths[position] >= min(2, usual - 1)  # an index has no header
-        if is_wide and not options.expected.isdisjoint(map(column_key, top[position])):
-            return position
-    return full[0]
+    if (
+        not options.has_header
+    ):  # empty cells count, so that a sparse sample is not taken for a title
+        usual_length = Counter(map(len, top)).most_common(1)[0][0]
+        return next(row for row, cells in enumerate(top) if len(cells) > usual_length / 2)
+
+    n_filled = [sum(map(bool, cells)) for cells in top]
+    counts = Counter(n_filled)
+    usual = max(counts, key=lambda n: (counts[n], n))
+    # A header may have one cell less than usual, since an index has no name.
+    full_rows = [row for row, n in enumerate(n_filled) if n >= max(usual - 1, min(usual, 2))]
+    for row in [*full_rows, *range(len(top))]:
+        if n_filled[row] >= min(2, usual - 1) and any(map(options.expects, top[row])):
+            return row
+    return full_rows[0]
 
 
-def filled_rows(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
-    """For each row, whether any of its cells holds something."""
-    is_filled = np.zeros(len(columns[0]), bool)
+def non_empty_rows(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
+    """Return a mask of the rows in which any cell holds something."""
+    mask = np.zeros(len(columns[0]), bool)
     for column in columns:
-        is_filled |= np.asarray(
-            pc.not_equal(column, "") if column.type == TEXT else column.is_valid()
-        )
-        if is_filled.all():
+        mask |= np.asarray(pc.not_equal(column, "") if column.type == TEXT else column.is_valid())
+        if mask.all():
             break
-    return is_filled
+    return mask
 
 
-def keep_samples(table: Table, options: ReadOptions, is_filled: np.ndarray) -> None:
-    """Take out the rows that are no samples, and settle the header."""
-    rows = np.flatnonzero(is_filled)
-    remarks = _repeated_headers(table) if options.has_header else []
-    if len(rows) > 2 and options.has_header and _is_subheader(table, rows, options):
-        remarks.append(rows[0])
-    if len(rows) > 2 and (_is_rule(_cells(table, rows[-1])) or _is_total(table, rows, options)):
-        remarks.append(rows[-1])
-    for row in remarks[:3]:
-        start = listing(filter(None, _cells(table, row)[:4]))
+def tidy_table(table: Table, is_non_empty: np.ndarray, options: ReadOptions) -> None:
+    """Drop the rows that are not samples, in place. Then check or make up the header."""
+    rows = np.flatnonzero(is_non_empty)
+    non_samples = _find_repeated_headers(table) if options.has_header else []
+    if len(rows) > 2:
+        if options.has_header and _starts_with_subheader(table, rows, options):
+            non_samples.append(rows[0])
+        if _is_separator(_get_row(table, rows[-1])) or _ends_with_total(table, rows, options):
+            non_samples.append(rows[-1])
+    for row in non_samples[:3]:
+        start = listing(filter(None, _get_row(table, row)[:4]))
         table.notices.append(f"The row {start!r} of {table.path} is no sample, and is left out.")
-    if remarks:
-        rows = np.setdiff1d(rows, remarks)
+    if non_samples:
+        rows = np.setdiff1d(rows, non_samples)
     if len(rows) < len(table):
         table.columns = [column.take(rows) for column in table.columns]
         table.rows = table.rows[rows]
-    if options.has_header:
-        _refuse_a_sample_as_header(table, options)
-    else:
+
+    if not options.has_header:  # the labels are then in the last column that is not empty
         table.header = [str(number + 1) for number in range(len(table.columns))]
-        filled = [i for i, column in enumerate(table.columns) if filled_rows([column]).any()]
-        table.label = table.header[max(filled, default=-1)]
+        used = [i for i, column in enumerate(table.columns) if non_empty_rows([column]).any()]
+        table.label = table.header[max(used, default=-1)]
+    elif _header_is_a_sample(table, options):
+        raise InputError(
+            f"{table.path} has no header: its first row is a sample. Add --no-header, or a row "
+            "that names the columns."
+        )
 
 
-def _refuse_a_sample_as_header(table: Table, options: ReadOptions) -> None:
-    """Refuse a header whose cells recur in their columns, beside numbers or prose."""
-    cells = {name: x for name, x in zip(table.header, table.columns, strict=True) if name}
-    numbers = list(filter(NUMBER.fullmatch, cells))
-    is_counted = numbers == [str(i) for i in range(max(2, len(numbers)))]  # as pandas does
-    if is_counted or set(map(column_key, cells)) <= options.expected:
-        return
+def _header_is_a_sample(table: Table, options: ReadOptions) -> bool:
+    """Return whether the header is all numbers, or has cells that recur in their own columns."""
+    columns = {name: col for name, col in zip(table.header, table.columns, strict=True) if name}
+    numbers = list(filter(NUMBER.fullmatch, columns))
+    is_range = numbers == [str(i) for i in range(max(2, len(numbers)))]  # 0, 1, 2 as from pandas
+    if is_range or all(map(options.expects, columns)):
+        return False
+    if len(numbers) == len(columns):
+        return True
 
     def recurs(name: str) -> bool:
-        return cells[name].type == TEXT and pc.index(cells[name], name).as_py() >= 0
+        return columns[name].type == TEXT and pc.index(columns[name], name).as_py() >= 0
 
-    if len(numbers) < len(cells):
-        named = [name for name in cells if column_key(name) in options.expected]
-        if "label" in map(column_key, cells) or not all(map(recurs, named)):
-            return
-        # The column `spam` may hold spam and ham.
-        is_odd = not named or numbers or any(len(name.split()) > 3 for name in cells)
-        if sum(map(recurs, cells)) < (1 if is_odd else 2):
-            return
-    raise InputError(
-        f"{table.path} has no header: its first row is a sample. Add --no-header, or a row that "
-        "names the columns."
-    )
+    expected = list(filter(options.expects, columns))
+    if "label" in map(column_key, columns) or not all(map(recurs, expected)):
+        return False
+    # One recurring cell is not enough in a plausible header: a column `spam` holds spam and ham.
+    has_prose = any(len(name.split()) > 3 for name in columns)
+    is_plausible = expected and not numbers and not has_prose
+    return sum(map(recurs, columns)) >= (2 if is_plausible else 1)
 
 
-def _cells(table: Table, row: int) -> list[str]:
+def _get_row(table: Table, row: int) -> list[str]:
     return [
-        column[row].as_py()
-        if column.type == TEXT
-        else cast_to_text(column.slice(row, 1))[0].as_py()
+        (column[row] if column.type == TEXT else cast_to_text(column.slice(row, 1))[0]).as_py()
         for column in table.columns
     ]
 
 
-def _repeated_headers(table: Table) -> list[int]:
-    """Files that were joined end to end keep their headers."""
-    named = [(name, x) for name, x in zip(table.header, table.columns, strict=True) if name]
+def _find_repeated_headers(table: Table) -> list[int]:
+    """Return the rows that repeat the header, as in files that were concatenated."""
+    named = [(name, col) for name, col in zip(table.header, table.columns, strict=True) if name]
     if len(named) < 2 or any(column.type != TEXT for _, column in named):
         return []
     if all(NUMBER.fullmatch(name) for name, _ in named):
         return []
-    rows = np.flatnonzero(pc.equal(named[-1][1], named[-1][0]))
+    last_name, last_column = named[-1]
+    rows = np.flatnonzero(pc.equal(last_column, last_name))
     for name, column in named:
         if len(rows):
             rows = rows[np.asarray(pc.equal(column.take(rows), name))]
     return rows.tolist()
 
 
-def _is_rule(cells: list[str]) -> bool:
+def _is_separator(cells: list[str]) -> bool:
     return len(cells) > 2 and not "".join(cells).strip("-–—=`")
 
 
-def _is_subheader(table: Table, rows: np.ndarray, options: ReadOptions) -> bool:
-    """A rule of dashes, or a row with no label and only words above numbers, such as units."""
-    first = _cells(table, rows[0])
-    if _is_rule(first):
+def _starts_with_subheader(table: Table, rows: np.ndarray, options: ReadOptions) -> bool:
+    """Return whether the first row is dashes, or has no label and only words above numbers."""
+    cells = _get_row(table, rows[0])
+    if _is_separator(cells):
         return True
-    filled = [position for position, cell in enumerate(first) if cell]
-    if len(filled) < 2 or any(NUMBER.fullmatch(first[i]) for i in filled):
+    filled = [position for position, cell in enumerate(cells) if cell]
+    if len(filled) < 2 or any(NUMBER.fullmatch(cells[position]) for position in filled):
         return False
-    if any(column_key(table.header[i]) in options.expected for i in filled):
+    if any(options.expects(table.header[position]) for position in filled):
         return False
-    below = (table.text(i).take(rows[1:TOP_ROWS]).to_pylist() for i in filled)
-    return all(all(map(NUMBER.fullmatch, cells)) for cells in below)
+    below = (table.text(position).take(rows[1:TOP_ROWS]).to_pylist() for position in filled)
+    return all(all(map(NUMBER.fullmatch, column)) for column in below)
 
 
-def _is_total(table: Table, rows: np.ndarray, options: ReadOptions) -> bool:
-    """Whether the last row says "Total" where no other does, and stands out from them."""
-    if "sample" in options.expected:  # its cells are names, and a sample may have any
+def _ends_with_total(table: Table, rows: np.ndarray, options: ReadOptions) -> bool:
+    """Return whether the last row says "Total" where no other does, and looks unlike a sample."""
+    if "sample" in options.expected:  # that column holds names, and a sample may be named Total
         return False
-    cells = _cells(table, rows[-1])
+    cells = _get_row(table, rows[-1])
     position = next((i for i, cell in enumerate(cells) if _TOTAL.fullmatch(column_key(cell))), None)
     if position is None:
         return False
-    others = table.text(position).take(rows[:-1])
-    if others.index(cells[position]).as_py() >= 0:
+    above = table.text(position).take(rows[:-1])
+    if above.index(cells[position]).as_py() >= 0:
         return False
-    is_first = not any(cells[:position])
-    if is_first and ("" in cells or others[0].as_py().isdigit()):
+    starts_the_row = not any(cells[:position])
+    if starts_the_row and ("" in cells or above[0].as_py().isdigit()):
         return True
-    is_label = options.expected == {column_key(table.header[position])}
-    words = [cell for cell in cells if cell and not NUMBER.fullmatch(cell)]
-    return is_label and len(words) == 1 and column_key(cells[position]) != "sum"
+    # Otherwise it must stand in place of the label, beside numbers alone. "sum" may be a class.
+    n_words = sum(1 for cell in cells if cell and not NUMBER.fullmatch(cell))
+    is_label = options.is_label(table.header[position])
+    return is_label and n_words == 1 and column_key(cells[position]) != "sum"

@@ -1,1 +1,5 @@
-"""Image files: their pixels, and the classes and splits that their paths give."""
+"""Read image files.
+
+`folders` makes a data set of the images in a folder, `layouts` infers their classes and splits from
+their paths, and `pixels` decodes them when their pixels are needed.
+"""

@@ -1,4 +1,4 @@
-"""A folder of images as a data set."""
+"""Read a folder of images, or a single image, as a data set."""
 
 import logging
 import os
@@ -18,44 +18,45 @@ from sgr_cli.datasets.options import DataSection
 from sgr_cli.datasets.origin import Origin
 from sgr_cli.datasets.parts import is_hidden
 
-_FORMATS = "a .csv, .tsv, .xlsx, .parquet, .json, .jsonl, .arff, .npy, .npz or .mat file"
-# Extended Yale B ships unlit and spoilt shots under these names.
+_OTHER_FORMATS = "a .csv, .tsv, .xlsx, .parquet, .json, .jsonl, .arff, .npy, .npz or .mat file"
+# Extended Yale B ships unlit and corrupted photos under these names.
 _NOT_A_SAMPLE = re.compile(r"(_ambient\.pgm|\.bad|\.info)$", re.I)
 log = logging.getLogger(__name__)
 
 
-def read_images(source: Path, found: list[Path], options: DataSection) -> Dataset:
-    """The images among the files `found`. Their paths give their splits and classes."""
+def read_images(source: Path, files: list[Path], options: DataSection) -> Dataset:
+    """Return the images among a source's files, with the splits and classes of their paths.
+
+    Each sample is named by its path within the source.
+    """
     root = source if source.is_dir() else source.parent
     images: dict[str, Path] = {}
     skipped = []
-    for path in found:
-        name = _text(path.relative_to(root))
-        if not _is_image(path, name):
+    for file in files:
+        name = _sample_name(file.relative_to(root))
+        if not _is_sample(file, name):
             skipped.append(name)
-        elif images.setdefault(name, path) != path:
+        elif images.setdefault(name, file) != file:
             raise InputError(f"Two images in {source} go by the name {name}. Rename one.")
     if not images:
-        raise _no_images(source)
+        raise _no_images_error(source)
     limits.check_limit("samples", len(images), limits.SAMPLES, "Use a subset.")
-    files = list(images.values())
-    origin = Origin(files=[source, *files], skipped=skipped)
-    dataset = drop_damaged_images(
-        Dataset(ImageFiles(files), np.array([]), list(images), origin=origin)
-    )
-    splits = infer_splits(list(dataset.names))
+    origin = Origin(files=[source, *images.values()], skipped=skipped)
+    dataset = Dataset(ImageFiles(list(images.values())), np.array([]), list(images), origin=origin)
+    dataset = drop_damaged_images(dataset)
+    splits = infer_splits(dataset.names)
     dataset.splits = None if splits is None else np.array(splits)
     if options.labels:
         return dataset
     try:
-        dataset.target = np.array(infer_labels(list(dataset.names), splits))
-    except InputError as error:
+        dataset.target = np.array(infer_labels(dataset.names, splits))
+    except InputError as error:  # raised only if labels are needed, which queries do without
         return with_origin(dataset, why_unlabelled=str(error))
     return with_origin(dataset, holds_labels=True)
 
 
 def drop_damaged_images(dataset: Dataset) -> Dataset:
-    """Without the samples whose image files cannot be read, which are listed."""
+    """Return the data set without the images that cannot be read, and warn about those."""
     errors = {}
     for row, file in enumerate(dataset.files):
         try:
@@ -72,23 +73,26 @@ def drop_damaged_images(dataset: Dataset) -> Dataset:
         len(names),
         listing(names),
     )
-    whole = dataset.subset(np.delete(np.arange(len(dataset)), list(errors)))
-    return with_origin(whole, skipped=[*dataset.origin.skipped, *names])
+    intact = dataset.subset(np.delete(np.arange(len(dataset)), list(errors)))
+    return with_origin(intact, skipped=[*dataset.origin.skipped, *names])
 
 
-def _no_images(source: Path) -> InputError:
+def _no_images_error(source: Path) -> InputError:
     if source.is_dir():
-        return InputError(f"{source} holds no images or tables. Give some, or {_FORMATS}.")
-    kind = f"the format {ending}" if (ending := get_extension(source)) else "a format"
-    return InputError(f"{source} is in {kind} that sgr does not read. Give images, or {_FORMATS}.")
+        return InputError(f"{source} holds no images or tables. Give some, or {_OTHER_FORMATS}.")
+    what = f"the format {extension}" if (extension := get_extension(source)) else "a format"
+    return InputError(
+        f"{source} is in {what} that sgr does not read. Give images, or {_OTHER_FORMATS}."
+    )
 
 
-def _is_image(path: Path, name: str) -> bool:
-    """Whether it is meant as an image, though it may be damaged. False for clutter."""
-    if is_hidden(name) or _NOT_A_SAMPLE.search(name) or (path.exists() and not path.is_file()):
+def _is_sample(file: Path, name: str) -> bool:
+    """Return whether the file is meant as a sample, even if it is damaged or a broken link."""
+    if is_hidden(name) or _NOT_A_SAMPLE.search(name) or (file.exists() and not file.is_file()):
         return False
-    return bool(IMAGE_EXTENSION.search(name)) or is_image(path)
+    return bool(IMAGE_EXTENSION.search(name)) or is_image(file)
 
 
-def _text(path: Path) -> str:
+def _sample_name(path: Path) -> str:
+    """Return the path as valid Unicode that is the same on every operating system."""
     return unicodedata.normalize("NFC", os.fsencode(path.as_posix()).decode(errors="replace"))

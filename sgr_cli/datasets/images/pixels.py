@@ -1,4 +1,4 @@
-"""The pixels of image files and of arrays, in grey for features and in colour for people."""
+"""Decode images: to grey arrays for features, and to RGB images for display and embedding."""
 
 import io
 import os
@@ -16,11 +16,12 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
 
-# Pillow's other formats are known only by a file's ending, since some of them claim any file.
-_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "PPM", "WEBP", "JPEG2000", "AVIF")
-_NO_PICTURES = ("EPS", "WMF", "MPEG", "HDF5", "BUFR", "GRIB")  # which need another program
+# These are detected by content. Pillow's others need their extension, since some accept any file.
+_COMMON_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "PPM", "WEBP", "JPEG2000", "AVIF")
+_EXCLUDED_FORMATS = ("EPS", "WMF", "MPEG", "HDF5", "BUFR", "GRIB")  # need another program to decode
 _LUMA = (0.299, 0.587, 0.114)  # as in Pillow's conversion to grey
-_WHITE_IS_ZERO, _SIGNED = 0, 2  # of the tags of a TIFF
+_WHITE_IS_ZERO = 0  # a TIFF's PhotometricInterpretation
+_SIGNED_INTEGER = 2  # a TIFF's SampleFormat
 _END_OF_JPEG = b"\xff\xd9"
 
 
@@ -30,13 +31,13 @@ class UnreadableImage(InputError):
 
 @dataclass(frozen=True)
 class StoredImage:
-    """An image file's bytes, held in a table. It is read as a `Path` is."""
+    """The bytes of an image file in a table's cell, which can be opened like a `Path`."""
 
     content: Any  # bytes, or a buffer that shares the table's memory
-    place: str  # where it is, for messages
+    location: str  # for messages
 
     def __str__(self) -> str:
-        return self.place
+        return self.location
 
     def open(self, mode: str = "rb") -> BinaryIO:
         return io.BytesIO(self.content)
@@ -50,11 +51,11 @@ ImageFile: TypeAlias = Path | StoredImage
 
 @dataclass(frozen=True)
 class ImageFiles:
-    """Images that are not decoded until their pixels are asked for."""
+    """A sequence of image files that are decoded on demand. Indexing gives an RGB image."""
 
     paths: list[Any]  # each an ImageFile
-    size: tuple[int, int] | None = None  # of the grey images
-    filter: str = "box"
+    size: tuple[int, int] | None = None  # to which the grey images are resized
+    filter: str = "box"  # Pillow's resampling filter
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -63,6 +64,7 @@ class ImageFiles:
         return replace(self, paths=[self.paths[row] for row in rows])
 
     def grey(self) -> np.ndarray:
+        """Decode all files into an array of shape (n_images, height, width)."""
         shape = self.size or read_grey(self.paths[0]).shape
         limits.check_data_size(len(self), shape[0] * shape[1])
         images = np.empty((len(self), *shape))
@@ -80,12 +82,12 @@ class ImageFiles:
         return images
 
     def __getitem__(self, row: int) -> Image.Image:
-        image = _read(self.paths[row])
+        image = _decode(self.paths[row])
         return to_rgb_image(image, 0, 1) if isinstance(image, np.ndarray) else image
 
 
 class ImageStack:
-    """A stack of grey or RGB values, as RGB images on one scale."""
+    """An array of grey or RGB images. Indexing gives an RGB image, scaled like all the others."""
 
     def __init__(self, stack: np.ndarray) -> None:
         self._stack, self._range = stack, (float(stack.min()), float(stack.max()))
@@ -95,7 +97,7 @@ class ImageStack:
 
 
 def is_image(path: ImageFile) -> bool:
-    """Whether it starts as an image does."""
+    """Return whether the file has the header of an image."""
     try:
         with open_image(path):
             return True
@@ -104,7 +106,7 @@ def is_image(path: ImageFile) -> bool:
 
 
 def check_image(path: ImageFile) -> None:
-    """Raise UnreadableImage unless the image is whole. The usual formats need no decoding."""
+    """Raise UnreadableImage if the image is damaged. PNG and JPEG are checked without decoding."""
     with open_image(path) as image:
         if image.format == "PNG":
             image.verify()
@@ -119,23 +121,22 @@ def _last_bytes(path: ImageFile, count: int) -> bytes:
 
 
 def read_grey(path: ImageFile) -> np.ndarray:
-    """One image, upright, with black at 0 and white at 1."""
-    image = _read(path)
+    """Return one image as an upright grey array, with black at 0 and white at 1."""
+    image = _decode(path)
     return image if isinstance(image, np.ndarray) else np.asarray(image.convert("L"), float) / 255
 
 
 def to_grey(stack: np.ndarray) -> np.ndarray:
-    """A stack of grey or RGB images in grey, on its own scale."""
+    """Convert an array of grey or RGB images to grey floats, without rescaling."""
     if stack.ndim == 3:
         return stack.astype(float, copy=False)
     limits.check_data_size(len(stack), stack[0, ..., 0].size)
-    return sum(
-        (weight * stack[..., i].astype(float) for i, weight in enumerate(_LUMA)), np.zeros(1)
-    )
+    channels = (weight * stack[..., i].astype(float) for i, weight in enumerate(_LUMA))
+    return sum(channels, np.zeros(1))
 
 
 def to_rgb_image(pixels: np.ndarray, lowest: float, highest: float) -> Image.Image:
-    """Grey or RGB values as an RGB image, given the range of all the data's values."""
+    """Convert a grey or RGB array to an RGB image, given the range of the whole data set."""
     black = min(lowest, 0)
     # Values that reach into the top half of a byte are bytes. Others are stretched to fill one.
     white = 255 if black == 0 and 127 < highest <= 255 else highest
@@ -143,20 +144,22 @@ def to_rgb_image(pixels: np.ndarray, lowest: float, highest: float) -> Image.Ima
     return Image.fromarray(levels.round().clip(0, 255).astype(np.uint8)).convert("RGB")
 
 
-def resample(image: np.ndarray, size: tuple[int, int], name: str) -> np.ndarray:
-    """Shrink or stretch to (height, width) with the named Pillow filter."""
+def resample(image: np.ndarray, size: tuple[int, int], filter: str) -> np.ndarray:
+    """Resize a grey image to (height, width) with the named Pillow filter."""
     if image.shape == tuple(size):
         return image
-    picture = Image.fromarray(np.ascontiguousarray(image, dtype=np.float32))
-    return np.asarray(picture.resize((size[1], size[0]), Image.Resampling[name.upper()]), float)
+    height, width = size
+    original = Image.fromarray(np.ascontiguousarray(image, dtype=np.float32))
+    return np.asarray(original.resize((width, height), Image.Resampling[filter.upper()]), float)
 
 
 @contextmanager
 def open_image(path: ImageFile) -> Iterator[Image.Image]:
+    """Open an image within the limit on pixels, and turn any failure into UnreadableImage."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of odd metadata, and of a size that is refused below
-            formats = _formats(path.suffix if isinstance(path, Path) else "")
+            warnings.simplefilter("ignore")  # about odd metadata, or a size that is refused below
+            formats = _formats_to_try(path.suffix if isinstance(path, Path) else "")
             with path.open("rb") as file, Image.open(file, formats=formats) as image:
                 pixels = image.width * image.height
                 limits.check_limit(f"pixels in {path}", pixels, limits.IMAGE_PIXELS, "Shrink it.")
@@ -176,13 +179,13 @@ def open_image(path: ImageFile) -> Iterator[Image.Image]:
 
 
 @cache
-def _formats(ending: str) -> list[str]:
-    named = Image.registered_extensions().get(ending.lower())
-    return [x for x in (*_FORMATS, named) if x and x in Image.OPEN and x not in _NO_PICTURES]
+def _formats_to_try(extension: str) -> list[str]:
+    names = (*_COMMON_FORMATS, Image.registered_extensions().get(extension.lower(), ""))
+    return [name for name in names if name in Image.OPEN and name not in _EXCLUDED_FORMATS]
 
 
-def _read(path: ImageFile) -> Image.Image | np.ndarray:
-    """Upright and laid on white: an RGB image, or grey from 0 to 1 where 8 bits are too few."""
+def _decode(path: ImageFile) -> Image.Image | np.ndarray:
+    """Return the upright image: in RGB on white, or as grey from 0 to 1 if it has over 8 bits."""
     with open_image(path) as file:
         if file.format == "TIFF" and getattr(file, "is_animated", False):
             raise InputError(f"{path} holds several images. Save each as a file of its own.")
@@ -192,23 +195,24 @@ def _read(path: ImageFile) -> Image.Image | np.ndarray:
             if not np.isfinite(grey).all():
                 raise InputError(f"{path} holds NaN or infinity. Correct it or remove it.")
             tags = getattr(file, "tag_v2", {})
-            grey = grey / _white_of_floats(grey) if image.mode == "F" else _of_integers(grey, tags)
-            # Pillow turns such a TIFF round only up to 8 bits.
+            grey = _scale_floats(grey) if image.mode == "F" else _scale_integers(grey, tags)
+            # Pillow inverts such a TIFF only if it has at most 8 bits.
             is_negative = tags.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO
             return 1 - grey if is_negative else grey
         if image.has_transparency_data:
-            ground = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(ground, image.convert("RGBA"))
+            background = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(background, image.convert("RGBA"))
         return image.convert("RGB")
 
 
-def _of_integers(grey: np.ndarray, tags: Mapping[int, Any]) -> np.ndarray:
-    """From 0 to 1 over the range that a TIFF's tags state. Other formats have 16 bits."""
+def _scale_integers(grey: np.ndarray, tags: Mapping[int, Any]) -> np.ndarray:
+    """Scale to [0, 1] by the depth that a TIFF's tags state. Other formats have 16 bits."""
     levels = 2 ** tags.get(ExifTags.Base.BitsPerSample, [16])[0]
-    is_signed = _SIGNED in tags.get(ExifTags.Base.SampleFormat, ())
-    return (grey + is_signed * levels // 2) % levels / (levels - 1)  # Pillow signs all 32 bits
+    is_signed = _SIGNED_INTEGER in tags.get(ExifTags.Base.SampleFormat, ())
+    offset = levels // 2 if is_signed else 0
+    return (grey + offset) % levels / (levels - 1)  # Pillow reads even unsigned 32 bits as signed
 
 
-def _white_of_floats(grey: np.ndarray) -> float:
-    """A float image states no scale. Take the usual one that fits, with room for overshoot."""
-    return next((white for white in (1, 255) if grey.max() < 2 * white), 65535)
+def _scale_floats(grey: np.ndarray) -> np.ndarray:
+    """Scale to about [0, 1]. The file states no white, so take 1, 255 or 65535, with some slack."""
+    return grey / next((white for white in (1, 255) if grey.max() < 2 * white), 65535)

@@ -86,7 +86,7 @@ def select_vector(variables: Variables, name: str | None, path: Path) -> np.ndar
     first, *others = variables.values() or [np.empty(0)]
     if not others and first.ndim == 1:
         return first
-    return select_labels(path, variables, None, name if others else None, "label")
+    return select_labels(path, variables, name if others else None)
 
 
 def _read_text_file(path: Path, options: DataSection, dataset: Dataset | None) -> Table | Variables:
@@ -155,7 +155,7 @@ def _parse_json_list(text: str, path: Path) -> np.ndarray:
             return np.array(values)
         if not any(isinstance(value, list | dict) for value in values):
             return label_array(list(map(cell_to_text, values)))
-        if (labels := as_label_vector(np.array(values), None)) is None:
+        if (labels := as_label_vector(np.array(values))) is None:
             raise InputError(f"{path} does not hold one label for each sample.")
         return labels
 
