@@ -21,7 +21,7 @@ from sgr_cli.audit.votes import encode_annotators, keep_single_class_votes, with
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, listing
 from sgr_cli.datasets import as_dataset
-from sgr_cli.datasets.dataset import Dataset, without_columns
+from sgr_cli.datasets.dataset import Dataset, holds_measurements, without_columns
 from sgr_cli.datasets.labels.checks import check_classes
 from sgr_cli.datasets.options import DataSection
 from sgr_cli.detection import N_STEPS, Detection, Observations, Votes, detect, memory_needed
@@ -137,7 +137,9 @@ def audit_labels(
         detections.append(_run_detector(wider, trusted, observed, user_proba, verbose)[1])
 
     dataset = data.dataset
-    outlier_scores = compute_outlier_scores(matrix, detection, dataset.is_tabular)[: len(dataset)]
+    outlier_scores = compute_outlier_scores(matrix, detection, holds_measurements(dataset))[
+        : len(dataset)
+    ]
     is_blank, identical = data.blank_images, find_identical(dataset)
     context = AuditContext(
         dataset=dataset,
@@ -180,7 +182,7 @@ def _run_detector(
     return X, detect(
         X,
         observed,
-        is_table=data.dataset.is_tabular,
+        is_table=holds_measurements(data.dataset),
         n_table_columns=n_table_columns,
         tfidf=tfidf,
         groups=groups,

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.datasets.dataset import Dataset, columns_with_role
+from sgr_cli.datasets.dataset import Dataset, columns_with_role, holds_measurements
 from sgr_cli.datasets.digests import find_duplicates
 from sgr_cli.detection.graph import build_graph
 from sgr_cli.detection.near_copies import connect, find_copies
@@ -52,7 +52,7 @@ def confirm_copies(dataset: Dataset, proposed: np.ndarray, identical: np.ndarray
     """
     rows = np.arange(len(dataset))
     has_texts = dataset.is_table and bool(columns_with_role(dataset.content, "text"))
-    if dataset.has_images or not (dataset.is_tabular or has_texts):
+    if dataset.has_images or not (holds_measurements(dataset) or has_texts):
         pairs = [(rows, identical), (rows, proposed)]
         if dataset.has_images and dataset.splits is not None:  # leaks are worth decoding them for
             pairs.append((rows, _match_thumbnails(dataset)))
@@ -61,7 +61,7 @@ def confirm_copies(dataset: Dataset, proposed: np.ndarray, identical: np.ndarray
         first, second = _list_pairs(np.flatnonzero(is_proposed & (identical == rows)), proposed)
         is_alike = _are_alike(pd.DataFrame(dataset.content, copy=False), first, second)
         # Equal rows of a table are proposed unless they would recur by chance.
-        equal = rows[is_proposed] if dataset.is_tabular else rows
+        equal = rows[is_proposed] if holds_measurements(dataset) else rows
         pairs = [(equal, identical[equal]), (first[is_alike], second[is_alike])]
     first, second = np.hstack(pairs)
     return connect(first, second, len(dataset))

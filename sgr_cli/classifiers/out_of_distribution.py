@@ -14,7 +14,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from sgr_cli.common.errors import listing
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.datasets.dataset import Dataset, columns_with_role
+from sgr_cli.datasets.dataset import Dataset, columns_with_role, holds_measurements
 from sgr_cli.features.featurize import FeaturizedData
 from sgr_cli.features.text import tokenize
 
@@ -27,7 +27,7 @@ def score_typicality(
 ) -> np.ndarray:
     """Return each query's typicality: the lowest by its neighbours, its cells and its words."""
     train = data.dataset
-    scores = [_score_neighbours(X_train, X_query, train.is_tabular)]
+    scores = [_score_neighbours(X_train, X_query, holds_measurements(train))]
     if train.is_table and queries.is_table and not train.has_images:
         scores.append(_has_known_cell(train.content, queries))
         text_columns = columns_with_role(train.content, "text")

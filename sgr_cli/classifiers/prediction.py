@@ -21,7 +21,7 @@ from sgr_cli.classifiers.repaired_sgrc import RepairedSGRC
 from sgr_cli.classifiers.trial_fitting import encode_class_weights
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError, first_line
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.dataset import Dataset, holds_measurements
 from sgr_cli.features.alignment import align_features
 from sgr_cli.features.featurize import FeaturizedData
 from sgr_cli.solvers.compiling import announce_compiling
@@ -135,7 +135,7 @@ def _fit_method(
                 y,
                 groups=data.dataset.groups,
                 reviewed=dict(zip(rows, y_reviewed.tolist(), strict=True)),
-                is_table=data.dataset.is_tabular,
+                is_table=holds_measurements(data.dataset),
             )
     except ValueError as error:
         raise InputError(f"{method} cannot fit this data: {first_line(error)}") from error

@@ -9,7 +9,7 @@ from sklearn.utils import check_consistent_length
 
 from sgr_cli.classifiers.base import ScoringClassifier
 from sgr_cli.classifiers.reviewed_labels import check_reviewed
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.dataset import Dataset, holds_measurements
 from sgr_cli.detection import Observations, detect
 
 
@@ -80,7 +80,7 @@ class RepairedSGRC(ScoringClassifier):
             y, y_reviewed = np.split(codes, [len(X)])
             verdicts = dict(zip(reviewed, y_reviewed.tolist(), strict=True))
         if is_table is None:
-            is_table = Dataset(X, y).is_tabular
+            is_table = holds_measurements(Dataset(X, y))
 
         observations = Observations(y, len(self.classes_)).with_verdicts(verdicts, dropped=[])
         detection = detect(X, observations, is_table=is_table, groups=groups, for_prediction=True)

@@ -125,15 +125,6 @@ class Dataset:
         return isinstance(self.content, pd.DataFrame)
 
     @property
-    def is_tabular(self) -> bool:
-        """Whether the features are measurements, as opposed to pixels, words or an embedding."""
-        if self.has_images or sparse.issparse(self.content):
-            return False
-        if has_mixed_columns(self.content):
-            return any(self.roles[name] not in ("text", "vector") for name in self.content)
-        return not _looks_like_embedding(np.asarray(self.content[:: max(len(self) // 1000, 1)]))
-
-    @property
     def samples(self) -> Any:
         return self.data if _holds_images(self.content) else self.content
 
@@ -226,6 +217,16 @@ def without_columns(dataset: Dataset, names: Collection[str]) -> Dataset:
     schema = replace(dataset.origin.schema, roles=dataset.roles | dict.fromkeys(names, "dropped"))
     content = dataset.content.drop(columns=list(names))
     return with_origin(replace(dataset, content=content), schema=schema)
+
+
+def holds_measurements(dataset: Dataset) -> bool:
+    """Whether the features are measurements, as opposed to pixels, words or an embedding."""
+    content = dataset.content
+    if dataset.has_images or sparse.issparse(content):
+        return False
+    if has_mixed_columns(content):
+        return any(dataset.roles[name] not in ("text", "vector") for name in content)
+    return not _looks_like_embedding(np.asarray(content[:: max(len(dataset) // 1000, 1)]))
 
 
 def encode_groups(values: Iterable[Any]) -> np.ndarray:

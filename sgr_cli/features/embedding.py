@@ -18,7 +18,6 @@ from platformdirs import user_cache_path
 from sgr_cli.common.errors import InputError, first_line
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets.images.pixels import ImageFile
-from sgr_cli.features.preprocessing import Transformer
 
 IMAGE_ENCODER = "facebook/dinov2-small"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -37,7 +36,7 @@ _NEEDS_EXTRA = (
 log = logging.getLogger(__name__)
 
 
-class Embedding(Transformer):
+class Embedding:
     """Turns samples into unit vectors by the pretrained `encoder`: a hub name or a folder."""
 
     def __init__(self, encoder: str) -> None:

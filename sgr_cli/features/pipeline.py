@@ -8,21 +8,21 @@ import pandas as pd
 from pydantic import Field, StrictBool, model_validator
 from scipy import sparse
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
+from sgr_cli.common.rows import unit_rows
 from sgr_cli.common.settings import Count, Section, Shape, Text, one_of
 from sgr_cli.datasets.dataset import Dataset, columns_with_role, has_mixed_columns, numeric_matrix
 from sgr_cli.datasets.images.pixels import to_rgb_image
 from sgr_cli.features.embedding import IMAGE_ENCODER, TEXT_ENCODER, Embedding
-from sgr_cli.features.images import IMAGE_KINDS
+from sgr_cli.features.images import IMAGE_KINDS, image_features
 from sgr_cli.features.preprocessing import (
     MAX_SVD_COMPONENTS,
     REDUCTIONS,
     Reduction,
     TruncatedSvd,
-    UnitRows,
     Whitening,
     standardizing_steps,
 )
@@ -71,7 +71,7 @@ class FeaturePipeline(FeaturesSection):
             return self._center_rows(_simplify(dataset.samples))
         height, width = self.size or dataset.images.shape[1:]
         limits.check_data_size(len(dataset), height * width)
-        rows = IMAGE_KINDS[self.kind](self.size, self.filter).transform(dataset.images)
+        rows = image_features(dataset.images, self.kind, self.size, self.filter)
         centered = self._center_rows(rows)
         # Centring an image of one flat tone leaves only rounding errors.
         centered[np.abs(centered).max(axis=1) <= 1e-9 * np.abs(rows).max(axis=1)] = 0
@@ -86,8 +86,7 @@ class FeaturePipeline(FeaturesSection):
             embedding = Embedding(self.encoder or IMAGE_ENCODER)
             rows = embedding.transform_pictures(lambda i: to_rgb_image(image(i), 0, 255), n_images)
         else:
-            transformer = IMAGE_KINDS[self.kind](self.size, self.filter)
-            rows = transformer.transform(map(image, range(n_images)))
+            rows = image_features(map(image, range(n_images)), self.kind, self.size, self.filter)
         return self._center_rows(rows)
 
     def fit_transform(self, rows: Rows) -> np.ndarray:
@@ -119,10 +118,12 @@ class FeaturePipeline(FeaturesSection):
             steps.append(Reduction(self.reduce, self.dimensions))
         elif sparse.issparse(rows):
             steps.append(TruncatedSvd())
+        if self.whiten and self.normalize:
+            steps.append(FunctionTransformer(unit_rows))
         if self.whiten:
-            steps += [UnitRows(), Whitening()] if self.normalize else [Whitening()]
+            steps.append(Whitening())
         if self.normalize:
-            steps.append(UnitRows())
+            steps.append(FunctionTransformer(unit_rows))
         return make_pipeline(*steps or ["passthrough"])
 
     def _embed(self, dataset: Dataset) -> Rows:
@@ -179,7 +180,7 @@ def _has_one_scale(dataset: Dataset) -> bool:
     """Whether the samples are one column of vectors or have unit norm, as an embedding does.
 
     Standardising would blow up an embedding's weakest axes. The test is stricter than that of
-    `Dataset.is_tabular`, since a wide table of measurements does need standardising.
+    `holds_measurements`, since a wide table of measurements does need standardising.
     """
     samples = dataset.samples
     if sparse.issparse(samples):

@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import StandardScaler
 
 from sgr_cli.common import limits
-from sgr_cli.common.rows import unit_rows
 
 MAX_SVD_COMPONENTS = 256
 _MAX_ROWS_FOR_SVD = 25_000  # about a hundred for each component
@@ -16,26 +15,7 @@ _WHITENING_DAMPING = 0.3
 _ROUNDING_ULPS = 4  # values this few floating-point numbers apart count as equal
 
 
-class Transformer(TransformerMixin, BaseEstimator):
-    """The base of the package's transformers. One that learns nothing needs no `fit`."""
-
-    def fit(self, X: Any, y: None = None) -> Self:
-        return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.requires_fit = False
-        return tags
-
-
-class UnitRows(Transformer):
-    """Scales each row to unit norm."""
-
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        return unit_rows(X)
-
-
-class Rescale(Transformer):
+class Rescale(TransformerMixin, BaseEstimator):
     """Brings each column near 1 in size, and a constant one to 0, ahead of `StandardScaler`.
 
     That scaler loses the differences in a column far from zero, and its squares underflow at a
@@ -59,7 +39,7 @@ def standardizing_steps() -> list[Any]:
     return [Rescale(), StandardScaler(copy=False)]
 
 
-class Whitening(Transformer):
+class Whitening(TransformerMixin, BaseEstimator):
     """Subtracts the mean, rotates by the SVD, and divides by √(s² + 0.3·mean(s²))."""
 
     def fit(self, X: np.ndarray, y: None = None) -> Self:
@@ -73,7 +53,7 @@ class Whitening(Transformer):
         return (X - self.mean_) @ self.projection_
 
 
-class TruncatedSvd(Transformer):
+class TruncatedSvd(TransformerMixin, BaseEstimator):
     """Projects sparse rows on their leading singular vectors: one for ten rows, from 32 to 256.
 
     With more components than that, the last ones describe single rows, and hide what rows share.
@@ -101,7 +81,7 @@ class TruncatedSvd(Transformer):
         return np.asarray(X[:, self.columns_] @ self.components_, dtype=float)
 
 
-class Reduction(Transformer):
+class Reduction(TransformerMixin, BaseEstimator):
     """Keeps `dimensions` features, by the scikit-learn transformer that `kind` names."""
 
     def __init__(self, kind: str, dimensions: int) -> None:

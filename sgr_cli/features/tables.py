@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
@@ -16,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sgr_cli.common import limits
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets.dataset import columns_with_role
-from sgr_cli.features.preprocessing import MAX_SVD_COMPONENTS, Transformer, standardizing_steps
+from sgr_cli.features.preprocessing import MAX_SVD_COMPONENTS, standardizing_steps
 from sgr_cli.features.text import Tfidf
 
 _MAX_LEVELS = 50
@@ -27,7 +28,7 @@ _DAY = 86_400  # seconds
 _PERIODS = np.array([_DAY, 7 * _DAY, 365.2425 * _DAY])
 
 
-class Vectors(Transformer):
+class Vectors(TransformerMixin, BaseEstimator):
     """Centres a column of embeddings, which some models crowd together, and normalises them."""
 
     def fit(self, X: pd.Series, y: None = None) -> Self:

@@ -10,11 +10,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.preprocessing import normalize
 
 from sgr_cli.common.rows import unit_rows
-from sgr_cli.features.preprocessing import Transformer, TruncatedSvd
+from sgr_cli.features.preprocessing import TruncatedSvd
 
 _MAX_TERMS = 100_000
 _MAX_CHARACTERS = 30_000_000  # in a column. The n-grams of more would take over 2 GB
@@ -28,7 +29,7 @@ _UNSPACED = (
 )
 
 
-class Tfidf(Transformer):
+class Tfidf(TransformerMixin, BaseEstimator):
     """Turns texts into an SVD of their TF-IDF, at unit norm. Unknown words alone give zeros."""
 
     def fit(self, X: Iterable[str], y: None = None) -> Self:

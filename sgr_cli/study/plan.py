@@ -15,7 +15,7 @@ from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
 from sgr_cli.common.user_modules import find_module_folder
 from sgr_cli.datasets.builtin import BUILT_IN
-from sgr_cli.datasets.dataset import Dataset
+from sgr_cli.datasets.dataset import Dataset, holds_measurements
 from sgr_cli.datasets.digests import checksum
 from sgr_cli.datasets.labels.checks import check_markers_are_stated
 from sgr_cli.datasets.reading import read_dataset
@@ -126,7 +126,7 @@ class Study:
             y_true=self.y_true,
             classes=list(map(str, data.classes)),
             groups=data.dataset.groups,
-            is_table=data.dataset.is_tabular,
+            is_table=holds_measurements(data.dataset),
             features=data.features,
             seed=self.config.seed,
         )

@@ -17,6 +17,7 @@ from sklearn.datasets import dump_svmlight_file
 from sgr_cli import load_dataset
 from sgr_cli.common.errors import InputError
 from sgr_cli.datasets import as_dataset, read_samples
+from sgr_cli.datasets.dataset import holds_measurements
 from sgr_cli.datasets.digests import checksum, find_duplicates
 from sgr_cli.datasets.options import DataSection
 
@@ -200,7 +201,7 @@ def test_a_small_sparse_mat_stays_sparse_and_gives_images(tmp_path):
 def test_a_narrow_mat_is_the_table_that_its_npz_is(tmp_path, width):
     rows = np.arange(5.0 * width).reshape(5, width)
     dataset = load_dataset(v5(tmp_path, X=rows, y=[1, 1, 2, 2, 2]))
-    assert dataset.is_tabular and np.array_equal(dataset.data, rows)
+    assert holds_measurements(dataset) and np.array_equal(dataset.data, rows)
 
 
 def with_an_object(folder, **variables):
