@@ -128,6 +128,7 @@ def audit_labels(
         user_proba = np.full((len(observed.labels), len(classes)), np.nan)  # none for the trusted
         user_proba[: len(source)] = align_probabilities(probabilities, source, index, classes)
 
+    # All arguments are checked by now, and the costly work begins.
     section = FeaturesSection.model_validate(features or {})
     data = featurize(variants[0], section, Path())
     matrix, detection = _run_detector(data, trusted, observed, user_proba, verbose)

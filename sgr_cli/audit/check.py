@@ -77,7 +77,10 @@ def check_wrong_share(audit: Audit, limit: float) -> Check:
             "Review or remove them.",
         )
     if are_draws_above:
-        return undecided(f"the review finds about {draws.estimate:.1%} wrong, too near {allowed}")
+        return undecided(
+            f"the review finds about {draws.estimate:.1%} wrong, more than {allowed}, but has too "
+            "few draws to be sure"
+        )
     if _trusted_samples_pass(audit, limit):
         return passed(f"the trusted samples show no more wrong labels than {allowed}")
     if noise.blind_spot:

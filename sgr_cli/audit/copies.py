@@ -1,4 +1,4 @@
-"""Confirm the near copies that the detector proposes, and find those that leak between splits.
+"""Confirm the near-duplicates that the detector proposes, and find those that leak between splits.
 
 Features can be equal where samples are not. Those of a text lack its rare words, so "what is
 titanium?" meets "what is ethology?". That is no copy, and must not be reported as a leak.
@@ -16,7 +16,7 @@ from sgr_cli.common.rows import unit_rows
 from sgr_cli.datasets.dataset import Dataset, columns_with_role, holds_measurements
 from sgr_cli.datasets.digests import find_duplicates
 from sgr_cli.detection.graph import build_graph
-from sgr_cli.detection.near_copies import connect, find_copies
+from sgr_cli.detection.near_duplicates import connect, find_copies
 
 _THUMBNAIL_SIZE = (12, 12)
 _N_COMPARED = 10  # the following members of a set, with which each is compared
@@ -46,7 +46,7 @@ def find_identical(dataset: Dataset) -> np.ndarray:
 
 
 def confirm_copies(dataset: Dataset, proposed: np.ndarray, identical: np.ndarray) -> np.ndarray:
-    """Return the sets of near copies, given the detector's sets and those of `find_identical`.
+    """Return the sets of near-duplicates, given the detector's sets and those of `find_identical`.
 
     For images and vectors the proposal stands. Rows and texts are compared by their content.
     """

@@ -32,7 +32,7 @@ class AuditContext:
     detections: Sequence[Detection]  # without the columns that may leak, then perhaps with them
     outlier_scores: np.ndarray
     outliers: np.ndarray
-    copies: np.ndarray  # for each sample, the first row of its set of near copies
+    copies: np.ndarray  # for each sample, the first row of its set of near-duplicates
     identical: np.ndarray  # and the first with the very same content, be it by chance
     advice: str | None  # on features that would serve better
 
@@ -171,13 +171,13 @@ def locate_sample(audit: Findings, position: int) -> tuple[Dataset, int]:
 
 
 def find_originals(audit: Findings) -> np.ndarray:
-    """Return the first row of each sample's set of near copies, or −1 if that is its own."""
+    """Return the first row of each sample's set of near-duplicates, or −1 if that is its own."""
     copies = audit.context.copies
     return np.where(copies == np.arange(len(audit)), -1, copies)
 
 
 def list_copy_sets(audit: Findings) -> list[tuple[list[int], bool]]:
-    """List the rows of each set of near copies and whether their labels differ, such sets first."""
+    """List each set of near-duplicates with whether its labels differ, such sets first."""
     copies, members = audit.context.copies, defaultdict(list)
     for row in np.flatnonzero(np.bincount(copies)[copies] > 1).tolist():
         members[copies[row]].append(row)
@@ -186,7 +186,7 @@ def list_copy_sets(audit: Findings) -> list[tuple[list[int], bool]]:
 
 
 def find_leak_sources(audit: Findings) -> np.ndarray:
-    """Return, for each held-out sample, the row of a near copy in the training split, or −1."""
+    """Return, for each held-out sample, the row of a near-duplicate in train, or −1."""
     return find_training_matches(audit.context.copies, audit.dataset)
 
 

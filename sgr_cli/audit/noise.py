@@ -5,7 +5,7 @@ samples. So labels give a lower bound, trusted samples give both bounds, and onl
 review give a measurement.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -42,21 +42,28 @@ def estimate_noise(audit: Findings) -> NoiseEstimate:
     is_doubtful[[verdict.row for verdict in audit.verdicts if verdict.corrects]] = True
     doubtful_share = float(is_doubtful.sum() / n_labelled)
     bound, blind_spot = strict.trusted_bound, _find_blind_spot(audit)
-    low = bound.low if bound else min(audit.detection.min_noise_rate or 0, doubtful_share)
-    low = max(float(low), compute_flagged_share(audit))
-    measurement = measure_noise(audit.verdicts, n_labelled)
-    details = low, doubtful_share, blind_spot, measurement
-
-    if measurement and (share := measurement.delivered).estimate is not None:
-        return NoiseEstimate("review", share.estimate, share.low, share.high, *details)
-    high = max(_trusted_upper_bound(strict, len(audit)), low) if bound else None
+    detected = bound.low if bound else min(audit.detection.min_noise_rate or 0, doubtful_share)
+    detected = max(float(detected), compute_flagged_share(audit))
+    high = max(_trusted_upper_bound(strict, len(audit)), detected) if bound else None
     is_known = (
-        low >= _TIGHT_BOUND * (doubtful_share if high is None else high)
+        detected >= _TIGHT_BOUND * (doubtful_share if high is None else high)
         and not blind_spot
         and compute_unchecked_share(audit) <= MAX_UNCHECKED_SHARE
     )
-    rate = low if is_known else None
-    return NoiseEstimate("trusted" if bound else "labels", rate, low, high, *details)
+    measurement = measure_noise(audit.verdicts, n_labelled)
+    noise = NoiseEstimate(
+        basis="trusted" if bound else "labels",
+        rate=detected if is_known else None,
+        low=detected,
+        high=high,
+        detected_share=detected,
+        doubtful_share=doubtful_share,
+        blind_spot=blind_spot,
+        measurement=measurement,
+    )
+    if measurement and (share := measurement.delivered).estimate is not None:
+        return replace(noise, basis="review", rate=share.estimate, low=share.low, high=share.high)
+    return noise
 
 
 def compute_flagged_share(audit: Findings) -> float:

@@ -49,7 +49,7 @@ class Audit(Findings):
     outliers : ndarray of bool
         The sample clearly belongs to no class. It is neither flagged nor doubtful.
     leaked : ndarray of bool
-        The sample is in the split `val` or `test`, and has a near copy in `train`.
+        The sample is in the split `val` or `test`, and has a near-duplicate in `train`.
     consensus : ndarray or None
         With votes: the likeliest class by the votes and the features together, or None for a
         sample without a vote.

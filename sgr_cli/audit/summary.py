@@ -198,12 +198,12 @@ def describe_outliers(audit: Findings) -> str | None:
 
 
 def describe_copies(audit: Findings) -> str | None:
-    """Count the near copies, and name some whose labels differ."""
+    """Count the near-duplicates, and name some whose labels differ."""
     sets = list_copy_sets(audit)
     if not sets:
         return None
     n_samples = sum(len(rows) for rows, _ in sets)
-    counts = f"Near copies: {n_samples:,} samples in {pluralize(len(sets), 'set')}"
+    counts = f"Near-duplicates: {n_samples:,} samples in {pluralize(len(sets), 'set')}"
     mixed = [rows for rows, labels_differ in sets if labels_differ]
     if not mixed:
         return (
@@ -232,9 +232,9 @@ def describe_leaks(audit: Findings) -> str | None:
             f"{counts['n_leaked']:,} of {counts['n_samples']:,} {name} samples"
             for name, counts in splits.items()
         )
-        line = f"Leaks: {shares} have a near copy in train, which flatters a model."
+        line = f"Leaks: {shares} have a near-duplicate in train, which inflates a model's score."
     else:
-        line = f"Leaks: no near copy of a {' or '.join(splits)} sample was found in train."
+        line = f"Leaks: no near-duplicate of a {' or '.join(splits)} sample was found in train."
     is_repeated = find_training_matches(audit.context.identical, dataset) >= 0
     if count := np.sum(is_repeated & ~leaked):
         line += (

@@ -35,7 +35,7 @@ _MAX_COLUMNS_FOR_BOOSTING = 32  # it scans every column at every node. The fores
 _MAX_CLASSES_FOR_BOOSTING, _MAX_CLASSES_FOR_TREES = 12, 100
 
 
-class Scorer(Protocol):
+class BaseLearner(Protocol):
     """A fitted base estimator. Soft labels and scores have the shape (n_samples, n_classes)."""
 
     weight_in_em: float  # a factor on its stacking weight, while EM refines the soft labels

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from sgr_cli.detection.em import N_EM_ITERATIONS, EmResult, StackedClassifier, StandardScores
+from sgr_cli.detection.em import N_EM_ITERATIONS, EmResult, StackedClassifier, StandardisedScores
 from sgr_cli.detection.model import (
     INITIAL_NOISE_RATE,
     PROBA_SMOOTHING,
@@ -93,7 +93,7 @@ def compute_trusted_bound(em: EmResult, trusted_scores: Sequence[np.ndarray]) ->
         return TrustedBound(0.0, 1.0, 1.0)
     targets = one_hot(labels, n_classes)
     # EM's own scores would favour the trusted samples, so score by the given labels again.
-    scores = [*StandardScores(em.estimators, targets).values, *trusted_scores]
+    scores = [*StandardisedScores(em.estimators, targets).values, *trusted_scores]
     proba_given = softmax(_cross_val_logits(scores, targets, sample_weight * is_batch))
     logits = _cross_val_logits(scores, targets, sample_weight * is_trusted)
 

@@ -15,10 +15,10 @@ from sgr_cli.detection.calibration import (
     fit_to_trusted,
     fit_to_verdicts,
 )
-from sgr_cli.detection.em import StackedClassifier, StandardScores, run_em
+from sgr_cli.detection.em import StackedClassifier, StandardisedScores, run_em
 from sgr_cli.detection.ensemble import Ensemble
 from sgr_cli.detection.flagging import LabelRanking, rank_labels
-from sgr_cli.detection.near_copies import first_occurrences
+from sgr_cli.detection.near_duplicates import first_occurrences
 from sgr_cli.detection.noise_rate import estimate_noise_range
 from sgr_cli.detection.numeric import one_blas_thread, one_hot, softmax
 from sgr_cli.detection.observations import MIN_CLASS_SIZE, Observations
@@ -67,7 +67,7 @@ class Detection(LabelRanking):
 
     @property
     def copies(self) -> np.ndarray:
-        """The first row of each sample's set of near copies."""
+        """The first row of each sample's set of near-duplicates."""
         return first_occurrences(self.ensemble.copies[self.ensemble.order.inverse])
 
     @property
@@ -185,16 +185,18 @@ def _run_stages(
     modelled = observed if classes is None else _restrict_to_classes(observed, classes)
     modelled = modelled.permute(order.permutation)
 
+    # Refine soft labels by EM, and bound the noise rate.
     em = run_em(ensemble, modelled)
     noise, can_judge = estimate_noise_range(em)
     if classes is not None and observed.is_mostly_rare:  # the model has seen a minority only
         can_judge = False
 
+    # Fit the posterior to the labels, and recalibrate it on samples of known class.
     log_posterior, classifier = fit_to_labels(em, noise)
     bound = None
     if modelled.is_trusted.any():
         targets = one_hot(modelled.labels, modelled.n_classes)
-        trusted_scores = StandardScores(ensemble.trusted_estimators, targets).values
+        trusted_scores = StandardisedScores(ensemble.trusted_estimators, targets).values
         bound = compute_trusted_bound(em, trusted_scores)
         if bound.low:  # they prove that some labels are wrong
             log_posterior, classifier = fit_to_trusted(em, trusted_scores, log_posterior)
@@ -202,6 +204,7 @@ def _run_stages(
     if modelled.is_reviewed.any():
         log_posterior, classifier = fit_to_verdicts(em, ensemble.graph.samples, log_posterior)
 
+    # Rank and flag the labels. Identical samples get the same result.
     before_em = log_posterior.prior_before_em
     log_posterior = replace(
         log_posterior,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sgr_cli.detection.annotators import DawidSkene
-from sgr_cli.detection.base_estimators import Scorer
+from sgr_cli.detection.base_estimators import BaseLearner
 from sgr_cli.detection.ensemble import Ensemble
 from sgr_cli.detection.model import (
     INITIAL_NOISE_RATE,
@@ -29,10 +29,10 @@ N_EM_ITERATIONS = 10  # the soft labels have converged by then
 SHARPNESS = 2.0  # the root mean square of the logits in EM: high, so that wrong labels lose weight
 
 
-class StandardScores:
+class StandardisedScores:
     """Each base estimator's held-out scores for some soft labels, centred and at unit variance."""
 
-    def __init__(self, estimators: Sequence[Scorer], soft_labels: np.ndarray) -> None:
+    def __init__(self, estimators: Sequence[BaseLearner], soft_labels: np.ndarray) -> None:
         self._estimators, self._soft_labels = estimators, soft_labels
         self.values, self._scalers = [], []
         for estimator in estimators:
@@ -63,7 +63,7 @@ class StandardScores:
 class StackedClassifier:
     """P(y | x): the base estimators' scores, and the stacker that was fitted to them."""
 
-    scores: StandardScores
+    scores: StandardisedScores
     stacker: Stacker
     class_counts: np.ndarray
 
@@ -88,13 +88,13 @@ class EmResult:
     """What EM was run on and what it found, from which the later stages fit the model."""
 
     observed: Observations
-    estimators: Sequence[Scorer]
+    estimators: Sequence[BaseLearner]
     vote_model: DawidSkene | None
     sample_weight: np.ndarray
     logits_before: np.ndarray  # from the given labels, and so free of feedback
     logits_after: np.ndarray  # sharpened
     soft_labels: np.ndarray
-    scores: StandardScores  # from those soft labels
+    scores: StandardisedScores  # from those soft labels
     class_sizes: np.ndarray  # the expected number of samples in each true class
 
     def estimate_likelihoods(self, soft_labels: np.ndarray) -> np.ndarray:
@@ -110,7 +110,7 @@ class EmResult:
         """Fit the stacker to the scores from some soft labels, by default those of EM."""
         scores = self.scores
         if soft_labels is not None:
-            scores = StandardScores(self.estimators, soft_labels)
+            scores = StandardisedScores(self.estimators, soft_labels)
         clamped = self.observed.clamp(likelihoods.copy())
         stacker = fit_stacker(scores.values, clamped, self.sample_weight, self.class_sizes)
         return StackedClassifier(scores, stacker, self.observed.class_counts)
@@ -140,7 +140,7 @@ def run_em(ensemble: Ensemble, observed: Observations) -> EmResult:
     if vote_model:
         soft_labels[unverified] = vote_model.vote_shares()[unverified]
     soft_labels[labels < 0] = counts / max(counts.sum(), 1)
-    scores = StandardScores(estimators, soft_labels)
+    scores = StandardisedScores(estimators, soft_labels)
     likelihoods = compute_likelihoods(soft_labels, INITIAL_NOISE_RATE)
     stacker = fit_stacker(scores.values, likelihoods, sample_weight, counts)
     logits_before = stacker.logits(scores.values)
@@ -164,7 +164,7 @@ def run_em(ensemble: Ensemble, observed: Observations) -> EmResult:
         sizes = totals if vote_model else estimate_class_sizes(counts, noise_rate)
         # Each class keeps its expected size, so that none swallows another.
         class_weight = (sizes / (totals + 1e-9)).astype(np.float32)
-        scores = StandardScores(estimators, class_weight * soft_labels)
+        scores = StandardisedScores(estimators, class_weight * soft_labels)
     logits_after = _sharpened_logits(weights, scores.values) + np.log(sizes + 0.5, dtype=np.float32)
     return EmResult(
         observed=observed,

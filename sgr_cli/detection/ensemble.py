@@ -1,4 +1,4 @@
-"""The detector's first stage: find neighbours and near copies, and fit the base estimators."""
+"""The detector's first stage: find neighbours and near-duplicates, and fit the base estimators."""
 
 from collections.abc import Callable
 
@@ -7,16 +7,16 @@ from scipy import sparse
 
 from sgr_cli.common.rows import random_projection
 from sgr_cli.detection.base_estimators import (
+    BaseLearner,
     LocalCode,
     PrecomputedScores,
     RidgeCode,
-    Scorer,
     compute_text_scores,
     fit_table_classifiers,
 )
 from sgr_cli.detection.graph import build_graph
 from sgr_cli.detection.model import PROBA_SMOOTHING
-from sgr_cli.detection.near_copies import find_copies, merge_copies_into_groups
+from sgr_cli.detection.near_duplicates import find_copies, merge_copies_into_groups
 from sgr_cli.detection.numeric import PrincipalComponents, one_hot
 from sgr_cli.detection.observations import Observations
 
@@ -79,13 +79,13 @@ class Ensemble:
         on_step("Finding neighbours")
         self._pca, self._is_table = PrincipalComponents(X), n_table_columns > 0
         self.graph = build_graph(self._pca.projected, self._search_space(self._pca.projected))
-        on_step("Looking for near copies")
+        on_step("Looking for near-duplicates")
         self.copies = find_copies(X, self.graph, labels)
         self.groups = merge_copies_into_groups(self.copies, labels, groups[order])
 
         on_step("Fitting the base estimators")
         self._is_labelled = labels >= 0
-        self._fitted_once: list[Scorer] = []
+        self._fitted_once: list[BaseLearner] = []
         if self._is_table and self._is_labelled.sum() >= _MIN_ROWS_FOR_CLASSIFIERS:
             X = X[:, :n_table_columns]
             self._fitted_once += fit_table_classifiers(X, labels, n_classes, self.groups)
@@ -96,13 +96,13 @@ class Ensemble:
         self.user_model = None
         if user_proba is not None:
             self.user_model = PrecomputedScores(_log_proba(user_proba[order]))
-        self.trusted_estimators: list[Scorer] = []  # fitted to the trusted samples alone
+        self.trusted_estimators: list[BaseLearner] = []  # fitted to the trusted samples alone
         if observed.is_trusted.any():
             trusted_labels = np.where(observed.is_trusted, labels, -1)
             self.trusted_estimators += self._fit_codes(trusted_labels >= 0)
             self.trusted_estimators += self._fit_text(tfidf, trusted_labels, n_classes)
 
-    def get_estimators(self, observed: Observations) -> list[Scorer]:
+    def get_estimators(self, observed: Observations) -> list[BaseLearner]:
         """Return the base estimators, with the user's model last.
 
         The codes are fitted again if verdicts have labelled samples that had no label.
@@ -113,7 +113,7 @@ class Ensemble:
         estimators = [*codes, *self._fitted_once]
         return estimators if self.user_model is None else [*estimators, self.user_model]
 
-    def _fit_codes(self, is_training: np.ndarray) -> list[Scorer]:
+    def _fit_codes(self, is_training: np.ndarray) -> list[BaseLearner]:
         whitened = self._pca.whiten(self._pca.projected)
         ridge = RidgeCode(whitened, self.groups, is_training, self._whiten_queries)
         del whitened
@@ -121,7 +121,7 @@ class Ensemble:
 
     def _fit_text(
         self, tfidf: sparse.csr_array | None, labels: np.ndarray, n_classes: int
-    ) -> list[Scorer]:
+    ) -> list[BaseLearner]:
         if tfidf is None or not tfidf.nnz:
             return []
         scores = compute_text_scores(tfidf, one_hot(labels, n_classes), self.groups, labels >= 0)

@@ -8,17 +8,17 @@ from scipy import sparse
 
 from sgr_cli.detection.numeric import concat_blocks, parallel_map
 
-N_NEIGHBOURS = 30  # enough for a local code, and for a set of near copies to end within them
+N_NEIGHBOURS = 30  # enough for a local code, and to hold a set of near-duplicates
 _MAX_EXACT_SEARCH = 6_000  # samples
-_CELLS_PER_SAMPLE = 4
-_BUNDLE = 10
+_CELLS_PER_SAMPLE = 4  # that it joins in the inverted file
+_BUNDLE = 10  # distances, of which at first only the smallest is looked at
 
 
 @dataclass(frozen=True)
 class Graph:
     """Each sample's nearest others, whatever their label or group, the nearest first."""
 
-    samples: np.ndarray  # centred, along their principal axes
+    samples: np.ndarray  # centred, along their principal components
     points: np.ndarray  # (n_samples, at most 64): the space that was searched
     indices: np.ndarray  # (n_samples, n_neighbours)
     distances: np.ndarray  # between the `samples`
@@ -67,9 +67,8 @@ def nearest(
     def search(cell: tuple[np.ndarray, np.ndarray]) -> None:
         members, cell_queries = cell
         cell_groups = None if groups is None else (groups[0][members], groups[1][cell_queries])
-        found[cell_queries] = members[
-            _exact_search(points[members], queries[cell_queries], count, cell_groups)
-        ]
+        positions = _exact_search(points[members], queries[cell_queries], count, cell_groups)
+        found[cell_queries] = members[positions]
 
     parallel_map(search, cells)
     return found
@@ -147,5 +146,6 @@ def _centres(points: np.ndarray, n_cells: int) -> np.ndarray:
 
 
 def _positions_by_value(numbers: np.ndarray, count: int) -> list[np.ndarray]:
+    """List, for each number below `count`, the positions at which it occurs."""
     ends = np.bincount(numbers, minlength=count).cumsum()
     return np.split(numbers.argsort(kind="stable"), ends[:-1])

@@ -1,7 +1,7 @@
 """The detector's model: stacked base estimators, with a transition matrix for the label noise.
 
 A sample x has a hidden true class y. Each base estimator k gives it a score sₖ(x) for every class,
-without seeing the labels of the sample, its group or its near copies. Then
+without seeing the labels of the sample, its group or its near-duplicates. Then
 
     P(y | x)             = softmax(Σₖ wₖ·sₖ(x) + b),  with w ≥ 0      `Stacker`
     P(label = j | y = i) = Q[i, j]                                     the transition matrix

@@ -57,9 +57,8 @@ def estimate_noise_range(em: EmResult) -> tuple[NoiseRange, bool]:
     if _found_real_classes(em) and _beats_chance(em, labels, separation, min_lift=0):
         return NoiseRange(*_estimate_range(em.logits_after, em), separation), True
     # Where most labels are wrong, the known classes can still show that the features are good.
-    is_informative = _beats_chance(em, labels, separation) or _beats_chance(
-        em, em.observed.true_labels, separation
-    )
+    known = labels, em.observed.true_labels
+    is_informative = any(_beats_chance(em, classes, separation) for classes in known)
     return NoiseRange(*_estimate_range(em.logits_before, em), separation), is_informative
 
 
@@ -76,10 +75,8 @@ def _estimate_range(logits: np.ndarray, em: EmResult) -> tuple[float, float]:
     rates = np.linspace(0.1 / np.sqrt(weights.sum() + 1), 0.995, 120) ** 2
     rates = np.unique(np.append(rates, np.geomspace(rates[0], rates[8], 16)))
     low, high = _posterior_quantiles(_likelihood_by_proba(logits, labels, weights, rates), rates)
-    _, high_by_rank = _posterior_quantiles(
-        _likelihood_by_rank(logits, labels, weights, rates), rates
-    )
-    return low, max(high, high_by_rank)
+    by_rank = _posterior_quantiles(_likelihood_by_rank(logits, labels, weights, rates), rates)
+    return low, max(high, by_rank[1])
 
 
 def _posterior_quantiles(log_likelihoods: np.ndarray, rates: np.ndarray) -> list[float]:

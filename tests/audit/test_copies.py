@@ -1,4 +1,4 @@
-"""Near copies, splits and leaks."""
+"""Near-duplicates, splits and leaks."""
 
 import numpy as np
 import pandas as pd

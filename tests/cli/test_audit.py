@@ -130,7 +130,7 @@ def test_the_page_has_each_finding_and_commands_that_run(sgr):
         "Splits and leaks",
         "Annotators",
         "Outliers",
-        "Near copies",
+        "Near-duplicates",
         "Classes",
         "Suspects",
     ]

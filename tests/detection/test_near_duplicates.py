@@ -1,4 +1,4 @@
-"""Near copies and groups, whose members must not count as evidence for each other's labels."""
+"""Near-duplicates and groups, whose members must not count as evidence for each other's labels."""
 
 import io
 
@@ -31,7 +31,7 @@ def as_jpeg(image, quality):
 
 
 @pytest.mark.parametrize("qualities", [[None], [75], [None] * 5, [95, 90, 85, 80, 75]])
-def test_flips_are_flagged_though_near_copies_repeat_them(digits, qualities):
+def test_flips_are_flagged_though_near_duplicates_repeat_them(digits, qualities):
     X, truth = digits
     labels = flip_labels(truth, 0.1, random_state=0)
     copies = [X if q is None else np.array([as_jpeg(x, q) for x in X]) for q in qualities]
@@ -43,7 +43,7 @@ def test_flips_are_flagged_though_near_copies_repeat_them(digits, qualities):
     assert np.mean(found.copies == np.tile(np.arange(300), count)) >= 0.9
 
 
-def test_flips_in_wine_are_flagged_beside_a_near_copy_of_each_row(rng):
+def test_flips_in_wine_are_flagged_beside_a_near_duplicate_of_each_row(rng):
     X, truth = datasets.load_wine(return_X_y=True)
     labels = np.tile(flip_labels(truth, 0.1, random_state=0), 2)
     both = np.vstack([scale(X), scale(X) + 0.01 * rng.normal(size=X.shape)])

@@ -1,6 +1,7 @@
-"""Find near copies. A copy has its original's label, right or wrong, so it is no evidence for it.
+"""Find near-duplicates, here called copies for short.
 
-A partition of the samples is stored as an array with the first row of each sample's set.
+A copy has its original's label, right or wrong, so it is no evidence for that label. A partition
+of the samples is stored as an array with the first row of each sample's set.
 """
 
 import numpy as np
@@ -17,7 +18,7 @@ _CHANCE_REPEATS = 0.01  # a row that is expected to recur this often is no copy
 
 
 def find_copies(X: np.ndarray, graph: Graph, labels: np.ndarray) -> np.ndarray:
-    """Partition the samples into sets of near copies.
+    """Partition the samples into sets of near-duplicates.
 
     A tight set that makes up much of its class is that class, and no set of copies.
     """
@@ -32,7 +33,7 @@ def find_copies(X: np.ndarray, graph: Graph, labels: np.ndarray) -> np.ndarray:
 def merge_copies_into_groups(
     copies: np.ndarray, labels: np.ndarray, groups: np.ndarray
 ) -> np.ndarray:
-    """Return group numbers from 0 that join each sample with its group and its near copies.
+    """Return group numbers from 0 that join each sample with its group and its near-duplicates.
 
     Where the labels within larger sets of copies often differ, they were given one by one and not
     copied. Each member then counts in its own right.
