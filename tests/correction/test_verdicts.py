@@ -247,3 +247,12 @@ def test_any_names_come_back_as_written_and_none_is_a_formula(tmp_path_factory, 
     assert read_verdicts([path], data) == verdicts
     with path.open(newline="", encoding="utf-8") as text:
         assert not any(cell.startswith("=") for cells in csv.reader(text) for cell in cells)
+
+
+def test_a_class_that_starts_with_an_apostrophe_keeps_it(tmp_path):
+    data = dataset({"a": "'90", "b": "other"})
+    verdicts = [Verdict(0, "'90", "other"), Verdict(1, "other", "'90")]
+    file = VerdictFile(tmp_path / "v.csv", data)
+    for verdict in verdicts:
+        file.record(verdict)
+    assert read_verdicts([file.path], data) == verdicts

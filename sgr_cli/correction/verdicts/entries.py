@@ -119,7 +119,9 @@ class ClassNameParser:
         cells = list(dict.fromkeys(cells))
         classes: dict[str, str | None] = {}
         for cell, position in zip(cells, self.known.find_all(cells).tolist(), strict=True):
-            if literal := _LITERAL_NUMBER.fullmatch(cell):
+            if position >= 0 and self.known.names[position] == cell:
+                classes[cell] = cell  # even if it starts with an apostrophe, as '90 does
+            elif literal := _LITERAL_NUMBER.fullmatch(cell):
                 classes[cell] = literal[1] or literal[2]
             elif position >= 0:
                 classes[cell] = self.known.names[position]
