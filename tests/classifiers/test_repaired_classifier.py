@@ -1,4 +1,4 @@
-"""The rule that says which samples to train on, and RepairedClassifier, which follows it."""
+"""RepairedClassifier, which trains any estimator on the samples that an audit chooses."""
 
 import joblib
 import numpy as np
@@ -19,7 +19,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from sgr_cli import RepairedClassifier, audit_labels, flip_labels, load_dataset
 from sgr_cli.audit import auditing
-from sgr_cli.audit.training import select_for_training
 from sgr_cli.common.rows import unit_rows
 from sgr_cli.detection import ensemble
 
@@ -41,50 +40,10 @@ class Recorder(ClassifierMixin, BaseEstimator):
         return self.classes_[np.zeros(len(X), int)]
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_the_rule_keeps_its_promises_on_any_findings(seed):
-    rng, n = np.random.default_rng(seed), 200
-    labels = rng.choice([-1, 0, 1, 2, 3], n, p=[0.1, 0.6, 0.25, 0.04, 0.01])
-    probabilities = rng.dirichlet([0.3] * 5, n).round(1)  # with ties, zeros and an empty class
-    flagged, reviewed = rng.random((2, n)) < 0.1
-    findings = {"flagged": flagged, "doubtful": rng.random(n) < 0.95, "reviewed": reviewed}
-    findings["nearest_labels"] = rng.permutation(labels)
-    chosen = select_for_training(probabilities, labels, **findings)
-    left_out = ~chosen & (labels >= 0)
-    assert left_out.any()
-    assert not chosen[labels < 0].any()
-    assert not left_out[flagged | reviewed | ~findings["doubtful"]].any()
-    for label in set(labels[left_out]):
-        assert np.mean((left_out | flagged & ~reviewed)[labels == label]) <= 0.5
-    order = rng.permutation(n)
-    shuffled = {name: values[order] for name, values in findings.items()}
-    assert (
-        select_for_training(probabilities[order], labels[order], **shuffled) == chosen[order]
-    ).all()
-
-
-def test_a_class_that_is_only_hard_loses_nothing():
-    labels, no = np.repeat([0, 1], [95, 5]), np.zeros(100, bool)
-    probabilities = np.where(labels[:, None] == 1, [0.85, 0.15], [0.96, 0.04])
-    findings = {"flagged": no, "doubtful": labels == 1, "reviewed": no}
-    assert select_for_training(probabilities, labels, **findings, nearest_labels=1 - labels).all()
-
-
 def test_a_rare_outcome_that_the_features_hardly_show_loses_nothing():
     audit = audit_labels(X, y := np.where(np.arange(180) < 12, 3, TRUTH))
     assert audit.doubtful[y == 3].mean() > 0.8
     assert audit.train_on[y == 3].all() and not audit.flagged[y == 3].any()
-
-
-def test_a_label_that_the_nearest_sample_shares_needs_longer_odds():
-    labels, no = np.repeat([0, 1], 20), np.zeros(40, bool)
-    probabilities, nearest = np.eye(2)[labels], labels.copy()
-    probabilities[:3], nearest[0] = [[0.1, 0.9], [0.1, 0.9], [0.02, 0.98]], 1
-    findings = {"flagged": no, "doubtful": ~no, "reviewed": no, "nearest_labels": nearest}
-    assert np.flatnonzero(~select_for_training(probabilities, labels, **findings)).tolist() == [
-        0,
-        2,
-    ]
 
 
 @pytest.mark.parametrize("with_votes", [False, True])
@@ -131,14 +90,14 @@ def test_unlabelled_samples_are_no_class(labels, mark, leave_out):
     assert model.score(X, y) == np.mean(model.predict(X[:120]) == labels[:120]) > 0.6
 
 
-def test_two_classes_take_the_mark_that_is_named():
+def test_minus_one_is_unlabelled_beside_two_classes_if_it_is_declared():
     y = np.where(TRUTH == 2, -1, NOISY % 2)
     model = RepairedClassifier(Recorder()).fit(X, y, unlabelled=-1)
     assert model.classes_.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("labels", [NOISY == 0, pd.Series(NAMES[NOISY], dtype="category")])
-def test_labels_keep_their_kind(labels):
+def test_predictions_have_the_type_of_the_labels(labels):
     model = RepairedClassifier(LogisticRegression()).fit(X, labels)
     assert np.mean(model.predict(X) == labels) > 0.7
     assert np.asarray(labels).tolist()[0].__class__ is model.predict(X).tolist()[0].__class__

@@ -1,4 +1,4 @@
-"""What `sgr predict` trains on, and how far its confidence and accuracy can be relied on."""
+"""The command `sgr predict`: how it reads its two sources, and what it refuses."""
 
 from pathlib import Path
 
@@ -6,176 +6,170 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from sklearn.datasets import load_digits
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
+from scipy import sparse
+from support.sources import LINEAR, make_orders, read_output, write_pictures, write_wine
 
-from sgr_cli.classifiers import prediction
-from sgr_cli.cli import predict as command
-from sgr_cli.common.rows import unit_rows
-
-LOGISTIC = "--method", "sklearn.linear_model.LogisticRegression"
-NEAREST = "--method", "sklearn.neighbors.KNeighborsClassifier", "--set", "method.n_neighbors=1"
+from sgr_cli import SGRC
 
 
 @pytest.fixture
-def predict(sgr):
-    def run(train, query, *options):
-        said = sgr("predict", train, query, "--out", "p.csv", *options)
-        return pd.read_csv("p.csv"), said
-
-    return run
+def wine(sgr):
+    return write_wine()
 
 
 @pytest.fixture
-def table(sgr):
-    """Too few rows for the audit's trees, in three classes that overlap a little."""
-    labels = np.arange(45) % 3
-    numbers = 4 * np.eye(4)[labels] + np.random.default_rng(0).normal(size=(45, 4))
-    rows = pd.DataFrame(numbers).add_prefix("x").assign(label=np.array(list("abc"))[labels])
-    rows.to_csv("train.csv", index=False)
-    return rows
+def pictures(sgr):
+    return write_pictures()
+
+
+@pytest.fixture
+def orders(sgr):
+    return make_orders()
+
+
+@pytest.mark.parametrize("method", ["sgrc_repair", "svm", "sklearn.linear_model.RidgeClassifier"])
+def test_predict_matches_columns_by_name_and_needs_no_labels(sgr, wine, method):
+    sgr("predict", "train.csv", "query.csv", "--out", "p.csv", "--method", method)
+    found = pd.read_csv("p.csv")
+    assert " ".join(found) == "sample predicted runner_up margin certified_flips confidence"
+    assert found["confidence"].between(1 / 3, 1).all() == (method == "sgrc_repair")
+    assert (found["predicted"] == wine["Label"][1::2].to_numpy()).mean() > 0.92
+    assert (found["predicted"] != found["runner_up"]).all()
+    assert (found["margin"] >= 0).all()
+    assert found["certified_flips"].isna().all()
+
+
+def test_predict_gives_the_estimators_margins_and_certificates(sgr, wine):
+    options = "--method", "sgrc", "--set", "method.lam=0.1", "--set", "features.standardize=false"
+    sgr("predict", "train.csv", "query.csv", "--out", "p.csv", *options)
+    rows, found = wine.drop(columns="Label").to_numpy(), pd.read_csv("p.csv")
+    model = SGRC(0.1).fit(rows[::2], wine["Label"][::2])
+    scores = np.sort(model.decision_function(rows[1::2]))
+    assert found["margin"].to_numpy() == pytest.approx(scores[:, -1] - scores[:, -2])
+    assert found["certified_flips"].tolist() == model.certified_flips(rows[1::2]).tolist()
+
+
+def test_predict_takes_one_image_of_another_size(sgr, pictures):
+    Image.open("pictures/Zoë/2.png").resize((32, 32)).save("new.png")
+    assert "--size" in sgr("predict", pictures, "new.png", "--out", "p.csv", status=2).err
+    sgr("predict", pictures, "new.png", "--out", "p.csv", "--size", "8x8")
+    assert read_output("p.csv").iloc[0, :2].tolist() == ["new.png", "Zoë"]
+
+
+@pytest.mark.parametrize("column", ["shop", "note", "day"])
+def test_each_role_of_a_column_is_used(sgr, orders, column):
+    table, labels = orders[0], orders[1][column]
+    table.assign(label=labels)[:120].to_csv("train.csv", index=False)
+    table[120:].to_csv("query.csv", index=False)
+    sgr("predict", "train.csv", "query.csv", "--out", "p.csv", "--method", LINEAR, "--keep", column)
+    found = pd.read_csv("p.csv")
+    assert found["sample"].tolist() == table["order"][120:].tolist()
+    assert (found["predicted"] == labels[120:]).mean() > 0.85
+
+
+def test_columns_without_numbers_that_the_query_lacks_are_left_out(sgr, wine, orders):
+    def predicted(train, *options):
+        output = sgr("predict", train, "query.csv", "--out", "p.csv", "--method", LINEAR, *options)
+        return output.err, Path("p.csv").read_bytes()
+
+    others = orders[0][["shop", "day", "note"]][:89]
+    pd.read_csv("train.csv").join(others).to_csv("wider.csv", index=False)
+    notice, found = predicted("wider.csv")
+    assert "lacks these columns, so they are left out: shop, day, note" in notice
+    assert found == predicted("train.csv")[1]
+    assert found == predicted("wider.csv", *(f"--drop={name}" for name in others))[1]
+
+
+def test_a_category_that_training_lacks_gets_a_notice(sgr):
+    Path("t.csv").write_text("paid,x,label\n" + "True,1,a\nFalse,2,b\n" * 3)
+    Path("q.csv").write_text("paid,x\n1,1\nTrue,2\n,2\n")
+    done = sgr("predict", "t.csv", "q.csv", "--out", "p.csv")
+    assert "no training row has, so they are ignored: 1 (1 of the 3 rows)" in done.err
+
+
+def test_queries_may_be_an_index_and_one_column(sgr):
+    Path("t.csv").write_text("colour,label\n" + "red,a\nblue,b\n" * 3)
+    pd.DataFrame({"colour": ["blue", "red"]}, index=[7, 4]).to_csv("q.csv")
+    sgr("predict", "t.csv", "q.csv", "--out", "p.csv")
+    assert pd.read_csv("p.csv")[["sample", "predicted"]].values.tolist() == [[7, "b"], [4, "a"]]
+
+
+def test_predict_passes_over_unlabelled_rows_and_takes_blanks_that_training_lacked(sgr, wine):
+    train = pd.read_csv("train.csv")
+    pd.concat([train.drop(columns="Label") * 50, train.astype(object)]).to_csv(
+        "more.csv", index=False
+    )
+    sgr("predict", "train.csv", "query.csv", "--out", "a.csv", "--method", LINEAR)
+    query = pd.read_csv("query.csv")
+    query.loc[0, "hue"] = np.nan
+    query.to_csv("query.csv", index=False)
+    sgr("predict", "more.csv", "query.csv", "--out", "b.csv", "--method", LINEAR)
+    pd.testing.assert_frame_equal(pd.read_csv("a.csv")[1:], pd.read_csv("b.csv")[1:])
+
+
+@pytest.mark.parametrize("change", [lambda x: x * 1e-170, lambda x: x + 1e13])
+def test_tiny_and_far_columns_give_the_same_predictions(sgr, wine, change):
+    for name, samples in ("a", wine), ("b", change(wine).assign(Label=wine["Label"])):
+        samples[::2].to_csv("train.csv", index=False)
+        samples[1::2].to_csv("query.csv", index=False)
+        sgr("predict", "train.csv", "query.csv", "--out", f"{name}.csv", "--method", LINEAR)
+    assert read_output("a.csv")["predicted"].equals(read_output("b.csv")["predicted"])
+
+
+@pytest.mark.parametrize("query", ["sparse.npz", "dense.npy"])
+def test_predict_takes_a_sparse_matrix_and_its_labels_from_two_files(sgr, query):
+    rng, labels = np.random.default_rng(0), np.arange(90) % 3
+    X = rng.random((90, 600)) < np.where(np.arange(600) % 3 == labels[:, None], 0.3, 0.01)
+    sparse.save_npz("train.npz", sparse.csr_array(X[:60] * 1.0))
+    sparse.save_npz("sparse.npz", sparse.csr_array(X[60:] * 1.0))
+    np.save("dense.npy", X[60:] * 1.0)
+    np.save("y.npy", labels[:60])
+    sgr("predict", "train.npz", query, "--labels", "y.npy", "--out", "p.csv", "--method", LINEAR)
+    assert pd.read_csv("p.csv")["predicted"].tolist() == labels[60:].tolist()
 
 
 @pytest.mark.parametrize(
-    "method", [(), LOGISTIC, ("--method", "repaired", "--set", "method.estimator={type: gce}")]
+    "command",
+    [
+        "~/train.csv query.csv --out train.csv",
+        "wine.csv query.csv --set data.source=train.csv --out train.csv",
+        "train.csv ~/query.csv --out query.csv",
+        "query.csv query.csv --labels train.csv --out train.csv",
+        "pictures pictures/NA/1.png --out pictures/007/10.png",
+    ],
 )
-def test_texts_of_no_known_words_get_the_confidence_of_a_guess(predict, method):
-    rng, labels = np.random.default_rng(0), (np.arange(120) % 6 > 0) * 1  # one class is large
-    words = np.array([["late", "parcel", "lost", "box"], ["card", "refund", "paid", "fee"]])
-    texts = [f"my {' '.join(rng.choice(words[x], 3))} w{rng.integers(30)}" for x in labels]
-    pd.DataFrame({"text": texts, "label": labels}).to_csv("train.csv", index=False)
-    queries = ["my card refund please", "", "qwzx vbnm", "lorem ipsum dolor card amet elit sed do"]
-    pd.DataFrame({"id": list("abcd"), "text": queries}).to_csv("query.csv", index=False)
-    found, _ = predict("train.csv", "query.csv", *method)
-    assert found["confidence"][0] > 0.85
-    assert found["confidence"][1:3].tolist() == [0.5, 0.5]
-    assert found["margin"][1:3].tolist() == [0, 0]
-    assert found["confidence"][3] < 0.55
+def test_predict_overwrites_nothing_that_it_read(sgr, wine, pictures, monkeypatch, command):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    out = Path(command.split()[-1])
+    before = out.read_bytes()
+    assert "Name a" in sgr("predict", *command.split(), status=2).err
+    assert out.read_bytes() == before
 
 
-def test_confidence_is_the_models_probability_but_for_blank_and_far_rows(predict, table):
-    X = table.drop(columns="label")
-    pd.concat([X + 0.1, X[:1] * np.nan, X[:1] * 100]).to_csv("query.csv")
-    found, _ = predict("train.csv", "query.csv", *LOGISTIC)
-    scaler = StandardScaler().fit(X)
-    model = LogisticRegression().fit(scaler.transform(X), table["label"])
-    expected = model.predict_proba(scaler.transform(X + 0.1)).max(axis=1)
-    assert found["confidence"][:45].to_numpy() == pytest.approx(expected)
-    assert found["confidence"][45:].to_numpy() == pytest.approx(1 / 3, abs=0.01)
+def test_the_warning_about_duplicates_gives_their_row_numbers(sgr, wine):
+    wine.iloc[[*range(178), 3, 3, 70]].to_csv("twice.csv", index=False)
+    output = sgr("predict", "twice.csv", "query.csv", "--out", "p.csv", "--method", LINEAR)
+    assert "rows (counted from 0) are identical: 3, 178 and 179; 70 and 180." in output.err
 
 
-def test_a_new_mix_of_known_categories_is_no_junk_and_new_categories_are(predict):
-    Path("t.csv").write_text(
-        "colour,size,label\n" + "red,s,a\nred,m,a\nblue,m,b\nblue,l,b\n" * 9 + "blue,m,a\n"
-    )
-    Path("q.csv").write_text("colour,size\nred,l\ngreen,xl\n")
-    found, _ = predict("t.csv", "q.csv", *LOGISTIC, "--keep", "colour", "--keep", "size")
-    assert found["confidence"][0] > 0.55
-    assert found["confidence"][1] == 0.5
+def test_predict_never_writes_over_verdicts(sgr, wine):
+    Path("v.csv").write_text("sample,label\n3,1\n")
+    output = sgr("predict", "train.csv", "query.csv", "--out", "v.csv", status=2)
+    assert "holds verdicts" in output.err
 
 
-def test_a_rare_class_far_from_the_others_is_no_junk(predict):
-    labels = np.r_[np.arange(600) % 2, 2, 2, 2]
-    rows = np.random.default_rng(0).normal(size=(603, 4)) + 30 * (labels == 2)[:, None]
-    np.savez("t.npz", X=rows, y=labels)
-    np.save("q.npy", np.full((1, 4), 30.0))
-    assert predict("t.npz", "q.npy", *NEAREST)[0]["confidence"].tolist() == [1]
-
-
-def test_pictures_of_noise_or_of_nothing_get_low_confidence(predict):
-    digits, rng = load_digits(n_class=5), np.random.default_rng(0)
-    np.savez("train.npz", X=digits.images[:200], y=digits.target[:200])
-    np.save("q.npy", [*digits.images[200:220], *16 * rng.random((20, 8, 8)), np.zeros((8, 8))])
-    confidence = predict("train.npz", "q.npy")[0]["confidence"]
-    assert confidence[:20].mean() > 0.9
-    assert confidence[20:40].mean() < 0.45
-    assert confidence[40] == pytest.approx(0.2)
-
-
-@pytest.mark.parametrize("length", [1, 7])
-def test_a_column_of_embeddings_is_used_as_it_is(predict, length):
-    rng, labels = np.random.default_rng(0), np.arange(80) % 2
-    rows = length * unit_rows(rng.normal(size=(80, 32)) + 3 * np.eye(32)[labels])
-    pd.DataFrame({"vector": list(rows), "label": labels}).to_parquet("t.parquet")
-    expected = LogisticRegression().fit(rows, labels).predict_proba(rows).max(axis=1)
-    found, _ = predict("t.parquet", "t.parquet", *LOGISTIC)
-    assert found["confidence"].to_numpy() == pytest.approx(expected, abs=1e-4)
-
-
-@pytest.mark.parametrize(("column", "options"), [("part", ["--split", "part"]), ("split", [])])
-def test_only_the_split_train_is_trained_on(predict, table, column, options):
-    table[column] = np.repeat(["train", "val", "test"], [30, 6, 9])
-    table.loc[30:, "label"] = "held out"
-    table.to_csv("all.csv", index=False)
-    found, said = predict("all.csv", "all.csv", *NEAREST, *options)
-    assert set(found["predicted"]) == set("abc")
-    assert "Accuracy on train: 100.0% (30 of 30" in said.out
-    assert "Accuracy on test: 0.0% (0 of 9" in said.out
-
-
-def test_accuracy_counts_the_queries_that_have_a_label(predict, table):
-    table["label"] = np.arange(45) % 3
-    table.to_csv("train.csv", index=False)
-    table[:5].assign(label=[0, 1, 0, 7, np.nan]).to_csv("query.csv", index=False)  # as 0.0
-    said = predict("train.csv", "query.csv", *NEAREST)[1]
-    assert "Accuracy: 50.0% (2 of 4 labelled samples)." in said.out
-    table.drop(columns="label").to_csv("query.csv", index=False)
-    assert "Accuracy" not in predict("train.csv", "query.csv", *NEAREST)[1].out
-    assert "trained on" in predict("train.csv", "train.csv", *NEAREST)[1].out
-
-
-def test_the_folders_of_queries_are_labels_only_if_they_name_classes(predict):
-    digits = load_digits(n_class=2)
-    for row in range(16):
-        name = (
-            f"train/{row % 2}" if row < 8 else f"test/{row % 2}" if row < 12 else f"new/b{row % 2}"
-        )
-        Path(name).mkdir(parents=True, exist_ok=True)
-        Image.fromarray((15 * digits.images[row]).astype(np.uint8)).save(f"{name}/{row}.png")
-    assert "of 4 labelled" in predict("train", "test", *NEAREST)[1].out
-    assert "Accuracy" not in predict("train", "new", *NEAREST)[1].out
-
-
-def test_verdicts_correct_add_and_drop_training_samples(predict, table):
-    table.loc[[0, 1, 2], "label"] = ["b", "", "a"]
-    table.to_csv("train.csv", index=False)
-    Path("v.csv").write_text("sample,label,drop\n0,a,\n1,c,\n2,,true\n")
-    found, _ = predict("train.csv", "train.csv", *NEAREST, "--reviewed", "v.csv")
-    assert found["predicted"][:3].tolist() == ["a", "c", "c"]
-
-
-@pytest.mark.parametrize("method", ["sgrc_repair", "repaired"])
-def test_verdicts_teach_the_audits_methods_a_mistake_that_labels_hide(predict, table, method):
-    table.assign(label=table["label"].replace("c", "a")).to_csv("merged.csv", index=False)
-    Path("v.csv").write_text(table["label"][:30].rename_axis("sample").to_csv())
-    options = "--method", method, "--reviewed", "v.csv", "--keep", "x1"
-    found, _ = predict("merged.csv", "train.csv", *options)
-    assert (found["predicted"] == table["label"])[32::3].mean() >= 0.8
-
-
-def test_a_column_that_gives_the_label_away_stops_it(sgr, predict):
-    rng = np.random.default_rng(0)
-    rows = pd.DataFrame({"x": rng.normal(size=200), "y": rng.normal(size=200)})
-    rows["label"] = (rows["x"] + rng.normal(size=200) > 0) * 1
-    rows.assign(code=10 + rows["label"]).to_csv("t.csv", index=False)
-    said = sgr("predict", "t.csv", "t.csv", "--out", "p.csv", status=2)
-    assert all(word in said.err for word in ("'code'", "--drop", "--keep"))
-    assert "100.0%" in predict("t.csv", "t.csv", *LOGISTIC, "--keep", "code")[1].out
-    assert "100.0%" not in predict("t.csv", "t.csv", *LOGISTIC, "--drop", "code")[1].out
-
-
-def test_many_queries_show_progress_and_get_the_same_answers(predict, table, monkeypatch):
-    whole, said = predict("train.csv", "train.csv")
-    assert "Predicting" not in said.err
-    monkeypatch.setattr(prediction, "_MIN_CHUNK_SIZE", 10)
-    monkeypatch.setattr(command, "_SECONDS_BEFORE_PROGRESS", -1)
-    chunked, said = predict("train.csv", "train.csv")
-    assert "45/45" in said.err
-    pd.testing.assert_frame_equal(chunked, whole)
-
-
-def test_class_weights_go_by_the_names_of_classes(predict, table):
-    table.assign(label=table["label"].map({"a": 1, "b": 2, "c": 3})).to_csv("t.csv", index=False)
-    weights = "--set", "method.class_weight={1: 1000000}", "--set", "method.C=1.0e-6"
-    assert set(predict("t.csv", "t.csv", *LOGISTIC, *weights)[0]["predicted"]) == {1}
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("predict wine.csv narrow.csv --out p.csv", "lacks columns of the training table: hue"),
+        ("predict wine.csv query.csv --out p.csv --method src --set method.lam=-1", "above 0"),
+        ("predict wine.csv query.csv --out p.csv --method sgr", "Did you mean"),
+        ("predict wine.csv query.csv", "--out"),
+        ("predict wine.csv query.csv --out p.parquet", "must end in .csv"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(sgr, wine, command, message):
+    wine.drop(columns="hue").to_csv("narrow.csv", index=False)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in sgr(*command.split(), status=2).err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before

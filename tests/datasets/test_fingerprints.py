@@ -29,7 +29,7 @@ MIXED = pd.DataFrame(
 )
 
 
-def rough(source):
+def tolerant_hashes(source):
     return fingerprints(read(source)).astype("U13").tolist()
 
 
@@ -44,25 +44,25 @@ def test_a_fingerprint_is_the_same_in_each_format_and_with_any_label_or_option()
     assert len(set(first)) == 5 and all(re.fullmatch("g[0-9a-f]{24}", each) for each in first)
     for ending in ("xlsx", "parquet", "tsv"):
         FORMATS[ending].write(MIXED.iloc[::-1, ::-1].assign(label="eel", empty=""), f"t.{ending}")
-        assert rough(f"t.{ending}") == rough("t.csv")[::-1]
+        assert tolerant_hashes(f"t.{ending}") == tolerant_hashes("t.csv")[::-1]
     assert fingerprints(load_dataset("t.csv", drop=["mass", "seen"], id="note")).tolist() == first
 
 
-def test_the_rough_half_survives_how_excel_respells_cells():
+def test_the_tolerant_hash_survives_how_excel_rewrites_cells():
     Path("a.csv").write_text(
         "x,y,on,ok,label\n0.012345678912345678,007,2024-01-31,true,a\n", "utf-8"
     )
     Path("b.csv").write_text("x;y;on;ok;label\r\n0,0123456789123457;7;31.01.24;TRUE;a\r\n", "utf-8")
-    assert rough("a.csv") == rough("b.csv")
+    assert tolerant_hashes("a.csv") == tolerant_hashes("b.csv")
 
 
 @pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
-def test_the_rough_half_survives_libreoffice(tmp_path):
+def test_the_tolerant_hash_survives_libreoffice(tmp_path):
     MIXED.to_csv("t.csv", index=False)
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
     command = ["soffice", profile, "--headless", "--infilter=CSV:44,34,76", "--convert-to", "csv"]
     subprocess.run([*command, "--outdir", "saved", "t.csv"], check=True, capture_output=True)
-    assert rough("saved/t.csv") == rough("t.csv")
+    assert tolerant_hashes("saved/t.csv") == tolerant_hashes("t.csv")
 
 
 def test_an_arrays_fingerprints_tell_its_rows_apart_in_any_storage():
@@ -95,21 +95,21 @@ def test_every_digit_of_an_array_counts():
 
 @pytest.mark.parametrize("name", ["NO", "index", "nr"])
 def test_a_feature_counts_whatever_its_name(name):
-    assert len(set(rough(column([0.5, 1.5, 2.5], name)))) == 3
+    assert len(set(tolerant_hashes(column([0.5, 1.5, 2.5], name)))) == 3
 
 
 def test_a_date_is_read_whatever_the_other_rows_hold():
     dates = ["01/02/2024", "03/04/2024", "13/02/2024"]
-    assert rough(column(dates))[:2] == rough(column(dates[:2]))
+    assert tolerant_hashes(column(dates))[:2] == tolerant_hashes(column(dates[:2]))
     spellings = ["2001-02-24", "2/24/2001", "24/02/01", "24.2.2001"]
-    assert len(set(rough(column(spellings)))) == 1
+    assert len(set(tolerant_hashes(column(spellings)))) == 1
 
 
 def test_a_table_of_paths_covers_its_images():
     found = []
     for pixels in (b"abcd", b"abce"):
         Path("1.pgm").write_bytes(b"P5 2 2 255 " + pixels)
-        found += rough(column(["1.pgm"], "file"))
+        found += tolerant_hashes(column(["1.pgm"], "file"))
     assert found[0] != found[1]
 
 

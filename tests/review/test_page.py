@@ -60,7 +60,7 @@ class Reviewer:
     """Starts the command, and opens tabs on it. No tab may fail or load from another site."""
 
     def __init__(self, context):
-        self.context, self.faults, self._stack = context, [], ExitStack()
+        self.context, self.errors, self._stack = context, [], ExitStack()
 
     def start(self, *arguments):
         self.running = self._stack.enter_context(running_review(*arguments))
@@ -71,8 +71,8 @@ class Reviewer:
 
     def open_tab(self):
         page, address = self.context.new_page(), self.running.address
-        page.on("pageerror", lambda error: self.faults.append(error))
-        page.on("request", lambda x: x.url.startswith(address) or self.faults.append(x.url))
+        page.on("pageerror", lambda error: self.errors.append(error))
+        page.on("request", lambda x: x.url.startswith(address) or self.errors.append(x.url))
         page.goto(address)
         expect(page.locator("#work")).to_be_visible()
         return page
@@ -96,7 +96,7 @@ def reviewer(browser, tmp_path, monkeypatch):
         reviewer = Reviewer(context)
         yield reviewer
     reviewer.stop()
-    assert not reviewer.faults
+    assert not reviewer.errors
 
 
 def shown(page):
@@ -105,9 +105,9 @@ def shown(page):
 
 def act(page, action):
     """Do something that moves the page on, and wait until it has."""
-    told = page.inner_text("#last")
+    message = page.inner_text("#last")
     page.keyboard.press(action) if isinstance(action, str) else action()
-    expect(page.locator("#last")).not_to_have_text(told)
+    expect(page.locator("#last")).not_to_have_text(message)
 
 
 def answer_truly(page):
@@ -127,7 +127,7 @@ def overlap(one, other):
 
 
 @pytest.mark.parametrize("write", [write_photos, write_texts, write_table])
-def test_from_suspects_to_corrected_data(reviewer, sgr, write):
+def test_a_review_and_its_suggested_fix_correct_every_wrong_label(reviewer, sgr, write):
     source = write()
     page = reviewer.start(source)
     if write is write_photos:
@@ -184,9 +184,13 @@ def test_no_tab_undoes_the_verdict_of_another(reviewer):
     act(page, "k")
     kept = saved()
     assert shown(other) == contested
-    for key, told in [("d", "already kept"), ("u", "Nothing was undone"), ("u", "nothing to undo")]:
+    for key, message in [
+        ("d", "already kept"),
+        ("u", "Nothing was undone"),
+        ("u", "nothing to undo"),
+    ]:
         act(other, key)
-        expect(other.locator("#last")).to_contain_text(told)
+        expect(other.locator("#last")).to_contain_text(message)
         assert saved() == kept
 
     act(other, other.locator("#reopen").click)
@@ -200,7 +204,7 @@ def test_no_tab_undoes_the_verdict_of_another(reviewer):
     assert (shown(page), saved()) == (first, {contested: "drop"})
 
 
-def test_keys_that_are_typed_ahead_of_a_slow_save(reviewer):
+def test_keys_typed_during_a_slow_save_never_decide_an_unseen_sample(reviewer):
     page = reviewer.start(write_table())
     first = shown(page)
     with reviewer.slow_saves():
@@ -258,7 +262,7 @@ def test_a_photo_is_not_judged_before_it_has_loaded(reviewer):
     assert saved() == {first: ""}
 
 
-def test_the_picker_takes_no_class_unasked(reviewer):
+def test_the_picker_confirms_a_new_class_and_never_completes_a_name(reviewer):
     page = reviewer.start(write_table())
     first = shown(page)
     page.keyboard.type("c\nceder\n")
@@ -316,7 +320,7 @@ def test_undo_takes_back_a_late_verdict_and_leaves_the_skip(reviewer):
     assert Path("verdicts.csv").read_bytes() == empty
 
 
-def test_skipped_verdicts_and_a_changed_file_are_told_of(reviewer):
+def test_the_page_warns_of_skipped_verdicts_and_a_changed_file(reviewer):
     review(write_table(), {0: "birch", 1: "birch"}, "verdicts.csv")
     pd.read_csv("trees.csv")[1:].to_csv("trees.csv", index=False)
     page = reviewer.start("trees.csv")
@@ -340,8 +344,12 @@ def test_random_draws_alone_measure_the_data_as_delivered(reviewer):
 
 
 def test_every_voter_is_named_a_tie_is_called_one_and_other_labels_stand(reviewer):
-    said = {"s3": ["ash"] * 6 + ["birch"] * 2, "s17": CLASSES}
-    votes = [(name, f"p{n}", x) for name, labels in said.items() for n, x in enumerate(labels)]
+    labels_by_sample = {"s3": ["ash"] * 6 + ["birch"] * 2, "s17": CLASSES}
+    votes = [
+        (name, f"p{n}", x)
+        for name, labels in labels_by_sample.items()
+        for n, x in enumerate(labels)
+    ]
     pd.DataFrame(votes, columns=["sample", "annotator", "label"]).to_csv("votes.csv", index=False)
     page = reviewer.start(write_csv(measurements()[:18], GIVEN[:18]), "--votes", "votes.csv")
     expect(page.locator("#queues")).to_be_hidden()  # so no sample waits as unlabelled
@@ -354,7 +362,7 @@ def test_every_voter_is_named_a_tie_is_called_one_and_other_labels_stand(reviewe
     assert "Keep the given label" in seen["s0"]
 
 
-def test_shortcuts_under_other_keyboard_layouts(reviewer):
+def test_shortcuts_work_under_other_keyboard_layouts(reviewer):
     page = reviewer.start(write_table())
     keyboard = reviewer.context.new_cdp_session(page)
 
@@ -455,7 +463,7 @@ def test_outliers_and_rows_with_several_labels_have_their_own_queues(reviewer):
     assert (shown(page), page.inner_text("#picked"), saved()) == ("s7", "Outlier", {})
 
 
-def test_by_mouse_in_a_narrow_window_to_the_end_of_a_queue(reviewer):
+def test_a_queue_can_be_finished_by_mouse_in_a_narrow_window(reviewer):
     page = reviewer.start(write_csv(measurements(), ["", "", *GIVEN[2:]]))
     page.set_viewport_size({"width": 360, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -83,7 +83,7 @@ def verdicts():
         ("/token/picture/large/24", {}, 404),
     ],
 )
-def test_only_its_own_page_is_answered(review, path, headers, status):
+def test_requests_need_the_token_and_a_local_host_and_origin(review, path, headers, status):
     assert review.client.get(path, headers=headers).status_code == status
 
 
@@ -123,7 +123,7 @@ def test_neither_undo_nor_skip_evades_a_draw(review):
     assert list(verdicts().iloc[3][["sample", "label", "picked"]]) == [draw, "cat", "random"]
 
 
-def test_a_file_that_cannot_be_written_holds_the_page(review):
+def test_a_failed_save_is_reported_and_the_sample_stays_on_show(review):
     card = review.judge(label="cat").json["card"]
     Path("verdicts.csv").chmod(0o444)
     assert review.judge(label="cat").json["error"].startswith("Not saved. The file is read-only")
@@ -158,7 +158,7 @@ def test_verdicts_are_taken_while_the_ranking_is_under_way_and_then_change_it(re
     assert card["choices"][1]["supporters"]
 
 
-def test_the_command_refuses_what_it_cannot_keep_safe(review, sgr):
+def test_an_unsafe_file_of_verdicts_or_a_busy_port_is_refused(review, sgr):
     command = "review", "data.npz", "--no-browser", "--reviewed"
     assert "would replace" in sgr(*command, "data.npz", status=2).err
     with listen(0) as taken:
@@ -170,7 +170,7 @@ def test_the_command_refuses_what_it_cannot_keep_safe(review, sgr):
     assert Path("notes.csv").read_text() == "name,size\na,1\n"
 
 
-def test_the_script_is_a_script_whatever_the_computer_calls_it(review, monkeypatch):
+def test_media_types_do_not_depend_on_the_system(review, monkeypatch):
     monkeypatch.setattr(mimetypes, "guess_type", lambda *_, **__: ("text/plain", None))
     types = [
         review.client.get(f"/token/{x}").mimetype for x in ("", "page/review.js", "page/review.css")
@@ -242,8 +242,8 @@ def test_with_votes_the_least_certain_consensus_comes_first(start):
     audit = tab.running.session.audit
     first = tab.state()["card"]
     assert first["row"] == audit.detection.posterior.max(axis=1).argmin()
-    said = {x["name"]: tally["label"] for tally in first["votes"] for x in tally["annotators"]}
-    assert said == pd.read_csv("votes.csv", index_col="sample").loc[first["name"]].to_dict()
+    votes = {x["name"]: tally["label"] for tally in first["votes"] for x in tally["annotators"]}
+    assert votes == pd.read_csv("votes.csv", index_col="sample").loc[first["name"]].to_dict()
 
 
 def test_no_drop_is_suggested_for_an_outlier_by_word_counts(start):
@@ -260,7 +260,7 @@ def test_probabilities_are_shown_only_where_the_noise_rate_is_known(start, sprea
     assert shown == [is_shown, is_shown, False]  # The last is a random draw.
 
 
-def test_trusted_samples_speak_for_their_class_and_are_not_queued(start):
+def test_trusted_samples_are_shown_as_neighbours_and_are_not_queued(start):
     table = measurements().assign(id=NAMES, label=list(map(truth_of, NAMES)))
     table[::2].to_csv("trusted.csv", index=False)
     table[1::2].assign(label=GIVEN[1::2]).to_csv("batch.csv", index=False)
@@ -281,6 +281,6 @@ def test_ctrl_c_names_the_fix_command(tmp_path, monkeypatch):
     ) as process:
         address = process.stdout.readline()
         process.send_signal(signal.SIGINT)
-        said = process.communicate()[1]
+        output = process.communicate()[1]
     assert (address[:17], process.returncode) == ("http://127.0.0.1:", 130)
-    assert said.endswith("sgr fix trees.csv --reviewed verdicts.csv --out trees-fixed.csv\n")
+    assert output.endswith("sgr fix trees.csv --reviewed verdicts.csv --out trees-fixed.csv\n")

@@ -24,7 +24,7 @@ NAMES = [f"s{row}" for row in range(len(TRUTH))]
 
 @contextmanager
 def running_review(*arguments):
-    """The command's server, whose verdicts go to verdicts.csv. Leaving is like Ctrl-C."""
+    """Run the command with verdicts.csv, and yield its server. Leaving the block is like Ctrl-C."""
     started = Future()
 
     def make_server(session, listener):
@@ -50,7 +50,7 @@ def running_review(*arguments):
 
 
 def saved(path="verdicts.csv"):
-    """Each judged sample's label, "drop", or "" for a skip."""
+    """Return each reviewed sample's label, "drop", or "" for a skip."""
     with Path(path).open(encoding="utf-8", newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["picked"]]
     return {row["sample"]: "drop" if row["drop"] else row["label"] for row in rows}

@@ -1,19 +1,26 @@
-"""Tables in each format, and verdicts on them."""
+"""Helpers that write tables in each format, give verdicts on them, and apply those."""
 
 import json
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from sgr_cli.audit.feedback import Verdict
+from sgr_cli.correction.fix_plan import FixPlan
+from sgr_cli.correction.output import write_tables
+from sgr_cli.correction.verdicts import read_verdicts
 from sgr_cli.correction.verdicts.writing import VerdictFile
 from sgr_cli.datasets import read_labels
+from sgr_cli.datasets.dataset import Dataset
 from sgr_cli.datasets.options import DataSection
+from sgr_cli.datasets.origin import Origin
 
 DROP = None
 
@@ -30,16 +37,16 @@ def read(source, header=True):
     return read_labels(options)
 
 
-def review(source, said, path="v.csv", header=True):
-    """`said` has a label, or DROP, for some rows."""
+def review(source, decisions, path="v.csv", header=True):
+    """Save `decisions`, which has a label or DROP for some rows, as a review would."""
     file = VerdictFile(Path(path), read(source, header))
-    for row, label in said.items():
+    for row, label in decisions.items():
         file.record(Verdict(row, file.given[row], label, label is DROP, "suspect"))
     file.ensure_saved()
 
 
 def load_with_datasets(*arguments, **options):
-    """Local files, as Hugging Face's library reads them."""
+    """Load local files with Hugging Face's library, offline."""
     with mock.patch.dict(os.environ, HF_DATASETS_OFFLINE="1", HF_HUB_OFFLINE="1"):
         datasets = pytest.importorskip("datasets")
         with mock.patch.object(datasets.config, "HF_HUB_OFFLINE", True):
@@ -108,3 +115,31 @@ FORMATS = {
     "label studio": Format("json", _write_label_studio),
     "arff": Format("arff", _write_arff),
 }
+
+
+def make_dataset(labels, dropped=None):
+    """Return a data set with these labels by sample name, and a different row for each."""
+    target, origin = np.array(list(labels.values())), Origin(dropped=dropped or {})
+    return Dataset(np.eye(len(labels)), target, list(labels), origin=origin)
+
+
+PETS = make_dataset(
+    {"007": "cat", "b.png": "dog", "=1+1": "cat", "c": "dog", "d": "cat", "12": "dog", "e": ""}
+)
+
+
+def write_source(*lines):
+    Path("t.csv").write_text("\n".join(lines), "utf-8")
+
+
+def apply_verdicts(source="t.csv", out="fixed.csv"):
+    """Fix the source with v.csv, and return the table that is written."""
+    dataset = read(source)
+    write_tables(FixPlan(dataset, read_verdicts([Path("v.csv")], dataset), {}), Path(out))
+    return pd.read_csv(out)
+
+
+def skipped_names(text):
+    """Return the sample names in the warnings about skipped verdicts."""
+    lists = re.findall(r"that are skipped: \d+ \((.*)\)\. For each", text)
+    return [name for names in lists for name in names.split(", ")]

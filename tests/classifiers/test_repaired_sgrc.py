@@ -1,4 +1,4 @@
-"""RepairedSGRC as a classifier. tests/test_detection.py tests the detector behind it."""
+"""RepairedSGRC as a classifier. The detector behind it is tested in tests/detection."""
 
 import numpy as np
 import pytest
@@ -46,14 +46,14 @@ def test_no_worse_than_sgrc_on_digits_of_unequal_classes(rng, level, kind):
     assert ours >= theirs - 0.015
 
 
-def test_curved_classes_that_no_linear_code_separates(rng):
+def test_it_learns_classes_that_are_not_linearly_separable(rng):
     angles = rng.uniform(0, 2 * np.pi, 500)
     X, y = np.c_[np.cos(angles), np.sin(angles)], np.sin(4 * angles) > 0
     model = RepairedSGRC().fit(X[:300], flip_labels(y[:300], 0.1, random_state=rng))
     assert model.score(X[300:], y[300:]) >= 0.9
 
 
-def test_rows_keep_their_length(rng):
+def test_rows_are_not_normalised(rng):
     y = np.arange(150) % 3
     X = (10 * y + rng.normal(size=150))[:, None]
     model = RepairedSGRC().fit(X[:90], y[:90])
@@ -117,7 +117,7 @@ def test_tiny_sets_keep_their_labels(X, y):
 
 @pytest.mark.parametrize("value", [0.0, 1.0])
 @pytest.mark.filterwarnings("error")
-def test_identical_rows_give_even_chances(value):
+def test_identical_rows_give_uniform_probabilities(value):
     X = np.full((30, 3), value)
     model = RepairedSGRC().fit(X, np.arange(30) // 15)
     assert not model.informative_
@@ -125,7 +125,7 @@ def test_identical_rows_give_even_chances(value):
 
 
 @pytest.mark.parametrize(("size", "n_features"), [(30, 12), (30, 200), (150, 200)])
-def test_a_query_has_the_same_chances_alone_as_in_a_batch(rng, size, n_features):
+def test_a_query_has_the_same_probabilities_alone_as_in_a_batch(rng, size, n_features):
     model = RepairedSGRC().fit(*clusters(rng, [size] * 3, n_features))
     queries = rng.normal(size=(10, n_features))
     alone = [model.predict_proba(query[None])[0] for query in queries]
