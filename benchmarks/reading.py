@@ -1,8 +1,9 @@
-"""The speed and memory of reading. Fills tables of docs/benchmarks.md.
+"""Measure the speed and memory of reading data.
 
 python benchmarks/reading.py [files] [published] [vectors] [images] [throughput] [--trial]
 
-With --trial, everything is small and nothing is written. Each part takes about a minute or less.
+The part `files` fills its table in docs/benchmarks.md, and the others print theirs. With --trial,
+everything is small and nothing is written. Each part takes about a minute or less.
 """
 
 import argparse
@@ -47,7 +48,7 @@ PANDAS = {
     "xlsx": "import pandas\ndef read(path): return pandas.read_excel(path, engine='calamine')",
     "jsonl": "import pandas\ndef read(path): return pandas.read_json(path, lines=True)",
 }
-# A small file of the same format pays for the imports. The peak is Linux's, and of this program.
+# It first reads a small file, so that imports are not timed. The peak memory comes from Linux.
 MEASURE = """\
 import json, re, sys, time
 {reader}
@@ -72,21 +73,23 @@ SAVE: dict[str, Callable[[pd.DataFrame, str], None]] = {
 
 
 class Cost(NamedTuple):
+    """The time and the memory that reading a file took."""
+
     seconds: float  # the least of several readings
     megabytes: float  # the peak of the process
     n_rows: int
 
 
-def cost(reader: str, ending: str, repeats: int = 3) -> Cost:
-    """Of reading large.ENDING, in a process of its own."""
+def measure(reader: str, extension: str, repeats: int = 3) -> Cost:
+    """Run the `reader` on the file large.EXTENSION, in a process of its own."""
     program = MEASURE.format(reader=reader, repeats=repeats)
-    command = [sys.executable, "-c", program, f"large.{ending}", f"small.{ending}"]
-    said = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(ROOT)})
-    return Cost(*json.loads(said))
+    command = [sys.executable, "-c", program, f"large.{extension}", f"small.{extension}"]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    return Cost(*json.loads(output))
 
 
 def mixed_table(n_rows: int) -> pd.DataFrame:
-    """16 numbers, 8 categories, 2 booleans, 2 dates and 2 texts, with 3% of the cells blank."""
+    """Return 16 numbers, 8 categories, 2 booleans, 2 dates and 2 texts a row, 3% of them blank."""
     rng = np.random.default_rng(SEED)
     words = ["".join(rng.choice(list("abdeiklmnorstu"), 6)) for _ in range(5000)]
     columns = {f"number{i}": rng.normal(size=n_rows).round(4) for i in range(16)}
@@ -100,7 +103,7 @@ def mixed_table(n_rows: int) -> pd.DataFrame:
 
 
 def files(options: argparse.Namespace) -> Rows:
-    """pandas only parses, where sgr also types each column and checks it."""
+    """Compare with pandas, which only parses, whereas sgr also types and checks each column."""
     rows = [["Table", "Seconds", "Times as fast as pandas", "Peak MB", "Share of its memory"]]
     mixed = mixed_table(100_000 // options.shrink)
     pixels = np.random.default_rng(SEED).integers(256, size=(10_000 // options.shrink, 784))
@@ -111,22 +114,24 @@ def files(options: argparse.Namespace) -> Rows:
         ("jsonl", mixed[: len(mixed) // 2]),
         ("xlsx", mixed[: len(mixed) // 10]),
     ]
-    for ending, table in tables:
-        SAVE[ending](table, f"large.{ending}")
-        SAVE[ending](table[:100], f"small.{ending}")
-        ours, theirs = cost(SGR, ending), cost(PANDAS[ending], ending)
+    for extension, table in tables:
+        SAVE[extension](table, f"large.{extension}")
+        SAVE[extension](table[:100], f"small.{extension}")
+        ours, theirs = measure(SGR, extension), measure(PANDAS[extension], extension)
         assert ours.n_rows == theirs.n_rows
-        rows.append(["`.{}`, {:,} × {}".format(ending, *table.shape), *compared(ours, theirs)])
+        rows.append(
+            ["`.{}`, {:,} × {}".format(extension, *table.shape), *format_comparison(ours, theirs)]
+        )
     return rows
 
 
-def compared(ours: Cost, theirs: Cost) -> list[str]:
+def format_comparison(ours: Cost, theirs: Cost) -> list[str]:
     times = [f"{ours.seconds:.2f}", f"{theirs.seconds / ours.seconds:.2f}"]
     return [*times, f"{ours.megabytes:,.0f}", f"{ours.megabytes / theirs.megabytes:.2f}"]
 
 
 def published(options: argparse.Namespace) -> Rows:
-    """Sources in parts, each beside the plainest way to read the same samples."""
+    """Compare sources in several parts with the plainest way to read the same samples."""
     rows = [["Source", "Seconds", "Compared with", "Times as long"]]
 
     def add(source: str, ours: Callable[[], Any], other: str, theirs: Callable[[], Any]) -> None:
@@ -134,13 +139,13 @@ def published(options: argparse.Namespace) -> Rows:
         seconds = np.min([[timed(ours)[1], timed(theirs)[1]] for _ in range(5)], axis=0)
         rows.append([source, f"{seconds[0]:.2f}", other, f"{seconds[0] / seconds[1]:.2f}"])
 
-    for ending, opener in (("", open), (".gz", gzip.open)):
-        count = save_mnist(folder := Path(f"mnist{ending}"), ending, opener, options.shrink)
+    for extension, opener in (("", open), (".gz", gzip.open)):
+        count = save_mnist(folder := Path(f"mnist{extension}"), extension, opener, options.shrink)
         add(
-            f"MNIST's {count:,} images as floats, from `*-ubyte{ending}`",
-            partial(matrix_at, folder),
+            f"MNIST's {count:,} images as floats, from `*-ubyte{extension}`",
+            partial(load_matrix, folder),
             "NumPy",
-            partial(mnist_by_numpy, folder, ending, opener),
+            partial(read_mnist_with_numpy, folder, extension, opener),
         )
     mixed = mixed_table(500_000 // options.shrink)
     for name, columns in (("mixed", list(mixed)), ("text", ["text0", "label"])):
@@ -152,23 +157,23 @@ def published(options: argparse.Namespace) -> Rows:
             shard.to_parquet(f"{name}/train-{number:05}-of-00200.parquet", index=False)
         add(
             "200 Parquet shards, {:,} × {} in all".format(*table.shape),
-            partial(labels_at, name),
+            partial(load_labels, name),
             "One file",
-            partial(labels_at, f"{name}.parquet"),
+            partial(load_labels, f"{name}.parquet"),
         )
     return rows
 
 
-def matrix_at(source: Path) -> np.ndarray:
+def load_matrix(source: Path) -> np.ndarray:
     return load_dataset(source).data
 
 
-def labels_at(source: str) -> np.ndarray:
+def load_labels(source: str) -> np.ndarray:
     return load_dataset(source).labels
 
 
-def save_mnist(folder: Path, ending: str, opener: Callable[..., Any], shrink: int) -> int:
-    """Made up at its size, with a fifth of the pixels inked."""
+def save_mnist(folder: Path, extension: str, opener: Callable[..., Any], shrink: int) -> int:
+    """Write random IDX files of MNIST's size, a fifth inked, and return the number of images."""
     rng, sizes = np.random.default_rng(SEED), {"train": 60_000 // shrink, "t10k": 10_000 // shrink}
     folder.mkdir()
     for split, count in sizes.items():
@@ -176,16 +181,16 @@ def save_mnist(folder: Path, ending: str, opener: Callable[..., Any], shrink: in
         arrays = {"images-idx3": pixels * (pixels > 204), "labels-idx1": pixels[:, 0, 0] % 10}
         for kind, array in arrays.items():
             header = struct.pack(f">2xBB{array.ndim}I", 8, array.ndim, *array.shape)
-            with opener(folder / f"{split}-{kind}-ubyte{ending}", "wb") as file:
+            with opener(folder / f"{split}-{kind}-ubyte{extension}", "wb") as file:
                 file.write(header + array.tobytes())
     return sum(sizes.values())
 
 
-def mnist_by_numpy(folder: Path, ending: str, opener: Callable[..., Any]) -> np.ndarray:
+def read_mnist_with_numpy(folder: Path, extension: str, opener: Callable[..., Any]) -> np.ndarray:
     def values(kind: str, offset: int) -> np.ndarray:
         parts = []
         for split in ("train", "t10k"):
-            with opener(folder / f"{split}-{kind}-ubyte{ending}", "rb") as file:
+            with opener(folder / f"{split}-{kind}-ubyte{extension}", "rb") as file:
                 parts.append(np.frombuffer(file.read(), np.uint8, offset=offset))
         return np.concatenate(parts)
 
@@ -199,19 +204,20 @@ def save_parquet(cells: pa.Array) -> None:
 
 
 def vectors(options: argparse.Namespace) -> Rows:
+    """Compare with pyarrow on a Parquet column of embeddings."""
     count, width = 100_000 // options.shrink, 384
     numbers = np.random.default_rng(SEED).standard_normal(count * width, np.float32)
     save_parquet(pa.ListArray.from_arrays(np.arange(count + 1) * width, numbers))
-    ours, theirs = cost(SGR, "parquet"), cost(PYARROW, "parquet")
+    ours, theirs = measure(SGR, "parquet"), measure(PYARROW, "parquet")
     assert ours.n_rows == theirs.n_rows
     return [
         ["Parquet file", "Seconds", "Times as fast as pyarrow", "Peak MB", "Share of its memory"],
-        [f"{count:,} vectors of {width} numbers", *compared(ours, theirs)],
+        [f"{count:,} vectors of {width} numbers", *format_comparison(ours, theirs)],
     ]
 
 
 def images(options: argparse.Namespace) -> Rows:
-    """Every image is decoded and shrunk, as for an audit with --size 32x32."""
+    """Measure decoding and shrinking a Parquet column of images, as with --size 32x32."""
     count, side, rng = 20_000 // options.shrink, 224, np.random.default_rng(SEED)
 
     def stored() -> dict[str, bytes]:
@@ -222,7 +228,7 @@ def images(options: argparse.Namespace) -> Rows:
 
     kind = pa.struct({"bytes": pa.binary(), "path": pa.string()})
     save_parquet(pa.array([stored() for _ in range(count)], kind))
-    ours, decoded = cost(SGR_IMAGES, "parquet", repeats=1), 3e-6 * count * side**2
+    ours, decoded = measure(SGR_IMAGES, "parquet", repeats=1), 3e-6 * count * side**2
     assert ours.n_rows == count
     figures = [f"{ours.seconds:.0f}", f"{ours.megabytes:,.0f}", f"{decoded:,.0f}"]
     return [
@@ -246,6 +252,7 @@ def save_photos(count: int, side: int) -> list[Path]:
 
 
 def throughput(options: argparse.Namespace) -> Rows:
+    """Compare the embedding of photos and texts with a plain loop over the same model."""
     import torch
     import transformers
     from huggingface_hub.constants import HF_HUB_CACHE
@@ -307,10 +314,10 @@ def main() -> None:
     for name in options.parts or parts:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             table = markdown(parts[name](options))
-        if options.trial:
-            print(table)
+        if name == "files" and not options.trial:
+            fill("benchmarks.md", "reading-files", table)
         else:
-            fill("benchmarks.md", f"reading-{name}", table)
+            print(f"\n{table}\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What is not read is named as such, with a conversion that works."""
+"""Unsupported input is refused, and the command in the message converts it."""
 
 import json
 import pickle
@@ -19,11 +19,11 @@ ANSWERS = FRAME.assign(label=[[{"user": "u", "value": label}] for label in LABEL
 
 
 @pytest.fixture
-def converted(tmp_path, monkeypatch):
+def convert(tmp_path, monkeypatch):
     """Runs the command that reading suggests, and gives the file that it wrote."""
     monkeypatch.chdir(tmp_path)
 
-    def convert(source, **options):
+    def run_conversion(source, **options):
         with pytest.raises(InputError, match="unsupported") as caught:
             load_dataset(source, **options)
         _, command = str(caught.value).replace("FIELD", "value").splitlines()
@@ -33,40 +33,40 @@ def converted(tmp_path, monkeypatch):
         exec(program, {})
         return next(Path().glob("converted.*"))
 
-    return convert
+    return run_conversion
 
 
 @pytest.mark.parametrize("name", ["my data.pkl", "data_batch_1"])
 @pytest.mark.parametrize("content", [FRAME, {"X": X, "y": LABELS}, (X, LABELS)])
-def test_a_pickle(converted, name, content):
+def test_a_pickle_is_refused_with_a_working_conversion(convert, name, content):
     Path(name).write_bytes(pickle.dumps(content))
-    assert load_dataset(converted(name)).target.tolist() == LABELS
+    assert load_dataset(convert(name)).target.tolist() == LABELS
 
 
-def test_labels_in_a_pytorch_file(converted):
+def test_pytorch_labels_are_refused_with_a_working_conversion(convert):
     torch = pytest.importorskip("torch")
     np.save("X.npy", X)
     torch.save({"clean": np.array([0, 1, 1]), "worse": torch.tensor([0, 1, 0])}, "human.pt")
-    labels = converted("X.npy", labels="human.pt")
+    labels = convert("X.npy", labels="human.pt")
     assert load_dataset("X.npy", labels=labels, label="worse").target.tolist() == [0, 1, 0]
 
 
-def test_fasttext(converted):
+def test_fasttext_is_refused_with_a_working_conversion(convert):
     Path("t.txt").write_text("".join(f"__label__{y} {text}\n" for text, y in FRAME.to_numpy()))
-    pd.testing.assert_frame_equal(pd.read_csv(converted("t.txt")), FRAME)
+    pd.testing.assert_frame_equal(pd.read_csv(convert("t.txt")), FRAME)
 
 
-def test_a_taxonomy(converted):
+def test_a_taxonomy_is_refused_with_a_working_conversion(convert):
     answers = [{"result": [{"value": {"taxonomy": [["top", y]]}}]} for y in LABELS]
     Path("t.json").write_text(json.dumps([{"data": {"x": 1}, "annotations": [x]} for x in answers]))
-    assert load_dataset(converted("t.json")).target.tolist() == ["top/a", "top/b", "top/a"]
+    assert load_dataset(convert("t.json")).target.tolist() == ["top/a", "top/b", "top/a"]
 
 
 @pytest.mark.parametrize("is_listed", [True, False])
 @pytest.mark.parametrize("name", ["t.parquet", "t.jsonl", "t.csv"])
-def test_labels_that_are_objects(converted, name, is_listed):
+def test_object_labels_are_refused_with_a_working_conversion(convert, name, is_listed):
     answers = ANSWERS if is_listed else ANSWERS.explode("label")
     answers.to_parquet("t.parquet")
     answers.to_json("t.jsonl", orient="records", lines=True)
     answers.to_csv("t.csv", index=False)
-    assert load_dataset(converted(name)).target.tolist() == LABELS
+    assert load_dataset(convert(name)).target.tolist() == LABELS

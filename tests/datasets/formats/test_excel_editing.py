@@ -1,4 +1,4 @@
-"""A fix of a workbook. Those that LibreOffice writes and recalculates need `soffice`."""
+"""Editing a workbook. The tests that use LibreOffice need `soffice`."""
 
 import datetime
 import re
@@ -21,11 +21,10 @@ from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.formats import read_table
 from sgr_cli.datasets.formats.rewriting import rewrite_table
 
-SHEET = "xl/worksheets/sheet1.xml"
 NAMES = ["Ann", "Bob", "Secret Smith", "Dee", "Eve"]
 
 
-def pets(labels=("cat", "dog", "cat", None, "dog")):
+def make_workbook(labels=("cat", "dog", "cat", None, "dog")):
     book = openpyxl.Workbook()
     book.active.title = "Pets"
     book.active.append(["x", "label", "owner"])
@@ -34,18 +33,9 @@ def pets(labels=("cat", "dog", "cat", None, "dog")):
     return book
 
 
-def parts(path):
-    with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def replace_in_sheet(path, pattern, new):
-    content = parts(path)
-    content[SHEET], count = re.subn(pattern.encode(), new.encode(), content[SHEET], count=1)
-    assert count
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, data in content.items():
-            archive.writestr(name, data)
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "t.xlsx"
 
 
 def fix(path, labels, dropped=(2,), out=None):
@@ -54,13 +44,8 @@ def fix(path, labels, dropped=(2,), out=None):
     return out
 
 
-def column(path, letter):
+def column_values(path, letter):
     return [cell.value for cell in openpyxl.load_workbook(path)["Pets"][letter][1:]]
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "t.xlsx"
 
 
 DAYS = [datetime.datetime(2024, 1, day) for day in (1, 2, 3)]
@@ -77,34 +62,44 @@ DAYS = [datetime.datetime(2024, 1, day) for day in (1, 2, 3)]
         (*DAYS, "2024-01-03"),
     ],
 )
-def test_a_class_keeps_its_type_and_spelling(path, cat, dog, new, typed):
-    pets([cat, dog, cat, None, dog]).save(path)
+def test_a_label_keeps_the_type_and_form_of_its_class(path, cat, dog, new, typed):
+    make_workbook([cat, dog, cat, None, dog]).save(path)
     old = read_table(path).strings(1)[0]
     out = fix(path, {1: typed, 3: old})
-    assert repr(column(out, "B")) == repr([cat, new, cat, dog])
+    assert repr(column_values(out, "B")) == repr([cat, new, cat, dog])
     assert read_table(out).strings(1)[:3] == [old, typed, old]
 
 
-def test_plain_rows_close_up_with_their_formats(path):
-    book = pets()
+SHEET = "xl/worksheets/sheet1.xml"
+
+
+def read_parts(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def test_rows_below_a_dropped_one_move_up_with_their_formats(path):
+    book = make_workbook()
     book.create_sheet("About")["A1"] = "Pets"
     book.active["B2"].font, book.active["A6"].number_format = Font(bold=True), "0.00"
     book.active.row_dimensions[6].height = 40
     book.save(path)
     out = fix(path, {0: "dog"})
     sheet = openpyxl.load_workbook(out).active
-    assert column(out, "A") == [1.5, 2, 8, 9] and sheet["B2"].font.bold
+    assert column_values(out, "A") == [1.5, 2, 8, 9] and sheet["B2"].font.bold
     assert (sheet["A5"].number_format, sheet.row_dimensions[5].height) == ("0.00", 40)
-    assert [name for name, content in parts(path).items() if parts(out)[name] != content] == [SHEET]
+    assert [
+        name for name, content in read_parts(path).items() if read_parts(out)[name] != content
+    ] == [SHEET]
 
 
-def link(book):
+def add_link(book):
     book.create_sheet()["A1"].hyperlink = Hyperlink("A1", location="Pets!A5")
 
 
-POINTERS = {
+CELL_REFERENCES = {
     "name": lambda book: book.defined_names.add(DefinedName("Last", attr_text="Pets!$A$6")),
-    "link": link,
+    "link": add_link,
     "formula": lambda book: book.create_sheet().append(["=Pets!A6"]),
     "table": lambda book: book.active.add_table(Table(displayName="T", ref="A1:C6")),
     "validation": lambda book: book.active.add_data_validation(DataValidation(sqref="B6")),
@@ -113,22 +108,34 @@ POINTERS = {
 }
 
 
-@pytest.mark.parametrize("add", POINTERS.values(), ids=POINTERS)
-def test_rows_stay_where_anything_could_point_to_them(path, caplog, add):
-    book = pets()
+@pytest.mark.parametrize("add", CELL_REFERENCES.values(), ids=CELL_REFERENCES)
+def test_rows_stay_in_place_if_anything_may_refer_to_them(path, caplog, add):
+    book = make_workbook()
     add(book)
     book.save(path)
     out = fix(path, {})
-    assert column(out, "C") == ["Ann", "Bob", None, "Dee", "Eve"] and "left empty" in caplog.text
-    assert column(out, "F") == column(path, "F") and len(read_table(out)) == 4
+    assert (
+        column_values(out, "C") == ["Ann", "Bob", None, "Dee", "Eve"]
+        and "left empty" in caplog.text
+    )
+    assert column_values(out, "F") == column_values(path, "F") and len(read_table(out)) == 4
 
 
-def test_a_control_is_no_row(path):
-    pets().save(path)
+def replace_in_sheet(path, pattern, new):
+    content = read_parts(path)
+    content[SHEET], count = re.subn(pattern.encode(), new.encode(), content[SHEET], count=1)
+    assert count
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in content.items():
+            archive.writestr(name, data)
+
+
+def test_the_row_element_of_a_form_control_is_not_taken_for_a_row(path):
+    make_workbook().save(path)
     control = '<controls><xdr:row xmlns:xdr="urn:drawing">1</xdr:row></controls>'
     replace_in_sheet(path, "</worksheet>", f"{control}</worksheet>")
     out = fix(path, {0: "dog"})
-    assert control.encode() in parts(out)[SHEET] and read_table(out).strings(1)[0] == "dog"
+    assert control.encode() in read_parts(out)[SHEET] and read_table(out).strings(1)[0] == "dog"
 
 
 @pytest.mark.parametrize(
@@ -140,7 +147,7 @@ def test_a_control_is_no_row(path):
     ],
 )
 def test_a_merged_label_changes_for_one_row_alone(path, labels, dropped, after):
-    book = pets(["cat", None, None, "dog", None])
+    book = make_workbook(["cat", None, None, "dog", None])
     book.active.merge_cells("B2:B4")
     book.active.merge_cells("B5:B6")
     book.save(path)
@@ -149,8 +156,8 @@ def test_a_merged_label_changes_for_one_row_alone(path, labels, dropped, after):
     assert str(openpyxl.load_workbook(out).active.merged_cells) == "B5:B6"
 
 
-def test_a_filled_down_formula_is_untouched_unless_its_first_cell_goes(path):
-    pets().save(path)
+def test_a_shared_formula_is_copied_to_its_cells_only_if_its_first_cell_is_dropped(path):
+    make_workbook().save(path)
     first = '<f t="shared" ref="A4:A6" si="0">IFERROR(Gone!#REF!,$B4&amp;"B4"&amp;C$2)</f>'
     for row, formula in {
         4: first,
@@ -158,21 +165,24 @@ def test_a_filled_down_formula_is_untouched_unless_its_first_cell_goes(path):
         6: '<f t="shared" si="0"/>',
     }.items():
         replace_in_sheet(path, f'(<c r="A{row}".*?>)', rf"\1{formula}")
-    assert first.encode() in parts(fix(path, {0: "dog"}, {3}))[SHEET]
+    assert first.encode() in read_parts(fix(path, {0: "dog"}, {3}))[SHEET]
     out = fix(path, {})
-    assert column(out, "A")[2:] == [None, *(f'=IFERROR(Gone!#REF!,$B{n}&"B4"&C$2)' for n in (5, 6))]
+    assert column_values(out, "A")[2:] == [
+        None,
+        *(f'=IFERROR(Gone!#REF!,$B{n}&"B4"&C$2)' for n in (5, 6)),
+    ]
     assert read_table(out).strings(0) == ["1.5", "2", "8", "9"]
 
 
-def test_part_of_an_array_formula_is_not_dropped(path):
-    pets().save(path)
+def test_dropping_part_of_an_array_formula_is_refused(path):
+    make_workbook().save(path)
     replace_in_sheet(path, '(<c r="A2".*?>)', r'\1<f t="array" ref="A2:A6">E2:E6</f>')
     with pytest.raises(InputError, match="A2:A6"):
         fix(path, {})
 
 
-def rich():
-    book = pets()
+def make_rich_workbook():
+    book = make_workbook()
     sheet = book.active
     sheet["D1"] = "twice"
     for row in range(2, 7):
@@ -209,11 +219,17 @@ PIVOT = """\
 </office:document>"""
 
 
-def pivot():
+def make_pivot_document():
     cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
     pairs = zip(["owner", *NAMES], ["label", "cat", "dog", "cat", "cat", "dog"], strict=True)
     rows = (f"<table:table-row>{''.join(map(cell.format, x))}</table:table-row>" for x in pairs)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + PIVOT.format("".join(rows))
+
+
+RECALCULATE = """\
+<oor:items xmlns:oor="http://openoffice.org/2001/registry">
+<item oor:path="/org.openoffice.Office.Calc/Formula/Load">
+<prop oor:name="OOXMLRecalcMode" oor:op="fuse"><value>0</value></prop></item></oor:items>"""
 
 
 @pytest.fixture(scope="module")
@@ -236,9 +252,9 @@ def office(tmp_path_factory):
         ]
         subprocess.run([*command, *paths], check=True, capture_output=True, timeout=600)
 
-    pets().save(root / "plain.xlsx")
-    rich().save(root / "rich.xlsx")
-    (root / "pivot.fods").write_text(pivot(), encoding="utf-8")
+    make_workbook().save(root / "plain.xlsx")
+    make_rich_workbook().save(root / "rich.xlsx")
+    (root / "pivot.fods").write_text(make_pivot_document(), encoding="utf-8")
     convert(sorted(root.glob("*.*")), "xlsx", "wrote")
     (root / "fixed").mkdir()
     for source in (root / "wrote").iterdir():
@@ -248,16 +264,10 @@ def office(tmp_path_factory):
     return root
 
 
-RECALCULATE = """\
-<oor:items xmlns:oor="http://openoffice.org/2001/registry">
-<item oor:path="/org.openoffice.Office.Calc/Formula/Load">
-<prop oor:name="OOXMLRecalcMode" oor:op="fuse"><value>0</value></prop></item></oor:items>"""
-
-
 @pytest.mark.parametrize("name", ["plain.xlsx", "rich.xlsx", "pivot.xlsx"])
-def test_what_was_dropped_is_in_no_part(office, name):
+def test_no_copy_of_a_dropped_row_remains_in_the_file(office, name):
     def traces(folder):
-        content = parts(office / folder / name)
+        content = read_parts(office / folder / name)
         return [part for part, data in content.items() if re.search(rb"(?i)secret|4321\.5", data)]
 
     assert traces("wrote") and traces("fixed") == []
@@ -271,35 +281,35 @@ def test_libreoffice_calculates_the_fixed_workbook(office):
     assert next(book["Sums"].values) == (41, 3, 9, "!", 0)
     assert book["Pets"]["A5"].comment.text == "Stays" and book["Pets"]["A4"].comment is None
     assert book["Pets"]["C5"].hyperlink.target == "mailto:d@example.org"
-    assert any("charts/" in part for part in parts(office / "reopened/rich.xlsx"))
+    assert any("charts/" in part for part in read_parts(office / "reopened/rich.xlsx"))
     assert read_table(office / "fixed/rich.xlsx").strings(3) == ["3", "4", "16", "18"]
 
 
-def test_rows_close_up_in_a_plain_workbook_of_libreoffice(office):
-    assert column(office / "reopened/plain.xlsx", "A") == [1.5, 2, 8, 9]
+def test_rows_move_up_in_a_plain_workbook_from_libreoffice(office):
+    assert column_values(office / "reopened/plain.xlsx", "A") == [1.5, 2, 8, 9]
 
 
-def test_a_pivot_table_is_made_anew(office):
+def test_a_pivot_table_is_refreshed_on_opening(office):
     counts = dict(openpyxl.load_workbook(office / "reopened/pivot.xlsx")["Pivot"].values)
     assert (counts["dog"], counts["-ve"]) == (3, 1) and "cat" not in counts
 
 
-def test_the_order_of_calculation_goes_with_the_last_formula(path):
-    book = pets()
+def test_the_calculation_chain_is_removed(path):
+    book = make_workbook()
     book.active["A4"] = "=A2+1"
     book.save(path)
-    content = parts(path) | {"xl/calcChain.xml": b'<calcChain><c r="A4" i="1"/></calcChain>'}
+    content = read_parts(path) | {"xl/calcChain.xml": b'<calcChain><c r="A4" i="1"/></calcChain>'}
     listed = b'<Override PartName="/xl/calcChain.xml" ContentType="application/xml"/></Types>'
     content["[Content_Types].xml"] = content["[Content_Types].xml"].replace(b"</Types>", listed)
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in content.items():
             archive.writestr(name, data)
-    written = parts(fix(path, {}))
+    written = read_parts(fix(path, {}))
     assert not any(b"calcChain" in name.encode() + data for name, data in written.items())
 
 
 @pytest.mark.parametrize("cell", ['<c r="C4" t="s"/>', '<c r="C4" t="s"><v></v></c>'])
 def test_a_row_with_an_empty_shared_string_is_dropped(path, cell):
-    pets().save(path)
+    make_workbook().save(path)
     replace_in_sheet(path, '<c r="C4".*?</c>', cell)
-    assert column(fix(path, {}), "A") == [1.5, 2, 8, 9]
+    assert column_values(fix(path, {}), "A") == [1.5, 2, 8, 9]

@@ -1,3 +1,5 @@
+"""Finding and downloading the built-in data sets. The only server is on loopback."""
+
 import hashlib
 import io
 import threading
@@ -20,7 +22,7 @@ savemat(_buffer, {"fea": SAMPLES, "gnd": [1, 2]})
 CONTENT = _buffer.getvalue()
 
 
-class Mirror(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     """Behaves as the path says: /good, /wrong, /missing, /cut, /busy, /down and so on."""
 
     def do_GET(self):
@@ -42,9 +44,9 @@ class Mirror(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(autouse=True)
-def world(tmp_path, monkeypatch):
+def mirror(tmp_path, monkeypatch):
     """Empty folders, and "yale" moved to a server on loopback."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Mirror)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.requests, server.finished = [], threading.Event()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}"
@@ -68,7 +70,7 @@ def world(tmp_path, monkeypatch):
     server.server_close()
 
 
-def put(folder, content=CONTENT):
+def put_file(folder, content=CONTENT):
     folder.mkdir()
     (folder / FILENAME).write_bytes(content)
 
@@ -78,39 +80,39 @@ def files_below(folder):
 
 
 @pytest.mark.parametrize("first", range(3))
-def test_the_first_folder_that_has_the_file_wins(world, first):
-    for folder in world.folders[first:]:
-        put(folder)
-    assert builtin.fetch_file(world.offer("good")).samefile(world.folders[first] / FILENAME)
-    assert world.requests == []
+def test_the_first_folder_that_has_the_file_wins(mirror, first):
+    for folder in mirror.folders[first:]:
+        put_file(folder)
+    assert builtin.fetch_file(mirror.offer("good")).samefile(mirror.folders[first] / FILENAME)
+    assert mirror.requests == []
 
 
 @pytest.mark.parametrize("place", range(3))
-def test_a_corrupt_local_file_is_refused_and_left_alone(world, place):
-    put(world.folders[place], CONTENT[:-1])
-    with pytest.raises(InputError, match=f"{world.folders[place].name}.{FILENAME} is corrupt"):
+def test_a_corrupt_local_file_is_refused_and_left_alone(mirror, place):
+    put_file(mirror.folders[place], CONTENT[:-1])
+    with pytest.raises(InputError, match=f"{mirror.folders[place].name}.{FILENAME} is corrupt"):
         load_dataset("yale")
-    assert (world.folders[place] / FILENAME).read_bytes() == CONTENT[:-1]
-    assert world.requests == []
+    assert (mirror.folders[place] / FILENAME).read_bytes() == CONTENT[:-1]
+    assert mirror.requests == []
 
 
-def test_a_file_is_downloaded_once_into_the_cache(world, tmp_path):
+def test_a_file_is_downloaded_once_into_the_cache(mirror, tmp_path):
     for _ in range(2):
         np.testing.assert_array_equal(load_dataset("yale").data, SAMPLES)
-    assert world.requests == ["good"]
-    assert files_below(tmp_path) == [world.folders[2] / FILENAME]
+    assert mirror.requests == ["good"]
+    assert files_below(tmp_path) == [mirror.folders[2] / FILENAME]
 
 
-def test_mirrors_are_tried_in_order_until_one_is_good(world):
-    world.offer("missing", "wrong", "cut", "good", "unneeded")
+def test_mirrors_are_tried_in_order_until_one_is_good(mirror):
+    mirror.offer("missing", "wrong", "cut", "good", "unneeded")
     np.testing.assert_array_equal(load_dataset("yale").data, SAMPLES)
-    assert world.requests == ["missing", "wrong", "cut", "good"]
+    assert mirror.requests == ["missing", "wrong", "cut", "good"]
 
 
-def test_a_busy_server_is_asked_again(world):
-    world.offer("busy")
+def test_a_busy_server_is_asked_again(mirror):
+    mirror.offer("busy")
     np.testing.assert_array_equal(load_dataset("yale").data, SAMPLES)
-    assert world.requests == ["busy", "busy"]
+    assert mirror.requests == ["busy", "busy"]
 
 
 @pytest.mark.parametrize(
@@ -125,35 +127,35 @@ def test_a_busy_server_is_asked_again(world):
     ],
 )
 def test_a_failed_download_says_what_to_do_and_leaves_no_file(
-    world, tmp_path, monkeypatch, behaviour, cause
+    mirror, tmp_path, monkeypatch, behaviour, cause
 ):
     if behaviour in ("silent", "stalled"):
         monkeypatch.setattr(builtin, "TIMEOUT_SECONDS", 0.2)
-    world.offer(behaviour)
+    mirror.offer(behaviour)
     with pytest.raises(InputError) as caught:
         load_dataset("yale")
-    for part in (cause, f"{world.address}/{behaviour}", world.folders[0] / FILENAME, "make demo"):
+    for part in (cause, f"{mirror.address}/{behaviour}", mirror.folders[0] / FILENAME, "make demo"):
         assert str(part) in str(caught.value)
     assert len(str(caught.value).splitlines()) <= 2
     assert files_below(tmp_path) == []
 
 
-def test_without_a_chosen_folder_the_message_suggests_data(world, monkeypatch):
+def test_without_sgr_data_dir_the_message_suggests_data(mirror, monkeypatch):
     monkeypatch.delenv("SGR_DATA_DIR")
-    world.offer("missing")
+    mirror.offer("missing")
     with pytest.raises(InputError) as caught:
         load_dataset("yale")
-    assert str(world.folders[1] / FILENAME) in str(caught.value)
+    assert str(mirror.folders[1] / FILENAME) in str(caught.value)
 
 
-def test_a_cache_that_cannot_be_made_is_named(world):
-    world.folders[2].write_text("a file where the folder should be")
+def test_a_cache_that_cannot_be_made_is_named(mirror):
+    mirror.folders[2].write_text("a file where the folder should be")
     with pytest.raises(InputError, match=r"cannot write to .*cache"):
         load_dataset("yale")
 
 
-def test_missing_certificates_are_named(world, monkeypatch, tmp_path):
-    remote = replace(world.offer("good"), urls=(world.address.replace("http", "https"),))
+def test_missing_certificates_are_named(mirror, monkeypatch, tmp_path):
+    remote = replace(mirror.offer("good"), urls=(mirror.address.replace("http", "https"),))
     monkeypatch.setitem(builtin.REMOTE_FILES, "yale", remote)
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "missing.pem"))
     with pytest.raises(InputError, match=r"certificate.*missing\.pem"):
