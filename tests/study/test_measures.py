@@ -5,22 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
-from support.studies import (
-    KNN,
-    RUN,
-    csv_bytes,
-    manifest,
-    noisy_split,
-    sets,
-    table,
-    text,
-    write,
-)
+from support.studies import KNN, RUN, csv_bytes, manifest, noisy_split, sets, table, text, write
 
 from sgr_cli import SRC, load_run, run_study
 from sgr_cli.study.results.reading import read_run
 
-MINE = """
+USER_MEASURES = """
     import sys
     import numpy as np
 
@@ -52,12 +42,12 @@ MINE = """
     def status(trial):
         return 1
 """
-TWO = "methods={src: {}}", KNN
+TWO_METHODS = "methods={src: {}}", KNN
 
 
 @pytest.fixture(autouse=True)
 def mine(study):
-    write("my_measures.py", MINE)
+    write("my_measures.py", USER_MEASURES)
 
 
 def test_a_users_numbers_reach_the_tables_and_change_no_other(sgr, study):
@@ -80,7 +70,7 @@ def test_a_users_numbers_reach_the_tables_and_change_no_other(sgr, study):
 
 
 def test_the_built_in_measures_are_those_of_the_public_estimators(sgr, study):
-    sgr("run", study, *sets(*TWO, "measures=[accuracy, memorised, nonzeros]"))
+    sgr("run", study, *sets(*TWO_METHODS, "measures=[accuracy, memorised, nonzeros]"))
     trials = table("trials").rename(columns={"lambda": "lam"})
     assert trials["accuracy"].to_numpy() == pytest.approx(1 - trials["error_rate"])
     assert trials.query("noise == 0")["memorised"].isna().all()
@@ -106,14 +96,16 @@ def test_times_go_to_a_file_of_their_own(sgr, finished):
 
 
 def test_measures_are_resumed_until_their_code_changes(sgr, study):
-    options = sets(*TWO, "measures=[my_measures.wrong_labels]")
+    options = sets(*TWO_METHODS, "measures=[my_measures.wrong_labels]")
     sgr("run", study, *options)
     assert "Reused 30 of 40" in sgr("run", study, *options, "--set=splits.count=4").err
-    write("my_measures.py", MINE.replace("!= trial.y_train_true", "==  trial.y_train_true"))
+    write(
+        "my_measures.py", USER_MEASURES.replace("!= trial.y_train_true", "==  trial.y_train_true")
+    )
     sgr("run", study, *options, "--set=splits.count=4")
     assert table("trials")["wrong_labels"].equals(20 - table("trials")["n_flipped"])
-    said = sgr("run", study, *sets(*TWO, "splits.count=4"), status=2)
-    assert "lacks the measure wrong_labels" in said.err
+    output = sgr("run", study, *sets(*TWO_METHODS, "splits.count=4"), status=2)
+    assert "lacks the measure wrong_labels" in output.err
 
 
 @pytest.mark.parametrize(
@@ -129,8 +121,8 @@ def test_measures_are_resumed_until_their_code_changes(sgr, study):
 )
 def test_a_failing_measure_is_reported_and_costs_no_trial(sgr, study, name, cause):
     measures = f"measures=[my_measures.wrong_labels, my_measures.{name}]"
-    said = sgr("run", study, *sets(*TWO, measures), status=1)
-    assert cause in said.err
+    output = sgr("run", study, *sets(*TWO_METHODS, measures), status=1)
+    assert cause in output.err
     assert cause in manifest()["notices"][0]
     trials = table("trials")
     assert set(trials["status"]) == {"ok"}
@@ -155,12 +147,12 @@ def test_a_bad_measure_is_refused_before_any_work(sgr, study, measures, message)
 
 def test_accuracy_as_the_metric_mirrors_the_error(sgr, study):
     for metric in ("error", "accuracy"):
-        changes = sets(*TWO, "selection=validation", f"metric={metric}")
-        said = sgr("run", study, *changes, "--out", metric)
+        changes = sets(*TWO_METHODS, "selection=validation", f"metric={metric}")
+        output = sgr("run", study, *changes, "--out", metric)
     assert table("trials", "accuracy")["selected"].equals(table("trials", "error")["selected"])
     means = table("summary", "accuracy")["accuracy_mean"]
     assert means.to_numpy() == pytest.approx(1 - table("summary", "error")["error_mean"])
-    assert f"{100 * means[0]:.1f}" in said.out
+    assert f"{100 * means[0]:.1f}" in output.out
     by_error, by_accuracy = table("comparisons", "error"), table("comparisons", "accuracy")
     assert by_accuracy["mean_difference"].to_numpy() == pytest.approx(-by_error["mean_difference"])
     assert by_accuracy["p_value"].to_numpy() == pytest.approx(by_error["p_value"])

@@ -1,3 +1,5 @@
+"""Reading, validating and saving a config."""
+
 from contextlib import suppress
 from pathlib import Path
 
@@ -6,13 +8,28 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sgr_cli.cli.init import shipped_configs
 from sgr_cli.common.errors import InputError
 from sgr_cli.study.config.loading import dump_config, load_config
-from sgr_cli.study.methods import read_methods
 from sgr_cli.study.plan import plan_study
 
-BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
+ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
+    f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)
+)
+KEYS = [
+    *("name", "seed", "data", "data.source", "data.label", "data.image_shape", "data.variable"),
+    *("features", "features.size", "features.kind", "features.whiten", "splits", "splits.count"),
+    *("splits.files", "splits.train_fraction", "splits.train_per_class", "noise.kind"),
+    *("noise.levels", "noise.matrix", "lambdas", "loss", "methods", "methods.sgrc", "methods.x"),
+    *("methods.sgrc.clip", "methods.sgrc.type", "methods.sgrc.lambda", "methods.sgrc.loss"),
+    *("methods.svm.C", "methods.svm.gamma", "methods.overlapping_group_lasso.groups"),
+]
+words = st.sampled_from(["matrix", "hog", "src", "*", "", "a.b", "~x", ".", "sklearn.svm.SVC"])
+numbers = st.integers(-2, 9) | st.floats() | st.just(10**400)
+values = st.recursive(
+    st.none() | st.booleans() | numbers | words | st.text("a1 \0\n=é{", max_size=4),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=2),
+    max_leaves=5,
+)
 
 
 def edit(path, old, new):
@@ -57,7 +74,7 @@ def test_a_config_saved_on_windows_is_the_same(study, encoding):
         ("[0.01, 0.1]", "[0.01, 2]", "methods.sgrc: lambda"),
         ("name: small", "name: ../x", "names a folder"),
         ("name: small", "name: !!python/object/apply:os.getcwd []", "is not allowed"),
-        ("name: small", BOMB, "Too many"),
+        ("name: small", ALIAS_BOMB, "Too many"),
         ("name: small", "#" * 1_000_001, "past the limit"),
         ("  count", "\tcount", "Use spaces, not tabs"),
         ("name: small", "name:\xa0small", "no-break spaces"),
@@ -79,35 +96,6 @@ def test_a_bad_config_is_refused_before_any_work(sgr, study, old, new, message):
     assert not Path("results").exists()
 
 
-@pytest.mark.parametrize("name", shipped_configs())
-def test_init_writes_a_valid_config_and_never_overwrites(sgr, name):
-    sgr("init", name)
-    path = Path(f"{name}.yaml")
-    assert load_config(path).name == name
-    for method in read_methods(load_config(path)):
-        method.check()
-    path.write_text("mine")
-    assert "already exists" in sgr("init", name, status=2).err
-    assert path.read_text() == "mine"
-
-
-KEYS = [
-    *("name", "seed", "data", "data.source", "data.label", "data.image_shape", "data.variable"),
-    *("features", "features.size", "features.kind", "features.whiten", "splits", "splits.count"),
-    *("splits.files", "splits.train_fraction", "splits.train_per_class", "noise.kind"),
-    *("noise.levels", "noise.matrix", "lambdas", "loss", "methods", "methods.sgrc", "methods.x"),
-    *("methods.sgrc.clip", "methods.sgrc.type", "methods.sgrc.lambda", "methods.sgrc.loss"),
-    *("methods.svm.C", "methods.svm.gamma", "methods.overlapping_group_lasso.groups"),
-]
-words = st.sampled_from(["matrix", "hog", "src", "*", "", "a.b", "~x", ".", "sklearn.svm.SVC"])
-numbers = st.integers(-2, 9) | st.floats() | st.just(10**400)
-values = st.recursive(
-    st.none() | st.booleans() | numbers | words | st.text("a1 \0\n=é{", max_size=4),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=2),
-    max_leaves=5,
-)
-
-
 @settings(max_examples=600)
 @given(st.sampled_from(KEYS), values)
 def test_any_value_gives_a_study_or_a_clear_error(study, key, value):
@@ -125,7 +113,7 @@ def test_any_value_gives_a_study_or_a_clear_error(study, key, value):
     st.integers(0, 9),
     st.binary(max_size=5) | st.text("-:[]{}&*!\n'\"#?", max_size=4).map(str.encode),
 )
-def test_any_damage_gives_a_config_or_a_clear_error(study, start, length, junk):
+def test_any_edit_of_the_text_gives_a_config_or_an_input_error(study, start, length, junk):
     text, damaged = study.read_bytes(), Path("damaged.yaml")
     damaged.write_bytes(text[:start] + junk + text[start + length :])
     with suppress(InputError):

@@ -8,28 +8,12 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 from support.studies import RUN, csv_bytes, manifest, noisy_split, sets, table, write
+from support.user_code import BASE_ESTIMATOR, OWN_METHOD
 
 from sgr_cli import run_study
 from sgr_cli.study.results.replay import replay
 
-HEAD = """
-    import random, sys
-    import numpy as np
-    from sklearn.base import BaseEstimator, ClassifierMixin
-
-    class Base(ClassifierMixin, BaseEstimator):
-        def fit(self, X, y):
-            self.rows_, self.labels_ = X, y
-            return self
-"""
-NEAREST = f"""{HEAD}
-    import utils
-
-    class Nearest(Base):
-        def predict(self, X):
-            return self.labels_[np.argmax(utils.SIGN * X @ self.rows_.T, axis=1)]
-"""
-NETWORK = f"""{HEAD}
+NETWORK = f"""{BASE_ESTIMATOR}
     class Network(Base):
         def fit(self, X, y):
             import torch
@@ -52,7 +36,13 @@ NETWORK = f"""{HEAD}
 LOSES_A_CLASS = "noise={kind: asymmetric, map: {3: 1}, levels: 1}"
 
 
-def test_xgboost_gets_its_parameters_and_classes_without_a_gap(sgr, study):
+def test_a_users_module_with_the_name_of_an_installed_one_is_refused(sgr, own_method):
+    Path("mine/json.py").write_text(OWN_METHOD)
+    output = sgr("run", own_method, "--set", "methods={x: {type: json.Nearest}}", status=2)
+    assert "rename json.py" in output.err
+
+
+def test_xgboost_gets_its_parameters_and_consecutive_labels(sgr, study):
     xgboost = pytest.importorskip("xgboost")
     boosted = (
         "{type: xgboost.XGBClassifier, n_estimators: 3, max_depth: 1, min_child_weight: [0, 9]}"
@@ -78,18 +68,21 @@ def test_xgboost_gets_its_parameters_and_classes_without_a_gap(sgr, study):
 def test_class_weights_name_the_datas_classes(sgr, study, noise):
     weighted = "{type: sklearn.linear_model.LogisticRegression, class_weight: {3: 2, 8: 50}}"
     sgr("run", study, *sets(f"methods={{x: {weighted}}}", noise))
-    again, names = replay(RUN, "x"), np.array([1, 3, 8, 9])
-    weights = {name: {3: 2, 8: 50}.get(name, 1) for name in names[again.y_train]}
-    model = LogisticRegression(class_weight=weights).fit(again.X_train, names[again.y_train])
-    assert names[again.predicted].tolist() == model.predict(again.X_test).tolist()
-    assert np.mean(names[again.predicted] == 8) > 0.5
-    said = sgr("run", study, "--set", f"methods={{x: {weighted.replace('3:', '0:')}}}", status=2)
-    assert "names the class '0', but the classes are 1, 3, 8, 9" in said.err
+    replayed, names = replay(RUN, "x"), np.array([1, 3, 8, 9])
+    weights = {name: {3: 2, 8: 50}.get(name, 1) for name in names[replayed.y_train]}
+    model = LogisticRegression(class_weight=weights).fit(replayed.X_train, names[replayed.y_train])
+    assert names[replayed.predicted].tolist() == model.predict(replayed.X_test).tolist()
+    assert np.mean(names[replayed.predicted] == 8) > 0.5
+    output = sgr("run", study, "--set", f"methods={{x: {weighted.replace('3:', '0:')}}}", status=2)
+    assert "names the class '0', but the classes are 1, 3, 8, 9" in output.err
 
 
 def test_the_global_generators_are_seeded_for_each_trial_and_then_restored(study):
     guesses = "np.random.randint(4, size=len(X)) * random.choices([0, 1], k=len(X))"
-    write("guess.py", f"{HEAD}\n    class Guess(Base):\n        predict = lambda _, X: {guesses}")
+    write(
+        "guess.py",
+        f"{BASE_ESTIMATOR}\n    class Guess(Base):\n        predict = lambda _, X: {guesses}",
+    )
     study.write_text(study.read_text().replace("svm: {C: [1, 10]}", "guess.Guess: {}"))
     state = random.getstate()
     first = run_study(study).trials.query("method == 'guess.Guess'")
@@ -99,7 +92,7 @@ def test_the_global_generators_are_seeded_for_each_trial_and_then_restored(study
     assert first["macro_f1"].nunique() == 3
 
 
-def test_a_pytorch_network_repeats_itself(sgr, study):
+def test_a_pytorch_network_gives_the_same_results_twice(sgr, study):
     write("network.py", NETWORK)
     if not find_spec("torch"):
         pytest.skip("needs PyTorch")
@@ -107,37 +100,6 @@ def test_a_pytorch_network_repeats_itself(sgr, study):
         sgr("run", study, "--set", "methods={network.Network: {}}", "--out", out)
     assert csv_bytes("first") == csv_bytes("second")
     assert "torch" in manifest("first")["versions"]
-
-
-def test_two_modules_of_one_name_are_never_mixed_up(sgr, study):
-    for folder, sign in (("a", 1), ("b", -1)):
-        write(f"{folder}/in_{folder}.py", NEAREST)
-        write(f"{folder}/utils.py", f"SIGN = {sign}")
-    both = "methods={a: {type: a/in_a.Nearest}, b: {type: b/in_b.Nearest}}"
-    assert "Two modules are called utils" in sgr("run", study, "--set", both, status=2).err
-    apart = "methods={x: {}}", "sweep.methods.x.type=[a/in_a.Nearest, b/in_b.Nearest]"
-    sgr("run", study, *sets(*apart, "noise.levels=0"))
-    nearest, farthest = table("sweep")["error_mean"]
-    assert nearest < 0.3 < 0.9 < farthest
-
-
-def test_a_method_is_computed_again_when_a_file_that_it_is_given_changes(sgr, study):
-    code = """
-    class Constant(Base):
-        def __init__(self, path=None):
-            self.path = path
-
-        def predict(self, X):
-            return np.loadtxt(self.path)[np.arange(len(X)) // 7]
-    """
-    write("constant.py", HEAD + code)
-    for content, error, reused in (("0 1 2 3", 0, 0), ("0 1 2 3", 0, 6), ("0 1 2 2", 0.25, 0)):
-        Path("answers.txt").write_text(content)
-        sgr("run", study, "--set", "methods={constant.Constant: {path: answers.txt}}")
-        assert (set(table("trials")["error_rate"]), manifest()["trials_reused"]) == (
-            {error},
-            reused,
-        )
 
 
 @pytest.mark.parametrize(
@@ -150,21 +112,23 @@ def test_a_method_is_computed_again_when_a_file_that_it_is_given_changes(sgr, st
         ("sys.exit(0)", "it called sys.exit(0)"),
     ],
 )
-def test_an_answer_that_is_no_label_fails_its_trial(sgr, study, answer, cause):
-    write("odd.py", f"{HEAD}\n    class Odd(Base):\n        predict = lambda _, X: {answer}")
+def test_a_prediction_that_is_no_label_fails_its_trial(sgr, study, answer, cause):
+    write(
+        "odd.py", f"{BASE_ESTIMATOR}\n    class Odd(Base):\n        predict = lambda _, X: {answer}"
+    )
     assert cause in sgr("run", study, "--set", "methods={odd.Odd: {}, svm: {}}", status=1).err
     assert table("summary")["n_splits"].tolist() == [0, 0, 3, 3]
 
 
 @pytest.mark.parametrize("stored", ["self.depth = k", "self.k = k + 1"])
-def test_a_parameter_that_is_stored_otherwise_gets_one_line(sgr, study, stored):
+def test_an_estimator_that_does_not_store_its_parameter_is_refused(sgr, study, stored):
     body = f"predict = Base.fit\n        def __init__(self, k=1): {stored}"
-    write("odd.py", f"{HEAD}\n    class Odd(Base):\n        {body}")
-    said = sgr("run", study, "--set", "methods={odd.Odd: {k: 2}}", status=2)
-    assert "Write self.k = k in __init__" in said.err
+    write("odd.py", f"{BASE_ESTIMATOR}\n    class Odd(Base):\n        {body}")
+    output = sgr("run", study, "--set", "methods={odd.Odd: {k: 2}}", status=2)
+    assert "Write self.k = k in __init__" in output.err
 
 
-def test_a_penalty_of_ones_own_codes_like_a_built_in_one(sgr, study):
+def test_a_users_penalty_gives_the_results_of_an_equal_built_in_one(sgr, study):
     code = """
         from sgr_cli.penalties import SeparablePenalty
 
