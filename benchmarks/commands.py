@@ -1,6 +1,7 @@
-"""Time and memory of whole commands. Run it on an idle machine.
+"""Measure the time and memory of whole commands. Run it on an idle machine.
 
-Writes the tables of docs/benchmarks.md. Name parts to run only those:
+The parts `study` and `first` write their tables into docs/benchmarks.md, and the others print
+theirs. Name parts to run only those:
 python benchmarks/commands.py first help
 
 The aims: the Yale study is 20 times as fast as through cvxpy on one core, in under 500 MB. A first
@@ -42,8 +43,8 @@ class Cost(NamedTuple):
         return f"{self.seconds:.1f} s, {self.megabytes:.0f} MB"
 
 
-def cost(*arguments: str | Path) -> Cost:
-    """Wall time, and the peak resident memory of the command with its workers."""
+def measure(*arguments: str | Path) -> Cost:
+    """Run `sgr`, and return its wall time and the peak resident memory of all its processes."""
     with tempfile.TemporaryFile("w+") as log:
         started, peak, ticks = time.perf_counter(), 0, itertools.count()
         process = psutil.Popen([SGR, *arguments], stdout=log, stderr=log)
@@ -51,7 +52,7 @@ def cost(*arguments: str | Path) -> Cost:
             if next(ticks) % 25 == 0:  # seldom, since looking takes time from the command
                 with suppress(psutil.Error):
                     family = process, *process.children(recursive=True)
-                    peak = max(peak, sum(each.memory_info().rss for each in family))
+                    peak = max(peak, sum(member.memory_info().rss for member in family))
             time.sleep(0.01)
         seconds, (_, status, usage) = time.perf_counter() - started, ended
         if status:
@@ -62,18 +63,18 @@ def cost(*arguments: str | Path) -> Cost:
     return Cost(seconds, max(peak, own_peak) / 1e6)
 
 
-def run(*overrides: str, jobs: int | None = None, out: str = "run") -> Cost:
-    options = [f"--set={each}" for each in overrides] + ([f"--jobs={jobs}"] if jobs else [])
-    return cost("run", YALE, "--fresh", "--out", out, *options)
+def run_yale(*overrides: str, jobs: int | None = None, out: str = "run") -> Cost:
+    options = [f"--set={override}" for override in overrides] + ([f"--jobs={jobs}"] if jobs else [])
+    return measure("run", YALE, "--fresh", "--out", out, *options)
 
 
-def write(name: str, header: str, rows: list[list[str]]) -> None:
-    fill("benchmarks.md", name, markdown([[header, "Measured"], *rows], 2))
+def table(header: str, rows: list[list[str]]) -> str:
+    return markdown([[header, "Measured"], *rows], 2)
 
 
 @contextmanager
 def on_one_core() -> Iterator[None]:
-    """The commands inherit it, so that no library's threads get a second core."""
+    """Pin this process and the commands to one core, so that no library's threads get another."""
     cores = psutil.Process().cpu_affinity()
     psutil.Process().cpu_affinity(cores[:1])
     try:
@@ -83,9 +84,10 @@ def on_one_core() -> Iterator[None]:
 
 
 def against_cvxpy(jobs: int | None) -> str:
-    before = [run(jobs=jobs) for _ in range(3)]
-    slow = run("solver=cvxpy", jobs=jobs, out="slow")
-    fast = statistics.median_low(before + [run(jobs=jobs) for _ in range(4)])
+    """Compare the Yale study's median time and its error counts with those through cvxpy."""
+    before = [run_yale(jobs=jobs) for _ in range(3)]
+    slow = run_yale("solver=cvxpy", jobs=jobs, out="slow")
+    fast = statistics.median_low(before + [run_yale(jobs=jobs) for _ in range(4)])
     ours, theirs = (pd.read_csv(f"{out}/trials.csv")["errors"] for out in ("run", "slow"))
     return (
         f"{slow.seconds / fast.seconds:.1f}× as fast ({fast}; cvxpy {slow.seconds:.0f} s). "
@@ -94,71 +96,78 @@ def against_cvxpy(jobs: int | None) -> str:
 
 
 def study() -> None:
+    """Time the Yale study against cvxpy, on one core and on all."""
     with on_one_core():
         rows = [["On one core", against_cvxpy(1)]]
     rows.append(["On every core", against_cvxpy(None)])
-    write("study", "The Yale study against `solver=cvxpy`", rows)
+    fill("benchmarks.md", "study", table("The Yale study against `solver=cvxpy`", rows))
 
 
 def first() -> None:
-    """An empty cache is what a new installation has."""
+    """Time a run with an empty numba cache, as in a new installation, against later runs."""
     pairs = []
     for _ in range(3):
         with patch.dict(os.environ, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=Path.cwd())):
-            pairs.append((run(), statistics.median_low([run() for _ in range(3)])))
+            pairs.append((run_yale(), statistics.median_low([run_yale() for _ in range(3)])))
     cold, warm = sorted(pairs, key=lambda pair: pair[0].seconds / pair[1].seconds)[1]
     rows = [
         ["With nothing compiled", f"{cold}: {cold.seconds / warm.seconds:.1f}× a later run"],
         ["Later", str(warm)],
     ]
-    write("first", "`sgr run configs/yale.yaml`", rows)
+    fill("benchmarks.md", "first", table("`sgr run configs/yale.yaml`", rows))
 
 
 def jobs() -> None:
-    one, two = (run("splits.count=150", jobs=n, out=f"jobs{n}") for n in (1, 2))
+    """Time two processes against one, and check that they give the same bytes."""
+    one, two = (run_yale("splits.count=150", jobs=n, out=f"jobs{n}") for n in (1, 2))
     if Path("jobs1/trials.csv").read_bytes() != Path("jobs2/trials.csv").read_bytes():
         sys.exit("One job and two give different trials.")
     measured = f"{one.seconds / two.seconds:.2f}× as fast ({two}; one job {one})"
-    write("jobs", "The Yale study on 150 splits", [["`--jobs 2` against `--jobs 1`", measured]])
+    print(table("The Yale study on 150 splits", [["`--jobs 2` against `--jobs 1`", measured]]))
 
 
 def scaling() -> None:
+    """Measure how time and memory grow with ten times the splits or the test samples."""
+
     def with_queries(count: int) -> Cost:
         rows, labels = make_blobs(120 + count, 49, centers=15, cluster_std=12, random_state=0)
         np.savez("blobs.npz", X=rows, y=labels)
         source = f"data.source={Path('blobs.npz').resolve()}"
-        return run(source, "features=null", "splits.count=1", jobs=1)
+        return run_yale(source, "features=null", "splits.count=1", jobs=1)
 
     rows = []
     for what, small, large in (
-        ("200 splits against 20", *(run(f"splits.count={n}", jobs=1) for n in (20, 200))),
+        ("200 splits against 20", *(run_yale(f"splits.count={n}", jobs=1) for n in (20, 200))),
         ("15,000 queries against 1,500", with_queries(1500), with_queries(15000)),
     ):
         slower, larger = np.divide(large, small)
         rows.append([what, f"{slower:.1f}× the time, {larger:.2f}× the memory"])
-    write("scaling", "Ten times the work", rows)
+    print(table("Ten times the work", rows))
 
 
 def large() -> None:
+    """Measure the largest studies and `sgr verify`."""
     half = "splits={count: 1, train_fraction: 0.5}"
     every = "methods={" + ", ".join(f"{name}: {{}}" for name in METHOD_TYPES) + "}"
     costs = {
-        "Extended Yale B at 12×10, half to train, one split": run(
+        "Extended Yale B at 12×10, half to train, one split": run_yale(
             "data.source=yaleb", "features.size=12x10", half
         ),
-        "The Yale study at 64×64, with the vote": run(
+        "The Yale study at 64×64, with the vote": run_yale(
             "features.size=null", "methods.sgrc_repair={}"
         ),
-        "Yale at 64×64, every method type, one split and level": run(
+        "Yale at 64×64, every method type, one split and level": run_yale(
             "features.size=null", every, "splits.count=1", "noise.levels=0.2"
         ),
-        "`configs/penalties.yaml`": cost("run", ROOT / "configs" / "penalties.yaml", "--fresh"),
-        "`sgr verify`": cost("verify"),
+        "`configs/penalties.yaml`": measure("run", ROOT / "configs" / "penalties.yaml", "--fresh"),
+        "`sgr verify`": measure("verify"),
     }
-    write("large", "Larger commands", [[what, str(found)] for what, found in costs.items()])
+    print(table("Larger commands", [[what, str(found)] for what, found in costs.items()]))
 
 
 def start_up() -> None:
+    """Time `sgr --help` against the import of click."""
+
     def seconds(*command: str | Path) -> float:
         started = time.perf_counter()
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
@@ -168,7 +177,7 @@ def start_up() -> None:
         seconds(SGR, "--help") / seconds(sys.executable, "-c", "import click") for _ in range(30)
     )
     what = '`sgr --help` against `python -c "import click"`'
-    write("help", "Start-up", [[what, f"{ratio:.2f}× the time"]])
+    print(table("Start-up", [[what, f"{ratio:.2f}× the time"]]))
 
 
 PARTS = {
@@ -186,6 +195,8 @@ if __name__ == "__main__":
     os.environ["SGR_DATA_DIR"] = str(Path(os.environ.get("SGR_DATA_DIR", ROOT / "data")).resolve())
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        run("methods.sgrc_repair={}", "methods.robust_src={}", "splits.count=1")  # fills the cache
+        run_yale(
+            "methods.sgrc_repair={}", "methods.robust_src={}", "splits.count=1"
+        )  # fills the cache
         for part in parts:
             part()
