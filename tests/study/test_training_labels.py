@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix
 from sklearn.neighbors import KNeighborsClassifier
-from support.studies import RUN, csv_bytes, manifest, noise_counts, sets, spy_fits, table, write
+from support.studies import (
+    ONE_SVM,
+    RUN,
+    csv_bytes,
+    manifest,
+    noise_counts,
+    sets,
+    spy_fits,
+    table,
+    write,
+)
 
 from sgr_cli import load_run
 from sgr_cli.study.results.replay import replay

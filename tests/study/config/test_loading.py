@@ -71,7 +71,7 @@ def test_a_config_saved_on_windows_is_the_same(study, encoding):
         ("lambdas:", "lamdas:", "line 9: unknown key 'lamdas'. Did you mean 'lambdas'?"),
         ("[0, 0.2]", "[10, 20]", "levels are shares of 1"),
         ("[0, 0.2]", "0,2", "Write a number as 0.2"),
-        ("[0.01, 0.1]", "[0.01, 2]", "methods.sgrc: lambda"),
+        ("[0.01, 0.1]", "[0.01, 2]", "methods.sgrc: Without mu2"),
         ("name: small", "name: ../x", "names a folder"),
         ("name: small", "name: !!python/object/apply:os.getcwd []", "is not allowed"),
         ("name: small", ALIAS_BOMB, "Too many"),

@@ -7,13 +7,7 @@ import pytest
 from support.paths import STORED_FORMATS
 from support.studies import RUN, csv_bytes, keep_only, sets, table, text
 
-from sgr_cli.study.results import extending
-
-
-def test_a_programming_error_is_not_taken_for_a_damaged_folder(sgr, finished, monkeypatch):
-    monkeypatch.setattr(extending, "read_table", lambda *_: {}["typo"])
-    with pytest.raises(KeyError):
-        sgr("run", finished, "--set", "seed=1")
+from sgr_cli.study.results import extending, reading
 
 
 @pytest.mark.parametrize(
@@ -76,3 +70,16 @@ def test_other_data_neither_reuses_nor_replaces_the_trials(sgr, finished):
     assert "data's content" in sgr("run", finished, status=2).err
     keep_only(".resume")
     assert "\n0 of 48" in sgr("run", finished, "--dry-run").out
+
+
+@pytest.mark.parametrize("error", [KeyError, TypeError, ValueError])
+def test_a_programming_error_is_not_taken_for_a_damaged_folder(sgr, finished, monkeypatch, error):
+    def read_table(*_):
+        raise error("a bug")
+
+    for module in (extending, reading):
+        monkeypatch.setattr(module, "read_table", read_table)
+    with pytest.raises(error, match="a bug"):
+        sgr("run", finished, "--set", "seed=1")
+    with pytest.raises(error, match=r"^'?a bug"):
+        reading.read_run(RUN)
