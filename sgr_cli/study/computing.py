@@ -8,7 +8,7 @@ again exactly as long as it is valid.
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import pandas as pd
@@ -58,8 +58,8 @@ class Computation:
     def run(self, workers: Workers, on_progress: ProgressCallback) -> pd.DataFrame:
         """Compute and save the missing trials, and return a row for every trial."""
         if self.n_trials_reused:
-            counts = self.n_trials_reused, self.study.n_trials
-            log.info("Reused %d of %d trials from an earlier run.", *counts)
+            n_trials = self.study.n_trials
+            log.info("Reused %d of %d trials from an earlier run.", self.n_trials_reused, n_trials)
         on_progress(self.n_units_reused)
         for tasks in filter(None, _split_into_rounds(self._tasks)):
             for finished in workers.run(self.study, tasks):
@@ -73,25 +73,24 @@ class Computation:
 
     def _save(self, key: str) -> None:
         """Save a unit without its failed trials, so that the next run tries those again."""
-        unit = self._units[key]
-        if kept := {name: unit[name] for name in unit if unit[name]["status"] in SUCCESS_STATUSES}:
+        records = self._units[key].items()
+        kept = {name: record for name, record in records if record["status"] in SUCCESS_STATUSES}
+        if kept:
             self._checkpoint.save_unit(key, kept)
 
     def _find_tasks(self) -> Iterator[Task]:
         """Yield tasks for the missing trials, split by split so that they can share features."""
-        study = self.study
-        grids = [
-            {m.setting_key(setting): setting for setting in m.settings()} for m in study.methods
-        ]
-        for number, split in study.splits.items():
-            for method, grid in zip(study.methods, grids, strict=True):
-                split_key = self._split_keys[number]
-                for missing, labels in self._group_levels(method, number, list(grid)):
+        methods, measures = self.study.methods, self.study.measures
+        grids = [{method.setting_key(s): s for s in method.settings()} for method in methods]
+        for number, split in self.study.splits.items():
+            split_key = self._split_keys[number]
+            for method, grid in zip(methods, grids, strict=True):
+                for missing, labels in self._group_levels(method, number, grid):
                     settings = [grid[name] for name in missing]
-                    yield Task(split_key, number, split, method, settings, labels, study.measures)
+                    yield Task(split_key, number, split, method, settings, labels, measures)
 
     def _group_levels(
-        self, method: Method, split_number: int, setting_keys: list[str]
+        self, method: Method, split_number: int, setting_keys: Collection[str]
     ) -> Iterator[tuple[tuple[str, ...], dict[str, NoisyLabels]]]:
         """Yield the missing settings and the levels of each task of a method on one split.
 

@@ -60,7 +60,7 @@ def load_predefined_splits(
             Split(*(new_index[rows[is_kept[rows]]] for rows in split.parts))
             for split in read_splits(folder, section.files, len(is_kept))
         ]
-    elif section.has_strategy and section.train_fraction != 1:
+    elif section.strategies and section.train_fraction != 1:
         return []
     elif needs_test:
         raise InputError(
@@ -78,7 +78,7 @@ def _uses_own_split(config: Config, dataset: Dataset) -> bool:
     """Return whether the study follows a split that the data has, such as in a column."""
     if dataset.splits is None:
         return False
-    if config.data.split or not config.splits.has_strategy:
+    if config.data.split or not config.splits.strategies:
         return True
     return "test" in dataset.splits and not config.splits.files
 

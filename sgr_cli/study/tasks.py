@@ -25,7 +25,7 @@ from sgr_cli.study.training_labels import NoisyLabels
 Record = dict[str, Any]  # the results of one trial, as JSON can hold them
 Unit = dict[str, Record]  # the trials of one method, split and level, by `Method.setting_key`
 
-_last_split: dict[str, SplitData] = {}  # at most one, by its key
+_last_split: dict[str, SplitData] = {}  # the split of the last task, by its key
 
 
 @dataclass(frozen=True)
@@ -104,15 +104,17 @@ def _score(
         for name, value in compute_metrics(np.concatenate(y_held_out), y_pred).items():
             scores[METRICS[name].validation_column] = value
 
-    record: Record = {"status": status, "n_flipped": None, "detection": None}
-    record["gap"] = max(outcome.gap for outcome in [on_test, *on_folds])
-    if y_true[split.train].min() >= 0:
+    n_flipped = detection = None
+    if y_true[split.train].min() >= 0:  # the true training labels are known
         is_wrong = labels.train != y_true[split.train]
-        record |= {
-            "n_flipped": int(is_wrong.sum()),
-            "detection": _score_detection(on_test, is_wrong),
-        }
-    return record | _round_like_csv(scores)
+        n_flipped, detection = int(is_wrong.sum()), _score_detection(on_test, is_wrong)
+    return {
+        "status": status,
+        "gap": max(outcome.gap for outcome in [on_test, *on_folds]),
+        "n_flipped": n_flipped,
+        "detection": detection,
+        **_round_like_csv(scores),
+    }
 
 
 def _worst_status(outcomes: list[Outcome]) -> str:

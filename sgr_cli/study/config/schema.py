@@ -101,14 +101,13 @@ class SplitsSection(Section):
     test_per_class: Count | None = None
 
     @property
-    def has_strategy(self) -> bool:
-        """Whether a key says how to split. If none does, the data must have its own split."""
-        return any(getattr(self, key) for key in SPLIT_STRATEGIES)
+    def strategies(self) -> list[str]:
+        """The keys that say how to split. If none is set, the data must have its own split."""
+        return [key for key in SPLIT_STRATEGIES if getattr(self, key)]
 
     @model_validator(mode="after")
     def _check_one_strategy(self) -> Self:
-        n_strategies = sum(getattr(self, key) is not None for key in SPLIT_STRATEGIES)
-        if n_strategies > 1 or (self.files and self.count):
+        if len(self.strategies) > 1 or (self.files and self.count):
             raise ValueError(
                 "needs train_per_class or train_fraction, with a count, or else files alone. "
                 "Set the others to null"

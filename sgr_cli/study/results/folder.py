@@ -38,16 +38,13 @@ def check_can_write(folder: Path, names: Iterable[str], fresh: bool = False) -> 
     """
     manifest, recorded = find_manifest(folder, Manifest), recorded_checksums(folder)
     fresh = fresh or Checkpoint(folder).discarded_flag.exists()
-
-    def refuse_as_unknown(path: Path) -> None:
-        raise InputError(f"{path} belongs to no run, and would be replaced. {USE_ANOTHER_FOLDER}")
-
+    unknown = f"belongs to no run, and would be replaced. {USE_ANOTHER_FOLDER}"
     for name in names:
         path = folder / name
         if not path.exists() or has_checksum(path, recorded.get(name)):
             continue
         if name not in recorded and (manifest or not _looks_generated(path)):
-            refuse_as_unknown(path)
+            raise InputError(f"{path} {unknown}")
         if not fresh:
             raise InputError(
                 f"{path} is not as this run wrote it, and would be replaced. Move it away, or "
@@ -56,7 +53,7 @@ def check_can_write(folder: Path, names: Iterable[str], fresh: bool = False) -> 
     # An unreadable manifest counts as a run's only if a run's tables lie beside it.
     is_unreadable = not manifest and (folder / MANIFEST).exists()
     if is_unreadable and not any(_looks_generated(folder / name) for name in _HEADERS):
-        refuse_as_unknown(folder / MANIFEST)
+        raise InputError(f"{folder / MANIFEST} {unknown}")
 
 
 def recorded_checksums(folder: Path) -> dict[str, str]:
@@ -125,8 +122,10 @@ def replace_results(
     if MANIFEST in changed:
         checkpoint.written_flag.touch()
     checkpoint.discarded_flag.unlink(missing_ok=True)
-    if not recorded or not recorded.items() <= checksums.items():
-        _remove_outdated(folder, {name: recorded[name] for name in recorded.keys() - files})
+    has_same_results = recorded and recorded.items() <= checksums.items()
+    if not has_same_results:
+        dropped_tables = sorted(name for name in recorded if name in _HEADERS and name not in files)
+        _remove_outdated(folder, {name: recorded[name] for name in dropped_tables})
     return manifest
 
 
@@ -148,13 +147,10 @@ def _choose_config_name(
     )
 
 
-def _remove_outdated(folder: Path, recorded: dict[str, str]) -> None:
-    """Remove the earlier results' figures, and their `recorded` tables, unless they were edited."""
+def _remove_outdated(folder: Path, tables: dict[str, str]) -> None:
+    """Remove the earlier results' figures, and the tables with these checksums, unless edited."""
     kept = ["report.html with its figures and tables"] if has_untracked_plots(folder) else []
-    kept += remove_plot_files(folder)
-    kept += remove_unedited(
-        folder, {name: recorded[name] for name in sorted(recorded.keys() & _HEADERS)}
-    )
+    kept += remove_plot_files(folder) + remove_unedited(folder, tables)
     if kept:
         log.warning(
             "These files in %s may hold your edits, so they stay, though they show "

@@ -39,7 +39,6 @@ DATA_KEYS = ("data", "data.source")  # a sweep of one of these goes over data se
 DEFAULT_LEVEL = 0.2  # the noise level to show where there is room for only one
 CONFIG = "config.yaml"
 RESOLVED_CONFIG = "config.resolved.yaml"  # stands in for config.yaml where that is the user's own
-_SHARE_COLUMNS = ("certified_share", "clipped_share")
 
 
 @dataclass(frozen=True)
@@ -96,9 +95,8 @@ class Run:
 
     def values(self, name: str) -> pd.Series:
         """Return each trial's value of a metric, a measure, or the certified or clipped share."""
-        check_choice(
-            "The measure", name, dict.fromkeys([*METRICS, *self.measures, *_SHARE_COLUMNS])
-        )
+        known = dict.fromkeys([*METRICS, *self.measures, "certified_share", "clipped_share"])
+        check_choice("The measure", name, known)
         if name == "seconds":
             return self.timings["seconds"]
         if name == "accuracy" and name not in self.trials:
@@ -109,7 +107,7 @@ class Run:
     def parameters(self) -> pd.DataFrame:
         """Each trial's parameters, in columns with dotted names. NaN where a method lacks one."""
         texts = self.trials["params"]
-        distinct = texts.unique()
+        distinct = texts.unique()  # each is parsed once
         settings = pd.json_normalize(list(map(json.loads, distinct))).reindex(range(len(distinct)))
         found = settings.set_axis(distinct).loc[texts].set_axis(texts.index)
         return found.assign(**{"lambda": self.trials["lambda"]})
@@ -225,11 +223,11 @@ def _check_row_counts(run: Run) -> None:
     """Check that the tables agree in size. The first release stored no checksums to go by."""
     n_levels, n_methods = len(run.levels), len(run.classifiers)
     n_pairs = n_methods - 1 if run.manifest.compare else math.comb(n_methods, 2)
+    has_full_grid = len(run.trials) > 0 and len(run.trials) % (n_levels * run.n_splits) == 0
+    has_all_selected = run.trials["selected"].sum() == run.summary["n_splits"].sum()
     is_complete = {
         "summary.csv": len(run.summary) == n_methods * n_levels,
-        "trials.csv": len(run.trials) > 0
-        and len(run.trials) % (n_levels * run.n_splits) == 0
-        and run.trials["selected"].sum() == run.summary["n_splits"].sum(),
+        "trials.csv": has_full_grid and has_all_selected,
         "comparisons.csv": len(run.comparisons) == n_pairs * n_levels,
     }
     for name, complete in is_complete.items():
