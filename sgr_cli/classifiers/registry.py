@@ -130,6 +130,7 @@ class MethodType:
             raise InputError(first_line(error)) from error
 
     def _build_unseeded(self, params: dict[str, Any]) -> Any:
+        """Build the estimator with those nested in it, and report a bad parameter as InputError."""
         params = {name: self._build_nested(value) for name, value in params.items()}
         try:
             return self._build_coding(params) if self.is_coding else self._build_generic(params)
@@ -146,17 +147,13 @@ class MethodType:
     def _build_coding(self, params: dict[str, Any]) -> CodingClassifier:
         """Build a coding classifier, or a penalty and a `PenalizedClassifier` around it."""
         _check_known(params, [*self.defaults(), *self.inherits, *self.grid, *self.optional])
-        common = _STUDY_PARAMS + _CODING_PARAMS
-        model = self.construct(**{name: x for name, x in params.items() if name not in common})
+        common = {name: params[name] for name in _STUDY_PARAMS + _CODING_PARAMS if name in params}
+        model = self.construct(**{name: params[name] for name in params if name not in common})
         if isinstance(model, Penalty):
             model = PenalizedClassifier(model)
-        return model.set_params(
-            **{
-                "lam" if name == "lambda" else name: x
-                for name, x in params.items()
-                if name in common
-            }
-        )
+        if "lambda" in common:
+            common["lam"] = common.pop("lambda")  # its name in Python, where lambda is a keyword
+        return model.set_params(**common)
 
     def _build_generic(self, params: dict[str, Any]) -> Any:
         """Build any estimator. `get_params` lists its parameters, even if it takes **kwargs."""
@@ -170,6 +167,7 @@ class MethodType:
 
 
 def _check_known(params: dict[str, Any], known: list[str]) -> None:
+    """Raise InputError for a parameter that the method does not take."""
     for name in params:
         if name not in known:
             hint = suggest(name, dict.fromkeys(known)) if known else "It takes none."
@@ -177,6 +175,7 @@ def _check_known(params: dict[str, Any], known: list[str]) -> None:
 
 
 def _check_cloneable(model: Any) -> None:
+    """Raise InputError if the constructor alters a parameter, which breaks `clone`."""
     try:
         clone(model)
     except RuntimeError as error:  # its message ends with the name of the parameter at fault

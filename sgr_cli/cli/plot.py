@@ -89,6 +89,7 @@ def plot(
     entries: list[IndexEntry] = []
 
     def make_files(path: Path) -> Mapping[str, str | bytes]:
+        """Return the files for one run or sweep, and add it to the entries of the index."""
         study = read_sweep(path) if path in sweeps else read_run(path)
         if is_custom:
             return renderer.to_files(custom_figure(study, measure, against, methods))

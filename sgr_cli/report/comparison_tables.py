@@ -18,7 +18,7 @@ from sgr_cli.study.results.reading import Run, Sweep
 def paired_test_rows(run: Run, tests: pd.DataFrame) -> Rows:
     """Format `run.comparisons`, or `run.overall`, which gets no column for the noise level."""
     names, level_title = display.method_names(run), display.noise_wording(run).column_title
-    rows = [["Pair", level_title, "Difference", "95% interval", "Adjusted p", "The first is"]]
+    rows = [["Pair", level_title, "Difference", "95% interval", "Adjusted p", "Verdict"]]
     rows += [
         [
             f"{names[test.method_a]} − {names[test.method_b]}",
@@ -45,8 +45,8 @@ def variants_table(runs: Sequence[Run], titles: Sequence[str]) -> ResultTable:
         mean = run.scores.loc[run.scores["method"] == reference, "mean"].mean()
         rows.append([title, f"{100 * mean:.1f}", *(cells.get(label, MISSING) for label in rivals)])
     caption = (
-        f"The {runs[0].metric.noun} of {names[reference]} in %, averaged over the levels of noise, "
-        "and then that less each rival's, with its 95% interval."
+        f"The {runs[0].metric.noun} of {names[reference]} in %, averaged over the levels of noise. "
+        "The other columns give this minus each rival's, with the 95% interval."
     )
     return ResultTable(rows, caption, legend="Bold marks a significant difference.")
 

@@ -176,6 +176,7 @@ def _has_several_levels(study: RunOrSweep) -> bool:
 
 
 def _choose_scale(key: str, values: pd.Series) -> Scale:
+    """Choose the scale of the x axis. Seeds and data sets have no order, even as numbers."""
     if key == "seed" or key.endswith("random_state") or key in DATA_KEYS:
         return "nominal"
     if all(isinstance(value, Real) for value in values):

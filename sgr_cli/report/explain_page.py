@@ -61,11 +61,7 @@ def confusion_rows(trial: Replay) -> Rows:
 
 def explain_page(trial: Replay) -> str:
     """Render the page, with a section for each of the first errors and a table of the others."""
-    dataset, classes, errors = (
-        trial.study.data.dataset,
-        trial.study.data.classes,
-        _find_errors(trial),
-    )
+    data, errors = trial.study.data, _find_errors(trial)
     # The confusions take turns, so that a rare one is explained too.
     pairs = pd.DataFrame({"true": trial.y_test[errors], "predicted": trial.predicted[errors]})
     turns = pairs.groupby(["true", "predicted"]).cumcount()
@@ -74,8 +70,8 @@ def explain_page(trial: Replay) -> str:
     explanations = _explain(trial, errors[is_explained]) if len(errors) else None
     others = [["Sample", "True class", "Predicted"]]
     for position in errors[~is_explained]:
-        true, predicted = classes[[trial.y_test[position], trial.predicted[position]]]
-        others.append([dataset.names[trial.split.test[position]], true, predicted])
+        true, predicted = data.classes[[trial.y_test[position], trial.predicted[position]]]
+        others.append([data.dataset.names[trial.split.test[position]], true, predicted])
     return render(
         "explain.html",
         name=trial.run.manifest.name,

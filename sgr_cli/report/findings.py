@@ -72,10 +72,12 @@ def _describe_best_method(study: RunOrSweep) -> tuple[str, str | None]:
         text = _describe_means(runs, losses.rename(names)) if are_comparable else ""
     if incomplete := [names[label] for label in runs[0].classifiers if label not in losses]:
         text += f" Some results are missing for {join_words(incomplete)}, so no mean is given."
-    return text, str(losses.idxmin()) if len(losses) else None
+    best = str(losses.idxmin()) if len(losses) else None
+    return text, best
 
 
 def _describe_means(runs: list[Run], losses: pd.Series) -> str:
+    """Name the best method and list the others, given their mean metrics, signed as losses."""
     run, metric = runs[0], runs[0].metric
     if len(runs) > 1:
         scope = f"Averaged over all {len(runs)} runs and their levels of noise"
@@ -96,6 +98,7 @@ def _describe_means(runs: list[Run], losses: pd.Series) -> str:
 
 
 def _describe_ranks(ranking: Ranking, names: dict[str, str]) -> str:
+    """Name the method with the best mean rank, and those that are significantly behind it."""
     ranks = pd.Series(ranking.mean_ranks).rename(names)
     is_best = ranks == ranks.iloc[0]
     text = f"Over {ranking.n_data_sets} data sets, the best mean rank is {ranks.iloc[0]:.2f}, for "
@@ -153,6 +156,7 @@ def _describe_lambdas(sweep: Sweep) -> str:
 
 
 def _describe_detectors(study: RunOrSweep) -> str:
+    """List the detectors by their mean average precision over all runs and levels."""
     means = aggregation.detector_precisions(study).mean(skipna=False).dropna()
     means = means.sort_values(ascending=False, kind="stable")
     texts = _format_values(means, display.measure_format(study, "average_precision"))
@@ -209,9 +213,8 @@ class SignificanceSummary:
                 rivals = [self._describe_rival(str(m), rows) for m, rows in tests.groupby("rival")]
                 clauses.append(f"{verdict} than {join_words(rivals)}")
             sentences.append(f"{name} is significantly {', and '.join(clauses)}.")
-        if rivals := [
-            m for m in self.overall["rival"].unique() if m not in set(significant["rival"])
-        ]:
+        differing = set(significant["rival"])
+        if rivals := [m for m in self.overall["rival"].unique() if m not in differing]:
             where = f"on {n_splits} splits" if self.has_one_run else "in any run"
             sentences.append(
                 f"{'It' if sentences else name} does not differ significantly from "
@@ -225,7 +228,8 @@ class SignificanceSummary:
 
     def describe_levels(self) -> str:
         """Name the differences at single levels that the test over all levels does not show."""
-        sentences, where = [], "" if self.has_one_run else " in some runs"
+        where = "" if self.has_one_run else " in some runs"
+        sentences = []
         for rival, tests in self.significant_by_level.groupby("rival"):
             overall_verdicts = self.overall.loc[self.overall["rival"] == rival, "verdict"]
             if set(tests["verdict"]) - set(overall_verdicts):

@@ -94,6 +94,7 @@ def draw_panels(
 
 
 def _count_columns(n_panels: int, row_length: int, layout: Layout) -> int:
+    """Return `row_length` if it fits, and else spread the panels evenly over the fewest rows."""
     min_width = 2.5 if n_panels <= 2 else 1.9  # in inches
     max_columns = max(int(layout.width / min_width), 1)
     if 1 < row_length <= max_columns:
@@ -195,7 +196,7 @@ def _value_limits(intervals: list[np.ndarray], measure: MeasureFormat) -> tuple[
         high = min(max(high, 1), 100)
         return -0.02 * high, high * (1.03 if high == 100 else 1.08)
     margin = 0.06 * (high - low or 1)
-    return low - margin if low < 0 else 0, high + margin
+    return (low - margin if low < 0 else 0), high + margin
 
 
 def _set_x_ticks(ax: Axes, ticks: np.ndarray, labels: list[str], width: int) -> None:

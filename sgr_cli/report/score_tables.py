@@ -158,6 +158,7 @@ def _format_mean(measure: MeasureFormat, row: Any, with_std: bool = True) -> str
 
 
 def _metric_caption(study: RunOrSweep, remark: str = "") -> str:
+    """Return the caption of a table of the metric, with a `remark` before the conditions."""
     if isinstance(study, Sweep):
         layout = f"by {join_words(point_columns(study)[0]).lower()}"
     elif study.manifest.noise_kind == "given":
@@ -184,6 +185,7 @@ def _annotate(table: ResultTable, study: RunOrSweep) -> ResultTable:
 
 
 def _explain_marks(runs: list[Run]) -> str:
+    """Say what bold type and the marks of significance mean in a table of these runs."""
     if all(run.comparisons["p_value"].isna().all() for run in runs):
         return "Bold marks the best."
     reference, *others = {run.manifest.compare for run in runs}

@@ -118,6 +118,7 @@ def _make_tables(study: RunOrSweep, **others: ResultTable | None) -> dict[str, R
 
 
 def _table_files(study: RunOrSweep, tables: Mapping[str, ResultTable]) -> dict[str, str]:
+    """Return each table as LaTeX and Markdown, with a LaTeX label made from the study's name."""
     files: dict[str, str] = {}
     name = study.manifest.name
     for stem, table in tables.items():
@@ -126,6 +127,7 @@ def _table_files(study: RunOrSweep, tables: Mapping[str, ResultTable]) -> dict[s
 
 
 def _render_page(template: str, study: RunOrSweep, **values: Any) -> str:
+    """Render a report, adding the values that those of a run and of a sweep share."""
     title, about = split_about(study)
     measures = _measures_by_stem(study)
     return render(
@@ -176,6 +178,7 @@ def _selected_settings(run: Run) -> Rows:
 
 
 def _failed_trials(run: Run) -> Rows:
+    """Tabulate the first failed trials, with the status that says what went wrong."""
     names, rows = display.method_names(run), [["Method", "Setting", "Split", "Noise", "Status"]]
     for trial in run.failed.head(_MAX_FAILURES_SHOWN).to_dict("records"):
         where = str(trial["split"]), format_level(trial["noise"])

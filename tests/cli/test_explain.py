@@ -48,7 +48,7 @@ def test_every_method_shows_the_errors_that_the_trials_count(sgr, study):
         page, errors = explain(sgr, method, "--split", 2, "--noise", 0.4)
         assert len(errors) == recorded_errors(method, 2, 0.4) > 0
         assert ("Residual" in page) == (method in ("src", "group_lasso", "sgrc"))
-        headings = Counter(re.findall(r"Class (\d), taken for (\d)", page))
+        headings = Counter(re.findall(r"Class (\d), predicted as (\d)", page))
         listed = re.findall(r'"row">(\d)</th><td>(\d)</td><td>(\d+) of 7<', page)
         assert {(true, taken): int(count) for true, taken, count in listed} == headings
     assert explain(sgr, "Group lasso") == explain(sgr, "group_lasso")
@@ -136,7 +136,7 @@ def test_a_run_of_format_1_lists_the_errors_beyond_those_that_are_explained(sgr)
         others = page.partition("The other errors")[2].count('"row"')
         assert len(errors) + others == trial.errors > 300
         pairs = re.findall(r'"row">(\d)</th><td>(\d)</td><td>\d+ of', page)
-        assert set(re.findall(r"Class (\d), taken for (\d)", page)) == set(pairs)
+        assert set(re.findall(r"Class (\d), predicted as (\d)", page)) == set(pairs)
 
 
 def test_bad_options_and_changed_data_are_refused_and_nothing_is_written(sgr, finished):

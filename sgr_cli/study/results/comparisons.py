@@ -94,11 +94,11 @@ def paired_test(
     variance = differences.var(ddof=1)
     if not design.allows_test:
         return PairedTest(k, mean)
-    if variance < 1e-24:
+    if variance < 1e-24:  # all differences are equal, but for rounding
         if mean == 0:
             return PairedTest(k, 0.0, 0.0, 0.0, 1.0)
         # Errors come in whole samples, so equal differences show no more than that they are
-        # within one sample of each other.
+        # within one sample of each other. This is the variance of rounding to whole samples.
         variance = 1 / (12 * n_test**2)
 
     # The variance of the mean has a part that is estimated from s², and one that is only bounded.

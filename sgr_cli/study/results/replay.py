@@ -89,6 +89,7 @@ def replay(
 
 
 def _read_single_run(folder: Path) -> Run:
+    """Read the run in a folder, or raise InputError if it holds a sweep or no run."""
     if is_sweep(folder):
         points = sorted(path.parent for path in folder.glob("*/trials.csv"))
         raise InputError(f"{folder} is a sweep. Name one of its points: {listing(points, 2)}.")
