@@ -26,7 +26,7 @@ Samples = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class LabelledSet:
-    """Labels are numbered from 0. `truth` is for scoring, and no method is given it."""
+    """Samples with given and true labels, numbered from 0. No method is given `truth`."""
 
     source: str
     labelling: str
@@ -52,7 +52,7 @@ class LabelledSet:
 
     @cached_property
     def matrix(self) -> Any:
-        """For peers: a table is standardised and one-hot encoded, and text gets our TF-IDF."""
+        """The features for other tools: a standardised, one-hot table, or our TF-IDF of text."""
         if self.is_text:
             return tfidf_weights(self.X)
         if not isinstance(self.X, pd.DataFrame):
@@ -73,7 +73,7 @@ def data_file(name: str) -> Path:
 
 
 def real_sets() -> Iterator[LabelledSet]:
-    """The nine sets whose labels people, or rules that people wrote, really got wrong."""
+    """Yield the nine sets with real label noise, from people or from rules that they wrote."""
 
     def table(name: str) -> pd.DataFrame:
         return pd.read_csv(data_file(f"real-noise/{name}.csv"))
@@ -100,7 +100,7 @@ def real_sets() -> Iterator[LabelledSet]:
 
 
 def text_sets() -> Iterator[LabelledSet]:
-    """Four sets of raw text with real mistakes. The last two are in `real_sets` as embeddings."""
+    """Yield four sets of raw text with real noise. `real_sets` has embeddings of the last two."""
     files = {
         "stance": ("text/stance.csv", "label", "truth"),
         "yoruba": ("text/yoruba.csv", "label", "truth"),
@@ -114,19 +114,19 @@ def text_sets() -> Iterator[LabelledSet]:
 
 
 def eleven_sets() -> Iterator[LabelledSet]:
-    """All sets with real mistakes, each once."""
+    """Yield every set with real label noise once."""
     yield from real_sets()
     yield from islice(text_sets(), 2)
 
 
 def uci_tables() -> Iterator[LabelledSet]:
-    """21 ordinary tables with their right labels."""
+    """Yield 21 ordinary tables with their true labels."""
     for path in sorted(data_file("uci").glob("*.csv")):
         yield _table(path.stem, pd.read_csv(path))
 
 
 def other_tables() -> Iterator[LabelledSet]:
-    """Two more real tables and four made-up ones, with their right labels."""
+    """Yield two more real tables and four synthetic ones, with their true labels."""
     for name in ("titanic", "penguins"):
         yield _table(name, pd.read_csv(data_file(f"tables/{name}.csv")))
     for seed, n_classes in enumerate([2, 3, 5, 8]):
@@ -148,7 +148,7 @@ def adult() -> LabelledSet:
 
 
 def separated_clusters(count: int) -> Iterator[LabelledSet]:
-    """Small Gaussian clusters, at least 6 standard deviations apart, with 10% of labels flipped."""
+    """Yield small Gaussian clusters, 6 or more deviations apart, with 10% of labels flipped."""
     rng = random_stream(SEED, "separated")
     for draw, n_samples in zip(range(count), cycle([30, 30, 40, 60, 100, 200]), strict=False):
         shape = rng.integers(2, 6), rng.choice([2, 4, 8, 20, 50])
@@ -159,7 +159,7 @@ def separated_clusters(count: int) -> Iterator[LabelledSet]:
 
 
 def weak_outcomes(count: int) -> Iterator[LabelledSet]:
-    """Right labels of an outcome for which two of five columns only raise the risk."""
+    """Yield noise-free tables of an outcome whose risk two of five columns merely raise."""
     rng = random_stream(SEED, "outcomes")
     for draw in range(count):
         X = rng.normal(size=(rng.integers(200, 1000), 5))
@@ -172,7 +172,7 @@ def weak_outcomes(count: int) -> Iterator[LabelledSet]:
 
 
 def with_flips(data: LabelledSet, level: float, seed: int = 0) -> LabelledSet:
-    """Each label goes, with the chance `level`, to any other class alike."""
+    """Flip each label, with the probability `level`, to a uniformly chosen other class."""
     rng, count, n_classes = np.random.default_rng(seed), len(data.truth), data.truth.max() + 1
     is_flipped = rng.random(count) < level
     others = (data.truth + rng.integers(1, n_classes, count)) % n_classes
@@ -180,7 +180,7 @@ def with_flips(data: LabelledSet, level: float, seed: int = 0) -> LabelledSet:
 
 
 def flipped_faces(draw: int = 0) -> Iterator[LabelledSet]:
-    """Faces as 32×32 pixels, centred and at unit norm, with 20% of their labels flipped."""
+    """Yield faces as 32×32 pixels, centred and at unit norm, with 20% of labels flipped."""
     files = {"yale": "Yale_32x32.mat", "orl": "ORL.mat", "yaleb": "YaleB_32x32.mat"}
     for source, name in files.items():
         faces = load_dataset(data_file(name))
@@ -189,7 +189,7 @@ def flipped_faces(draw: int = 0) -> Iterator[LabelledSet]:
 
 
 def round_clusters(n_samples: int, n_features: int = 384, n_classes: int = 10) -> Samples:
-    """Gaussians with equal spread in all directions, on which logistic regression is quickest."""
+    """Return isotropic Gaussian clusters, on which logistic regression is quickest."""
     rng, truth = random_stream(SEED, "round"), np.arange(n_samples) % n_classes
     centres = rng.normal(size=(n_classes, n_features)) * np.sqrt(4 * np.log(n_classes) / n_features)
     return rng.standard_normal((n_samples, n_features)) + 1.5 * centres[truth], truth

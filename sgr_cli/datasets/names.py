@@ -123,6 +123,7 @@ class NameFinder:
 
 
 def sample_finder(dataset: Dataset) -> NameFinder:
+    """Return a finder for the names of the samples."""
     return NameFinder(dataset.names, are_paths=bool(dataset.files))
 
 

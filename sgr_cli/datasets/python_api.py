@@ -68,7 +68,7 @@ def load_dataset(
     encoding : str, optional
         The encoding of a text file.
     unlabelled : str, int or list of them, optional
-        The labels that mean "none", in place of the usual marks such as ? and -1.
+        The labels that mean "none", in place of the usual markers such as ? and -1.
     keep : str or list of str, optional
         Columns to use as features, though they look like ids or give the label away.
     group : str, optional
@@ -126,7 +126,7 @@ def as_dataset(
     unlabelled: Any = None,
     like: Dataset | None = None,
 ) -> Dataset:
-    """Make a data set of a caller's array, sparse matrix, table or texts, as of a file's.
+    """Make a data set of an array, sparse matrix, table or texts, by the rules for files.
 
     A table gets the roles of the data set `like`, if that is given.
     """

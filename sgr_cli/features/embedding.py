@@ -171,8 +171,9 @@ def _wrap_hub_errors(encoder: str) -> Iterator[None]:
         yield
     except Exception as error:  # the hub's client passes on the errors of its HTTP library
         raise InputError(
-            f"The encoder {encoder} is no folder, and cannot be fetched from the Hugging Face hub: "
-            f"{first_line(error)}\nCheck the name and the connection, or give a model's folder."
+            f"The encoder {encoder} is not a folder, and cannot be fetched from the Hugging Face "
+            f"hub: {first_line(error)}\n"
+            "Check the name and the connection, or give a model's folder."
         ) from error
 
 

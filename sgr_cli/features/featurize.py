@@ -150,7 +150,7 @@ def _adapt_to_kind(dataset: Dataset, section: FeaturesSection) -> Dataset:
 
 
 def _warn_of_lost_precision(dataset: Dataset) -> None:
-    """Warn of columns whose range is so small beside their size that it holds about 50 floats."""
+    """Warn of columns whose whole range spans fewer than about 50 floating-point numbers."""
     if dataset.has_images or sparse.issparse(dataset.samples):
         return
     numbers = pd.DataFrame(dataset.samples, copy=False).select_dtypes(float)

@@ -229,9 +229,10 @@ def _codes_leak(rules: list[Rule], others: pd.DataFrame, labels: np.ndarray) -> 
 
 
 def _measurements_leak(rules: list[Rule], others: pd.DataFrame, labels: np.ndarray) -> bool:
-    """Whether the `others` are the main content, and predict the labels, but far less well.
+    """Whether measurements that reproduce classes look like a leak, and not like the content.
 
-    If they predict nothing, the measurements are probably what the table is about.
+    They do if the `others` are the larger part of the table, and predict the labels somewhat, but
+    far less well. If those predict nothing, the measurements are what the table is about.
     """
     are_many = others.shape[1] > 2 * len(_columns_used(rules))
     if not are_many and not any(is_prose_or_vectors(cells) for _, cells in others.items()):

@@ -344,7 +344,7 @@ def test_what_cannot_be_embedded_is_refused(sgr, photos, texts, cache, monkeypat
     assert "needs images or a column of text" in refusal("numbers.csv")
     assert "cannot embed texts" in refusal("texts.csv", "--encoder", "vit")
     assert "cannot embed images" in refusal("photos", "--encoder", TEXT_ENCODER)
-    assert "is no folder" in refusal("photos", "--encoder", "./no/such/folder")
+    assert "is not a folder" in refusal("photos", "--encoder", "./no/such/folder")
     assert "--features embedding" in sgr("inspect", "photos", "--encoder", "vit", status=2).err
     cache.write_bytes(b"damaged" * 1000)
     assert str(cache) in refusal("photos", "--encoder", "vit")

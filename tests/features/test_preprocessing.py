@@ -8,9 +8,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler
 from support.features import STANDARDIZE, default_features, wide_sparse
 
 from sgr_cli.features import FeaturePipeline
+from sgr_cli.features.preprocessing import Whitening
 
 
 def nearest(rows):
@@ -69,3 +71,17 @@ def test_a_random_projection_keeps_distances():
     rows = FeaturePipeline(reduce="random", dimensions=500).fit_transform(X)
     assert rows.shape == (20, 500)
     assert pdist(rows) == pytest.approx(pdist(X), rel=0.15)
+
+
+def test_standardising_uses_the_training_set_alone():
+    train, queries = np.random.default_rng(0).normal(5, [1, 100, 0.01], (2, 30, 3))
+    found = FeaturePipeline(standardize=True).fit_transform_split(train, 3 * queries)[1]
+    assert found == pytest.approx(StandardScaler().fit(train).transform(3 * queries))
+
+
+def test_whitening_inverts_the_damped_covariance():
+    rows = np.random.default_rng(0).normal(size=(40, 4)) * [1, 2, 5, 20]
+    centred, covariance = rows - rows.mean(axis=0), np.cov(rows.T, bias=True)
+    damped = covariance + 0.3 * np.trace(covariance) / 4 * np.eye(4)
+    white = Whitening().fit_transform(rows)
+    assert white @ white.T == pytest.approx(centred @ np.linalg.solve(damped, centred.T))

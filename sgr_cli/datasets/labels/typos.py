@@ -53,6 +53,7 @@ def likely_typos(labels: np.ndarray) -> dict[str, str]:
 
 
 def warn_of_typos(labels: np.ndarray) -> None:
+    """Warn of likely typos, and of classes whose names differ only in case or punctuation."""
     counts, typos = _count_text_labels(labels), likely_typos(labels)
     if typos:
         pairs = (f"{x!r} ({counts[x]}) for {y!r} ({counts[y]})" for x, y in typos.items())

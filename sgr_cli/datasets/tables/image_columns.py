@@ -37,6 +37,7 @@ def image_files(column: Column) -> ImageFiles:
 
 
 def check_images_exist(column: Column, images: ImageFiles) -> None:
+    """Refuse the column if any of its `images` is missing."""
     is_missing = np.array([not _exists(file) for file in images.paths])
     if is_missing.any():
         column.refuse(

@@ -53,6 +53,7 @@ class ColumnRoles:
         return [column for column in self.having(None) if column not in self.kept]
 
     def skip(self, column: Column, reason: str) -> None:
+        """Drop a column, and record why for the user."""
         column.role = "dropped"
         self.skipped.append(f"column {column.name!r}, which {reason}")
 
@@ -67,6 +68,7 @@ class ColumnRoles:
         return self.named(self.options.id) or max(candidates, key=preference, default=None)
 
     def schema(self) -> Schema:
+        """Return what `apply_roles` needs to read a second table in the same way."""
         return Schema(
             roles={column.name: str(column.role) for column in self.columns},
             notations={column.name: column.notation for column in self.having(*FEATURE_ROLES)},
@@ -75,6 +77,7 @@ class ColumnRoles:
         )
 
     def _follow_options(self) -> None:
+        """Assign the roles that the options state, and those that the file itself marks."""
         options = self.options
         if self.label:
             is_dropped = options.labels or self.label in map(self.named, options.drop or ())
