@@ -4,12 +4,10 @@ Prints two tables: `check` on the sets with real mistakes, and `coverage` of sim
 """
 
 import logging
-from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 from pages import chosen, markdown
-from sets import SEED, LabelledSet, data_file, real_sets
+from sets import SEED, LabelledSet, eleven_sets
 
 from sgr_cli import audit_labels
 from sgr_cli.audit.check import check_wrong_share
@@ -19,14 +17,6 @@ from sgr_cli.common.seeds import random_stream
 from sgr_cli.features import take_rows
 
 SHARE, N_TRUSTED, N_DRAWS, N_REVIEWS = 0.02, 300, 100, 2000
-
-
-def eleven_sets() -> Iterator[LabelledSet]:
-    yield from real_sets()
-    for name in ("stance", "yoruba"):
-        rows = pd.read_csv(data_file(f"text/{name}.csv"))
-        codes = np.unique(rows[["label", "truth"]], return_inverse=True)[1].reshape(-1, 2)
-        yield LabelledSet(name, "", rows[["text"]], *codes.T)
 
 
 def with_trusted(data: LabelledSet, labels: np.ndarray) -> Audit:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import peer
-from commands import cost
+from commands import measure
 from pages import chosen, fill, markdown
 from sets import SEED, Samples, adult, real_sets, round_clusters, text_sets
 from sklearn.datasets import make_classification
@@ -137,7 +137,7 @@ def audited(n_samples: int, n_features: int, n_votes: int = 0) -> list[str]:
             voted = flip_labels(truth[samples], 0.3, random_state=SEED)
             cast = pd.DataFrame({"sample": samples, "annotator": annotators, "label": voted})
             cast.to_csv(votes, index=False)
-        spent = cost("audit", source, "--out", out, *(["--votes", votes] if n_votes else []))
+        spent = measure("audit", source, "--out", out, *(["--votes", votes] if n_votes else []))
     name = f"{n_samples:,} × {n_features}"
     if n_votes:
         name += f", {n_votes:,} votes by {N_ANNOTATORS:,} annotators"
