@@ -93,6 +93,7 @@ def test_a_batch_is_checked_against_trusted_samples(sgr):
     assert (facts["n_samples"], facts["n_trusted"]) == (150, 45) and facts["n_flagged"] >= 95
     page = Path("a.html").read_text("utf-8")
     assert "(trusted)" in page and "45 trusted samples" in page and "The check failed" in page
+    assert "Estimated by comparing the labels with the trusted samples" in page
     assert "would replace" in sgr(*arguments, "--out", "known.parquet", status=2).err
 
 
