@@ -123,7 +123,7 @@ def _describe_failure(error: Exception, cache: Path) -> str:
     """Return the cause of a failed download in a few words."""
     if not isinstance(error, OSError):
         return "wrong checksum"
-    if not hasattr(error, "response"):  # so it is no error of `requests`
+    if not hasattr(error, "response"):  # which every error of `requests` has
         # File system errors have an errno. Others, as for missing certificates, explain themselves.
         return f"cannot write to {cache}" if error.errno else first_line(error)
     if error.response is None:

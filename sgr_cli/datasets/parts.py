@@ -130,9 +130,10 @@ def _images_are_the_samples(files: list[Path], root: Path, n_split_files: int) -
 
 
 def _tables_of_commonest_format(files: list[Path]) -> tuple[str, Parts]:
+    """Return the table format that most files have, and those files, without splits."""
     by_format = defaultdict(list)
     for file in files:
-        if file.suffix.lower() not in GENERIC_EXTENSIONS:  # a README.txt is no table
+        if file.suffix.lower() not in GENERIC_EXTENSIONS:  # a README.txt is not a table
             by_format[_readable_format(file)].append(file)
     commonest = max(TABLE_FORMATS, key=lambda name: len(by_format[name]))
     return (commonest, dict.fromkeys(by_format[commonest])) if by_format[commonest] else ("", {})

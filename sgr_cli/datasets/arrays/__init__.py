@@ -147,9 +147,8 @@ def _load_file(path: Path, options: DataSection, are_queries: bool) -> dict[str,
         )
         return {"": next((v for v in by_split.values() if options.variable in v), variables)}
     used = set().union(*by_split.values())
-    if unused := [
-        name for name in variables if name not in used and is_feature_matrix(variables[name])
-    ]:
+    others = (name for name in variables if name not in used)
+    if unused := [name for name in others if is_feature_matrix(variables[name])]:
         log.warning(
             "These matrices of %s name no split, and are not read: %s.", path, listing(unused)
         )
@@ -186,26 +185,12 @@ def _read_part(
     name = select_samples(path, variables, options.variable)
     samples = others.pop(name)
     lengths = samples.shape[0], samples.shape[-1]  # that a vector of labels may have
-    labels: np.ndarray | None = None
-    truth: np.ndarray | None = None
+    truth = None
     if options.truth:
         with suppress(InputError):  # another split may have it
             truth = select_labels(path, others, options.truth, lengths)
             others.pop(options.truth, None)
-
-    label_error = ""  # raised only if labels are needed, and no other file gives them
-    if not others:
-        label_error = f"{path} holds samples and no labels. Give those with --labels FILE."
-    elif source.format == "mat" and lengths[0] == lengths[1] and not is_sample_name(name):
-        label_error = (
-            f"The variable {name} ({lengths[0]}x{lengths[1]}) is square, so its samples could be "
-            "rows or columns. Save it with samples as rows, under the name fea or X."
-        )
-    else:
-        try:
-            labels = select_labels(path, others, None if options.labels else options.label, lengths)
-        except InputError as error:
-            label_error = str(error)
+    labels, label_error = _find_labels(source, others, options, name, lengths)
 
     if n_labels is None and labels is not None:
         n_labels = len(labels)
@@ -216,6 +201,28 @@ def _read_part(
     if truth is not None and len(truth) != n_samples:
         truth = None
     return _Part(name, samples, labels, truth, label_error)
+
+
+def _find_labels(
+    source: SourceFiles,
+    variables: Variables,
+    options: DataSection,
+    samples_name: str,
+    lengths: tuple[int, int],
+) -> tuple[np.ndarray | None, str]:
+    """Return the labels, or None and the reason. Queries need none, so nothing is raised yet."""
+    if not variables:
+        return None, f"{source.path} holds samples and no labels. Give those with --labels FILE."
+    if source.format == "mat" and lengths[0] == lengths[1] and not is_sample_name(samples_name):
+        return None, (
+            f"The variable {samples_name} ({lengths[0]}x{lengths[1]}) is square, so its samples "
+            "could be rows or columns. Save it with samples as rows, under the name fea or X."
+        )
+    requested = None if options.labels else options.label  # or else it names a column of that file
+    try:
+        return select_labels(source.path, variables, requested, lengths), ""
+    except InputError as error:
+        return None, str(error)
 
 
 def _read_later_part(
@@ -236,7 +243,8 @@ def _read_later_part(
         for name, array in variables.items()
         if name == samples_name or base_name(name) in known
     }
-    if base_name(options.label or "") not in map(base_name, variables):  # y_train_noisy, y_test
+    # --label may name a variable that only the first split has, such as y_train_noisy.
+    if base_name(options.label or "") not in map(base_name, variables):
         options = options.model_copy(update={"label": None})
     part = _read_part(source, variables, options, math.prod(first.samples.shape[1:]), None)
     is_unlabelled = len(variables) <= 1 + (part.truth is not None)
@@ -259,6 +267,7 @@ def _with_samples_first(array: Any, n_features: int | None, n_labels: int | None
 
 
 def _concatenate_samples(parts: list[_Part], path: Path) -> Any:
+    """Concatenate the parts' samples, which must agree in shape."""
     first, *others = parts
     if not others:
         return first.samples

@@ -50,6 +50,7 @@ def _read_npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
 
 
 def _read_npy_array(file: IO[bytes], name: str, path: Path) -> np.ndarray:
+    """Read one array in NumPy's format, after checking its header."""
     shape, dtype = _read_npy_header(file)
     check_array_sizes(path, [shape], dtype.itemsize)
     if dtype.hasobject:

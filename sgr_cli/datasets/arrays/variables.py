@@ -67,7 +67,7 @@ def select_samples(path: Path, variables: Variables, requested: str | None) -> s
         raise _ambiguity_error(path, variables, "samples", hint)
     if name not in usable:
         error = (
-            f"{name} in {path} is no matrix of real numbers, and no stack of grey or RGB images."
+            f"{name} in {path} is not a matrix of real numbers or a stack of grey or RGB images."
         )
         raise InputError(f"{error} {hint}" if len(variables) > 1 else error)
     return name
@@ -132,7 +132,7 @@ def _choose(
 ) -> str | None:
     """Return the requested name, a usual name, or the only candidate. None if that is ambiguous.
 
-    A usual name wins even if its array is no candidate, so that no other silently takes its place.
+    A usual name wins even if it is not a candidate, so that no other silently takes its place.
     """
     if requested in names:
         return requested
@@ -146,6 +146,7 @@ def _choose(
 
 
 def _ambiguity_error(path: Path, variables: Variables, content: str, hint: str) -> InputError:
+    """Return an error that lists all variables with their shapes, for the user to choose from."""
     described = (
         f"{name} ({'x'.join(map(str, array.shape)) if _size(array) else 'not usable'})"
         for name, array in variables.items()

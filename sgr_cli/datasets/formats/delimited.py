@@ -57,6 +57,7 @@ class DelimitedTable(EditableTable):
         return np.array([0, *(reader.line_num for _ in reader)])
 
     def apply_edits(self, edits: Edits) -> bytes:
+        """Replace cells and remove rows in the file's text, and leave every other byte as it is."""
         text, codec = read_text(self.path, self.encoding)
         lines, starts = list(iter_lines(text)), self._first_lines
 

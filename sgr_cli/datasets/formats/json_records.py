@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from sgr_cli.common import limits
 from sgr_cli.common.errors import InputError
-from sgr_cli.datasets.formats import label_studio
 from sgr_cli.datasets.formats.arrow import is_canonical_number, is_list, make_column
+from sgr_cli.datasets.formats.label_studio import flatten_tasks, is_label_studio_export
 from sgr_cli.datasets.formats.table import EditableTable, Edits, ReadOptions, Table
 from sgr_cli.datasets.formats.text_files import encode_like, encoding_notices, read_text
 
@@ -47,6 +47,7 @@ class JsonTable(EditableTable):
         return f"line {_line_number(text, self.spans[self.rows[row], 0])}"
 
     def apply_edits(self, edits: Edits) -> bytes:
+        """Replace spans of the file's text, and leave every other byte as it is."""
         text, codec = read_text(self.path, self.encoding)
         replacements = [*self._drop_records(text, edits.dropped), *self._set_labels(text, edits)]
         pieces, position = [], 0
@@ -103,8 +104,8 @@ def read_json(options: ReadOptions) -> Table:
     limits.check_memory("The table", 8 * len(text))
     records, spans, is_array = _parse_records(text, path)
     rows, notices = np.arange(len(records)), encoding_notices(path, codec, options.encoding)
-    if label_studio.is_export(records):
-        records, label, votes = label_studio.flatten_tasks(records, options)
+    if is_label_studio_export(records):
+        records, label, votes = flatten_tasks(records, options)
         keys, columns = _make_columns(records, path)
         return Table(path, keys, columns, rows, notices, label=label, votes=votes)
     keys, columns = _make_columns(records, path)

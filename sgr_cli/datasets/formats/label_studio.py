@@ -23,7 +23,8 @@ class _Vote(NamedTuple):
     ground_truth: bool
 
 
-def is_export(records: list[Task]) -> bool:
+def is_label_studio_export(records: list[Task]) -> bool:
+    """Return whether JSON records are the tasks of an export of Label Studio."""
     has_data = all(isinstance(task.get("data"), dict) for task in records)
     return has_data and any(isinstance(task.get("annotations"), list) for task in records)
 
@@ -53,6 +54,7 @@ def flatten_tasks(tasks: list[Task], options: ReadOptions) -> tuple[list[Task], 
 
 
 def _iter_votes(row: int, task: Task) -> Iterator[_Vote]:
+    """Yield each answer to a choice or a taxonomy in a task's completed annotations."""
     for number, annotation in enumerate(task.get("annotations") or [], 1):
         if annotation.get("was_cancelled"):
             continue

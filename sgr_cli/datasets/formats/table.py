@@ -69,7 +69,7 @@ class Table:
     index: int | None = None  # the column that the file marks as the names of its rows
     votes: pd.DataFrame | None = None  # with the columns row, annotator and label
     splits: np.ndarray | None = None  # each row's split, from the name of its file
-    unused: list[str] = field(default_factory=list)  # columns that the file marks as no features
+    unused: list[str] = field(default_factory=list)  # columns that the file excludes as features
     class_names: dict[str, list[str]] = field(default_factory=dict)  # of columns that store codes
     delimiter: str | None = None
     file_version: tuple[int, int] | None = None  # when it was read; see `get_file_version`

@@ -32,6 +32,7 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
 
 
 def _detect_encoding(content: bytes, path: Path) -> str:
+    """Return the first of the detected encodings in which the content is valid."""
     # No threshold rejects unlikely text, since a table may hold codes and symbols of any kind.
     matches = charset_normalizer.from_bytes(
         content, cp_isolation=_DETECTED_ENCODINGS, threshold=math.inf, preemptive_behaviour=False

@@ -68,7 +68,7 @@ def tidy_table(table: Table, is_non_empty: np.ndarray, options: ReadOptions) -> 
             non_samples.append(rows[-1])
     for row in non_samples[:3]:
         start = listing(filter(None, _get_row(table, row)[:4]))
-        table.notices.append(f"The row {start!r} of {table.path} is no sample, and is left out.")
+        table.notices.append(f"The row {start!r} of {table.path} is not a sample, and is left out.")
     if non_samples:
         rows = np.setdiff1d(rows, non_samples)
     if len(rows) < len(table):
@@ -131,6 +131,7 @@ def _find_repeated_headers(table: Table) -> list[int]:
 
 
 def _is_separator(cells: list[str]) -> bool:
+    """Return whether the row is only a line of dashes or the like."""
     return len(cells) > 2 and not "".join(cells).strip("-–—=`")
 
 

@@ -122,7 +122,7 @@ def _check_prefixes_are_unambiguous(prefixes: list[str]) -> None:
     classes = set(prefixes)
     words = [[*re.split(r"(?<=.)[_\- ]+", name, maxsplit=1), ""] for name in classes]
     heads, tails = {pair[0] for pair in words}, {pair[1] for pair in words}
-    # If most heads occur with most tails, a tail may be a pose and no part of the class.
+    # If most heads occur with most tails, a tail may be a pose rather than part of the class.
     is_crossed = len(tails) > 1 and len(classes) >= 0.75 * len(heads) * len(tails)
     # The prefixes give fewer than two images a class, and the heads give at least four.
     is_too_fine = len(prefixes) < 2 * len(classes) and len(prefixes) >= 4 * len(heads)

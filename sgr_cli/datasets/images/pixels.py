@@ -26,7 +26,7 @@ _END_OF_JPEG = b"\xff\xd9"
 
 
 class UnreadableImage(InputError):
-    """A file that is no image, or a damaged one."""
+    """The error for a file that is not an image, or is damaged."""
 
 
 @dataclass(frozen=True)

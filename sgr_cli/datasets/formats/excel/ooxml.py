@@ -138,6 +138,7 @@ class SheetXml:
         return "".join([head, *self._iter_rows(deleted_rows), self.tail])
 
     def _iter_rows(self, deleted_rows: set[int]) -> Iterator[str]:
+        """Yield the XML of each remaining row, with its edited cells and its new number."""
         shift = 0
         for row, xml in sorted(self._rows.items()):
             if row in deleted_rows:

@@ -127,6 +127,7 @@ def _replace_elements(
 
 
 def _erase_comments_and_links(parts: WorkbookParts, sheet: str, dropped: set[Position]) -> None:
+    """Erase the comments and hyperlinks that are attached only to dropped cells."""
     related = set(related_parts(parts.__getitem__, sheet).values())
     erased_links: set[str] = set()
 

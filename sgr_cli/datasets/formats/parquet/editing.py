@@ -26,6 +26,7 @@ class ParquetTable(EditableTable):
     is_shard: bool
 
     def apply_edits(self, edits: Edits) -> bytes:
+        """Read the file again in its stored types, edit the columns, and write a new file."""
         metadata = pq.read_metadata(parquet_source(self.path))
         data = _read_losslessly(self.path, metadata)
         name = self.field_names[edits.column]
