@@ -73,9 +73,7 @@ def _rewrite(
     for row in pd.Series(codes).groupby(codes).head(_EXAMPLES_PER_CLASS).index:
         if label := classes[codes[row]]:
             examples[label].append(int(table.rows[row]))
-    if not changes:  # no label is written, so no column may be added
-        column = 0
-    elif column is None:
-        column = len(table.header)
+    if column is None:  # it is added only if there is a label to write
+        column = len(table.header) if changes else 0
     edits = Edits(column, name, changes, set(table.rows[list(dropped)].tolist()), dict(examples))
     return compress_like(table.apply_edits(edits), table.path)

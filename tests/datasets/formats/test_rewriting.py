@@ -1,9 +1,11 @@
 """Writing corrections back to a file or to the parts of a folder."""
 
+import json
 from pathlib import Path
 
+import openpyxl
 import pytest
-from support.table_formats import PETS, SMALL_FRAME, save_table
+from support.table_formats import PETS, SMALL_FRAME, rewrite_file, save_table, text_rows
 from support.verdicts import load_with_datasets
 
 from sgr_cli import load_dataset
@@ -18,6 +20,17 @@ def test_a_source_that_changed_since_it_was_read_is_refused():
     PETS[1:].to_csv("t.csv", index=False)
     with pytest.raises(InputError, match="has changed"):
         rewrite_table(table, 1, {}, {0})
+
+
+@pytest.mark.parametrize("name", ["t.jsonl", "t.xlsx"])
+def test_rows_can_be_dropped_when_the_first_column_has_a_missing_cell(name):
+    records = [{"x": 1, "label": "a"}, {"label": "b"}, {"x": 3, "label": "c"}]
+    Path("t.jsonl").write_text("\n".join(map(json.dumps, records)))
+    book = openpyxl.Workbook()
+    for row in [["x", "label"], *([record.get("x"), record["label"]] for record in records)]:
+        book.active.append(row)
+    book.save("t.xlsx")
+    assert text_rows(read_table(rewrite_file(name, {}, {0}))) == [["", "b"], ["3", "c"]]
 
 
 def fix(sgr, source, out, verdicts, status=0):
