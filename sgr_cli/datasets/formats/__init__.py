@@ -84,7 +84,7 @@ def _read_files(files: list[Path], options: ReadOptions) -> Iterable[Table]:
     per_file = [replace(options, path=file) for file in files]
     match detect_format(files[0]):
         case "parquet":
-            from sgr_cli.datasets.formats.parquet.reader import read_shards
+            from sgr_cli.datasets.formats.parquet import read_shards
 
             return read_shards(files, options.path)
         case "workbook":

@@ -1,4 +1,0 @@
-"""Read Parquet files (`reader`), and write one anew with corrections (`editing`).
-
-`metadata` interprets what pandas and Hugging Face store in a file's schema.
-"""
