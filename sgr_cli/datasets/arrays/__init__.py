@@ -197,7 +197,8 @@ def _read_part(
     samples = _with_samples_first(samples, n_features, n_labels)
     n_samples = samples.shape[0]
     if labels is not None and len(labels) != n_samples:
-        labels, label_error = None, f"{path} has {len(labels)} labels for {n_samples} samples."
+        label_error = f"{path} has {len(labels)} labels for {n_samples} samples."
+        labels = None
     if truth is not None and len(truth) != n_samples:
         truth = None
     return _Part(name, samples, labels, truth, label_error)

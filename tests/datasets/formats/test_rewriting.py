@@ -30,7 +30,7 @@ def test_rows_can_be_dropped_when_the_first_column_has_a_missing_cell(name):
     for row in [["x", "label"], *([record.get("x"), record["label"]] for record in records)]:
         book.active.append(row)
     book.save("t.xlsx")
-    assert text_rows(read_table(rewrite_file(name, {}, {0}))) == [["", "b"], ["3", "c"]]
+    assert text_rows(read_table(rewrite_file(name, {}, {2}))) == [["1", "a"], ["", "b"]]
 
 
 def fix(sgr, source, out, verdicts, status=0):
