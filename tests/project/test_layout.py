@@ -1,9 +1,11 @@
 """Holds the code to docs/architecture.md."""
 
 import ast
+import graphlib
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -30,8 +32,9 @@ def part_of(module):
     return module.split("/")[0].removesuffix(".py")
 
 
-def before(part):
-    return set(BUILDS_ON[part]).union(*map(before, BUILDS_ON[part]))
+def dependencies(part):
+    """The packages that this one builds on, directly or through others."""
+    return set(BUILDS_ON[part]).union(*map(dependencies, BUILDS_ON[part]))
 
 
 def imports(tree):
@@ -63,24 +66,51 @@ def private_uses(tree):
     }
 
 
-def test_every_part_exists_and_has_its_place():
+def test_the_page_lists_each_package_and_no_unused_dependency():
     assert set(map(part_of, MODULES)) == set(BUILDS_ON)
     for part, others in BUILDS_ON.items():
         used = [imported_parts(tree) for name, tree in MODULES.items() if part_of(name) == part]
         assert set(others) <= set().union(*used), part
 
 
-def test_imports_point_only_backwards():
+def test_a_package_imports_only_what_it_builds_on():
     for module, tree in MODULES.items():
         part = part_of(module)
-        assert imported_parts(tree) <= {part, *SHARED, *before(part)}, module
+        assert imported_parts(tree) <= {part, *SHARED, *dependencies(part)}, module
 
 
-def test_the_branches_stay_apart():
-    assert not before("detection") & {"datasets", "features"}
+def module_name(path):
+    return "sgr_cli." + path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def test_no_modules_import_each_other():
+    trees = {module_name(path): tree for path, tree in MODULES.items()}
+    graph = {
+        # An import names either a module, or something within one.
+        module: {name if name in trees else name.rpartition(".")[0] for name, _ in imports(tree)}
+        for module, tree in trees.items()
+    }
+    order = list(graphlib.TopologicalSorter(graph).static_order())  # raises if there is a cycle
+    assert order.index("sgr_cli.study.plan") < order.index("sgr_cli.study.runner")
+
+
+def test_no_two_classes_share_a_name():
+    nodes = (node for tree in MODULES.values() for node in ast.walk(tree))
+    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_files_that_the_page_names_exist():
+    paths = re.findall(r"`([\w/]+/\w+\.py)`", PAGE)
+    assert paths
+    assert [x for x in paths if not (PACKAGE / x).exists() and not (ROOT / x).exists()] == []
+
+
+def test_the_two_jobs_stay_apart():
+    assert not dependencies("detection") & {"datasets", "features"}
     for part in ("audit", "correction", "review"):
-        assert not before(part) & {"study"}
-    assert not before("study") & {"correction", "review"}
+        assert not dependencies(part) & {"study"}
+    assert not dependencies("study") & {"correction", "review"}
 
 
 def test_only_verify_imports_theory():
