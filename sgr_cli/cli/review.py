@@ -19,7 +19,7 @@ from sgr_cli.common.files import check_outputs
 from sgr_cli.correction.output import suggest_output_name
 from sgr_cli.correction.verdicts.protection import lock_verdict_file
 from sgr_cli.correction.verdicts.writing import VerdictFile
-from sgr_cli.review.progress import describe_cautions, measure_from_draws
+from sgr_cli.review.progress import describe_cautions
 from sgr_cli.review.server import listen, make_review_server
 from sgr_cli.review.session import ReviewSession
 
@@ -81,8 +81,8 @@ def review(
         session = ReviewSession(audit, file, Path(source).resolve().name, fix_command, n_draws)
         with closing(session):
             _serve(session, listener, opens_browser=not no_browser)
-    if measured := measure_from_draws(file.verdicts, audit):
-        click.echo("\n".join(["", *measured.sentences()]))
+    if sentences := session.progress()["sentences"]:  # the noise rate that the draws measured
+        click.echo("\n".join(["", *sentences]))
     log.info("\nYour verdicts are saved. To write the corrected data: %s", fix_command(file.path))
     raise click.exceptions.Exit(130)  # Only Ctrl-C ends a review.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sgr_cli.audit.feedback import Measurement, Verdict, measure_noise
+from sgr_cli.audit.feedback import Verdict, measure_noise
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.summary import list_cautions
 
@@ -22,7 +22,7 @@ def summarise_progress(verdicts: Mapping[int, Verdict], audit: Audit) -> dict[st
     is_undecided = np.ones(len(audit), bool)
     is_undecided[[verdict.row for verdict in decided]] = False
     n_doubtful = int(audit.doubtful[is_undecided].sum())
-    measured = measure_from_draws(verdicts, audit)
+    measured = measure_noise(list(verdicts.values()), int(np.sum(audit.labels >= 0)))
     return {
         "total": len(audit),
         "reviewed": len(decided),
@@ -35,11 +35,6 @@ def summarise_progress(verdicts: Mapping[int, Verdict], audit: Audit) -> dict[st
         "measured": asdict(measured) if measured else None,
         "sentences": measured.sentences() if measured else [],
     }
-
-
-def measure_from_draws(verdicts: Mapping[int, Verdict], audit: Audit) -> Measurement | None:
-    """Return the noise rate that the random draws measure, or None before the first of them."""
-    return measure_noise(list(verdicts.values()), int(np.sum(audit.labels >= 0)))
 
 
 def describe_cautions(audit: Audit) -> str:

@@ -67,7 +67,7 @@ def make_review_server(
 
 
 class _QuietHandler(WSGIRequestHandler):
-    disable_nagle_algorithm = True  # which would delay each small response
+    disable_nagle_algorithm = True  # Nagle's algorithm would delay each small response.
 
     def log(self, *_: Any) -> None:
         """Log nothing, since a line for each request would bury the printed address."""

@@ -144,7 +144,7 @@ def _find_rows(hashes: np.ndarray, keys: tuple[int, ...]) -> list[frozenset[int]
 
 
 def _check_new_classes(entries: list[Entry], classes: ClassNameParser) -> None:
-    """Warn of a file's labels that the data lacks, and refuse a typed file with only such."""
+    """Warn of new classes in a file, and refuse a typed file that names no existing class."""
     first_entries: dict[str, Entry] = {}
     for entry in entries:
         if entry.label is not None:

@@ -80,9 +80,7 @@ def _has_stable_ids(dataset: Dataset) -> bool:
 def _migrate_format_1(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
     """Compare `given` with the current labels, and skip every entry if the data has changed."""
     checkable = [entry for entry in entries if entry.given is not None]
-    if _names_are_positions(checkable, dataset, labels):
-        for entry, row in zip(checkable, _names_as_positions(checkable, dataset), strict=True):
-            entry.row = row
+    _switch_to_row_numbers(checkable, dataset, labels)
 
     # A sample may be missing if it had an id, or if a file of labels dropped it. A missing row
     # number shows a change, since the rows after it would have moved up.
@@ -140,39 +138,34 @@ def _rows_may_have_moved(entries: list[Entry], dataset: Dataset, labels: list[st
     return any(is_applied) and (drops_rows or is_out_of_order)
 
 
-def _names_are_positions(entries: list[Entry], dataset: Dataset, labels: list[str]) -> bool:
-    """Return whether the entries name samples by row number although the data has ids.
+def _switch_to_row_numbers(entries: list[Entry], dataset: Dataset, labels: list[str]) -> None:
+    """Read the entries' names as row numbers in place of ids, if the labels show that they are.
 
-    Format 1 did so where the ids were a Parquet file's index, or were not all distinct.
+    Format 1 numbered the rows where the ids were a Parquet file's index, or were not all distinct.
     """
     table, column = dataset.origin.table, dataset.origin.id_column
     if not entries or table is None or column is None:
-        return False
+        return
     ids_are_index = column == table.index
     if not ids_are_index and not any(map(_NON_UNIQUE_ID.fullmatch, dataset.names)):
-        return False
+        return
 
+    row_numbers = {str(row): row for row in range(len(dataset))}
+    rows_by_number = [row_numbers.get(entry.name, -1) for entry in entries]
     rows_by_id = [entry.row for entry in entries]
-    rows_by_position = _names_as_positions(entries, dataset)
-    if rows_by_position == rows_by_id or not _labels_agree(entries, rows_by_position, labels):
-        return False
-    if not _labels_agree(entries, rows_by_id, labels):
-        return True
-    # Both readings fit the labels. A person who typed the file meant the ids.
-    if not any(entry.picked or entry.suggested for entry in entries):
-        return False
-    if not ids_are_index:
-        raise InputError(
-            f"The names in {entries[0].table.path} could be ids or positions, since some ids are "
-            f"blank or repeated. If they were so during the review, add --drop "
-            f"{table.header[column]!r}. Otherwise give each row an id of its own."
-        )
-    return True
-
-
-def _names_as_positions(entries: list[Entry], dataset: Dataset) -> list[int]:
-    positions = {str(row): row for row in range(len(dataset))}
-    return [positions.get(entry.name, -1) for entry in entries]
+    if rows_by_number == rows_by_id or not _labels_agree(entries, rows_by_number, labels):
+        return
+    if _labels_agree(entries, rows_by_id, labels):  # Both readings fit.
+        if not any(entry.picked or entry.suggested for entry in entries):
+            return  # A person who typed the file meant the ids.
+        if not ids_are_index:
+            raise InputError(
+                f"The names in {entries[0].table.path} could be ids or positions, since some ids "
+                "are blank or repeated. If they were so during the review, add --drop "
+                f"{table.header[column]!r}. Otherwise give each row an id of its own."
+            )
+    for entry, row in zip(entries, rows_by_number, strict=True):
+        entry.row = row
 
 
 # Format 2

@@ -75,7 +75,7 @@ function fields(card, { columns }) {
 function remarks(card) {
   const lines = [];
   if (card.several) lines.push(phrase`Its labels are ${card.several}. A class replaces them all, and Skip leaves them.`);
-  if (card.copy_of !== null) lines.push(phrase`It is a near copy of sample ${card.copy_of}.`);
+  if (card.copy_of !== null) lines.push(phrase`It is a near-duplicate of sample ${card.copy_of}.`);
   if (card.is_leaked) lines.push(phrase`It repeats a training sample, which inflates the accuracy of a model that is tested on it.`);
   if (card.votes.length) lines.push(votes(card));
   return lines;
