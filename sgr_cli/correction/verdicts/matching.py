@@ -12,7 +12,6 @@ The rule:
 
 import logging
 from collections import Counter, defaultdict
-from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -99,16 +98,13 @@ def _match_fingerprints(entries: list[Entry], dataset: Dataset, labels: list[str
     if not entries:
         return
     keys = [parse_fingerprint(entry.fingerprint) for entry in entries]
-    tolerant_keys, exact_keys = zip(*keys, strict=True)
     tolerant_hashes, exact_hashes = SampleHasher().hash_samples(dataset)
-    tolerant_matches = _find_rows(tolerant_hashes, tolerant_keys)
-    exact_matches = _find_rows(exact_hashes, exact_keys)
+    rows_by_tolerant = _group_rows(tolerant_hashes, [tolerant for tolerant, _ in keys])
+    rows_by_exact = _group_rows(exact_hashes, [exact for _, exact in keys])
+    label_counts: dict[int, Counter[str]] = {}  # of each set of duplicates, by its tolerant hash
 
-    @cache
-    def count_labels(rows: frozenset[int]) -> Counter[str]:
-        return Counter(labels[row] for row in rows)
-
-    for entry, similar, exact in zip(entries, tolerant_matches, exact_matches, strict=True):
+    for entry, (tolerant_key, exact_key) in zip(entries, keys, strict=True):
+        similar, exact = rows_by_tolerant[tolerant_key], rows_by_exact[exact_key]
         duplicates = similar or exact
         # Saving a table again can change the exact hash. The tolerant one then stands in for it,
         # unless the exact hash was all that told the sample from another.
@@ -124,23 +120,24 @@ def _match_fingerprints(entries: list[Entry], dataset: Dataset, labels: list[str
         else:
             if len(candidates) == 1:  # Otherwise the row of its name stands.
                 entry.row = min(candidates)
+            if tolerant_key not in label_counts:
+                label_counts[tolerant_key] = Counter(labels[row] for row in duplicates)
             is_unchanged = (
                 entry.row in candidates
                 and entry.given in (None, labels[entry.row])
-                and entry.duplicate_labels == count_labels(duplicates)
+                and entry.duplicate_labels == label_counts[tolerant_key]
             )
             if not is_unchanged:
                 entry.skip(SkipReason.DUPLICATES_CHANGED)
 
 
-def _find_rows(hashes: np.ndarray, keys: tuple[int, ...]) -> list[frozenset[int]]:
+def _group_rows(hashes: np.ndarray, keys: list[int]) -> defaultdict[int, set[int]]:
     """Return, for each key, the rows that have it as their hash."""
     rows = np.flatnonzero(np.isin(hashes, np.array(keys, np.uint64)))
-    rows_by_key = defaultdict(list)
+    rows_by_key = defaultdict(set)
     for row, key in zip(rows.tolist(), hashes[rows].tolist(), strict=True):
-        rows_by_key[key].append(row)
-    sets = {key: frozenset(rows_by_key[key]) for key in set(keys)}
-    return [sets[key] for key in keys]
+        rows_by_key[key].add(row)
+    return rows_by_key
 
 
 def _check_new_classes(entries: list[Entry], classes: ClassNameParser) -> None:
@@ -170,7 +167,7 @@ def _resolve_conflicts(entries: list[Entry], dataset: Dataset) -> list[Entry]:
 
     Entries that disagree are only skipped if they may have been about different duplicates.
     """
-    if len(_distinct_decisions(entries)) <= 1:
+    if len(entries) == 1 or len(_distinct_decisions(entries)) <= 1:
         return entries
     for entry in entries:
         if entry.lost_duplicates:
