@@ -120,6 +120,7 @@ def load_run(folder: str | os.PathLike[str]) -> StudyResults:
 
 
 def _to_study_results(finished: Run | Sweep) -> StudyResults:
+    """Return the public form of a run's tables, or of a sweep's joined ones."""
     if isinstance(finished, Run):
         tables = {name: getattr(finished, name) for name in RUN_TABLES}
     else:

@@ -163,6 +163,7 @@ def read_methods(config: Config, folder: Path = Path()) -> list[Method]:
 
 
 def _read_method(label: str, config: Config, folder: Path) -> Method:
+    """Return a method with its type's defaults and the study's λ, loss and solver filled in."""
     params = dict(config.methods[label])
     type_path = params.pop("type", label)
     loaded = method_type(type_path, folder)

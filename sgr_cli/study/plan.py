@@ -104,6 +104,7 @@ class Study:
 
     @cached_property
     def corrupted_images(self) -> CorruptedImages | None:
+        """The images with their pixels corrupted, if the config asks for that."""
         corruption = self.config.corruption
         if not (corruption and corruption.level and corruption.needs_images):
             return None
@@ -114,6 +115,7 @@ class Study:
 
     @cached_property
     def shared_data(self) -> SharedData:
+        """What the workers need of the data."""
         data, corrupted_rows = self.data, None
         if images := self.corrupted_images:
             corrupted_rows = data.features.extract_images(images.image, len(data.labels))

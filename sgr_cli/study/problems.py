@@ -70,6 +70,7 @@ class SplitData:
         y_train: list[np.ndarray],
         labels: list[NoisyLabels],
     ) -> Problem:
+        """Return the problem for one training set. `labels` only supplies the transitions."""
         transitions: Any = [noisy.transition for noisy in labels]
         return Problem(
             features[0],

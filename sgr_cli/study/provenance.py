@@ -64,8 +64,9 @@ def file_digest(path: Path) -> str:
 
 def _code_digest(paths: Iterable[Path]) -> str:
     """Return a hash of source files that depends on neither their folder nor their line endings."""
-    sources = (path.read_bytes() for path in sorted(paths, key=Path.as_posix))
-    return digest(*(hashlib.sha256(x.replace(b"\r\n", b"\n")).hexdigest() for x in sources))
+    ordered = sorted(paths, key=Path.as_posix)
+    sources = (path.read_bytes().replace(b"\r\n", b"\n") for path in ordered)
+    return digest(*(hashlib.sha256(source).hexdigest() for source in sources))
 
 
 @cache

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs a config into the folder `out`. Call `check`, and then `run`.
+    """A config with its output folder `out`. Call `check`, and then `run`.
 
     Each point of a sweep is an ordinary run in a subfolder of `out`.
     """
@@ -46,7 +46,7 @@ class Runner:
         return plan_study(self.config, self._config_folder)
 
     def check(self) -> tuple[int, int]:
-        """Raise any InputError that the run would raise later. Return its units and trials."""
+        """Raise any InputError that the run would raise later, or count its units and trials."""
         Checkpoint(self.out).check_owner(self.config.name)
         for point in self.points:
             Checkpoint(self.out / point.folder).check_owner(point.config.name)
@@ -66,6 +66,7 @@ class Runner:
         return n_units, n_trials
 
     def count_reusable_trials(self) -> int:
+        """Return how many trials a run would take from the checkpoints."""
         if self.fresh:
             return 0
         return sum(
@@ -103,6 +104,7 @@ class Runner:
     def _run_study(
         self, study: Study, folder: Path, workers: Workers, on_progress: ProgressCallback
     ) -> Run:
+        """Compute and write one study, while its folder is locked."""
         checkpoint = Checkpoint(folder)
         with checkpoint.lock(study.config.name):
             if self.fresh:

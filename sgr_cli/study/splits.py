@@ -201,6 +201,7 @@ def _list_small_classes(classes: np.ndarray, counts: np.ndarray, needed: int) ->
 def _check_classes_span_groups(
     classes: np.ndarray, y: np.ndarray, groups: np.ndarray | None
 ) -> None:
+    """Raise InputError if a class has all of its samples in one group."""
     if groups is None:
         return
     class_and_group = np.unique(np.column_stack([y, groups]), axis=0)

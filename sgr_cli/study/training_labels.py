@@ -97,11 +97,12 @@ class NoiseModel:
         with one_blas_thread():
             X = self._data.features.fit_transform(take_rows(self._data.rows, rows))
             if self.function:
-                return [self._call(self.function, X, y, x, stream(x)) for x in self.levels]
+                call = partial(self._call_user_function, self.function, X, y)
+                return [call(level, stream(level)) for level in self.levels]
             proba = noise.mean_proba_over_epochs(X, y, stream())
         return [noise.flip_most_confusable(y, level, proba) for level in self.levels]
 
-    def _call(
+    def _call_user_function(
         self,
         function: Callable[..., Any],
         X: np.ndarray,
@@ -183,6 +184,7 @@ def _map_to_matrix(noise_map: dict[str, str], classes: list[str]) -> np.ndarray:
 
 
 def _warn_of_unused_keys(section: NoiseSection, data: FeaturizedData) -> None:
+    """Warn where the kind of noise ignores something that the config or the data gives."""
     if section.has_implied_level and section.has_explicit_levels:
         log.warning("noise.levels is unused, since noise.kind: %s has one level.", section.kind)
     if section.resolved_kind == "matrix" and noise.has_diagonal(section.matrix):

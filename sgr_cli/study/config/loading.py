@@ -157,7 +157,7 @@ def _describe_error(schema: Any, keys: Keys, error: Any) -> str:
 
 
 def dump_config(config: Config, folder: Path, new_folder: Path) -> str:
-    """Return the config as YAML for `new_folder`. Its relative paths now start at `folder`."""
+    """Return the config as YAML, with its paths relative to `new_folder` and not to `folder`."""
     values = config.model_dump(mode="json", exclude_none=True, exclude={"sweep"})
     values["methods"] = config.methods  # where null is a value, and must stay
     # Writing out the default levels would turn a transition matrix into a matrix of weights.
@@ -166,6 +166,7 @@ def dump_config(config: Config, folder: Path, new_folder: Path) -> str:
     to_folder = os.path.relpath(folder.resolve(), new_folder.resolve())
 
     def rebase(keys: Keys, value: Any) -> Any:
+        """Return the value at these keys, with the paths in it starting at `new_folder`."""
         is_method = len(keys) == 2 and keys[0] == "methods"
         if is_method and find_module_folder(keys[1], folder) and isinstance(value, dict | None):
             value = {"type": keys[1], **(value or {})}  # so that the label can stay as it is

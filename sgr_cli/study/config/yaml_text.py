@@ -69,6 +69,7 @@ class YamlReader:
         return node.value if node.style else _parse_scalar(node.value, is_text)
 
     def _convert_mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, Any]:
+        """Return a mapping's value, with YAML's merge key `<<` applied."""
         mapping: dict[str, Any] = {}
         for key_node, value_node in node.value:
             key = key_node.value
@@ -90,6 +91,7 @@ class YamlReader:
 
 
 def _describe_syntax_error(error: yaml.MarkedYAMLError) -> str:
+    """Return the line and the cause of an error, with a hint for invisible characters."""
     line, document = 1, ""
     if error.problem_mark:
         line, document = error.problem_mark.line + 1, error.problem_mark.buffer or ""

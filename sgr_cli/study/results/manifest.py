@@ -30,6 +30,8 @@ class _Stored(BaseModel):
 
 
 class _Versioned(_Stored):
+    """The one key that every format has, which is read before the rest."""
+
     format_version: int
 
 
@@ -48,6 +50,8 @@ class Manifest(_Versioned):
 
 
 class DataInfo(_Stored):
+    """A run's data set, and the features that its methods got."""
+
     source: str
     name: str | None = None
     checksum: str
@@ -73,16 +77,17 @@ class Timings(_Stored):
 class RunManifest(Manifest):
     """The manifest of a single study. It names no absolute path and no host."""
 
-    methods: list[str]
-    types: dict[str, str] = {}
-    detectors: list[str] = []
+    # What was studied.
+    methods: list[str]  # their labels
+    types: dict[str, str] = {}  # by those labels
+    detectors: list[str] = []  # the methods that do not predict
     selection: str
     metric: Annotated[str, one_of(METRICS)] = "error"
     measures: list[str] = []  # the names of their columns
     measured: list[str] = []  # the names of the functions that filled those
     compare: str | None = None
     noise_kind: str
-    levels: list[float | None] = []
+    levels: list[float | None] = []  # None where the rate of real noise is unknown
     fixed_split: bool = False
     is_tested: bool = True  # False where the splits allow no test between methods
     validation_set: bool = False
@@ -90,16 +95,18 @@ class RunManifest(Manifest):
     corruption: CorruptionInfo | None = None
     data: DataInfo
     classes: list[str] = []
+
+    # How it was computed.
     versions: dict[str, str]
     commit: str | None = None
-    source_checksum: str | None = None
+    source_checksum: str | None = None  # see `provenance.source_digest`
     timings: Timings
     worst_duality_gap: float | None  # None where some solve gave no bound at all
     trials: int | None = None
     trials_failed: int = 0
     trials_reused: int | None = None
     measures_failed: int = 0
-    units: int = 0
+    units: int = 0  # see `computing`
     units_reused: int = 0
     conditions: dict[str, Any] = {}  # see `extending.trial_conditions`
     notices: list[str] = []
@@ -112,6 +119,8 @@ class RunManifest(Manifest):
 
 
 class PointInfo(_Stored):
+    """One point of a sweep."""
+
     folder: str
     values: dict[str, Any]  # of the swept keys, by their columns
     data_set: str | None = None  # one name for all points that read the same data set
