@@ -46,7 +46,7 @@ class Fold:
 
 
 def folds(data: LabelledSet) -> Iterator[Fold]:
-    """A third is tested at a time, until enough samples or all of them have been."""
+    """Yield folds that each test a third, until enough samples or all of them have been."""
     order = np.random.default_rng(0).permutation(len(data.truth))
     n_folds = min(int(np.ceil(ENOUGH_TESTS * N_FOLDS / len(order))), N_FOLDS)
     X = data.matrix
@@ -56,7 +56,7 @@ def folds(data: LabelledSet) -> Iterator[Fold]:
 
 
 def models(data: LabelledSet) -> dict[str, Any]:
-    """Extra trees stand in for the random forest on embeddings, where it takes minutes."""
+    """Return the two models. On embeddings, extra trees replace the far slower random forest."""
     forest = RandomForestClassifier if data.is_table else ExtraTreesClassifier
     return {
         "logistic": LogisticRegression(max_iter=1000),
@@ -75,7 +75,7 @@ def predictions(
 def clean_learning(
     model: Any, X: np.ndarray, y: np.ndarray, queries: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Its predictions, and its ranking of the training labels with the worst first."""
+    """Return CleanLearning's predictions, and its ranking of the labels with the worst first."""
     classes, codes = np.unique(y, return_inverse=True)
     peer = CleanLearning(clone(model), seed=0, find_label_issues_kwargs={"n_jobs": 1})
     peer.fit(X, codes)
@@ -83,7 +83,7 @@ def clean_learning(
 
 
 def groups_of_sets() -> dict[str, list[LabelledSet]]:
-    """The rule was chosen without a look at the groups that are called unseen."""
+    """Return the data sets by group. The rule was chosen without the groups called unseen."""
     real = [x if x.is_table else replace(x, X=unit_rows(x.matrix)) for x in real_sets()]
     groups: dict[str, list[LabelledSet]] = {}
     for name, noisy in {
@@ -106,7 +106,7 @@ def texts_as_terms() -> Iterator[LabelledSet]:
 
 
 def our_training_sets(fold: Fold, with_verdicts: bool) -> dict[str, tuple[Any, Any, Any]]:
-    """Each as rows, labels and weights. "Repaired" is what `RepairedClassifier` trains on."""
+    """Return the rows, labels and weights of each approach. "Repaired" is RepairedClassifier."""
     audit = audit_labels(fold.X, fold.given)
     found, every = audit.detection, np.arange(len(audit))
     rows, codes = np.nonzero(found.posterior > LEAST_SOFT_LABEL)
@@ -124,7 +124,7 @@ def our_training_sets(fold: Fold, with_verdicts: bool) -> dict[str, tuple[Any, A
 
 
 def baselines(model: Any, fold: Fold, with_verdicts: bool) -> dict[str, np.ndarray]:
-    """Test predictions. With verdicts, the first 100 labels in cleanlab's ranking are put right."""
+    """Return each baseline's predictions. Verdicts correct cleanlab's 100 most suspect labels."""
     X, given, queries = fold.X, fold.given, fold.X_test
     peer, peer_ranking = clean_learning(model, X, given, queries)
     balanced = compute_sample_weight("balanced", given)
@@ -163,7 +163,7 @@ def accuracy(groups: dict[str, list[LabelledSet]]) -> None:
 
 
 def calibration(groups: dict[str, list[LabelledSet]]) -> None:
-    """Of `sgr predict`'s default method. Junk is noise, several times as spread as the samples."""
+    """Print the calibration of `sgr predict`. Junk is noise with ten times the data's spread."""
     records, rng = [], np.random.default_rng(0)
     dense = {name: sets for name, sets in groups.items() if not name.startswith("unseen")}
     for group, data in ((name, data) for name, sets in dense.items() for data in sets):
@@ -190,7 +190,7 @@ def calibration(groups: dict[str, list[LabelledSet]]) -> None:
 
 
 def speed(groups: dict[str, list[LabelledSet]]) -> None:
-    """Logistic regression is the quickest estimator, and so the best case for CleanLearning."""
+    """Print the fit times with logistic regression, the best case for CleanLearning."""
     model, records = LogisticRegression(max_iter=1000), {}
     for data in (x for x in groups["real mistakes"] if not x.is_table):
         X, y = data.matrix[:N_TIMED], data.given[:N_TIMED]
@@ -204,7 +204,7 @@ def speed(groups: dict[str, list[LabelledSet]]) -> None:
 
 
 def seconds_to_fit(model: Any, X: np.ndarray, y: np.ndarray) -> float:
-    """The least of three. Each has the rows in a new order, so that no audit is reused."""
+    """Return the best of three fit times, with the rows shuffled so that no audit is reused."""
     times = []
     for seed in range(3):
         order = np.random.default_rng(seed).permutation(len(y))
