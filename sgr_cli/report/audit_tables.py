@@ -65,7 +65,7 @@ def suspect_table(audit: Audit, max_rows: int) -> TextTable:
         ]
         for row in rank_suspects(audit)[:max_rows]
     ]
-    return _with_header(["Sample", "Given", "Looks like", "Status", "Score"], rows)
+    return _with_header(["Sample", "Given", "Looks like", "Tier", "Score"], rows)
 
 
 def _with_header(header: list[str], rows: TextTable) -> TextTable:

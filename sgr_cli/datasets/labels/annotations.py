@@ -92,6 +92,11 @@ def _merge_rows(table: Table, options: DataSection, annotator: int, is_studio: b
         ids = table.require(options.id or "id")
     else:
         ids = _find_id_column(table, annotator)
+    if ids == annotator:
+        raise InputError(
+            f"The column {table.header[ids]!r} cannot name both the samples and the annotators. "
+            "Give --id and --annotator different columns."
+        )
     samples = _factorize(table, ids)
     first_rows = np.unique(samples, return_index=True)[1]
     unused = [table.header[annotator], *(_STUDIO_COLUMNS if is_studio else ())]

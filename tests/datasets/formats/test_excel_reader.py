@@ -4,8 +4,10 @@ import datetime
 from pathlib import Path
 
 import openpyxl
+import pytest
 from support.table_formats import text_rows
 
+from sgr_cli.common.errors import InputError
 from sgr_cli.datasets.formats import read_table
 
 
@@ -51,3 +53,12 @@ def test_hidden_sheets_titles_and_legends_are_skipped_and_merged_labels_filled()
     ]
     assert "#DIV/0!" in table.notices[0] and table.notices[1].endswith("not read: F.")
     assert text_rows(read_table(Path("t.xlsx"), sheet="Sheet")) == [["9", "old"]]
+
+
+def test_a_header_with_only_a_far_off_note_below_it_is_refused():
+    book = openpyxl.Workbook()
+    book.active.append(["x", "y", "z"])
+    book.active["H2"] = "a note"
+    book.save("t.xlsx")
+    with pytest.raises(InputError, match="has no rows below it"):
+        read_table(Path("t.xlsx"))

@@ -126,3 +126,9 @@ def test_of_one_authors_annotations_the_latest_counts(caplog):
     times = ["2026-03-01T10:00:00Z", "2026-03-01T11:00:00.5Z", "2026-03-01T12:00:00+02:00"]
     dataset = export(task(7, "aba", completed_by=[1, 1, 1], updated_at=times))
     assert dataset.target.tolist() == ["b"] and "latest vote by updated_at" in caplog.text
+
+
+def test_one_column_cannot_be_both_the_id_and_the_annotator():
+    ROWS.to_csv("rows.csv", index=False)
+    with pytest.raises(InputError, match="both the samples and the annotators"):
+        load_dataset("rows.csv", id="worker", annotator="worker")

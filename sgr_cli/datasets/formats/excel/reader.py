@@ -64,6 +64,11 @@ def read_workbook(options: ReadOptions) -> Table:
         for column in range(len(header))
     ]
     inside, beside = _partition_columns(header, columns, options)
+    if not inside:
+        raise InputError(
+            f"The header of {path} has no rows below it, and the columns beside it have no header. "
+            "Put the header above the data."
+        )
     if beside:
         notices.append(
             f"These columns of {path} stand apart from the table, and are not read: "
