@@ -134,7 +134,7 @@ function evidence(card, layout) {
 function supporterColumns({ choices }, className, draw) {
   const heading = (label, count) => {
     if (label === null) return "It seems to belong to no class";
-    return count ? phrase`Speaking for ${label}` : phrase`No sample speaks for ${label}`;
+    return count ? phrase`Examples of ${label}` : phrase`No example of ${label}`;
   };
   const column = ({ role, label, supporters }) =>
     element("div", { className: role },
@@ -151,7 +151,7 @@ function comparison(card, { columns }) {
   const head = element("thead", {},
     element("tr", {}, element("th"), element("th", {}, "This sample"),
       ...groups.map(({ role, label, supporters }) =>
-        element("th", { className: role, colSpan: supporters.length }, phrase`Speaking for ${label}`))),
+        element("th", { className: role, colSpan: supporters.length }, phrase`Examples of ${label}`))),
     element("tr", {}, element("th", {}, "sample"), ...[card, ...others].map((sample) => cell("th", sample.name))));
   const rows = columns.map((name, i) =>
     element("tr", {}, cell("th", name, { scope: "row" }), cell("td", card.values[i], { className: "own" }),
