@@ -37,7 +37,7 @@ def check_wrong_share(audit: Audit, limit: float) -> Check:
     """Check that the share of wrong labels is at most `limit`.
 
     The strongest evidence that is conclusive decides: random draws and flags, then trusted samples,
-    then the doubtful labels. docs/audit.md lists the rules in this order.
+    then the doubtful labels. docs/audit.md lists the rules by their outcome.
     """
     noise, allowed = audit.noise, f"the {100 * limit:g}% that --fail-above allows"
     draws = noise.measurement.delivered if noise.measurement else Share(None, 0, 1, 0)
