@@ -45,7 +45,7 @@ def rivals_table(base: Run, clean: Run, ridge: Run) -> list[list[str]]:
     by_rise = format_differences(add_verdicts(pd.DataFrame(tests).assign(method_b=list(RIVALS))))
     by_error = format_differences(base.overall) | format_differences(ridge.overall)
     errors, names = mean_errors(base).combine_first(mean_errors(ridge)), method_names(base, ridge)
-    rows = [["Method", "Mean error", "SGRC's less this", "Rise", "SGRC's less this"]]
+    rows = [["Method", "Mean error", "Difference", "Rise", "Difference"]]
     for method in ("sgrc", *RIVALS, *ridge.overall["method_b"]):
         rise = f"{100 * rises[method].mean():.1f}" if method in rises else ""
         error = f"{100 * errors[method].mean():.1f}"

@@ -55,7 +55,8 @@ class Audit(Findings):
         sample without a vote.
     annotators : DataFrame or None
         With votes: each `annotator`, their number of `votes`, their estimated `accuracy` and
-        their commonest `confusion`. The least accurate come first, and those with few votes last.
+        their commonest `confusion`, where "A for B" is a vote for A on a sample of class B. The
+        least accurate come first, and those with few votes last.
     """
 
     def __repr__(self) -> str:

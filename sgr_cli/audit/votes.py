@@ -198,7 +198,10 @@ def encode_annotators(votes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def tabulate_annotators(
-    stats: AnnotatorStats, votes: pd.DataFrame, classes: np.ndarray
+    stats: AnnotatorStats,
+    votes: pd.DataFrame,
+    classes: np.ndarray,
+    confusion_format: str = "{vote} for {true}",
 ) -> pd.DataFrame:
     """Return `Audit.annotators`: the least accurate first, and those with few votes last."""
     columns = {
@@ -206,7 +209,7 @@ def tabulate_annotators(
         "votes": stats.n_votes,
         "accuracy": stats.accuracy.astype(float),
         "confusion": [
-            f"{classes[vote]} for {classes[true]}" if true >= 0 else None
+            confusion_format.format(vote=classes[vote], true=classes[true]) if true >= 0 else None
             for true, vote in stats.confusion
         ],
     }

@@ -32,7 +32,7 @@ def grouping(trial: Any) -> float:
 
 
 def margin(trial: Any) -> float:
-    """Return the paper's τ: the least residual of a wrong class less that of the true one.
+    """Return the paper's τ: the least residual of a wrong class minus that of the true one.
 
     Test samples of a class that no training label names are left out.
     """

@@ -4,7 +4,7 @@
 
 1. A column whose values name the classes and agree with the labels is a second label.
 2. Each other column is tried as a one-rule classifier (see `leakage_rules`). It is a candidate if
-   it reproduces some class with next to no error.
+   it reproduces some class with almost no error.
 3. Candidates become suspects if a logistic regression on all other columns does much worse. An
    honest measurement may well separate the classes, so measurements face a stricter test than
    codes do. A candidate that looks like the names of groups, such as patients, needs no test.
@@ -77,7 +77,7 @@ class Leakage:
             columns, predict = "The columns", "they predict"
         return (
             f"{columns} {listing(map(repr, self.suspects))} may give the label away, since "
-            f"{predict} which rows are {listing(map(repr, self.classes), 3)} with next to no "
+            f"{predict} which rows are {listing(map(repr, self.classes), 3)} with almost no "
             "exception. Name a column that was made from the labels with --drop (data.drop in a "
             "config), and an honest one with --keep (data.keep)."
         )
@@ -249,7 +249,7 @@ def _measurements_leak(rules: list[Rule], others: pd.DataFrame, labels: np.ndarr
 
 
 def _model_errors(table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
-    """Return 1 less the probability of each label, by cross-validated logistic regression."""
+    """Return 1 minus the probability of each label, by cross-validated logistic regression."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import KFold
 

@@ -25,7 +25,7 @@ class Rule:
 
     columns: list[str]
     errors: np.ndarray  # from 0 to 1, or NaN for a row to which the rule does not apply
-    is_reproduced: np.ndarray  # whether the row's class has next to no errors
+    is_reproduced: np.ndarray  # whether the row's class has almost no errors
 
 
 def find_reproducing_rules(table: pd.DataFrame, labels: np.ndarray) -> list[Rule]:

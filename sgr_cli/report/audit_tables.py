@@ -5,6 +5,7 @@ import numpy as np
 from sgr_cli.audit.findings import count_confusions, count_labels, rank_suspects
 from sgr_cli.audit.result import Audit
 from sgr_cli.audit.summary import count_by_split
+from sgr_cli.audit.votes import tabulate_annotators
 
 TextTable = list[list[str]]
 
@@ -22,14 +23,16 @@ def split_table(audit: Audit) -> TextTable:
 
 def annotator_table(audit: Audit, max_rows: int) -> TextTable:
     """Tabulate the annotators, the least accurate first."""
-    if audit.annotators is None:
+    stats, votes = audit.detection.annotators, audit.dataset.votes
+    if stats is None or votes is None:
         return []
-    annotators = audit.annotators.head(max_rows).fillna({"confusion": "–"})
+    annotators = tabulate_annotators(stats, votes, audit.classes, "says {vote} when it is {true}")
+    annotators = annotators.head(max_rows).fillna({"confusion": "–"})
     rows = [
         [str(name), confusion, f"{n_votes:,}", f"{accuracy:.0%}"]
         for name, n_votes, accuracy, confusion in annotators.itertuples(index=False)
     ]
-    return _with_header(["Annotator", "Commonest confusion", "Votes", "Accuracy"], rows)
+    return _with_header(["Annotator", "Commonest mistake", "Votes", "Accuracy"], rows)
 
 
 def class_table(audit: Audit, max_rows: int) -> TextTable:

@@ -53,7 +53,7 @@ def draw_variants(runs: Sequence[Run], titles: Sequence[str], layout: Layout) ->
     styles, rivals = method_styles(names), set(tests["method_b"])
     colours = {name: styles[label]["color"] for label, name in names.items() if label in rivals}
     x_label = (
-        f"{runs[0].metric.title} of {names[tests['method_a'].iloc[0]]} less that of each rival "
+        f"{runs[0].metric.title} of {names[tests['method_a'].iloc[0]]} minus that of each rival "
         "(points), with 95% interval"
     )
     return _draw_forest_plot(tests, colours, "", x_label, layout)
@@ -68,7 +68,7 @@ def _draw_forest_plot(
     """
     legend = {name: {"color": colour, "linewidth": 2} for name, colour in colours.items()}
     dot = {"color": "0.2", "marker": "o", "linestyle": ""}
-    legend |= {"Told apart": dot, "Not told apart": dot | {"markerfacecolor": "white"}}
+    legend |= {"Significant": dot, "Not significant": dot | {"markerfacecolor": "white"}}
     rows = tests.groupby("row", sort=False)
     n_in_row = rows["row"].transform("size")
     row_height = max(0.085 * (n_in_row.max() + 1), 0.36)  # in inches

@@ -66,7 +66,7 @@ def describe_rank_tests(ranking: Ranking) -> str:
         f"Friedman's test over {ranking.n_data_sets} data sets gives p = {ranking.friedman_p:.2g}"
     )
     if ranking.friedman_p >= ALPHA:
-        return f"{friedman}, so it tells no methods apart."
+        return f"{friedman}, so no difference is significant."
     return (
         f"{friedman}. By Nemenyi's test at {ALPHA:.0%}, two methods differ if their mean ranks are "
         f"{ranking.critical_difference:.2f} or more apart."

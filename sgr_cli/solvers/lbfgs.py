@@ -41,7 +41,7 @@ class _DualBatch:
         return _DualBatch(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def project(self, vectors: np.ndarray) -> np.ndarray:
-        """Return each query's vector, less its part in the span of its unpenalised samples."""
+        """Return each query's vector, minus its part in the span of its unpenalised samples."""
         return vectors - (vectors[:, None] @ self.unpenalised.mT @ self.unpenalised)[:, 0]
 
 
