@@ -1,11 +1,12 @@
 name: 1-grouping
 about: |
-  Definition 3 and Theorem 3: like samples share their weight
+  Definition 3 and Theorem 3: similar samples share their weight
 
-  Zhou and Cheng (NIPS 2010) say that the lasso picks a few of many like samples, while SGRC's code
-  is sparse and yet gives like samples like weights. Is that so on their Yale faces? The claim holds
-  if, at every λ, SGRC's weights are more equal than SRC's (a lower grouping), and if it has fewer
-  of them than ridge coding. claim.png, in this study's folder, shows the codes of one query.
+  Zhou and Cheng (NIPS 2010) say that the lasso picks a few of many similar samples, while SGRC's
+  code is sparse and yet gives similar samples similar weights. Is that so on their Yale faces? The
+  claim holds if, at every λ, SGRC's weights are more equal than SRC's (a lower grouping), and if it
+  has fewer of them than ridge coding. claim.png, in this study's folder, shows the codes of one
+  query.
 seed: 0
 data: {source: yale}
 features:

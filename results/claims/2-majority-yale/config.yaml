@@ -2,9 +2,9 @@ name: 2-majority-yale
 about: |
   Theorem 4 on the Yale faces
 
-  The theorem needs classes of like samples. How alike are Yale's, how many predictions provably
-  survive one changed label, and does the margin τ turn at one half here too? The noise and the
-  settings are those of the study on made-up classes. There, samples of different classes are
+  The theorem needs classes of similar samples. How similar are Yale's, how many predictions
+  provably survive one changed label, and does the margin τ turn at one half here too? The noise and
+  the settings are those of the study on synthetic classes. There, samples of different classes are
   uncorrelated, so the comparable figure is the excess correlation, (within − between) / (1 −
   between).
 seed: 0

@@ -1,12 +1,12 @@
 name: 2-majority-data.synthetic.correlation=0.95
 about: |
-  Theorem 4: the majority of like samples decides
+  Theorem 4: the majority of similar samples decides
 
-  Where the samples of a class are alike and under half of their labels name one other class, the
+  Where the samples of a class are similar and under half of their labels name one other class, the
   paper says that a grouping code still decides rightly, by a margin τ that shrinks as the noise
-  grows. Here the classes are made up, with a chosen correlation. The claim holds if, at a high
-  correlation, SGRC makes next to no errors below one half while SRC does, and if its margin
-  changes sign at one half.
+  grows. Here the classes are synthetic, with a chosen correlation. The claim holds if, at a high
+  correlation, SGRC makes next to no errors below one half while SRC does, and if its margin changes
+  sign at one half.
 seed: 0
 data:
   source: synthetic
