@@ -35,6 +35,7 @@ TRIAL_CODE = (
     "solvers/**/*.py",
     "common/rows.py",
     "common/seeds.py",
+    "datasets/dataset.py",
     "study/corruption.py",
     "study/measures.py",
     "study/methods.py",
