@@ -136,6 +136,12 @@ def audit_labels(
     for variant in variants[1:]:
         wider = featurize(variant, section, Path())
         detections.append(_run_detector(wider, trusted, observed, user_proba, verbose)[1])
+    without_dominant = None
+    if leakage.dominant:  # with default features, since the user's may need all the columns
+        others = featurize(
+            without_columns(variants[0], leakage.dominant), FeaturesSection(), Path()
+        )
+        without_dominant = _run_detector(others, trusted, observed, None, verbose)[1]
 
     dataset = data.dataset
     outlier_scores = compute_outlier_scores(matrix, detection, holds_measurements(dataset))[
@@ -150,6 +156,7 @@ def audit_labels(
         classes=classes,
         leakage=leakage,
         detections=detections,
+        without_dominant=without_dominant,
         outlier_scores=np.where(is_blank, 1, outlier_scores),
         # Features that cannot judge the labels may not show the classes at all.
         outliers=is_blank | ((outlier_scores > 0.5) & (detection.cannot_judge is None)),

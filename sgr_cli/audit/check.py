@@ -86,6 +86,8 @@ def check_wrong_share(audit: Audit, limit: float) -> Check:
     if noise.blind_spot:
         return undecided(noise.blind_spot)
     doubtful = f"{noise.doubtful_share:.2%} of the labels are doubtful"
+    if audit.context.n_hidden:
+        doubtful += f" without {listing(map(repr, audit.context.leakage.dominant))}"
     if noise.doubtful_share > limit:
         return undecided(f"{doubtful}, more than {allowed}")
     if classes := listing(map(repr, _find_noisy_classes(audit, limit))):

@@ -30,6 +30,7 @@ class AuditContext:
     classes: np.ndarray  # the data set's, then those that only votes or trusted samples name
     leakage: Leakage
     detections: Sequence[Detection]  # without the columns that may leak, then perhaps with them
+    without_dominant: Detection | None  # without `leakage.dominant`. Its flags are not reported
     outlier_scores: np.ndarray
     outliers: np.ndarray
     copies: np.ndarray  # for each sample, the first row of its set of near-duplicates
@@ -37,11 +38,20 @@ class AuditContext:
     advice: str | None  # on features that would serve better
 
     @cached_property
+    def n_hidden(self) -> int:
+        """How many labels would be flagged without the dominant columns, but pass with them."""
+        if self.without_dominant is None:
+            return 0
+        return int(np.sum(self.without_dominant.flagged & ~self.detections[0].doubtful))
+
+    @cached_property
     def strict_detection(self) -> Detection:
         """The detection without anything that may hide wrong labels, to base a pass on.
 
         It has neither the columns that may leak, nor the user's probabilities, nor verdicts.
         """
+        if self.without_dominant is not None and self.n_hidden:
+            return self.without_dominant
         detection = self.detections[0]
         return detection if detection.user_model_weight is None else detection.without_user_model()
 

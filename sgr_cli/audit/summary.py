@@ -124,6 +124,13 @@ def list_cautions(audit: Findings, noise: NoiseEstimate) -> list[str]:
             "trusted samples show that. If its label means that a sample was skipped or has no "
             "class, name it with `--unlabelled`."
         )
+    if n_hidden := audit.context.n_hidden:
+        lines.append(
+            f"Without {listing(map(repr, audit.context.leakage.dominant))}, from which the labels "
+            f"follow with almost no exception, {pluralize(n_hidden, 'more label')} would be "
+            "flagged. Name a column that was made from the labels with --drop, and an honest one "
+            "with --keep. Until then, the noise rate and --fail-above do not rely on such columns."
+        )
     if _looks_ordinal(audit):
         lines.append(
             f"The labels are numbers, and are taken as {len(audit.classes):,} separate classes. If "

@@ -11,6 +11,9 @@
 
 The data cannot prove that a suspect is a leak. So an audit checks the labels both with and without
 the suspects, and a study or a prediction stops and asks.
+
+Step 3 cannot tell where few labels are wrong, since the other columns then do nearly as well. So
+the best candidates that it clears are named as dominant, and an audit tests whether they hide any.
 """
 
 import logging
@@ -53,6 +56,7 @@ class Leakage:
     classes: Sequence[str] = ()  # that the suspects reproduce
     has_exceptions: bool = False  # if so, and the suspects are honest, they reveal wrong labels
     group: str | None = None  # the suspect that seems to name groups of rows, such as patients
+    dominant: Sequence[str] = ()  # no suspects, though together they reproduce every class
 
     @property
     def columns(self) -> list[str]:
@@ -131,8 +135,10 @@ def find_leakage(dataset: Dataset) -> Leakage:
     rules = find_reproducing_rules(table[tested.drop(other_labels)], labels)
     groups = [rule.columns[0] for rule in rules if _names_groups(rule, table, labels)]
     leaks = _select_leaks(rules, groups, table, labels)
+    cleared = [rule for rule in rules if set(rule.columns).isdisjoint(_columns_used(leaks))]
+    dominant = _find_dominant(cleared, table.drop(columns=_columns_used(leaks)), labels)
     if not leaks:
-        return Leakage(other_labels)
+        return Leakage(other_labels, dominant=dominant)
     errors = _best_errors(leaks)
     return Leakage(
         other_labels,
@@ -140,6 +146,7 @@ def find_leakage(dataset: Dataset) -> Leakage:
         classes=[str(name) for name in dataset.classes[np.unique(labels[~np.isnan(errors)])]],
         has_exceptions=bool(np.nansum(errors)),
         group=max(groups, key=lambda name: table[name].nunique(), default=None),
+        dominant=dominant,
     )
 
 
@@ -234,8 +241,7 @@ def _measurements_leak(rules: list[Rule], others: pd.DataFrame, labels: np.ndarr
     They do if the `others` are the larger part of the table, and predict the labels somewhat, but
     far less well. If those predict nothing, the measurements are what the table is about.
     """
-    are_many = others.shape[1] > 2 * len(_columns_used(rules))
-    if not are_many and not any(is_prose_or_vectors(cells) for _, cells in others.items()):
+    if not _are_main_content(others, more_than=2 * len(_columns_used(rules))):
         return False
     errors = _best_errors(rules)
     is_covered = ~np.isnan(errors)
@@ -246,6 +252,27 @@ def _measurements_leak(rules: list[Rule], others: pd.DataFrame, labels: np.ndarr
         n_excess > _MIN_EXCESS_ERRORS * n_chance_errors
         and n_model_errors < _MAX_MODEL_ERRORS * n_chance_errors
     )
+
+
+def _find_dominant(rules: list[Rule], table: pd.DataFrame, labels: np.ndarray) -> list[str]:
+    """Return the columns of each class's best rule, unless they are what the table is about."""
+    if not rules or np.isnan(_best_errors(rules)).any():
+        return []
+    by_class = {rule: np.bincount(labels, np.nan_to_num(rule.errors)) for rule in rules}
+    best = []
+    for label, row in zip(*np.unique(labels, return_index=True), strict=True):
+        # The errors in the class decide, and then those in all. Rules that still tie are all kept.
+        errors = {x: (by_class[x][label], by_class[x].sum()) for x in rules if x.is_reproduced[row]}
+        least = min(errors.values())
+        best += [rule for rule in errors if errors[rule] == least]
+    columns = _columns_used(best)
+    return columns if _are_main_content(table.drop(columns=columns), more_than=len(columns)) else []
+
+
+def _are_main_content(others: pd.DataFrame, more_than: int) -> bool:
+    """Whether the `others` are more than so many columns, or hold prose or vectors."""
+    are_many = others.shape[1] > more_than
+    return are_many or any(is_prose_or_vectors(cells) for _, cells in others.items())
 
 
 def _model_errors(table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
