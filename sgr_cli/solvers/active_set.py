@@ -375,6 +375,5 @@ def _add_submatrix(source: np.ndarray, kept: np.ndarray, target: np.ndarray) -> 
     for a in range(len(kept)):
         row, out = source[kept[a]], target[a]
         for b in range(len(kept)):
-            out[b] += row[
-                np.uint64(kept[b])
-            ]  # unsigned, which spares the test for negative indices
+            # An unsigned index spares the test for a negative one.
+            out[b] += row[np.uint64(kept[b])]
