@@ -196,7 +196,8 @@ def penalties() -> None:
     print(markdown(rows))
 
 
-PARTS = {"many": many, "growth": growth, "penalties": penalties}
+# `growth` comes first, since its forked children would count the memory that other parts have used.
+PARTS = {"growth": growth, "many": many, "penalties": penalties}
 
 if __name__ == "__main__":
     threadpool_limits(1)
